@@ -1,0 +1,1 @@
+"""Terms, structures and the lattice. Nothing here knows of data."""

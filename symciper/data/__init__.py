@@ -1,0 +1,1 @@
+"""Users' tables, checked and turned into blocks of rows."""

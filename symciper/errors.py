@@ -1,0 +1,43 @@
+"""The errors and the warning that symciper raises, and the wording they share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class SymciperError(Exception):
+    """The root of every error that symciper raises on purpose."""
+
+
+class InputError(SymciperError, ValueError):
+    """A table, file, formula or option cannot be used. The message names the cause and the way out."""
+
+
+class MissingExtraError(SymciperError, ImportError):
+    """A feature needs an optional package that is not installed."""
+
+
+class SymciperWarning(UserWarning):
+    """A result was returned, but part of it needs attention."""
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """Quote some items for a message.
+
+    >>> listing("abc", most=2)
+    "'a', 'b' and 1 more"
+    """
+    quoted = [repr(item) for item in items]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """Offer the known name that is nearest to a mistyped one, or else list them.
+
+    >>> suggestion("volum", ["Girth", "Volume"])
+    "Did you mean 'Volume'?"
+    """
+    known = list(known)
+    folded = {option.casefold(): option for option in known}
+    near = difflib.get_close_matches(str(name).casefold()[:200], folded, n=1)
+    return f"Did you mean {folded[near[0]]!r}?" if near else f"Choose from {listing(known)}."

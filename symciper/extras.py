@@ -1,0 +1,17 @@
+"""Optional packages, imported when first used."""
+
+import importlib
+from typing import Any
+
+from symciper.errors import MissingExtraError
+
+
+def require(module: str, extra: str) -> Any:
+    """Import a module, or name the extra that provides it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"This needs {module.partition('.')[0]}, which comes with symciper's {extra!r} extra. "
+            f'In symciper\'s folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""Least squares over blocks of rows. Nothing here knows of scores or of the search."""

@@ -1,0 +1,1 @@
+"""The fitted equation, its statistics and the result of a search."""

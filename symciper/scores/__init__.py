@@ -1,0 +1,1 @@
+"""Criteria that judge a fit, in bits."""
