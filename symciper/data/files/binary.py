@@ -1,0 +1,144 @@
+"""Formats whose cells have types of their own: Excel workbooks and Parquet."""
+
+import contextlib
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from symciper.data.files.cells import AMBIGUOUS, is_number, text
+from symciper.data.files.layout import HEAD, Row, build_frame, column_names, find_layout, framed
+from symciper.data.files.options import Options
+from symciper.errors import InputError, SymciperError, listing, suggestion
+from symciper.extras import require
+
+Sheets = dict[str, list[Sequence[object]]]
+
+
+def read_workbook(file: Path, options: Options) -> Any:
+    """Read one sheet of a workbook into a DataFrame."""
+    content = file.read_bytes()
+    with _decoding("an Excel workbook"):
+        values = _old_sheets(content) if file.suffix.lower() == ".xls" else _new_sheets(content)
+    sheets = {name: _rows(grid, options.decimal or ".") for name, grid in values.items()}
+    name = _chosen(sheets, options.sheet)
+    try:
+        layout = find_layout(sheets[name][: HEAD + (options.header_row or 0)], options)
+        if options.sheet is None and (
+            others := [other for other in sheets if other != name and sheets[other]]
+        ):
+            note = f"Read sheet {name!r} and skipped {listing(others)}, with no table of numbers."
+            layout = replace(layout, notes=[note, *layout.notes])
+        body = [row for row in sheets[name] if row.line >= layout.first.line]
+        grid = zip_longest(layout.names, *(row.cells for row in body), fillvalue="")
+        columns = [require("pyarrow", "files").array(cells[1:]) for cells in grid]
+        return build_frame(columns, np.array([row.line for row in body]), layout, options.decimal)
+    except InputError as error:
+        raise InputError(f"in sheet {name!r}, {error}") from None
+
+
+def read_parquet(file: Path, names: Sequence[str] | None) -> Any:
+    """Read a Parquet file into a DataFrame."""
+    parquet = require("pyarrow.parquet", "files")
+    with file.open("rb") as stream, _decoding("a Parquet file"):
+        table = parquet.ParquetFile(stream).read()
+    # pandas stores an index without a name as a column of this name.
+    labels = [name for name in table.column_names if re.fullmatch(r"__index_level_\d+__", name)]
+    table = table.drop_columns(labels)
+    names = column_names(table.column_names, names, "the file")
+    columns = {name: _parquet_column(cells) for name, cells in zip(names, table.columns, strict=True)}
+    notes = ["Skipped the stored index, which has no name."] if labels else []
+    return framed(columns, np.arange(1, table.num_rows + 1), "row", notes)
+
+
+@contextlib.contextmanager
+def _decoding(kind: str) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles and the like
+            yield
+    except (SymciperError, MemoryError):
+        raise
+    except Exception as error:  # a damaged archive fails in more ways than its libraries list
+        raise InputError(
+            f"it cannot be opened as {kind} ({error}). It may be damaged, have a password or have the "
+            "wrong suffix. Save it again from the program that made it."
+        ) from error
+
+
+def _new_sheets(content: bytes) -> Sheets:
+    book = require("openpyxl", "files").load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # some programs record a size that leaves rows out
+    return {sheet.title: list(sheet.iter_rows(values_only=True)) for sheet in book.worksheets}
+
+
+def _old_sheets(content: bytes) -> Sheets:
+    xlrd = require("xlrd", "files")
+    book = xlrd.open_workbook(file_contents=content, logfile=io.StringIO())
+    # The format keeps all of these as numbers.
+    readers = {
+        xlrd.XL_CELL_BOOLEAN: bool,
+        xlrd.XL_CELL_DATE: lambda value: xlrd.xldate_as_datetime(value, book.datemode),
+        xlrd.XL_CELL_ERROR: xlrd.error_text_from_code.get,
+    }
+    return {
+        sheet.name: [
+            [readers[cell.ctype](cell.value) if cell.ctype in readers else cell.value for cell in row]
+            for row in sheet.get_rows()
+        ]
+        for sheet in book.sheets()
+    }
+
+
+def _rows(grid: Sequence[Sequence[object]], mark: str) -> list[Row]:
+    rows = (Row(line, [_spelled(value, mark) for value in values]) for line, values in enumerate(grid, 1))
+    return [row for row in rows if any(row.cells)]
+
+
+def _spelled(value: object, mark: str) -> str:
+    """Write a cell as exact text, so that sheets follow the same rules as delimited files.
+
+    >>> [_spelled(value, ".") for value in (None, 3.0, 0.1, 1.234)]
+    ['', '3', '0.1', '1.2340']
+    """
+    if not isinstance(value, float):
+        return "" if value is None else str(value).strip()
+    digits = repr(value).removesuffix(".0").replace(".", mark)
+    return digits + "0" if AMBIGUOUS.fullmatch(digits) else digits  # a stored number is never in doubt
+
+
+def _chosen(sheets: dict[str, list[Row]], wanted: str | int | None) -> str:
+    if wanted is not None:
+        known = {str(number): name for number, name in enumerate(sheets, 1)} | {name: name for name in sheets}
+        if str(wanted) not in known:
+            raise InputError(f"--sheet {wanted!r} is not one of its sheets. {suggestion(wanted, sheets)}")
+        return known[str(wanted)]
+    filled = [name for name, rows in sheets.items() if rows]
+    tables = [name for name in filled if sum(any(map(is_number, r.cells)) for r in sheets[name][:HEAD]) > 1]
+    candidates = tables or filled
+    if not candidates:
+        raise InputError("there is no data in it.")
+    if len(candidates) > 1:
+        raise InputError(f"several sheets hold data: {listing(candidates)}. Choose one with --sheet.")
+    return candidates[0]
+
+
+def _parquet_column(cells: Any) -> Any:
+    pa, pc = require("pyarrow", "files"), require("pyarrow.compute", "files")
+    kind, types = cells.type, pa.types
+    if types.is_decimal(kind):
+        return np.asarray(cells.cast("string").cast("float64"))  # the direct cast can miss the last digit
+    if types.is_integer(kind):
+        with contextlib.suppress(pa.ArrowInvalid):  # too large for int64
+            return np.asarray(cells.cast("int64"))
+    if types.is_integer(kind) or types.is_floating(kind) or types.is_null(kind):
+        return np.asarray(cells.cast("float64", safe=False))
+    if types.is_string(kind) or types.is_large_string(kind):
+        return text(pc.utf8_trim_whitespace(cells))
+    return cells.to_pandas().array

@@ -1,0 +1,170 @@
+"""Text with one record on each line: CSV, TSV and columns set apart by spaces."""
+
+import contextlib
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from statistics import mode
+from typing import Any
+
+import numpy as np
+
+from symciper.data.files.cells import is_number
+from symciper.data.files.layout import HEAD, Layout, Row, build_frame, find_layout
+from symciper.data.files.options import Options
+from symciper.errors import InputError
+from symciper.extras import require
+
+SEPARATORS = "\t;|, "  # ties go to the earlier one, which is less likely to occur inside a cell
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a delimited file is written.
+
+    Attributes
+    ----------
+    separator : str
+        One character. A space stands for any run of spaces and tabs.
+    decimal : str or None
+        The decimal mark, or None if the first rows leave it open.
+    header_row : int or None
+        The line that holds the names, counted from 1, or None if there is none.
+    first_row : int
+        The line of the first record.
+    names : tuple of str
+        The name at each position, empty for a column that has none.
+    encoding : str
+        The encoding of the text.
+    """
+
+    separator: str
+    decimal: str | None
+    header_row: int | None
+    first_row: int
+    names: tuple[str, ...]
+    encoding: str = "utf-8-sig"
+
+
+def sniff_text(text: str, options: Options) -> Dialect:
+    """Describe delimited text."""
+    separator, layout = _survey(text.split("\n"), options)
+    header_row = layout.header.line if layout.header else None
+    decimal = options.decimal or layout.usual_mark
+    return Dialect(separator, decimal, header_row, layout.first.line, tuple(layout.names))
+
+
+def read_delimited(text: str, options: Options) -> Any:
+    """Read delimited text into a DataFrame."""
+    lines = text.rstrip("\n").split("\n")
+    separator, layout = _survey(lines, options)
+    start = layout.first.line
+    body = lines[start - 1 :]
+    width = max(position for position, name in enumerate(layout.names, 1) if name)
+    _check_width(layout.first, width, None, separator, layout)
+    columns = _split_at_once(body, separator, len(layout.first.cells))
+    if columns is not None:
+        return build_frame(columns, np.arange(start, start + len(body)), layout, options.decimal)
+    rows, notes = [], list(layout.notes)
+    lengths = {width, len(layout.names), len(layout.first.cells)}  # they differ by trailing separators
+    for row in _rows(body, separator, start):
+        if lines[row.line - 1].startswith("# ") and (separator == " " or len(row.cells) not in lengths):
+            notes.append(f"Skipped line {row.line}, a comment.")
+        else:
+            _check_width(row, width, lengths, separator, layout)
+            rows.append(row)
+    pa = require("pyarrow", "files")
+    columns = [
+        pa.array([cells[position] if position < len(cells) else "" for _, cells in rows], pa.string())
+        for position in range(max(lengths))
+    ]
+    numbers = np.array([row.line for row in rows])
+    return build_frame(columns, numbers, replace(layout, notes=notes), options.decimal)
+
+
+def _survey(lines: Sequence[str], options: Options) -> tuple[str, Layout]:
+    skipped = (options.header_row or 1) - 1
+    sample = lines[skipped : skipped + HEAD]
+    separator = options.separator or max(SEPARATORS, key=lambda each: _fit(sample, each, options.names))
+    titles = [Row(number, [line.strip()]) for number, line in enumerate(lines[:skipped], 1) if line.strip()]
+    head = list(islice(_rows(lines[skipped:], separator, skipped + 1), HEAD))
+    return separator, find_layout(titles + head, options, separator)
+
+
+def _fit(lines: Sequence[str], separator: str, names: Sequence[str] | None) -> tuple[bool, bool, bool]:
+    """Rank a separator: it should lay bare some numbers, agree with a header, and split something."""
+    rows: list[list[str]] = []
+    with contextlib.suppress(InputError):  # quotes that make no sense with this separator
+        rows.extend(row.cells for row in _rows(lines, separator, 1, strict=False))
+    if not rows:
+        return False, False, False
+    width = mode(len(cells) for cells in reversed(rows))
+    records = [cells for cells in rows if len(cells) == width]
+    wordy = [cells for cells in records if not any(map(is_number, cells))]
+    if names:
+        headed = any(len(names) in (width, sum(map(bool, cells))) for cells in records)
+    else:
+        headed = any(width > 1 or not re.search("[\t;|,]", cells[0]) for cells in wordy)
+    return 2 * len(wordy) <= len(records), headed, width > 1
+
+
+def _rows(lines: Sequence[str], separator: str, start: int, strict: bool = True) -> Iterator[Row]:
+    """Split lines one by one, leaving out the empty ones."""
+    if separator == " ":
+        # NumPy writes its header as a comment.
+        tidy = (line.replace("\t", " ").strip().removeprefix("# ") for line in lines)
+    else:
+        padding = re.compile(f'" +(?={re.escape(separator)}|$)')
+        tidy = (padding.sub('"', line) if '" ' in line else line for line in lines)
+    ended = (line + "\n" for line in tidy)
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=strict)
+    line = start
+    try:
+        for record in reader:
+            if any(cells := list(map(str.strip, record))):
+                yield Row(line, cells)
+            line = start + reader.line_num
+    except csv.Error as error:
+        raise InputError(
+            f"line {line} cannot be split at {separator!r} ({error}). "
+            "Check that its quotation marks are paired, or pass --separator."
+        ) from error
+
+
+def _split_at_once(lines: Sequence[str], separator: str, width: int) -> list[Any] | None:
+    """Split with Arrow's parser, or return None unless every line is one record of the given width."""
+    pa, pc, parser = (require(module, "files") for module in ("pyarrow", "pyarrow.compute", "pyarrow.csv"))
+    text = "\n".join(lines) + "\n"
+    # Arrow knows no comments, and takes a quote after a space for text.
+    if "\n# " in text or ' "' in text or '\t"' in text and separator == " " or not separator.isascii():
+        return None
+    if separator == " ":
+        split = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(pa.array(lines)))
+        if '"' in text or np.any(np.asarray(pc.list_value_length(split)) != width):
+            return None
+        return [pc.list_element(split, position) for position in range(width)]
+    names = [str(position) for position in range(width)]
+    try:
+        table = parser.read_csv(
+            pa.BufferReader(text.encode()),
+            parser.ReadOptions(column_names=names),
+            parser.ParseOptions(delimiter=separator, ignore_empty_lines=False, newlines_in_values=True),
+            parser.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return table.columns if table.num_rows == len(lines) else None
+
+
+def _check_width(row: Row, width: int, lengths: set[int] | None, separator: str, layout: Layout) -> None:
+    count = len(row.cells)
+    unnamed = any(row.cells[len(layout.names) :])
+    if count < width or unnamed or (lengths and count not in lengths):
+        source = f"the header on line {layout.header.line}" if layout.header else "--names"
+        edit = "Fill in the missing ones" if count < width else "Quote any cell that holds the separator"
+        raise InputError(
+            f"line {row.line} has {count} field{'s' * (count != 1)} when split at {separator!r}, but "
+            f"{source} has {width}. {edit}, delete the line, or pass the right --separator or --header-row."
+        )

@@ -1,0 +1,211 @@
+"""Finding the table in a grid of text: its title, its header, and rows that are not records."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import dropwhile, zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symciper.data.files.cells import is_number, is_word, matches, proven_marks, typed
+from symciper.data.files.options import Options
+from symciper.errors import InputError, listing
+from symciper.extras import require
+
+HEAD = 500  # rows that are looked at one by one
+SUMMARY = re.compile(r"(grand |sub-?)?totals?|sum|summe|gesamt|somme|suma|totale|totaal|mean|average", re.I)
+# Numbers with a currency, a unit or an accountant's minus: $5, 5 kg, 5%, (5), 5-.
+DRESSED = r"[$€£(] ?-?[0-9][0-9.,]*\)?|-?[0-9][0-9.,]*( ?[-%€°]| \pL)[\pL/²³]{0,5}"
+
+
+class Row(NamedTuple):
+    """The cells of one record, and the line on which it starts."""
+
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the first rows of a grid say about the rest."""
+
+    names: list[str]  # one for each position, empty where the header is
+    header: Row | None
+    first: Row
+    usual_mark: str | None
+    notes: list[str]
+
+
+def find_layout(head: Sequence[Row], options: Options, separator: str | None = None) -> Layout:
+    """Tell title, header and records apart in the first rows that are not empty."""
+    if not head:
+        raise InputError("there is no data in it.")
+    numeric = _numeric_positions(head)
+    header = _header(head, numeric, options)
+    if header:
+        body = [row for row in head if row.line > header.line]
+    else:
+        body = list(dropwhile(lambda row: numeric and not _numbers(row, numeric), head))
+    if not body:
+        raise InputError("there is a header, but there are no rows under it.")
+    if header is None and options.names is None:
+        raise InputError(
+            f"line {body[0].line} holds numbers, so there seems to be no header. Name the "
+            f"{len(_used(body))} columns with --names a,b,..., or pass --header-row {body[0].line} "
+            "if that line does hold their names."
+        )
+    if header and not _numbers(body[0], numeric) and 2 * _words(body[0], numeric) >= max(len(numeric), 1):
+        raise InputError(
+            f"line {body[0].line} has text ({listing(filter(None, body[0].cells), 4)}) where numbers belong, "
+            f"like a row of units or a second header. Delete it, or pass --header-row {body[0].line} "
+            "to start there, with --names if it does not hold the names."
+        )
+    start = (header or body[0]).line
+    notes = [f"Skipped line {r.line}, above the table: {_quoted(r)}." for r in head if r.line < start]
+    if header and options.names:
+        notes.append(f"Replaced the names on line {header.line}: {_quoted(header)}.")
+    names = _names(header, body, options.names)
+    return Layout(names, header, body[0], _usual_mark(body, numeric, separator), notes)
+
+
+def build_frame(columns: Sequence[Any], lines: NDArray[np.int64], layout: Layout, decimal: str | None) -> Any:
+    """Make the DataFrame from the records, which come as one Arrow array of text for each position."""
+    pc = require("pyarrow.compute", "files")
+    columns = [pc.utf8_trim_whitespace(cells) for cells in columns]
+    filled = [np.asarray(pc.not_equal(cells, "")) for cells in columns]
+    kept = np.logical_or.reduce(filled)
+    if not kept.all():
+        columns, lines = [cells.filter(kept) for cells in columns], lines[kept]
+    table, notes = {}, list(layout.notes)
+    for position, cells in enumerate(columns):
+        name = layout.names[position] if position < len(layout.names) else ""
+        if name:
+            table[name] = typed(cells, lines, decimal, layout.usual_mark)
+            dressed = matches(cells[:HEAD], DRESSED)
+            if 2 * dressed.sum() >= max(len(dressed), 1) and not isinstance(table[name], np.ndarray):
+                example = cells[int(dressed.argmax())].as_py()
+                notes.append(f"Read {name!r} as text, because cells such as {example!r} are not numbers.")
+        elif position == 0 and _labels_rows(cells):
+            notes.append("Skipped the first column, which has no name and only labels the rows.")
+        elif filled[position].any():
+            at = int(filled[position][kept].argmax())
+            raise InputError(
+                f"line {lines[at]} has {cells[at].as_py()!r} in column {position + 1}, which has no name. "
+                "Name the column in the header or with --names, delete it, or pass the right --header-row."
+            )
+    frame = framed(table, lines, "line", notes)
+    _refuse_totals(frame)
+    return frame
+
+
+def framed(table: dict[str, Any], labels: Any, label: str, notes: list[str]) -> Any:
+    """Put finished columns under the index that error messages quote."""
+    pd = require("pandas", "files")
+    if not len(labels):
+        raise InputError("there is a header, but there are no rows under it.")
+    frame = pd.DataFrame(table).set_axis(pd.Index(labels, dtype="int64", name=label))
+    frame.attrs["notes"] = notes
+    return frame
+
+
+def column_names(found: Sequence[str], given: Sequence[str] | None, place: str) -> list[str]:
+    """Tidy a file's own names, or check that the given ones can stand in for them."""
+    if given and len(given) != len(found):
+        raise InputError(f"--names gives {len(given)} names, but {place} has {len(found)} columns.")
+    names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in given or found]
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise InputError(f"{place} repeats the name {listing(repeated)}. Rename a column, or pass --names.")
+    return names
+
+
+def _header(head: Sequence[Row], numeric: set[int], options: Options) -> Row | None:
+    if options.header_row:
+        header = next((row for row in head if row.line == options.header_row), None)
+        if header is None:
+            raise InputError(f"--header-row is {options.header_row}, but no row starts on that line.")
+        return header
+    if not numeric and options.names:
+        return None
+    start = next((i for i, row in enumerate(head) if 2 * _numbers(row, numeric) > len(numeric)), len(head))
+    body = head[start:] or head
+    used, width = _used(body), max(len(row.cells) for row in body)
+    candidates = [
+        row
+        for row in head[:start]
+        if (not numeric or _words(row, numeric))
+        and not _numbers(row, numeric)
+        and (not options.names or 2 * len(_used([row])) > len(used))
+    ]
+    # A title leaves columns without a name or, cut at its spaces, has too many.
+    return min(candidates, key=lambda row: (len(used - _used([row])), len(row.cells) > width), default=None)
+
+
+def _names(header: Row | None, body: Sequence[Row], given: Sequence[str] | None) -> list[str]:
+    top = header or body[0]
+    if not given or len(given) == len(top.cells):
+        return column_names(top.cells, given, f"line {top.line}")
+    used = sorted(_used([top, *body]))  # empty columns need no names
+    placed = dict(zip(used, column_names([""] * len(used), given, "the table"), strict=True))
+    return [placed.get(position, "") for position in range(used[-1] + 1)]
+
+
+def _numeric_positions(head: Sequence[Row]) -> set[int]:
+    """Find the columns that hold numbers, judging by the later rows, which are past any title."""
+    columns = zip_longest(*(row.cells for row in head[len(head) // 2 :]), fillvalue="")
+    counts = ((sum(map(is_number, cells)), sum(map(is_word, cells))) for cells in columns)
+    return {position for position, (numbers, words) in enumerate(counts) if numbers >= max(words, 1)}
+
+
+def _usual_mark(body: Sequence[Row], numeric: set[int], separator: str | None) -> str | None:
+    """Say which mark may be taken as decimal in a column that does not prove one itself."""
+    cells = [cell for row in body for position, cell in enumerate(row.cells) if position in numeric]
+    marks = proven_marks(cells)
+    if marks:
+        return marks.pop() if len(marks) == 1 else None
+    # Semicolons come from countries that write a thousand as 1.000, and 980 beside 1.020 hints at the same.
+    hundreds = separator != "," and any(re.fullmatch("[1-9][0-9]{2}", cell) for cell in cells)
+    return None if separator == ";" or hundreds else "."
+
+
+def _labels_rows(cells: Any) -> bool:
+    """Recognise the row numbers or row names that pandas and R write under an empty name."""
+    if matches(cells, "[0-9]{1,15}").all():
+        return bool(np.all(np.diff(np.asarray(cells.cast("int64"))) > 0))
+    return len(cells.unique()) == len(cells) and all(map(is_word, cells[:HEAD].to_pylist()))
+
+
+def _refuse_totals(frame: Any) -> None:
+    """Stop at a closing row that sums up the others, which would be fitted as one huge record."""
+    advice = "Delete it, or move it to the top of the rows if it is a real record."
+    for line, cells in frame.iloc[1:].tail(3).iterrows():
+        for name, cell in cells.items():
+            labelled = isinstance(cell, str) and SUMMARY.fullmatch(cell.rstrip(": "))
+            if labelled and frame[name].eq(cell).sum() == 1:
+                raise InputError(f"line {line} is labelled {cell!r}, like a totals row. {advice}")
+    numbers = frame.select_dtypes("number")
+    last = numbers.iloc[-1].dropna()
+    if len(frame) > 5 and (np.count_nonzero(last) > 1 or (last.any() and frame.iloc[-1].isna().any())):
+        with np.errstate(all="ignore"):
+            summed = np.isclose(last, numbers[last.index].iloc[:-1].sum(), rtol=1e-6, atol=0).all()
+        if summed:
+            raise InputError(f"line {frame.index[-1]} is the sum of the others, like a totals row. {advice}")
+
+
+def _used(rows: Sequence[Row]) -> set[int]:
+    return {position for row in rows for position, cell in enumerate(row.cells) if cell}
+
+
+def _numbers(row: Row, numeric: set[int]) -> int:
+    return sum(is_number(cell) for position, cell in enumerate(row.cells) if position in numeric)
+
+
+def _words(row: Row, numeric: set[int]) -> int:
+    return sum(is_word(cell) for position, cell in enumerate(row.cells) if position in numeric)
+
+
+def _quoted(row: Row) -> str:
+    return repr(" ".join(filter(None, row.cells))[:60])

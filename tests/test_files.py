@@ -1,0 +1,250 @@
+"""Files give the table that was meant, or a message that says what to do."""
+
+import decimal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from symciper.data.files import Dialect, read_table, sniff
+from symciper.errors import InputError
+
+RAW = Path(__file__).parents[2] / "shared" / "data" / "raw"
+CLEAN = "x,n,kind\n1.5,10,NA\n-2.25,20,None\n0.001,1030,b c\n"
+TABLE = {"x": [1.5, -2.25, 0.001], "n": [10, 20, 1030], "kind": ["NA", "None", "b c"]}
+SHEET = [list(TABLE), *zip(*TABLE.values(), strict=True)]
+ARFF = "@relation r\n@attribute x real\n@attribute k {a, b}\n@data\n"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="t.csv"):
+        path = tmp_path / name
+        if isinstance(content, dict):
+            book = openpyxl.Workbook(write_only=True)
+            for title, rows in content.items():
+                sheet = book.create_sheet(title)
+                for row in rows:
+                    sheet.append(row)
+            book.save(path)
+        else:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+def assert_table(frame, expected):
+    pd.testing.assert_frame_equal(frame.reset_index(drop=True), pd.DataFrame(expected), check_exact=True)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("\n", ",\n").replace("kind,", "kind"),
+        CLEAN.replace("kind", "kind,"),
+        CLEAN.replace("\n", "\n\n,,\n  \n"),
+        CLEAN.replace("-", "\u2212").replace("1030", "1\u00a0030"),
+        CLEAN.replace("b c", ' "b c" '),
+        CLEAN.replace("1.5", '"1,5"').replace("-2.25", '"-2,25"').replace("0.001", '"1,0e-3"'),
+        CLEAN.replace("NA\n", "NA\n# checked\n"),
+        "Trial 7,,\nYear,2024\n\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "# " + CLEAN.replace("b c", '"b c"').replace(",", "  "),
+        ",x,n,kind\n0,1.5,10,NA\n1,-2.25,20,None\n2,0.001,1030,b c\n",
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_table(saved, content):
+    assert_table(read_table(saved(content, "T.CSV")), TABLE)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("target\n1\n2\n", {}, {"target": [1, 2]}),
+        ("tree height\n1,5\n2,5\n", {}, {"tree height": [1.5, 2.5]}),
+        ("len, m;y\n1,5;2\n2,5;3\n", {}, {"len, m": [1.5, 2.5], "y": [2, 3]}),
+        ("x y\n1,5  2,5\n 3,5 4,5\n", {}, {"x": [1.5, 3.5], "y": [2.5, 4.5]}),
+        ("Dure\u0301e (µs),Na\n1,2\n", {}, {"Durée (µs)": [1], "Na": [2]}),
+        ("x;y\n1,234;0,5\n", {}, {"x": [1.234], "y": [0.5]}),
+        ("x,y\n1.234,5\n", {}, {"x": [1.234], "y": [5]}),
+        ("x;y\n1.234,5;1\n2.000;2\n", {}, {"x": [1234.5, 2000], "y": [1, 2]}),
+        ("x;y\n1.234;5\n", {"decimal": ","}, {"x": [1234], "y": [5]}),
+        ('x,y\n"1,234",5\n', {"decimal": "."}, {"x": [1234], "y": [5]}),
+        ("1,2\n3,4\n", {"names": "a, b"}, {"a": [1, 3], "b": [2, 4]}),
+        ("Title\n1 ?\n3 4\n", {"names": ["a", "b"]}, {"a": [1, 3], "b": [np.nan, 4]}),
+        ("x,x\n1,2\n", {"names": "a,b"}, {"a": [1], "b": [2]}),
+        ("x,y\nm,s\n1,2\n", {"header_row": 2, "names": "a,b"}, {"a": [1], "b": [2]}),
+        ("2019,2020\n1,2\n", {"header_row": 1}, {"2019": [1], "2020": [2]}),
+        ("x:y\n1:2\n", {"separator": ":"}, {"x": [1], "y": [2]}),
+        ("é,y\n1,2\n".encode("utf-16"), {"encoding": "utf-16"}, {"é": [1], "y": [2]}),
+        ("x,y\n0x1F,1\n", {}, {"x": ["0x1F"], "y": [1]}),
+        ("x,y\n99999999999999999999,1\n", {}, {"x": [1e20], "y": [1]}),
+    ],
+)
+def test_awkward_files_and_options(saved, content, options, expected):
+    assert_table(read_table(saved(content), **options), expected)
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ","), (" ", ".")])
+def test_floats_are_exact(saved, separator, mark):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(2000, 2)) * 10.0 ** random.integers(-30, 30, (2000, 2))
+    rows = [separator.join(map(str, row)).replace(".", mark) for row in ["xy", *values.tolist()]]
+    assert np.array_equal(read_table(saved("\n".join(rows))), values)
+
+
+def test_missing_and_stray_cells(saved):
+    frame = read_table(saved("a,b,c\n1,1,u\n?,oops,\nN/A,3,NA\n,null,v\n#N/A,5,u\n"))
+    assert frame["a"].dtype == "float64"
+    assert frame["a"].isna().tolist() == [False, True, True, True, True]
+    assert list(map(repr, frame["b"])) == ["1.0", "'oops'", "3.0", "nan", "5.0"]
+    assert frame["c"].fillna("-").tolist() == ["u", "-", "NA", "v", "u"]
+
+
+def test_the_index_is_the_line_and_notes_say_what_was_skipped(saved):
+    frame = read_table(saved('Trial\n\nx,note\n1,"two\nlines"\n\n2,b\n3,c\n'))
+    assert (frame.index.name, frame.index.tolist()) == ("line", [4, 7, 8])
+    assert frame.attrs["notes"] == ["Skipped line 1, above the table: 'Trial'."]
+    assert read_table(saved("x,y\n1,2\n\n3,4\n")).index.tolist() == [2, 4]
+    assert "'2 kg'" in read_table(saved("x,y\n1,2 kg\n3,4 kg\n")).attrs["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", "", "no data"),
+        ("t.csv", "x,y\n", "no rows"),
+        ("t.csv", "1,2\n3,4\n", "line 1 .*--names"),
+        ("t.csv", "x,x\n1,2\n", "line 1 repeats the name 'x'"),
+        ("t.csv", "x,,z\n1,2,3\n", "column 2, which has no name"),
+        ("t.csv", "x,y\n1,2\n3,4,5\n6,7\n", "line 3 has 3 fields"),
+        ("t.csv", "x,y\n1,2,3\n4,5,6\n", "line 2 has 3 fields"),
+        ("t.csv", "x,y,z\n1,2\n4,5\n", "line 2 has 2 fields"),
+        ("t.csv", "x,y\n1,2\n3\n6,7\n", "line 3 has 1 field "),
+        ("t.csv", 'x,y\n1,a\n2,"b\n3,c\n', "line 3 .*quotation marks"),
+        ("t.csv", "x,y\nm,kg\n1,2\n3,4\n", "line 2 .*units"),
+        ("t.csv", "k,y\na,1\nb,2\nTotal,3\n", "line 4 .*totals"),
+        ("t.csv", "x,y\n" + "1,2\n" * 6 + "6,12\n", "line 8 .*totals"),
+        ("t.csv", 'x,y\n7,0.5\n"1,234",2\n', "line 3 has '1,234'.*--decimal"),
+        ("t.csv", "x;y\n1.234;2\n", "line 2 has '1.234'.*--decimal"),
+        ("t.csv", "x;y\n1.234;0,5\n", "line 2 has '1.234'.*--decimal"),
+        ("t.csv", "x,y\n1,é\n".encode("cp1252"), "line 2 .*--encoding"),
+        ("t.csv", b"\x01\0\x02", "binary"),
+        ("t.xlsx", b"PK\x03\x04junk", "damaged"),
+        ("t.xls", b"junk", "damaged"),
+        ("t.parquet", b"", "damaged"),
+        ("t.xlsx", {"A": []}, "no data"),
+        ("t.xlsx", {"A": SHEET, "B": SHEET}, "'A', 'B'.*--sheet"),
+        ("t.xlsx", {"A": [*SHEET, ["Sum", 1060]]}, "sheet 'A', line 5 .*totals"),
+        ("t.arff", CLEAN, "line 1 .*not ARFF"),
+        ("t.arff", ARFF + "1,a,3\n", "line 5 has 3 values"),
+        ("t.arff", ARFF + "1,a,{2}\n", "line 5 .*weight"),
+        ("t.arff", ARFF + "1,c\n", "line 5 has 'c'"),
+        ("t.arff", ARFF + "{7 1}\n", "line 5 should pair"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_its_cause(saved, name, content, message):
+    with pytest.raises(InputError, match=f"{name}: .*{message}"):
+        read_table(saved(content, name))
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"separator": ";;"},
+        {"decimal": ";"},
+        {"header_row": 0},
+        {"header_row": 99},
+        {"sheet": "A"},
+        {"encoding": "klingon"},
+        {"names": "a,b"},
+        {"names": "a,a,b"},
+    ],
+)
+def test_a_bad_option_is_named(saved, option):
+    with pytest.raises(InputError, match="--" + next(iter(option)).replace("_", "-")):
+        read_table(saved(CLEAN), **option)
+
+
+def test_a_missing_file_and_a_folder(tmp_path):
+    with pytest.raises(InputError, match="absent.xlsx: No such file"):
+        read_table(tmp_path / "absent.xlsx")
+    with pytest.raises(InputError, match="folder"):
+        read_table(tmp_path)
+
+
+def test_a_sheet_with_a_title_and_a_margin(saved):
+    rows = [["Trial"], [], *([None, *row] for row in SHEET)]
+    frame = read_table(saved({"About": [["Measured in May"]], "Data": rows}, "T.XLSX"))
+    assert_table(frame, TABLE)
+    assert frame.index.tolist() == [4, 5, 6]
+    assert len(frame.attrs["notes"]) == 2
+
+
+@pytest.mark.parametrize("sheet", ["B", 2, "2"])
+def test_a_chosen_sheet_with_numbers_stored_as_text(saved, sheet):
+    path = saved({"A": SHEET, "B": [["x", "y"], [1.234, "1,5"], [2.345, "2,5"]]}, "t.xlsx")
+    assert_table(read_table(path, sheet=sheet), {"x": [1.234, 2.345], "y": [1.5, 2.5]})
+
+
+def test_parquet(tmp_path):
+    stored = pd.DataFrame(TABLE, index=[7, 3, 5]).astype({"n": "int16"})
+    stored["price"] = [decimal.Decimal("0.1"), None, decimal.Decimal("2.3")]
+    stored["count"] = pd.array([1, None, 3], dtype="Int32")
+    stored.to_parquet(tmp_path / "t.parquet")
+    frame = read_table(tmp_path / "t.parquet")
+    assert_table(frame, TABLE | {"price": [0.1, np.nan, 2.3], "count": [1, np.nan, 3]})
+    assert (frame.index.name, frame.index.tolist()) == ("row", [1, 2, 3])
+
+
+def test_arff(saved):
+    content = (
+        "% about\n@RELATION r\n@ATTRIBUTE \"a b\" integer [0,5]\n@attribute k {'é, f', 2}\n"
+        "@attribute s string\n@DATA\n1.7, 2, 'it\\'s' % checked\n?\t?\tNA\n{2 z}\n"
+    )
+    frame = read_table(saved(content, "t.arff"))
+    levels = pd.Categorical(["2", None, "é, f"], ["é, f", "2"])
+    assert_table(frame, {"a b": [1.7, np.nan, 0], "k": levels, "s": ["it's", "NA", "z"]})
+    assert frame.index.tolist() == [7, 8, 9]
+
+
+def test_sniff(saved):
+    path = saved("Trial\nx;y\n\n" + "1,5;2\n" * 200_000)
+    assert sniff(path) == Dialect(";", ",", header_row=2, first_row=4, names=("x", "y"))
+
+
+def test_importing_loads_no_extra():
+    code = "import sys, symciper.data.files; assert not {'pandas', 'pyarrow', 'openpyxl'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.skipif(not RAW.is_dir(), reason="the public data sets in ../shared/data are absent")
+@pytest.mark.parametrize(
+    ("name", "options", "shape", "second"),
+    [
+        ("Concrete_Data.xls", {}, (1030, 9), 0),
+        ("ENB2012_data.xlsx", {}, (768, 10), 514.5),
+        ("abalone.arff", {}, (4177, 9), 0.455),
+        ("auto-mpg.data", {"names": list("abcdefghi")}, (398, 9), 8),
+        ("auto93.arff", {}, (93, 23), "Small"),
+        ("autompg.arff", {}, (398, 8), 307),
+        ("winequality-red.csv", {}, (1599, 12), 0.7),
+    ],
+)
+def test_public_files(name, options, shape, second):
+    frame = read_table(RAW / name, **options)
+    assert (frame.shape, frame.iloc[0, 1]) == (shape, second)
