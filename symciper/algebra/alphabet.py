@@ -1,0 +1,167 @@
+"""The alphabet: which atoms a search may use, what their powers cost, and how many terms there are."""
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from symciper.algebra.notation import Notation
+from symciper.algebra.terms import COMPOUND, ONE, TARGET, Atom, Term, atoms_in, is_fitted, multiply, power
+from symciper.arrays import Array
+
+Series = tuple[int, ...]  # a generating function: entry c counts the choices that cost c
+
+
+class Powers(NamedTuple):
+    """The exponents that an atom may take, and what they cost.
+
+    Attributes
+    ----------
+    cap
+        The largest size of exponent.
+    price
+        The cost of using the atom at all, on top of its exponent's.
+    negative, halves
+        Whether negative and half-integer exponents are allowed.
+    """
+
+    cap: float = math.inf
+    price: int = 0
+    negative: bool = False
+    halves: bool = False
+
+    def allow(self, exponent: float) -> bool:
+        return abs(exponent) <= self.cap and (exponent > 0 or self.negative) and (exponent % 1 == 0 or self.halves)
+
+    def cost(self, exponent: float) -> int:
+        return self.price + math.ceil(abs(exponent)) + (exponent % 1 != 0)
+
+    def series(self, top: int) -> Series:
+        exponents = (sign * half / 2 for half in range(1, 2 * top + 1) for sign in (1, -1))
+        costs = Counter(self.cost(exponent) for exponent in exponents if self.allow(exponent))
+        return tuple(costs[cost] for cost in range(top + 1))
+
+    def steps(self) -> list[float]:
+        """Return the changes of exponent that one refinement may make."""
+        steps = (1, -1, 0.5, -0.5, 2, -2) if self.negative or self.price else (1, 0.5) if self.halves else (1,)
+        return [step for step in steps if self.allow(step)]
+
+
+class Alphabet:
+    """The atoms of one search.
+
+    Parameters
+    ----------
+    notation
+        The names of the columns.
+    letters
+        The atoms that can be listed, each with the powers that it may take.
+    families
+        Shapes that take any monomial in the columns as their operand, each with its powers. There are
+        too many such atoms to list. Each costs its operand on top of its price.
+    """
+
+    def __init__(
+        self, notation: Notation, letters: dict[Atom, Powers], families: dict[str, Powers] | None = None
+    ) -> None:
+        self.notation, self.letters, self.families = notation, letters, families or {}
+        self.factors = tuple(power(atom, step) for atom, powers in letters.items() for step in powers.steps())
+        self._factor_costs = np.array([self.cost(factor) for factor in self.factors], dtype=int)
+        self._factors_on: dict[Atom | int, list[int]] = {}
+        for index, ((atom, _),) in enumerate(self.factors):
+            self._factors_on.setdefault(_exclusive(atom), []).append(index)
+        self._counts: Series = (1,)
+
+    def including(self, terms: Iterable[Term]) -> "Alphabet":
+        """Return an alphabet that can also spell some terms that the user asked for."""
+        letters, families, terms = dict(self.letters), dict(self.families), list(terms)
+        for atom, exponent in (factor for term in terms for factor in term):
+            if is_fitted(atom) or (atom not in letters and self.powers(atom)):
+                families.setdefault(atom.shape, Powers(2, 1, negative=True))
+                continue
+            known = self.powers(atom, letters) or Powers(1 if atom.shape == "level" else math.inf)
+            if atom.shape == "centred" and Atom(atom.column) not in atoms_in(terms):
+                letters.pop(Atom(atom.column), None)
+            letters[atom] = Powers(
+                max(known.cap, abs(exponent)),
+                known.price or int(atom.column == COMPOUND),
+                known.negative or exponent < 0,
+                known.halves or exponent % 1 != 0,
+            )
+        same = (letters, families) == (self.letters, self.families)
+        return self if same else Alphabet(self.notation, letters, families)
+
+    def powers(self, atom: Atom, letters: dict[Atom, Powers] | None = None) -> Powers | None:
+        """Return the powers that an atom may take, or None if it is not in the alphabet."""
+        listed = (self.letters if letters is None else letters).get(atom)
+        if listed or atom.shape not in self.families or not self.allows(atom.operands[0]):
+            return listed
+        family = self.families[atom.shape]
+        return family._replace(price=family.price + self.cost(atom.operands[0]))
+
+    def allows(self, term: Term) -> bool:
+        powers = [self.powers(atom) for atom, _ in term]
+        return (
+            all(known and known.allow(exponent) for known, (_, exponent) in zip(powers, term, strict=True))
+            and len({_exclusive(atom) for atom, _ in term}) == len(term)
+            and term not in (ONE, power(TARGET))
+        )
+
+    def cost(self, term: Term) -> int:
+        """Return a term's degree, which for a polynomial is the sum of its exponents."""
+        return sum((self.powers(atom) or Powers()).cost(exponent) for atom, exponent in term)
+
+    def costs_after(self, stem: Term) -> Array:
+        """Return the cost of the stem times each factor, or 0 where that is no legal term."""
+        costs: Array = self._factor_costs + self.cost(stem)
+        for atom, _ in stem:
+            for index in self._factors_on.get(_exclusive(atom), ()):
+                term = multiply(stem, self.factors[index])
+                costs[index] = self.cost(term) if self.allows(term) else 0
+        if stem == ONE:
+            costs[self._factors_on.get(TARGET, [])] = 0
+        return costs
+
+    def multiples(self, stems: Iterable[Term]) -> list[Term]:
+        """Return the legal terms that are one of the stems times one factor."""
+        products = (multiply(stem, factor) for stem in stems for factor in self.factors)
+        return [term for term in dict.fromkeys(products) if self.allows(term)]
+
+    def count(self, cost: int) -> int:
+        """Return the number of legal terms of a cost: C(p + d - 1, d) for p plain variables."""
+        if cost >= len(self._counts):
+            self._counts = self._count_up_to(max(8, 1 << cost.bit_length()))
+        return self._counts[cost]
+
+    def _count_up_to(self, top: int) -> Series:
+        levels = Counter(atom.column for atom in self.letters if atom.shape == "level")
+        kinds = Counter((0, count) + (0,) * (top - 1) for count in levels.values())
+        for powers, count in Counter(p for atom, p in self.letters.items() if atom.shape != "level").items():
+            kinds[powers.series(top)] += count
+        if self.families:
+            columns = Counter(p.series(top) for atom, p in self.letters.items() if 0 <= atom.column < COMPOUND)
+            operands = _choices(tuple(columns.items()), top)
+            for family in self.families.values():
+                for cost in range(1, top - family.price):
+                    kinds[family._replace(price=family.price + cost).series(top)] += operands[cost]
+        return _choices(tuple(kinds.items()), top)
+
+
+def _exclusive(atom: Atom) -> Atom | int:
+    """Return a key that is shared by atoms which cannot be in one term: the levels of a category."""
+    return atom.column if atom.shape == "level" else atom
+
+
+@functools.lru_cache(maxsize=256)
+def _choices(kinds: Sequence[tuple[Series, int]], top: int) -> Series:
+    """Count the products in which each atom is absent or takes one of its powers: ∏ (1 + series)^atoms."""
+    total = np.array([1] + [0] * top, dtype=object)
+    for series, atoms in kinds:
+        chosen, before = 0, total
+        while (before := np.convolve(before, np.array(series, dtype=object))[: top + 1]).any() and chosen < atoms:
+            chosen += 1
+            total = total + math.comb(atoms, chosen) * before
+    return tuple(total)

@@ -1,0 +1,174 @@
+"""A parser for formula text. The text is only ever read: nothing in it is executed."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+import sympy
+
+from symciper.errors import InputError, suggestion
+
+MAX_CHARACTERS = 20_000
+MAX_NESTING = 30
+MAX_EXPONENT = 100
+
+FUNCTIONS: Mapping[str, Callable[[sympy.Expr], sympy.Expr]] = {
+    name: getattr(sympy, name)
+    for name in (
+        "sin",
+        "cos",
+        "tan",
+        "asin",
+        "acos",
+        "atan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "exp",
+        "log",
+        "sqrt",
+        "Abs",
+    )
+} | {"abs": sympy.Abs, "ln": sympy.log}
+CONSTANTS = {"pi": sympy.pi, "E": sympy.E}
+
+_TOKEN = re.compile(
+    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<word>[^\W\d]\w*)"
+    r"|`(?P<quoted>[^`]*)`|(?P<sign>\*\*|[-+*/^()·])"
+)
+_SPELLINGS = {"**": "^", "·": "*"}
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str
+    position: int
+
+
+def parse(text: str, symbols: Mapping[str, sympy.Expr]) -> list[sympy.Expr]:
+    """Read a sum, and return its summands.
+
+    A name is written as it is, spaces and signs included, and the longest name that fits is taken.
+    Backticks settle a name that would be read as something else.
+
+    >>> rate, t = sympy.symbols("rate t")
+    >>> parse("flow rate^2 - 3*sin(t)", {"flow rate": rate, "t": t})
+    [rate**2, -3*sin(t)]
+    """
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"A formula may have {MAX_CHARACTERS:,} characters, and this has {len(text):,}.")
+    parser = _Parser(text, symbols)
+    summands = parser.summands(0)
+    parser.expect("end", "an operator (+ - * / ^)")
+    return summands
+
+
+def _tokens(text: str, names: list[str]) -> Iterator[Token]:
+    at = 0
+    while at < len(text):
+        if text[at].isspace():
+            at += 1
+            continue
+        match = _TOKEN.match(text, at)
+        name = next((name for name in names if text.startswith(name, at)), "")
+        end = match.end() if match else at
+        if name and at + len(name) >= end + (match is not None and match.lastgroup in ("number", "sign")):
+            yield Token("quoted", name, at)
+            end = at + len(name)
+        elif match and match.lastgroup:
+            found = match[match.lastgroup]
+            yield Token(match.lastgroup, _SPELLINGS.get(found, found), at)
+        else:
+            yield Token("stray", text[at], at)
+            end = at + 1
+        at = end
+    yield Token("end", "", at)
+
+
+class _Parser:
+    """Recursive descent, with one method for each level of precedence."""
+
+    def __init__(self, text: str, symbols: Mapping[str, sympy.Expr]) -> None:
+        self.text, self.symbols = text, symbols
+        self.tokens = _tokens(text, sorted(symbols, key=len, reverse=True))
+        self.next = next(self.tokens)
+
+    def take(self) -> Token:
+        token, self.next = self.next, next(self.tokens, self.next)
+        return token
+
+    def at(self, signs: str) -> bool:
+        return self.next.kind == "sign" and self.next.text in signs
+
+    def fail(self, token: Token, problem: str) -> InputError:
+        shown = self.text if len(self.text) <= 80 else self.text[:77] + "..."
+        return InputError(f"In the formula {shown!r}, at character {token.position + 1}: {problem}")
+
+    def expect(self, wanted: str, description: str) -> None:
+        token = self.take()
+        if wanted != (token.text if token.kind == "sign" else token.kind):
+            raise self.fail(token, f"expected {description}, but found {token.text or 'the end'!r}.")
+
+    def summands(self, depth: int) -> list[sympy.Expr]:
+        found = [self.product(depth)]
+        while self.at("+-"):
+            found.append(self.product(depth))  # the sign is read as part of its first factor
+        return found
+
+    def product(self, depth: int) -> sympy.Expr:
+        factors = [self.signed(depth)]
+        while self.at("*/"):
+            sign = self.take()
+            factor = self.signed(depth)
+            factors.append(factor if sign.text == "*" else self.raised(sign, factor, sympy.S.NegativeOne))
+        return sympy.Mul(*factors)
+
+    def signed(self, depth: int) -> sympy.Expr:
+        if depth > MAX_NESTING:
+            raise self.fail(self.next, f"it is nested more than {MAX_NESTING} deep.")
+        if self.at("+-"):
+            return (-1 if self.take().text == "-" else 1) * self.signed(depth + 1)
+        base = self.operand(depth)
+        return self.raised(self.take(), base, self.signed(depth + 1)) if self.at("^") else base
+
+    def raised(self, token: Token, base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+        if exponent.is_number and abs(exponent) > MAX_EXPONENT:
+            raise self.fail(token, f"exponents may be at most {MAX_EXPONENT} in size.")
+        return self.checked(token, base**exponent)
+
+    def checked(self, token: Token, value: sympy.Expr) -> sympy.Expr:
+        """Refuse a number that is not real or that would grow without bound, and a power too high."""
+        number = value if value.is_number else value.as_coeff_Mul()[0]
+        huge = number.is_Rational and max(abs(number.p), number.q).bit_length() > 1000
+        if huge or not number.is_real or not math.isfinite(float(number)) or value.has(sympy.I, sympy.zoo):
+            raise self.fail(token, "this is not a finite real number.")
+        if any(part.exp.is_number and abs(part.exp) > MAX_EXPONENT for part in value.atoms(sympy.Pow)):
+            raise self.fail(token, f"exponents may be at most {MAX_EXPONENT} in size.")
+        return value
+
+    def bracketed(self, depth: int) -> sympy.Expr:
+        inside = sympy.Add(*self.summands(depth + 1))
+        self.expect(")", "')'")
+        return inside
+
+    def operand(self, depth: int) -> sympy.Expr:
+        token = self.take()
+        if token.kind == "number":
+            value = float(token.text)
+            whole = value.is_integer() and abs(value) < 2**53
+            return self.checked(token, sympy.Integer(int(value)) if whole else sympy.Float(value, 17))
+        if token.kind == "sign" and token.text == "(":
+            return self.bracketed(depth)
+        if token.kind not in ("word", "quoted"):
+            raise self.fail(token, f"expected a name or a number, but found {token.text or 'the end'!r}.")
+        if token.text in FUNCTIONS and self.at("("):
+            self.take()
+            return self.checked(token, FUNCTIONS[token.text](self.bracketed(depth)))
+        if token.text in self.symbols:
+            return self.symbols[token.text]
+        if token.text in CONSTANTS:
+            return CONSTANTS[token.text]
+        if self.at("("):
+            raise self.fail(token, f"{token.text!r} is not a function. {suggestion(token.text, FUNCTIONS)}")
+        raise self.fail(token, f"there is no input column {token.text!r}. {suggestion(token.text, self.symbols)}")

@@ -1,0 +1,144 @@
+"""From a user's formula, as text or SymPy, to terms."""
+
+import itertools
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import sympy
+
+from symciper.algebra import shapes
+from symciper.algebra.formula import FUNCTIONS, MAX_EXPONENT, parse
+from symciper.algebra.notation import Notation
+from symciper.algebra.terms import (
+    ONE,
+    Atom,
+    Term,
+    centred,
+    compound,
+    indicator,
+    multiply,
+    power,
+)
+from symciper.errors import InputError, suggestion
+
+MAX_TERMS = 2_000
+
+
+def read_terms(formula: Any, notation: Notation, *, pairs: bool = False) -> tuple[Term, ...]:
+    """Return the terms of a formula in the order written, without coefficients or the constant.
+
+    Products of sums are multiplied out, except that ``(x - 2010)`` is a centred variable and, with
+    ``pairs``, ``(a - b)`` and ``(a + b)`` are factors. A category stands for all its levels but the first.
+
+    Parameters
+    ----------
+    formula
+        Text, a SymPy expression, or a list of either.
+    """
+    reader = _Reader(notation, pairs)
+    terms = (term for summand in reader.summands(formula) for term in reader.terms(summand))
+    return tuple(term for term in dict.fromkeys(terms) if term)
+
+
+class _Reader:
+    def __init__(self, notation: Notation, pairs: bool) -> None:
+        self.notation, self.pairs = notation, pairs
+        self.meanings: dict[str, list[Atom]] = {}
+        self.indicators: dict[sympy.Expr, sympy.Expr] = {}
+        for index, column in enumerate(notation.columns):
+            levels = [indicator(index, level) for level in range(len(column.levels or ()))]
+            for atom in levels:
+                self.indicators[notation.atom(atom)] = notation.symbol(atom)
+                self.meanings.setdefault(notation.symbol(atom).name, [atom])
+            self.meanings[column.name] = [Atom(index)] if column.levels is None else levels[1:]
+
+    def summands(self, formula: Any) -> list[sympy.Expr]:
+        if isinstance(formula, str):
+            return parse(formula, {name: sympy.Symbol(name) for name in self.meanings})
+        if isinstance(formula, sympy.Poly):
+            formula = formula.as_expr()
+        if isinstance(formula, sympy.Expr):
+            return [formula.xreplace(self.indicators)]
+        if isinstance(formula, list | tuple | set | frozenset):
+            items = formula if isinstance(formula, list | tuple) else sorted(formula, key=str)
+            return [summand for item in items for summand in self.summands(item)]
+        raise InputError(f"A formula is text, a SymPy expression or a list of them, not {formula!r}.")
+
+    def atoms(self, symbol: sympy.Symbol) -> list[Atom]:
+        if symbol.name not in self.meanings:
+            raise InputError(f"There is no input column {symbol.name!r}. {suggestion(symbol.name, self.meanings)}")
+        return self.meanings[symbol.name]
+
+    def terms(self, expr: sympy.Expr) -> list[Term]:
+        if expr.is_number:
+            return [ONE]
+        if expr.is_Symbol:
+            return [power(atom) for atom in self.atoms(expr)]
+        if expr.is_Mul:
+            return _products(map(self.terms, expr.args))
+        if expr.is_Add:
+            whole = self.whole_sum(expr)
+            return [power(whole)] if whole else [term for part in expr.args for term in self.terms(part)]
+        if expr.is_Pow and expr.exp.is_Number:
+            return self.powers(expr.base, float(expr.exp))
+        return [power(self.function(expr))]
+
+    def whole_sum(self, expr: sympy.Expr) -> Atom | None:
+        """Return the atom for a sum that is not to be multiplied out, if this is one."""
+        offset, rest = expr.as_coeff_Add()
+        scale, variable = rest.as_coeff_Mul()
+        if variable.is_Symbol and not any(atom.shape for atom in self.atoms(variable)):
+            return centred(self.atoms(variable)[0].column, -float(offset / scale))
+        signs, symbols = zip(*(part.as_coeff_Mul() for part in expr.args), strict=True)
+        if self.pairs and len(signs) == 2 and abs(signs[0]) == abs(signs[1]) and all(s.is_Symbol for s in symbols):
+            operands = sorted(map(self.operand, symbols))
+            return compound(shapes.SUM if signs[0] == signs[1] else shapes.DIFFERENCE, *operands)
+        return None
+
+    def powers(self, base: sympy.Expr, exponent: float) -> list[Term]:
+        if not abs(exponent) <= MAX_EXPONENT:
+            raise InputError(f"The exponent of {base} is {exponent:g}, and may be at most {MAX_EXPONENT} in size.")
+        if exponent > 0 and exponent.is_integer():
+            return _products([self.terms(base)] * int(exponent))
+        if not (2 * exponent).is_integer():
+            return [power(self.function(base**exponent))]
+        return [multiply(ONE, self.operand(base) if base.is_Symbol else power(self.function(base)), exponent)]
+
+    def operand(self, symbol: sympy.Symbol) -> Term:
+        atoms = self.atoms(symbol)
+        if len(atoms) != 1 or atoms[0].shape:
+            raise InputError(f"{symbol.name!r} is a category, which can only be a factor of a term.")
+        return power(atoms[0])
+
+    def function(self, expr: sympy.Expr) -> Atom:
+        """Return an atom that computes an expression just as it is written."""
+        for part in sympy.preorder_traversal(expr):
+            plain = part.is_Symbol or part.is_Add or part.is_Mul or part.is_Pow or part in (sympy.pi, sympy.E)
+            if not (plain or part.func in FUNCTIONS.values() or (part.is_Number and math.isfinite(part))):
+                raise InputError(f"A formula cannot hold {part}. Its functions are {', '.join(FUNCTIONS)}.")
+        symbols = sorted(expr.free_symbols, key=self.operand)
+        if len(symbols) > shapes.MAX_OPERANDS:
+            raise InputError(f"One factor may read at most {shapes.MAX_OPERANDS} columns, and {expr} reads more.")
+        places = dict(zip(symbols, shapes.OPERANDS, strict=False))
+        digits = {number: sympy.Float(float(number), 17) for number in expr.atoms(sympy.Float)}
+        return compound(str(expr.xreplace(places | digits)), *map(self.operand, symbols))
+
+
+def _products(sums: Iterable[list[Term]]) -> list[Term]:
+    """Multiply out some sums of terms."""
+    found = [ONE]
+    for terms in sums:
+        if len(found) * len(terms) > 50 * MAX_TERMS or len(found) > MAX_TERMS:
+            raise InputError(f"Multiplied out, the formula has more than {MAX_TERMS:,} terms.")
+        products = itertools.starmap(multiply, itertools.product(found, terms))
+        found = list(dict.fromkeys(filter(None, map(_simplified, products)))) + [ONE] * (ONE in found and ONE in terms)
+    return found
+
+
+def _simplified(term: Term) -> Term | None:
+    """An indicator is its own square, and two levels of one category multiply to nothing."""
+    categories = [atom.column for atom, _ in term if atom.shape == "level"]
+    if len(set(categories)) < len(categories):
+        return None
+    return tuple((atom, 1 if atom.shape == "level" else exponent) for atom, exponent in term)

@@ -1,0 +1,160 @@
+"""Refinement operators: the structures that are one step away from a parent.
+
+All of a parent's refinements stand in one table, so that they can be screened by a few matrix products.
+A row says which term goes out (the last row: none), and a column says which comes in (the last: none).
+The terms that can come in are *stems* times the alphabet's *factors*. A *move* marks cells of the table,
+and an operator is a list of moves.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from symciper.algebra.alphabet import Alphabet
+from symciper.algebra.constraints import Constraints
+from symciper.algebra.terms import COMPOUND, ONE, Structure, Term, lower_neighbours, multiply, structure_of
+from symciper.arrays import Array
+
+POOL_CELLS = 1500
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The refinements of one parent.
+
+    Attributes
+    ----------
+    costs
+        For each column, the cost of the term that comes in; 0 for none, and for an illegal one.
+    marked
+        Whether each cell is a refinement.
+    """
+
+    parent: Structure
+    stems: tuple[Term, ...]
+    factors: tuple[Term, ...]
+    costs: Array
+    marked: Array
+
+    def columns(self, stem: Term) -> slice:
+        start = self.stems.index(stem) * len(self.factors)
+        return slice(start, start + len(self.factors))
+
+    def incoming(self, column: int) -> Term:
+        stem, factor = divmod(column, len(self.factors) or 1)
+        return ONE if column == len(self.costs) - 1 else multiply(self.stems[stem], self.factors[factor])
+
+    def child(self, row: int, column: int) -> Structure | None:
+        """Return the structure in a cell, or None if the term that comes in is there already."""
+        term, kept = self.incoming(column), self.parent[:row] + self.parent[row + 1 :]
+        return kept if term == ONE else None if term in self.parent else tuple(sorted((*kept, term)))
+
+
+def add_variable(grid: Grid, constraints: Constraints) -> None:
+    """Add a term of the first degree."""
+    for stem in (ONE, *constraints.blocked_above(ONE)):
+        grid.marked[-1, grid.columns(stem)] = True
+
+
+def multiply_term(grid: Grid, constraints: Constraints) -> None:
+    """Multiply a term by a variable. A term that has to stay is joined by its multiple."""
+    for row, term in enumerate(grid.parent):
+        stays = constraints.hierarchy or term in constraints.require
+        for stem in (term, *constraints.blocked_above(term)):
+            grid.marked[-1 if stays else row, grid.columns(stem)] = True
+
+
+def add_any(grid: Grid, constraints: Constraints) -> None:
+    """Add a neighbour of a term, or a monomial from the pool."""
+    grid.marked[-1, :-1] = True
+
+
+def replace_or_remove(grid: Grid, constraints: Constraints) -> None:
+    """Take a term out, and put any other in its place, or none."""
+    grid.marked[:-1] = np.array([not constraints.pins(term, grid.parent) for term in grid.parent], bool)[:, None]
+
+
+@dataclass(frozen=True)
+class Operator:
+    """A refinement operator.
+
+    Attributes
+    ----------
+    moves
+        Each marks some cells of a grid.
+    wide
+        Whether the stems include the terms' lower neighbours and the pool. There are then too many
+        refinements to record, and only the promising ones become nodes.
+    """
+
+    moves: tuple[Callable[[Grid, Constraints], None], ...]
+    wide: bool
+
+
+PAPER = Operator((add_variable, multiply_term), wide=False)
+EXTENDED = Operator((add_any, replace_or_remove), wide=True)
+OPERATORS = {"paper": PAPER, "extended": EXTENDED}
+
+
+class Refiner:
+    """An operator at work in one alphabet, under some constraints."""
+
+    def __init__(self, operator: Operator, alphabet: Alphabet, constraints: Constraints) -> None:
+        self.operator, self.alphabet, self.constraints = operator, alphabet, constraints
+        self._costs = functools.cache(self._legal_costs)
+        self._around = functools.cache(self._stems_around)
+        self.cost = functools.cache(alphabet.cost)
+        pool = self._pool() if operator.wide else ()
+        self.pool = (ONE, *constraints.forbid, *pool)
+        self.pool_degree = 1 + max(map(self.cost, pool), default=0)
+
+    def grid(self, parent: Structure) -> Grid:
+        """Lay out a parent's refinements."""
+        around = (stem for term in parent for stem in self._around(term))
+        stems = tuple(dict.fromkeys((*self.pool, *around)))
+        costs = np.concatenate([*map(self._costs, stems), [0]])
+        grid = Grid(parent, stems, self.alphabet.factors, costs, np.zeros((len(parent) + 1, len(costs)), bool))
+        for move in self.operator.moves:
+            move(grid, self.constraints)
+        grid.marked[:, :-1] &= costs[:-1] > 0
+        grid.marked[-1] &= len(parent) < self.constraints.max_size
+        if self.constraints.max_length < np.inf:
+            degrees = np.array([*map(self.cost, parent), 0])
+            grid.marked[:] &= (degrees.sum() - degrees)[:, None] + costs <= self.constraints.max_length
+        return grid
+
+    def legal(self, structure: Structure | None) -> Structure | None:
+        """Return a structure with the terms that it must have, or None if it breaks a constraint."""
+        if structure is None:
+            return None
+        structure = self.constraints.completed(structure)
+        return None if self.constraints.against(structure, self.cost) else structure
+
+    def children(self, parent: Structure) -> Iterator[Structure]:
+        grid = self.grid(parent)
+        found = (self.legal(grid.child(row, column)) for row, column in np.argwhere(grid.marked).tolist())
+        return (child for child in found if child is not None)
+
+    def _stems_around(self, term: Term) -> tuple[Term, ...]:
+        if not self.operator.wide:
+            return (term,)
+        without = (term[:i] + term[i + 1 :] for i, (atom, _) in enumerate(term) if atom.column == COMPOUND)
+        return (term, *lower_neighbours(term), *without)
+
+    def _legal_costs(self, stem: Term) -> Array:
+        costs = self.alphabet.costs_after(stem)
+        costs[costs > self.constraints.max_degree] = 0
+        if self.constraints.name_terms or self.constraints.dimensions:
+            costs[[bool(self.constraints.against_term(multiply(stem, f))) for f in self.alphabet.factors]] = 0
+        return costs
+
+    def _pool(self) -> Structure:
+        """Return every monomial up to the highest degree that keeps the table small, as stems."""
+        pool: list[Term] = []
+        for degree in range(1, int(min(self.constraints.max_degree, 6))):
+            if (len(pool) + self.alphabet.count(degree)) * len(self.alphabet.factors) > POOL_CELLS:
+                break
+            pool = [term for term in self.alphabet.multiples([ONE, *pool]) if self.cost(term) <= degree]
+        return structure_of(pool)

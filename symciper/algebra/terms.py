@@ -1,0 +1,136 @@
+"""Atoms, terms and structures as plain tuples, and the arithmetic on them.
+
+A term is a product of powers of atoms, and a structure is a set of terms. Both are sorted tuples, so
+equal ones compare equal, hash alike and always list their parts in the same order.
+"""
+
+import itertools
+import sys
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+COMPOUND = sys.maxsize  # in place of a column's index, and sorts after them all
+
+
+class Atom(NamedTuple):
+    """A factor that terms do not take apart.
+
+    Attributes
+    ----------
+    column
+        The input column that the atom reads, or `COMPOUND` for a function of other terms.
+    shape
+        ``""``, ``"centred"`` or ``"level"`` for a column. For a compound, a formula in its operands
+        ``u0, u1, ...`` and its fitted numbers ``k0, k1, ...``, such as ``"exp(k0*u0)"``.
+    operands
+        The terms that a compound is a function of.
+    numbers
+        A column's centre or the index of its level, or a compound's fitted numbers.
+    """
+
+    column: int
+    shape: str = ""
+    operands: "tuple[Term, ...]" = ()
+    numbers: tuple[float, ...] = ()
+
+
+Term = tuple[tuple[Atom, float], ...]
+Structure = tuple[Term, ...]
+
+ONE: Term = ()
+TARGET = Atom(-1)  # a term with this factor stands in the denominator: y = P - y*Q
+
+
+def centred(column: int, centre: float) -> Atom:
+    return Atom(column, "centred", (), (centre,)) if centre else Atom(column)
+
+
+def indicator(column: int, level: int) -> Atom:
+    return Atom(column, "level", (), (level,))
+
+
+def compound(shape: str, *operands: Term, numbers: Iterable[float] = ()) -> Atom:
+    return Atom(COMPOUND, shape, operands, tuple(map(float, numbers)))
+
+
+def power(atom: Atom, exponent: float = 1) -> Term:
+    return ((atom, exponent),) if exponent else ONE
+
+
+def term_of(exponents: dict[Atom, float]) -> Term:
+    return tuple(sorted(item for item in exponents.items() if item[1]))
+
+
+def structure_of(terms: Iterable[Term]) -> Structure:
+    return tuple(sorted(set(terms)))
+
+
+def multiply(left: Term, right: Term, times: float = 1) -> Term:
+    """Return ``left * right**times``."""
+    exponents = dict(left)
+    for atom, exponent in right:
+        exponents[atom] = exponents.get(atom, 0) + times * exponent
+    return term_of(exponents)
+
+
+def divides(small: Term, large: Term) -> bool:
+    """Whether ``large`` has every atom of ``small``, to at least that power in the same direction."""
+    exponents = dict(large)
+    return all(exponents.get(atom, 0) / exponent >= 1 for atom, exponent in small)
+
+
+def common_multiple(terms: Iterable[Term]) -> Term:
+    exponents: dict[Atom, float] = {}
+    for atom, exponent in itertools.chain.from_iterable(terms):
+        exponents[atom] = max(exponents.get(atom, 0), exponent, key=abs)
+    return term_of(exponents)
+
+
+def lower_neighbours(term: Term) -> Iterator[Term]:
+    """Yield the term with each of its exponents in turn one step nearer to zero."""
+    for atom, exponent in term:
+        yield multiply(term, power(atom, max(-1, min(1, exponent))), -1)
+
+
+def divisors(term: Term) -> set[Term]:
+    """Return the term and everything below it, except the constant."""
+    found: set[Term] = set()
+    layer = {term}
+    while layer := layer - {ONE}:
+        found |= layer
+        layer = {lower for upper in layer for lower in lower_neighbours(upper)}
+    return found
+
+
+def atoms_in(terms: Iterable[Term]) -> list[Atom]:
+    """Return the distinct atoms that are factors of some terms."""
+    return sorted({atom for term in terms for atom, _ in term})
+
+
+def columns_in(terms: Iterable[Term]) -> list[int]:
+    """Return the input columns that some terms read, at any depth."""
+    found: set[int] = set()
+    for atom in atoms_in(terms):
+        found.update(columns_in(atom.operands) if atom.column == COMPOUND else [atom.column])
+    return sorted(found - {TARGET.column})
+
+
+def in_denominator(term: Term) -> bool:
+    return bool(term) and term[0][0] == TARGET
+
+
+def is_fitted(atom: Atom) -> bool:
+    """Whether the atom holds numbers that the fit chooses."""
+    return atom.column == COMPOUND and bool(atom.numbers)
+
+
+def blank(term: Term) -> Term:
+    """Return the term with its fitted numbers zeroed: they are no more part of a structure than coefficients."""
+    if not term or term[-1][0].column != COMPOUND:
+        return term
+    return tuple(
+        sorted(
+            (atom._replace(numbers=(0.0,) * len(atom.numbers)) if is_fitted(atom) else atom, exponent)
+            for atom, exponent in term
+        )
+    )
