@@ -84,9 +84,7 @@ def _record(number: int, line: str, attributes: Sequence[Attribute]) -> list[str
         # What a sparse row leaves out is zero, which for a nominal is its first level.
         tokens = [stated.pop(str(i), (each.levels or ["0"])[0]) for i, each in enumerate(attributes)]
         if stated or not whole:
-            raise InputError(
-                f"line {number} should pair attribute numbers with values, as in {{0 1.5, 3 a}}."
-            )
+            raise InputError(f"line {number} should pair attribute numbers with values, as in {{0 1.5, 3 a}}.")
     if len(tokens) != len(attributes):
         raise InputError(
             f"line {number} has {len(tokens)} values, but {len(attributes)} attributes are declared. "

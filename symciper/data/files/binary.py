@@ -30,9 +30,7 @@ def read_workbook(file: Path, options: Options) -> Any:
     name = _chosen(sheets, options.sheet)
     try:
         layout = find_layout(sheets[name][: HEAD + (options.header_row or 0)], options)
-        if options.sheet is None and (
-            others := [other for other in sheets if other != name and sheets[other]]
-        ):
+        if options.sheet is None and (others := [other for other in sheets if other != name and sheets[other]]):
             note = f"Read sheet {name!r} and skipped {listing(others)}, with no table of numbers."
             layout = replace(layout, notes=[note, *layout.notes])
         body = [row for row in sheets[name] if row.line >= layout.first.line]

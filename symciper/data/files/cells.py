@@ -103,9 +103,7 @@ def _plain(cells: Any) -> Any:
     return numbers
 
 
-def _decimal_mark(
-    cells: Any, lines: NDArray[np.int64], valid: dict[str, NDArray[np.bool_]], usual: str | None
-) -> str:
+def _decimal_mark(cells: Any, lines: NDArray[np.int64], valid: dict[str, NDArray[np.bool_]], usual: str | None) -> str:
     """Choose a column's decimal mark, and refuse a cell such as 1,234 unless the file settles it."""
     proof = {mark: valid[mark] & ~valid[OTHER[mark]] for mark in OTHER}
     proven = [mark for mark in OTHER if proof[mark].any()]

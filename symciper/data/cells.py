@@ -1,0 +1,110 @@
+"""From unchecked cells to floats: a number column's values, or the indices of a category's levels."""
+
+import contextlib
+import math
+import numbers
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from symciper.algebra.notation import Column, Level
+from symciper.arrays import Array, Floats
+from symciper.data.frame import Frame
+from symciper.errors import InputError, listing
+
+LARGEST = 1e150  # its square is still a float
+
+
+def label(cell: Any) -> Level | None:
+    """Return a cell as the level of a category, or None if it is missing."""
+    if isinstance(cell, bool | np.bool_):
+        return bool(cell)
+    if isinstance(cell, numbers.Real):
+        return None if math.isnan(cell) else float(cell)
+    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+        return None
+    return (cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)).strip() or None
+
+
+def number(level: Level) -> float | None:
+    """Return the number that a level spells, if it does."""
+    with contextlib.suppress(ValueError):
+        return None if "_" in str(level) else float(level)
+    return None
+
+
+def tally(frame: Frame, position: int) -> Counter[Level]:
+    """Count the cells of a column by label, leaving out the missing ones."""
+    counts: Counter[Level] = Counter()
+    for cell, count in Counter(_hashable(frame, position)).items():
+        if (level := label(cell)) is not None:
+            counts[level] += count
+    return counts
+
+
+def encode(frame: Frame, position: int, column: Column) -> Floats:
+    """Return a column as floats, with NaN where a cell is missing."""
+    values = frame.columns[position]
+    if column.levels is None and values.dtype.kind in "biuf":
+        return values.astype(float, copy=False)
+    if values.dtype.kind in "cmM":
+        kind = "complex numbers" if values.dtype.kind == "c" else "dates or durations"
+        raise InputError(f"Column {column.name!r} holds {kind}. Turn them into real numbers first.")
+    cells = _hashable(frame, position)
+    codes = {level: float(index) for index, level in enumerate(column.levels or ())}
+    meaning = {cell: _meaning(label(cell), None if column.levels is None else codes) for cell in set(cells)}
+    if None in meaning.values():
+        row = next(row for row, cell in enumerate(cells) if meaning[cell] is None)
+        raise _unreadable(column, label(cells[row]), frame.row(row))
+    return np.array([meaning[cell] for cell in cells], dtype=float)
+
+
+def check_finite(frame: Frame, name: str, values: Floats, way_out: str | None) -> Array | None:
+    """Refuse infinities and, if there is a ``way_out`` to offer, missing cells. Return where those are."""
+    if not len(values) or -LARGEST < values.min() <= values.max() < LARGEST:
+        return None
+    missing = np.isnan(values)
+    if (huge := np.abs(values) >= LARGEST).any():
+        row = int(huge.argmax())
+        raise InputError(
+            f"Column {name!r} has {values[row]:g} in {frame.row(row)}. "
+            f"Values must be finite and below {LARGEST:g} in size: correct it, or leave the row out."
+        )
+    if way_out is not None:
+        others = f" and {missing.sum() - 1:,} more" if missing.sum() > 1 else ""
+        raise InputError(
+            f"Column {name!r} has a missing value (NaN) in {frame.row(int(missing.argmax()))}{others}. {way_out}"
+        )
+    return missing
+
+
+def _hashable(frame: Frame, position: int) -> list[Any]:
+    cells: list[Any] = frame.columns[position].tolist()
+    try:
+        hash(tuple(cells))
+    except TypeError as error:
+        raise InputError(f"Column {frame.names[position]!r} holds cells that are not numbers or text.") from error
+    return cells
+
+
+def _meaning(level: Level | None, codes: dict[Level, float] | None) -> float | None:
+    if level is None:
+        return math.nan
+    if codes is None:
+        return number(level)
+    # One file spells a level 4, and another "4".
+    spellings = (level, number(level), f"{level:.15g}" if isinstance(level, float) else str(level))
+    return next((codes[spelling] for spelling in spellings if spelling in codes), None)
+
+
+def _unreadable(column: Column, level: Level | None, row: str) -> InputError:
+    if column.levels is None:
+        return InputError(
+            f"Column {column.name!r} should hold numbers, but has the text {level!r} in {row}. "
+            "Correct the cell or, if this input is a category, name it in `categorical`."
+        )
+    return InputError(
+        f"Column {column.name!r} has the category {level!r} in {row}, which the model has not seen. "
+        f"It knows {listing(column.levels)}."
+    )

@@ -1,0 +1,145 @@
+"""One shape for every kind of table that users bring: named columns of unchecked cells."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from symciper.arrays import Array
+from symciper.errors import InputError, listing, suggestion
+
+MAX_COLUMNS = 5_000
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Columns of equal length.
+
+    Attributes
+    ----------
+    named
+        Whether the names are the user's, and not ``x0, x1, ...``.
+    declared
+        The names of the columns whose type says that they are categories.
+    index
+        The rows' labels, if they have any.
+    origin
+        Where the rows come from, for messages, such as ``" of part-3.parquet"``.
+    """
+
+    names: tuple[str, ...]
+    columns: tuple[Array, ...]
+    named: bool = True
+    declared: frozenset[str] = frozenset()
+    index: Any = None
+    origin: str = ""
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def row(self, position: int) -> str:
+        """Name a row as its owner knows it."""
+        if self.index is None:
+            return f"row {position}{self.origin}"
+        word = "line" if getattr(self.index, "name", None) == "line" else "row"
+        return f"{word} {self.index[position]}{self.origin}"
+
+    def position(self, name: str, role: str) -> int:
+        if name not in self.names:
+            raise InputError(f"There is no column {name!r} for {role}. {suggestion(name, self.names)}")
+        return self.names.index(name)
+
+    def joined(self, name: str, values: Any, role: str) -> "Frame":
+        """Return the frame with one more column, which must have a value for each row."""
+        column = cells(values, role)
+        if column.ndim == 0 and role == "sigma":
+            column = np.full(len(self), column)
+        if column.ndim == 2 and column.shape[1] == 1:
+            column = column[:, 0]
+        if column.ndim != 1:
+            raise InputError(f"{role} must be one column or a column's name, but has the shape {column.shape}.")
+        if self.columns and len(column) != len(self):
+            raise InputError(f"{role} has {len(column):,} values, but the inputs have {len(self):,} rows.")
+        return replace(self, names=(*self.names, name), columns=(*self.columns, column))
+
+
+def as_frame(table: Any, names: Sequence[str] | None = None) -> Frame:
+    """Take an array, a dict of columns or a DataFrame. ``names`` replaces the names that it has."""
+    frame = table if isinstance(table, Frame) else _from_columns(table)
+    if frame is None:
+        frame = _from_array(table)
+    if names is not None:
+        if isinstance(names, str) or len(names) != len(frame.names):
+            raise InputError(f"names must list one name for each of the {len(frame.names)} columns, not {names!r}.")
+        renamed = dict(zip(frame.names, map(str, names), strict=True))
+        declared = frozenset(renamed[name] for name in frame.declared)
+        frame = replace(frame, names=tuple(map(str, names)), named=True, declared=declared)
+    if len(frame.names) > MAX_COLUMNS:
+        raise InputError(f"The table has {len(frame.names):,} columns, and the limit is {MAX_COLUMNS:,}.")
+    if repeated := [name for name, count in Counter(frame.names).items() if count > 1]:
+        raise InputError(f"More than one column is named {listing(repeated)}. Give each its own name.")
+    for name, column in zip(frame.names, frame.columns, strict=True):
+        if column.ndim != 1:
+            raise InputError(f"Column {name!r} must be a flat list of values, but has the shape {column.shape}.")
+        if len(column) != len(frame):
+            raise InputError(f"Column {name!r} has {len(column):,} values, but {frame.names[0]!r} has {len(frame):,}.")
+    return frame
+
+
+def cells(values: Any, what: str) -> Array:
+    """Return values as an array, in which whatever is missing is NaN or None."""
+    if hasattr(values, "toarray"):
+        raise InputError(f"{what} is a sparse matrix. Pass a dense one, from its toarray().")
+    dtype = getattr(values, "dtype", None)
+    if hasattr(values, "iloc") and dtype is not None and not isinstance(dtype, np.dtype):
+        numeric = dtype.kind in "iuf"
+        kind = (np.float32 if str(dtype).lower() == "float32" else float) if numeric else object
+        return np.asarray(values.to_numpy(kind, na_value=np.nan if numeric else None))
+    if np.ma.is_masked(values):
+        return np.asarray(np.where(values.mask, np.array(None), values.data))
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"The rows of {what} are not all of one length.") from error
+    # NumPy turns a list of numbers and text into text alone.
+    return np.asarray(values, dtype=object) if array.dtype.kind == "U" else array
+
+
+def _from_columns(table: Any) -> Frame | None:
+    index = None
+    if hasattr(table, "iloc"):
+        table = table.to_frame() if table.ndim == 1 else table
+        labels, columns, index = list(table.columns), [column for _, column in table.items()], table.index
+    elif isinstance(table, Mapping):
+        labels, columns = list(table), list(table.values())
+    elif fields := getattr(getattr(table, "dtype", None), "names", None) or getattr(table, "column_names", None):
+        labels, columns = list(fields), [table[name] for name in fields]
+    elif hasattr(table, "columns"):
+        labels, columns = list(table.columns), [table[name] for name in table.columns]
+    else:
+        return None
+    named = labels != list(range(len(labels)))
+    names = tuple(str(label) if named else f"x{label}" for label in labels)
+    kinds = (str(getattr(column, "dtype", "")).lower() for column in columns)
+    declared = frozenset(name for name, kind in zip(names, kinds, strict=True) if kind.startswith("categor"))
+    arrays = tuple(
+        np.atleast_1d(cells(column, f"column {name!r}")) for name, column in zip(names, columns, strict=True)
+    )
+    if not arrays:
+        raise InputError("The table is empty: it has no columns.")
+    return Frame(names, arrays, named, declared, index)
+
+
+def _from_array(table: Any) -> Frame:
+    array = cells(table, "the table")
+    if array.ndim not in (1, 2):
+        raise InputError(
+            "The table must be a DataFrame, a dict of columns, or an array of rows and columns, "
+            f"not {type(table).__name__ if array.ndim == 0 else f'an array of shape {array.shape}'}."
+        )
+    columns = (array,) if array.ndim == 1 else tuple(array.T)
+    if not columns:
+        raise InputError("The table is empty: it has no columns.")
+    return Frame(tuple(f"x{index}" for index in range(len(columns))), columns, named=False)

@@ -1,0 +1,175 @@
+"""What each column of a table is for, and what it holds: numbers, a category, or nothing of use."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from symciper.algebra.notation import Column, Level, Notation
+from symciper.arrays import Array, Floats
+from symciper.data import cells
+from symciper.data.block import Block
+from symciper.data.frame import Frame, as_frame
+from symciper.errors import InputError, listing
+
+MAX_LEVELS = 200
+
+_NAMES_A_KEY = re.compile(r"(.*[\W_])?id|index|unnamed: \d+", re.IGNORECASE)
+
+
+class Roles(NamedTuple):
+    """The positions in a frame of the target, the counts and the error bars. The rest are inputs."""
+
+    target: int
+    counts: int | None = None
+    sigma: int | None = None
+
+    def inputs(self, frame: Frame) -> list[int]:
+        return [position for position in range(len(frame.names)) if position not in self]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What is in a column that may be a category. Surveys of parts of a column add up."""
+
+    levels: frozenset[Level] = frozenset()  # at most a few more than can be used
+    numbers: int = 0
+    texts: int = 0
+
+    @classmethod
+    def of(cls, counts: Counter[Level]) -> "Survey":
+        numbers = sum(
+            n for level, n in counts.items() if not isinstance(level, bool) and cells.number(level) is not None
+        )
+        return cls(frozenset(list(counts)[: MAX_LEVELS + 1]), numbers, counts.total() - numbers)
+
+    def __add__(self, other: "Survey") -> "Survey":
+        levels = frozenset(list(self.levels | other.levels)[: MAX_LEVELS + 1])
+        return Survey(levels, self.numbers + other.numbers, self.texts + other.texts)
+
+
+class Dropped(NamedTuple):
+    """The rows that were left out for a missing cell: how many, the columns at fault, and the first few."""
+
+    rows: int = 0
+    columns: frozenset[str] = frozenset()
+    examples: tuple[str, ...] = ()
+
+    def merged(self, other: "Dropped") -> "Dropped":
+        return Dropped(self.rows + other.rows, self.columns | other.columns, (self.examples + other.examples)[:3])
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to turn a frame into a block.
+
+    Attributes
+    ----------
+    unread
+        The inputs that are not read at all, by index, each with the reason.
+    drop
+        Whether a row with a missing cell is dropped, and not refused.
+    absent
+        For some inputs, levels that occur only in rows which are left out.
+    """
+
+    notation: Notation
+    roles: Roles
+    unread: dict[int, str] = field(default_factory=dict)
+    drop: bool = False
+    absent: dict[int, tuple[Level, ...]] = field(default_factory=dict)
+
+    def encode(self, frame: Frame) -> tuple[Block, Dropped]:
+        way_out = None if self.drop else 'Fill it in, or pass missing="drop" to leave such rows out.'
+        counts = None if self.roles.counts is None else _read(frame, self.roles.counts)
+        gaps, inputs = {}, np.zeros((len(self.notation.columns), len(frame)))
+        for index, (position, column) in enumerate(zip(self.roles.inputs(frame), self.notation.columns, strict=True)):
+            if index not in self.unread:
+                known = Column(column.name, column.levels and column.levels + self.absent.get(index, ()))
+                inputs[index] = cells.encode(frame, position, known)
+                gaps[column.name] = cells.check_finite(frame, column.name, inputs[index], way_out)
+        target, sigma = _read(frame, self.roles.target), None
+        if self.roles.sigma is not None:
+            sigma = _read(frame, self.roles.sigma)
+            _refuse(frame, sigma <= 0, sigma, "sigma must be above 0")
+        if counts is not None:
+            _refuse(frame, counts < 0, counts, "sample_weight must not be negative")
+        for place, values in zip(self.roles, (target, counts, sigma), strict=True):
+            if place is not None and values is not None:
+                gaps[frame.names[place]] = cells.check_finite(frame, frame.names[place], values, way_out)
+        missing = {name: gap for name, gap in gaps.items() if gap is not None}
+        lost = np.any([np.zeros(len(frame), bool), *missing.values()], axis=0)
+        dropped = Dropped(int(lost.sum()), frozenset(missing), tuple(map(frame.row, np.flatnonzero(lost)[:3].tolist())))
+        idle = lost if counts is None else lost | (counts == 0)
+        block = Block(inputs, target, counts, sigma)
+        return block[~idle] if idle.any() else block, dropped
+
+
+def doubtful(frame: Frame, roles: Roles, categorical: Collection[str]) -> list[int]:
+    """Return the positions of the inputs whose type does not settle that they are numbers."""
+    return [
+        position
+        for position in roles.inputs(frame)
+        if frame.columns[position].dtype.kind not in "iufcmM" or frame.names[position] in categorical
+    ]
+
+
+def survey(frame: Frame, positions: list[int]) -> list[Survey]:
+    return [Survey.of(cells.tally(frame, position)) for position in positions]
+
+
+def lay_out(frame: Frame, roles: Roles, surveys: dict[int, Survey], categorical: Collection[str], drop: bool) -> Layout:
+    """Decide what each input is, from its type and the survey of its cells."""
+    columns, unread = [], {}
+    for index, position in enumerate(roles.inputs(frame)):
+        name, found = frame.names[position], surveys.get(position)
+        levels = None
+        if frame.columns[position].dtype.kind in "mM":
+            unread[index] = "holds dates or durations: turn them into numbers to use it"
+        elif found and (name in categorical or found.texts >= max(found.numbers, 1)):
+            distinct, filled = len(found.levels), found.numbers + found.texts
+            unique = name not in categorical and (distinct == filled > 2 or distinct > max(10, filled / 2))
+            if unique or distinct > MAX_LEVELS:
+                unread[index] = "holds identifiers, not categories" if unique else f"has over {MAX_LEVELS} categories"
+            else:
+                levels = tuple(sorted(found.levels, key=lambda level: (isinstance(level, str), level)))
+        columns.append(Column(name, levels))
+    return Layout(Notation(tuple(columns), frame.names[roles.target]), roles, unread, drop)
+
+
+def is_key(name: str, values: Floats) -> bool:
+    """Whether a column of numbers only tells rows apart. The name has to say so: 1, 2, 3 may be a time."""
+    return bool(_NAMES_A_KEY.fullmatch(name)) and not (values % 1).any() and len(set(values)) == len(values) > 2
+
+
+def new_inputs(table: object, columns: tuple[Column, ...], used: Collection[int], named: bool) -> Floats:
+    """Read rows to predict for. Named columns are matched by name, and only the used ones are read."""
+    frame = as_frame(table)
+    positions = {index: index for index in used}
+    if frame.named and (named or any(column.name in frame.names for column in columns)):
+        if absent := [columns[index].name for index in used if columns[index].name not in frame.names]:
+            raise InputError(f"The model needs the columns {listing(absent)}. The table has {listing(frame.names)}.")
+        positions = {index: frame.names.index(columns[index].name) for index in used}
+    elif len(frame.names) != len(columns):
+        raise InputError(
+            f"The model has {len(columns)} input columns, {listing(column.name for column in columns)}, "
+            f"but these rows have {len(frame.names)}. Pass one array of rows, or name the columns."
+        )
+    inputs = np.zeros((len(columns), len(frame)))
+    for index, position in positions.items():
+        inputs[index] = cells.encode(frame, position, columns[index])
+        cells.check_finite(frame, columns[index].name, inputs[index], "Fill it in, or leave the row out.")
+    return inputs
+
+
+def _read(frame: Frame, position: int) -> Floats:
+    return np.ascontiguousarray(cells.encode(frame, position, Column(frame.names[position])))
+
+
+def _refuse(frame: Frame, wrong: Array, values: Floats, rule: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise InputError(f"{rule}, but is {values[row]:g} in {frame.row(row)}.")

@@ -1,0 +1,100 @@
+"""What one pass tells about a table: its size, its ranges and a sample.
+
+The sample is the rows with the smallest hashes of their values, in that order, with equal rows merged
+into a count. It is therefore the same however the rows are ordered, partitioned or repeated.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from symciper.arrays import Array, Floats
+from symciper.data.block import BLOCK_ROWS, Block
+from symciper.data.frame import Frame
+from symciper.data.layout import Dropped, Layout
+
+SAMPLE_ROWS = 5000
+
+_ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A summary of some rows. Profiles of parts of a table merge.
+
+    Attributes
+    ----------
+    rows, weight
+        The number of rows, and the sum of their counts.
+    low, high
+        The range of each input and, last, of the target.
+    levels
+        The indices of the levels that occur in each category.
+    sample, hashes
+        Up to `SAMPLE_ROWS` + 1 distinct rows, and their hashes.
+    """
+
+    rows: int
+    weight: float
+    low: Floats
+    high: Floats
+    levels: dict[int, frozenset[int]]
+    sample: Block
+    hashes: Array
+    dropped: Dropped
+
+    @property
+    def complete(self) -> bool:
+        """Whether the sample is the whole table."""
+        return len(self.sample) <= SAMPLE_ROWS
+
+    def merged(self, other: "Profile") -> "Profile":
+        return Profile(
+            self.rows + other.rows,
+            self.weight + other.weight,
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            {index: levels | other.levels[index] for index, levels in self.levels.items()},
+            *_smallest(self.sample.joined(other.sample), np.concatenate([self.hashes, other.hashes])),
+            self.dropped.merged(other.dropped),
+        )
+
+
+def profile_frame(frame: Frame, layout: Layout) -> Profile:
+    return profile_block(*layout.encode(frame), layout)
+
+
+def profile_block(block: Block, dropped: Dropped, layout: Layout) -> Profile:
+    columns = [*block.inputs, block.target]
+    categories = [index for index, column in enumerate(layout.notation.columns) if column.levels is not None]
+    return Profile(
+        len(block),
+        float(len(block) if block.counts is None else block.counts.sum()),
+        np.array([column.min(initial=np.inf) for column in columns]),
+        np.array([column.max(initial=-np.inf) for column in columns]),
+        {index: frozenset(np.flatnonzero(np.bincount(columns[index].astype(int))).tolist()) for index in categories},
+        *_smallest(block, np.concatenate([_hashes(part) for part in block.split(4 * BLOCK_ROWS)])),
+        dropped,
+    )
+
+
+def _hashes(block: Block) -> Array:
+    hashes = np.full(len(block), _ODD)
+    for column in (*block.inputs, block.target, *([] if block.sigma is None else [block.sigma]), np.zeros(1)):
+        hashes ^= column.view(np.uint64)
+        hashes *= _ODD
+        hashes ^= hashes >> _HALF
+    return hashes
+
+
+def _smallest(block: Block, hashes: Array) -> tuple[Block, Array]:
+    rows = np.arange(len(block))
+    if len(block) > 4 * SAMPLE_ROWS:
+        # Hashes are uniform, so sorting the few below a bound is enough unless many rows are equal.
+        low = np.flatnonzero(hashes < np.uint64(1.2 * SAMPLE_ROWS / len(block) * 2.0**64))
+        rows = low if len(np.unique(hashes[low])) > SAMPLE_ROWS else rows
+    distinct, first, groups = np.unique(hashes[rows], return_index=True, return_inverse=True)
+    counts = np.bincount(groups, None if block.counts is None else block.counts[rows])[: SAMPLE_ROWS + 1]
+    kept = block[rows[first[: SAMPLE_ROWS + 1]]]
+    plain = (counts == 1).all()
+    return Block(kept.inputs, kept.target, None if plain else counts.astype(float), kept.sigma), distinct[: len(kept)]

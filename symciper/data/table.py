@@ -1,0 +1,221 @@
+"""The edge of the package: a user's table goes in, and checked rows come out."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from symciper.algebra.notation import Column, Notation
+from symciper.arrays import Array, Floats
+from symciper.data.block import Block, Memory, Source, carry_on
+from symciper.data.frame import Frame, as_frame
+from symciper.data.layout import Dropped, Layout, Roles, doubtful, is_key, lay_out, survey
+from symciper.data.profile import Profile, profile_block
+from symciper.errors import InputError, listing, suggestion
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Checked rows, and what is known about them.
+
+    Attributes
+    ----------
+    source
+        All the rows.
+    sample
+        Distinct rows in an order that only their values decide. If ``complete``, they are the whole table.
+    rows, weight
+        The number of rows used, and what they count for.
+    low, high
+        The range of each input and, last, of the target.
+    idle
+        The inputs that were set aside.
+    rounding
+        The relative precision of the numbers as they came.
+    notes
+        What the user should know about how the table was read.
+    """
+
+    notation: Notation
+    named: bool
+    source: Source
+    sample: Block
+    complete: bool
+    rows: int
+    weight: float
+    low: Floats
+    high: Floats
+    idle: frozenset[int] = frozenset()
+    rounding: float = float(np.finfo(float).eps)
+    notes: tuple[str, ...] = ()
+
+    def of(self, block: Block) -> "Table":
+        """Return a table of some of the sample's rows, read in the same way."""
+        weight = float(block.weights.sum())
+        return replace(self, source=Memory(block), sample=block, complete=True, rows=len(block), weight=weight)
+
+
+class Parts(Protocol):
+    """A user's table, whole or in partitions, before it is checked."""
+
+    @property
+    def head(self) -> Frame:
+        """A frame with the table's names and types. It need not have any rows."""
+
+    def joined(self, name: str, values: Any, role: str) -> "Parts":
+        """Return the table with one more column."""
+
+    def reduce(self, work: Callable[[Frame], T], merge: Callable[[T, T], T]) -> T:
+        """Apply ``work`` to each part, and merge the results."""
+
+    def read(self, layout: Layout) -> tuple[Source, Profile]:
+        """Check every cell, and return the rows and their profile."""
+
+
+@dataclass(frozen=True)
+class Whole:
+    """A table in memory."""
+
+    head: Frame
+
+    def joined(self, name: str, values: Any, role: str) -> "Whole":
+        return Whole(self.head.joined(name, values, role))
+
+    def reduce(self, work: Callable[[Frame], T], merge: Callable[[T, T], T]) -> T:
+        return work(self.head)
+
+    def read(self, layout: Layout) -> tuple[Source, Profile]:
+        block, dropped = layout.encode(self.head)
+        return Memory(block), profile_block(block, dropped, layout)
+
+
+def prepare(
+    X: Any,
+    y: Any,
+    *,
+    names: Sequence[str] | None = None,
+    sample_weight: Any = None,
+    sigma: Any = None,
+    categorical: Collection[str] = (),
+    missing: str = "raise",
+) -> Table:
+    """Check a table. The target, the weights and the error bars are each a column's name or its values."""
+    parts, roles = _with_roles(Whole(as_frame(X, names)), y, sample_weight, sigma)
+    head = parts.head
+    inputs = [head.names[position] for position in roles.inputs(head)]
+    if unknown := [name for name in categorical if name not in inputs]:
+        raise InputError(f"categorical names {unknown[0]!r}, which is no input. {suggestion(unknown[0], inputs)}")
+    categorical = {*categorical, *head.declared}
+    positions = doubtful(head, roles, categorical)
+    surveys = parts.reduce(functools.partial(survey, positions=positions), _add_each) if positions else []
+    layout = lay_out(head, roles, dict(zip(positions, surveys, strict=True)), categorical, missing == "drop")
+    source, profile = parts.read(layout)
+    _check_size(profile)
+    if (present := _without_absent_levels(layout, profile)) != layout:
+        layout = present
+        source, profile = parts.read(layout)
+    idle = layout.unread | dict(_idle(layout, source, profile))
+    coarse = [float(np.finfo(column.dtype).eps) for column in head.columns if column.dtype.kind == "f"]
+    return Table(
+        layout.notation,
+        head.named,
+        Memory(profile.sample) if profile.complete else source,
+        profile.sample,
+        profile.complete,
+        profile.rows,
+        profile.weight,
+        profile.low,
+        profile.high,
+        frozenset(idle),
+        max([Table.rounding, *coarse]),
+        (
+            *getattr(X, "attrs", {}).get("notes", ()),
+            *_dropped_note(profile.dropped),
+            *(f"Column {inputs[index]!r} was set aside: it {reason}." for index, reason in sorted(idle.items())),
+        ),
+    )
+
+
+def _with_roles(parts: Parts, y: Any, sample_weight: Any, sigma: Any) -> tuple[Parts, Roles]:
+    if y is None:
+        raise InputError("Say what to explain: pass the target's values, or the name of its column.")
+    own_name = getattr(y, "name", None)
+    positions: list[int | None] = []
+    for role, given in (("the target", y), ("sample_weight", sample_weight), ("sigma", sigma)):
+        if given is None or isinstance(given, str):
+            positions.append(None if given is None else parts.head.position(given, role))
+            continue
+        wishes = [own_name if isinstance(own_name, str) else "y", "target"] if given is y else [role]
+        spare = (wishes[-1] + "_" * count for count in itertools.count(1))
+        name = next(name for name in itertools.chain(wishes, spare) if name not in parts.head.names)
+        positions.append(len(parts.head.names))
+        parts = parts.joined(name, given, role)
+    return parts, Roles(positions[0] or 0, *positions[1:])
+
+
+def _add_each(left: list[Any], right: list[Any]) -> list[Any]:
+    return list(map(operator.add, left, right))
+
+
+def _check_size(profile: Profile) -> None:
+    if not profile.rows and profile.dropped.rows:
+        raise InputError(f"No rows are left: each has a missing cell, in {listing(sorted(profile.dropped.columns))}.")
+    if not profile.rows:
+        raise InputError("The table is empty: it has no rows, or sample_weight is zero in all of them.")
+    if profile.weight < min(profile.rows, 2):
+        raise InputError(
+            f"sample_weight counts rows, and these add up to only {profile.weight:.3g}. "
+            "Scale them to add up to the number of rows, or pass error bars as sigma."
+        )
+
+
+def _without_absent_levels(layout: Layout, profile: Profile) -> Layout:
+    """Forget the levels that occur only in rows which were left out: the model will not have seen them."""
+    columns = tuple(
+        Column(column.name, tuple(column.levels[level] for level in sorted(profile.levels[index])))
+        if column.levels
+        else column
+        for index, column in enumerate(layout.notation.columns)
+    )
+    absent = {
+        index: tuple(level for level in old.levels if level not in (new.levels or ()))
+        for index, (old, new) in enumerate(zip(layout.notation.columns, columns, strict=True))
+        if old.levels and old != new
+    }
+    return replace(layout, notation=replace(layout.notation, columns=columns), absent=absent)
+
+
+def _idle(layout: Layout, source: Source, profile: Profile) -> Iterator[tuple[int, str]]:
+    """Yield the inputs that cannot help, each with the reason."""
+    columns = layout.notation.columns
+    first: dict[tuple[bool, bytes], int] = {}
+    alike = []
+    for index, values in enumerate(profile.sample.inputs):
+        if index in layout.unread:
+            continue
+        if profile.low[index] == profile.high[index]:
+            yield index, "is constant"
+        elif columns[index].levels is None and is_key(columns[index].name, values):
+            yield index, "holds identifiers (rename it, if it is a quantity)"
+        elif (twin := first.setdefault((columns[index].levels is None, values.tobytes()), index)) != index:
+            alike.append((twin, index))
+    if alike:
+        same = source.reduce(functools.partial(_equal, pairs=alike), operator.and_, carry_on)
+        yield from ((index, f"repeats {columns[twin].name!r}") for twin, index in itertools.compress(alike, same))
+
+
+def _equal(block: Block, pairs: list[tuple[int, int]]) -> Array:
+    return np.array([np.array_equal(block.inputs[left], block.inputs[right]) for left, right in pairs])
+
+
+def _dropped_note(dropped: Dropped) -> Iterator[str]:
+    if dropped.rows:
+        rows = f"{dropped.rows:,} rows were" if dropped.rows > 1 else "1 row was"
+        examples = ", ".join(dropped.examples) + (" and others" if dropped.rows > len(dropped.examples) else "")
+        yield f"{rows} dropped for a missing cell in {listing(sorted(dropped.columns))}: {examples}."
