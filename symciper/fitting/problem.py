@@ -1,0 +1,218 @@
+"""The problem: all that a search may ask about the rows. Each question is one pass over them."""
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from symciper.algebra.refinement import Grid
+from symciper.algebra.terms import COMPOUND, ONE, TARGET, Atom, Structure, Term, power
+from symciper.arrays import Floats
+from symciper.data.block import Block, carry_on
+from symciper.data.table import Table
+from symciper.fitting import linear, nonlinear, sweep
+from symciper.fitting.columns import Columns, Recipe
+from symciper.fitting.form import Fit, Form
+from symciper.fitting.products import CrossProducts, block_products
+from symciper.fitting.screen import Geometry, geometry
+from symciper.fitting.tangent import Point, Tangent
+
+T = TypeVar("T")
+
+
+class Problem:
+    """A table, seen through a form.
+
+    Parameters
+    ----------
+    check
+        Called during each pass; it raises to abandon the search.
+    guided
+        Whether the screen may take the shape of candidate columns from the table's sample, and only
+        their cross products with the residual from all rows.
+
+    Attributes
+    ----------
+    rows
+        What the rows count for.
+    unit
+        The target's variance, by which scores are standardised.
+    floor
+        The mean squared error that round-off alone could cause.
+    """
+
+    def __init__(self, table: Table, form: Form, check: Callable[[], None] = carry_on, guided: bool = False) -> None:
+        self.table, self.form, self.check = table, form, check
+        self.rows = table.weight
+        self.recipe = Recipe(_scales(table, form), form.relative)
+        self._whole: Columns | None = None
+        if form.relative or table.sample.sigma is not None:
+            typical = math.exp(self.reduce(_log_error_bars, operator.add) / table.weight)
+            self.recipe = Recipe(self.recipe.scales, form.relative, typical)
+        self.sample = Columns(table.sample, self.recipe)
+        self._whole = self.sample if table.complete else None
+        self._guided = guided and not table.complete
+        self._products = CrossProducts(len(form.alphabet.factors), self._compute_products)
+        self._factor: tuple[dict[Term, int], Floats] | None = None
+        self.unit, self.floor = _magnitudes(self.sample, table.rounding)
+
+    def reduce(self, work: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
+        """Call ``work(columns, *arguments)`` on every block, and merge the results."""
+        if self._whole is None:
+            return self.table.source.reduce(functools.partial(_on, work, self.recipe, arguments), merge, self.check)
+        self.check()
+        with np.errstate(all="ignore"):
+            return work(self._whole, *arguments)
+
+    def point(self, fit: Fit) -> Point:
+        return Point(fit.terms, fit.coefficients, fit.intercept, self.form.link)
+
+    def factor(self, terms: Sequence[Term]) -> tuple[dict[Term, int], Floats]:
+        """Return a triangular factor of the constant, at least these terms and the target, and their places."""
+        if self._factor is None or not all(term in self._factor[0] for term in terms):
+            factor = self.reduce(linear.block_triangle, linear.merge_triangles, terms, self._whole is None)
+            self._factor = {term: place for place, term in enumerate(terms, 1)}, factor
+        return self._factor
+
+    @functools.cached_property
+    def total(self) -> float:
+        """The weighted sum of squares of the target about its mean."""
+        return float(np.square(self.factor(())[1][1:, -1]).sum())
+
+    def fit(self, structures: Sequence[Structure], starts: Sequence[Point | None] = ()) -> list[list[Fit]]:
+        """Fit structures, each with and without a constant as the form allows. An unfit one gets no fits.
+
+        Where a fit has to iterate, it sets out from the structure's entry in ``starts``.
+        """
+        direct = [s for s in structures if self.form.linear or nonlinear.is_linear(s, self.form.link)]
+        places, factor = self.factor(list(dict.fromkeys(t for s in direct for t in s))) if direct else ({}, np.empty(0))
+        fits = {s: list(linear.solve(s, factor, [0, *map(places.__getitem__, s)], self.form.intercept)) for s in direct}
+        rest = [(s, starts[index] if starts else None) for index, s in enumerate(structures) if s not in fits]
+        if rest:
+            fits.update(zip((s for s, _ in rest), nonlinear.fit(self, rest), strict=True))
+        return [fits[structure] for structure in structures]
+
+    def geometries(self, parents: Sequence[Fit], grids: Sequence[Grid]) -> Sequence[Geometry]:
+        """Return how each parent's refinements lie against it."""
+        pairs = list(zip(parents, grids, strict=True))
+        if self._guided:
+            requests = [(self.point(fit), grid.stems) for fit, grid in pairs]
+            exact = self.reduce(_residual_products, _add_each, requests, self.form.alphabet.factors)
+            return [self._scaled_up(*pair, cr) for pair, cr in zip(pairs, exact, strict=True)]
+        self.check()
+        if not self.form.linear or self.table.sample.windows is not None:
+            return [self._tangent_geometry(fit, grid, self._keeps_constant(fit)) for fit, grid in pairs]
+        self._products.load([((ONE, *fit.terms, power(TARGET)), grid.stems) for fit, grid in pairs])
+        return [self._cached_geometry(*pair) for pair in pairs]
+
+    def losses(self, fits: Sequence[Fit], loss: Callable[[Floats], Floats], floor: float) -> Floats:
+        """Sum a function of each fit's standardised residuals over the rows. Those at the floor count as 0."""
+        return self.reduce(_losses, operator.add, list(map(self.point, fits)), loss, self.unit**0.5, floor**0.5)
+
+    def sweep(self, fit: Fit, covered: int, most: float) -> list[Term]:
+        """Return monomials that a fit's residual points to, if degrees above ``covered`` are within reach."""
+        atoms = [atom for atom in self.form.alphabet.letters if 0 <= atom.column < COMPOUND]
+        rows, small = (len(self.table.sample), sweep.SMALL) if self.table.complete else (self.table.rows, 0)
+        degree = int(min(sweep.reach(len(atoms), rows, small), most))
+        if degree <= covered or not atoms or not fit.rss or self.table.sample.windows is not None:
+            return []
+        values = self.sample.stack([power(atom) for atom in atoms])
+        middle, spread = values.mean(axis=1, keepdims=True), values.std(axis=1, keepdims=True)
+        arguments = self.point(fit), atoms, middle, np.where(spread, spread, 1), degree
+        sums = self.reduce(sweep.block_sweep, operator.add, *arguments, math.sqrt(fit.rss / self.rows))
+        return sweep.strongest(sums, atoms, degree, 0 if self.table.complete else 2 * math.log(self.rows))
+
+    def _compute_products(self, *wanted: Any) -> Floats:
+        return self.reduce(block_products, operator.add, self.form.alphabet.factors, *wanted)
+
+    def _keeps_constant(self, fit: Fit) -> bool:
+        """Whether to screen with the constant: a refinement may want it back even if its parent does not."""
+        if fit.intercept is not None or self.form.intercept is False:
+            return fit.intercept is not None
+        factor = linear.triangle(fit.factor[:, [*fit.columns[1:], 0]].T)
+        return len(factor) == factor.shape[1] and bool(abs(factor[-1, -1]) > 1e-6 * abs(fit.factor[0, 0]))
+
+    def _cached_geometry(self, fit: Fit, grid: Grid) -> Geometry:
+        skip = 0 if self._keeps_constant(fit) else 1
+        factor = linear.upper(fit.factor[:, [*fit.columns[skip:], -1]])
+        cross = self._products.cross((ONE, *fit.terms, power(TARGET))[skip:], grid.stems)
+        return geometry(factor, slice(1 - skip, None), cross, self._products.squares(grid.stems))
+
+    def _tangent_geometry(self, fit: Fit, grid: Grid, constant: bool) -> Geometry:
+        """Work the geometry out on the sample, with the fit's residual in the place of the target."""
+        tangent, skip = Tangent(self.sample, self.point(fit)), 0 if constant else 1
+        rows = np.vstack([self.sample.mix(tangent.jacobian()[skip:]), tangent.residual()])
+        factor = np.zeros((len(rows), len(rows)))
+        factor[: min(rows.shape)] = linear.triangle(rows)
+        # A term can be absent from the sample, as a rare level is. Half a row of it keeps the factor regular.
+        lacking = np.flatnonzero(~(np.abs(np.diag(factor)[:-1]) > 0))
+        factor[lacking, lacking] = 0.7
+        cross = tangent.cross(rows, grid.stems, grid.factors)
+        found = geometry(
+            factor,
+            slice(1 - skip, 1 - skip + len(fit.terms)),
+            cross,
+            tangent.squares(grid.stems, grid.factors),
+        )
+        return found._replace(beta=found.beta + fit.coefficients)
+
+    def _scaled_up(self, fit: Fit, grid: Grid, cr: Floats) -> Geometry:
+        """Join the sample's geometry to the cross products with the residual on all rows."""
+        found = self._tangent_geometry(fit, grid, fit.intercept is not None)
+        ratio = self.rows / self.table.sample.weights.sum()
+        d = np.where(found.doubt > 0, found.d, 0.5) * ratio
+        return Geometry(fit.rss, fit.coefficients, found.h / ratio, found.u, d, cr, 1e4 * ratio * found.doubt)
+
+
+def _on(work: Callable[..., T], recipe: Recipe, arguments: tuple[Any, ...], block: Block) -> T:
+    with np.errstate(all="ignore"):
+        return work(Columns(block, recipe), *arguments)
+
+
+def _add_each(left: list[Floats], right: list[Floats]) -> list[Floats]:
+    return list(map(operator.add, left, right))
+
+
+def _residual_products(columns: Columns, requests: list[tuple[Point, Structure]], factors: Structure) -> list[Floats]:
+    tangents = ((Tangent(columns, point), stems) for point, stems in requests)
+    return [tangent.cross(tangent.residual()[None], stems, factors)[0] for tangent, stems in tangents]
+
+
+def _losses(
+    columns: Columns, points: list[Point], loss: Callable[[Floats], Floats], spread: float, floor: float
+) -> Floats:
+    counts, totals = columns.block.weights, []
+    for point in points:
+        errors = Tangent(columns, point).residual()
+        errors = errors if columns.block.counts is None else errors / np.sqrt(counts)
+        totals.append(loss(np.where(np.abs(errors) > floor, errors / spread, 0.0)) @ counts)
+    return np.array(totals)
+
+
+def _log_error_bars(columns: Columns) -> float:
+    bars = columns.recipe.error_bars(columns.block)
+    return 0.0 if bars is None else float(np.log(bars) @ columns.block.weights)
+
+
+def _scales(table: Table, form: Form) -> dict[Atom, float]:
+    """Choose a scale for each atom that is far from 1 in size."""
+    columns, scales = Columns(table.sample, Recipe()), {}
+    for atom in form.alphabet.letters:
+        with np.errstate(all="ignore"):
+            size = float(np.abs(columns.unscaled(atom)).max())
+        if atom != TARGET and 0 < size < math.inf and not 1 / 64 < size < 64:
+            scales[atom] = 4.0 ** round(math.log(size, 4))
+    return scales
+
+
+def _magnitudes(sample: Columns, rounding: float) -> tuple[float, float]:
+    """Return the target's variance, and the mean square of its round-off."""
+    target, counts = sample.block.target, sample.block.weights
+    weights = counts if sample.root is None or sample.recipe.relative else sample.root**2
+    square = float(sample.target @ sample.target) / counts.sum()
+    variance = float(weights @ (target - np.average(target, weights=weights)) ** 2) / counts.sum()
+    floor = max(square * max(2 * rounding, 1e-14) ** 2, variance * 1e-24, 1e-300)
+    return max(variance, floor), floor

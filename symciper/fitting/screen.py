@@ -1,0 +1,82 @@
+"""The screen: the residual sum of squares after every move of a parent, from cross products alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from symciper.arrays import Floats
+from symciper.fitting.linear import norms
+
+ROUND_OFF = 1e-14
+
+
+class Geometry(NamedTuple):
+    """How the candidate columns ``c`` lie against a parent's columns ``S = QR`` and its residual ``r``.
+
+    Attributes
+    ----------
+    beta, h
+        For each term, its coefficient and its entry on the diagonal of the inverse of SᵀS.
+    u
+        For each term and candidate, the term's coefficient when the candidate is fitted by the parent.
+    d
+        For each candidate, the sum of squares that this fit leaves.
+    cr
+        For each candidate, cᵀr.
+    doubt
+        For each candidate, how far round-off may have moved ``d``.
+    """
+
+    rss: float
+    beta: Floats
+    h: Floats
+    u: Floats
+    d: Floats
+    cr: Floats
+    doubt: Floats
+
+
+def geometry(factor: Floats, terms: slice, cross: Floats, squares: Floats) -> Geometry:
+    """Work out a parent's geometry.
+
+    Parameters
+    ----------
+    factor
+        The triangular factor of the parent's columns and then the target.
+    terms
+        Which of those columns are terms that a move can take out.
+    cross, squares
+        The cross products of the same columns with the candidates, and the candidates' own.
+    """
+    count = factor.shape[1] - 1
+    inverse, explained = np.linalg.inv(factor[:count, :count]), factor[:count, -1]
+    w = inverse.T @ cross[:-1]  # SᵀS is never formed: its inverse loses twice the digits
+    u = inverse @ w
+    return Geometry(
+        float(factor[count:, -1] @ factor[count:, -1]),
+        (inverse @ explained)[terms],
+        norms(inverse.T)[terms] ** 2,
+        u[terms],
+        squares - np.einsum("ij,ij->j", w, w),
+        cross[-1] - explained @ w,
+        ROUND_OFF * (squares + np.sqrt(squares) * (norms(factor[:, :count]) @ np.abs(u))),
+    )
+
+
+def rss_after_moves(geometry: Geometry, hopeful: bool) -> Floats:
+    """Return a table with a row for each term going out and a column for each candidate coming in.
+
+    The last row and the last column are for none. Where round-off leaves a figure in doubt it is low if
+    ``hopeful``, so that nothing good is missed, and otherwise high.
+    """
+    rss, beta, h, u, d, cr, doubt = geometry
+    d = np.maximum(d - doubt, 0) if hopeful else np.maximum(d, 0) + 100 * doubt
+    removed = rss + beta**2 / h
+    table = np.empty((len(beta) + 1, len(d) + 1))
+    table[:-1, -1], table[-1, -1] = removed, rss
+    table[-1, :-1] = rss - cr**2 / d
+    table[:-1, :-1] = removed[:, None] - np.square(cr + u * (beta / h)[:, None]) / (d + np.square(u) / h[:, None])
+    if hopeful:
+        table -= 1e-9 * table[:, -1:]
+        return np.fmax(table, 0)
+    return np.where(table > -0.01 * table[:, -1:], np.maximum(table, 0), np.inf)

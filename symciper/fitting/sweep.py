@@ -1,0 +1,67 @@
+"""The sweep: a residual against every monomial of some degree, to find a term that nothing leads to."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from symciper.algebra.terms import ONE, Atom, Term, power, term_of
+from symciper.arrays import Floats
+from symciper.fitting.columns import Columns
+from symciper.fitting.tangent import Point, Tangent
+
+SMALL = 4_000  # monomials that cost less to sweep than one step of the search
+CUBIC_WORK = 1e10  # rows times monomials that are worth spending to reach the third degree
+HINTS = 12
+
+
+def reach(atoms: int, rows: float, small: int = SMALL) -> int:
+    """Return the highest degree that is worth sweeping."""
+    degree = max([1, *(d for d in range(2, 7) if math.comb(atoms + d, d) <= small)])
+    return max([degree, *(d for d in (2, 3) if rows * math.comb(atoms + d, d) <= CUBIC_WORK)])
+
+
+def block_sweep(
+    columns: Columns,
+    point: Point,
+    atoms: Sequence[Atom],
+    middle: Floats,
+    spread: Floats,
+    degree: int,
+    unit: float,
+) -> Floats:
+    """Return each monomial's cross product with the residual, and with itself.
+
+    Monomials are taken in standardised atoms, which keeps their lower-order parts from drowning them, and
+    in single precision, as they only rank. The constant is atom 0, so lower degrees are covered too.
+    """
+    tangent = Tangent(columns, point)
+    values = np.vstack([columns.term(ONE), (columns.stack([power(atom) for atom in atoms]) - middle) / spread])
+    pulled = (columns.back(tangent.residual()) / unit).astype(np.float32)
+    weights = np.ones_like(pulled) if columns.root is None else np.square(columns.root, dtype=np.float32)
+    sums = []
+    for start, bases in ((pulled, values.astype(np.float32)), (weights, np.square(values, dtype=np.float32))):
+        blocks = (
+            (bases[max(head, default=0) :] * math.prod((bases[i] for i in head), start=start))
+            @ bases[max(head, default=0) :].T
+            for head in itertools.combinations_with_replacement(range(len(bases)), degree - 2)
+        )
+        sums.append(np.concatenate([block.ravel() for block in blocks]))
+    return np.array(sums, dtype=float)
+
+
+def strongest(sums: Floats, atoms: Sequence[Atom], degree: int, margin: float) -> list[Term]:
+    """Return the monomials that explain more of a residual of unit variance than chance is likely to."""
+    strength = np.nan_to_num(sums[0] ** 2 / sums[1], posinf=0)
+    strong = np.flatnonzero(strength > 1.5 * math.log(len(strength)) + margin)
+    heads = list(itertools.combinations_with_replacement(range(len(atoms) + 1), degree - 2))
+    starts = np.cumsum([0, *((len(atoms) + 1 - max(head, default=0)) ** 2 for head in heads)])
+    found: dict[Term, None] = {}
+    for cell in strong[np.argsort(-strength[strong], kind="stable")][: 2 * HINTS].tolist():
+        block = int(np.searchsorted(starts, cell, side="right")) - 1
+        first = max(heads[block], default=0)
+        tail = (first + place for place in divmod(cell - int(starts[block]), len(atoms) + 1 - first))
+        found[term_of(dict(Counter(atoms[index - 1] for index in (*heads[block], *tail) if index)))] = None
+    return list(found)[:HINTS]
