@@ -1,0 +1,75 @@
+"""The classical criteria: the errors' code plus a fixed penalty for each term."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from symciper.errors import InputError, suggestion
+from symciper.scores.base import Candidates, Code, Score, gaussian_bits
+
+CRITERIA = ("aic", "bic", "ric", "cp", "mdl")
+
+_NAT = math.log2(math.e)
+
+
+@dataclass(frozen=True)
+class Penalized(Score):
+    """``RSS/2σ² + λ·size``, in bits.
+
+    Parameters
+    ----------
+    criterion : {"aic", "bic", "ric", "cp", "mdl"}
+        In nats, λ is 1 for ``aic`` and ``cp``, ``½·log n`` for ``bic``, ``log p`` for ``ric``, and
+        ``-log π + ½·log n`` with ``π = size/p`` for ``mdl``.
+    variance : float, "known", "previous" or "current", optional
+        Where σ² comes from: a number in the target's units squared, the error bars in ``sigma``, the best
+        fit of the previous step, or the fit being scored. By default it is known if there are error bars,
+        and otherwise current, except that ``cp`` needs a fixed variance and takes the previous.
+    degree : int
+        The number of features ``p`` is that of the monomials up to this degree.
+    """
+
+    criterion: str
+    variance: float | str | None = None
+    degree: int = 3
+
+    def __post_init__(self) -> None:
+        if self.criterion not in CRITERIA:
+            raise InputError(f"There is no criterion {self.criterion!r}. {suggestion(self.criterion, CRITERIA)}")
+        given = isinstance(self.variance, int | float) and 0 < self.variance < math.inf
+        if not given and self.variance not in (None, "known", "previous", "current"):
+            raise InputError(f'variance must be above 0, "known", "previous" or "current", not {self.variance!r}.')
+        if (self.criterion, self.variance) == ("cp", "current"):
+            raise InputError('cp cannot take the variance from the fit that it scores. Use "previous" or a number.')
+        if not isinstance(self.degree, int) or not 1 <= self.degree <= 100:
+            raise InputError(f"degree must be a whole number from 1 to 100, not {self.degree!r}.")
+
+    @property
+    def follows(self) -> bool:
+        return self.variance == "previous" or (self.criterion, self.variance) == ("cp", None)
+
+    def code(self, candidates: Candidates) -> Code:
+        sizes, features = candidates.sizes, max(candidates.monomials(self.degree), 1)
+        choice = {"ric": math.log2(features), "mdl": np.log2(np.maximum(features / np.maximum(sizes, 1), 1))}
+        accuracy = {"aic": _NAT, "cp": _NAT, "ric": 0.0}.get(self.criterion, math.log2(candidates.rows) / 2)
+        variance = self._fixed_variance(candidates)
+        if variance is None:
+            errors = gaussian_bits(candidates)
+        else:
+            errors = (candidates.rows * (math.log2(variance) - _NAT) + _NAT * candidates.rss / variance) / 2
+        return Code(
+            (candidates.parameters + candidates.constants * (self.criterion == "ric"))
+            * choice.get(self.criterion, 0.0),
+            (candidates.parameters + candidates.constants) * accuracy,
+            errors,
+        )
+
+    def _fixed_variance(self, candidates: Candidates) -> float | None:
+        if isinstance(self.variance, int | float):
+            return self.variance / candidates.unit
+        if self.variance == "known" and candidates.known_variance is None:
+            raise InputError('variance="known" needs error bars. Pass sigma, or give the variance as a number.')
+        if self.variance in (None, "known") and candidates.known_variance is not None:
+            return candidates.known_variance
+        return candidates.previous_rss / candidates.rows if self.follows else None
