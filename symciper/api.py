@@ -1,0 +1,171 @@
+"""`discover`, `ciper` and `fit`."""
+
+from typing import Any
+
+import numpy as np
+
+from symciper.algebra.reading import read_terms
+from symciper.algebra.terms import atoms_in
+from symciper.data.table import Table, prepare
+from symciper.fitting.form import Form
+from symciper.model.model import Model
+from symciper.model.result import Result
+from symciper.search.alphabets import polynomial_alphabet
+from symciper.search.clock import Clock
+from symciper.search.forms import centring_bits, search
+from symciper.search.given import fit_given
+from symciper.search.options import Options
+
+PUBLISHED = {"refinement": "paper", "score": "proper", "improvement": 1.0, "intercept": True, "center": False}
+FIT_OPTIONS = (
+    "names",
+    "sample_weight",
+    "sigma",
+    "categorical",
+    "missing",
+    "language",
+    "intercept",
+    "score",
+    "precision",
+    "noise",
+)
+
+
+def discover(X: Any, y: Any = None, **options: Any) -> Result:
+    """Find the shortest equation that explains one column of a table.
+
+    Parameters
+    ----------
+    X : DataFrame, dict of columns, or array of shape (rows, columns)
+        The table. Text, boolean and pandas categorical columns are categories.
+    y : str or array
+        The name of the column to explain, or its values.
+    names : list of str, optional
+        Names for the columns of ``X``. An array's are otherwise ``x0, x1, ...``.
+    sample_weight, sigma : array or str, optional
+        How many times each row counts, and its absolute error bar: values, or a column's name.
+    categorical : list of str, optional
+        Columns of numbers that stand for categories.
+    missing : {"raise", "drop"}
+        Whether a missing cell is an error, or its row is dropped and reported.
+    max_size, max_length, max_degree : int, optional
+        Limits on the number of terms (by default 60), the sum of their degrees, and the highest degree.
+    sub_of, super_of : formula, optional
+        Every term must divide one of ``sub_of``, and each of ``super_of`` must divide some term. A formula
+        is text such as ``"a^2 + a*b"``, a SymPy expression, or a list of these.
+    require, forbid : formula, optional
+        Terms that must, and must not, be in the equation.
+    hierarchy : bool
+        Whether a term may only come with all its divisors.
+    language : {"polynomial", "laws"} or Language
+        What an equation may be made of.
+    intercept, center : "auto", True or False
+        Whether there is a constant, and whether variables are measured from round centres, as in
+        ``(year - 2010)^2``. By default the shorter code decides. Naming terms turns automatic centring off.
+    score : str or callable
+        "nml", "adhoc", "proper", "aic", "bic", "ric", "cp", "mdl", or an object: see `symciper.scores`.
+    precision : float, optional
+        The RMSE that is good enough. Errors below it buy no terms.
+    noise : {"auto", "absolute", "relative"}, optional
+        Whether errors are the same size everywhere or in proportion to the target. The default is
+        "absolute" for polynomials and "auto" for laws.
+    initial : formula, optional
+        The terms to start from.
+    beam_width : int
+        How many structures are kept at each step.
+    refinement : {"extended", "paper"}
+        The refinement operator.
+    improvement : float, optional
+        A refinement enters the beam only if it scores below this multiple of the beam's mean.
+    screen, prune : bool
+        Whether to rank refinements by cross products before fitting them, and to use a score's lower
+        bound. Both only save time.
+    time_limit : float, optional
+        Seconds after which to return the best so far. Ctrl-C does the same.
+    progress : bool, optional
+        Whether to show progress. By default it shows on a terminal and in a notebook.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    InputError
+        If the table or an option cannot be used. The message names the column, row or option.
+
+    Examples
+    --------
+    >>> table = {"a": [1, 2, 3, 4, 5, 6], "b": [3, 1, 4, 1, 5, 9], "y": [6, 4, 24, 8, 50, 108]}
+    >>> print(discover(table, "y").best)
+    y = 2*a*b
+    """
+    checked = Options.of(options)
+    clock = Clock(checked.time_limit, checked.progress)
+    with np.errstate(all="ignore"):  # candidates may overflow or be undefined; such fits are refused
+        return search(read(X, y, checked), checked, clock)
+
+
+def ciper(X: Any, y: Any = None, **options: Any) -> Result:
+    """Run the published CIPER algorithm: a preset of `discover`, whose options it takes.
+
+    It refines by the paper's operator, scores by "proper" with an improvement coefficient of 1, always
+    has a constant, and does not centre.
+
+    References
+    ----------
+    Pečkov, Todorovski and Džeroski, "Proper versus ad-hoc MDL principle for polynomial regression".
+    """
+    return discover(X, y, **(PUBLISHED | options))
+
+
+def fit(X: Any, y: Any, formula: Any, **options: Any) -> Model:
+    """Fit terms of your own, with no search. The model's bits compare with those of a found one.
+
+    Parameters
+    ----------
+    X, y
+        The table and the target, as for `discover`.
+    formula : str, SymPy expression, or list of them
+        The terms, such as ``"x + x^2 + x*sin(t)"``. Coefficients in it are ignored, ``(x - 2010)`` is a
+        centred variable, and a category's name stands for its levels.
+    **options
+        ``names``, ``sample_weight``, ``sigma``, ``categorical``, ``missing``, ``language``, ``score``,
+        ``precision`` and ``noise`` as for `discover`, and ``intercept``, which is True by default.
+
+    Returns
+    -------
+    Model
+        A term that the rows cannot tell from those before it is left out, with a `SymciperWarning`.
+
+    Examples
+    --------
+    >>> print(fit({"t": [0, 1, 2, 3], "h": [20, 15.1, 0.4, -24.1]}, "h", "t^2"))
+    h = 20 - 4.9*t^2
+    """
+    checked = Options.of({"intercept": True} | options, FIT_OPTIONS)
+    table = read(X, y, checked)
+    terms = read_terms(formula, table.notation, pairs=checked.language != "polynomial")
+    centres = any(atom.shape == "centred" for atom in atoms_in(terms))
+    bits = centring_bits(sum(a.shape == "centred" for a in polynomial_alphabet(table, centres).letters))
+    form = Form(
+        polynomial_alphabet(table).including(terms),
+        checked.constant,
+        relative=checked.noise == "relative",
+        bits=bits,
+    )
+    with np.errstate(all="ignore"):
+        return fit_given(table, form, terms, checked)
+
+
+def read(X: Any, y: Any, options: Options) -> Table:
+    named = options.categorical
+    return prepare(
+        X,
+        y,
+        names=options.names,
+        sample_weight=options.sample_weight,
+        sigma=options.sigma,
+        categorical=[named] if isinstance(named, str) else [] if named is None else list(map(str, named)),
+        missing=options.missing,
+    )

@@ -1,0 +1,55 @@
+"""Rounding for display: as few digits as leave the printed equation predicting as the model does."""
+
+import math
+from dataclasses import replace
+
+from symciper.algebra.terms import Term
+from symciper.fitting.form import fitted_atoms
+from symciper.model.equation import Equation
+from symciper.model.model import Model
+
+LEAST_DIGITS = 4
+SHARE_OF_ERROR = 0.01
+
+
+def rounded(model: Model) -> Equation:
+    """Return a model's equation with numbers whose rounding moves it by under 1% of its own error.
+
+    Each keeps at least four significant digits, so no term is hidden. Terms that nearly cancel get more.
+    """
+    equation, evidence = model._equation, model._evidence
+    size = max(abs(evidence.low[-1]), abs(evidence.high[-1]))
+    allowed = max(SHARE_OF_ERROR * evidence.rmse, 1e-13 * size) / math.sqrt(max(len(evidence.reach), 1))
+    tolerances = iter([allowed / reach if reach else math.inf for reach in evidence.reach.tolist()])
+
+    def short(value: float) -> float:
+        return shortest(value, next(tolerances))
+
+    intercept = None if equation.intercept is None else short(equation.intercept)
+    coefficients = tuple(map(short, equation.coefficients))
+    atoms = {atom: atom._replace(numbers=tuple(map(short, atom.numbers))) for atom in fitted_atoms(equation.terms)}
+
+    def respelt(term: Term) -> Term:
+        return tuple((atoms.get(atom, atom), exponent) for atom, exponent in term)
+
+    return replace(equation, terms=tuple(map(respelt, equation.terms)), coefficients=coefficients, intercept=intercept)
+
+
+def shortest(value: float, tolerance: float) -> float:
+    """Round to the fewest significant digits, from four up, that stay within a tolerance.
+
+    >>> shortest(3.14159265, 1e-5)
+    3.1416
+    """
+    roundings = (float(f"{value:.{digits}g}") for digits in range(LEAST_DIGITS, 18))
+    return next((near for near in roundings if abs(near - value) <= tolerance), value)
+
+
+def digits(value: float) -> str:
+    """Write a number in the fewest characters that give it back.
+
+    >>> digits(3e-9), digits(2.0), digits(1.25e7)
+    ('3e-09', '2', '1.25e+07')
+    """
+    count = next((count for count in range(1, 18) if float(f"{value:.{count}g}") == value), 17)
+    return f"{value:.{max(count, 6)}g}"

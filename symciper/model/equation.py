@@ -1,0 +1,73 @@
+"""An equation with its numbers in the user's units: all that is needed to predict, export or save it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import sympy
+
+from symciper.algebra import shapes
+from symciper.algebra.links import IDENTITY, Link
+from symciper.algebra.notation import Notation, Number, exact
+from symciper.algebra.terms import Term, columns_in, in_denominator
+from symciper.arrays import Floats
+from symciper.data.block import Block
+from symciper.data.layout import new_inputs
+from symciper.fitting.columns import Columns, Recipe
+from symciper.fitting.tangent import Point, Tangent
+
+Summand = tuple[float, Term]
+
+
+@dataclass(frozen=True)
+class Equation:
+    """``y = link⁻¹(P / (1 + Q))``, where P and Q are sums of terms. Most have no link and no Q.
+
+    Attributes
+    ----------
+    terms, coefficients
+        Those of P and then those of Q, in the order shown. A term of Q has the target as its first factor.
+    intercept
+        The constant of P, or None.
+    named
+        Whether the columns' names are the user's.
+    """
+
+    notation: Notation
+    terms: tuple[Term, ...]
+    coefficients: tuple[float, ...]
+    intercept: float | None
+    link: Link = IDENTITY
+    named: bool = True
+
+    @property
+    def numerator(self) -> list[Summand]:
+        """The summands of P, the constant first."""
+        constant = [] if self.intercept is None else [(self.intercept, ())]
+        return [*constant, *(pair for pair in self._summands if not in_denominator(pair[1]))]
+
+    @property
+    def denominator(self) -> list[Summand]:
+        """The summands of Q, without the target as a factor."""
+        return [(coefficient, term[1:]) for coefficient, term in self._summands if in_denominator(term)]
+
+    @property
+    def _summands(self) -> list[Summand]:
+        return list(zip(self.coefficients, self.terms, strict=True))
+
+    def expr(self, number: Number = exact, labels: bool = False) -> sympy.Expr:
+        """Return the formula for the target."""
+        total = self.sum(self.numerator, number, labels) / (1 + self.sum(self.denominator, number, labels))
+        return shapes.filled(self.link.inverse, [total])
+
+    def sum(self, summands: list[Summand], number: Number = exact, labels: bool = False) -> sympy.Expr:
+        return sympy.Add(*(shapes.product(number(c), self.notation.term(term, number, labels)) for c, term in summands))
+
+    def inputs(self, table: object) -> Floats:
+        """Check new rows, and return one array for each input column."""
+        return new_inputs(table, self.notation.columns, columns_in(self.terms), self.named)
+
+    def at(self, inputs: Floats) -> Tangent:
+        """Evaluate the equation. Where it is undefined its value is not finite."""
+        point = Point(self.terms, np.array(self.coefficients, dtype=float), self.intercept, self.link)
+        with np.errstate(all="ignore"):
+            return Tangent(Columns(Block(inputs, np.zeros(inputs.shape[1])), Recipe()), point)

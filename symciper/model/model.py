@@ -1,0 +1,178 @@
+"""The fitted equation, as users hold it."""
+
+import functools
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+import sympy
+
+from symciper.algebra import shapes
+from symciper.algebra.terms import blank
+from symciper.arrays import Floats
+from symciper.errors import SymciperWarning
+from symciper.model.equation import Equation
+from symciper.model.evidence import Bits, Evidence
+
+
+class Model:
+    """An equation fitted to a table. Models come from `discover`, `ciper`, `fit` and `load`.
+
+    With a link or a ratio, `terms` and `coefficients` describe the numerator on the link's scale, `link`
+    and `denominator` hold the rest, and `expr` is still the formula for the target.
+
+    Examples
+    --------
+    >>> import symciper
+    >>> model = symciper.fit({"x": [1, 2, 3, 4]}, [3, 9, 19, 33], "x^2")
+    >>> print(model)
+    y = 1 + 2*x^2
+    >>> model.terms, model.predict({"x": [10]}).round(9).tolist()
+    ((x**2,), [201.0])
+    """
+
+    def __init__(self, equation: Equation, evidence: Evidence) -> None:
+        self._equation, self._evidence = equation, evidence
+
+    @functools.cached_property
+    def expr(self) -> sympy.Expr:
+        """The equation in the user's names and units. It equals what `predict` computes."""
+        return self._equation.expr()
+
+    @property
+    def symbols(self) -> tuple[sympy.Symbol, ...]:
+        """A Symbol for each input column, in order."""
+        return self._equation.notation.symbols
+
+    @property
+    def target(self) -> str:
+        """The name of the column that the equation explains."""
+        return self._equation.notation.target
+
+    @functools.cached_property
+    def terms(self) -> tuple[sympy.Expr, ...]:
+        """The monomials, without coefficients. The constant is not one of them."""
+        return tuple(self._equation.notation.term(term) for _, term in self._equation.numerator if term)
+
+    @property
+    def coefficients(self) -> Floats:
+        """The coefficient of each of `terms`."""
+        return np.array([value for value, term in self._equation.numerator if term], dtype=float)
+
+    @property
+    def intercept(self) -> float:
+        """The constant, which is 0 if the equation has none."""
+        return self._equation.intercept or 0.0
+
+    @property
+    def standard_errors(self) -> Floats:
+        """The standard error of each of `coefficients`. After a search they are optimistic."""
+        first = int(self._equation.intercept is not None)
+        return np.array([math.hypot(*row) for row in self._evidence.spread[first : len(self._equation.numerator)]])
+
+    @property
+    def link(self) -> sympy.Expr:
+        """The function of the target that the terms add up to: most often the target itself."""
+        return shapes.filled(self._equation.link.forward, [sympy.Symbol(self.target)])
+
+    @property
+    def denominator(self) -> sympy.Expr:
+        """What the sum of the terms is divided by: most often 1."""
+        return 1 + self._equation.sum(self._equation.denominator)
+
+    @property
+    def structure(self) -> sympy.Expr:
+        """The model's node in the lattice."""
+        symbol = self._equation.notation.symbol
+        return sympy.Add(
+            *(
+                sympy.Mul(*(symbol(atom) ** sympy.Rational(exponent) for atom, exponent in blank(term)))
+                for term in self._equation.terms
+            )
+        )
+
+    @property
+    def size(self) -> int:
+        """The number of terms, those of a denominator included."""
+        return len(self._evidence.degrees)
+
+    @property
+    def length(self) -> int:
+        """The sum of the terms' degrees."""
+        return sum(self._evidence.degrees)
+
+    @property
+    def degree(self) -> int:
+        """The highest degree of a term."""
+        return max(self._evidence.degrees, default=0)
+
+    @property
+    def bits(self) -> float:
+        """The description length. Only differences between models of the same rows mean anything."""
+        return sum(self._evidence.bits)
+
+    @property
+    def code(self) -> Bits:
+        """How `bits` divides among ``structure``, ``coefficients`` and ``errors``."""
+        return self._evidence.bits
+
+    @property
+    def rows(self) -> int:
+        """The number of rows that the model was fitted to."""
+        return self._evidence.rows
+
+    @property
+    def rmse(self) -> float:
+        """The root mean squared error on those rows."""
+        return self._evidence.rmse
+
+    @property
+    def max_error(self) -> float:
+        """The largest error on those rows."""
+        return self._evidence.max_error
+
+    @property
+    def r2(self) -> float:
+        """The share of the target's variance that the model explains on those rows."""
+        return self._evidence.r2
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was dropped, set aside or left in doubt."""
+        return self._evidence.notes
+
+    def predict(self, X: Any) -> Floats:
+        """Compute the equation for some rows.
+
+        Parameters
+        ----------
+        X : array, dict of columns or DataFrame
+            Named columns are matched by name, and those that the equation does not use are ignored.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Outside the equation's domain the value is NaN, and a `SymciperWarning` says where.
+        """
+        values = self._equation.at(self._equation.inputs(X)).value
+        if len(outside := np.flatnonzero(~np.isfinite(values))):
+            warnings.warn(
+                f"{len(outside):,} of {len(values):,} rows lie outside the equation's domain, first row "
+                f"{outside[0]}: {self} is undefined there. Their predictions are NaN.",
+                SymciperWarning,
+                stacklevel=2,
+            )
+            values[outside] = np.nan
+        return values
+
+    def __str__(self) -> str:
+        from symciper.export import text
+
+        return text.equation(self)
+
+    def __repr__(self) -> str:
+        return f"<Model {self}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self._equation, self._evidence)  # a pickled expression would come back multiplied out

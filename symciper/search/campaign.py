@@ -1,0 +1,111 @@
+"""The searches that one call makes: they share a table, options, a clock and counts."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+from symciper.algebra.lattice import Lattice
+from symciper.algebra.refinement import OPERATORS, Refiner
+from symciper.algebra.terms import Structure
+from symciper.data.table import Table
+from symciper.errors import InputError
+from symciper.fitting.form import Fit, Form
+from symciper.fitting.problem import Problem
+from symciper.model.result import Stats
+from symciper.search.beam import BeamSearch, Tactics
+from symciper.search.clock import Clock
+from symciper.search.judge import Judge
+from symciper.search.options import Options
+from symciper.search.proposals import swept
+from symciper.search.wishes import wishes_in
+
+LOOKAHEAD = 5
+PATIENCE = 8
+SEEDS = 4
+
+
+class Campaign:
+    """Starts searches, and remembers those whose answers could be returned.
+
+    Attributes
+    ----------
+    scouting
+        The rows on which forms are compared: the table, or the sample of a large one.
+    entrants
+        The searches whose scores are comparable, the latest included even while it runs.
+    """
+
+    def __init__(self, table: Table, options: Options, clock: Clock) -> None:
+        self.table, self.options, self.clock, self.stats = table, options, clock, Stats()
+        self.operator = OPERATORS[options.refinement]
+        self.scouting = table.of(table.sample) if self.operator.wide and not table.complete else table
+        self.entrants: list[BeamSearch] = []
+        self.notes: list[str] = []
+        self.tactics = Tactics(options.beam_width, options.improvement, options.screen, options.prune)
+        if self.operator.wide:
+            self.tactics = replace(self.tactics, lookahead=LOOKAHEAD, patience=PATIENCE, rescuers=(swept,))
+        clock.status = self._status
+
+    @property
+    def leader(self) -> BeamSearch:
+        return min(self.entrants, key=lambda search: round(search.best.bits, 7))
+
+    def begin(
+        self,
+        form: Form,
+        table: Table | None = None,
+        max_degree: float = math.inf,
+        tactics: Tactics | None = None,
+    ) -> BeamSearch:
+        """Set a search up, with its initial structures fitted."""
+        table = table or self.scouting
+        alphabet, constraints, starts = wishes_in(form.alphabet, self.table, self.options, max_degree)
+        problem = Problem(table, replace(form, alphabet=alphabet), self.clock.check)
+        search = self._search(problem, Refiner(self.operator, alphabet, constraints), tactics or self.tactics)
+        search.start((start, None) for start in starts)
+        return search
+
+    def enter(self, search: BeamSearch) -> None:
+        """Run a search whose answer may be returned."""
+        if search.beam:
+            self.entrants.append(search)
+            self.clock.running = True
+            search.run()
+        elif not self.entrants:
+            raise InputError(
+                "The terms that the search must start from cannot be fitted: on these rows they are "
+                "undefined, or cannot be told apart. Loosen require, super_of or initial."
+            )
+
+    def decide_on_all_rows(self) -> None:
+        """Carry the leader on from the sample to the whole table, where each fit and screen is a pass."""
+        scout = self.leader
+        problem = Problem(self.table, scout.problem.form, self.clock.check, guided=True)
+        tactics = replace(self.tactics, lookahead=0, greedy=True, screen=True)
+        search = self._search(problem, scout.refiner, tactics)
+        search.start(_finalists(scout), scout.best.fit)
+        if search.beam:
+            self.entrants = [search]
+            search.run()
+
+    def _search(self, problem: Problem, refiner: Refiner, tactics: Tactics) -> BeamSearch:
+        judge = Judge(problem, Lattice(refiner.alphabet), self.options.scorer, self.options.precision)
+        return BeamSearch(problem, refiner, judge, tactics, self.stats)
+
+    def _status(self) -> str:
+        leader = self.leader
+        size, error = len(leader.best.fit.terms), math.sqrt(leader.best.fit.rss / leader.problem.rows)
+        return f"{self.stats.fitted:,} fitted; best so far has {size} terms and RMSE {error:.4g}"
+
+
+def _finalists(search: BeamSearch) -> Iterable[tuple[Structure, Structure | None]]:
+    """Yield the best structure's derivation, and then the front and the runners-up, each after its parent."""
+    lattice, size = search.lattice, len(search.best.fit.terms)
+    fits: dict[object, Fit] = {lattice._node(fit.terms): fit for _, fit in search.fitted}
+    chosen = [*search.beam[:SEEDS], *(scored for n, scored in sorted(search.front.items()) if n <= size + 1)]
+    seeded = set(lattice.derivation(lattice._node(search.best.fit.terms)))
+    seeded.update(lattice._node(fit.terms) for _, fit in chosen)
+    for node in lattice.graph:  # in the order of discovery
+        if node in seeded:
+            ancestors = [step for step in lattice.derivation(node)[:-1] if step in seeded]
+            yield fits[node].terms, fits[ancestors[-1]].terms if ancestors else None

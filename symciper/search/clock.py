@@ -1,0 +1,57 @@
+"""The time limit, and the line of progress."""
+
+import math
+import sys
+import time
+from collections.abc import Callable
+
+QUIET_SECONDS = 0.5
+
+
+class OutOfTime(Exception):
+    """Raised inside a search, and caught where its best so far is returned."""
+
+
+class Clock:
+    """Watches the time for one call.
+
+    Parameters
+    ----------
+    progress
+        Whether to show progress. By default it shows on a terminal and in a notebook, once there is a wait.
+    """
+
+    def __init__(self, limit: float | None, progress: bool | None) -> None:
+        self._start = time.perf_counter()
+        self._limit = math.inf if limit is None else limit
+        watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+        self._next_line = 0.0 if progress else QUIET_SECONDS if progress is None and watched else math.inf
+        self._width = 0
+        self.running = False  # stopped until there is an answer to fall back on, and again to build it
+        self.status: Callable[[], str] = str
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._start
+
+    @property
+    def spent(self) -> float:
+        """The share of the limit that has been used."""
+        return self.seconds / self._limit
+
+    def check(self) -> None:
+        if self.running and self.seconds >= self._next_line:
+            self._next_line = self.seconds + 0.2
+            self._show(f"symciper {self.seconds:5.1f} s  {self.status()}")
+        if self.running and self.spent >= 1:
+            raise OutOfTime
+
+    def stop(self) -> None:
+        self.running = False
+        if self._width:
+            self._show("")
+            print(end="\r", file=sys.stderr, flush=True)
+
+    def _show(self, line: str) -> None:
+        print(f"\r{line:{self._width}}", end="", file=sys.stderr, flush=True)
+        self._width = len(line)

@@ -1,0 +1,118 @@
+"""Models of every kind, each with the simulated table that it was fitted to."""
+
+import functools
+
+import numpy as np
+
+import symciper
+from symciper.algebra import shapes
+from symciper.algebra.links import LINKS
+from symciper.algebra.terms import TARGET, Atom, compound, power
+from symciper.data.table import prepare
+from symciper.fitting.form import Form
+from symciper.search.alphabets import polynomial_alphabet
+from symciper.search.given import fit_given
+from symciper.search.options import Options
+
+AWKWARD = ("flow rate (m³/s)", "R&D_% \\ $x^2$ ~", 'µ {#1} "<b>" */ 温度')
+A, B = power(Atom(0)), power(Atom(1))
+
+
+def columns(names="abc", low=1.0, high=3.0, rows=120):
+    rng = np.random.default_rng(0)
+    return {name: rng.uniform(low, high, rows) for name in names}
+
+
+def noisy(values, share=0.002):
+    return values + share * np.std(values) * np.random.default_rng(1).normal(size=len(values))
+
+
+def law(target, terms, link="y", intercept=False):
+    """Fit a law whose terms are given as atoms, which formula text cannot always spell."""
+    inputs = columns("ab")
+    y = noisy(target(*inputs.values()))
+    table = prepare(inputs, y)
+    form = Form(polynomial_alphabet(table).including(terms), intercept, LINKS[link])
+    with np.errstate(all="ignore"):
+        return fit_given(table, form, terms, Options()), inputs, y
+
+
+def given(inputs, y, formula, **options):
+    return symciper.fit(inputs, y, formula, **options), inputs, y
+
+
+def _plain(names):
+    inputs = columns(names, -2, 2)
+    a, b, c = inputs.values()
+    formula = "`{0}`^2 + `{0}`*`{1}` + `{2}`".format(*names)
+    return given(inputs, noisy(1 + 2 * a**2 - 3 * a * b + 1e-2 * c), formula)
+
+
+def _categories():
+    inputs = columns("x") | {
+        "supplier": np.resize(["north", 'so"uth\\', "wést & co"], 120).astype(object),
+        "heated": np.resize([True, False], 120),
+        "gear": np.resize([1, 2, 2, 5, 1], 120),
+    }
+    y = inputs["x"] * (1 + 4 * (inputs["supplier"] == 'so"uth\\')) + 2 * inputs["heated"] - (inputs["gear"] == 5)
+    return given(inputs, noisy(y), "x + x*supplier + heated + gear[5]", categorical=["gear"])
+
+
+def _centred():
+    year = 2000.0 + np.arange(25)
+    y = 0.01 * (year - 2010) ** 3 - 2.5 * (year - 2010)
+    return given({"year": year}, noisy(y), "(year - 2010) + (year - 2010)^3")
+
+
+def _functions():
+    inputs = columns()
+    a, b, c = inputs.values()
+    y = np.sqrt(a) / b**2 - 2 * np.sin(a) * np.log(c) + (a - b) ** 2 / c**1.5 + np.exp(-a / b) / np.sqrt(a + c)
+    formula = "sqrt(a)/b^2 + sin(a)*log(c) + (a - b)^2/c^1.5 + exp(-a/b)/sqrt(a + c)"
+    return given(inputs, noisy(y), formula)
+
+
+def _long():
+    inputs = columns("abcd", -1, 1, 300)
+    return given(inputs, noisy(np.exp(sum(inputs.values()))), "(a + b + c + d + 1)^3")
+
+
+def _tiny_and_huge():
+    inputs = {"charge": columns()["a"] * 1e-19, "mass": columns()["b"] * 1e30}
+    return given(inputs, noisy(-3e-9 * inputs["charge"] ** 2 * inputs["mass"]), "charge^2*mass", intercept=False)
+
+
+_WAVE = compound("exp(k0*u0)", A, numbers=[-0.4]), compound("sin(k0*u0 + k1)", B, numbers=[3.1, 0.4])
+_MAKERS = {
+    "plain": lambda: _plain("abc"),
+    "awkward names": lambda: _plain(AWKWARD),
+    "keywords": lambda: _plain(("lambda", "double", "sqrt")),
+    "constant": lambda: given(columns(), noisy(columns()["a"]), "1"),
+    "leading minus": lambda: given(columns("x"), -(columns("x")["x"] ** 2), "x^2", intercept=False),
+    "centred": _centred,
+    "categories": _categories,
+    "long": _long,
+    "tiny and huge": _tiny_and_huge,
+    "functions": _functions,
+    "error bars": lambda: given(columns(), noisy(columns()["a"]), "a", sigma=0.001 * columns()["b"]),
+    "relative noise": lambda: given(columns(), noisy(columns()["a"] ** 3), "a^3", noise="relative"),
+    "fitted power": lambda: law(
+        lambda a, b: 0.023 * a**0.8 * b, [B + power(compound(shapes.FITTED_POWER, A, numbers=[0.7]))]
+    ),
+    "damped wave": lambda: law(
+        lambda a, b: 2 * np.exp(-0.5 * a) * np.sin(3 * b + 0.7), [power(_WAVE[0]) + power(_WAVE[1])]
+    ),
+    "ratio": lambda: law(lambda a, b: (2 * a + b) / (1 + 0.5 * a * b), [A, B, power(TARGET) + A + B]),
+    "1/y": lambda: law(lambda a, b: 1 / (1 / a + 2 / b), [power(Atom(0), -1), power(Atom(1), -1)], "1/y"),
+    "y^2": lambda: law(lambda a, b: np.sqrt(a**2 + b**2), [power(Atom(0), 2), power(Atom(1), 2)], "y^2"),
+    "1/y^2": lambda: law(lambda a, b: (4 - a) ** -0.5, [A], "1/y^2", intercept=True),
+    "log(y)": lambda: law(lambda a, b: 3 * np.exp(-a / b), [A + power(Atom(1), -1)], "log(y)", intercept=True),
+    "sin(y)": lambda: law(lambda a, b: np.arcsin(0.1 * a * b), [A + B], "sin(y)"),
+}
+KINDS = tuple(_MAKERS)
+
+
+@functools.cache
+def specimen(kind):
+    """Return a model, its inputs as a dict of columns, and its target."""
+    return _MAKERS[kind]()
