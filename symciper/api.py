@@ -1,18 +1,18 @@
 """`discover`, `ciper` and `fit`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from symciper.algebra.reading import read_terms
-from symciper.algebra.terms import atoms_in
+from symciper.data.layout import Like
 from symciper.data.table import Table, prepare
-from symciper.fitting.form import Form
 from symciper.model.model import Model
 from symciper.model.result import Result
-from symciper.search.alphabets import polynomial_alphabet
+from symciper.scores import SCORES
 from symciper.search.clock import Clock
-from symciper.search.forms import centring_bits, search
+from symciper.search.forms import form_for, search
 from symciper.search.given import fit_given
 from symciper.search.options import Options
 
@@ -29,6 +29,7 @@ FIT_OPTIONS = (
     "precision",
     "noise",
 )
+REFIT_OPTIONS = ("sample_weight", "sigma", "missing", "score", "precision")
 
 
 def discover(X: Any, y: Any = None, **options: Any) -> Result:
@@ -146,19 +147,27 @@ def fit(X: Any, y: Any, formula: Any, **options: Any) -> Model:
     checked = Options.of({"intercept": True} | options, FIT_OPTIONS)
     table = read(X, y, checked)
     terms = read_terms(formula, table.notation, pairs=checked.language != "polynomial")
-    centres = any(atom.shape == "centred" for atom in atoms_in(terms))
-    bits = centring_bits(sum(a.shape == "centred" for a in polynomial_alphabet(table, centres).letters))
-    form = Form(
-        polynomial_alphabet(table).including(terms),
-        checked.constant,
-        relative=checked.noise == "relative",
-        bits=bits,
-    )
+    form = form_for(table, terms, checked.constant, checked.noise == "relative")
     with np.errstate(all="ignore"):
         return fit_given(table, form, terms, checked)
 
 
-def read(X: Any, y: Any, options: Options) -> Table:
+def refit(model: Model, X: Any, y: Any, options: Mapping[str, Any]) -> Model:
+    equation, evidence = model._equation, model._evidence
+    score = evidence.score if evidence.score in SCORES else "nml"
+    checked = Options.of({"score": score, **options}, REFIT_OPTIONS)
+    table = read(X, model.target if y is None else y, checked, like=equation.like)
+    relative = evidence.noise == "relative" and checked.sigma is None
+    with np.errstate(all="ignore"):
+        return fit_given(
+            table,
+            form_for(table, equation.terms, equation.intercept is not None, relative, equation.link),
+            equation.terms,
+            checked,
+        )
+
+
+def read(X: Any, y: Any, options: Options, like: Like | None = None) -> Table:
     named = options.categorical
     return prepare(
         X,
@@ -168,4 +177,5 @@ def read(X: Any, y: Any, options: Options) -> Table:
         sigma=options.sigma,
         categorical=[named] if isinstance(named, str) else [] if named is None else list(map(str, named)),
         missing=options.missing,
+        like=like,
     )

@@ -31,6 +31,28 @@ class Roles(NamedTuple):
         return [position for position in range(len(frame.names)) if position not in self]
 
 
+class Like(NamedTuple):
+    """The columns of an earlier table: all of them, those that have to be read again, and whether they had names."""
+
+    notation: Notation
+    used: Collection[int]
+    named: bool
+
+    def positions(self, frame: Frame, inputs: list[int]) -> dict[int, int]:
+        """Find the used columns among a frame's inputs: by name if both have names, and otherwise by place."""
+        columns, names = self.notation.columns, {frame.names[position]: position for position in inputs}
+        if frame.named and (self.named or any(column.name in names for column in columns)):
+            if absent := [columns[index].name for index in self.used if columns[index].name not in names]:
+                raise InputError(f"The model needs the columns {listing(absent)}. The table has {listing(names)}.")
+            return {index: names[columns[index].name] for index in self.used}
+        if len(inputs) != len(columns):
+            raise InputError(
+                f"The model has {len(columns)} input columns, {listing(column.name for column in columns)}, "
+                f"but these rows have {len(inputs)}. Pass a (rows, {len(columns)}) array, or name the columns."
+            )
+        return {index: inputs[index] for index in self.used}
+
+
 @dataclass(frozen=True)
 class Survey:
     """What is in a column that may be a category. Surveys of parts of a column add up."""
@@ -68,8 +90,10 @@ class Layout:
 
     Attributes
     ----------
+    positions
+        The place in the frame of each input that is read, by index.
     unread
-        The inputs that are not read at all, by index, each with the reason.
+        Why the others are not, where the user should be told.
     drop
         Whether a row with a missing cell is dropped, and not refused.
     absent
@@ -78,6 +102,7 @@ class Layout:
 
     notation: Notation
     roles: Roles
+    positions: dict[int, int]
     unread: dict[int, str] = field(default_factory=dict)
     drop: bool = False
     absent: dict[int, tuple[Level, ...]] = field(default_factory=dict)
@@ -86,11 +111,11 @@ class Layout:
         way_out = None if self.drop else 'Fill it in, or pass missing="drop" to leave such rows out.'
         counts = None if self.roles.counts is None else _read(frame, self.roles.counts)
         gaps, inputs = {}, np.zeros((len(self.notation.columns), len(frame)))
-        for index, (position, column) in enumerate(zip(self.roles.inputs(frame), self.notation.columns, strict=True)):
-            if index not in self.unread:
-                known = Column(column.name, column.levels and column.levels + self.absent.get(index, ()))
-                inputs[index] = cells.encode(frame, position, known)
-                gaps[column.name] = cells.check_finite(frame, column.name, inputs[index], way_out)
+        for index, position in self.positions.items():
+            column = self.notation.columns[index]
+            known = Column(column.name, column.levels and column.levels + self.absent.get(index, ()))
+            inputs[index] = cells.encode(frame, position, known)
+            gaps[column.name] = cells.check_finite(frame, column.name, inputs[index], way_out)
         target, sigma = _read(frame, self.roles.target), None
         if self.roles.sigma is not None:
             sigma = _read(frame, self.roles.sigma)
@@ -137,7 +162,8 @@ def lay_out(frame: Frame, roles: Roles, surveys: dict[int, Survey], categorical:
             else:
                 levels = tuple(sorted(found.levels, key=lambda level: (isinstance(level, str), level)))
         columns.append(Column(name, levels))
-    return Layout(Notation(tuple(columns), frame.names[roles.target]), roles, unread, drop)
+    positions = {index: position for index, position in enumerate(roles.inputs(frame)) if index not in unread}
+    return Layout(Notation(tuple(columns), frame.names[roles.target]), roles, positions, unread, drop)
 
 
 def is_key(name: str, values: Floats) -> bool:
@@ -145,19 +171,10 @@ def is_key(name: str, values: Floats) -> bool:
     return bool(_NAMES_A_KEY.fullmatch(name)) and not (values % 1).any() and len(set(values)) == len(values) > 2
 
 
-def new_inputs(table: object, columns: tuple[Column, ...], used: Collection[int], named: bool) -> Floats:
-    """Read rows to predict for. Named columns are matched by name, and only the used ones are read."""
-    frame = as_frame(table)
-    positions = {index: index for index in used}
-    if frame.named and (named or any(column.name in frame.names for column in columns)):
-        if absent := [columns[index].name for index in used if columns[index].name not in frame.names]:
-            raise InputError(f"The model needs the columns {listing(absent)}. The table has {listing(frame.names)}.")
-        positions = {index: frame.names.index(columns[index].name) for index in used}
-    elif len(frame.names) != len(columns):
-        raise InputError(
-            f"The model has {len(columns)} input columns, {listing(column.name for column in columns)}, "
-            f"but these rows have {len(frame.names)}. Pass one array of rows, or name the columns."
-        )
+def new_inputs(table: object, like: Like) -> Floats:
+    """Read rows to predict for. Only the columns that are used are read."""
+    frame, columns = as_frame(table), like.notation.columns
+    positions = like.positions(frame, list(range(len(frame.names))))
     inputs = np.zeros((len(columns), len(frame)))
     for index, position in positions.items():
         inputs[index] = cells.encode(frame, position, columns[index])

@@ -13,7 +13,7 @@ from symciper.algebra.notation import Column, Notation
 from symciper.arrays import Array, Floats
 from symciper.data.block import Block, Memory, Source, carry_on
 from symciper.data.frame import Frame, as_frame
-from symciper.data.layout import Dropped, Layout, Roles, doubtful, is_key, lay_out, survey
+from symciper.data.layout import Dropped, Layout, Like, Roles, doubtful, is_key, lay_out, survey
 from symciper.data.profile import Profile, profile_block
 from symciper.errors import InputError, listing, suggestion
 
@@ -104,27 +104,29 @@ def prepare(
     sigma: Any = None,
     categorical: Collection[str] = (),
     missing: str = "raise",
+    like: Like | None = None,
 ) -> Table:
-    """Check a table. The target, the weights and the error bars are each a column's name or its values."""
+    """Check a table. The target, the weights and the error bars are each a column's name or its values.
+
+    With ``like``, the inputs are read as those of an earlier table were.
+    """
     parts, roles = _with_roles(Whole(as_frame(X, names)), y, sample_weight, sigma)
     head = parts.head
-    inputs = [head.names[position] for position in roles.inputs(head)]
-    if unknown := [name for name in categorical if name not in inputs]:
-        raise InputError(f"categorical names {unknown[0]!r}, which is no input. {suggestion(unknown[0], inputs)}")
-    categorical = {*categorical, *head.declared}
-    positions = doubtful(head, roles, categorical)
-    surveys = parts.reduce(functools.partial(survey, positions=positions), _add_each) if positions else []
-    layout = lay_out(head, roles, dict(zip(positions, surveys, strict=True)), categorical, missing == "drop")
+    if like:
+        layout = Layout(like.notation, roles, like.positions(head, roles.inputs(head)), drop=missing == "drop")
+    else:
+        layout = _surveyed(parts, roles, categorical, missing == "drop")
     source, profile = parts.read(layout)
     _check_size(profile)
-    if (present := _without_absent_levels(layout, profile)) != layout:
+    if not like and (present := _without_absent_levels(layout, profile)) != layout:
         layout = present
         source, profile = parts.read(layout)
-    idle = layout.unread | dict(_idle(layout, source, profile))
+    idle = {} if like else layout.unread | dict(_idle(layout, source, profile))
+    inputs = [column.name for column in layout.notation.columns]
     coarse = [float(np.finfo(column.dtype).eps) for column in head.columns if column.dtype.kind == "f"]
     return Table(
         layout.notation,
-        head.named,
+        like.named if like else head.named,
         Memory(profile.sample) if profile.complete else source,
         profile.sample,
         profile.complete,
@@ -140,6 +142,17 @@ def prepare(
             *(f"Column {inputs[index]!r} was set aside: it {reason}." for index, reason in sorted(idle.items())),
         ),
     )
+
+
+def _surveyed(parts: Parts, roles: Roles, categorical: Collection[str], drop: bool) -> Layout:
+    head = parts.head
+    inputs = [head.names[position] for position in roles.inputs(head)]
+    if unknown := [name for name in categorical if name not in inputs]:
+        raise InputError(f"categorical names {unknown[0]!r}, which is no input. {suggestion(unknown[0], inputs)}")
+    categorical = {*categorical, *head.declared}
+    positions = doubtful(head, roles, categorical)
+    surveys = parts.reduce(functools.partial(survey, positions=positions), _add_each) if positions else []
+    return lay_out(head, roles, dict(zip(positions, surveys, strict=True)), categorical, drop)
 
 
 def _with_roles(parts: Parts, y: Any, sample_weight: Any, sigma: Any) -> tuple[Parts, Roles]:

@@ -1,8 +1,11 @@
 """Choosing among forms: search each that is worth it, and keep the shortest code."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
+from symciper.algebra.links import IDENTITY, Link
+from symciper.algebra.terms import Term, atoms_in
 from symciper.data.table import Table
 from symciper.fitting.form import Form
 from symciper.model.result import Result
@@ -39,6 +42,13 @@ def polynomial_forms(table: Table, options: Options) -> list[Form]:
     alphabet = polynomial_alphabet(table, centre=True)
     centred = replace(raw, alphabet=alphabet, bits=centring_bits(sum(a.shape == "centred" for a in alphabet.letters)))
     return [centred] if not automatic else [raw, centred] if centred.bits else [raw]
+
+
+def form_for(table: Table, terms: Sequence[Term], constant: bool | None, relative: bool, link: Link = IDENTITY) -> Form:
+    """Return the form in which a search would have found some terms, so that their bits compare."""
+    alphabet = polynomial_alphabet(table, centre=any(atom.shape == "centred" for atom in atoms_in(terms)))
+    bits = centring_bits(sum(atom.shape == "centred" for atom in alphabet.letters))
+    return Form(polynomial_alphabet(table).including(terms), constant, link, relative, bits)
 
 
 def centring_bits(centres: int) -> float:
