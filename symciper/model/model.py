@@ -2,7 +2,9 @@
 
 import functools
 import math
+import os
 import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,12 @@ import sympy
 
 from symciper.algebra import shapes
 from symciper.algebra.terms import blank
-from symciper.arrays import Floats
+from symciper.arrays import Array, Floats
 from symciper.errors import SymciperWarning
+from symciper.model import intervals, storage
 from symciper.model.equation import Equation
 from symciper.model.evidence import Bits, Evidence
+from symciper.model.summary import Summary
 
 
 class Model:
@@ -166,6 +170,90 @@ class Model:
             values[outside] = np.nan
         return values
 
+    def predict_interval(self, X: Any, level: float = 0.95, *, sigma: Any = None) -> tuple[Floats, Floats]:
+        """Return the lower and upper ends of the range in which a new measurement should fall.
+
+        Parameters
+        ----------
+        X
+            Rows, as for `predict`.
+        level
+            The share of new measurements that the ranges should hold.
+        sigma : float or array, optional
+            For a model fitted with error bars, those of the new measurements. Without them the range
+            is that of the equation's own value.
+        """
+        return intervals.prediction_interval(self._equation, self._evidence, X, level, sigma)
+
+    def outside(self, X: Any) -> Array:
+        """Return, for each row, whether a column that the equation uses is outside its training range."""
+        return intervals.outside(self._equation, self._evidence, X)
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """Return each coefficient's standard error, interval and p-value. Print it for a table."""
+        from symciper.export import tables
+
+        return tables.summary(self, level)
+
+    def refit(self, X: Any, y: Any = None, **options: Any) -> "Model":
+        """Fit the same terms to other rows.
+
+        Parameters
+        ----------
+        X, y
+            The table and the target, as for `discover`. By default ``y`` is the column named as before.
+        **options
+            ``sample_weight``, ``sigma``, ``missing``, ``score`` and ``precision``, as for `discover`.
+        """
+        from symciper import api
+
+        return api.refit(self, X, y, options)
+
+    def to_latex(self, *, width: int | None = 70) -> str:
+        """Return the equation for LaTeX's math mode. It needs amsmath alone.
+
+        Parameters
+        ----------
+        width
+            About how many characters fit on a line before the equation is broken, or None for one line.
+        """
+        from symciper.export import latex
+
+        return latex.equation(self, width)
+
+    def to_c(self, name: str = "predict") -> str:
+        """Return C99 source of a function with one argument for each input column."""
+        from symciper.export import c
+
+        return c.source(self, name)
+
+    def to_python(self, name: str = "predict") -> str:
+        """Return Python source of a function with one argument for each input column. It needs only NumPy."""
+        from symciper.export import python
+
+        return python.source(self, name)
+
+    def to_excel(self, cells: Sequence[str] | Mapping[str, str] | None = None) -> str:
+        """Return a spreadsheet formula.
+
+        Parameters
+        ----------
+        cells
+            The cell of each input column, in order or by name. By default they are A2, B2, ...
+        """
+        from symciper.export import excel
+
+        return excel.formula(self, cells)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, which `load` reads back."""
+        storage.save(self._equation, self._evidence, path)
+
+    def _repr_html_(self) -> str:
+        from symciper.export import notebook
+
+        return notebook.model(self)
+
     def __str__(self) -> str:
         from symciper.export import text
 
@@ -176,3 +264,14 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._equation, self._evidence)  # a pickled expression would come back multiplied out
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` wrote. No code is run.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, or was written by a later version.
+    """
+    return Model(*storage.load(path))

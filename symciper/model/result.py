@@ -1,9 +1,11 @@
 """What a search returns."""
 
+import os
 from dataclasses import dataclass, field
 
 from symciper.algebra.lattice import Lattice
 from symciper.data.block import Block
+from symciper.model import selection
 from symciper.model.model import Model
 
 
@@ -65,6 +67,43 @@ class Result:
     def notes(self) -> tuple[str, ...]:
         """What was dropped, set aside or left in doubt."""
         return self.best.notes
+
+    def select(
+        self, *, max_size: int | None = None, rmse: float | None = None, max_error: float | None = None
+    ) -> Model:
+        """Choose from the front.
+
+        Parameters
+        ----------
+        max_size
+            The most terms. Given alone, it selects the model with the fewest bits within that size.
+        rmse, max_error
+            The RMSE and the worst-case error to meet on the training rows. The shortest model that
+            meets them is selected.
+
+        Raises
+        ------
+        InputError
+            If no model does. The message gives the nearest.
+        """
+        return selection.select(self.front, max_size, rmse, max_error)
+
+    def to_latex(self) -> str:
+        """Return the front as a LaTeX ``tabular``."""
+        from symciper.export import latex
+
+        return latex.front(self)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page: the equation, the front, the coefficients, plots and the lattice."""
+        from symciper.export import report
+
+        report.write(self, path)
+
+    def _repr_html_(self) -> str:
+        from symciper.export import notebook
+
+        return notebook.result(self)
 
     def __repr__(self) -> str:
         from symciper.export import text

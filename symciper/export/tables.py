@@ -1,0 +1,102 @@
+"""Tables of coefficients as plain text."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from symciper.export import text
+from symciper.export.rounding import rounded
+from symciper.model.equation import Equation
+from symciper.model.model import Model
+from symciper.model.summary import Coefficient, Place, Summary, numbers_of, summarise
+
+WIDTH = 100
+
+
+def summary(model: Model, level: float) -> Summary:
+    shown = rounded(model)
+    names = {place: _name(shown, place) for place, _ in numbers_of(shown)}
+    return summarise(model._equation, model._evidence, level, text.equation(model), names)
+
+
+def printed(summary: Summary) -> str:
+    t = "z" if summary.noise == "error bars" else "t"
+    level = f"{100 * summary.level:.10g}%"
+    head = "term", "value", "std. error", f"{level} low", f"{level} high", t, "p", "Bonferroni", "Simes"
+    lines = [
+        text.wrapped(summary.equation, WIDTH),
+        "",
+        *grid([head, *map(cells, summary.rows)]),
+        "",
+        *statistics(summary),
+        *noted(summary.notes),
+    ]
+    return "\n".join(lines)
+
+
+def cells(row: Coefficient) -> tuple[str, ...]:
+    """Write a row, with its value and interval to the second digit of its standard error."""
+    if math.isnan(row.p):
+        return row.term, f"{row.value:.6g}", *"-" * 7
+    value, low, high = (measured(number, row.standard_error) for number in (row.value, row.low, row.high))
+    t = f"{row.t:.2f}" if abs(row.t) < 1e4 else f"{row.t:.2g}"
+    p = "<1e-300" if row.p < 1e-300 and math.isfinite(row.t) else f"{row.p:.2g}"
+    passes = ("yes" if passed else "no" for passed in (row.bonferroni, row.simes))
+    return row.term, value, measured(row.standard_error, row.standard_error), low, high, t, p, *passes
+
+
+def measured(value: float, error: float) -> str:
+    """Write a number as far as the second digit of its error, but to no more than ten digits.
+
+    >>> measured(2.99971, 0.013), measured(-1234.5, 210.0), measured(3.00012e-9, 4e-13), measured(2.0, 1e-16)
+    ('3.000', '-1230', '3.00012e-09', '2')
+    """
+    if not value or not error > 1e-9 * abs(value):
+        return f"{value:.10g}"
+    first = math.floor(math.log10(abs(value)))
+    last = min(math.floor(math.log10(error)) - 1, first)
+    return f"{round(value, -last):.{max(-last, 0)}f}" if -5 < first < 6 else f"{value:.{first - last}e}"
+
+
+def statistics(summary: Summary) -> Iterator[str]:
+    """Yield the lines that go under the table."""
+    structure, coefficients, errors = summary.code
+    yield (
+        f"RMSE {summary.rmse:.4g}, largest error {summary.max_error:.4g} and R² {summary.r2:.6g} "
+        f"on {counted(summary.observations, 'row')}"
+    )
+    if summary.freedom > 0:
+        noise = {
+            "absolute": f"Residual standard deviation {summary.scatter:.4g}",
+            "relative": f"Residual standard deviation {100 * summary.scatter:.3g}% of the value",
+            "error bars": f"Reduced chi-squared {summary.scatter**2:.4g}",
+        }
+        yield f"{noise[summary.noise]}, with {counted(summary.freedom, 'degree')} of freedom"
+    yield (
+        f"{sum(summary.code):,.1f} bits: "
+        f"{structure:,.1f} structure, {coefficients:,.1f} coefficients, {errors:,.1f} errors"
+    )
+    family = "that could have been chosen" if summary.searched else "given"
+    yield f"Bonferroni and Simes test at {1 - summary.level:.6g}, over the {counted(summary.choices, 'term')} {family}"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.12g} {noun}{'s' * (count != 1)}"
+
+
+def grid(rows: Sequence[Sequence[str]], left: int = 0) -> list[str]:
+    """Line up cells: those of one column to the left, and the rest to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    styles = [f"{'<' if place == left else '>'}{width}" for place, width in enumerate(widths)]
+    return ["  ".join(map(format, row, styles)).rstrip() for row in rows]
+
+
+def noted(notes: Iterable[str]) -> list[str]:
+    return [textwrap.fill(f"Note: {text.printable(note)}", WIDTH, subsequent_indent="      ") for note in notes]
+
+
+def _name(equation: Equation, place: Place) -> str:
+    name = text.term(equation, place.term) if place.term else "(constant)"
+    if place.role == "numerator":
+        return name
+    return f"{name} (denominator)" if place.role == "denominator" else f"{place.role} in {name}"
