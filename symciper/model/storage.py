@@ -1,0 +1,241 @@
+"""Models as versioned JSON. A file is only ever read as data, and all of it is checked when it is loaded."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import sympy
+
+from symciper.algebra import shapes
+from symciper.algebra.formula import CONSTANTS, FUNCTIONS
+from symciper.algebra.links import LINKS
+from symciper.algebra.notation import Column, Notation
+from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, atoms_in, centred, compound, indicator, power
+from symciper.atomic import write_atomically
+from symciper.data.frame import MAX_COLUMNS
+from symciper.data.layout import MAX_LEVELS
+from symciper.errors import InputError
+from symciper.fitting.form import fitted_atoms
+from symciper.model.document import Node, dumps, loads, plain
+from symciper.model.equation import Equation
+from symciper.model.evidence import Bits, Evidence
+
+FORMAT = 1
+MAX_BYTES = 128 << 20
+MAX_TERMS = 2_000
+MAX_FACTORS = 100
+MAX_POWER = 200
+MAX_NESTING = 3  # of functions in the operands of functions
+
+
+def save(equation: Equation, evidence: Evidence, path: str | os.PathLike[str]) -> None:
+    data = to_data(equation, evidence)
+    try:
+        from_data(data)
+    except InputError as error:
+        raise InputError(f"This model cannot be saved, as it could not be loaded again: {error}") from error
+    write(data, path)
+
+
+def load(path: str | os.PathLike[str]) -> tuple[Equation, Evidence]:
+    data = read(path)
+    try:
+        return from_data(data)
+    except InputError as error:
+        raise _damaged(path, error) from error
+
+
+def write(data: dict[str, Any], path: str | os.PathLike[str]) -> None:
+    """Write some fields, after the number of the format."""
+    # Half a surrogate pair has no UTF-8, and Python's escape for it is also JSON's.
+    content = f"{dumps({'format': FORMAT} | data)}\n".encode(errors="backslashreplace")
+    if len(content) > MAX_BYTES:
+        raise InputError(f"A saved model may take {MAX_BYTES >> 20} MB, and this takes more. Fit fewer terms.")
+    write_atomically(path, content)
+
+
+def read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Return the fields that `write` was given, unchecked but for the number of the format."""
+    try:
+        with open(os.fspath(path), "rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
+    if len(content) > MAX_BYTES:
+        raise _damaged(path, f"it is larger than {MAX_BYTES >> 20} MB.")
+    try:
+        data = loads(content)
+        version = Node(data)["format"].integer(1)
+    except InputError as error:
+        raise _damaged(path, error) from error
+    if version > FORMAT:
+        raise InputError(
+            f"{path} has format {version}, and this version of symciper reads up to format {FORMAT}. "
+            "Upgrade symciper to load it."
+        )
+    return {key: value for key, value in data.items() if key != "format"}
+
+
+def to_data(equation: Equation, evidence: Evidence) -> dict[str, Any]:
+    """Return a model as the values that strict JSON can hold."""
+    columns = equation.notation.columns
+
+    def summands(pairs: list[tuple[float, Term]]) -> list[dict[str, Any]]:
+        return [{"coefficient": value, "factors": _factors(term, columns)} for value, term in pairs if term]
+
+    statistics = {field.name: getattr(evidence, field.name) for field in fields(Evidence)}
+    data = {
+        "target": equation.notation.target,
+        "columns": [{"name": c.name} | ({} if c.levels is None else {"levels": c.levels}) for c in columns],
+        "named": equation.named,
+        "link": equation.link.name,
+        "intercept": equation.intercept,
+        "terms": summands(equation.numerator),
+        "denominator": summands(equation.denominator),
+        "evidence": statistics | {"bits": evidence.bits._asdict()},
+    }
+    return {key: plain(value) for key, value in data.items()}
+
+
+def from_data(data: Any) -> tuple[Equation, Evidence]:
+    """Undo `to_data`. Anything that it could not have returned raises an `InputError` that names the field."""
+    root = Node(data).only("target", "columns", "named", "link", "intercept", "terms", "denominator", "evidence")
+    columns = tuple(map(_column, root["columns"].items(most=MAX_COLUMNS)))
+    root["columns"].distinct([column.name for column in columns])
+    places = {column.name: (index, column) for index, column in enumerate(columns)}
+    terms, coefficients = [], []
+    for key, lead in (("terms", ()), ("denominator", power(TARGET))):
+        for summand in root[key].items(most=MAX_TERMS):
+            terms.append(lead + _term(summand.only("coefficient", "factors")["factors"], places))
+            coefficients.append(summand["coefficient"].number())
+    root["terms"].distinct(terms)
+    equation = Equation(
+        Notation(columns, root["target"].text()),
+        tuple(terms),
+        tuple(coefficients),
+        None if root["intercept"].value is None else root["intercept"].number(),
+        LINKS[root["link"].choice(list(LINKS))],
+        root["named"].flag(),
+    )
+    evidence = _evidence(root["evidence"], equation)
+    _try_out(equation)
+    return equation, evidence
+
+
+def _damaged(path: str | os.PathLike[str], problem: object) -> InputError:
+    return InputError(f"{path} is damaged, or is not a saved model: {problem} Restore it, or save the model again.")
+
+
+def _factors(term: Term, columns: Sequence[Column]) -> list[dict[str, Any]]:
+    return [_spelling(atom, columns) | {"power": exponent} for atom, exponent in term]
+
+
+def _spelling(atom: Atom, columns: Sequence[Column]) -> dict[str, Any]:
+    if atom.column == COMPOUND:
+        operands = [_factors(operand, columns) for operand in atom.operands]
+        return {"shape": atom.shape, "operands": operands, "numbers": atom.numbers}
+    column = columns[atom.column]
+    if atom.shape == "level":
+        return {"column": column.name, "level": (column.levels or ())[int(atom.numbers[0])]}
+    return {"column": column.name} | ({"centre": atom.numbers[0]} if atom.numbers else {})
+
+
+def _column(node: Node) -> Column:
+    name = node.only("name", "levels")["name"].text()
+    if "levels" not in node:
+        return Column(name)
+    items = node["levels"].items(most=MAX_LEVELS)
+    levels = tuple(item.value if isinstance(item.value, str | bool) else item.number() for item in items)
+    node["levels"].distinct(levels)
+    return Column(name, levels)
+
+
+def _term(node: Node, places: dict[str, tuple[int, Column]], depth: int = 0) -> Term:
+    term = tuple((_atom(factor, places, depth), _power(factor)) for factor in node.items(1, MAX_FACTORS))
+    node.distinct([atom for atom, _ in term])
+    return term
+
+
+def _power(factor: Node) -> float:
+    exponent = factor["power"].number()
+    if "level" in factor and exponent != 1:
+        raise factor["power"].wrong("1, for a level")
+    if not 0 < abs(exponent) <= MAX_POWER or exponent % 0.5:
+        raise factor["power"].wrong(f"a multiple of 0.5 from -{MAX_POWER} to {MAX_POWER}, other than 0")
+    return int(exponent) if exponent.is_integer() else exponent
+
+
+def _atom(node: Node, places: dict[str, tuple[int, Column]], depth: int) -> Atom:
+    if "shape" in node:
+        node.only("shape", "operands", "numbers", "power")
+        if depth == MAX_NESTING:
+            raise node.wrong(f"a column, as shapes are nested at most {MAX_NESTING} deep")
+        operands = [_term(operand, places, depth + 1) for operand in node["operands"].items(1, shapes.MAX_OPERANDS)]
+        numbers = [number.number() for number in node["numbers"].items(most=len(shapes.NUMBERS))]
+        symbols = {*shapes.OPERANDS[: len(operands)], *shapes.NUMBERS[: len(numbers)]}
+        return compound(_shape(node["shape"], symbols), *operands, numbers=numbers)
+    index, column = places[node["column"].choice(places)]
+    if column.levels is not None:
+        level = node.only("column", "level", "power")["level"].choice(column.levels)
+        return indicator(index, column.levels.index(level))
+    return centred(index, node["centre"].number() if "centre" in node.only("column", "centre", "power") else 0)
+
+
+def _shape(node: Node, symbols: set[sympy.Symbol]) -> str:
+    shape = node.text()
+    try:
+        template = shapes.template(shape)
+    except Exception as error:  # SymPy gives up on absurd numbers in many ways
+        raise InputError(f"{node.place} is not a formula. {error}") from error
+    # SymPy rewrites as it builds, so the parser's functions can become others: tan(u0 + pi/2) is -cot(u0).
+    for part in sympy.preorder_traversal(template):
+        operation = part.is_Add or part.is_Mul or part.is_Pow or part.func in FUNCTIONS.values()
+        if not (operation or part.is_Symbol or part in CONSTANTS.values() or (part.is_Number and math.isfinite(part))):
+            raise node.wrong("a formula of finite numbers and known functions")
+    if template.free_symbols != symbols:
+        raise node.wrong(f"a formula in {', '.join(sorted(map(str, symbols)))}")
+    return shape
+
+
+def _evidence(node: Node, equation: Equation) -> Evidence:
+    node.only(*(field.name for field in fields(Evidence)))
+    size, ends = len(equation.terms), len(equation.notation.columns) + 1
+    numbers = size + (equation.intercept is not None) + sum(len(a.numbers) for a in fitted_atoms(equation.terms))
+
+    def array(row: Node, length: int, least: float = -math.inf) -> Any:
+        return np.array([item.statistic(least) for item in row.items(length, length)], dtype=float)
+
+    spread = [array(row, numbers) for row in node["spread"].items(numbers, numbers)]
+    return Evidence(
+        rows=node["rows"].integer(1),
+        freedom=node["freedom"].number(),
+        rmse=node["rmse"].statistic(0),
+        r2=node["r2"].statistic(),
+        max_error=node["max_error"].statistic(0),
+        noise=node["noise"].choice(("absolute", "relative", "error bars")),
+        sigma=node["sigma"].statistic(0),
+        spread=np.array(spread).reshape(numbers, numbers),
+        reach=array(node["reach"], numbers, 0),
+        low=array(node["low"], ends),
+        high=array(node["high"], ends),
+        degrees=tuple(degree.integer(1) for degree in node["degrees"].items(size, size)),
+        score=node["score"].text(),
+        bits=Bits(*(node["bits"].only(*Bits._fields)[part].statistic() for part in Bits._fields)),
+        choices=node["choices"].integer(0),
+        notes=tuple(note.text() for note in node["notes"].items()),
+    )
+
+
+def _try_out(equation: Equation) -> None:
+    """Refuse an equation that fails whatever the rows, as ``u0/k0`` does when k0 is 0."""
+    try:
+        with np.errstate(all="ignore"):
+            equation.at(np.ones((len(equation.notation.columns), 1))).jacobian()
+        for atom in atoms_in(equation.terms):
+            equation.notation.symbol(atom)
+        equation.expr()
+    except Exception as error:
+        raise InputError(f"its equation cannot be computed ({type(error).__name__}).") from error
