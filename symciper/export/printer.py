@@ -1,0 +1,170 @@
+"""One walk over an equation, for every format. A format subclasses `Printer` and says how it spells things.
+
+The walk is over terms and atoms, not over `Model.expr`, so terms keep their order and centres stay unexpanded.
+"""
+
+import abc
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import sympy
+
+from symciper.algebra import shapes
+from symciper.algebra.notation import Column, Level
+from symciper.algebra.terms import COMPOUND, Atom, Term, columns_in
+from symciper.model.equation import Equation, Summand
+
+SUM, PRODUCT, POWER, WHOLE = range(4)
+
+
+class Piece(NamedTuple):
+    """Part of a formula: its text without a leading sign, how tightly that holds together, and the sign."""
+
+    text: str
+    binding: int = WHOLE
+    negative: bool = False
+
+
+class Printer(abc.ABC):
+    """Writes equations over some columns, each of which goes by one of ``names``."""
+
+    def __init__(self, columns: Sequence[Column], names: Sequence[str]) -> None:
+        self.columns, self.names = columns, names
+
+    def formula(self, equation: Equation) -> str:
+        """Write an equation's right-hand side."""
+        total = self.series(equation.numerator or [(0.0, ())])
+        if equation.denominator:
+            total = self.fraction([total], [self.series([(1.0, ()), *equation.denominator])])
+        return self.text(self.shape(equation.link.inverse, [total]))
+
+    def categories(self, terms: Iterable[Term]) -> dict[int, tuple[Level, ...]]:
+        """Return the levels of each category that some terms read."""
+        return {index: levels for index in columns_in(terms) if (levels := self.columns[index].levels)}
+
+    # What a format spells in its own way.
+
+    @abc.abstractmethod
+    def indicator(self, column: int, level: Level) -> Piece:
+        """Write the number that is 1 where a category has a level, and 0 elsewhere."""
+
+    @abc.abstractmethod
+    def call(self, function: str, argument: Piece) -> Piece:
+        """Apply a function, named as in SymPy."""
+
+    @abc.abstractmethod
+    def power(self, base: Piece, exponent: Piece) -> Piece: ...
+
+    def raised(self, base: Piece, exponent: float) -> Piece:
+        """Raise to a multiple of a half, above 1."""
+        return self.power(base, self.number(exponent))
+
+    def digits(self, size: float) -> Piece:
+        return Piece(repr(size))
+
+    def constant(self, constant: sympy.NumberSymbol) -> Piece:
+        return self.number(constant)
+
+    def variable(self, column: int) -> Piece:
+        return Piece(self.names[column])
+
+    def bracket(self, text: str) -> str:
+        return f"({text})"
+
+    def minus(self, text: str) -> str:
+        return f"-{text}"
+
+    def times(self, factors: list[str]) -> str:
+        return "*".join(factors)
+
+    def over(self, above: Piece, below: Piece) -> Piece:
+        return Piece(f"{self.text(above, PRODUCT)}/{self.text(below, POWER)}", PRODUCT)
+
+    def lines(self, summands: list[str]) -> str:
+        """Join the summands of a numerator or a denominator. All but the first start with their sign."""
+        return " ".join(summands)
+
+    # The walk.
+
+    def text(self, piece: Piece, binding: int = SUM) -> str:
+        """Write a piece with its sign, in brackets unless it holds together as tightly as is asked."""
+        if piece.negative:
+            piece = Piece(self.minus(self.text(_size(piece), PRODUCT)), SUM)
+        return piece.text if piece.binding >= binding else self.bracket(piece.text)
+
+    def number(self, value: float) -> Piece:
+        return self.digits(abs(float(value)))._replace(negative=bool(value < 0))
+
+    def series(self, summands: list[Summand]) -> Piece:
+        pieces = [self.term(term, coefficient) for coefficient, term in summands]
+        return pieces[0] if len(pieces) == 1 else Piece(self.lines(self._signed(pieces)), SUM)
+
+    def term(self, term: Term, coefficient: float = 1) -> Piece:
+        return self._monomial(coefficient, [(self.atom(atom), exponent) for atom, exponent in term])
+
+    def atom(self, atom: Atom) -> Piece:
+        if atom.column == COMPOUND:
+            return self.shape(atom.shape, [self.term(operand) for operand in atom.operands], atom.numbers)
+        if atom.shape == "level":
+            return self.indicator(atom.column, (self.columns[atom.column].levels or ())[int(atom.numbers[0])])
+        variable = self.variable(atom.column)
+        return self._sum([variable, self.number(-atom.numbers[0])]) if atom.numbers else variable
+
+    def shape(self, shape: str, operands: Sequence[Piece], numbers: Sequence[float] = ()) -> Piece:
+        values = dict(zip(shapes.OPERANDS, operands, strict=False))
+        values |= dict(zip(shapes.NUMBERS, map(self.number, numbers), strict=False))
+        return self._part(shapes.template(shape), values)
+
+    def fraction(self, above: list[Piece], below: list[Piece]) -> Piece:
+        piece = self.over(self._product(above), self._product(below)) if below else self._product(above)
+        return piece._replace(negative=sum(factor.negative for factor in above + below) % 2 == 1)
+
+    def _part(self, part: sympy.Expr, values: Mapping[sympy.Symbol, Piece]) -> Piece:
+        if part.is_Symbol:
+            return values[part]
+        if part.is_NumberSymbol:
+            return self.constant(part)
+        if part.is_Add:
+            return self._sum([self._part(summand, values) for summand in part.as_ordered_terms()])
+        if part.is_Function:
+            return self.call(part.func.__name__, self._part(part.args[0], values))
+        if part.is_Pow and not _is_power(part):
+            return self.power(self._part(part.base, values), self._part(part.exp, values))
+        coefficient, factors = part.as_coeff_mul(rational=False)
+        powers = [factor.args if _is_power(factor) else (factor, 1) for factor in factors]
+        pieces = [(self._part(base, values), float(exponent)) for base, exponent in powers]
+        if coefficient.is_Rational and coefficient.q != 1:
+            coefficient, pieces = coefficient.p, [(self.number(coefficient.q), -1), *pieces]
+        return self._monomial(float(coefficient), pieces)
+
+    def _monomial(self, coefficient: float, powers: list[tuple[Piece, float]]) -> Piece:
+        above = [self._raised(base, exponent) for base, exponent in powers if exponent > 0]
+        below = [self._raised(base, -exponent) for base, exponent in powers if exponent < 0]
+        piece = self.fraction(above if abs(coefficient) == 1 else [self.number(abs(coefficient)), *above], below)
+        return piece._replace(negative=piece.negative != (coefficient < 0))
+
+    def _raised(self, base: Piece, exponent: float) -> Piece:
+        return base if exponent == 1 else self.call("sqrt", base) if exponent == 0.5 else self.raised(base, exponent)
+
+    def _product(self, factors: list[Piece]) -> Piece:
+        """Multiply some pieces, whatever their signs."""
+        if len(factors) < 2:
+            return _size(factors[0]) if factors else self.number(1)
+        return Piece(self.times([self.text(_size(factor), PRODUCT) for factor in factors]), PRODUCT)
+
+    def _sum(self, pieces: list[Piece]) -> Piece:
+        return Piece(" ".join(self._signed(pieces)), SUM)
+
+    def _signed(self, pieces: list[Piece]) -> list[str]:
+        first, *others = pieces
+        rest = (f"{'-' if piece.negative else '+'} {self.text(_size(piece), PRODUCT)}" for piece in others)
+        return [self.text(first, SUM if first.negative else PRODUCT), *rest]
+
+
+def _size(piece: Piece) -> Piece:
+    return piece._replace(negative=False)
+
+
+def _is_power(part: sympy.Expr) -> bool:
+    """Whether a part has an exponent of the kind that terms have."""
+    return bool(part.is_Pow and part.exp.is_Rational and part.exp.q <= 2)
