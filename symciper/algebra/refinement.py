@@ -7,6 +7,7 @@ and an operator is a list of moves.
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -14,10 +15,20 @@ import numpy as np
 
 from symciper.algebra.alphabet import Alphabet
 from symciper.algebra.constraints import Constraints
-from symciper.algebra.terms import COMPOUND, ONE, Structure, Term, lower_neighbours, multiply, structure_of
+from symciper.algebra.terms import (
+    COMPOUND,
+    ONE,
+    Structure,
+    Term,
+    common_multiple,
+    lower_neighbours,
+    multiply,
+    structure_of,
+)
 from symciper.arrays import Array
 
 POOL_CELLS = 1500
+MAX_MERGING = 10
 
 
 @dataclass(frozen=True)
@@ -110,9 +121,16 @@ class Refiner:
         self.pool = (ONE, *constraints.forbid, *pool)
         self.pool_degree = 1 + max(map(self.cost, pool), default=0)
 
-    def grid(self, parent: Structure) -> Grid:
-        """Lay out a parent's refinements."""
-        around = (stem for term in parent for stem in self._around(term))
+    def grid(self, parent: Structure, far: bool = False) -> Grid:
+        """Lay out a parent's refinements.
+
+        With ``far``, the common multiples of its terms can come in too: several divisors of a term often
+        stand in for it.
+        """
+        around = [stem for term in parent for stem in self._around(term)]
+        if far and self.operator.wide and len(parent) <= MAX_MERGING:
+            multiples = filter(self.alphabet.allows, map(common_multiple, itertools.combinations(parent, 2)))
+            around += (next(lower_neighbours(multiple)) for multiple in multiples)
         stems = tuple(dict.fromkeys((*self.pool, *around)))
         costs = np.concatenate([*map(self._costs, stems), [0]])
         grid = Grid(parent, stems, self.alphabet.factors, costs, np.zeros((len(parent) + 1, len(costs)), bool))

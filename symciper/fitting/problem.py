@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -95,7 +95,7 @@ class Problem:
             fits.update(zip((s for s, _ in rest), nonlinear.fit(self, rest), strict=True))
         return [fits[structure] for structure in structures]
 
-    def geometries(self, parents: Sequence[Fit], grids: Sequence[Grid]) -> Sequence[Geometry]:
+    def geometries(self, parents: Sequence[Fit], grids: Sequence[Grid]) -> Iterable[Geometry]:
         """Return how each parent's refinements lie against it."""
         pairs = list(zip(parents, grids, strict=True))
         if self._guided:
@@ -105,8 +105,8 @@ class Problem:
         self.check()
         if not self.form.linear or self.table.sample.windows is not None:
             return [self._tangent_geometry(fit, grid, self._keeps_constant(fit)) for fit, grid in pairs]
-        self._products.load([((ONE, *fit.terms, power(TARGET)), grid.stems) for fit, grid in pairs])
-        return [self._cached_geometry(*pair) for pair in pairs]
+        found = self._products.look_up([((ONE, *fit.terms, power(TARGET)), grid.stems) for fit, grid in pairs])
+        return (self._cached_geometry(fit, *products) for fit, products in zip(parents, found, strict=True))
 
     def losses(self, fits: Sequence[Fit], loss: Callable[[Floats], Floats], floor: float) -> Floats:
         """Sum a function of each fit's standardised residuals over the rows. Those at the floor count as 0."""
@@ -135,11 +135,10 @@ class Problem:
         factor = linear.triangle(fit.factor[:, [*fit.columns[1:], 0]].T)
         return len(factor) == factor.shape[1] and bool(abs(factor[-1, -1]) > 1e-6 * abs(fit.factor[0, 0]))
 
-    def _cached_geometry(self, fit: Fit, grid: Grid) -> Geometry:
+    def _cached_geometry(self, fit: Fit, cross: Floats, squares: Floats) -> Geometry:
         skip = 0 if self._keeps_constant(fit) else 1
         factor = linear.upper(fit.factor[:, [*fit.columns[skip:], -1]])
-        cross = self._products.cross((ONE, *fit.terms, power(TARGET))[skip:], grid.stems)
-        return geometry(factor, slice(1 - skip, None), cross, self._products.squares(grid.stems))
+        return geometry(factor, slice(1 - skip, None), cross[skip:], squares)
 
     def _tangent_geometry(self, fit: Fit, grid: Grid, constant: bool) -> Geometry:
         """Work the geometry out on the sample, with the fit's residual in the place of the target."""

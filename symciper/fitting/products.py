@@ -5,12 +5,12 @@ a row of one matrix product, and depend only on term times stem. So where T1*T2 
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from symciper.algebra.terms import Atom, Term
-from symciper.arrays import Floats
+from symciper.arrays import Array, Floats
 from symciper.fitting.columns import Columns
 
 CACHE_BYTES = 128 << 20
@@ -30,70 +30,96 @@ class CrossProducts:
     """The cache. ``compute`` sums `block_products` over all rows."""
 
     def __init__(self, width: int, compute: Callable[[list[Request], list[Term]], Floats]) -> None:
-        self._compute = compute
-        self._values = np.empty((256, width))
-        self._rows: dict[int, int] = {}
-        self._squares: dict[Term, Floats] = {}
-        self._keys: dict[Term, int] = {}
+        self._width, self._compute = width, compute
+        self._clear()
+
+    def _clear(self) -> None:
+        self._values = np.empty((256, self._width))
+        self._rows: dict[int, int] = {}  # from a product's key to its row of values
+        self._terms, self._stems = _Register(), _Register()
+        self._table = np.full((64, 256), -1, dtype=np.int32)  # the same rows, by term and stem
+        self._squares = np.empty((0, self._width))
         self._places: dict[Atom, int] = {}
 
     def __len__(self) -> int:
         return len(self._rows)
 
-    def load(self, wanted: Sequence[tuple[Sequence[Term], Sequence[Term]]]) -> None:
-        """Compute, in one pass, whatever is lacking for some pairs of terms and stems."""
-        if len(self._rows) * (self._values[0].nbytes + 150) > CACHE_BYTES:
-            self._rows, self._squares = {}, {}
-        stems_of: dict[Term, dict[int, Term]] = {}
-        for terms, stems in wanted:
-            keyed = {self._key(stem): stem for stem in stems}
-            for term in terms:
-                stems_of.setdefault(term, {}).update(keyed)
-        lacking: dict[int, tuple[Term, Term]] = {}
-        by_term: dict[Term, list[int]] = {}
-        for term, keyed in stems_of.items():
-            key = self._key(term)
-            new = {
-                key + k: (term, stem)
-                for k, stem in keyed.items()
-                if key + k not in self._rows and key + k not in lacking
-            }
-            lacking.update(new)
-            # A new term lacks nearly every stem, and an old one only the few stems that are new.
-            for product, (_, stem) in new.items():
-                by_term.setdefault(term if 2 * len(new) > len(keyed) else stem, []).append(product)
-        requests = [(one, [_other(lacking[product], one) for product in products]) for one, products in by_term.items()]
-        stems = [stem for stem in dict.fromkeys(s for _, stems in wanted for s in stems) if stem not in self._squares]
+    def look_up(self, wanted: Sequence[tuple[Sequence[Term], Sequence[Term]]]) -> Iterator[tuple[Floats, Floats]]:
+        """For each list of terms and of stems, yield the terms' cross products with every stem times every
+        factor, and those products' own squares. Whatever is lacking is computed first, in one pass."""
+        if self._values.nbytes + self._table.nbytes + 100 * len(self._rows) > CACHE_BYTES:
+            self._clear()
+        places = [
+            (self._terms.places(terms, self._key), self._stems.places(stems, self._key)) for terms, stems in wanted
+        ]
+        needs = len(self._terms.items), len(self._stems.items)
+        if any(need > has for need, has in zip(needs, self._table.shape, strict=True)):
+            padding = [(0, need if need > has else 0) for need, has in zip(needs, self._table.shape, strict=True)]
+            self._table = np.pad(self._table, padding, constant_values=-1)
+        known, requests = len(self._rows), self._lacking(places)
+        stems = self._stems.items[len(self._squares) :]
         if requests or stems:
-            values = self._compute(requests, stems)
-            self._store(list(itertools.chain.from_iterable(by_term.values())), values[: len(lacking)])
-            self._squares.update(zip(stems, values[len(lacking) :], strict=True))
+            try:
+                self._store(self._compute(requests, stems), known)
+            except BaseException:
+                self._clear()  # an abandoned pass leaves rows that were promised and never filled
+                raise
+        for terms, stems_at in places:
+            rows = self._table[terms][:, stems_at]
+            yield self._values.take(rows, axis=0).reshape(len(terms), -1), self._squares[stems_at].ravel()
 
-    def cross(self, terms: Sequence[Term], stems: Sequence[Term]) -> Floats:
-        """Return the loaded cross products of each term with every stem times every factor."""
-        rows, keys = self._rows, [self._keys[stem] for stem in stems]
-        found = [rows[key + other] for key in map(self._keys.__getitem__, terms) for other in keys]
-        return self._values[found].reshape(len(terms), -1)
+    def _lacking(self, places: list[tuple[Array, Array]]) -> list[Request]:
+        """Give a row to each product that has none, and return what to compute, in the order of those rows."""
+        requests: dict[Term, dict[int, Term]] = {}
+        claimed: set[int] = set()
+        filled = []
+        for terms, stems in places:
+            unknown = self._table[terms][:, stems] < 0
+            # A new term lacks nearly every stem, and an old one only the few stems that are new.
+            new_terms = set(terms[2 * unknown.sum(axis=1) > len(stems)].tolist())
+            down, across = (axis[at] for axis, at in zip((terms, stems), np.nonzero(unknown), strict=True))
+            keys = [
+                self._terms.keys[i] + self._stems.keys[j] for i, j in zip(down.tolist(), across.tolist(), strict=True)
+            ]
+            by_term: dict[int, dict[int, Term]] = {}
+            for i, j, key in zip(down.tolist(), across.tolist(), keys, strict=True):
+                if key not in self._rows and key not in claimed:
+                    claimed.add(key)
+                    one, other = (i, self._stems.items[j]) if i in new_terms else (~j, self._terms.items[i])
+                    by_term.setdefault(one, {})[key] = other
+            for one, others in by_term.items():
+                requests.setdefault(self._terms.items[one] if one >= 0 else self._stems.items[~one], {}).update(others)
+            self._table[down, across] = 0  # claimed, so the next parent does not ask again
+            filled.append((down, across, keys))
+        self._rows.update(zip(itertools.chain.from_iterable(requests.values()), itertools.count(len(self._rows))))
+        for down, across, keys in filled:
+            self._table[down, across] = list(map(self._rows.__getitem__, keys))
+        return [(one, list(others.values())) for one, others in requests.items()]
 
-    def squares(self, stems: Sequence[Term]) -> Floats:
-        return np.concatenate([self._squares[stem] for stem in stems])
+    def _store(self, values: Floats, start: int) -> None:
+        end = len(self._rows)
+        if end > len(self._values):
+            self._values = np.concatenate([self._values[:start], np.empty((end, self._width))])
+        self._values[start:end] = values[: end - start]
+        self._squares = np.concatenate([self._squares, values[end - start :]])
 
     def _key(self, term: Term) -> int:
         """Pack a term's exponents into one integer, so that multiplying terms is adding keys."""
-        key = self._keys.get(term)
-        if key is None:
-            places = self._places
-            key = sum(int(2 * power) << places.setdefault(atom, 10 * len(places)) for atom, power in term)
-            self._keys[term] = key
-        return key
-
-    def _store(self, keys: list[int], values: Floats) -> None:
-        start, end = len(self._rows), len(self._rows) + len(keys)
-        if end > len(self._values):
-            self._values = np.concatenate([self._values[:start], np.empty((end, self._values.shape[1]))])
-        self._values[start:end] = values
-        self._rows.update(zip(keys, range(start, end), strict=True))
+        return sum(int(2 * power) << self._places.setdefault(atom, 10 * len(self._places)) for atom, power in term)
 
 
-def _other(pair: tuple[Term, Term], one: Term) -> Term:
-    return pair[1] if pair[0] == one else pair[0]
+class _Register:
+    """Terms, numbered as they come, with their keys."""
+
+    def __init__(self) -> None:
+        self.items: list[Term] = []
+        self.keys: list[int] = []
+        self._places: dict[Term, int] = {}
+
+    def places(self, terms: Sequence[Term], key: Callable[[Term], int]) -> Array:
+        found = list(map(self._places.get, terms))
+        for index in [index for index, place in enumerate(found) if place is None]:
+            found[index] = self._places[terms[index]] = len(self.items)
+            self.items.append(terms[index])
+            self.keys.append(key(terms[index]))
+        return np.array(found, dtype=int)

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from symciper.algebra.terms import Structure
 from symciper.arrays import Floats
-from symciper.fitting.linear import norms
+from symciper.fitting.form import Fit
+from symciper.fitting.linear import norms, upper
 
 ROUND_OFF = 1e-14
 
@@ -80,3 +82,18 @@ def rss_after_moves(geometry: Geometry, hopeful: bool) -> Floats:
         table -= 1e-9 * table[:, -1:]
         return np.fmax(table, 0)
     return np.where(table > -0.01 * table[:, -1:], np.maximum(table, 0), np.inf)
+
+
+def needed_terms(fit: Fit, slack: float) -> Structure:
+    """Remove the weakest term again and again, while that adds less than ``slack`` to the RSS."""
+    skip = int(fit.intercept is None)
+    # The rows of this root of the covariance are deflated in turn, as each coefficient is set to zero.
+    root = np.linalg.inv(upper(fit.factor[:, fit.columns[skip:]]))[1 - skip :][: len(fit.terms)]
+    terms, beta = list(fit.terms), fit.coefficients
+    while terms and (rises := beta**2 / norms(root.T) ** 2).min() < slack:
+        weakest = int(rises.argmin())
+        shares = root @ root[weakest] / (root[weakest] @ root[weakest])
+        beta = np.delete(beta - shares * beta[weakest], weakest)
+        root = np.delete(root - np.outer(shares, root[weakest]), weakest, axis=0)
+        del terms[weakest]
+    return tuple(terms)

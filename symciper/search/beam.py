@@ -12,8 +12,9 @@ from symciper.algebra.terms import Structure
 from symciper.fitting.form import Fit
 from symciper.fitting.problem import Problem
 from symciper.model.result import Stats
+from symciper.search.advisers import Adviser
 from symciper.search.judge import Judge
-from symciper.search.proposals import Adviser, Cell, Proposal, screened_cells, unscreened_cells
+from symciper.search.proposals import Cell, Proposal, screened_cells, unscreened_cells
 
 
 class Scored(NamedTuple):
@@ -91,9 +92,13 @@ class BeamSearch:
         """Fit the initial structures. Each comes with the one that it was derived from, if any."""
         self._fit([Proposal(-math.inf, seed, near) for seed, parent in seeds if self.lattice._admit(seed, parent)])
 
-    def run(self) -> None:
+    def run(self, rival: Scored | None = None) -> None:
+        """Search until the beam stops changing, or it is plain that the best of another form will not be beaten."""
         stalled = 0
-        while (parents := self._parents() if stalled < self.tactics.patience else []) or self._can_rescue():
+        while stalled < self.tactics.patience and not self._outrun_by(rival):
+            parents = self._parents(stalled)
+            if stalled and not parents:
+                return
             before = self.best
             self._prepare_step()
             proposals = self._advice(parents) + self._refinements(parents)
@@ -105,14 +110,31 @@ class BeamSearch:
                 self._fit(self._ask(self.tactics.rescuers, self.best.fit))
                 stalled *= self.best.fit is before.fit
 
-    def _parents(self) -> list[Fit]:
+    def _parents(self, stalled: int) -> list[Fit]:
         """Return what has not been refined yet: of the beam, and of the front near the best."""
-        size = len(self.best.fit.terms)
-        # A move changes a long equation little, so its beam holds near copies, and fewer of them will do.
-        width = max(2, 96 // max(size, 1)) if self.refiner.operator.wide else self.tactics.width
-        leaders = self.beam[: 1 if self.tactics.greedy else width]
-        scouts = [scored for size, scored in sorted(self.front.items()) if self._scouted(size)]
-        return list(dict.fromkeys(fit for _, fit in leaders + scouts if fit not in self._refined))
+        leaders = [fit for _, fit in self.beam[: 1 if self.tactics.greedy else None] if fit not in self._refined]
+        if self.refiner.operator.wide:
+            # While the best keeps improving, the next best would only follow it. The longer an equation,
+            # the more its beam holds near copies of it.
+            share = 4 if stalled else 2
+            leaders = leaders[: max(1, self.tactics.width * share // max(8, len(self.best.fit.terms)) // 2)]
+        sizes = [
+            size for size in sorted(self.front) if self._scouted(size) and (stalled or size > len(self.best.fit.terms))
+        ]
+        return list(
+            dict.fromkeys(
+                leaders + [self.front[size].fit for size in sizes if self.front[size].fit not in self._refined]
+            )
+        )
+
+    def _outrun_by(self, rival: Scored | None) -> bool:
+        """Whether the best is longer than a rival and yet much less accurate."""
+        if rival is None or self.best.bits < rival.bits:
+            return False
+        longer = len(self.best.fit.terms) - len(rival.fit.terms)
+        return (
+            longer >= 0 if rival.fit.rss <= self.judge.floor else longer > 1 and self.best.fit.rss > 1.5 * rival.fit.rss
+        )
 
     def _scouted(self, size: int) -> bool:
         beyond = size - len(self.best.fit.terms)
@@ -144,7 +166,10 @@ class BeamSearch:
     def _refinements(self, parents: list[Fit]) -> list[Proposal]:
         """Refine and screen the parents, and admit refinements to the lattice: all, or the promising ones."""
         self._refined.update(parents)
-        grids = [self.refiner.grid(parent.terms) for parent in parents]
+        grids = [
+            self.refiner.grid(parent.terms, far=parent is self.best.fit and not self.tactics.greedy)
+            for parent in parents
+        ]
         self.stats.generated += sum(int(grid.marked.sum()) for grid in grids)
         everything = not (self.refiner.operator.wide and self.tactics.screen)
         if grids and self.tactics.screen and (self.judge.screens or not everything):
@@ -188,7 +213,7 @@ class BeamSearch:
         return kept
 
     def _advice(self, parents: list[Fit]) -> list[Proposal]:
-        return [proposal for parent in parents[:1] for proposal in self._ask(self.tactics.advisers, parent)]
+        return self._ask(self.tactics.advisers, self.best.fit) if self.best.fit in parents else []
 
     def _ask(self, advisers: Sequence[Adviser], parent: Fit) -> list[Proposal]:
         advised = [structure for adviser in advisers for structure in adviser(self.problem, self.refiner, parent)]

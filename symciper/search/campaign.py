@@ -12,15 +12,15 @@ from symciper.errors import InputError
 from symciper.fitting.form import Fit, Form
 from symciper.fitting.problem import Problem
 from symciper.model.result import Stats
+from symciper.search.advisers import swept, weeded
 from symciper.search.beam import BeamSearch, Tactics
 from symciper.search.clock import Clock
 from symciper.search.judge import Judge
 from symciper.search.options import Options
-from symciper.search.proposals import swept
 from symciper.search.wishes import wishes_in
 
 LOOKAHEAD = 5
-PATIENCE = 8
+PATIENCE = 6
 SEEDS = 4
 
 
@@ -43,7 +43,9 @@ class Campaign:
         self.notes: list[str] = []
         self.tactics = Tactics(options.beam_width, options.improvement, options.screen, options.prune)
         if self.operator.wide:
-            self.tactics = replace(self.tactics, lookahead=LOOKAHEAD, patience=PATIENCE, rescuers=(swept,))
+            self.tactics = replace(
+                self.tactics, lookahead=LOOKAHEAD, patience=PATIENCE, advisers=(weeded,), rescuers=(swept,)
+            )
         clock.status = self._status
 
     @property
@@ -68,9 +70,10 @@ class Campaign:
     def enter(self, search: BeamSearch) -> None:
         """Run a search whose answer may be returned."""
         if search.beam:
+            rival = self.leader.best if self.entrants else None
             self.entrants.append(search)
             self.clock.running = True
-            search.run()
+            search.run(rival)
         elif not self.entrants:
             raise InputError(
                 "The terms that the search must start from cannot be fitted: on these rows they are "

@@ -1,6 +1,7 @@
 """A score at work on one problem: it turns fits, and the screen's estimates of them, into bits."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -35,6 +36,7 @@ class Judge:
         self.follows: bool = getattr(score, "follows", False)
         self.screens = not hasattr(score, "residual_code")
         self.bounds = hasattr(score, "lower_bound")
+        self.naming_bits = functools.cache(self._naming_bits)
         self._structure_bits = functools.cache(self._code_structure)
 
     def bits(self, fits: Sequence[Fit]) -> Floats:
@@ -66,15 +68,20 @@ class Judge:
         """Return the bits that some cells of a grid would have, if their residual sums of squares were these."""
         degrees, costs = self.lattice._degrees(parent.terms), grid.costs[columns]
         going = np.array([*degrees, 0])[rows]
-        degrees.sort()
-        base = int(costs.max(initial=0)) + 1
-        moves, where = np.unique(going * base + costs, return_inverse=True)
-        table = np.array([self._structure_bits(_after(degrees, *divmod(move, base))) for move in moves.tolist()])
+        moves = list(zip(going.tolist(), costs.tolist(), strict=True))
+        bits = {move: self._structure_bits(_after(degrees, *move)) for move in set(moves)}
         change = (costs > 0).astype(int) - (going > 0)
         lengths, constants = sum(degrees) - going + costs, np.array(int(parent.intercept is not None))
         return self._call(
             self.score,
-            self._record(rss, len(degrees) + change, lengths, table[where], parent.parameters + change, constants),
+            self._record(
+                rss,
+                len(degrees) + change,
+                lengths,
+                np.array([bits[move] for move in moves]),
+                parent.parameters + change,
+                constants,
+            ),
         )
 
     def _call(self, function: Callable[[Candidates], Any], candidates: Candidates) -> Floats:
@@ -120,6 +127,12 @@ class Judge:
             known,
             previous,
             self.monomials,
+        )
+
+    def _naming_bits(self, top: int) -> Floats:
+        """Return roughly what a term of each cost up to ``top`` adds to a structure's code."""
+        return np.array(
+            [math.log2(max(self.problem.form.alphabet.count(cost), 1)) + cost / 2 for cost in range(top + 1)]
         )
 
     def monomials(self, degree: int) -> int:

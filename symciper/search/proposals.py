@@ -1,12 +1,12 @@
 """Refining the beam, and screening the refinements: which structures are worth a fit, best first."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from symciper.algebra.refinement import Grid, Refiner
+from symciper.algebra.refinement import Grid
 from symciper.algebra.terms import Structure
 from symciper.arrays import Array, Floats
 from symciper.fitting.form import Fit
@@ -14,7 +14,7 @@ from symciper.fitting.problem import Problem
 from symciper.fitting.screen import rss_after_moves
 from symciper.search.judge import Judge
 
-SHORT_LIST = 64
+SHORT_LIST = 48
 
 
 class Proposal(NamedTuple):
@@ -33,9 +33,6 @@ class Cell(NamedTuple):
     parent: int
     row: int
     column: int
-
-
-Adviser = Callable[[Problem, Refiner, Fit], Iterator[Structure]]
 
 
 def screened_cells(
@@ -61,31 +58,21 @@ def unscreened_cells(grids: Sequence[Grid]) -> list[Cell]:
 
 
 def _short_list(problem: Problem, judge: Judge, parent: Fit, grid: Grid, rss: Floats) -> tuple[Array, Array]:
-    """Pick the best replacements and additions by a rough code length, and every removal."""
-    count = problem.form.alphabet.count
-    naming = np.array([math.log2(max(count(cost), 1)) + cost / 2 for cost in range(int(grid.costs.max()) + 1)] + [0])
-    degrees = judge.lattice._degrees(parent.terms)
-    saved = np.array([math.log2(max(count(cost), 1)) + cost / 2 for cost in degrees] + [0])
-    rough = np.log2(np.maximum(rss, judge.floor)) * (problem.rows / 2) + naming[grid.costs] - saved[:, None]
-    rough[~grid.marked] = np.inf
-    rough[:, -1] = np.inf
-    width = rough.shape[1]
-    replacements, additions = (_least(part.ravel()) for part in (rough[:-1], rough[-1]))
-    removals = np.flatnonzero(grid.marked[:, -1]) * width + width - 1
-    return np.divmod(
-        np.concatenate([replacements, additions[: SHORT_LIST // 2] + len(degrees) * width, removals]), width
-    )
+    """Pick the best additions and replacements by a rough code length, and every removal."""
+    degrees, size = judge.lattice._degrees(parent.terms), len(parent.terms)
+    # The bits that name a term of each cost, as the factor on the RSS that they are worth.
+    worth = judge.naming_bits(max([int(grid.costs.max()), *degrees])) * (2 / problem.rows)
+    worth = np.exp2(np.minimum(worth, 500))
+    rough = np.where(grid.marked, np.maximum(rss, judge.floor), np.inf)[:, :-1]
+    rough[:-1] /= worth[degrees, None]
+    coming = worth[grid.costs[:-1]]
+    added = _least(rough[-1] * coming, SHORT_LIST // 2)
+    replacing = _least(rough[:-1].min(axis=0, initial=np.inf) * coming, SHORT_LIST)
+    removed = np.flatnonzero(grid.marked[:, -1])
+    rows = [np.full(len(added), size), rough[:-1, replacing].argmin(axis=0) if size else replacing, removed]
+    return np.concatenate(rows), np.concatenate([added, replacing, np.full(len(removed), len(grid.costs) - 1)])
 
 
-def _least(values: Floats) -> Array:
-    places = np.argpartition(values, SHORT_LIST)[:SHORT_LIST] if len(values) > SHORT_LIST else np.arange(len(values))
-    places = places[np.argsort(values[places], kind="stable")]
-    return places[values[places] < np.inf]
-
-
-def swept(problem: Problem, refiner: Refiner, parent: Fit) -> Iterator[Structure]:
-    """Add the monomials that the residual points to: each alone, and then all together."""
-    found = problem.sweep(parent, refiner.pool_degree, refiner.constraints.max_degree)
-    found = [term for term in found if term not in parent.terms and refiner.alphabet.allows(term)]
-    for terms in (*([term] for term in found), *([found] if len(found) > 1 else [])):
-        yield tuple(sorted((*parent.terms, *terms)))
+def _least(values: Floats, count: int) -> Array:
+    places = np.flatnonzero(values < np.inf)
+    return places[np.argpartition(values[places], count)[:count]] if len(places) > count else places

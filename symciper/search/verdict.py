@@ -96,7 +96,7 @@ def _aliases(search: BeamSearch, best: Scored) -> Iterator[str]:
     if not terms or not problem.table.complete or not problem.form.linear:
         return
     grid, name = search.refiner.grid(terms), problem.table.notation.name
-    geometry = problem.geometries([best.fit], [grid])[0]
+    (geometry,) = problem.geometries([best.fit], [grid])
     twins: dict[int, dict[str, None]] = {}
     for column in np.flatnonzero((grid.costs[:-1] > 0) & (geometry.d < geometry.doubt)).tolist():
         shares = geometry.u[:, column] ** 2 / geometry.h
