@@ -91,8 +91,11 @@ def test_a_file_as_people_save_it_gives_the_clean_table(saved, content):
         ("2019,2020\n1,2\n", {"header_row": 1}, {"2019": [1], "2020": [2]}),
         ("x:y\n1:2\n", {"separator": ":"}, {"x": [1], "y": [2]}),
         ("é,y\n1,2\n".encode("utf-16"), {"encoding": "utf-16"}, {"é": [1], "y": [2]}),
+        ("x,y,z\nTRUE,1,true\nFalse,2,\n", {}, {"x": [True, False], "y": [1, 2], "z": [True, None]}),
         ("x,y\n0x1F,1\n", {}, {"x": ["0x1F"], "y": [1]}),
-        ("x,y\n99999999999999999999,1\n", {}, {"x": [1e20], "y": [1]}),
+        ("x,y\n-99999999999999999999,1\n", {}, {"x": [-1e20], "y": [1]}),
+        ("x,y\n12345678901234567890,0\n", {}, {"x": ["12345678901234567890"], "y": [0]}),
+        ("x,y\n007,01.5\nNA,02\n12,3\n", {}, {"x": ["007", None, "12"], "y": [1.5, 2, 3]}),
     ],
 )
 def test_awkward_files_and_options(saved, content, options, expected):

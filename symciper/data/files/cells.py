@@ -27,6 +27,7 @@ def _number(mark: str) -> str:
 
 # Python's re and Arrow's RE2 both read these patterns. NUMBER has one for each decimal mark.
 NUMBER = {mark: re.compile(_number(mark)) for mark in OTHER}
+CODE = "0[0-9]+|[0-9]{19,}"  # digits that a number would not give back: 007, or a long serial number
 AMBIGUOUS = re.compile(f"{SIGN}[1-9][0-9]{{0,2}}[.,][0-9]{{3}}")
 
 
@@ -60,17 +61,19 @@ def matches(cells: Any, pattern: str) -> NDArray[np.bool_]:
 
 
 def typed(cells: Any, lines: NDArray[np.int64], decimal: str | None, usual: str | None) -> Any:
-    """Turn stripped cells into numbers, text, or numbers with stray text.
+    """Turn stripped cells into numbers, booleans, text, or numbers with stray text.
 
     `decimal` is the mark that the user gave, and `usual` the one that the rest of the file suggests.
     """
-    pa, pc = require("pyarrow", "files"), require("pyarrow.compute", "files")
+    pc = require("pyarrow.compute", "files")
+    if (codes := _codes(cells)) is not None:
+        return codes
     if (decimal or usual) == "." and (plain := _plain(cells)) is not None:
         return plain
-    missing = np.asarray(pc.is_in(pc.ascii_lower(cells), pa.array(sorted(MISSING))))
+    missing = _missing(cells)
     valid = {mark: matches(cells, pattern.pattern) for mark, pattern in NUMBER.items()}
     if 2 * np.sum(valid["."] | valid[","]) < np.sum(~missing):
-        return text(cells)
+        return _truths(cells, missing) if np.all(missing | matches(cells, "(?i:true|false)")) else text(cells)
     mark = decimal or _decimal_mark(cells, lines, valid, usual)
     digits = pc.if_else(valid[mark], cells, "nan")
     digits = pc.replace_substring_regex(digits, f"[{OTHER[mark]}{GAPS}]", "")
@@ -89,6 +92,25 @@ def text(cells: Any) -> Any:
     if pc.all(pc.string_is_ascii(cells)).as_py() is False:
         column = column.str.normalize("NFC")  # an accent has two spellings, which would be two levels
     return column.array
+
+
+def _missing(cells: Any) -> NDArray[np.bool_]:
+    pa, pc = require("pyarrow", "files"), require("pyarrow.compute", "files")
+    return np.asarray(pc.is_in(pc.ascii_lower(cells), pa.array(sorted(MISSING))))
+
+
+def _codes(cells: Any) -> Any:
+    """Keep a column of digits as text if reading it would change a code, or return None."""
+    pc = require("pyarrow.compute", "files")
+    digits = np.asarray(pc.ascii_is_decimal(cells))
+    if digits.any() and matches(cells, CODE).any() and np.all(digits | _missing(cells)):
+        return text(pc.if_else(digits, cells, ""))
+    return None
+
+
+def _truths(cells: Any, missing: NDArray[np.bool_]) -> Any:
+    true = matches(cells, "(?i:true)")
+    return np.where(missing, np.array(None), true) if missing.any() else true
 
 
 def _plain(cells: Any) -> Any:
