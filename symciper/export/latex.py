@@ -10,15 +10,16 @@ import sympy
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.notation import Level, Notation
 from symciper.errors import InputError
-from symciper.export import rounding
+from symciper.export import rounding, tables
 from symciper.export.latex_names import symbols, upright
 from symciper.export.printer import POWER, PRODUCT, SUM, WHOLE, Piece, Printer
 from symciper.model.equation import Equation
 from symciper.model.model import Model
 from symciper.model.result import Result
+from symciper.model.summary import Place, Summary
 
-FRONT_WIDTH = 42
-FRONT_LINES = 4
+FRONT_WIDTH = 40
+FRONT_LINES = 32  # for all its equations: a tabular cannot be broken over pages
 
 _FUNCTIONS = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "log": "ln"}
 _TOP, _END = "\\begin{aligned}[t]\n&", "\n\\end{aligned}"
@@ -44,18 +45,31 @@ def formula(equation: Equation, width: int | None, most_lines: int | None = None
 
 
 def front(result: Result) -> str:
-    """Tabulate the front. A star marks the best model, and dots end an equation that is too long for a table."""
+    """Tabulate the front. A star marks the best model, and dots end any other that is too long for a table."""
+    lines = max(FRONT_LINES // len(result.front), 1)
     rows = [
         [
             (r"{}^{\ast}" if model is result.best else "") + str(model.size),
-            _figure(model.rmse),
+            _figure(f"{model.rmse:.4g}"),
             f"{model.bits - result.best.bits:.1f}",
-            r"\displaystyle " + formula(rounding.rounded(model), FRONT_WIDTH, FRONT_LINES),
+            r"\displaystyle " + formula(rounding.rounded(model), FRONT_WIDTH, None if model is result.best else lines),
         ]
         for model in result.front
     ]
     target = Latex(result.best._equation.notation).target
     return _tabular("rrrl", ["Terms", "RMSE", "Extra bits", f"Equation for ${target}$"], rows)
+
+
+def coefficients(summary: Summary, notation: Notation) -> str:
+    """Tabulate each fitted number with its standard error, its interval and its p-value."""
+    writer, rows = Latex(notation), []
+    for place, row in zip(summary._places, summary.rows, strict=True):
+        value, error, low, high, _, p = map(_figure, tables.cells(row)[1:7])
+        p = "< 10^{-12}" if row.p < 1e-12 else p
+        rows.append([_label(writer, place), value, error, low if math.isnan(row.p) else f"[{low}, {high}]", p])
+    header = ["Term", "Value", "Std.\\ error", rf"{100 * summary.level:.10g}\% interval", "$p$"]
+    caution = "A search chose these terms: errors and $p$-values are optimistic." if summary.searched else ""
+    return _tabular("lrrrr", header, rows, caution)
 
 
 class Latex(Printer):
@@ -93,7 +107,7 @@ class Latex(Printer):
         return self.power(base, Piece(f"{2 * exponent:g}/2" if exponent % 1 else f"{exponent:g}"))
 
     def digits(self, size: float) -> Piece:
-        written = _scientific(rounding.digits(size))
+        written = _figure(rounding.digits(size))
         return Piece(written, PRODUCT if "^" in written else WHOLE)
 
     def constant(self, constant: sympy.NumberSymbol) -> Piece:
@@ -119,32 +133,40 @@ class Latex(Printer):
         for summand in summands[1:]:
             longer = f"{lines[-1]} {summand}"
             lines[-1:] = [longer] if _length(longer) <= self.width else [lines[-1], summand]
+        if self.most_lines and len(lines) > self.most_lines:
+            lines[self.most_lines - 1 :] = [lines[self.most_lines - 1] + r" + \cdots"]
         if len(lines) == 1:
             return lines[0]
-        if self.most_lines and len(lines) > self.most_lines:
-            lines[self.most_lines - 1 :] = [r"+ \cdots"]
+        lines[0] = re.sub("^-", "{-}", lines[0])  # aligned would space it as a subtraction
         return (_TOP if self.hanging else _TOP.replace("[t]", "")) + " \\\\\n&".join(lines) + _END
 
 
-def _length(math: str) -> int:
+def _length(text: str) -> int:
     """Estimate how many characters wide some math is. It errs on the wide side for fractions and scripts."""
     unseen = r"\\(?:mathrm|mathopen|text|frac|left|right|,)(?![a-z])|[{}^]|(?<!\\)_"
     symbol = r"\\(?!arc|sin|cos|tan|exp|ln)[A-Za-z]+"
-    return len(re.sub(unseen, "", re.sub(rf"(?!{unseen}){symbol}", "x", math)).replace("\\", ""))
+    return len(re.sub(unseen, "", re.sub(rf"(?!{unseen}){symbol}", "x", text)).replace("\\", ""))
 
 
-def _scientific(number: str) -> str:
+def _figure(number: str) -> str:
+    """Typeset a number as Python writes it."""
     mantissa, _, exponent = number.partition("e")
-    return rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa.replace("inf", r"\infty")
+    if exponent:
+        return rf"{mantissa} \times 10^{{{int(exponent)}}}"
+    return r"\text{--}" if number in ("nan", "-") else number.replace("inf", r"\infty")
 
 
-def _figure(value: float, digits: int = 4) -> str:
-    return r"\text{--}" if math.isnan(value) else _scientific(f"{value:.{digits}g}")
+def _label(writer: Latex, place: Place) -> str:
+    term = writer.text(writer.term(place.term)) if place.term else r"\text{constant}"
+    if place.role == "numerator":
+        return term
+    return rf"{term} \text{{ (denominator)}}" if place.role == "denominator" else rf"\text{{{place.role} in }} {term}"
 
 
-def _tabular(alignment: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def _tabular(alignment: str, header: Sequence[str], rows: Iterable[Sequence[str]], note: str = "") -> str:
     """Set rows of math under a header of text."""
     body = [" & ".join(f"${cell}$" for cell in row) + r" \\ \noalign{\smallskip}" for row in rows]
     rule = r"\hline\noalign{\smallskip}"
     head = " & ".join(header) + r" \\ \noalign{\smallskip}"
-    return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", rule, head, rule, *body, r"\hline", r"\end{tabular}"])
+    foot = [rf"\multicolumn{{{len(header)}}}{{l}}{{\footnotesize {note}}} \\"] if note else []
+    return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", rule, head, rule, *body, rule, *foot, r"\end{tabular}"])

@@ -5,10 +5,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-_SMALL = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi omega"  # noqa: E501
-_CAPITAL = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
-_GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", f"{_SMALL} {_CAPITAL}".split(), strict=True))
-_COMMANDS = _GREEK | {
+_WORDS = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi
+    psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"""
+GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _WORDS.split(), strict=True))
+_COMMANDS = GREEK | {
     **{"µ": "mu", "∆": "Delta", "ς": "varsigma", "ϑ": "vartheta", "ϕ": "phi", "ϵ": "epsilon", "ℓ": "ell", "ħ": "hbar"},
     **{"\\": "backslash", "~": "sim", "·": "cdot", "⋅": "cdot", "×": "times", "÷": "div", "±": "pm", "√": "surd"},
     **{"≤": "leq", "≥": "geq", "≈": "approx", "∞": "infty", "∂": "partial", "∇": "nabla", "→": "to", "…": "ldots"},
@@ -34,7 +34,7 @@ _TEXT_ACCENTS = {"\u0327": "c", "\u030b": "H", "\u0323": "d"}
 _MARKS = "[\u0300-\u036f\u20d7]*"
 _CLUSTER = re.compile(f"(?P<above>[⁰¹²³⁴-⁹⁺⁻]+)|(?P<below>[₀-₉₊₋]+)|.{_MARKS}", re.DOTALL)
 _SYMBOL = re.compile(
-    f"(?P<letter>{'|'.join(_GREEK.values())}|[A-Za-zµ{''.join(_GREEK)}]{_MARKS})"
+    f"(?P<letter>{'|'.join(GREEK.values())}|[A-Za-zµ{''.join(GREEK)}]{_MARKS})"
     "(?:_?(?P<number>[0-9]+)|_(?P<word>[A-Za-z0-9]+))?(?P<primes>'{0,3})"
 )
 
@@ -64,7 +64,7 @@ def _symbol(name: str) -> str:
     if not match:
         return upright(name)
     letter, index = match["letter"], match["number"] or (match["word"] and upright(match["word"]))
-    head = rf"\{letter}" if letter in _GREEK.values() else re.sub(r"^\{(.*)\}$", r"\1", _escaped(letter))
+    head = rf"\{letter}" if letter in GREEK.values() else re.sub(r"^\{(.*)\}$", r"\1", _escaped(letter))
     return head + (f"_{{{index}}}" if index else "") + match["primes"]
 
 
@@ -76,7 +76,7 @@ def _cluster(match: re.Match[str]) -> str:
     if match.lastgroup:
         script = unicodedata.normalize("NFKC", match[0]).replace("−", "-")
         return f"{{}}{'^' if match.lastgroup == 'above' else '_'}{{{script}}}"
-    base, *marks = unicodedata.normalize("NFD", match[0])
+    base, *marks = list(unicodedata.normalize("NFD", match[0]))
     simple = base.isascii() and base.isalnum()
     if simple and len(marks) == 1 and marks[0] in _TEXT_ACCENTS:
         return rf"\text{{\{_TEXT_ACCENTS[marks[0]]}{{{base}}}}}"
