@@ -15,6 +15,7 @@ from symciper.algebra.links import LINKS
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, atoms_in, centred, compound, indicator, power
 from symciper.atomic import write_atomically
+from symciper.data.cells import label
 from symciper.data.frame import MAX_COLUMNS
 from symciper.data.layout import MAX_LEVELS
 from symciper.errors import InputError
@@ -130,7 +131,7 @@ def _damaged(path: str | os.PathLike[str], problem: object) -> InputError:
 
 
 def _factors(term: Term, columns: Sequence[Column]) -> list[dict[str, Any]]:
-    return [_spelling(atom, columns) | {"power": exponent} for atom, exponent in term]
+    return [_spelling(atom, columns) | {"power": _whole(exponent)} for atom, exponent in term]
 
 
 def _spelling(atom: Atom, columns: Sequence[Column]) -> dict[str, Any]:
@@ -149,6 +150,8 @@ def _column(node: Node) -> Column:
         return Column(name)
     items = node["levels"].items(most=MAX_LEVELS)
     levels = tuple(item.value if isinstance(item.value, str | bool) else item.number() for item in items)
+    if any(label(level) != level for level in levels):
+        raise node["levels"].wrong("labels that are not empty and have no space around them")
     node["levels"].distinct(levels)
     return Column(name, levels)
 
@@ -165,7 +168,11 @@ def _power(factor: Node) -> float:
         raise factor["power"].wrong("1, for a level")
     if not 0 < abs(exponent) <= MAX_POWER or exponent % 0.5:
         raise factor["power"].wrong(f"a multiple of 0.5 from -{MAX_POWER} to {MAX_POWER}, other than 0")
-    return int(exponent) if exponent.is_integer() else exponent
+    return _whole(exponent)
+
+
+def _whole(exponent: float) -> float:
+    return exponent if exponent % 1 else int(exponent)
 
 
 def _atom(node: Node, places: dict[str, tuple[int, Column]], depth: int) -> Atom:
@@ -230,7 +237,7 @@ def _evidence(node: Node, equation: Equation) -> Evidence:
 
 
 def _try_out(equation: Equation) -> None:
-    """Refuse an equation that fails whatever the rows, as ``u0/k0`` does when k0 is 0."""
+    """Refuse an equation that fails whatever the rows, as ``u0 + 1/k0`` does when k0 is 0."""
     try:
         with np.errstate(all="ignore"):
             equation.at(np.ones((len(equation.notation.columns), 1))).jacobian()
