@@ -81,7 +81,7 @@ def statistics(summary: Summary) -> Iterator[str]:
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{count:,.12g} {noun}{'s' * (count != 1)}"
+    return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
 
 
 def grid(rows: Sequence[Sequence[str]], left: int = 0) -> list[str]:
