@@ -1,0 +1,133 @@
+"""Dealing a table's rows into folds, in a way that their order does not change."""
+
+import hashlib
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from symciper.algebra.notation import Column, Level, Notation
+from symciper.arrays import Array
+from symciper.data import cells
+from symciper.data.block import Block
+from symciper.data.frame import Frame
+from symciper.data.layout import Layout, Roles, doubtful, lay_out, survey
+from symciper.errors import InputError
+
+Labels = list[Level | None]
+
+
+@dataclass(frozen=True)
+class Deal:
+    """A table in folds.
+
+    Attributes
+    ----------
+    frame, options
+        The table with its target, counts and error bars as columns, and the options that read any part of it.
+    folds
+        Each row's fold, or -1 if it is left out.
+    block
+        The rows that are not left out.
+    """
+
+    frame: Frame
+    options: dict[str, Any]
+    folds: Array
+    block: Block
+    notes: tuple[str, ...]
+
+    def within(self, fold: int) -> Frame:
+        return replace(_rows(self.frame, self.folds == fold), named=True)  # by place, the target would be an input
+
+    def without(self, fold: int) -> Frame:
+        return _rows(self.frame, (self.folds != fold) & (self.folds >= 0))
+
+
+def without_groups(frame: Frame, groups: Any) -> tuple[Frame, Labels | None]:
+    """Return a frame without its column of groups, and each row's group."""
+    if groups is None:
+        return frame, None
+    if isinstance(groups, str):
+        position = frame.position(groups, "groups")
+    else:
+        position, frame = len(frame.names), frame.joined("groups", groups, "groups")
+    names, columns = list(frame.names), list(frame.columns)
+    del names[position]
+    labels = list(map(cells.label, columns.pop(position).tolist()))
+    return replace(frame, names=tuple(names), columns=tuple(columns)), labels
+
+
+def deal(
+    frame: Frame, notation: Notation, given: Sequence[Any], labels: Labels | None, count: int, missing: str
+) -> Deal:
+    """Deal a table that has passed `prepare`, which gave ``notation``.
+
+    ``given`` holds the target, the counts and the error bars: each a name, values or None.
+    """
+    if not isinstance(count, numbers.Integral) or int(count) < 2:
+        raise InputError(f"folds must be a whole number, 2 or more, not {count!r}.")
+    frame, roles = _with_roles(frame, notation.target, given)
+    categorical = [column.name for column in notation.columns if column.levels is not None]
+    positions = doubtful(frame, roles, categorical)
+    layout = lay_out(frame, roles, dict(zip(positions, survey(frame, positions), strict=True)), categorical, drop=True)
+    kept, notes = _usable(frame, layout), []
+    if labels is not None and (lost := [row for row in np.flatnonzero(kept).tolist() if labels[row] is None]):
+        where = frame.row(lost[0]) + f" and {len(lost) - 1:,} more" * (len(lost) > 1)
+        if missing != "drop":
+            raise InputError(f'groups has no label in {where}. Fill it in, or pass missing="drop" to leave it out.')
+        kept[lost] = False
+        notes.append(f"Dropped for a missing group: {where}.")
+    block, folds = layout.encode(_rows(frame, kept))[0], np.full(len(frame), -1)
+    if labels is None:
+        values = np.column_stack([*block.inputs, block.target]) + 0.0  # -0.0 has other bytes than 0.0
+        folds[kept] = _in_turn([row.tobytes() for row in values], count, "distinct rows")
+    else:
+        folds[kept] = _in_turn([ascii(labels[row]).encode() for row in np.flatnonzero(kept)], count, "groups")
+    # Part of a column of identifiers may look like a category. Blanked, it is set aside in every fold.
+    read = {*layout.positions.values(), *roles}
+    columns = tuple(column if place in read else np.zeros(len(frame)) for place, column in enumerate(frame.columns))
+    counts, sigma = (None if place is None else frame.names[place] for place in roles[1:])
+    options = {"names": None, "sample_weight": counts, "sigma": sigma, "categorical": categorical}
+    return Deal(replace(frame, columns=columns, declared=frozenset()), options, folds, block, tuple(notes))
+
+
+def _in_turn(keys: list[bytes], count: int, what: str) -> list[int]:
+    """Shuffle the distinct keys by their hash, and deal them in turn, so that no fold is empty."""
+    shuffled = sorted(set(keys), key=lambda key: hashlib.blake2b(key).digest())
+    if len(shuffled) < count:
+        raise InputError(f"{count} folds need at least {count} {what}, but the table has {len(shuffled)}.")
+    folds = {key: rank % count for rank, key in enumerate(shuffled)}
+    return [folds[key] for key in keys]
+
+
+def _with_roles(frame: Frame, target: str, given: Sequence[Any]) -> tuple[Frame, Roles]:
+    positions: list[int | None] = []
+    for name, role, values in zip((target, "sample_weight", "sigma"), Roles._fields, given, strict=True):
+        if values is None or isinstance(values, str):
+            positions.append(None if values is None else frame.names.index(values))
+            continue
+        while name in frame.names:
+            name += "_"
+        positions.append(len(frame.names))
+        frame = frame.joined(name, values, role)
+    return frame, Roles(positions[0] or 0, *positions[1:])
+
+
+def _usable(frame: Frame, layout: Layout) -> Array:
+    """Flag the rows that have every cell, and count for something."""
+    usable = np.ones(len(frame), bool)
+    for index, position in layout.positions.items():
+        usable &= ~np.isnan(cells.encode(frame, position, layout.notation.columns[index]))
+    for place in layout.roles:
+        if place is not None:
+            values = cells.encode(frame, place, Column(frame.names[place]))
+            usable &= values > 0 if place == layout.roles.counts else ~np.isnan(values)
+    return usable
+
+
+def _rows(frame: Frame, wanted: Array) -> Frame:
+    index = np.flatnonzero(wanted) if frame.index is None else frame.index[wanted]
+    return replace(frame, columns=tuple(column[wanted] for column in frame.columns), index=index)
