@@ -1,0 +1,94 @@
+"""The scikit-learn estimator."""
+
+import dataclasses
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import zoo
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import symciper
+from symciper import CiperRegressor
+from symciper.search.options import Options
+
+
+def simulated():
+    X = pd.DataFrame(zoo.columns("ab", rows=40)).assign(kind=["old", "new"] * 20)
+    return X, zoo.noisy(2 * X.a**2 + 3 * X.b * (X.kind == "new")).rename("load")
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_the_contract():
+    results = check_estimator(CiperRegressor())
+    assert sum(result["status"] == "passed" for result in results) > 50
+
+
+def test_parameters_are_the_options():
+    options = dataclasses.asdict(Options())
+    del options["sample_weight"], options["sigma"]
+    options["criterion"] = options.pop("score")
+    assert CiperRegressor().get_params() == options
+    assert repr(CiperRegressor(max_size=3)) == "CiperRegressor(max_size=3)"
+
+
+def test_it_finds_what_discover_does():
+    (X, y), rows = simulated(), {"sample_weight": np.arange(40) % 3, "sigma": np.linspace(0.01, 0.02, 40)}
+    regressor = CiperRegressor(criterion="bic", max_size=2).fit(X, y, **rows)
+    expected = symciper.discover(X, y, score="bic", max_size=2, **rows).best
+    assert (regressor.expr_, regressor.model_.bits) == (expected.expr, expected.bits)
+    assert regressor.model_ is regressor.result_.best
+    assert regressor.model_.target == "load"
+    assert regressor.feature_names_in_.tolist() == ["a", "b", "kind"]
+    assert pickle.loads(pickle.dumps(regressor)).score(X, y) > 0.9999
+    with pytest.raises(ValueError, match="same order"):
+        regressor.predict(X[["b", "a", "kind"]])
+
+
+def test_names_and_categories_of_an_array():
+    X, y = simulated()
+    regressor = CiperRegressor(names=["p", "q", "r"], categorical=["r"], max_size=2)
+    for table in (X.to_numpy(), X):
+        assert regressor.fit(table, y).score(table, y) > 0.9999
+        assert "q*r[new]" in str(regressor.model_)
+
+
+def test_missing_cells_may_be_dropped():
+    X, y = np.array([[1], [2], [np.nan], [4], [5], [6], [7]]), [2, 4, 6, 8, 10, np.nan, 14]
+    assert CiperRegressor(missing="drop").fit(X, y).model_.rows == 5
+
+
+def test_a_grid_search_over_a_pipeline():
+    X, y = simulated()[0][["a", "b"]], zoo.noisy(simulated()[0].a ** 2)
+    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), CiperRegressor(max_size=2))
+    grid = GridSearchCV(pipeline, {"ciperregressor__max_degree": np.arange(1, 3)}, cv=KFold(2), error_score="raise")
+    grid.fit(X, y, ciperregressor__sample_weight=np.arange(40) % 2 + 1)
+    assert grid.best_params_ == {"ciperregressor__max_degree": 2}
+    assert {symbol.name for symbol in grid.best_estimator_[-1].expr_.free_symbols} == {"a"}
+
+
+def test_a_bad_option_is_refused_when_fitting():
+    with pytest.raises(symciper.InputError, match="beam_width must be"):
+        CiperRegressor(beam_width=0).fit(*simulated())
+
+
+def test_scikit_learn_is_needed_only_for_the_estimator():
+    script = """
+import sys
+sys.modules["sklearn"] = None
+from symciper import *
+import symciper
+assert not hasattr(symciper, "Regressor")
+try:
+    symciper.CiperRegressor
+except MissingExtraError as error:
+    print(error)
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert "'sklearn' extra" in run.stdout
