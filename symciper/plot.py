@@ -1,0 +1,123 @@
+"""Plots of a result or a model. They need the "plot" extra.
+
+Each function draws on the Axes given as ``ax``, or else on a new pyplot figure, and returns the Axes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from symciper import api
+from symciper.algebra.lattice import Lattice
+from symciper.errors import InputError, listing
+from symciper.export import canvas, effects, group_picture, lattice_file, plots, search_map
+from symciper.export.scene import Scene
+from symciper.export.trail import Trail
+from symciper.model.model import Model
+from symciper.model.result import Result
+from symciper.search.options import Options
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["effect", "fit", "front", "lattice", "residuals"]
+
+
+def fit(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes | None = None, **options: Any) -> Axes:
+    """Plot an equation against the data.
+
+    An equation in one numeric column is a curve through the rows, with its 95% band: that of a new
+    measurement, or with error bars that of the curve itself. Any other is shown as measured against predicted.
+
+    Parameters
+    ----------
+    source : Result or Model
+        A result stands for its best model, and brings the rows that it was found on.
+    X, y
+        Rows to show, as for `discover`: a model needs them. By default ``y`` is the column named as before.
+        Of more than 5,000 rows a sample is shown, and the plot says so.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw.
+    **options
+        ``sample_weight``, ``sigma`` and ``missing`` for those rows, as for `discover`.
+    """
+    scene, ax = _scene(source, X, y, options), _axes(ax)
+    plots.fit(ax, scene)
+    return ax
+
+
+def residuals(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes | None = None, **options: Any) -> Axes:
+    """Plot the errors against the prediction, or against the equation's only column.
+
+    They are in error bars if the rows have them, and in per cent if the noise is relative. The parameters
+    are those of `fit`.
+    """
+    scene, ax = _scene(source, X, y, options), _axes(ax)
+    plots.residuals(ax, scene)
+    return ax
+
+
+def effect(
+    source: Result | Model, column: str, X: Any = None, y: Any = None, *, ax: Axes | None = None, **options: Any
+) -> Axes:
+    """Plot an equation along one column, with the others at their medians or commonest levels.
+
+    Each row is moved to those values and keeps its residual. If another column changes the effect by more
+    than the RMSE, the equation is also drawn at that column's 10th and 90th percentiles, or its other levels.
+
+    Parameters
+    ----------
+    column : str or Symbol
+        A column that the equation uses.
+    source, X, y, ax, **options
+        As for `fit`.
+    """
+    scene = _scene(source, X, y, options)
+    used = {scene.columns[index].name: index for index in scene.used}
+    if str(column) not in used:
+        way_out = f"Choose from {listing(used)}." if used else "It is a constant, so there is no effect to plot."
+        raise InputError(f"The equation does not use a column {str(column)!r}. {way_out}")
+    effects.draw(ax := _axes(ax), scene, used[str(column)])
+    return ax
+
+
+def front(found: Result, *, ax: Axes | None = None) -> Axes:
+    """Plot the error of the best equation of each size, with the chosen one marked."""
+    if not isinstance(found, Result):
+        raise InputError(f"Only the result of a search has a front. Pass that, not a {type(found).__name__}.")
+    plots.front(ax := _axes(ax), found)
+    return ax
+
+
+def lattice(source: Result | Lattice, *, ax: Axes | None = None) -> Axes:
+    """Plot a search's lattice, or a complete one.
+
+    A new figure holds the whole picture that `symciper.draw_lattice` writes. Axes of your own get a
+    search's map without the tables under it, and its steps are labelled in place, where there is room.
+    """
+    trail = Trail.of(source)
+    if ax is None:
+        return lattice_file.picture(trail, canvas.matplotlib("pyplot").figure())
+    if trail.steps:
+        search_map.alone(ax, trail)
+    else:
+        group_picture.draw(ax, trail.lattice)
+    return ax
+
+
+def _axes(ax: Axes | None) -> Axes:
+    return canvas.single(canvas.matplotlib("pyplot").figure()) if ax is None else ax
+
+
+def _scene(source: Result | Model, X: Any, y: Any, options: Mapping[str, Any]) -> Scene:
+    model = source.best if isinstance(source, Result) else source
+    if not isinstance(model, Model):
+        raise InputError(f"Pass the result of a search or a Model, not a {type(source).__name__}.")
+    if X is None and isinstance(source, Result) and y is None and not options:
+        return Scene.of(source)
+    if X is None:
+        raise InputError("Pass the rows to plot as X and y. A model keeps none, and a result's own take no options.")
+    checked = Options.of(options, ("sample_weight", "sigma", "missing"))
+    table = api.read(X, model.target if y is None else y, checked, like=model._equation.like)
+    return Scene(model, table.sample, None if table.complete else table.rows)

@@ -1,0 +1,189 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import zoo
+from pictures import assert_legible, new_figure, planted, searched, texts
+
+import symciper
+from symciper import InputError, plot
+
+pytest.importorskip("matplotlib")
+pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing")
+
+
+@pytest.fixture
+def ax():
+    return new_figure(figsize=(5.2, 3.7), layout="constrained").add_subplot()
+
+
+def dots(ax):
+    """Return the scattered points, in order along x, and their areas."""
+    (drawn,) = [collection for collection in ax.collections if type(collection).__name__ == "PathCollection"]
+    order = np.argsort(drawn.get_offsets()[:, 0])
+    return *np.array(drawn.get_offsets())[order].T, drawn.get_sizes()[order]
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_one_variable_gets_its_rows_curve_and_band(ax):
+    model, inputs, y = zoo.specimen("centred")
+    assert plot.fit(model, inputs, y, ax=ax) is ax
+    np.testing.assert_array_equal(dots(ax)[:2], [inputs["year"], y])
+    years, curve = ax.lines[0].get_data()
+    np.testing.assert_allclose(curve, model.predict({"year": years}))
+    x, edge = ax.collections[-1].get_paths()[0].vertices.T
+    low, high = model.predict_interval({"year": x})
+    assert (np.isclose(edge, low) | np.isclose(edge, high)).all() and np.isclose(edge, high).any()
+    assert (ax.get_xlabel(), legend(ax)) == ("year", ["measured", "equation", "95% prediction"])
+
+
+def test_several_variables_get_measured_against_predicted(ax):
+    found, inputs, y = planted()
+    predicted = found.best.predict(inputs)
+    np.testing.assert_allclose(dots(plot.fit(found, ax=ax))[:2], [np.sort(predicted), y[np.argsort(predicted)]])
+
+
+def test_error_bars_are_drawn_and_scale_the_residuals(ax):
+    x, sigma = np.arange(8.0), np.linspace(0.1, 0.8, 8)
+    y = 3 * x + sigma * np.resize([1, -1, 0.5], 8)
+    found = symciper.discover({"x": x}, y, sigma=sigma)
+    bars = sorted(plot.fit(found, ax=ax).collections[0].get_segments(), key=lambda bar: bar[0, 0])
+    np.testing.assert_allclose(np.array(bars)[:, :, 1].T, [y - sigma, y + sigma])
+    assert "95% confidence" in legend(ax)
+    ax.clear()
+    np.testing.assert_allclose(dots(plot.residuals(found, ax=ax))[1], (y - found.best.predict({"x": x})) / sigma)
+
+
+def test_relative_errors_are_in_per_cent_on_a_logarithmic_axis(ax):
+    x = np.geomspace(1, 1000, 30)
+    y = x**2 * np.resize([1.05, 0.95], 30)
+    model = symciper.fit({"x": x}, y, "x^2", noise="relative", intercept=False)
+    plot.residuals(model, {"x": x}, y, ax=ax)
+    np.testing.assert_allclose(dots(ax)[1], 100 * (y / model.predict({"x": x}) - 1))
+    assert ax.get_xscale() == "log"
+
+
+def test_the_front_marks_the_chosen_model(ax):
+    found = planted()[0]
+    line, star = plot.front(found, ax=ax).lines
+    assert line.get_xydata().tolist() == [[model.size, model.rmse] for model in found.front]
+    assert star.get_xydata().tolist() == [[found.best.size, found.best.rmse]]
+    assert_legible(ax.figure)
+
+
+def test_an_effect_shows_the_interaction_that_one_curve_would_hide(ax):
+    found, inputs, _ = planted()
+    slopes = [np.polyfit(*line.get_data(), 1)[0] for line in plot.effect(found, "c", ax=ax).lines]
+    np.testing.assert_allclose(slopes, -3 * np.quantile(inputs["d"], [0.5, 0.1, 0.9]), atol=0.2)
+    assert sum("at d = " in text for text in legend(ax)) == 3
+    x, y, _ = dots(ax)
+    assert np.std(y - np.interp(x, *ax.lines[0].get_data())) == pytest.approx(found.best.rmse, rel=0.01)
+    top = ax.transData.transform(np.vstack([line.get_xydata() for line in ax.lines]))[:, 1].max()
+    assert top < ax.get_legend().get_window_extent().y0
+
+
+def test_a_categorys_effect_has_a_mark_for_each_level(ax):
+    model, inputs, y = zoo.specimen("categories")
+    plot.effect(model, "gear", inputs, y, ax=ax)
+    heights = np.array([bar[0, 1] for bar in ax.collections[1].get_segments()])
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["1", "2", "5"]
+    np.testing.assert_allclose(heights - heights[0], [0, 0, -1], atol=0.01)
+    assert not ax.lines  # nothing interacts with it
+
+
+def test_a_sample_and_counts_are_declared(ax):
+    model, x = zoo.specimen("leading minus")[0], np.linspace(1, 3, 6000)
+    assert plot.fit(model, {"x": x}, -(x**2), ax=ax).get_title("right") == "a sample of 5,001 of 6,000 rows"
+    ax.clear()
+    plot.fit(symciper.discover({"x": x}, 2 * x), ax=ax)
+    assert "a sample of" in ax.get_title("right")
+    ax.clear()
+    plot.fit(model, {"x": [1, 2, 3]}, [-1, -4, -9], sample_weight=[1, 2, 4], ax=ax)
+    assert dots(ax)[2] / dots(ax)[2][0] == pytest.approx([1, 2, 4]) and "count" in ax.get_title("right")
+
+
+def test_rows_outside_the_domain_are_counted(ax):
+    model = symciper.fit({"x": [1, 4, 9, 16]}, [1.1, 2, 2.9, 4], "sqrt(x)")
+    plot.fit(model, {"x": [-2, -1, 1, 4]}, [0, 0, 1, 2], ax=ax)
+    assert "2 outside the equation's domain" in ax.get_title("right")
+
+
+def test_a_pole_between_rows_does_not_dwarf_them(ax):
+    x = np.array([-3, -2, -1, 1, 2, 3.0])
+    y = 1 / x + [0.01, 0, -0.01, 0, 0.01, 0]
+    plot.fit(symciper.fit({"x": x}, y, "1/x"), {"x": x}, y, ax=ax)
+    assert np.ptp(ax.get_ylim()) < 20 and np.isnan(ax.lines[0].get_ydata()).any()
+
+
+def test_a_fit_with_no_freedom_has_no_band(ax):
+    rows = {"x": [1, 2], "y": [3, 5]}
+    assert legend(plot.fit(symciper.fit(rows, "y", "x"), rows, ax=ax)) == ["measured", "equation"]
+
+
+@pytest.mark.parametrize("kind", zoo.KINDS)
+def test_every_kind_of_model_is_plotted(kind):
+    model, inputs, y = zoo.specimen(kind)
+    fit, residuals, effect = new_figure().subplots(3)
+    assert len(dots(plot.fit(model, inputs, y, ax=fit))[0]) == len(y)
+    assert np.isfinite(dots(plot.residuals(model, inputs, y, ax=residuals))[1]).all()
+    for symbol in [symbol for symbol in model.symbols if symbol in model.expr.free_symbols][:1]:
+        assert np.isfinite(plot.effect(model, symbol, inputs, y, ax=effect).lines[0].get_ydata()).all()
+
+
+def test_names_are_never_mathtext(ax):
+    broken = r"$\nonsense{$"
+    inputs = {broken: np.resize([broken, "_b"], 40).astype(object), f"_{broken}": np.linspace(1, 2, 40)}
+    inputs[f"y{broken}"] = zoo.noisy(inputs[f"_{broken}"] * (1 + 3 * (inputs[broken] == "_b")))
+    plot.effect(symciper.discover(inputs, f"y{broken}"), broken, ax=ax)
+    assert_legible(ax.figure)  # read as mathtext, these would raise
+    assert {broken, f"y{broken}"} <= {text.get_text() for text in texts(ax.figure)}
+    assert any(f"at _{broken}" in text for text in legend(ax))
+
+
+def test_long_and_awkward_names_stay_legible(ax):
+    found = searched("awkward names")
+    assert_legible(plot.effect(found, zoo.AWKWARD[0], ax=ax).figure)
+    ax.clear()
+    rows = {"start " + "long " * 40 + "end": [1, 2, 3, 4], "y" * 200: [2, 4.1, 5.9, 8]}
+    assert_legible(plot.fit(symciper.discover(rows, "y" * 200), ax=ax).figure)
+    assert ax.get_xlabel().startswith("start") and ax.get_xlabel().endswith("end")
+
+
+@pytest.mark.parametrize(
+    "call, message",
+    [
+        (lambda found: plot.fit(found.best), "Pass the rows"),
+        (lambda found: plot.fit(found, sigma=1.0), "Pass the rows"),
+        (lambda found: plot.fit("y = x"), "not a str"),
+        (lambda found: plot.front(found.best), "has a front"),
+        (lambda found: plot.lattice(found.best), "not a Model"),
+        (lambda found: plot.effect(found, "e"), "Choose from 'a', 'b', 'c', 'd'"),
+        (lambda found: plot.fit(found, {"a": [1, 2]}, [1, 2]), "needs the columns"),
+        (lambda found: plot.fit(found, *planted()[1:], colour="red"), "no option 'colour'"),
+    ],
+)
+def test_misuse_is_explained(call, message):
+    with pytest.raises(InputError, match=message):
+        call(planted()[0])
+
+
+def test_only_a_plot_without_axes_loads_pyplot(tmp_path):
+    script = """if True:
+        import sys, symciper
+        found = symciper.discover({"x": [1, 2, 3, 4, 5]}, [2, 4.1, 5.9, 8, 10.1])
+        found._repr_html_(), found.best._repr_html_(), symciper.draw_lattice(found, sys.argv[1] + "/a.graphml")
+        assert "matplotlib" not in sys.modules
+        symciper.draw_lattice(found, sys.argv[1] + "/a.png")
+        assert "matplotlib.pyplot" not in sys.modules
+        import matplotlib.pyplot as plt
+        plt.switch_backend("agg")
+        for draw in symciper.plot.fit, symciper.plot.lattice:
+            assert draw(found).figure is plt.gcf()
+        assert len(plt.get_fignums()) == 2
+    """
+    run = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
