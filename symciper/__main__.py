@@ -1,0 +1,6 @@
+"""``python -m symciper``."""
+
+from symciper.command import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,49 @@
+"""Write a saved model as source code, a spreadsheet formula, LaTeX or text.
+
+examples:
+  symciper export model.json --to c --name celsius --output celsius.c
+  symciper export model.json --to excel --cells B2,D2
+  symciper export model.json --to latex-table
+"""
+
+import argparse
+from collections.abc import Callable
+
+from symciper.command.terminal import deliver, destination, keep_apart
+from symciper.errors import InputError
+from symciper.export import latex
+from symciper.model.model import Model, load
+
+# Each format's writer, and the flag that it takes.
+FORMATS: dict[str, tuple[Callable[..., str], str | None]] = {
+    "c": (Model.to_c, "name"),
+    "python": (Model.to_python, "name"),
+    "excel": (Model.to_excel, "cells"),
+    "latex": (Model.to_latex, None),
+    "latex-table": (lambda model: latex.coefficients(model.summary(), model._equation.notation), None),
+    "text": (str, None),
+    "summary": (lambda model: str(model.summary()), None),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s MODEL --to FORMAT [options]"
+    parser.add_argument("model", metavar="MODEL", help="a file that --save wrote")
+    parser.add_argument("--to", metavar="FORMAT", required=True, choices=FORMATS, help=", ".join(FORMATS))
+    parser.add_argument("--output", metavar="PATH", type=destination, help="where to write (default: the screen)")
+    parser.add_argument("--name", metavar="NAME", help="for c and python: the function's name (default: predict)")
+    parser.add_argument(
+        "--cells",
+        metavar="A2,B2",
+        type=lambda text: [cell.strip() for cell in text.split(",")],
+        help="for excel: the cell of each input column, in order (default: A2, B2, ...)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    keep_apart([arguments.model], [arguments.output])
+    write, takes = FORMATS[arguments.to]
+    given = {flag: value for flag in ("name", "cells") if (value := getattr(arguments, flag)) is not None}
+    if idle := [flag for flag in given if flag != takes]:
+        raise InputError(f"--{idle[0]} does not apply to --to {arguments.to}. Leave it out.")
+    deliver(write(load(arguments.model), **given).rstrip("\n") + "\n", arguments.output)

@@ -1,0 +1,43 @@
+"""Count and draw every polynomial structure up to a length.
+
+examples:
+  symciper lattice --variables x,y --max-length 3
+  symciper lattice --variables x,y --max-length 3 --output lattice.svg
+
+to draw the lattice of a search instead:
+  symciper discover trees.csv --target Volume --lattice search.svg
+"""
+
+import argparse
+
+import symciper
+from symciper.command.terminal import as_json, deliver, picture, say
+from symciper.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s --variables A,B --max-length N [options]"
+    parser.add_argument("--variables", metavar="A,B", required=True, help="the variables' names")
+    parser.add_argument("--max-length", metavar="N", type=int, required=True, help="the largest sum of exponents")
+    parser.add_argument(
+        "--output", metavar="PATH", type=picture(".graphml"), help="draw it as .svg, .png, .pdf or .graphml"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON in place of text")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    names = [name.strip() for name in arguments.variables.split(",")]
+    if not all(names):
+        raise InputError(f"--variables takes names with commas between them, not {arguments.variables!r}.")
+    lattice = symciper.Lattice.complete(names, arguments.max_length)
+    if arguments.output:
+        symciper.draw_lattice(lattice, arguments.output)
+    groups = sorted(lattice.groups().items(), key=lambda group: (sum(group[0]), group[0]))
+    structures, refinements = len(lattice.graph), lattice.graph.number_of_edges()
+    if arguments.json:
+        counts = [{"degrees": degrees, "structures": count} for degrees, count in groups]
+        deliver(as_json({"structures": structures, "refinements": refinements, "groups": counts}))
+    else:
+        say(f"{structures:,} structures and {refinements:,} refinements\n\nlength  structures  degrees of the terms")
+        for degrees, count in groups:
+            say(f"{sum(degrees):6} {count:11,}  {', '.join(map(str, degrees)) or 'the constant alone'}")

@@ -1,0 +1,105 @@
+"""Apply a saved model to the rows of a file, and write them as CSV with the predictions added.
+
+examples:
+  symciper predict model.json new.csv
+  symciper predict model.json new.xlsx --interval 0.95 --output predictions.csv
+"""
+
+import argparse
+import csv
+import io
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from symciper.arrays import Array
+from symciper.command import source
+from symciper.command.terminal import as_json, deliver, destination, keep_apart, tell
+from symciper.data.cells import label
+from symciper.data.files.cells import is_number
+from symciper.data.frame import as_frame
+from symciper.errors import InputError, SymciperWarning, listing
+from symciper.model.model import Model, load
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s MODEL FILE [options]"
+    parser.add_argument("model", metavar="MODEL", help="a file that --save wrote")
+    parser.add_argument("--output", metavar="PATH", type=destination, help="where to write (default: the screen)")
+    parser.add_argument("--json", action="store_true", help="write only the new columns, as JSON")
+    parser.add_argument("--column", metavar="NAME", default="predicted", help="the new column (default: predicted)")
+    parser.add_argument("--interval", metavar="LEVEL", type=float, help="add a prediction interval, such as 0.95")
+    parser.add_argument("--sigma", metavar="COLUMN", help="for the interval: the error bars of new measurements")
+    source.add_file(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    keep_apart([arguments.model, arguments.file], [arguments.output])
+    if arguments.sigma is not None and arguments.interval is None:
+        raise InputError("--sigma only widens an interval. Add --interval 0.95, or leave it out.")
+    model, table = load(arguments.model), source.read(arguments)
+    sigma = arguments.sigma and source.column_or_number(arguments.sigma, "--sigma", list(table.columns))
+    added = _predictions(model, table, arguments.interval, sigma)
+    notes = [*table.attrs["notes"], *_notes(table, added["note"])]
+    if arguments.json:
+        columns = {name: values.tolist() for name, values in added.items()}
+        deliver(as_json({"target": model.target, "rows": len(table), **columns, "notes": notes}), arguments.output)
+        return
+    named = {arguments.column + ("" if name == "predicted" else f"_{name}"): values for name, values in added.items()}
+    if taken := [name for name in named if name in table.columns]:
+        raise InputError(f"The file already has the columns {listing(taken)}. Choose another name with --column.")
+    deliver(_csv({**dict(table.items()), **named}), arguments.output)
+    for note in notes:
+        tell(f"note: {note}")
+
+
+def _predictions(model: Model, table: Any, level: float | None, sigma: str | float | None) -> dict[str, Array]:
+    """Return the new columns. A row that cannot be predicted keeps its place, and its note says why."""
+    used = model._equation.like.positions(as_frame(table), list(range(table.shape[1])))
+    whole = table.iloc[:, list(used.values())].notna().all(axis=1).to_numpy()
+    rows = table[whole]
+    with warnings.catch_warnings(action="ignore", category=SymciperWarning):  # the notes say the same, by line
+        found = {"predicted": model.predict(rows)}
+        if level is not None:
+            bars = rows[sigma] if isinstance(sigma, str) else sigma
+            found["low"], found["high"] = model.predict_interval(rows, level, sigma=bars)
+    added: dict[str, Array] = {name: np.full(len(table), np.nan) for name in found}
+    for name, values in found.items():
+        added[name][whole] = values
+    added["note"] = np.full(len(table), "missing input", dtype=object)
+    added["note"][whole] = np.select(
+        [np.isnan(found["predicted"]), model.outside(rows)], ["undefined", "outside the training range"], ""
+    )
+    return added
+
+
+def _notes(table: Any, marks: Array) -> Iterator[str]:
+    places, word = table.index.to_numpy(), table.index.name
+    if len(gaps := np.flatnonzero(np.diff(places) > 1)):
+        yield f"Some lines, first {word} {places[gaps[0]] + 1}, start no row. The output has none for them."
+    for mark in filter(None, dict.fromkeys(marks)):
+        marked = places[marks == mark]
+        yield f"Marked {len(marked):,} of {len(table):,} rows as {mark!r}, first {word} {marked[0]}."
+
+
+def _csv(columns: dict[str, Any]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, columns))
+    writer.writerows(zip(*(map(_cell, values.tolist()) for values in columns.values()), strict=True))
+    return text.getvalue()
+
+
+def _cell(value: Any) -> str:
+    """Spell a cell. Text that a spreadsheet would run as a formula gets an apostrophe before it.
+
+    >>> [_cell(value) for value in (-1.5, 2.0, float("nan"), "-3", "-", "=1+1", "@home")]
+    ['-1.5', '2', '', '-3', '-', "'=1+1", "'@home"]
+    """
+    if isinstance(value, float):
+        return "" if value != value else repr(value).removesuffix(".0")
+    text = "" if label(value) is None else str(value)
+    runs = len(text) > 1 and text.lstrip()[:1] in "=+-@" and not is_number(text)
+    return "'" + text if runs else text

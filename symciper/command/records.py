@@ -1,0 +1,33 @@
+"""Models and results as the plain values that ``--json`` prints."""
+
+import dataclasses
+from typing import Any
+
+from symciper.export import text
+from symciper.model.model import Model
+from symciper.model.result import Result
+
+
+def model_record(model: Model) -> dict[str, Any]:
+    return {"target": model.target, "rows": model.rows, **_equation(model), "notes": model.notes}
+
+
+def result_record(found: Result) -> dict[str, Any]:
+    return model_record(found.best) | {
+        "stop_reason": found.stop_reason,
+        "stats": dataclasses.asdict(found.stats),
+        "front": list(map(_equation, found.front)),
+    }
+
+
+def _equation(model: Model) -> dict[str, Any]:
+    equation = model._equation
+    return {
+        "equation": str(model),
+        "formula": text.formula(equation),
+        "intercept": model.intercept,
+        "terms": [text.term(equation, term) for _, term in equation.numerator if term],
+        "coefficients": model.coefficients.tolist(),
+        "standard_errors": model.standard_errors.tolist(),
+        **{name: getattr(model, name) for name in ("size", "length", "degree", "bits", "rmse", "max_error", "r2")},
+    }
