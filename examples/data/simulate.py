@@ -1,0 +1,44 @@
+"""Write the examples' data files. Nothing in them was measured: each comes from a formula below, plus noise.
+
+Usage: python examples/data/simulate.py [FOLDER]
+"""
+
+import itertools
+import sys
+from pathlib import Path
+
+import numpy as np
+
+
+def thermistor(random):
+    """A 10 kΩ thermistor (B = 3950 K) under a 10 kΩ resistor, read by a 12-bit converter from 0 to 70 °C."""
+    yield "counts,celsius"
+    for counts in np.linspace(3160, 610, 60).round():
+        kelvin = 1 / (1 / 298.15 + np.log(counts / (4096 - counts)) / 3950)
+        yield f"{counts:.0f},{kelvin - 273.15 + random.normal(0, 0.005):.3f}"
+
+
+def reactor(random):
+    """Every combination of four factors, twice, in random order. Stirring has no effect."""
+    yield "run_id,temperature,concentration,stirring,catalyst,yield"
+    runs = 2 * list(itertools.product((160, 180), (20, 40), (200, 400), ("nickel", "platinum")))
+    for run, place in enumerate(random.permutation(len(runs)), 1):
+        temperature, concentration, stirring, catalyst = runs[place]
+        heat, platinum = temperature - 170, catalyst == "platinum"
+        percent = 62 + 0.6 * heat - 0.25 * (concentration - 30) + (3 + 0.5 * heat) * platinum
+        yield f"{run},{temperature},{concentration},{stirring},{catalyst},{percent + random.normal(0, 1):.1f}"
+
+
+def throw(random):
+    """A ball thrown up at 12 m/s from 1.5 m. The higher it is, the less surely its height is read."""
+    yield "t,h,error"
+    for t in np.arange(1, 25) / 10:
+        h = 1.5 + 12 * t - 9.81 / 2 * t**2
+        error = round(0.05 + 0.03 * h, 2)
+        yield f"{t:.1f},{h + random.normal(0, error):.2f},{error:.2f}"
+
+
+folder = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
+for simulate in (thermistor, reactor, throw):
+    lines = ["# Simulated by simulate.py", *simulate(np.random.default_rng(0)), ""]
+    (folder / f"{simulate.__name__}.csv").write_text("\n".join(lines), encoding="utf-8")
