@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import sympy
@@ -64,6 +64,38 @@ def parse(text: str, symbols: Mapping[str, sympy.Expr]) -> list[sympy.Expr]:
     return summands
 
 
+def quoted(name: str, names: Iterable[str]) -> str:
+    """Put a name in backticks if, in a formula over these names, it could be read as something else.
+
+    >>> [quoted(name, ["km/h", "h", "flow (m/s)"]) for name in ("km/h", "h", "flow (m/s)", "2020")]
+    ['`km/h`', '`h`', 'flow (m/s)', '`2020`']
+    """
+    token, unbracketed = _TOKEN.fullmatch(name), re.sub(r"(?<=.)(\([^()]*\)|\[.*\])", "", name)
+    operand = rf"(^|[-+*/^(] ?){re.escape(name)}($| ?[-+*/^)])"
+    doubtful = (
+        not name
+        or name != name.strip()
+        or (token and token.lastgroup != "word")
+        or re.search(r"[-+*/^()·]", unbracketed)
+        or any(other != name and name in other and re.search(operand, other) for other in names)
+    )
+    return f"`{name}`" if doubtful and "`" not in name else name
+
+
+def is_real(expr: sympy.Expr) -> bool:
+    """Whether every number in an expression is real and within the range of a float."""
+    return not expr.has(sympy.I, sympy.zoo) and all(
+        number.is_zero or (0 < abs(float(number)) < math.inf and (number.is_Float or number.q.bit_length() <= 1000))
+        for number in expr.atoms(sympy.Number)
+    )
+
+
+def _tamed(exponent: sympy.Expr) -> sympy.Expr:
+    """SymPy takes exp(n*log(2*x)) for (2*x)**n, and would work out every digit of 2**n for a whole n."""
+    large = (n for n in exponent.atoms(sympy.Rational) if abs(n) > MAX_EXPONENT and exponent.has(sympy.log))
+    return exponent.xreplace({number: sympy.Float(number, 17) for number in large})
+
+
 def _tokens(text: str, names: list[str]) -> Iterator[Token]:
     at = 0
     while at < len(text):
@@ -117,12 +149,12 @@ class _Parser:
         return found
 
     def product(self, depth: int) -> sympy.Expr:
-        factors = [self.signed(depth)]
+        start, factors = self.next, [self.signed(depth)]
         while self.at("*/"):
             sign = self.take()
             factor = self.signed(depth)
             factors.append(factor if sign.text == "*" else self.raised(sign, factor, sympy.S.NegativeOne))
-        return sympy.Mul(*factors)
+        return self.checked(start, sympy.Mul(*factors))
 
     def signed(self, depth: int) -> sympy.Expr:
         if depth > MAX_NESTING:
@@ -135,22 +167,25 @@ class _Parser:
     def raised(self, token: Token, base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
         if exponent.is_number and abs(exponent) > MAX_EXPONENT:
             raise self.fail(token, f"exponents may be at most {MAX_EXPONENT} in size.")
-        return self.checked(token, base**exponent)
+        return self.checked(token, base ** _tamed(exponent))
 
     def checked(self, token: Token, value: sympy.Expr) -> sympy.Expr:
         """Refuse a number that is not real or that would grow without bound, and a power too high."""
-        number = value if value.is_number else value.as_coeff_Mul()[0]
-        huge = number.is_Rational and max(abs(number.p), number.q).bit_length() > 1000
-        if huge or not number.is_real or not math.isfinite(float(number)) or value.has(sympy.I, sympy.zoo):
-            raise self.fail(token, "this is not a finite real number.")
+        if not is_real(value) or (value.is_number and not is_real(value.evalf())):
+            raise self.fail(token, "this holds a number that is not real, or too large or small for a float.")
         if any(part.exp.is_number and abs(part.exp) > MAX_EXPONENT for part in value.atoms(sympy.Pow)):
             raise self.fail(token, f"exponents may be at most {MAX_EXPONENT} in size.")
         return value
 
     def bracketed(self, depth: int) -> sympy.Expr:
-        inside = sympy.Add(*self.summands(depth + 1))
+        start, inside = self.next, sympy.Add(*self.summands(depth + 1))
         self.expect(")", "')'")
-        return inside
+        return self.checked(start, inside)
+
+    def called(self, token: Token, argument: sympy.Expr) -> sympy.Expr:
+        value = FUNCTIONS[token.text](_tamed(argument) if token.text == "exp" else argument)
+        # Columns are real, but their Symbols do not say so, and SymPy takes abs(exp(x)) for exp(re(x)).
+        return self.checked(token, value.replace(sympy.re, lambda part: part).replace(sympy.im, lambda _: 0))
 
     def operand(self, depth: int) -> sympy.Expr:
         token = self.take()
@@ -164,7 +199,7 @@ class _Parser:
             raise self.fail(token, f"expected a name or a number, but found {token.text or 'the end'!r}.")
         if token.text in FUNCTIONS and self.at("("):
             self.take()
-            return self.checked(token, FUNCTIONS[token.text](self.bracketed(depth)))
+            return self.called(token, self.bracketed(depth))
         if token.text in self.symbols:
             return self.symbols[token.text]
         if token.text in CONSTANTS:

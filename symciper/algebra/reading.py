@@ -1,14 +1,14 @@
 """From a user's formula, as text or SymPy, to terms."""
 
 import itertools
-import math
-from collections.abc import Iterable
+import numbers
+from collections.abc import Collection, Iterable, Set
 from typing import Any
 
 import sympy
 
 from symciper.algebra import shapes
-from symciper.algebra.formula import FUNCTIONS, MAX_EXPONENT, parse
+from symciper.algebra.formula import FUNCTIONS, MAX_EXPONENT, is_real, parse
 from symciper.algebra.notation import Notation
 from symciper.algebra.terms import (
     ONE,
@@ -25,24 +25,32 @@ from symciper.errors import InputError, suggestion
 MAX_TERMS = 2_000
 
 
-def read_terms(formula: Any, notation: Notation, *, pairs: bool = False) -> tuple[Term, ...]:
+def read_terms(formula: Any, notation: Notation, *, pairs: bool = False, all_levels: bool = False) -> tuple[Term, ...]:
     """Return the terms of a formula in the order written, without coefficients or the constant.
 
     Products of sums are multiplied out, except that ``(x - 2010)`` is a centred variable and, with
-    ``pairs``, ``(a - b)`` and ``(a + b)`` are factors. A category stands for all its levels but the first.
+    ``pairs``, ``(a - b)`` and ``(a + b)`` are factors. A category stands for its levels: with
+    ``all_levels`` each of them, and otherwise all but the first, which the constant stands for.
 
     Parameters
     ----------
     formula
-        Text, a SymPy expression, or a list of either.
+        Text, a SymPy expression, or a list of either. A lone SymPy sum is a sum of terms, so a centred
+        variable has to stand in a list, as it does in a model's ``terms``.
     """
-    reader = _Reader(notation, pairs)
-    terms = (term for summand in reader.summands(formula) for term in reader.terms(summand))
-    return tuple(term for term in dict.fromkeys(terms) if term)
+    reader, found = _Reader(notation, pairs, all_levels), {ONE: None}
+    if isinstance(formula, sympy.Poly | sympy.Add):
+        formula = formula.as_expr().as_ordered_terms()
+    for summand in reader.summands(formula):
+        found.update(dict.fromkeys(reader.terms(summand)))
+        _check_count(len(found) - 1)
+    if high := [term for term in found if any(abs(exponent) > MAX_EXPONENT for _, exponent in term)]:
+        raise InputError(f"The formula has the term {notation.name(high[0])}. Exponents may be at most {MAX_EXPONENT}.")
+    return tuple(found)[1:]
 
 
 class _Reader:
-    def __init__(self, notation: Notation, pairs: bool) -> None:
+    def __init__(self, notation: Notation, pairs: bool, all_levels: bool) -> None:
         self.notation, self.pairs = notation, pairs
         self.meanings: dict[str, list[Atom]] = {}
         self.indicators: dict[sympy.Expr, sympy.Expr] = {}
@@ -51,7 +59,8 @@ class _Reader:
             for atom in levels:
                 self.indicators[notation.atom(atom)] = notation.symbol(atom)
                 self.meanings.setdefault(notation.symbol(atom).name, [atom])
-            self.meanings[column.name] = [Atom(index)] if column.levels is None else levels[1:]
+            named = levels if all_levels or len(levels) == 1 else levels[1:]
+            self.meanings[column.name] = [Atom(index)] if column.levels is None else named
 
     def summands(self, formula: Any) -> list[sympy.Expr]:
         if isinstance(formula, str):
@@ -59,9 +68,13 @@ class _Reader:
         if isinstance(formula, sympy.Poly):
             formula = formula.as_expr()
         if isinstance(formula, sympy.Expr):
+            if not is_real(formula):
+                raise InputError(f"{formula} holds a number that is not real, or too large or small for a float.")
             return [formula.xreplace(self.indicators)]
-        if isinstance(formula, list | tuple | set | frozenset):
-            items = formula if isinstance(formula, list | tuple) else sorted(formula, key=str)
+        if isinstance(formula, numbers.Real):
+            return []
+        if isinstance(formula, Collection) and not isinstance(formula, bytes):
+            items = sorted(formula, key=str) if isinstance(formula, Set) else formula
             return [summand for item in items for summand in self.summands(item)]
         raise InputError(f"A formula is text, a SymPy expression or a list of them, not {formula!r}.")
 
@@ -115,25 +128,38 @@ class _Reader:
         """Return an atom that computes an expression just as it is written."""
         for part in sympy.preorder_traversal(expr):
             plain = part.is_Symbol or part.is_Add or part.is_Mul or part.is_Pow or part in (sympy.pi, sympy.E)
-            if not (plain or part.func in FUNCTIONS.values() or (part.is_Number and math.isfinite(part))):
+            if not (plain or part.func in FUNCTIONS.values() or part.is_Number):
                 raise InputError(f"A formula cannot hold {part}. Its functions are {', '.join(FUNCTIONS)}.")
         symbols = sorted(expr.free_symbols, key=self.operand)
         if len(symbols) > shapes.MAX_OPERANDS:
             raise InputError(f"One factor may read at most {shapes.MAX_OPERANDS} columns, and {expr} reads more.")
         places = dict(zip(symbols, shapes.OPERANDS, strict=False))
         digits = {number: sympy.Float(float(number), 17) for number in expr.atoms(sympy.Float)}
-        return compound(str(expr.xreplace(places | digits)), *map(self.operand, symbols))
+        shape = str(expr.xreplace(places | digits))
+        try:
+            readable = shapes.template(shape).free_symbols
+        except InputError:
+            readable = False
+        if not readable:
+            raise InputError("A factor of the formula is too long, too deeply nested or too extreme to compute.")
+        return compound(shape, *map(self.operand, symbols))
 
 
 def _products(sums: Iterable[list[Term]]) -> list[Term]:
     """Multiply out some sums of terms."""
     found = [ONE]
     for terms in sums:
-        if len(found) * len(terms) > 50 * MAX_TERMS or len(found) > MAX_TERMS:
-            raise InputError(f"Multiplied out, the formula has more than {MAX_TERMS:,} terms.")
-        products = itertools.starmap(multiply, itertools.product(found, terms))
-        found = list(dict.fromkeys(filter(None, map(_simplified, products)))) + [ONE] * (ONE in found and ONE in terms)
+        products: dict[Term | None, None] = {}
+        for left, right in itertools.product(found, terms):
+            products[_simplified(multiply(left, right))] = None
+            _check_count(len(products) - 1)
+        found = [term for term in products if term is not None]
     return found
+
+
+def _check_count(terms: int) -> None:
+    if terms > MAX_TERMS:
+        raise InputError(f"Multiplied out, the formula has more than {MAX_TERMS:,} terms.")
 
 
 def _simplified(term: Term) -> Term | None:
@@ -142,3 +168,12 @@ def _simplified(term: Term) -> Term | None:
     if len(set(categories)) < len(categories):
         return None
     return tuple((atom, 1 if atom.shape == "level" else exponent) for atom, exponent in term)
+
+
+def read_factor(formula: Any, notation: Notation) -> Atom:
+    """Return a formula as one atom, which computes it just as it is written."""
+    reader = _Reader(notation, pairs=False, all_levels=False)
+    expr = sympy.Add(*reader.summands(formula))
+    if not expr.free_symbols:
+        raise InputError(f"{formula!r} is only a number. A factor has to read a column.")
+    return reader.function(expr)

@@ -6,9 +6,12 @@ import textwrap
 from collections.abc import Sequence
 
 import sympy
+from sympy.printing.precedence import precedence
 from sympy.printing.str import StrPrinter
 
 from symciper.algebra import shapes
+from symciper.algebra.formula import quoted
+from symciper.algebra.notation import Notation
 from symciper.algebra.terms import Term
 from symciper.export.rounding import digits, rounded
 from symciper.model.equation import Equation, Summand
@@ -27,15 +30,20 @@ _STOPS = {
 
 
 class _Printer(StrPrinter):  # type: ignore[misc]
+    def __init__(self, notation: Notation) -> None:
+        super().__init__()
+        self.notation = notation
+
     def _print_Float(self, number: sympy.Float) -> str:
         return digits(float(number))
 
     def _print_Pow(self, power: sympy.Pow, rational: bool = False) -> str:
-        base, _, exponent = str(super()._print_Pow(power, rational)).rpartition("**")
-        return f"{base}^{exponent}" if base else exponent
+        if power.exp in (sympy.S.Half, -sympy.S.Half, sympy.S.NegativeOne):
+            return str(super()._print_Pow(power, rational))
+        return "^".join(self.parenthesize(part, precedence(power)) for part in power.args)
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
-        return printable(symbol.name)
+        return printable(quoted(symbol.name, (column.name for column in self.notation.columns)))
 
 
 def printable(name: str) -> str:
@@ -53,7 +61,7 @@ def formula(equation: Equation) -> str:
     if equation.denominator:
         above = f"({total})" if len(equation.numerator) > 1 else total
         total = f"{above}/({_sum(equation, [(1.0, ()), *equation.denominator])})"
-    outer = str(_Printer().doprint(shapes.template(equation.link.inverse)))
+    outer = str(_Printer(Notation(())).doprint(shapes.template(equation.link.inverse)))
     return outer.replace("u0", total if outer == "u0" or "(u0)" in outer else f"({total})")
 
 
@@ -122,7 +130,7 @@ def _r2(value: float) -> str:
 
 def _power(equation: Equation, factor: Term) -> str:
     expr = equation.notation.term(factor, labels=True)
-    text = str(_Printer().doprint(expr))
+    text = str(_Printer(equation.notation).doprint(expr))
     return f"({text})" if expr.is_Add or expr.is_Mul else text
 
 
