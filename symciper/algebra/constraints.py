@@ -1,14 +1,16 @@
 """Constraints on structures, and the smallest structures that meet them."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from symciper.algebra.alphabet import Alphabet
-from symciper.algebra.terms import Structure, Term, blank, common_multiple, divides, divisors, structure_of
+from symciper.algebra.terms import ONE, Structure, Term, blank, common_multiple, divides, divisors, structure_of
 from symciper.errors import InputError
 
-MAX_MERGED = 7  # terms of super_of that are tried in every grouping: 877 of them
+MAX_STARTS = 1_000
+MAX_TRIES = 20_000  # packing the terms of super_of into a few is as hard as colouring a graph
 
 
 @dataclass(frozen=True)
@@ -78,38 +80,57 @@ class Constraints:
     def starts(self, alphabet: Alphabet, initial: Structure = ()) -> list[Structure]:
         """Return the smallest legal structures above ``initial``. Every legal one can be reached from them."""
         fixed = self.completed(initial)
-        lacking = [lower for lower in self.super_of if not any(divides(lower, term) for term in fixed)]
-        found: dict[Structure, None] = {}
-        obstacles = []
-        for groups in _groupings(lacking):
-            for terms in self._unblocked(list(map(common_multiple, groups)), alphabet):
-                structure = self.completed(structure_of((*fixed, *terms)))
-                obstacle = self.against(structure, alphabet.cost)
-                if not obstacle and all(map(alphabet.allows, structure)):
-                    found[structure] = None
-                obstacles.append((obstacle, structure))
-        if not found:
-            raise self._contradiction(*(obstacles or [("forbid", structure_of(lacking))])[0], alphabet, initial)
-        return list(found)
+        lacking = [
+            lower
+            for lower in self.super_of
+            if not any(divides(lower, term) for term in (*fixed, *(other for other in self.super_of if other != lower)))
+        ]
+        tries = self._covers(fixed, lacking, alphabet)
+        legal = (s for s in itertools.islice(tries, MAX_TRIES) if not self._obstacle(s, alphabet))
+        if found := list(dict.fromkeys(itertools.islice(legal, MAX_STARTS))):
+            return found
+        if next(tries, None) is not None:
+            raise InputError(
+                f"None of {MAX_TRIES:,} ways to meet super_of fits the other constraints. "
+                "Loosen them, or pass terms that meet them all as initial."
+            )
+        raise self._contradiction(self.completed(structure_of((*fixed, *lacking))), alphabet, initial)
 
     def blocked_above(self, term: Term) -> list[Term]:
         """Return the forbidden terms that a refinement of ``term`` has to step over."""
         return [blocked for blocked in self.forbid if blocked != term and divides(term, blocked)]
 
-    def _unblocked(self, terms: list[Term], alphabet: Alphabet) -> Iterator[tuple[Term, ...]]:
-        """Yield the terms, with each forbidden one replaced in every way by a nearest multiple that is not."""
-        if not terms:
-            yield ()
-            return
-        options = [terms[0]]
-        if terms[0] in self.forbid and not self.hierarchy:
-            options = alphabet.multiples([terms[0], *self.blocked_above(terms[0])])
-        for rest in self._unblocked(terms[1:], alphabet):
-            yield from ((option, *rest) for option in options)
+    def _obstacle(self, structure: Structure, alphabet: Alphabet) -> str | None:
+        spelt = all(map(alphabet.allows, structure))
+        return self.against(structure, alphabet.cost) or (None if spelt else "the language")
 
-    def _contradiction(
-        self, obstacle: str | None, structure: Structure, alphabet: Alphabet, initial: Structure
-    ) -> InputError:
+    def _covers(self, fixed: Structure, lacking: list[Term], alphabet: Alphabet) -> Iterator[Structure]:
+        """Yield the ways to cover some terms, each by itself or with others, and the dead ends on the way."""
+        # Covering more terms can mend only super_of, and what is wrong with a term that may still grow.
+        lasting = replace(self, super_of=(), forbid=self.forbid if self.hierarchy else (), dimensions=None)
+        stack: list[tuple[Structure, int]] = [((), 0)]
+        while stack:
+            chosen, covered = stack.pop()
+            structure = self.completed(structure_of((*fixed, *chosen)))
+            if lasting._obstacle(structure, alphabet):
+                yield structure
+            elif covered < len(lacking):
+                for place, term in enumerate((*chosen, ONE)):
+                    merged = common_multiple((term, lacking[covered]))
+                    stack.append(((*chosen[:place], merged, *chosen[place + 1 :]), covered + 1))
+            else:
+                for terms in itertools.product(*(self._unblocked(term, alphabet) for term in chosen)):
+                    yield self.completed(structure_of((*fixed, *terms)))
+
+    def _unblocked(self, term: Term, alphabet: Alphabet) -> list[Term]:
+        """Return a term or, if it is forbidden, its nearest multiples that are not ruled out."""
+        if term not in self.forbid:
+            return [term]
+        multiples = sorted(alphabet.multiples([term, *self.blocked_above(term)]), key=alphabet.cost)
+        return [multiple for multiple in multiples if not self.against_term(multiple)] or [term]
+
+    def _contradiction(self, structure: Structure, alphabet: Alphabet, initial: Structure) -> InputError:
+        obstacle = self._obstacle(structure, alphabet)
         given = {
             "initial": initial,
             "require": self.require,
@@ -118,21 +139,9 @@ class Constraints:
         }
         causes = " with ".join(option for option, value in given.items() if value)
         terms = " + ".join(map(alphabet.notation.name, structure))
-        limit = f"={getattr(self, obstacle):g}" if obstacle and obstacle.startswith("max") else ""
+        limits = {"max_size": self.max_size, "max_length": self.max_length, "max_degree": self.max_degree}
+        limit = f"={limits[obstacle]:g}" if obstacle in limits else ""
         return InputError(
             f"The constraints contradict each other: {causes} calls for {terms}, "
-            f"which {obstacle or 'the language'}{limit} rules out. Loosen one of them."
+            f"which {obstacle}{limit} rules out. Loosen one of them."
         )
-
-
-def _groupings(terms: list[Term]) -> Iterator[list[list[Term]]]:
-    """Yield the ways to split some terms into groups, the finest first: one term can cover several."""
-    if len(terms) > MAX_MERGED:
-        for groups in range(len(terms), 0, -1):
-            yield [terms[start::groups] for start in range(groups)]
-    elif not terms:
-        yield []
-    else:
-        for rest in _groupings(terms[1:]):
-            yield [[terms[0]], *rest]
-            yield from ([*rest[:i], [terms[0], *rest[i]], *rest[i + 1 :]] for i in range(len(rest)))

@@ -4,6 +4,7 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 from typing import Any
 
 import networkx as nx
@@ -53,7 +54,7 @@ class Lattice:
         self._order: dict[tuple[int, int], int] = {}
 
     @classmethod
-    def complete(cls, symbols: Iterable[sympy.Symbol | str], max_length: int) -> "Lattice":
+    def complete(cls, symbols: Iterable[sympy.Symbol | str] | sympy.Symbol, max_length: int) -> "Lattice":
         """Build the lattice of every polynomial structure up to a length.
 
         Parameters
@@ -63,8 +64,8 @@ class Lattice:
         max_length
             The largest sum of exponents. The lattice may have at most 200,000 nodes.
         """
-        names = [str(symbol) for symbol in symbols]
-        if len(set(names)) < len(names) or not isinstance(max_length, int) or max_length < 0:
+        names = [str(symbols)] if isinstance(symbols, str | sympy.Symbol) else [str(symbol) for symbol in symbols]
+        if len(set(names)) < len(names) or not isinstance(max_length, Integral) or max_length < 0:
             raise InputError("A complete lattice needs distinct symbols and a whole max_length of 0 or more.")
         alphabet = Alphabet(Notation(tuple(map(Column, names))), {Atom(i): Powers() for i in range(len(names))})
         if max_length > 100 or _structures_up_to(alphabet, max_length) > MAX_COMPLETE:
@@ -78,7 +79,7 @@ class Lattice:
 
     def group_size(self, degrees: Iterable[int]) -> int:
         """Count the structures whose terms have these degrees, whether or not a search has met them."""
-        return math.prod(math.comb(self._alphabet.count(d), k) for d, k in Counter(degrees).items())
+        return math.prod(math.comb(self._alphabet.count(d), k) if d > 0 else 0 for d, k in Counter(degrees).items())
 
     def groups(self) -> dict[Degrees, int]:
         """Count the nodes of each same-degree group. In a complete lattice these are the groups' sizes."""
