@@ -1,6 +1,7 @@
 """From unchecked cells to floats: a number column's values, or the indices of a category's levels."""
 
 import contextlib
+import datetime
 import math
 import numbers
 from collections import Counter
@@ -13,13 +14,15 @@ from symciper.arrays import Array, Floats
 from symciper.data.frame import Frame
 from symciper.errors import InputError, listing
 
-LARGEST = 1e150  # its square is still a float
+LARGEST, SMALLEST = 1e150, 1e-150  # their squares are still floats
 
 
 def label(cell: Any) -> Level | None:
     """Return a cell as the level of a category, or None if it is missing."""
     if isinstance(cell, bool | np.bool_):
         return bool(cell)
+    if isinstance(cell, numbers.Integral) and abs(int(cell)) >= 10**15:
+        return str(cell)  # as floats, two long codes could become one
     if isinstance(cell, numbers.Real):
         return None if math.isnan(cell) else float(cell)
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
@@ -32,6 +35,15 @@ def number(level: Level) -> float | None:
     with contextlib.suppress(ValueError):
         return None if "_" in str(level) else float(level)
     return None
+
+
+def spelling(level: Level) -> str:
+    return f"{level:.15g}" if isinstance(level, float) else str(level)
+
+
+def holds_dates(values: Array) -> bool:
+    first = next((cell for cell in values if label(cell) is not None), None) if values.dtype.kind == "O" else None
+    return values.dtype.kind in "mM" or isinstance(first, datetime.date | datetime.time | datetime.timedelta)
 
 
 def tally(frame: Frame, position: int) -> Counter[Level]:
@@ -48,7 +60,7 @@ def encode(frame: Frame, position: int, column: Column) -> Floats:
     values = frame.columns[position]
     if column.levels is None and values.dtype.kind in "biuf":
         return values.astype(float, copy=False)
-    if values.dtype.kind in "cmM":
+    if values.dtype.kind == "c" or (column.levels is None and holds_dates(values)):
         kind = "complex numbers" if values.dtype.kind == "c" else "dates or durations"
         raise InputError(f"Column {column.name!r} holds {kind}. Turn them into real numbers first.")
     cells = _hashable(frame, position)
@@ -80,7 +92,10 @@ def check_finite(frame: Frame, name: str, values: Floats, way_out: str | None) -
 
 
 def _hashable(frame: Frame, position: int) -> list[Any]:
-    cells: list[Any] = frame.columns[position].tolist()
+    values = frame.columns[position]
+    cells: list[Any] = values.tolist()
+    if values.dtype.kind in "mM":  # these would come out as counts of nanoseconds
+        cells = values.astype(f"{values.dtype.kind}8[us]").tolist()
     try:
         hash(tuple(cells))
     except TypeError as error:
@@ -94,8 +109,7 @@ def _meaning(level: Level | None, codes: dict[Level, float] | None) -> float | N
     if codes is None:
         return number(level)
     # One file spells a level 4, and another "4".
-    spellings = (level, number(level), f"{level:.15g}" if isinstance(level, float) else str(level))
-    return next((codes[spelling] for spelling in spellings if spelling in codes), None)
+    return next((codes[known] for known in (level, number(level), spelling(level)) if known in codes), None)
 
 
 def _unreadable(column: Column, level: Level | None, row: str) -> InputError:

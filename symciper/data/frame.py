@@ -1,7 +1,7 @@
 """One shape for every kind of table that users bring: named columns of unchecked cells."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -71,7 +71,7 @@ def as_frame(table: Any, names: Sequence[str] | None = None) -> Frame:
     if frame is None:
         frame = _from_array(table)
     if names is not None:
-        if isinstance(names, str) or len(names) != len(frame.names):
+        if isinstance(names, str | Set) or len(names) != len(frame.names):
             raise InputError(f"names must list one name for each of the {len(frame.names)} columns, not {names!r}.")
         renamed = dict(zip(frame.names, map(str, names), strict=True))
         declared = frozenset(renamed[name] for name in frame.declared)
@@ -94,6 +94,8 @@ def cells(values: Any, what: str) -> Array:
         raise InputError(f"{what} is a sparse matrix. Pass a dense one, from its toarray().")
     dtype = getattr(values, "dtype", None)
     if hasattr(values, "iloc") and dtype is not None and not isinstance(dtype, np.dtype):
+        if dtype.kind == "M":
+            return np.asarray(values.to_numpy("datetime64[us]"))
         numeric = dtype.kind in "iuf"
         kind = (np.float32 if str(dtype).lower() == "float32" else float) if numeric else object
         return np.asarray(values.to_numpy(kind, na_value=np.nan if numeric else None))
@@ -134,6 +136,8 @@ def _from_columns(table: Any) -> Frame | None:
 
 def _from_array(table: Any) -> Frame:
     array = cells(table, "the table")
+    if array.ndim == 1 and len(array) and isinstance(array[0], Mapping):
+        raise InputError("The table is a list of records. Make a DataFrame of it, or pass a dict of columns.")
     if array.ndim not in (1, 2):
         raise InputError(
             "The table must be a DataFrame, a dict of columns, or an array of rows and columns, "

@@ -152,7 +152,7 @@ def lay_out(frame: Frame, roles: Roles, surveys: dict[int, Survey], categorical:
     for index, position in enumerate(roles.inputs(frame)):
         name, found = frame.names[position], surveys.get(position)
         levels = None
-        if frame.columns[position].dtype.kind in "mM":
+        if cells.holds_dates(frame.columns[position]) and not (found and name in categorical):
             unread[index] = "holds dates or durations: turn them into numbers to use it"
         elif found and (name in categorical or found.texts >= max(found.numbers, 1)):
             distinct, filled = len(found.levels), found.numbers + found.texts
@@ -160,10 +160,16 @@ def lay_out(frame: Frame, roles: Roles, surveys: dict[int, Survey], categorical:
             if unique or distinct > MAX_LEVELS:
                 unread[index] = "holds identifiers, not categories" if unique else f"has over {MAX_LEVELS} categories"
             else:
-                levels = tuple(sorted(found.levels, key=lambda level: (isinstance(level, str), level)))
+                levels = _ordered(found.levels)
         columns.append(Column(name, levels))
     positions = {index: position for index, position in enumerate(roles.inputs(frame)) if index not in unread}
     return Layout(Notation(tuple(columns), frame.names[roles.target]), roles, positions, unread, drop)
+
+
+def _ordered(levels: frozenset[Level]) -> tuple[Level, ...]:
+    """Sort a category's levels, numbers first. One that is there both as 4 and as "4" is kept as text."""
+    texts = sorted(level for level in levels if isinstance(level, str))
+    return *sorted(level for level in levels if cells.spelling(level) not in texts), *texts
 
 
 def is_key(name: str, values: Floats) -> bool:

@@ -3,8 +3,8 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -12,12 +12,15 @@ import numpy as np
 from symciper.algebra.notation import Column, Notation
 from symciper.arrays import Array, Floats
 from symciper.data.block import Block, Memory, Source, carry_on
+from symciper.data.cells import SMALLEST
 from symciper.data.frame import Frame, as_frame
 from symciper.data.layout import Dropped, Layout, Like, Roles, doubtful, is_key, lay_out, survey
 from symciper.data.profile import Profile, profile_block
 from symciper.errors import InputError, listing, suggestion
 
 T = TypeVar("T")
+
+_ROLES = ("the target", "sample_weight", "sigma")
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,9 @@ class Table:
     low, high
         The range of each input and, last, of the target.
     idle
-        The inputs that were set aside.
+        The inputs that were set aside, each with the note that says why.
+    unread
+        Those of them whose cells were not even read.
     rounding
         The relative precision of the numbers as they came.
     notes
@@ -51,7 +56,8 @@ class Table:
     weight: float
     low: Floats
     high: Floats
-    idle: frozenset[int] = frozenset()
+    idle: Mapping[int, str] = field(default_factory=dict)
+    unread: frozenset[int] = frozenset()
     rounding: float = float(np.finfo(float).eps)
     notes: tuple[str, ...] = ()
 
@@ -118,12 +124,13 @@ def prepare(
         layout = _surveyed(parts, roles, categorical, missing == "drop")
     source, profile = parts.read(layout)
     _check_size(profile)
+    _check_magnitudes(layout, profile)
     if not like and (present := _without_absent_levels(layout, profile)) != layout:
         layout = present
         source, profile = parts.read(layout)
-    idle = {} if like else layout.unread | dict(_idle(layout, source, profile))
+    reasons = {} if like else layout.unread | dict(_idle(layout, source, profile))
     inputs = [column.name for column in layout.notation.columns]
-    coarse = [float(np.finfo(column.dtype).eps) for column in head.columns if column.dtype.kind == "f"]
+    idle = {index: f"Column {inputs[index]!r} was set aside: it {reasons[index]}." for index in sorted(reasons)}
     return Table(
         layout.notation,
         like.named if like else head.named,
@@ -134,12 +141,13 @@ def prepare(
         profile.weight,
         profile.low,
         profile.high,
-        frozenset(idle),
-        max([Table.rounding, *coarse]),
+        idle,
+        frozenset(layout.unread),
+        _rounding(head, layout, idle, profile),
         (
             *getattr(X, "attrs", {}).get("notes", ()),
             *_dropped_note(profile.dropped),
-            *(f"Column {inputs[index]!r} was set aside: it {reason}." for index, reason in sorted(idle.items())),
+            *idle.values(),
         ),
     )
 
@@ -160,9 +168,15 @@ def _with_roles(parts: Parts, y: Any, sample_weight: Any, sigma: Any) -> tuple[P
         raise InputError("Say what to explain: pass the target's values, or the name of its column.")
     own_name = getattr(y, "name", None)
     positions: list[int | None] = []
-    for role, given in (("the target", y), ("sample_weight", sample_weight), ("sigma", sigma)):
+    for role, given in zip(_ROLES, (y, sample_weight, sigma), strict=True):
         if given is None or isinstance(given, str):
-            positions.append(None if given is None else parts.head.position(given, role))
+            position = None if given is None else parts.head.position(given, role)
+            if position is not None and position in positions:
+                raise InputError(
+                    f"Column {given!r} cannot be both {_ROLES[positions.index(position)]} and {role}. Give each "
+                    'its own column or, for errors in proportion to the target, pass noise="relative".'
+                )
+            positions.append(position)
             continue
         wishes = [own_name if isinstance(own_name, str) else "y", "target"] if given is y else [role]
         spare = (wishes[-1] + "_" * count for count in itertools.count(1))
@@ -186,6 +200,26 @@ def _check_size(profile: Profile) -> None:
             f"sample_weight counts rows, and these add up to only {profile.weight:.3g}. "
             "Scale them to add up to the number of rows, or pass error bars as sigma."
         )
+
+
+def _check_magnitudes(layout: Layout, profile: Profile) -> None:
+    names = [*(column.name for column in layout.notation.columns), layout.notation.target]
+    for name, size in zip(names, np.maximum(-profile.low, profile.high), strict=True):
+        if 0 < size < SMALLEST:
+            raise InputError(f"Column {name!r} has no value above {SMALLEST:g} in size. Give it in a smaller unit.")
+
+
+def _rounding(head: Frame, layout: Layout, idle: Collection[int], profile: Profile) -> float:
+    """Return the relative precision of the target. A coarse input blurs only the part of it that varies."""
+
+    def step(position: int) -> float:
+        dtype = head.columns[position].dtype
+        return float(np.finfo(dtype).eps) if dtype.kind == "f" else 0.0
+
+    low, high = profile.low[-1], profile.high[-1]
+    varying = min((high - low) / (max(-low, high) or 1), 1)
+    inputs = [step(position) * varying for index, position in layout.positions.items() if index not in idle]
+    return float(max([Table.rounding, step(layout.roles.target), *inputs]))
 
 
 def _without_absent_levels(layout: Layout, profile: Profile) -> Layout:
