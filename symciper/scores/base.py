@@ -1,8 +1,10 @@
 """What a score is given, and what it returns."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from numbers import Real
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -40,7 +42,8 @@ class Candidates:
     monomials : callable
         The number of terms that there are up to a degree.
     residual_bits : ndarray or None
-        For a score with a ``residual_code``, its sum over the rows.
+        For a score with a ``residual_code``, its sum over the rows. It is None before the fit, when the
+        extended operator's screen asks for an estimate.
     """
 
     rss: Floats
@@ -74,7 +77,7 @@ class Score:
     ``lower_bound(candidates)``
         Bits that a structure cannot beat, known before it is fitted. It enables branch and bound.
     ``residual_code(residuals)``
-        The bits for each standardised residual. The score then gets their sum, and cannot be screened.
+        The bits for each standardised residual. The score then gets their sum, once there is a fit.
     ``follows``
         True if the score reads ``previous_rss``. Everything is then scored again at each step.
     """
@@ -85,6 +88,10 @@ class Score:
     def __call__(self, candidates: Candidates) -> Floats:
         structure, coefficients, errors = self.code(candidates)
         return np.asarray(structure + coefficients + errors)
+
+
+def is_finite(value: object) -> TypeGuard[float]:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def gaussian_bits(candidates: Candidates) -> Floats:

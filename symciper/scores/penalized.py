@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 
 from symciper.errors import InputError, suggestion
-from symciper.scores.base import Candidates, Code, Score, gaussian_bits
+from symciper.scores.base import Candidates, Code, Score, gaussian_bits, is_finite
 
 CRITERIA = ("aic", "bic", "ric", "cp", "mdl")
 
@@ -37,12 +38,12 @@ class Penalized(Score):
     def __post_init__(self) -> None:
         if self.criterion not in CRITERIA:
             raise InputError(f"There is no criterion {self.criterion!r}. {suggestion(self.criterion, CRITERIA)}")
-        given = isinstance(self.variance, int | float) and 0 < self.variance < math.inf
+        given = is_finite(self.variance) and self.variance > 0
         if not given and self.variance not in (None, "known", "previous", "current"):
             raise InputError(f'variance must be above 0, "known", "previous" or "current", not {self.variance!r}.')
         if (self.criterion, self.variance) == ("cp", "current"):
             raise InputError('cp cannot take the variance from the fit that it scores. Use "previous" or a number.')
-        if not isinstance(self.degree, int) or not 1 <= self.degree <= 100:
+        if not isinstance(self.degree, Integral) or not 1 <= self.degree <= 100:
             raise InputError(f"degree must be a whole number from 1 to 100, not {self.degree!r}.")
 
     @property
@@ -66,8 +67,8 @@ class Penalized(Score):
         )
 
     def _fixed_variance(self, candidates: Candidates) -> float | None:
-        if isinstance(self.variance, int | float):
-            return self.variance / candidates.unit
+        if is_finite(self.variance):
+            return float(self.variance) / candidates.unit
         if self.variance == "known" and candidates.known_variance is None:
             raise InputError('variance="known" needs error bars. Pass sigma, or give the variance as a number.')
         if self.variance in (None, "known") and candidates.known_variance is not None:
