@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+
+import symciper
+from symciper.algebra.constraints import Constraints
+from symciper.algebra.reading import read_terms
+from symciper.algebra.refinement import EXTENDED, Refiner
+from symciper.algebra.terms import ONE, Atom, power, structure_of, term_of
+from symciper.data.table import prepare
+from symciper.fitting import columns, products
+from symciper.fitting.form import Form
+from symciper.fitting.problem import Problem
+from symciper.fitting.screen import rss_after_moves
+from symciper.scores import Proper
+from symciper.search.alphabets import polynomial_alphabet
+
+
+def simulated(seed, rows=60):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 2, (rows, 3))
+    terms = np.prod(X[:, None] ** rng.integers(0, 2 + seed % 2, (2, 3)), axis=2)
+    return X, terms @ rng.uniform(1, 2, 2) + 0.1 * rng.normal(size=rows)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(("rows", "weighing"), [(40, None), (40, "sample_weight"), (40, "sigma"), (9000, None)])
+def test_the_screen_agrees_with_fitting_every_move(intercept, rows, weighing):
+    rng = np.random.default_rng(0)
+    X, y, given = rng.uniform(-1, 2, (rows, 2)), rng.normal(size=rows), rng.uniform(1, 3, rows)
+    table = prepare(X, y, **({weighing: given} if weighing else {}))
+    root = {None: given**0, "sample_weight": given**0.5, "sigma": np.exp(np.log(given).mean()) / given}[weighing]
+    alphabet = polynomial_alphabet(table)
+    problem, parent = Problem(table, Form(alphabet, intercept)), read_terms("x0 + x0*x1^2 + x1^3", table.notation)
+    grid = Refiner(EXTENDED, alphabet, Constraints(max_degree=4)).grid(structure_of(parent))
+    (geometry,) = problem.geometries(problem.fit([grid.parent])[0], [grid])
+    with np.errstate(all="ignore"):
+        low, high = (rss_after_moves(geometry, hopeful) for hopeful in (True, False))
+    children = {(row, column): grid.child(row, column) for row, column in np.argwhere(grid.marked).tolist()}
+    children = {cell: child for cell, child in children.items() if child is not None}
+    assert len(set(children.values())) == 3 + 4 * 11
+    for cell, child in children.items():
+        design = [np.prod([X[:, atom.column] ** e for atom, e in term], axis=0) * root for term in child]
+        rss = np.linalg.lstsq(np.transpose(design + [root] * intercept), y * root, rcond=None)[1][0]
+        assert low[cell] <= rss and [low[cell], high[cell]] == pytest.approx([rss, rss], rel=1e-6)
+
+
+def test_equal_products_share_one_entry_of_the_cache():
+    X, y = simulated(0)
+    table = prepare(X, y)
+    block, factors, asked = columns.Columns(table.sample, columns.Recipe()), [power(Atom(2))], []
+
+    def compute(requests, stems):
+        asked.append(sum(len(others) for _, others in requests))
+        return products.block_products(block, factors, requests, stems)
+
+    exponents = [(0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (-1, 1)]
+    terms = [term_of({Atom(0): i, Atom(1): j}) for i, j in exponents]
+    cache = products.CrossProducts(1, compute)
+    ((cross, _),) = cache.look_up([(terms, terms)])
+    ((part, _),) = cache.look_up([(terms[1:], [ONE, terms[3]])])
+    np.testing.assert_array_equal(part, cross[1:, [0, 3]])
+    assert asked == [len({(i + k, j + m) for i, j in exponents for k, m in exponents})]
+    values = np.array([X[:, 0] ** i * X[:, 1] ** j for i, j in exponents])
+    np.testing.assert_allclose(cross, values @ (values * X[:, 2]).T, rtol=1e-10)
+
+
+def test_the_answer_does_not_depend_on_room_in_the_caches(monkeypatch):
+    X, y = simulated(1)
+    roomy = symciper.discover(X, y).best
+    for module in (columns, products):
+        monkeypatch.setattr(module, "CACHE_BYTES", 1)
+    cramped = symciper.discover(X, y).best
+    assert cramped.terms == roomy.terms and cramped.bits == pytest.approx(roomy.bits)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_size": 3, "max_degree": 5, "beam_width": 4},
+        {"refinement": "paper"},
+        {"refinement": "paper", "score": "adhoc"},
+    ],
+    ids=["default", "paper", "adhoc"],
+)
+def test_the_screen_only_saves_fits(seed, options):
+    fast, slow = (symciper.discover(*simulated(seed), center=False, screen=on, **options) for on in (True, False))
+    assert fast.best.terms == slow.best.terms and fast.best.bits == pytest.approx(slow.best.bits)
+    assert fast.stats.fitted < slow.stats.fitted
+
+
+@pytest.mark.parametrize("score", ["proper", Proper(epsilon=0.05)])
+def test_pruning_only_saves_fits(planted, score):
+    table = planted | {"y": 1 + 2 * planted["a"] * planted["b"] - 8 * planted["b"]}
+    fast, slow = (
+        symciper.ciper(table, "y", score=score, prune=on, beam_width=2, improvement=2) for on in (True, False)
+    )
+    assert fast.best.terms == slow.best.terms and fast.best.bits == pytest.approx(slow.best.bits)
+    assert fast.stats.pruned > 0 == slow.stats.pruned and fast.stats.fitted < slow.stats.fitted
+    for node, about in fast.lattice.graph.nodes(data=True):
+        assert about["state"] != "pruned" or about["bits"] <= slow.lattice.graph.nodes[node]["bits"] + 1e-9
