@@ -1,24 +1,52 @@
 """Find the shortest equation that explains a table."""
 
-from symciper import scores
+from typing import TYPE_CHECKING
+
+from symciper import extras, plot, scores
+from symciper.algebra.language import Language
 from symciper.algebra.lattice import Lattice
 from symciper.api import ciper, discover, fit
+from symciper.data.files import read_table
 from symciper.errors import InputError, MissingExtraError, SymciperError, SymciperWarning
-from symciper.model.model import Model
+from symciper.export.lattice_file import draw_lattice
+from symciper.model.model import Model, load
 from symciper.model.result import Result
+from symciper.model.summary import Summary
+from symciper.validation import Validation, cross_validate
 
 __version__ = "0.1.0"
 
 __all__ = [
     "InputError",
+    "Language",
     "Lattice",
     "MissingExtraError",
     "Model",
     "Result",
+    "Summary",
     "SymciperError",
     "SymciperWarning",
+    "Validation",
     "ciper",
+    "cross_validate",
     "discover",
+    "draw_lattice",
     "fit",
+    "load",
+    "plot",
+    "read_table",
     "scores",
 ]
+
+# CiperRegressor needs scikit-learn, so it is loaded when asked for, and `import *` does not ask.
+if TYPE_CHECKING:
+    from symciper.estimator import CiperRegressor as CiperRegressor
+else:
+
+    def __getattr__(name: str) -> object:
+        if name != "CiperRegressor":
+            raise AttributeError(f"module 'symciper' has no attribute {name!r}")
+        extras.require("sklearn", "sklearn")
+        from symciper.estimator import CiperRegressor
+
+        return CiperRegressor

@@ -147,7 +147,7 @@ def fit(X: Any, y: Any, formula: Any, **options: Any) -> Model:
     checked = Options.of({"intercept": True} | options, FIT_OPTIONS)
     table = read(X, y, checked)
     terms = read_terms(formula, table.notation, pairs=checked.language != "polynomial")
-    form = form_for(table, terms, checked.constant, checked.noise == "relative")
+    form = form_for(table, terms, checked.constant, checked.noise == "relative", laws=checked.laws)
     with np.errstate(all="ignore"):
         return fit_given(table, form, terms, checked)
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.notation import Notation
+from symciper.algebra.shapes import DIFFERENCE
 from symciper.algebra.terms import COMPOUND, ONE, TARGET, Atom, Term, atoms_in, is_fitted, multiply, power
 from symciper.arrays import Array
 
@@ -26,21 +27,24 @@ class Powers(NamedTuple):
         The cost of using the atom at all, on top of its exponent's.
     negative, halves
         Whether negative and half-integer exponents are allowed.
+    per
+        How many steps of exponent cost 1. For a cube root, three do.
     """
 
     cap: float = math.inf
     price: int = 0
     negative: bool = False
     halves: bool = False
+    per: int = 1
 
     def allow(self, exponent: float) -> bool:
         return abs(exponent) <= self.cap and (exponent > 0 or self.negative) and (exponent % 1 == 0 or self.halves)
 
     def cost(self, exponent: float) -> int:
-        return self.price + math.ceil(abs(exponent)) + (exponent % 1 != 0)
+        return self.price + math.ceil(abs(exponent) / self.per) + (exponent % 1 != 0)
 
     def series(self, top: int) -> Series:
-        exponents = (sign * half / 2 for half in range(1, 2 * top + 1) for sign in (1, -1))
+        exponents = (sign * half / 2 for half in range(1, 2 * top * self.per + 1) for sign in (1, -1))
         costs = Counter(self.cost(exponent) for exponent in exponents if self.allow(exponent))
         return tuple(costs[cost] for cost in range(top + 1))
 
@@ -74,6 +78,7 @@ class Alphabet:
         for index, ((atom, _),) in enumerate(self.factors):
             self._factors_on.setdefault(_exclusive(atom), []).append(index)
         self._counts: Series = (1,)
+        self._priced: dict[tuple[str, Term], Powers | None] = {}
 
     def including(self, terms: Iterable[Term]) -> "Alphabet":
         """Return an alphabet that can also spell some terms that the user asked for."""
@@ -97,10 +102,13 @@ class Alphabet:
     def powers(self, atom: Atom, letters: dict[Atom, Powers] | None = None) -> Powers | None:
         """Return the powers that an atom may take, or None if it is not in the alphabet."""
         listed = (self.letters if letters is None else letters).get(atom)
-        if listed or atom.shape not in self.families or not self.allows(atom.operands[0]):
+        if listed or atom.shape not in self.families:
             return listed
-        family = self.families[atom.shape]
-        return family._replace(price=family.price + self.cost(atom.operands[0]))
+        family, operand = self.families[atom.shape], atom.operands[0]
+        if (atom.shape, operand) not in self._priced:
+            priced = family._replace(price=family.price + self.cost(operand))
+            self._priced[atom.shape, operand] = priced if self.allows(operand) else None
+        return self._priced[atom.shape, operand]
 
     def allows(self, term: Term) -> bool:
         powers = [self.powers(atom) for atom, _ in term]
@@ -142,10 +150,15 @@ class Alphabet:
         for powers, count in Counter(p for atom, p in self.letters.items() if atom.shape != "level").items():
             kinds[powers.series(top)] += count
         if self.families:
-            columns = Counter(p.series(top) for atom, p in self.letters.items() if 0 <= atom.column < COMPOUND)
+            columns = Counter(
+                p.series(top)
+                for atom, p in self.letters.items()
+                if 0 <= atom.column < COMPOUND or atom.shape == DIFFERENCE
+            )
             operands = _choices(tuple(columns.items()), top)
-            for family in self.families.values():
-                for cost in range(1, top - family.price):
+            for shape, family in self.families.items():
+                # A power of a monomial is a product of powers, so those shapes take only one variable.
+                for cost in range(1, 2 if shape.startswith("u0**") else top - family.price):
                     kinds[family._replace(price=family.price + cost).series(top)] += operands[cost]
         return _choices(tuple(kinds.items()), top)
 

@@ -29,6 +29,8 @@ class Constraints:
         Whether every divisor of a term must be a term too.
     dimensions
         Whether a term has the right units.
+    leads
+        Stems to offer every parent, where legal terms are too far apart for one move to join them.
     """
 
     max_size: float = math.inf
@@ -40,6 +42,7 @@ class Constraints:
     forbid: Structure = ()
     hierarchy: bool = False
     dimensions: Callable[[Term], bool] | None = None
+    leads: Structure = ()
 
     @property
     def name_terms(self) -> bool:

@@ -18,11 +18,15 @@ from symciper.algebra.constraints import Constraints
 from symciper.algebra.terms import (
     COMPOUND,
     ONE,
+    TARGET,
+    Atom,
     Structure,
     Term,
     common_multiple,
+    is_fitted,
     lower_neighbours,
     multiply,
+    power,
     structure_of,
 )
 from symciper.arrays import Array
@@ -118,7 +122,13 @@ class Refiner:
         self._around = functools.cache(self._stems_around)
         self.cost = functools.cache(alphabet.cost)
         pool = self._pool() if operator.wide else ()
-        self.pool = (ONE, *constraints.forbid, *pool)
+        self.pool = (
+            ONE,
+            *constraints.forbid,
+            *constraints.leads,
+            *pool,
+            *([power(TARGET)] if TARGET in alphabet.letters else []),
+        )
         self.pool_degree = 1 + max(map(self.cost, pool), default=0)
 
     def grid(self, parent: Structure, far: bool = False) -> Grid:
@@ -131,6 +141,8 @@ class Refiner:
         if far and self.operator.wide and len(parent) <= MAX_MERGING:
             multiples = filter(self.alphabet.allows, map(common_multiple, itertools.combinations(parent, 2)))
             around += (next(lower_neighbours(multiple)) for multiple in multiples)
+        for atom in (atom for term in parent if self.operator.wide for atom, _ in term if is_fitted(atom)):
+            around += self._sharing(atom, parent)
         stems = tuple(dict.fromkeys((*self.pool, *around)))
         costs = np.concatenate([*map(self._costs, stems), [0]])
         grid = Grid(parent, stems, self.alphabet.factors, costs, np.zeros((len(parent) + 1, len(costs)), bool))
@@ -159,7 +171,13 @@ class Refiner:
         if not self.operator.wide:
             return (term,)
         without = (term[:i] + term[i + 1 :] for i, (atom, _) in enumerate(term) if atom.column == COMPOUND)
-        return (term, *lower_neighbours(term), *without)
+        return (term, *(s for s in (*lower_neighbours(term), *without) if s == ONE or self.alphabet.allows(s)))
+
+    def _sharing(self, atom: Atom, parent: Structure) -> list[Term]:
+        """Return the stems that bring a fitted atom, which no factor can, into other terms."""
+        products = [multiply(term, power(atom)) for term in (ONE, *parent)]
+        stems = (stem for term in products for stem in (term, next(lower_neighbours(term), ONE)))
+        return [stem for stem in stems if self.alphabet.allows(stem)]
 
     def _legal_costs(self, stem: Term) -> Array:
         costs = self.alphabet.costs_after(stem)

@@ -13,6 +13,7 @@ from symciper.algebra.terms import COMPOUND, ONE, TARGET, Atom, Structure, Term,
 from symciper.arrays import Floats
 from symciper.data.block import Block, carry_on
 from symciper.data.table import Table
+from symciper.errors import InputError
 from symciper.fitting import linear, nonlinear, sweep
 from symciper.fitting.columns import Columns, Recipe
 from symciper.fitting.form import Fit, Form
@@ -49,6 +50,11 @@ class Problem:
         self.rows = table.weight
         self.recipe = Recipe(_scales(table, form), form.relative)
         self._whole: Columns | None = None
+        if form.relative and has_zero_target(table):
+            raise InputError(
+                f"{table.notation.target!r} is 0 in some rows, where an error cannot be in proportion to it. "
+                'Pass noise="absolute", or error bars as sigma.'
+            )
         if form.relative or table.sample.sigma is not None:
             typical = math.exp(self.reduce(_log_error_bars, operator.add) / table.weight)
             self.recipe = Recipe(self.recipe.scales, form.relative, typical)
@@ -164,6 +170,14 @@ class Problem:
         ratio = self.rows / self.table.sample.weights.sum()
         d = np.where(found.doubt > 0, found.d, 0.5) * ratio
         return Geometry(fit.rss, fit.coefficients, found.h / ratio, found.u, d, cr, 1e4 * ratio * found.doubt)
+
+
+def has_zero_target(table: Table) -> bool:
+    return bool(table.low[-1] <= 0 <= table.high[-1]) and table.source.reduce(_has_zero, operator.or_, carry_on)
+
+
+def _has_zero(block: Block) -> bool:
+    return not block.target.all()
 
 
 def _on(work: Callable[..., T], recipe: Recipe, arguments: tuple[Any, ...], block: Block) -> T:

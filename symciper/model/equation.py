@@ -11,7 +11,7 @@ from symciper.algebra.notation import Notation, Number, exact
 from symciper.algebra.terms import Term, columns_in, in_denominator
 from symciper.arrays import Floats
 from symciper.data.block import Block
-from symciper.data.layout import new_inputs
+from symciper.data.layout import Like, new_inputs
 from symciper.fitting.columns import Columns, Recipe
 from symciper.fitting.tangent import Point, Tangent
 
@@ -62,9 +62,13 @@ class Equation:
     def sum(self, summands: list[Summand], number: Number = exact, labels: bool = False) -> sympy.Expr:
         return sympy.Add(*(shapes.product(number(c), self.notation.term(term, number, labels)) for c, term in summands))
 
+    @property
+    def like(self) -> Like:
+        return Like(self.notation, columns_in(self.terms), self.named)
+
     def inputs(self, table: object) -> Floats:
         """Check new rows, and return one array for each input column."""
-        return new_inputs(table, self.notation.columns, columns_in(self.terms), self.named)
+        return new_inputs(table, self.like)
 
     def at(self, inputs: Floats) -> Tangent:
         """Evaluate the equation. Where it is undefined its value is not finite."""

@@ -44,6 +44,8 @@ class Tactics:
         Whether only a better best is worth a fit, as when each fit is a pass over a large table.
     advisers, rescuers
         Further sources of structures, asked about each new best and about one that has stalled.
+    advise_all
+        Whether advisers are asked about every parent, and not only the best.
     """
 
     width: int
@@ -55,6 +57,7 @@ class Tactics:
     greedy: bool = False
     advisers: tuple[Adviser, ...] = ()
     rescuers: tuple[Adviser, ...] = ()
+    advise_all: bool = False
 
 
 class BeamSearch:
@@ -92,10 +95,13 @@ class BeamSearch:
         """Fit the initial structures. Each comes with the one that it was derived from, if any."""
         self._fit([Proposal(-math.inf, seed, near) for seed, parent in seeds if self.lattice._admit(seed, parent)])
 
-    def run(self, rival: Scored | None = None) -> None:
-        """Search until the beam stops changing, or it is plain that the best of another form will not be beaten."""
+    def run(self, rival: Scored | None = None, up_to: float = math.inf) -> None:
+        """Search until the beam stops changing, or it is plain that the best of another form will not be beaten.
+
+        With ``up_to``, pause when the best has more terms than that. Another call carries on.
+        """
         stalled = 0
-        while stalled < self.tactics.patience and not self._outrun_by(rival):
+        while stalled < self.tactics.patience and len(self.best.fit.terms) <= up_to and not self._outrun_by(rival):
             parents = self._parents(stalled)
             if stalled and not parents:
                 return
@@ -149,8 +155,9 @@ class BeamSearch:
         """Fix what stays the same for a whole step: the variance that some scores use, and the entry mark."""
         if self.judge.follows and self.judge.previous != self.best.fit.rss:
             self.judge.previous, fits = self.best.fit.rss, [fit for _, fit in self.fitted]
-            self.beam, self.front, self.fitted, self._entry = [], {}, [], math.inf
-            self._keep(list(map(Scored, self.judge.bits(fits).tolist(), fits)))
+            rescored = sorted(map(Scored, self.judge.bits(fits).tolist(), fits), key=Scored.rank)
+            self.beam, self.front, self.fitted, self._entry = rescored[:1], {}, [], math.inf
+            self._keep(rescored)
         if self.tactics.improvement is not None:
             mean = statistics.fmean(bits for bits, _ in self.beam)
             self._entry = mean + (self.tactics.improvement - 1) * abs(mean)  # the paper's, for either sign
@@ -213,7 +220,8 @@ class BeamSearch:
         return kept
 
     def _advice(self, parents: list[Fit]) -> list[Proposal]:
-        return self._ask(self.tactics.advisers, self.best.fit) if self.best.fit in parents else []
+        asked = [parent for parent in parents if self.tactics.advise_all or parent is self.best.fit]
+        return [proposal for parent in asked for proposal in self._ask(self.tactics.advisers, parent)]
 
     def _ask(self, advisers: Sequence[Adviser], parent: Fit) -> list[Proposal]:
         advised = [structure for adviser in advisers for structure in adviser(self.problem, self.refiner, parent)]
@@ -259,7 +267,7 @@ class BeamSearch:
                 self.front[len(scored.fit.terms)] = scored
         self.fitted += newcomers
         entering = [scored for scored in newcomers if scored.bits < self._entry]
-        self.beam = sorted(self.beam + entering, key=Scored.rank)[: self.tactics.width]
+        self.beam = sorted({*self.beam, *entering}, key=Scored.rank)[: self.tactics.width]
 
 
 class _Quota:

@@ -17,7 +17,7 @@ from symciper.search.beam import BeamSearch, Tactics
 from symciper.search.clock import Clock
 from symciper.search.judge import Judge
 from symciper.search.options import Options
-from symciper.search.wishes import wishes_in
+from symciper.search.wishes import DEFAULT_MAX_SIZE, wishes_in
 
 LOOKAHEAD = 5
 PATIENCE = 6
@@ -55,25 +55,30 @@ class Campaign:
     def begin(
         self,
         form: Form,
-        table: Table | None = None,
         max_degree: float = math.inf,
-        tactics: Tactics | None = None,
+        max_size: float = DEFAULT_MAX_SIZE,
+        like: BeamSearch | None = None,
     ) -> BeamSearch:
-        """Set a search up, with its initial structures fitted."""
-        table = table or self.scouting
-        alphabet, constraints, starts = wishes_in(form.alphabet, self.table, self.options, max_degree)
-        problem = Problem(table, replace(form, alphabet=alphabet), self.clock.check)
-        search = self._search(problem, Refiner(self.operator, alphabet, constraints), tactics or self.tactics)
+        """Set a search up with its initial structures fitted and, as far as they are legal, another's front."""
+        alphabet, constraints, starts = wishes_in(form, self.table, self.options, max_degree, max_size)
+        problem = Problem(self.scouting, replace(form, alphabet=alphabet), self.clock.check)
+        refiner = Refiner(self.operator, alphabet, constraints)
+        search = self._search(problem, refiner, self.tactics)
         search.start((start, None) for start in starts)
+        if like and search.beam:
+            front = [fit for size, (_, fit) in sorted(like.front.items()) if size <= len(like.best.fit.terms)]
+            seeds = (refiner.legal(tuple(t for t in fit.terms if refiner.cost(t) <= max_degree)) for fit in front)
+            chain = list(dict.fromkeys([starts[0], *filter(None, seeds)]))
+            search.start(zip(chain[1:], chain, strict=False), like.best.fit)
         return search
 
-    def enter(self, search: BeamSearch) -> None:
+    def enter(self, search: BeamSearch, up_to: float = math.inf) -> None:
         """Run a search whose answer may be returned."""
         if search.beam:
             rival = self.leader.best if self.entrants else None
             self.entrants.append(search)
             self.clock.running = True
-            search.run(rival)
+            search.run(rival, up_to)
         elif not self.entrants:
             raise InputError(
                 "The terms that the search must start from cannot be fitted: on these rows they are "

@@ -4,25 +4,30 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from symciper.algebra.language import Language
 from symciper.algebra.links import IDENTITY, Link
-from symciper.algebra.terms import Term, atoms_in
+from symciper.algebra.terms import COMPOUND, TARGET, Term, atoms_in
 from symciper.data.table import Table
 from symciper.fitting.form import Form
 from symciper.model.result import Result
 from symciper.search.alphabets import polynomial_alphabet
 from symciper.search.campaign import Campaign
 from symciper.search.clock import Clock, OutOfTime
+from symciper.search.laws import MAX_LAW_SIZE, law_form, search_laws
+from symciper.search.noise import weigh_noise
 from symciper.search.options import Options
+from symciper.search.restraint import restrain
 from symciper.search.verdict import verdict
-from symciper.search.wishes import NAMING
+from symciper.search.wishes import DEFAULT_MAX_SIZE
 
 
 def search(table: Table, options: Options, clock: Clock) -> Result:
     """Search a table. Out of time or interrupted, return the best so far."""
     campaign, cut_short = Campaign(table, options, clock), None
     try:
-        for form in polynomial_forms(table, options):
-            campaign.enter(campaign.begin(form))
+        if options.laws:
+            search_laws(campaign, options.laws)
+        search_polynomials(campaign)
         if campaign.scouting is not table:
             campaign.decide_on_all_rows()
     except (OutOfTime, KeyboardInterrupt) as error:
@@ -34,18 +39,45 @@ def search(table: Table, options: Options, clock: Clock) -> Result:
     return verdict(campaign, cut_short)
 
 
-def polynomial_forms(table: Table, options: Options) -> list[Form]:
-    raw = Form(polynomial_alphabet(table), options.constant, relative=options.noise == "relative")
+def search_polynomials(campaign: Campaign) -> None:
+    """Search plain polynomials. They also compete with laws, whose larger alphabet makes their code longer."""
+    options = campaign.options
+    relative = campaign.leader.problem.form.relative if campaign.entrants else options.noise == "relative"
+    for form in polynomial_forms(campaign.table, options, relative):
+        campaign.enter(campaign.begin(form, max_size=MAX_LAW_SIZE if options.laws else DEFAULT_MAX_SIZE))
+    if not options.laws:
+        weigh_noise(campaign, lambda form, like: campaign.enter(campaign.begin(form, like=like)))
+    if campaign.operator.wide and options.max_degree is None and not options.laws:
+        restrain(campaign)
+
+
+def polynomial_forms(table: Table, options: Options, relative: bool) -> list[Form]:
+    raw = Form(polynomial_alphabet(table), options.constant, relative=relative)
     automatic = isinstance(options.center, str)
-    if not options.center or (automatic and any(getattr(options, name) is not None for name in NAMING)):
+    if not options.center or (automatic and options.names_terms):
         return [raw]
     alphabet = polynomial_alphabet(table, centre=True)
     centred = replace(raw, alphabet=alphabet, bits=centring_bits(sum(a.shape == "centred" for a in alphabet.letters)))
     return [centred] if not automatic else [raw, centred] if centred.bits else [raw]
 
 
-def form_for(table: Table, terms: Sequence[Term], constant: bool | None, relative: bool, link: Link = IDENTITY) -> Form:
+def form_for(
+    table: Table,
+    terms: Sequence[Term],
+    constant: bool | None,
+    relative: bool,
+    link: Link = IDENTITY,
+    laws: Language | None = None,
+) -> Form:
     """Return the form in which a search would have found some terms, so that their bits compare."""
+    plain = all(
+        atom.column not in (COMPOUND, TARGET.column) and power > 0 == power % 1
+        for term in terms
+        for atom, power in term
+    )
+    if link != IDENTITY or not plain:
+        form = law_form(table, laws or Language(), constant, link, relative)
+        return replace(form, alphabet=form.alphabet.including(terms))
     alphabet = polynomial_alphabet(table, centre=any(atom.shape == "centred" for atom in atoms_in(terms)))
     bits = centring_bits(sum(atom.shape == "centred" for atom in alphabet.letters))
     return Form(polynomial_alphabet(table).including(terms), constant, link, relative, bits)

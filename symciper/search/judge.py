@@ -18,6 +18,7 @@ from symciper.fitting.problem import Problem
 from symciper.model.evidence import Bits
 from symciper.scores import codes
 from symciper.scores.base import Candidates, Score
+from symciper.scores.nml import NML
 
 
 class Judge:
@@ -73,7 +74,7 @@ class Judge:
         change = (costs > 0).astype(int) - (going > 0)
         lengths, constants = sum(degrees) - going + costs, np.array(int(parent.intercept is not None))
         return self._call(
-            self.score,
+            self.score if self.screens else NML(),
             self._record(
                 rss,
                 len(degrees) + change,
@@ -85,8 +86,8 @@ class Judge:
         )
 
     def _call(self, function: Callable[[Candidates], Any], candidates: Candidates) -> Floats:
-        bits = np.asarray(function(candidates), dtype=float)
-        if bits.shape != candidates.rss.shape or np.isnan(bits).any():
+        bits = np.asarray(function(candidates))
+        if bits.dtype.kind not in "fiu" or bits.shape != candidates.rss.shape or np.isnan(bits).any():
             raise InputError(f"score must return a number of bits for each candidate, but {self.score!r} did not.")
         return np.asarray(bits + self.problem.form.bits)
 
@@ -98,7 +99,12 @@ class Judge:
         if self.screens:
             return candidates
         code = self.score.residual_code  # type: ignore[attr-defined]
-        return replace(candidates, residual_bits=self.problem.losses(fits, code, 100 * self.floor / self.problem.rows))
+        return replace(
+            candidates,
+            residual_bits=self.problem.losses(
+                fits, code, max(100 * self.problem.floor, self.floor / self.problem.rows)
+            ),
+        )
 
     def _of_structures(
         self, structures: Sequence[Structure], rss: Floats, parameters: Array, constants: Array

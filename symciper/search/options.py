@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symciper.algebra.language import Language
 from symciper.algebra.refinement import OPERATORS
 from symciper.errors import InputError, listing, suggestion
 from symciper.scores import SCORES
+
+NAMING = ("initial", "sub_of", "super_of", "require", "forbid")
 
 
 class Kind(NamedTuple):
@@ -79,11 +82,21 @@ class Options:
     forbid: Any = _option(None, FORMULA, "constraints", "terms that must not be there")
     hierarchy: bool = _option(False, FLAG, "constraints", "a term comes only with all its divisors")
 
-    language: Any = _option("polynomial", _choice(("polynomial",)), "language", "what an equation may be made of")
+    language: Any = _option(
+        "polynomial",
+        _choice(("polynomial", "laws"), lambda value: isinstance(value, Language)),
+        "language",
+        "what an equation may be made of",
+    )
     intercept: Any = _option("auto", AUTO, "language", "whether the equation has a constant")
     center: Any = _option("auto", AUTO, "language", "whether variables are measured from round centres")
 
-    score: Any = _option("nml", _choice(SCORES, callable), "score", "how equations are judged")
+    score: Any = _option(
+        "nml",
+        _choice(SCORES, lambda value: callable(value) and not isinstance(value, type)),
+        "score",
+        "how equations are judged",
+    )
     precision: float | None = _option(None, POSITIVE, "score", "the RMSE that is good enough")
     noise: str | None = _option(
         None, _choice(("auto", "absolute", "relative")), "score", "whether errors grow with the target"
@@ -115,6 +128,19 @@ class Options:
             if name not in known:
                 raise InputError(f"There is no option {name!r} here. {suggestion(name, known)}")
         return cls(**given)
+
+    @property
+    def laws(self) -> Language | None:
+        """The language of laws, or None for polynomials."""
+        return self.language if isinstance(self.language, Language) else Language() if self.language == "laws" else None
+
+    @property
+    def noise_kind(self) -> str:
+        return "absolute" if self.sigma is not None else self.noise or ("auto" if self.laws else "absolute")
+
+    @property
+    def names_terms(self) -> bool:
+        return any(getattr(self, name) is not None for name in NAMING)
 
     @property
     def scorer(self) -> Any:

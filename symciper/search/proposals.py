@@ -48,7 +48,8 @@ def screened_cells(
         estimates = judge.estimates(parent, grid, rss[rows, columns], rows, columns)
         sizes = len(parent.terms) - (rows < len(parent.terms)) + (grid.costs[columns] > 0)
         cells += map(Cell, estimates.tolist(), sizes.tolist(), [index] * len(rows), rows.tolist(), columns.tolist())
-    return sorted(cells)
+    # A score that needs residuals cannot be estimated, so the default score only puts its refinements in order.
+    return sorted(cells) if judge.screens else [cell._replace(estimate=-math.inf) for cell in sorted(cells)]
 
 
 def unscreened_cells(grids: Sequence[Grid]) -> list[Cell]:

@@ -1,5 +1,6 @@
 """From the winning search to the result that the user gets."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,9 +21,8 @@ QUICK_ROWS = 200_000  # a pass over this many rows is too short to matter to a t
 def verdict(campaign: Campaign, cut_short: str | None) -> Result:
     search, table, options = campaign.leader, campaign.table, campaign.options
     best, problem = _best(search), search.problem
-    capped = (
-        options.max_size is None and len(best.fit.terms) >= search.refiner.constraints.max_size < len(table.sample) - 2
-    )
+    room = math.floor(min(table.weight, len(table.sample)) - 2)
+    capped = options.max_size is None and len(best.fit.terms) >= search.refiner.constraints.max_size < room
     precise = options.precision is not None and best.fit.rss <= search.judge.floor
     notes, witness = [*table.notes, *campaign.notes, *_aliases(search, best)], None
     if capped:

@@ -1,21 +1,23 @@
 """The user's constraints and starting terms, spelt in one form's alphabet."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from symciper.algebra.alphabet import Alphabet
 from symciper.algebra.constraints import Constraints
 from symciper.algebra.notation import Notation
 from symciper.algebra.reading import read_terms
-from symciper.algebra.terms import Atom, Structure, Term, columns_in, structure_of
+from symciper.algebra.terms import ONE, Atom, Structure, Term, atoms_in, columns_in, multiply, power, structure_of
 from symciper.data.table import Table
 from symciper.errors import InputError
-from symciper.search.options import Options
+from symciper.fitting.form import Form
+from symciper.search.options import NAMING, Options
 
 DEFAULT_MAX_SIZE = 60
 HIGHEST_DEGREE = 100
 
-NAMING = ("initial", "sub_of", "super_of", "require", "forbid")
+LIMITING = ("sub_of", "forbid")  # these may name terms that cannot all be in one equation
 
 
 class Wishes(NamedTuple):
@@ -28,34 +30,58 @@ class Wishes(NamedTuple):
 
 def read_option(formula: Any, option: str, notation: Notation, pairs: bool) -> tuple[Term, ...]:
     try:
-        return () if formula is None else read_terms(formula, notation, pairs=pairs)
+        return () if formula is None else read_terms(formula, notation, pairs=pairs, all_levels=option in LIMITING)
     except InputError as error:
         raise InputError(f"{option}: {error}") from None
 
 
-def wishes_in(alphabet: Alphabet, table: Table, options: Options, max_degree: float = math.inf) -> Wishes:
-    centred = {Atom(atom.column): atom for atom in alphabet.letters if atom.shape == "centred"}
-    named = {}
-    for option in NAMING:
-        terms = read_option(getattr(options, option), option, table.notation, options.language != "polynomial")
-        named[option] = structure_of(tuple(sorted((centred.get(a, a), e) for a, e in term)) for term in terms)
+def wishes_in(
+    form: Form,
+    table: Table,
+    options: Options,
+    max_degree: float = math.inf,
+    default_size: float = DEFAULT_MAX_SIZE,
+) -> Wishes:
+    alphabet = form.alphabet
+    pairs = options.language != "polynomial"
+    written = {option: read_option(getattr(options, option), option, table.notation, pairs) for option in NAMING}
+    centres = _centres(alphabet, [atoms_in(terms) for option, terms in written.items() if option != "forbid"])
+    named = {
+        option: structure_of(multiply(ONE, tuple((centres.get(atom, atom), e) for atom, e in term)) for term in terms)
+        for option, terms in written.items()
+    }
     needed = (*named["initial"], *named["super_of"], *named["require"])
     if idle := [index for index in columns_in(needed) if index in table.idle]:
-        name = table.notation.columns[idle[0]].name
-        reason = next(note for note in table.notes if note.startswith(f"Column {name!r}"))
-        raise InputError(f"The constraints call for a column that cannot be used. {reason}")
-    alphabet = alphabet.including(needed)
-    # Two rows to spare leave something to judge an equation by.
-    room = max(min(table.weight, len(table.sample)) - 2, len(needed))
-    default = max(DEFAULT_MAX_SIZE, len(needed)) if options.refinement == "extended" else math.inf
+        raise InputError(f"The constraints call for a column that cannot be used. {table.idle[idle[0]]}")
+    alphabet = alphabet.including((*needed, *_usable_factors(named["sub_of"], table)))
+    highest = max([HIGHEST_DEGREE, *map(alphabet.cost, needed)]) if options.max_degree is None else options.max_degree
     constraints = Constraints(
-        math.floor(min(default if options.max_size is None else options.max_size, room)),
+        math.inf if options.max_size is None else options.max_size,
         math.inf if options.max_length is None else options.max_length,
-        min(HIGHEST_DEGREE if options.max_degree is None else options.max_degree, max_degree),
+        min(highest, max_degree),
         None if options.sub_of is None else named["sub_of"],
         named["super_of"],
         named["require"],
         named["forbid"],
         options.hierarchy,
     )
-    return Wishes(alphabet, constraints, constraints.starts(alphabet, named["initial"]))
+    starts = constraints.starts(alphabet, named["initial"])
+    # Two rows to spare leave something to judge an equation by. Limits that the user did not set give way.
+    room = math.floor(min(table.weight, len(table.sample)) - 2)
+    default = default_size if options.max_size is None and options.refinement == "extended" else math.inf
+    max_size = max(min(constraints.max_size, default, room), min(map(len, starts)))
+    return Wishes(alphabet, replace(constraints, max_size=max_size), [s for s in starts if len(s) <= max_size])
+
+
+def _centres(alphabet: Alphabet, formulas: list[list[Atom]]) -> dict[Atom, Atom]:
+    """Return the centred variables that bare names stand for: the form's, or those that a formula always uses."""
+    own = [atom for atoms in formulas for atom in atoms if Atom(atom.column) not in atoms]
+    return {Atom(atom.column): atom for atom in (*alphabet.letters, *own) if atom.shape == "centred"}
+
+
+def _usable_factors(terms: Structure, table: Table) -> list[Term]:
+    """Return the usable factors of some terms, each to the first power unless it is negative or a half."""
+    factors = (
+        power(atom, exponent if exponent < 0 or exponent % 1 else 1) for term in terms for atom, exponent in term
+    )
+    return [factor for factor in factors if table.idle.keys().isdisjoint(columns_in([factor]))]
