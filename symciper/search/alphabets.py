@@ -48,7 +48,7 @@ def round_centre(table: Table, index: int) -> float:
     return next((near for near in roundings if abs(near - mean) <= spread / 5), mean)
 
 
-def law_alphabet(table: Table, language: Language, ratio: bool) -> Alphabet:
+def law_alphabet(table: Table, language: Language) -> Alphabet:
     """Return the alphabet of a language, without the atoms that are undefined on some row."""
     letters, sample = polynomial_alphabet(table).letters, Columns(table.sample, Recipe())
     ranges = {a: (table.low[a.column], table.high[a.column]) for a, powers in letters.items() if powers.cap > 1}
@@ -70,7 +70,7 @@ def law_alphabet(table: Table, language: Language, ratio: bool) -> Alphabet:
             letters[atom] = powers._replace(negative=bool(negative), halves=bool(powers.halves and low > 0))
         elif atom in own:
             raise InputError(f"The factor {table.notation.name(power(atom))} is constant, or undefined on some rows.")
-    if ratio:
+    if language.ratios:
         letters[TARGET] = Powers(cap=1)
     families = {family.shape: family.powers for family in language._scaled}
     if language.fitted_exponents:

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -44,8 +45,9 @@ class Tactics:
         Whether only a better best is worth a fit, as when each fit is a pass over a large table.
     advisers, rescuers
         Further sources of structures, asked about each new best and about one that has stalled.
-    advise_all
-        Whether advisers are asked about every parent, and not only the best.
+    by_size
+        If not 0, this many of each size are refined and advised, the shortest first, in place of the beam.
+        Without noise a further term always pays, and the search would never go back to mend the first.
     """
 
     width: int
@@ -57,7 +59,7 @@ class Tactics:
     greedy: bool = False
     advisers: tuple[Adviser, ...] = ()
     rescuers: tuple[Adviser, ...] = ()
-    advise_all: bool = False
+    by_size: int = 0
 
 
 class BeamSearch:
@@ -98,11 +100,11 @@ class BeamSearch:
     def run(self, rival: Scored | None = None, up_to: float = math.inf) -> None:
         """Search until the beam stops changing, or it is plain that the best of another form will not be beaten.
 
-        With ``up_to``, pause when the best has more terms than that. Another call carries on.
+        Only equations of ``up_to`` terms are refined. Another call with more carries on.
         """
         stalled = 0
-        while stalled < self.tactics.patience and len(self.best.fit.terms) <= up_to and not self._outrun_by(rival):
-            parents = self._parents(stalled)
+        while stalled < self.tactics.patience and not self._outrun_by(rival):
+            parents = self._shortest(up_to) if self.tactics.by_size else self._parents(stalled)
             if stalled and not parents:
                 return
             before = self.best
@@ -133,9 +135,17 @@ class BeamSearch:
             )
         )
 
+    def _shortest(self, up_to: float) -> list[Fit]:
+        """Return what has not been refined yet among the best few of the smallest size that has any."""
+        for size in sorted(size for size in self.front if size <= up_to and self._scouted(size)):
+            ranked = sorted((scored for scored in self.fitted if len(scored.fit.terms) == size), key=Scored.rank)
+            if parents := [fit for _, fit in ranked[: self.tactics.by_size] if fit not in self._refined]:
+                return parents
+        return []
+
     def _outrun_by(self, rival: Scored | None) -> bool:
         """Whether the best is longer than a rival and yet much less accurate."""
-        if rival is None or self.best.bits < rival.bits:
+        if rival is None or self.tactics.by_size or self.best.bits <= rival.bits:
             return False
         longer = len(self.best.fit.terms) - len(rival.fit.terms)
         return (
@@ -144,7 +154,9 @@ class BeamSearch:
 
     def _scouted(self, size: int) -> bool:
         beyond = size - len(self.best.fit.terms)
-        return abs(beyond) < self.tactics.lookahead and (beyond <= 0 or self.best.fit.rss > self.judge.floor)
+        if beyond > 0:
+            return beyond < self.tactics.lookahead and self.best.fit.rss > self.judge.floor
+        return -beyond < self.tactics.lookahead or self.tactics.by_size > 0
 
     def _can_rescue(self) -> bool:
         return (
@@ -220,7 +232,7 @@ class BeamSearch:
         return kept
 
     def _advice(self, parents: list[Fit]) -> list[Proposal]:
-        asked = [parent for parent in parents if self.tactics.advise_all or parent is self.best.fit]
+        asked = [parent for parent in parents if self.tactics.by_size or parent is self.best.fit]
         return [proposal for parent in asked for proposal in self._ask(self.tactics.advisers, parent)]
 
     def _ask(self, advisers: Sequence[Adviser], parent: Fit) -> list[Proposal]:
@@ -279,16 +291,18 @@ class _Quota:
     def __init__(self, search: BeamSearch) -> None:
         self.search, self.threshold = search, search._threshold()
         self.room = min(search.tactics.width, max(6, 192 // max(len(search.best.fit.terms), 1)))
-        self.sizes: set[int] = set()
+        self.room *= not search.tactics.by_size
+        self.sizes: Counter[int] = Counter()
 
     def takes(self, cell: Cell) -> bool:
         if self.room > 0 and cell.estimate < self.threshold:
             return True
-        search = self.search
-        return (
-            cell.size not in self.sizes and search._scouted(cell.size) and cell.estimate < search._front_mark(cell.size)
-        )
+        search, each = self.search, self.search.tactics.by_size
+        if self.sizes[cell.size] > each or not search._scouted(cell.size):
+            return False
+        # A fit that iterates can do far better than the screen expects, so a first try is always taken.
+        return cell.estimate < search._front_mark(cell.size) or self.sizes[cell.size] < each
 
     def count(self, cell: Cell) -> None:
         self.room -= 1
-        self.sizes.add(cell.size)
+        self.sizes[cell.size] += 1

@@ -67,7 +67,10 @@ class Campaign:
         search.start((start, None) for start in starts)
         if like and search.beam:
             front = [fit for size, (_, fit) in sorted(like.front.items()) if size <= len(like.best.fit.terms)]
-            seeds = (refiner.legal(tuple(t for t in fit.terms if refiner.cost(t) <= max_degree)) for fit in front)
+            seeds = (
+                refiner.legal(tuple(t for t in fit.terms if alphabet.allows(t) and refiner.cost(t) <= max_degree))
+                for fit in front
+            )
             chain = list(dict.fromkeys([starts[0], *filter(None, seeds)]))
             search.start(zip(chain[1:], chain, strict=False), like.best.fit)
         return search
@@ -76,7 +79,7 @@ class Campaign:
         """Run a search whose answer may be returned."""
         if search.beam:
             rival = self.leader.best if self.entrants else None
-            self.entrants.append(search)
+            self.entrants += [] if search in self.entrants else [search]
             self.clock.running = True
             search.run(rival, up_to)
         elif not self.entrants:

@@ -13,8 +13,8 @@ from symciper.model.result import Result
 from symciper.search.alphabets import polynomial_alphabet
 from symciper.search.campaign import Campaign
 from symciper.search.clock import Clock, OutOfTime
-from symciper.search.laws import MAX_LAW_SIZE, law_form, search_laws
-from symciper.search.noise import weigh_noise
+from symciper.search.laws import MAX_LAW_SIZE, RUNGS, law_form, search_laws
+from symciper.search.noise import prefers_other_noise
 from symciper.search.options import Options
 from symciper.search.restraint import restrain
 from symciper.search.verdict import verdict
@@ -45,8 +45,8 @@ def search_polynomials(campaign: Campaign) -> None:
     relative = campaign.leader.problem.form.relative if campaign.entrants else options.noise == "relative"
     for form in polynomial_forms(campaign.table, options, relative):
         campaign.enter(campaign.begin(form, max_size=MAX_LAW_SIZE if options.laws else DEFAULT_MAX_SIZE))
-    if not options.laws:
-        weigh_noise(campaign, lambda form, like: campaign.enter(campaign.begin(form, like=like)))
+    if not options.laws and prefers_other_noise(campaign):
+        campaign.enter(campaign.begin(replace(campaign.leader.problem.form, relative=True), like=campaign.leader))
     if campaign.operator.wide and options.max_degree is None and not options.laws:
         restrain(campaign)
 
@@ -76,7 +76,8 @@ def form_for(
         for atom, power in term
     )
     if link != IDENTITY or not plain:
-        form = law_form(table, laws or Language(), constant, link, relative)
+        forms = [law_form(table, laws or Language(), rung, link, constant, relative) for rung in RUNGS]
+        form = next((form for form in forms if all(map(form.alphabet.allows, terms))), forms[1])
         return replace(form, alphabet=form.alphabet.including(terms))
     alphabet = polynomial_alphabet(table, centre=any(atom.shape == "centred" for atom in atoms_in(terms)))
     bits = centring_bits(sum(atom.shape == "centred" for atom in alphabet.letters))

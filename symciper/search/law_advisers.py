@@ -12,7 +12,6 @@ import numpy as np
 from symciper.algebra import shapes
 from symciper.algebra.alphabet import Alphabet, Powers
 from symciper.algebra.language import ROOTS, Language
-from symciper.algebra.links import IDENTITY
 from symciper.algebra.refinement import Refiner
 from symciper.algebra.terms import (
     COMPOUND,
@@ -30,7 +29,7 @@ from symciper.algebra.terms import (
 from symciper.arrays import Floats
 from symciper.fitting import scan
 from symciper.fitting.columns import Columns
-from symciper.fitting.form import Fit
+from symciper.fitting.form import Fit, fitted_atoms
 from symciper.fitting.problem import Problem
 from symciper.fitting.relax import Logs, Relaxation
 from symciper.fitting.tangent import Point, Tangent
@@ -38,6 +37,7 @@ from symciper.fitting.tangent import Point, Tangent
 ROWS = 1000
 MAX_VARIABLES = 16  # whose exponents are relaxed at once
 MAX_RELAXED = 6
+SCANS = 2  # for each number of terms and of functions
 
 
 class LawAdvisers:
@@ -54,8 +54,7 @@ class LawAdvisers:
         signed = [atom for atom in self.variables if low[atom.column] > 0 or high[atom.column] < 0]
         self.logs = Logs(self.columns, signed[:MAX_VARIABLES])
         self.differences = [power(atom) for atom in self.alphabet.letters if atom.shape == shapes.DIFFERENCE]
-        self._scanned: dict[int, float] = {}
-        self._counts: Counter[int] = Counter()
+        self._scans: Counter[tuple[int, int]] = Counter()
         self.roundings = [functools.partial(_rounded, self.alphabet, finest) for finest in (1, 2)]
 
     def relaxed(self, problem: Problem, refiner: Refiner, parent: Fit) -> Iterator[Structure]:
@@ -73,7 +72,12 @@ class LawAdvisers:
 
     def unrounded(self, problem: Problem, refiner: Refiner, parent: Fit) -> Iterator[Structure]:
         """Keep the exponents that are plainly not round."""
-        if self.language.fitted_exponents and self.logs.atoms and 0 < len(parent.terms) <= 3:
+        if (
+            self.language.fitted_exponents
+            and self.logs.atoms
+            and 0 < len(parent.terms) <= 2
+            and not parent.fitted_atoms
+        ):
             relaxation = Relaxation(self.logs, problem.point(parent)).descend()
             yield from self._legal(
                 relaxation.rounded([functools.partial(_rounded, self.alphabet, f) for f in (10, math.inf)])
@@ -96,18 +100,17 @@ class LawAdvisers:
             below = [term for term in parent.terms if in_denominator(term)]
             yield from self._legal([[*below, *(multiply(term, factors[gains.argmax()]) for term in above)]])
 
-    def scaled_if_short(self, problem: Problem, refiner: Refiner, parent: Fit) -> Iterator[Structure]:
-        """Look for a missing function early, once for each size, before other terms have made up for it."""
-        size = len(parent.terms)
-        early = size <= (2 if self.link == IDENTITY else -1) and parent.rss < 0.7 * self._scanned.get(size, math.inf)
-        if early and self._counts[size] < 3:
-            self._scanned[size] = parent.rss
-            self._counts[size] += 1
-            yield from self.scaled(problem, refiner, parent)
+    def simplified(self, problem: Problem, refiner: Refiner, parent: Fit) -> Iterator[Structure]:
+        """Take a function away, or put its operand in its place, as when a sine stands in for its angle."""
+        for atom in (atom for atom in parent.fitted_atoms if atom.shape != shapes.FITTED_POWER):
+            for stand_in in (ONE, atom.operands[0]):
+                yield from self._legal([[_swapped(term, atom, stand_in) for term in parent.terms]])
 
     def scaled(self, problem: Problem, refiner: Refiner, parent: Fit) -> Iterator[Structure]:
         """Give one of the strongest terms a function with a fitted scale, as a factor or in a new term."""
-        if not self.language.scaled or not self.variables or len(parent.terms) > MAX_RELAXED:
+        kind = len(parent.terms), len(parent.fitted_atoms)
+        self._scans[kind] += 1
+        if not self.language.scaled or not self.variables or kind[1] > 1 or self._scans[kind] > SCANS:
             return
         point = problem.point(parent)
         tangent = Tangent(self.columns, point)
@@ -132,6 +135,7 @@ class LawAdvisers:
     def _multiplied(self, point: Point, term: Term, share: Floats, miss: Floats) -> Iterator[Relaxation]:
         weights = self.columns.mix(np.abs(share + miss))
         others = [power(atom) for atom in self.variables if atom not in self.logs.atoms][:4]
+        others += [multiply(pair, pair) for pair in self.differences if len(self.differences) <= 6]
         finds = scan.multipliers(self.logs, self.language._scaled, others, 1 + miss / share, weights)
         kinds = {
             (find.factor[0][0].shape, find.factor[0][1]): find for find in sorted(finds, key=lambda find: -find.left)
@@ -197,7 +201,15 @@ class LawAdvisers:
         for terms in equations:
             # A function whose operand has rounded to 1 is only a number.
             terms = [tuple(f for f in term if not is_fitted(f[0]) or f[0].operands[0]) for term in terms]
-            yield structure_of(filter(self.alphabet.allows, terms))
+            if all(map(self._bends, fitted_atoms(tuple(terms)))):
+                yield structure_of(filter(self.alphabet.allows, terms))
+
+    def _bends(self, atom: Atom) -> bool:
+        """Whether a function's argument varies enough for it to differ from a straight line."""
+        if atom.shape == shapes.FITTED_POWER:
+            return True
+        span = float(np.ptp(atom.numbers[0] * scan.operand_values(self.logs, atom.operands[0])))
+        return span > (0.5 if atom.shape.startswith(("sin", "cos(")) else 0.02)
 
     def _gain(self, tangent: Tangent) -> Floats:
         gain = tangent.gain()
@@ -222,3 +234,7 @@ def _rounded(alphabet: Alphabet, finest: float, atom: Atom, exponent: float, var
         choices.append((8 - math.log(variance) / 2, exponent, free))
     _, value, factor = min(choices)
     return value, factor
+
+
+def _swapped(term: Term, atom: Atom, stand_in: Term) -> Term:
+    return multiply(tuple(factor for factor in term if factor[0] != atom), stand_in, dict(term).get(atom, 0))

@@ -1,4 +1,8 @@
-"""Searching for a law: the same search in a larger alphabet, once for each link that the target admits."""
+"""Searching for a law: the same search, in a ladder of ever larger alphabets and under each link.
+
+A rich alphabet can mimic anything, and its mimics crowd a plain law out of the beam. So the small
+alphabets go first. They also have the shorter codes, which finds their laws under more noise.
+"""
 
 import math
 from dataclasses import replace
@@ -15,60 +19,135 @@ from symciper.search.alphabets import law_alphabet
 from symciper.search.beam import BeamSearch
 from symciper.search.campaign import Campaign
 from symciper.search.law_advisers import LawAdvisers
-from symciper.search.noise import weigh_noise
+from symciper.search.noise import prefers_other_noise
 
 MAX_LAW_SIZE = 8
-FIRST_SIZE = 3  # every link is searched up to this size, and only the most promising beyond it
-FINALISTS = 2
-LAW_BITS, LINK_BITS = 1.0, 3.0
+LINK_BITS = 3.0
+
+# What each rung of the ladder leaves out of the language.
+RUNGS = {
+    "powers": {"functions": (), "pairs": False, "scaled": (), "fitted_exponents": False, "ratios": False},
+    "factors": {"scaled": (), "fitted_exponents": False, "ratios": False},
+    "ratios": {"scaled": (), "fitted_exponents": False, "pairs": False},
+    "scaled": {"ratios": False},
+    "all": {},
+}
 
 
-def law_form(
-    table: Table, language: Language, constant: bool | None, link: Link = IDENTITY, relative: bool = False
-) -> Form:
-    # With 1/y or its square, a denominator would only repeat what another link can say.
-    alphabet = law_alphabet(table, language, ratio=language.ratios and not link.name.startswith("1/"))
-    return Form(alphabet, constant, link, relative, LAW_BITS + LINK_BITS * (link != IDENTITY))
+def law_form(table: Table, language: Language, rung: str, link: Link, constant: bool | None, relative: bool) -> Form:
+    language = _on_rung(language, rung, link)
+    bits = 1 + list(RUNGS).index(rung) + LINK_BITS * (link != IDENTITY)
+    return Form(law_alphabet(table, language), constant, link, relative, bits)
 
 
 def search_laws(campaign: Campaign, language: Language) -> None:
-    options, table = campaign.options, campaign.table
+    ladder = _Ladder(campaign, language)
+    ladder.climb("powers", IDENTITY, 3)
+    ladder.weigh_noise()
+    ladder.climb("factors", IDENTITY, 2)
+    ladder.climb("scaled", IDENTITY, 1)
+    if _is_bare_monomial(campaign.leader):
+        return
+    ladder.weigh_noise()
+    links = [] if campaign.options.names_terms else _links(campaign.table, language)
+    for link in links:
+        ladder.climb("powers", link, 3)
+    for link in ladder.best_links(3):
+        ladder.climb("factors", link, 3)
+    for link in (IDENTITY, *(link for link in links if link.name == "y^2")):
+        ladder.climb("ratios", link, 3)
+    for link in ladder.best_links(2):
+        ladder.climb("scaled", link, 2)
+    ladder.weigh_noise()
+    for rung, link in sorted(ladder.searches, key=lambda key: ladder.searches[key].best.bits)[:2]:
+        ladder.climb(rung, link, 3 if rung == "scaled" else math.inf)
+    ladder.climb("all", campaign.leader.problem.form.link, 0)
+    ladder.weigh_noise()
 
-    def enter(form: Form, like: BeamSearch | None = None, up_to: float = FIRST_SIZE) -> BeamSearch:
-        search = campaign.begin(form, max_size=MAX_LAW_SIZE, like=like)
-        if campaign.operator.wide:
-            advisers = LawAdvisers(search.problem, language)
+
+class _Ladder:
+    """The searches for one law, by rung and link. Each can be taken up again for longer equations."""
+
+    def __init__(self, campaign: Campaign, language: Language) -> None:
+        self.campaign, self.language = campaign, language
+        self.searches: dict[tuple[str, Link], BeamSearch] = {}
+        self.relative = campaign.options.noise == "relative"
+        self.reach: dict[BeamSearch, float] = {}
+
+    def climb(self, rung: str, link: Link, up_to: float) -> None:
+        """Search one form, refining equations of up to so many terms, unless the law has been found."""
+        campaign, search = self.campaign, self.searches.get((rung, link))
+        if campaign.entrants and campaign.leader.best.fit.rss <= campaign.leader.judge.floor:
+            return
+        if search is None or search.problem.form.relative != self.relative:
+            language = _on_rung(self.language, rung, link)
+            if any(
+                _on_rung(self.language, other, link) == language
+                for other, used in self.searches
+                if used == link and other != rung
+            ):
+                return
+            form = law_form(campaign.table, self.language, rung, link, campaign.options.constant, self.relative)
+            below = [found for (_, used), found in self.searches.items() if used == link]
+            like = search or (
+                min(below, key=lambda found: found.best.bits) if rung == "all" else self.searches.get(("powers", link))
+            )
+            search = self._advised(campaign.begin(form, max_size=MAX_LAW_SIZE, like=like), language)
+        if rung == "all" and search.beam:
+            up_to = len(search.best.fit.terms) + 1
+        campaign.enter(search, up_to)
+        if search.beam:
+            self.searches[rung, link], self.reach[search] = search, up_to
+            if search.best.fit.rss <= search.judge.floor:
+                search.run()  # an exact equation may yet have a shorter spelling
+
+    def weigh_noise(self) -> None:
+        for (rung, link), search in list(self.searches.items()):
+            if search is self.campaign.leader and prefers_other_noise(self.campaign):
+                self.relative = not search.problem.form.relative
+                self.climb(rung, link, self.reach[search])
+                self.relative = self.campaign.leader.problem.form.relative
+                return
+
+    def best_links(self, count: int) -> list[Link]:
+        ranked = sorted(self.searches, key=lambda key: self.searches[key].best.bits)
+        return list(dict.fromkeys(link for _, link in ranked if link.name != "log(y)"))[:count]
+
+    def _advised(self, search: BeamSearch, language: Language) -> BeamSearch:
+        if self.campaign.operator.wide and search.beam:
+            advice = LawAdvisers(search.problem, language)
             search.tactics = replace(
                 search.tactics,
-                width=math.ceil(options.beam_width / 2),
-                lookahead=3,
-                patience=3,
-                advisers=(weeded, advisers.relaxed, advisers.common_factor, advisers.scaled_if_short),
-                rescuers=(advisers.scaled, advisers.unrounded),
-                advise_all=True,
+                width=math.ceil(search.tactics.width / 2),
+                lookahead=2,
+                patience=math.inf,
+                advisers=(
+                    weeded,
+                    advice.relaxed,
+                    advice.common_factor,
+                    advice.scaled,
+                    advice.simplified,
+                    advice.unrounded,
+                ),
+                rescuers=(),
+                by_size=2,
             )
-        campaign.enter(search, up_to)
         return search
 
-    enter(law_form(table, language, options.constant, relative=options.noise == "relative"))
-    weigh_noise(campaign, enter)
-    for link in _links(table, language) if not options.names_terms else ():
-        if not _settled(campaign.leader):
-            enter(law_form(table, language, options.constant, link, campaign.leader.problem.form.relative))
-    for search in sorted(campaign.entrants, key=lambda search: search.best.bits)[:FINALISTS]:
-        if search is campaign.leader or not _settled(campaign.leader):
-            search.run(campaign.leader.best)
-    weigh_noise(campaign, lambda form, like: enter(form, like, math.inf))
+
+def _on_rung(language: Language, rung: str, link: Link) -> Language:
+    language = replace(language, **RUNGS[rung])  # type: ignore[arg-type]
+    # Under 1/y a denominator, and under log(y) a logarithm, would only repeat what another form can say.
+    functions = tuple(name for name in language.functions if (name, link.name) != ("log", "log(y)"))
+    return replace(language, ratios=language.ratios and not link.name.startswith("1/"), functions=functions)
 
 
-def _settled(search: BeamSearch) -> bool:
-    """Whether no other link could do better: nothing is left to explain, or a bare monomial left no lead."""
+def _is_bare_monomial(search: BeamSearch) -> bool:
+    """Whether one plain term explains most of the target and has left no lead, so that no link could do better."""
     fit = search.best.fit
-    bare = all(
-        atom.column != COMPOUND and atom != TARGET and power % 1 == 0 for term in fit.terms for atom, power in term
-    )
-    plain = search.problem.form.link == IDENTITY and bare and len(fit.terms) == 1 and fit.intercept is None
-    return fit.rss <= search.judge.floor or (plain and fit.rss < 0.5 * search.problem.total)
+    factors = [factor for term in fit.terms for factor in term]
+    plain = all(atom.column != COMPOUND and atom != TARGET and exponent % 1 == 0 for atom, exponent in factors)
+    return plain and len(fit.terms) == 1 and fit.intercept is None and fit.rss < 0.5 * search.problem.total
 
 
 def _links(table: Table, language: Language) -> list[Link]:
