@@ -52,6 +52,7 @@ class Columns:
         self.block, self.recipe = block, recipe
         self.samples = block.inputs.shape[1]
         self._cache: dict[Term | Atom, Floats] = {}
+        self.window_squares: dict[tuple[Term, ...], dict[Term, Floats]] = {}  # by factors and stem: parents share them
         self._room = max(64, CACHE_BYTES // (8 * max(self.samples, 1)))
         self.root = None if block.counts is None else np.sqrt(block.counts)
         if (bars := recipe.error_bars(block)) is not None:

@@ -98,7 +98,10 @@ class Tangent:
     def squares(self, stems: Sequence[Term], factors: Sequence[Term]) -> Floats:
         """Return the sums of squares of the same derivatives."""
         gain, across = self.gain(), self.stack(factors)
+        if self.columns.block.windows is not None:  # which allow no link or ratio, and so no gain
+            known = self.columns.window_squares.setdefault(tuple(factors), {})
+            for stem in (stem for stem in stems if stem not in known):
+                known[stem] = np.square(self.columns.mix(across * self.term(stem))).sum(axis=1)
+            return np.concatenate([known[stem] for stem in stems])
         down = self.stack(stems) if gain is None else self.stack(stems) * gain
-        if self.columns.block.windows is not None:
-            return np.concatenate([np.square(self.columns.mix(across * stem)).sum(axis=1) for stem in down])
         return np.ravel(np.square(self.columns.mix(down)) @ np.square(across).T)

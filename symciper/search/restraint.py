@@ -16,6 +16,8 @@ HARMLESS = 1.1  # an inflation of the squared error that is not worth another se
 
 def restrain(campaign: Campaign) -> None:
     """Leave, as the only entrant, the search whose best has the fewest bits once charged."""
+    if campaign.table.sample.windows is not None:  # a short transient is evidence, and no outlier
+        return
     boldest = campaign.leader
     if _charged(boldest) - boldest.best.bits < boldest.problem.rows / 2 * math.log2(HARMLESS):
         return
