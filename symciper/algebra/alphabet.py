@@ -124,11 +124,20 @@ class Alphabet:
 
     def costs_after(self, stem: Term) -> Array:
         """Return the cost of the stem times each factor, or 0 where that is no legal term."""
-        costs: Array = self._factor_costs + self.cost(stem)
-        for atom, _ in stem:
+        cost = self.cost(stem)
+        costs: Array = self._factor_costs + cost
+        for atom, exponent in stem:
             for index in self._factors_on.get(_exclusive(atom), ()):
-                term = multiply(stem, self.factors[index])
-                costs[index] = self.cost(term) if self.allows(term) else 0
+                ((other, step),), powers = self.factors[index], self.letters.get(atom, Powers())
+                rest, now = cost - powers.cost(exponent), exponent + step
+                if (
+                    other != atom
+                    or (now and not powers.allow(now))
+                    or (not now and len(stem) == 2 and stem[0][0] == TARGET)
+                ):
+                    costs[index] = 0
+                else:
+                    costs[index] = rest + (powers.cost(now) if now else 0)
         if stem == ONE:
             costs[self._factors_on.get(TARGET, [])] = 0
         return costs

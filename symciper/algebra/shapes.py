@@ -49,7 +49,9 @@ def monomial(exponents: tuple[float, ...]) -> Callable[..., Floats]:
         whole, half = divmod(abs(exponent), 1)
         parts = [base] * int(whole) + [base ** sympy.Rational(half)] * bool(half)
         factors += parts if exponent > 0 else [sympy.Pow(part, -1, evaluate=False) for part in parts]
-    function: Callable[..., Floats] = sympy.lambdify(bases, sympy.Mul(*factors, evaluate=False), "numpy")
+    function: Callable[..., Floats] = sympy.lambdify(
+        bases, sympy.Mul(*factors, evaluate=False), "numpy", docstring_limit=0
+    )
     return function
 
 

@@ -107,7 +107,9 @@ class Columns:
     def _product(self, term: Term, bases: list[Floats]) -> Floats:
         if term == ONE:
             return np.ones(self.samples)
-        return shapes.monomial(tuple([exponent for _, exponent in term]))(*bases)
+        exponents = [exponent for _, exponent in term]
+        order = sorted(range(len(term)), key=exponents.__getitem__)  # so that a*b^2 and a^2*b share a function
+        return shapes.monomial(tuple([exponents[i] for i in order]))(*[bases[i] for i in order])
 
     def _keep(self, key: Term | Atom, values: Floats) -> Floats:
         if len(self._cache) >= self._room:

@@ -18,7 +18,7 @@ from symciper.arrays import Floats
 from symciper.fitting.columns import Columns
 from symciper.fitting.tangent import Point
 
-MAX_STEPS = 30
+MAX_STEPS = 20
 PRIOR = 3.0  # exponents that the rows say nothing about are taken to be of this size
 
 _ROOT_OF = {shape: denominator for denominator, shape in ROOTS.items()}
@@ -116,7 +116,7 @@ class Relaxation:
                 else:
                     damping *= 30
                     steps *= damping < 100
-            if (before - self.state.rss) * rows < max(0.5, 1e-3 * rows) * before and damping < 1e-3:
+            if (before - self.state.rss) * rows < max(0.5, 2e-3 * rows) * before:
                 break
         return self
 
@@ -137,7 +137,7 @@ class Relaxation:
             for place in (self.first_exponent + np.argsort(np.diag(start)[self.first_exponent :])).tolist():
                 row, column = divmod(place - self.first_exponent, width)
                 doubt = max(float(covariance[place, place]), 1e-18)
-                value, factor = rounding(self.logs.atoms[column], float(np.clip(numbers[place], -20, 20)), doubt)
+                value, factor = rounding(self.logs.atoms[column], max(-20.0, min(20.0, float(numbers[place]))), doubt)
                 factors[row] = multiply(factors[row], factor)
                 # A shift of many standard errors is past where the derivatives can be trusted.
                 if (value - numbers[place]) ** 2 < 25 * doubt and not any(is_fitted(atom) for atom, _ in factor):
@@ -158,15 +158,18 @@ class Relaxation:
         ]
 
     def _normal_equations(self) -> tuple[Floats, Floats, Floats]:
-        jacobian = np.nan_to_num(self.state.jacobian(), copy=False, posinf=0, neginf=0)
+        jacobian = self.state.jacobian()
         curvature = jacobian @ jacobian.T
+        if not np.isfinite(curvature).all():
+            jacobian[~(np.abs(jacobian) < 1e150)] = 0
+            curvature = jacobian @ jacobian.T
         places = np.arange(self.first_exponent, len(curvature))
         curvature[places, places] += self.state.rss / len(self.state.residual) / PRIOR**2
         sizes = np.sqrt(np.diag(curvature))
-        sizes = np.where((sizes > 0) & (sizes < np.inf), sizes, 1)
+        sizes[sizes == 0] = 1
         return (
-            np.nan_to_num(curvature / np.outer(sizes, sizes)),
-            np.nan_to_num(jacobian @ self.state.residual / sizes),
+            curvature / np.outer(sizes, sizes),
+            jacobian @ self.state.residual / sizes,
             sizes,
         )
 

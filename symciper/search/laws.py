@@ -23,6 +23,7 @@ from symciper.search.noise import prefers_other_noise
 
 MAX_LAW_SIZE = 8
 LINK_BITS = 3.0
+HOPELESS = 100.0  # bits
 
 # What each rung of the ladder leaves out of the language.
 RUNGS = {
@@ -60,8 +61,8 @@ def search_laws(campaign: Campaign, language: Language) -> None:
         ladder.climb("scaled", link, 2)
     ladder.weigh_noise()
     for rung, link in sorted(ladder.searches, key=lambda key: ladder.searches[key].best.bits)[:2]:
-        ladder.climb(rung, link, 3 if rung == "scaled" else math.inf)
-    ladder.climb("all", campaign.leader.problem.form.link, 0)
+        ladder.climb(rung, link, 3 if rung == "scaled" else MAX_LAW_SIZE)
+    ladder.climb("all", campaign.leader.problem.form.link, 3)
     ladder.weigh_noise()
 
 
@@ -79,6 +80,16 @@ class _Ladder:
         campaign, search = self.campaign, self.searches.get((rung, link))
         if campaign.entrants and campaign.leader.best.fit.rss <= campaign.leader.judge.floor:
             return
+        if campaign.entrants and (size := len(campaign.leader.best.fit.terms)) <= self.reach.get(campaign.leader, -1):
+            # No further term paid there, so what is left is mostly noise, and only as short a law could win.
+            up_to = min(up_to, max(size - (rung == "scaled"), 1)) if search is not campaign.leader else up_to
+            behind = [
+                found.best.bits - campaign.leader.best.bits
+                for (_, used), found in self.searches.items()
+                if used == link
+            ]
+            if min(behind, default=0) > HOPELESS and campaign.leader.best.fit.rss < 0.5 * campaign.leader.problem.total:
+                return
         if search is None or search.problem.form.relative != self.relative:
             language = _on_rung(self.language, rung, link)
             if any(
@@ -93,11 +104,9 @@ class _Ladder:
                 min(below, key=lambda found: found.best.bits) if rung == "all" else self.searches.get(("powers", link))
             )
             search = self._advised(campaign.begin(form, max_size=MAX_LAW_SIZE, like=like), language)
-        if rung == "all" and search.beam:
-            up_to = len(search.best.fit.terms) + 1
         campaign.enter(search, up_to)
         if search.beam:
-            self.searches[rung, link], self.reach[search] = search, up_to
+            self.searches[rung, link], self.reach[search] = search, max(up_to, self.reach.get(search, 0))
             if search.best.fit.rss <= search.judge.floor:
                 search.run()  # an exact equation may yet have a shorter spelling
 
