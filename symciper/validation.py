@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,8 +17,9 @@ from symciper.api import discover, read
 from symciper.arrays import Array, Floats
 from symciper.data import cells
 from symciper.data.block import Block
-from symciper.data.folds import deal, without_groups
-from symciper.data.frame import Frame, as_frame
+from symciper.data.folds import Deal, deal, without_groups
+from symciper.data.frame import Frame, as_frame, is_dask
+from symciper.data.passes import active_client, later, merged
 from symciper.errors import InputError, listing
 from symciper.export import tables, text
 from symciper.model.equation import Equation
@@ -90,12 +92,12 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
     """Measure the whole search on unseen rows: leave out each fold in turn, and `discover` on the rest.
 
     Folds come from a hash of the rows' values, so the order of the rows does not matter, and equal rows
-    share a fold.
+    share a fold. With an active `distributed.Client`, the folds are searched on its workers.
 
     Parameters
     ----------
     X, y
-        The table and the target, as for `discover`.
+        The table and the target, as for `discover`, but in memory.
     folds
         The number of folds.
     groups : array or str, optional
@@ -115,13 +117,18 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
     {'x^2': 4}
     """
     checked = Options.of(options)
+    if is_dask(X):
+        raise InputError(
+            "cross_validate keeps a prediction for each row, so it takes no Dask table. Pass a sample, such as "
+            "table.sample(frac=0.01).compute(), or discover on some partitions and predict the others."
+        )
     frame, labels = without_groups(as_frame(X, checked.names), groups)
     table = read(frame, y, replace(checked, names=None))  # faults are named once, and by the user's own rows
     dealt = deal(frame, table.notation, (y, checked.sample_weight, checked.sigma), labels, folds, checked.missing)
-    target, shared = table.notation.target, options | dealt.options
-    found = _run([functools.partial(_search, fold, dealt.without(fold), target, shared) for fold in range(folds)])
+    shared = options | dealt.options | ({"progress": False} if active_client() else {})
+    found = _run([functools.partial(_search, dealt, fold, table.notation.target, shared) for fold in range(folds)])
     predictions = np.full(len(frame), np.nan)
-    notes = [*getattr(X, "attrs", {}).get("notes", ()), *table.notes, *dealt.notes]
+    notes = [*table.notes, *dealt.notes]
     for fold, (model, stop_reason) in enumerate(found):
         rows = dealt.within(fold)
         inputs = with_new_levels(model._equation, rows)
@@ -135,11 +142,19 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
 
 
 def _run(tasks: Sequence[Callable[[], Found]]) -> list[Found]:
-    """Run the folds. Each task, and what it returns, can be pickled."""
+    """Run the folds, here or on the active client. Each task, and what it returns, can be pickled."""
+    if not active_client():
+        return _in_turn(tasks)
+    found: list[Found] = merged([later(_in_turn, [task])() for task in tasks], operator.add)
+    return found
+
+
+def _in_turn(tasks: Sequence[Callable[[], Found]]) -> list[Found]:
     return [task() for task in tasks]
 
 
-def _search(fold: int, rows: Frame, target: str, options: dict[str, Any]) -> Found:
+def _search(dealt: Deal, fold: int, target: str, options: dict[str, Any]) -> Found:
+    rows = dealt.without(fold)
     try:
         found = discover(rows, target, **options)
     except InputError as error:

@@ -16,6 +16,8 @@ from symciper.errors import InputError, listing
 
 LARGEST, SMALLEST = 1e150, 1e-150  # their squares are still floats
 
+_TRUTHS = {"true": True, "false": False}
+
 
 def label(cell: Any) -> Level | None:
     """Return a cell as the level of a category, or None if it is missing."""
@@ -69,7 +71,7 @@ def encode(frame: Frame, position: int, column: Column) -> Floats:
     if None in meaning.values():
         row = next(row for row, cell in enumerate(cells) if meaning[cell] is None)
         raise _unreadable(column, label(cells[row]), frame.row(row))
-    return np.array([meaning[cell] for cell in cells], dtype=float)
+    return np.fromiter(map(meaning.__getitem__, cells), float, len(cells))
 
 
 def check_finite(frame: Frame, name: str, values: Floats, way_out: str | None) -> Array | None:
@@ -108,8 +110,9 @@ def _meaning(level: Level | None, codes: dict[Level, float] | None) -> float | N
         return math.nan
     if codes is None:
         return number(level)
-    # One file spells a level 4, and another "4".
-    return next((codes[known] for known in (level, number(level), spelling(level)) if known in codes), None)
+    # One file spells a level 4 or True, and another "4" or "true".
+    spellings = level, number(level), spelling(level), _TRUTHS.get(spelling(level).lower())
+    return next((codes[known] for known in spellings if known in codes), None)
 
 
 def _unreadable(column: Column, level: Level | None, row: str) -> InputError:

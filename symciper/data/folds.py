@@ -13,7 +13,8 @@ from symciper.arrays import Array
 from symciper.data import cells
 from symciper.data.block import Block
 from symciper.data.frame import Frame
-from symciper.data.layout import Layout, Roles, doubtful, lay_out, survey
+from symciper.data.layout import Layout, doubtful, lay_out, survey
+from symciper.data.table import Whole, with_roles
 from symciper.errors import InputError
 
 Labels = list[Level | None]
@@ -69,7 +70,8 @@ def deal(
     """
     if not isinstance(count, numbers.Integral) or int(count) < 2:
         raise InputError(f"folds must be a whole number, 2 or more, not {count!r}.")
-    frame, roles = _with_roles(frame, notation.target, given)
+    parts, roles = with_roles(Whole(frame), *given)
+    frame = parts.head
     categorical = [column.name for column in notation.columns if column.levels is not None]
     positions = doubtful(frame, roles, categorical)
     layout = lay_out(frame, roles, dict(zip(positions, survey(frame, positions), strict=True)), categorical, drop=True)
@@ -91,7 +93,7 @@ def deal(
     columns = tuple(column if place in read else np.zeros(len(frame)) for place, column in enumerate(frame.columns))
     counts, sigma = (None if place is None else frame.names[place] for place in roles[1:])
     options = {"names": None, "sample_weight": counts, "sigma": sigma, "categorical": categorical}
-    return Deal(replace(frame, columns=columns, declared=frozenset()), options, folds, block, tuple(notes))
+    return Deal(replace(frame, columns=columns, declared=frozenset(), notes=()), options, folds, block, tuple(notes))
 
 
 def _in_turn(keys: list[bytes], count: int, what: str) -> list[int]:
@@ -101,19 +103,6 @@ def _in_turn(keys: list[bytes], count: int, what: str) -> list[int]:
         raise InputError(f"{count} folds need at least {count} {what}, but the table has {len(shuffled)}.")
     folds = {key: rank % count for rank, key in enumerate(shuffled)}
     return [folds[key] for key in keys]
-
-
-def _with_roles(frame: Frame, target: str, given: Sequence[Any]) -> tuple[Frame, Roles]:
-    positions: list[int | None] = []
-    for name, role, values in zip((target, "sample_weight", "sigma"), Roles._fields, given, strict=True):
-        if values is None or isinstance(values, str):
-            positions.append(None if values is None else frame.names.index(values))
-            continue
-        while name in frame.names:
-            name += "_"
-        positions.append(len(frame.names))
-        frame = frame.joined(name, values, role)
-    return frame, Roles(positions[0] or 0, *positions[1:])
 
 
 def _usable(frame: Frame, layout: Layout) -> Array:

@@ -27,6 +27,8 @@ class Frame:
         The rows' labels, if they have any.
     origin
         Where the rows come from, for messages, such as ``" of part-3.parquet"``.
+    notes
+        What the reader of their file skipped.
     """
 
     names: tuple[str, ...]
@@ -35,6 +37,7 @@ class Frame:
     declared: frozenset[str] = frozenset()
     index: Any = None
     origin: str = ""
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -51,6 +54,11 @@ class Frame:
             raise InputError(f"There is no column {name!r} for {role}. {suggestion(name, self.names)}")
         return self.names.index(name)
 
+    def select(self, names: Sequence[str]) -> "Frame":
+        columns = dict(zip(self.names, self.columns, strict=True))
+        chosen = tuple(columns[name] for name in names)
+        return replace(self, names=tuple(names), columns=chosen, declared=self.declared.intersection(names))
+
     def joined(self, name: str, values: Any, role: str) -> "Frame":
         """Return the frame with one more column, which must have a value for each row."""
         column = cells(values, role)
@@ -65,8 +73,18 @@ class Frame:
         return replace(self, names=(*self.names, name), columns=(*self.columns, column))
 
 
+def is_dask(values: Any) -> bool:
+    """Whether something is a Dask collection. Asking does not import Dask."""
+    return type(values).__module__.startswith("dask") and hasattr(type(values), "__dask_graph__")
+
+
 def as_frame(table: Any, names: Sequence[str] | None = None) -> Frame:
     """Take an array, a dict of columns or a DataFrame. ``names`` replaces the names that it has."""
+    if is_dask(table):
+        raise InputError(
+            "This needs its rows in memory, and a Dask table is never loaded whole. Pass some of them, such as "
+            "table.partitions[0].compute(), or call it on each partition with table.map_partitions."
+        )
     frame = table if isinstance(table, Frame) else _from_columns(table)
     if frame is None:
         frame = _from_array(table)
@@ -90,12 +108,20 @@ def as_frame(table: Any, names: Sequence[str] | None = None) -> Frame:
 
 def cells(values: Any, what: str) -> Array:
     """Return values as an array, in which whatever is missing is NaN or None."""
+    if is_dask(values):
+        raise InputError(
+            f"{what} is a Dask collection, but the table is not. Make one Dask DataFrame of all columns, "
+            "or bring this one into memory with its compute()."
+        )
     if hasattr(values, "toarray"):
         raise InputError(f"{what} is a sparse matrix. Pass a dense one, from its toarray().")
     dtype = getattr(values, "dtype", None)
     if hasattr(values, "iloc") and dtype is not None and not isinstance(dtype, np.dtype):
         if dtype.kind == "M":
             return np.asarray(values.to_numpy("datetime64[us]"))
+        if dtype.type is str:  # one object for each distinct text, and not for each cell
+            codes, texts = values.factorize()
+            return np.asarray(np.append(texts.to_numpy(object), np.array(None))[codes])
         numeric = dtype.kind in "iuf"
         kind = (np.float32 if str(dtype).lower() == "float32" else float) if numeric else object
         return np.asarray(values.to_numpy(kind, na_value=np.nan if numeric else None))
@@ -110,10 +136,11 @@ def cells(values: Any, what: str) -> Array:
 
 
 def _from_columns(table: Any) -> Frame | None:
-    index = None
+    index, notes = None, ()
     if hasattr(table, "iloc"):
         table = table.to_frame() if table.ndim == 1 else table
         labels, columns, index = list(table.columns), [column for _, column in table.items()], table.index
+        notes = tuple(table.attrs.get("notes", ()))
     elif isinstance(table, Mapping):
         labels, columns = list(table), list(table.values())
     elif fields := getattr(getattr(table, "dtype", None), "names", None) or getattr(table, "column_names", None):
@@ -131,7 +158,7 @@ def _from_columns(table: Any) -> Frame | None:
     )
     if not arrays:
         raise InputError("The table is empty: it has no columns.")
-    return Frame(names, arrays, named, declared, index)
+    return Frame(names, arrays, named, declared, index, notes=notes)
 
 
 def _from_array(table: Any) -> Frame:

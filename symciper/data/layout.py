@@ -1,8 +1,7 @@
 """What each column of a table is for, and what it holds: numbers, a category, or nothing of use."""
 
 import re
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ import numpy as np
 from symciper.algebra.notation import Column, Level, Notation
 from symciper.arrays import Array, Floats
 from symciper.data import cells
-from symciper.data.block import Block
+from symciper.data.block import BLOCK_ROWS, Block
 from symciper.data.frame import Frame, as_frame
 from symciper.errors import InputError, listing
 
@@ -60,17 +59,20 @@ class Survey:
     levels: frozenset[Level] = frozenset()  # at most a few more than can be used
     numbers: int = 0
     texts: int = 0
+    dates: bool = False
 
     @classmethod
-    def of(cls, counts: Counter[Level]) -> "Survey":
+    def of(cls, frame: Frame, position: int) -> "Survey":
+        counts = cells.tally(frame, position)
         numbers = sum(
             n for level, n in counts.items() if not isinstance(level, bool) and cells.number(level) is not None
         )
-        return cls(frozenset(list(counts)[: MAX_LEVELS + 1]), numbers, counts.total() - numbers)
+        levels = frozenset(list(counts)[: MAX_LEVELS + 1])
+        return cls(levels, numbers, counts.total() - numbers, cells.holds_dates(frame.columns[position]))
 
     def __add__(self, other: "Survey") -> "Survey":
         levels = frozenset(list(self.levels | other.levels)[: MAX_LEVELS + 1])
-        return Survey(levels, self.numbers + other.numbers, self.texts + other.texts)
+        return Survey(levels, self.numbers + other.numbers, self.texts + other.texts, self.dates or other.dates)
 
 
 class Dropped(NamedTuple):
@@ -111,11 +113,9 @@ class Layout:
         way_out = None if self.drop else 'Fill it in, or pass missing="drop" to leave such rows out.'
         counts = None if self.roles.counts is None else _read(frame, self.roles.counts)
         gaps, inputs = {}, np.zeros((len(self.notation.columns), len(frame)))
-        for index, position in self.positions.items():
-            column = self.notation.columns[index]
-            known = Column(column.name, column.levels and column.levels + self.absent.get(index, ()))
-            inputs[index] = cells.encode(frame, position, known)
-            gaps[column.name] = cells.check_finite(frame, column.name, inputs[index], way_out)
+        for index in self.positions:
+            name, inputs[index] = self.notation.columns[index].name, self._input(frame, index)
+            gaps[name] = cells.check_finite(frame, name, inputs[index], way_out)
         target, sigma = _read(frame, self.roles.target), None
         if self.roles.sigma is not None:
             sigma = _read(frame, self.roles.sigma)
@@ -132,6 +132,30 @@ class Layout:
         block = Block(inputs, target, counts, sigma)
         return block[~idle] if idle.any() else block, dropped
 
+    def blocks(self, frame: Frame) -> Iterator[Block]:
+        """Yield the rows that `encode` has passed before, without checking them or copying all of them at once."""
+        inputs = {index: self._input(frame, index) for index in self.positions}
+        target = _read(frame, self.roles.target)
+        others = [None if place is None else _read(frame, place) for place in self.roles[1:]]
+        for start in range(0, len(frame), BLOCK_ROWS):
+            rows = slice(start, start + BLOCK_ROWS)
+            stacked = np.empty((len(self.notation.columns), len(target[rows])))
+            for index, row in enumerate(stacked):
+                row[:] = inputs[index][rows] if index in inputs else 0
+            block = Block(stacked, target[rows], *(None if values is None else values[rows] for values in others))
+            if self.drop or block.counts is not None:
+                used = block.weights > 0
+                if self.drop:  # checked cells are too small to overflow, so only a missing one makes a sum NaN
+                    used &= ~np.isnan(stacked.sum(axis=0) + block.target + (0 if block.sigma is None else block.sigma))
+                block = block if used.all() else block[used]
+            if len(block):
+                yield block
+
+    def _input(self, frame: Frame, index: int) -> Floats:
+        column = self.notation.columns[index]
+        known = Column(column.name, column.levels and column.levels + self.absent.get(index, ()))
+        return cells.encode(frame, self.positions[index], known)
+
 
 def doubtful(frame: Frame, roles: Roles, categorical: Collection[str]) -> list[int]:
     """Return the positions of the inputs whose type does not settle that they are numbers."""
@@ -143,7 +167,7 @@ def doubtful(frame: Frame, roles: Roles, categorical: Collection[str]) -> list[i
 
 
 def survey(frame: Frame, positions: list[int]) -> list[Survey]:
-    return [Survey.of(cells.tally(frame, position)) for position in positions]
+    return [Survey.of(frame, position) for position in positions]
 
 
 def lay_out(frame: Frame, roles: Roles, surveys: dict[int, Survey], categorical: Collection[str], drop: bool) -> Layout:
@@ -152,7 +176,7 @@ def lay_out(frame: Frame, roles: Roles, surveys: dict[int, Survey], categorical:
     for index, position in enumerate(roles.inputs(frame)):
         name, found = frame.names[position], surveys.get(position)
         levels = None
-        if cells.holds_dates(frame.columns[position]) and not (found and name in categorical):
+        if (found.dates and name not in categorical) if found else cells.holds_dates(frame.columns[position]):
             unread[index] = "holds dates or durations: turn them into numbers to use it"
         elif found and (name in categorical or found.texts >= max(found.numbers, 1)):
             distinct, filled = len(found.levels), found.numbers + found.texts

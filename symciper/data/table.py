@@ -13,8 +13,9 @@ from symciper.algebra.notation import Column, Notation
 from symciper.arrays import Array, Floats
 from symciper.data.block import Block, Memory, Source, carry_on
 from symciper.data.cells import SMALLEST
-from symciper.data.frame import Frame, as_frame
+from symciper.data.frame import Frame, as_frame, is_dask
 from symciper.data.layout import Dropped, Layout, Like, Roles, doubtful, is_key, lay_out, survey
+from symciper.data.partitions import Partitions
 from symciper.data.profile import Profile, profile_block
 from symciper.errors import InputError, listing, suggestion
 
@@ -116,7 +117,13 @@ def prepare(
 
     With ``like``, the inputs are read as those of an earlier table were.
     """
-    parts, roles = _with_roles(Whole(as_frame(X, names)), y, sample_weight, sigma)
+    given = y, sample_weight, sigma
+    parts: Parts
+    if is_dask(X):
+        parts = Partitions.of(X, names, alone=not any(map(is_dask, given)))
+    else:
+        parts = X if isinstance(X, Partitions) else Whole(as_frame(X, names))
+    parts, roles = with_roles(parts, *given)
     head = parts.head
     if like:
         layout = Layout(like.notation, roles, like.positions(head, roles.inputs(head)), drop=missing == "drop")
@@ -144,11 +151,7 @@ def prepare(
         idle,
         frozenset(layout.unread),
         _rounding(head, layout, idle, profile),
-        (
-            *getattr(X, "attrs", {}).get("notes", ()),
-            *_dropped_note(profile.dropped),
-            *idle.values(),
-        ),
+        (*head.notes, *_dropped_note(profile.dropped), *idle.values()),
     )
 
 
@@ -163,10 +166,11 @@ def _surveyed(parts: Parts, roles: Roles, categorical: Collection[str], drop: bo
     return lay_out(head, roles, dict(zip(positions, surveys, strict=True)), categorical, drop)
 
 
-def _with_roles(parts: Parts, y: Any, sample_weight: Any, sigma: Any) -> tuple[Parts, Roles]:
+def with_roles(parts: Parts, y: Any, sample_weight: Any, sigma: Any) -> tuple[Parts, Roles]:
+    """Find the target, the counts and the error bars, and make a column of each that is given as values."""
     if y is None:
         raise InputError("Say what to explain: pass the target's values, or the name of its column.")
-    own_name = getattr(y, "name", None)
+    own_name = None if is_dask(y) and hasattr(y, "chunks") else getattr(y, "name", None)  # an array's is its key
     positions: list[int | None] = []
     for role, given in zip(_ROLES, (y, sample_weight, sigma), strict=True):
         if given is None or isinstance(given, str):
