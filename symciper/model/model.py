@@ -5,7 +5,7 @@ import math
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import sympy
@@ -13,6 +13,8 @@ import sympy
 from symciper.algebra import shapes
 from symciper.algebra.terms import blank
 from symciper.arrays import Array, Floats
+from symciper.data.frame import Frame, is_dask
+from symciper.data.partitions import mapped
 from symciper.errors import SymciperWarning
 from symciper.model import intervals, storage
 from symciper.model.equation import Equation
@@ -151,19 +153,23 @@ class Model:
 
         Parameters
         ----------
-        X : array, dict of columns or DataFrame
+        X : array, dict of columns, DataFrame, or Dask DataFrame or array
             Named columns are matched by name, and those that the equation does not use are ignored.
 
         Returns
         -------
         ndarray of shape (n,)
             Outside the equation's domain the value is NaN, and a `SymciperWarning` says where.
+            A Dask DataFrame gives a Dask Series and a Dask array gives a Dask array, not yet computed.
         """
+        if is_dask(X):
+            return cast(Floats, mapped(self.predict, X, self.target))
         values = self._equation.at(self._equation.inputs(X)).value
         if len(outside := np.flatnonzero(~np.isfinite(values))):
             warnings.warn(
                 f"{len(outside):,} of {len(values):,} rows lie outside the equation's domain, first row "
-                f"{outside[0]}: {self} is undefined there. Their predictions are NaN.",
+                f"{outside[0]}{X.origin if isinstance(X, Frame) else ''}: {self} is undefined there. "
+                "Their predictions are NaN.",
                 SymciperWarning,
                 stacklevel=2,
             )
