@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import symciper
-from symciper.command import discover, export, fit, lattice, predict
+from symciper.command import discover, export, fit, lattice, predict, source
 from symciper.command.flags import in_flags
 from symciper.command.terminal import tell
 from symciper.errors import InputError, SymciperError, suggestion
@@ -78,4 +78,5 @@ def _run(words: Sequence[str]) -> None:
     if arguments.command is None:
         parser.print_help()
     else:
-        COMMANDS[arguments.command].run(arguments)
+        with source.cluster(arguments):
+            COMMANDS[arguments.command].run(arguments)

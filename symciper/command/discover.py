@@ -6,6 +6,7 @@ examples:
   symciper discover sensor.csv --target celsius --select-error 0.1 --save sensor.json
   symciper discover runs.csv --target yield --hierarchy --summary
   symciper discover housing.arff --target class --published --json
+  symciper discover logs/ --target power --scheduler tcp://127.0.0.1:8786
 """
 
 import argparse
@@ -39,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     front.add_argument("--select-rmse", metavar="X", type=float, help="the shortest with an RMSE of at most X")
     front.add_argument("--select-error", metavar="X", type=float, help="the shortest that misses no row by over X")
     flags.add_options(parser)
-    source.add_file(parser)
+    source.add_file(parser, folder=True)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source.add_inputs(parser)
     outcome.add_arguments(parser)
     flags.add_options(parser, api.FIT_OPTIONS, {"intercept": True})
-    source.add_file(parser)
+    source.add_file(parser, folder=True)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -1,17 +1,28 @@
 """The table that a command works on: reading it, and finding the columns that flags name."""
 
 import argparse
-from collections.abc import Iterable, Sequence
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from symciper.command.flags import FIELDS, FLAGS, given_options
 from symciper.data.cells import number
 from symciper.data.files import read_table
+from symciper.data.files.folder import read_folder
+from symciper.data.files.options import Options
 from symciper.errors import InputError, listing, suggestion
+from symciper.extras import require
+
+CONNECT_SECONDS = 10
 
 
-def add_file(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a table: CSV, TSV or other text, Excel, Parquet or ARFF")
+def add_file(parser: argparse.ArgumentParser, folder: bool = False) -> None:
+    kinds = "a table: CSV, TSV or other text, Excel, Parquet or ARFF"
+    parser.add_argument("file", metavar="FILE", help=kinds + "; or a folder of Parquet or CSV files" * folder)
+    if folder:
+        parser.add_argument("--scheduler", metavar="ADDRESS", help="work through a folder on this Dask cluster")
     group = parser.add_argument_group("reading the file (only if it is ambiguous)")
     group.add_argument("--separator", metavar="C", help="one character, or comma, semicolon, tab or space")
     group.add_argument("--decimal", metavar="C", help="the decimal mark: . or ,")
@@ -27,10 +38,30 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     either.add_argument("--ignore", metavar="A,B", action="append", help="use all columns but these")
 
 
+@contextlib.contextmanager
+def cluster(arguments: argparse.Namespace) -> Iterator[None]:
+    """Make the scheduler that was named, if any, the one that Dask uses."""
+    address = getattr(arguments, "scheduler", None)
+    with contextlib.ExitStack() as stack:
+        if address is not None:
+            if not os.path.isdir(arguments.file):
+                raise InputError(f"--scheduler shares out the files of a folder, and {arguments.file!r} is not one.")
+            try:
+                stack.enter_context(require("distributed", "dask").Client(address, timeout=CONNECT_SECONDS))
+            except (OSError, ValueError) as error:
+                raise InputError(
+                    f"No Dask scheduler answers at {address!r} ({error}). Give the address that it printed."
+                ) from error
+        yield
+
+
 def read(arguments: argparse.Namespace) -> Any:
-    """Read the file. What follows asks a table only for ``columns`` and for ``table[names]``."""
+    """Read the file, or open the folder. What follows asks a table only for ``columns`` and ``table[names]``."""
     reading = ("separator", "decimal", "header_row", "sheet", "encoding", "names")
-    return read_table(arguments.file, **{name: getattr(arguments, name) for name in reading})
+    options = {name: getattr(arguments, name) for name in reading}
+    if "scheduler" in arguments and os.path.isdir(arguments.file):
+        return read_folder(Path(arguments.file), Options.checked(**options))
+    return read_table(arguments.file, **options)
 
 
 def problem(arguments: argparse.Namespace, role: str = "target") -> tuple[Any, dict[str, Any]]:

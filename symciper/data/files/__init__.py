@@ -60,9 +60,11 @@ def read_table(
     InputError
         If the file is unreadable or ambiguous. The message names the place and the way out.
     """
+    return read_file(Path(path), Options.checked(separator, decimal, header_row, sheet, encoding, names))
+
+
+def read_file(file: Path, options: Options) -> Any:
     require("pandas", "files")
-    file = Path(path)
-    options = Options.checked(separator, decimal, header_row, sheet, encoding, names)
     with _reading(file):
         match file.suffix.lower():
             case ".xlsx" | ".xlsm" | ".xls":
@@ -100,13 +102,15 @@ def sniff(
     Dialect
         What was given, completed by what was detected.
     """
-    file = Path(path)
-    options = Options.checked(separator, decimal, header_row, None, encoding, names)
+    return dialect_of(Path(path), Options.checked(separator, decimal, header_row, None, encoding, names))
+
+
+def dialect_of(file: Path, options: Options) -> Dialect:
     with _reading(file):
         text = _text(file, options.encoding, SNIFFED_CHARACTERS)
         if len(text) >= SNIFFED_CHARACTERS - 1:
             text = text.rpartition("\n")[0]
-        return replace(sniff_text(text, options), encoding=encoding or Dialect.encoding)
+        return replace(sniff_text(text, options), encoding=options.encoding or Dialect.encoding)
 
 
 @contextlib.contextmanager
@@ -117,7 +121,7 @@ def _reading(file: Path) -> Iterator[None]:
             raise InputError("this is a folder. Name a file inside it.")
         yield
     except InputError as error:
-        raise InputError(f"{file}: {error}") from error.__cause__
+        raise type(error)(f"{file}: {error}") from error.__cause__
     except OSError as error:
         raise InputError(f"{file}: {error.strerror or error}. Check the path.") from error
 

@@ -36,7 +36,7 @@ def read_workbook(file: Path, options: Options) -> Any:
         body = [row for row in sheets[name] if row.line >= layout.first.line]
         grid = zip_longest(layout.names, *(row.cells for row in body), fillvalue="")
         columns = [require("pyarrow", "files").array(cells[1:]) for cells in grid]
-        return build_frame(columns, np.array([row.line for row in body]), layout, options.decimal)
+        return build_frame(columns, np.array([row.line for row in body]), layout, options)
     except InputError as error:
         raise InputError(f"in sheet {name!r}, {error}") from None
 

@@ -66,7 +66,7 @@ def read_delimited(text: str, options: Options) -> Any:
     _check_width(layout.first, width, None, separator, layout)
     columns = _split_at_once(body, separator, len(layout.first.cells))
     if columns is not None:
-        return build_frame(columns, np.arange(start, start + len(body)), layout, options.decimal)
+        return build_frame(columns, np.arange(start, start + len(body)), layout, options)
     rows, notes = [], list(layout.notes)
     lengths = {width, len(layout.names), len(layout.first.cells)}  # they differ by trailing separators
     for row in _rows(body, separator, start):
@@ -81,7 +81,7 @@ def read_delimited(text: str, options: Options) -> Any:
         for position in range(max(lengths))
     ]
     numbers = np.array([row.line for row in rows])
-    return build_frame(columns, numbers, replace(layout, notes=notes), options.decimal)
+    return build_frame(columns, numbers, replace(layout, notes=notes), options)
 
 
 def _survey(lines: Sequence[str], options: Options) -> tuple[str, Layout]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from symciper.data.files.cells import is_number, is_word, matches, proven_marks, typed
+from symciper.data.files.cells import is_number, is_word, matches, proven_marks, text, typed
 from symciper.data.files.options import Options
 from symciper.errors import InputError, listing
 from symciper.extras import require
@@ -20,6 +20,10 @@ HEAD = 500  # rows that are looked at one by one
 SUMMARY = re.compile(r"(grand |sub-?)?totals?|sum|summe|gesamt|somme|suma|totale|totaal|mean|average", re.I)
 # Numbers with a currency, a unit or an accountant's minus: $5, 5 kg, 5%, (5), 5-.
 DRESSED = r"[$€£(] ?-?[0-9][0-9.,]*\)?|-?[0-9][0-9.,]*( ?[-%€°]| \pL)[\pL/²³]{0,5}"
+
+
+class NoRows(InputError):
+    """A file has no records: an error, unless it is one of several."""
 
 
 class Row(NamedTuple):
@@ -43,7 +47,7 @@ class Layout:
 def find_layout(head: Sequence[Row], options: Options, separator: str | None = None) -> Layout:
     """Tell title, header and records apart in the first rows that are not empty."""
     if not head:
-        raise InputError("there is no data in it.")
+        raise NoRows("there is no data in it.")
     numeric = _numeric_positions(head)
     header = _header(head, numeric, options)
     if header:
@@ -51,7 +55,7 @@ def find_layout(head: Sequence[Row], options: Options, separator: str | None = N
     else:
         body = list(dropwhile(lambda row: numeric and not _numbers(row, numeric), head))
     if not body:
-        raise InputError("there is a header, but there are no rows under it.")
+        raise NoRows("there is a header, but there are no rows under it.")
     if header is None and options.names is None:
         raise InputError(
             f"line {body[0].line} holds numbers, so there seems to be no header. Name the "
@@ -72,7 +76,7 @@ def find_layout(head: Sequence[Row], options: Options, separator: str | None = N
     return Layout(names, header, body[0], _usual_mark(body, numeric, separator), notes)
 
 
-def build_frame(columns: Sequence[Any], lines: NDArray[np.int64], layout: Layout, decimal: str | None) -> Any:
+def build_frame(columns: Sequence[Any], lines: NDArray[np.int64], layout: Layout, options: Options) -> Any:
     """Make the DataFrame from the records, which come as one Arrow array of text for each position."""
     pc = require("pyarrow.compute", "files")
     columns = [pc.utf8_trim_whitespace(cells) for cells in columns]
@@ -84,7 +88,9 @@ def build_frame(columns: Sequence[Any], lines: NDArray[np.int64], layout: Layout
     for position, cells in enumerate(columns):
         name = layout.names[position] if position < len(layout.names) else ""
         if name:
-            table[name] = typed(cells, lines, decimal, layout.usual_mark)
+            table[name] = (
+                text(cells) if name in options.text else typed(cells, lines, options.decimal, layout.usual_mark)
+            )
             dressed = matches(cells[:HEAD], DRESSED)
             if 2 * dressed.sum() >= max(len(dressed), 1) and not isinstance(table[name], np.ndarray):
                 example = cells[int(dressed.argmax())].as_py()
@@ -106,7 +112,7 @@ def framed(table: dict[str, Any], labels: Any, label: str, notes: list[str]) -> 
     """Put finished columns under the index that error messages quote."""
     pd = require("pandas", "files")
     if not len(labels):
-        raise InputError("there is a header, but there are no rows under it.")
+        raise NoRows("there is a header, but there are no rows under it.")
     frame = pd.DataFrame(table).set_axis(pd.Index(labels, dtype="int64", name=label))
     frame.attrs["notes"] = notes
     return frame

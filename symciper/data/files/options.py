@@ -19,6 +19,7 @@ class Options:
     sheet: str | int | None
     encoding: str | None
     names: tuple[str, ...] | None
+    text: frozenset[str] = frozenset()  # columns that other files of the same table have shown to be text
 
     @classmethod
     def checked(
