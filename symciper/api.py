@@ -6,15 +6,20 @@ from typing import Any
 import numpy as np
 
 from symciper.algebra.reading import read_terms
+from symciper.algebra.terms import ONE
 from symciper.data.layout import Like
 from symciper.data.table import Table, prepare
+from symciper.fitting.form import Form
 from symciper.model.model import Model
 from symciper.model.result import Result
 from symciper.scores import SCORES
+from symciper.search.alphabets import law_alphabet, polynomial_alphabet
 from symciper.search.clock import Clock
+from symciper.search.consistency import check_terms, dimensions_of, with_constants
 from symciper.search.forms import form_for, search
 from symciper.search.given import fit_given
 from symciper.search.options import Options
+from symciper.search.wishes import check_units
 
 PUBLISHED = {"refinement": "paper", "score": "proper", "improvement": 1.0, "intercept": True, "center": False}
 FIT_OPTIONS = (
@@ -25,6 +30,8 @@ FIT_OPTIONS = (
     "missing",
     "language",
     "intercept",
+    "units",
+    "coefficient_units",
     "score",
     "precision",
     "noise",
@@ -63,6 +70,12 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
     intercept, center : "auto", True or False
         Whether there is a constant, and whether variables are measured from round centres, as in
         ``(year - 2010)^2``. By default the shorter code decides. Naming terms turns automatic centring off.
+    units : dict, optional
+        The unit of each column of numbers and of the target, by name: text such as ``"m/s^2"``, or a Pint
+        unit. Only dimensionally consistent equations are searched. It needs the extra "units".
+    coefficient_units : bool
+        Whether fitted numbers may carry units, as the 4.9 in ``4.9*t^2`` does. By default they may not, so
+        each term must have the target's dimension by itself.
     score : str or callable
         "nml", "adhoc", "proper", "aic", "bic", "ric", "cp", "mdl", or an object: see `symciper.scores`.
     precision : float, optional
@@ -104,20 +117,24 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
     checked = Options.of(options)
     clock = Clock(checked.time_limit, checked.progress)
     with np.errstate(all="ignore"):  # candidates may overflow or be undefined; such fits are refused
-        return search(read(X, y, checked), checked, clock)
+        table = with_constants(read(X, y, checked), checked)
+        if checked.units is not None:
+            alphabet = law_alphabet(table, checked.laws) if checked.laws else polynomial_alphabet(table)
+            check_units(Form(alphabet, checked.constant), table, checked)
+        return search(table, checked, clock)
 
 
 def ciper(X: Any, y: Any = None, **options: Any) -> Result:
     """Run the published CIPER algorithm: a preset of `discover`, whose options it takes.
 
     It refines by the paper's operator, scores by "proper" with an improvement coefficient of 1, always
-    has a constant, and does not centre.
+    has a constant (unless ``units`` are given), and does not centre.
 
     References
     ----------
     Pečkov, Todorovski and Džeroski, "Proper versus ad-hoc MDL principle for polynomial regression".
     """
-    return discover(X, y, **(PUBLISHED | options))
+    return discover(X, y, **(PUBLISHED | ({"intercept": "auto"} if options.get("units") else {}) | options))
 
 
 def fit(X: Any, y: Any, formula: Any, **options: Any) -> Model:
@@ -131,8 +148,9 @@ def fit(X: Any, y: Any, formula: Any, **options: Any) -> Model:
         The terms, such as ``"x + x^2 + x*sin(t)"``. Coefficients in it are ignored, ``(x - 2010)`` is a
         centred variable, and a category's name stands for its levels.
     **options
-        ``names``, ``sample_weight``, ``sigma``, ``categorical``, ``missing``, ``language``, ``score``,
-        ``precision`` and ``noise`` as for `discover`, and ``intercept``, which is True by default.
+        ``names``, ``sample_weight``, ``sigma``, ``categorical``, ``missing``, ``language``, ``units``,
+        ``coefficient_units``, ``score``, ``precision`` and ``noise`` as for `discover`, and ``intercept``,
+        which is True by default unless the units rule a constant out.
 
     Returns
     -------
@@ -145,9 +163,14 @@ def fit(X: Any, y: Any, formula: Any, **options: Any) -> Model:
     h = 20 - 4.9*t^2
     """
     checked = Options.of({"intercept": True} | options, FIT_OPTIONS)
-    table = read(X, y, checked)
+    table = with_constants(read(X, y, checked), checked)
     terms = read_terms(formula, table.notation, pairs=checked.language != "polynomial")
-    form = form_for(table, terms, checked.constant, checked.noise == "relative", laws=checked.laws)
+    constant = checked.constant
+    if checked.units is not None:
+        dimensions = dimensions_of(table, checked)
+        check_terms(dimensions, terms, constant and "intercept" in options)
+        constant = dimensions.allows(ONE) and constant
+    form = form_for(table, terms, constant, checked.noise == "relative", laws=checked.laws)
     with np.errstate(all="ignore"):
         return fit_given(table, form, terms, checked)
 

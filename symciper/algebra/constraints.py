@@ -31,6 +31,8 @@ class Constraints:
         Whether a term has the right units.
     leads
         Stems to offer every parent, where legal terms are too far apart for one move to join them.
+    dress
+        Gives a term the physical constants that its units call for. The rows cannot tell where they go.
     """
 
     max_size: float = math.inf
@@ -43,6 +45,7 @@ class Constraints:
     hierarchy: bool = False
     dimensions: Callable[[Term], bool] | None = None
     leads: Structure = ()
+    dress: Callable[[Term], Term] | None = None
 
     @property
     def name_terms(self) -> bool:
@@ -72,6 +75,8 @@ class Constraints:
 
     def completed(self, structure: Structure) -> Structure:
         """Return a structure with the terms that ``require`` and ``hierarchy`` call for."""
+        if self.dress:
+            structure = structure_of(map(self.dress, structure))
         if self.require:
             structure = structure_of((*structure, *self.require))
         return structure_of(set().union(*map(divisors, structure))) if self.hierarchy else structure

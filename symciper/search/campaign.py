@@ -60,8 +60,8 @@ class Campaign:
         like: BeamSearch | None = None,
     ) -> BeamSearch:
         """Set a search up with its initial structures fitted and, as far as they are legal, another's front."""
-        alphabet, constraints, starts = wishes_in(form, self.table, self.options, max_degree, max_size)
-        problem = Problem(self.scouting, replace(form, alphabet=alphabet), self.clock.check)
+        form, constraints, starts = wishes_in(form, self.table, self.options, max_degree, max_size)
+        problem, alphabet = Problem(self.scouting, form, self.clock.check), form.alphabet
         refiner = Refiner(self.operator, alphabet, constraints)
         search = self._search(problem, refiner, self.tactics)
         search.start((start, None) for start in starts)

@@ -51,6 +51,7 @@ class LawAdvisers:
         )
         self.variables = [atom for atom in self.alphabet.letters if not atom.shape and 0 <= atom.column < COMPOUND]
         low, high = problem.table.low, problem.table.high
+        self.variables = [atom for atom in self.variables if low[atom.column] < high[atom.column]]  # not G or c
         signed = [atom for atom in self.variables if low[atom.column] > 0 or high[atom.column] < 0]
         self.logs = Logs(self.columns, signed[:MAX_VARIABLES])
         self.differences = [power(atom) for atom in self.alphabet.letters if atom.shape == shapes.DIFFERENCE]

@@ -56,6 +56,7 @@ FLAG = Kind("flag", "True or False", _is_flag)
 AUTO = Kind("auto", '"auto", True or False', lambda value: _is_flag(value) or str(value) == "auto")
 NAMES = Kind("names", "a list of column names", lambda value: isinstance(value, Collection))
 COLUMN = Kind("column", "an array or a column's name", lambda value: True)
+UNITS = Kind("units", "a dict from column names to units", lambda value: isinstance(value, Mapping))
 FORMULA = Kind("formula", "a formula", lambda value: True)
 
 
@@ -90,6 +91,8 @@ class Options:
     )
     intercept: Any = _option("auto", AUTO, "language", "whether the equation has a constant")
     center: Any = _option("auto", AUTO, "language", "whether variables are measured from round centres")
+    units: Any = _option(None, UNITS, "language", "a column's unit; give one for every column and the target")
+    coefficient_units: bool = _option(False, FLAG, "language", "with units, whether fitted numbers may carry some")
 
     score: Any = _option(
         "nml",
@@ -119,6 +122,10 @@ class Options:
                 raise InputError(f"{field.name} must be {kind.wanted}, not {value!r}.{hint * ('Did you' in hint)}")
         if self.noise == "relative" and self.sigma is not None:
             raise InputError('sigma gives each row\'s error, so noise cannot also be "relative". Drop one of them.')
+        if self.coefficient_units and self.units is None:
+            raise InputError("coefficient_units=True means nothing without the columns' `units`. Pass those too.")
+        if self.pure_numbers and _is_flag(self.center) and self.center:
+            raise InputError("center=True needs centres that have units. Pass coefficient_units=True, or drop it.")
 
     @classmethod
     def of(cls, given: Mapping[str, Any], allowed: Collection[str] | None = None) -> "Options":
@@ -137,6 +144,11 @@ class Options:
     @property
     def noise_kind(self) -> str:
         return "absolute" if self.sigma is not None else self.noise or ("auto" if self.laws else "absolute")
+
+    @property
+    def pure_numbers(self) -> bool:
+        """Whether every term must have the target's dimension by itself."""
+        return self.units is not None and not self.coefficient_units
 
     @property
     def names_terms(self) -> bool:

@@ -12,6 +12,7 @@ from symciper.algebra.terms import ONE, Atom, Structure, Term, atoms_in, columns
 from symciper.data.table import Table
 from symciper.errors import InputError
 from symciper.fitting.form import Form
+from symciper.search import consistency
 from symciper.search.options import NAMING, Options
 
 DEFAULT_MAX_SIZE = 60
@@ -21,9 +22,9 @@ LIMITING = ("sub_of", "forbid")  # these may name terms that cannot all be in on
 
 
 class Wishes(NamedTuple):
-    """An alphabet that can spell what the user named, the constraints in it, and where to start."""
+    """A form that can spell what the user named, the constraints in it, and where to start, if anywhere."""
 
-    alphabet: Alphabet
+    form: Form
     constraints: Constraints
     starts: list[Structure]
 
@@ -42,6 +43,10 @@ def wishes_in(
     max_degree: float = math.inf,
     default_size: float = DEFAULT_MAX_SIZE,
 ) -> Wishes:
+    dimensions = None if options.units is None else consistency.dimensions_of(table, options, form.link)
+    if dimensions and consistency.rules_out(form, options, dimensions):
+        return Wishes(form, Constraints(), [])
+    form = consistency.narrowed(form, table, options, dimensions) if dimensions else form
     alphabet = form.alphabet
     pairs = options.language != "polynomial"
     written = {option: read_option(getattr(options, option), option, table.notation, pairs) for option in NAMING}
@@ -65,12 +70,26 @@ def wishes_in(
         named["forbid"],
         options.hierarchy,
     )
+    if dimensions:
+        consistency.check_terms(dimensions, (*named["initial"], *named["require"]), None)
+        constraints = consistency.constrained(constraints, alphabet, table, dimensions)
     starts = constraints.starts(alphabet, named["initial"])
+    if dimensions and starts == [()] and constraints.dimensions:
+        starts += consistency.first_structures(alphabet, dimensions, constraints)
     # Two rows to spare leave something to judge an equation by. Limits that the user did not set give way.
     room = math.floor(min(table.weight, len(table.sample)) - 2)
     default = default_size if options.max_size is None and options.refinement == "extended" else math.inf
     max_size = max(min(constraints.max_size, default, room), min(map(len, starts)))
-    return Wishes(alphabet, replace(constraints, max_size=max_size), [s for s in starts if len(s) <= max_size])
+    starts = [start for start in starts if len(start) <= max_size]
+    return Wishes(replace(form, alphabet=alphabet), replace(constraints, max_size=max_size), starts)
+
+
+def check_units(form: Form, table: Table, options: Options) -> None:
+    """Name what makes a request with units impossible, given the largest form that will be searched."""
+    dimensions = consistency.dimensions_of(table, options)
+    consistency.check_terms(dimensions, (), options.constant)
+    form, constraints, _ = wishes_in(form, table, options)
+    consistency.check_possible(form.alphabet, table, dimensions, constraints)
 
 
 def _centres(alphabet: Alphabet, formulas: list[list[Atom]]) -> dict[Atom, Atom]:
