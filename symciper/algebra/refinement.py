@@ -69,7 +69,7 @@ class Grid:
 
 def add_variable(grid: Grid, constraints: Constraints) -> None:
     """Add a term of the first degree."""
-    for stem in (ONE, *constraints.blocked_above(ONE)):
+    for stem in (ONE, *constraints.blocked_above(ONE), *constraints.leads):
         grid.marked[-1, grid.columns(stem)] = True
 
 

@@ -18,6 +18,7 @@ from symciper.algebra.terms import (
     Structure,
     Term,
     atoms_in,
+    divisors,
     lower_neighbours,
     multiply,
     power,
@@ -119,10 +120,9 @@ def consistent_terms(
     measured = _measured(alphabet.letters, dimensions)
     # A difference is one move from either of its variables, so it is only listed if nothing else will do.
     plain = {atom: value for atom, value in measured.items() if not any(a in measured for a in atoms_in(atom.operands))}
-    highest = min(constraints.max_degree, constraints.max_length)
     for letters in (plain, measured)[: 1 + (len(plain) < len(measured))]:
         terms = monomials(alphabet, letters, wanted)
-        legal = (term for term in terms if alphabet.cost(term) <= highest and not constraints.against_term(term))
+        legal = (term for term in terms if not _obstacle(term, alphabet, constraints))
         if first := next(legal, None):
             yield first
             yield from legal
@@ -157,8 +157,7 @@ def check_possible(alphabet: Alphabet, table: Table, dimensions: Dimensions, con
         return
     start = f"{target!r} has {dimensions.words(wanted)}"
     if term := next(consistent_terms(alphabet, dimensions, Constraints(), wanted), None):
-        cost = alphabet.cost(term)
-        option = constraints.against_term(term) or ("max_degree" if cost > constraints.max_degree else "max_length")
+        cost, option = alphabet.cost(term), _obstacle(term, alphabet, constraints)
         raise InputError(
             f"{start}, and the constraints rule out every term that has it. The simplest is "
             f"{table.notation.name(term)}, of degree {cost}. Loosen {option}, or {_LOOSEN}."
@@ -179,6 +178,14 @@ def first_structures(alphabet: Alphabet, dimensions: Dimensions, constraints: Co
     terms = itertools.islice(consistent_terms(alphabet, dimensions, constraints, dimensions.wanted), STARTS)
     structures = (constraints.completed((term,)) for term in terms)
     return [structure for structure in structures if not constraints.against(structure, alphabet.cost)]
+
+
+def _obstacle(term: Term, alphabet: Alphabet, constraints: Constraints) -> str | None:
+    """Return the option that keeps a consistent term out of every equation."""
+    if constraints.hierarchy and any(map(constraints.against_term, divisors(term) - {term})):
+        return "hierarchy"
+    limits = {"max_degree": constraints.max_degree, "max_length": constraints.max_length}
+    return next((name for name in limits if alphabet.cost(term) > limits[name]), constraints.against_term(term))
 
 
 def _constants(alphabet: Alphabet, table: Table) -> dict[Atom, float]:
