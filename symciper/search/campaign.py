@@ -13,10 +13,11 @@ from symciper.fitting.form import Fit, Form
 from symciper.fitting.problem import Problem
 from symciper.model.result import Stats
 from symciper.search.advisers import swept, weeded
-from symciper.search.beam import BeamSearch, Tactics
+from symciper.search.beam import BeamSearch
 from symciper.search.clock import Clock
 from symciper.search.judge import Judge
 from symciper.search.options import Options
+from symciper.search.tactics import Tactics
 from symciper.search.wishes import DEFAULT_MAX_SIZE, wishes_in
 
 LOOKAHEAD = 5
@@ -44,7 +45,12 @@ class Campaign:
         self.tactics = Tactics(options.beam_width, options.improvement, options.screen, options.prune)
         if self.operator.wide:
             self.tactics = replace(
-                self.tactics, lookahead=LOOKAHEAD, patience=PATIENCE, advisers=(weeded,), rescuers=(swept,)
+                self.tactics,
+                thrifty=True,
+                lookahead=LOOKAHEAD,
+                patience=PATIENCE,
+                advisers=(weeded,),
+                rescuers=(swept,),
             )
         clock.status = self._status
 
@@ -65,8 +71,8 @@ class Campaign:
         refiner = Refiner(self.operator, alphabet, constraints)
         search = self._search(problem, refiner, self.tactics)
         search.start((start, None) for start in starts)
-        if like and search.beam:
-            front = [fit for size, (_, fit) in sorted(like.front.items()) if size <= len(like.best.fit.terms)]
+        if like and search.started:
+            front = [fit for size, (_, fit) in sorted(like.standings.front.items()) if size <= len(like.best.fit.terms)]
             seeds = (
                 refiner.legal(tuple(t for t in fit.terms if alphabet.allows(t) and refiner.cost(t) <= max_degree))
                 for fit in front
@@ -77,7 +83,7 @@ class Campaign:
 
     def enter(self, search: BeamSearch, up_to: float = math.inf) -> None:
         """Run a search whose answer may be returned."""
-        if search.beam:
+        if search.started:
             rival = self.leader.best if self.entrants else None
             self.entrants += [] if search in self.entrants else [search]
             self.clock.running = True
@@ -95,7 +101,7 @@ class Campaign:
         tactics = replace(self.tactics, lookahead=0, greedy=True, screen=True)
         search = self._search(problem, scout.refiner, tactics)
         search.start(_finalists(scout), scout.best.fit)
-        if search.beam:
+        if search.started:
             self.entrants = [search]
             search.run()
 
@@ -112,8 +118,11 @@ class Campaign:
 def _finalists(search: BeamSearch) -> Iterable[tuple[Structure, Structure | None]]:
     """Yield the best structure's derivation, and then the front and the runners-up, each after its parent."""
     lattice, size = search.lattice, len(search.best.fit.terms)
-    fits: dict[object, Fit] = {lattice._node(fit.terms): fit for _, fit in search.fitted}
-    chosen = [*search.beam[:SEEDS], *(scored for n, scored in sorted(search.front.items()) if n <= size + 1)]
+    fits: dict[object, Fit] = {lattice._node(fit.terms): fit for _, fit in search.standings.fitted}
+    chosen = [
+        *search.standings.beam[:SEEDS],
+        *(scored for n, scored in sorted(search.standings.front.items()) if n <= size + 1),
+    ]
     seeded = set(lattice.derivation(lattice._node(search.best.fit.terms)))
     seeded.update(lattice._node(fit.terms) for _, fit in chosen)
     for node in lattice.graph:  # in the order of discovery

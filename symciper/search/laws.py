@@ -105,7 +105,7 @@ class _Ladder:
             )
             search = self._advised(campaign.begin(form, max_size=MAX_LAW_SIZE, like=like), language)
         campaign.enter(search, up_to)
-        if search.beam:
+        if search.started:
             self.searches[rung, link], self.reach[search] = search, max(up_to, self.reach.get(search, 0))
             if search.best.fit.rss <= search.judge.floor:
                 search.run()  # an exact equation may yet have a shorter spelling
@@ -123,11 +123,10 @@ class _Ladder:
         return list(dict.fromkeys(link for _, link in ranked if link.name != "log(y)"))[:count]
 
     def _advised(self, search: BeamSearch, language: Language) -> BeamSearch:
-        if self.campaign.operator.wide and search.beam:
+        if self.campaign.operator.wide and search.started:
             advice = LawAdvisers(search.problem, language)
             search.tactics = replace(
                 search.tactics,
-                width=math.ceil(search.tactics.width / 2),
                 lookahead=2,
                 patience=math.inf,
                 advisers=(

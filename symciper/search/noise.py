@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 
-from symciper.fitting.problem import has_zero_target
 from symciper.search.beam import BeamSearch
 from symciper.search.campaign import Campaign
 
@@ -16,11 +15,11 @@ def prefers_other_noise(campaign: Campaign) -> bool:
     leader, table = campaign.leader, campaign.table
     if campaign.options.noise_kind != "auto" or leader.best.fit.rss <= leader.judge.floor:
         return False
-    if table.sample.windows is not None or has_zero_target(table):
+    if table.sample.windows is not None or table.zero_target:
         return False
     form = replace(leader.problem.form, relative=not leader.problem.form.relative)
     trial = campaign.begin(form, like=leader, max_size=leader.refiner.constraints.max_size)
-    return bool(trial.beam) and trial.best.bits < leader.best.bits + NEAR and _is_credible(trial)
+    return trial.started and trial.best.bits < leader.best.bits + NEAR and _is_credible(trial)
 
 
 def _is_credible(search: BeamSearch) -> bool:

@@ -51,4 +51,4 @@ def _degree(search: BeamSearch) -> int:
 
 def _lowest(search: BeamSearch) -> int:
     """Return the lowest cap that the user's own terms allow."""
-    return max([1, *map(search.refiner.cost, search.fitted[0].fit.terms)])
+    return max([1, *map(search.refiner.cost, search.standings.fitted[0].fit.terms)])

@@ -11,8 +11,9 @@ from symciper.fitting.problem import Problem
 from symciper.model.build import build_models
 from symciper.model.model import Model
 from symciper.model.result import Result
-from symciper.search.beam import BeamSearch, Scored
+from symciper.search.beam import BeamSearch
 from symciper.search.campaign import Campaign
+from symciper.search.standings import Scored
 
 RUNNERS_UP = 10
 QUICK_ROWS = 200_000  # a pass over this many rows is too short to matter to a time limit
@@ -37,7 +38,9 @@ def verdict(campaign: Campaign, cut_short: str | None) -> Result:
         witness = Problem(table.of(table.sample), problem.form)
         notes.append(f"The search ended early, so RMSE and R² were measured on a sample of {len(table.sample):,} rows.")
     front = list(_front(search, best))
-    runners_up = [scored for scored in sorted(search.fitted, key=Scored.rank) if scored is not best][:RUNNERS_UP]
+    runners_up = [scored for scored in sorted(search.standings.fitted, key=Scored.rank) if scored is not best][
+        :RUNNERS_UP
+    ]
     fits = list(dict.fromkeys(fit for _, fit in (best, *front, *runners_up)))
     degree = max(min(3, search.refiner.constraints.max_degree), *search.lattice._degrees(best.fit.terms), 1)
     scored = list(zip(fits, search.judge.parts(fits), strict=True))
@@ -65,7 +68,7 @@ def verdict(campaign: Campaign, cut_short: str | None) -> Result:
 def _best(search: BeamSearch) -> Scored:
     """Return the shortest code, unless it just misses the precision and terms that really pay would meet it."""
     best, judge = search.best, search.judge
-    for scored in sorted(search.front.values(), key=Scored.rank):
+    for scored in sorted(search.standings.front.values(), key=Scored.rank):
         if best.fit.rss > judge.floor >= scored.fit.rss:
             unrewarded = search.problem.rows / 2 * np.log2(judge.floor / max(scored.fit.rss, 1e-300))
             return scored if scored.bits - unrewarded < best.bits else best
@@ -74,7 +77,7 @@ def _best(search: BeamSearch) -> Scored:
 
 def _front(search: BeamSearch, best: Scored) -> Iterator[Scored]:
     """Yield the best of each size, up to the first that leaves only round-off."""
-    for _, scored in sorted((search.front | {len(best.fit.terms): best}).items()):
+    for _, scored in sorted((search.standings.front | {len(best.fit.terms): best}).items()):
         yield scored
         if scored.fit.rss <= search.problem.floor * search.problem.rows and len(scored.fit.terms) >= len(
             best.fit.terms

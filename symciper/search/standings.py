@@ -1,0 +1,74 @@
+"""What a search has found so far: its beam, its front, and everything else that it fitted."""
+
+import math
+import statistics
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from symciper.algebra.terms import Structure
+from symciper.fitting.form import Fit
+
+TIE = 1e-7  # bits that round-off could account for
+
+
+class Scored(NamedTuple):
+    bits: float
+    fit: Fit
+
+    @property
+    def size(self) -> int:
+        return len(self.fit.terms)
+
+    def rank(self) -> tuple[float, Structure]:
+        return round(self.bits, 7), self.fit.terms  # round-off must not settle a tie
+
+
+class Standings:
+    """Scored fits, in order.
+
+    Attributes
+    ----------
+    beam
+        The best ``width`` of those that came below the entry mark, best first.
+    front
+        The best of each size.
+    fitted
+        All of them.
+    """
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self.beam: list[Scored] = []
+        self.front: dict[int, Scored] = {}
+        self.fitted: list[Scored] = []
+        self._entry = math.inf
+
+    @property
+    def best(self) -> Scored:
+        return self.beam[0]
+
+    @property
+    def beam_mark(self) -> float:
+        """The bits that a structure has to beat to enter the beam."""
+        return min(self._entry, self.beam[-1].bits if len(self.beam) >= self.width else math.inf)
+
+    def front_mark(self, size: int) -> float:
+        """Return the bits that a structure has to beat to be the best of its size."""
+        return self.front[size].bits if size in self.front else math.inf
+
+    def of_size(self, size: int) -> list[Scored]:
+        return sorted((scored for scored in self.fitted if scored.size == size), key=Scored.rank)
+
+    def demand(self, improvement: float) -> None:
+        """Set the entry mark to a multiple of the beam's mean: the paper's rule, for a score of either sign."""
+        mean = statistics.fmean(bits for bits, _ in self.beam)
+        self._entry = mean + (improvement - 1) * abs(mean)
+
+    def keep(self, newcomers: Iterable[Scored]) -> None:
+        ranked = sorted(newcomers, key=Scored.rank)
+        for scored in ranked:
+            if scored.bits < self.front_mark(scored.size) - TIE:
+                self.front[scored.size] = scored
+        self.fitted += ranked
+        entering = (scored for scored in ranked if scored.bits < self._entry)
+        self.beam = sorted((*self.beam, *entering), key=Scored.rank)[: self.width]
