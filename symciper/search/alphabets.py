@@ -37,7 +37,7 @@ def polynomial_alphabet(table: Table, centre: bool = False) -> Alphabet:
 
 def round_centre(table: Table, index: int) -> float:
     """Return the roundest number near a column's mean, or 0 if that is near enough."""
-    values, counts = table.sample.inputs[index], table.sample.weights
+    values, counts = table.sample.inputs[index], table.sample.weights if table.sample.windows is None else None
     mean = float(np.average(values, weights=counts))
     spread = math.sqrt(np.average((values - mean) ** 2, weights=counts))
     if abs(mean) <= spread / 2 or not spread:
