@@ -16,6 +16,8 @@ from symciper.errors import InputError, listing
 
 LARGEST, SMALLEST = 1e150, 1e-150  # their squares are still floats
 
+UNSEEN = -1.0  # in place of a level's index
+
 _TRUTHS = {"true": True, "false": False}
 
 
@@ -57,8 +59,8 @@ def tally(frame: Frame, position: int) -> Counter[Level]:
     return counts
 
 
-def encode(frame: Frame, position: int, column: Column) -> Floats:
-    """Return a column as floats, with NaN where a cell is missing."""
+def encode(frame: Frame, position: int, column: Column, lenient: bool = False) -> Floats:
+    """Return a column as floats, with NaN where a cell is missing. If ``lenient``, a new level is `UNSEEN`."""
     values = frame.columns[position]
     if column.levels is None and values.dtype.kind in "biuf":
         return values.astype(float, copy=False)
@@ -68,10 +70,19 @@ def encode(frame: Frame, position: int, column: Column) -> Floats:
     cells = _hashable(frame, position)
     codes = {level: float(index) for index, level in enumerate(column.levels or ())}
     meaning = {cell: _meaning(label(cell), None if column.levels is None else codes) for cell in set(cells)}
+    if lenient and column.levels is not None:
+        meaning = {cell: UNSEEN if code is None else code for cell, code in meaning.items()}
     if None in meaning.values():
         row = next(row for row, cell in enumerate(cells) if meaning[cell] is None)
         raise _unreadable(column, label(cells[row]), frame.row(row))
     return np.fromiter(map(meaning.__getitem__, cells), float, len(cells))
+
+
+def check_seen(frame: Frame, position: int, column: Column, unseen: Array) -> None:
+    """Refuse the first of the rows that are flagged for a new level."""
+    if unseen.any():
+        row = int(unseen.argmax())
+        raise _unreadable(column, label(_hashable(frame, position)[row]), frame.row(row))
 
 
 def check_finite(frame: Frame, name: str, values: Floats, way_out: str | None) -> Array | None:

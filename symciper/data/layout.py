@@ -98,8 +98,6 @@ class Layout:
         Why the others are not, where the user should be told.
     drop
         Whether a row with a missing cell is dropped, and not refused.
-    absent
-        For some inputs, levels that occur only in rows which are left out.
     """
 
     notation: Notation
@@ -107,7 +105,6 @@ class Layout:
     positions: dict[int, int]
     unread: dict[int, str] = field(default_factory=dict)
     drop: bool = False
-    absent: dict[int, tuple[Level, ...]] = field(default_factory=dict)
 
     def encode(self, frame: Frame) -> tuple[Block, Dropped]:
         way_out = None if self.drop else 'Fill it in, or pass missing="drop" to leave such rows out.'
@@ -129,6 +126,9 @@ class Layout:
         lost = np.any([np.zeros(len(frame), bool), *missing.values()], axis=0)
         dropped = Dropped(int(lost.sum()), frozenset(missing), tuple(map(frame.row, np.flatnonzero(lost)[:3].tolist())))
         idle = lost if counts is None else lost | (counts == 0)
+        for index, position in self.positions.items():
+            if (column := self.notation.columns[index]).levels is not None:  # a row that is left out may have any level
+                cells.check_seen(frame, position, column, (inputs[index] == cells.UNSEEN) & ~idle)
         block = Block(inputs, target, counts, sigma)
         return block[~idle] if idle.any() else block, dropped
 
@@ -152,9 +152,7 @@ class Layout:
                 yield block
 
     def _input(self, frame: Frame, index: int) -> Floats:
-        column = self.notation.columns[index]
-        known = Column(column.name, column.levels and column.levels + self.absent.get(index, ()))
-        return cells.encode(frame, self.positions[index], known)
+        return cells.encode(frame, self.positions[index], self.notation.columns[index], lenient=True)
 
 
 def doubtful(frame: Frame, roles: Roles, categorical: Collection[str]) -> list[int]:

@@ -5,6 +5,7 @@ into a count. It is therefore the same however the rows are ordered, partitioned
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,28 @@ from symciper.data.layout import Dropped, Layout
 SAMPLE_ROWS = 5000
 
 _ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+
+
+class Moments(NamedTuple):
+    """The target's mean and its sum of squares about it, with each row weighted by its count and error bar."""
+
+    weight: float = 0.0
+    mean: float = 0.0
+    scatter: float = 0.0
+
+    @classmethod
+    @np.errstate(all="ignore")  # extreme error bars overflow, and then the sample has to serve
+    def of(cls, block: Block) -> "Moments":
+        weights = block.weights if block.sigma is None else block.weights / block.sigma**2
+        if not (weight := weights.sum()):
+            return cls()
+        mean = weights @ block.target / weight
+        return cls(float(weight), float(mean), float(weights @ np.square(block.target - mean)))
+
+    def merged(self, other: "Moments") -> "Moments":
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / weight if weight else 0.0
+        return Moments(weight, self.mean + share * gap, self.scatter + other.scatter + share * self.weight * gap * gap)
 
 
 @dataclass(frozen=True)
@@ -32,6 +55,8 @@ class Profile:
         The indices of the levels that occur in each category.
     sample, hashes
         Up to `SAMPLE_ROWS` + 1 distinct rows, and their hashes.
+    zero_target
+        Whether the target is 0 in any row.
     """
 
     rows: int
@@ -42,6 +67,8 @@ class Profile:
     sample: Block
     hashes: Array
     dropped: Dropped
+    zero_target: bool
+    moments: Moments
 
     @property
     def complete(self) -> bool:
@@ -57,6 +84,8 @@ class Profile:
             {index: levels | other.levels[index] for index, levels in self.levels.items()},
             *_smallest(self.sample.joined(other.sample), np.concatenate([self.hashes, other.hashes])),
             self.dropped.merged(other.dropped),
+            self.zero_target or other.zero_target,
+            self.moments.merged(other.moments),
         )
 
 
@@ -75,6 +104,8 @@ def profile_block(block: Block, dropped: Dropped, layout: Layout) -> Profile:
         {index: frozenset(np.flatnonzero(np.bincount(columns[index].astype(int))).tolist()) for index in categories},
         *_smallest(block, np.concatenate([_hashes(part) for part in block.split(4 * BLOCK_ROWS)])),
         dropped,
+        not block.target.all(),
+        Moments.of(block),
     )
 
 

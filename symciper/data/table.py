@@ -46,6 +46,10 @@ class Table:
         The relative precision of the numbers as they came.
     notes
         What the user should know about how the table was read.
+    zero_target
+        Whether the target is 0 in any row.
+    scatter
+        The target's sum of squares about its mean on all rows, weighted by counts and error bars, if it is known.
     """
 
     notation: Notation
@@ -61,6 +65,8 @@ class Table:
     unread: frozenset[int] = frozenset()
     rounding: float = float(np.finfo(float).eps)
     notes: tuple[str, ...] = ()
+    zero_target: bool = False
+    scatter: float = np.nan
 
     def of(self, block: Block) -> "Table":
         """Return a table of some of the sample's rows, read in the same way."""
@@ -152,6 +158,8 @@ def prepare(
         frozenset(layout.unread),
         _rounding(head, layout, idle, profile),
         (*head.notes, *_dropped_note(profile.dropped), *idle.values()),
+        profile.zero_target,
+        profile.moments.scatter,
     )
 
 
@@ -234,12 +242,7 @@ def _without_absent_levels(layout: Layout, profile: Profile) -> Layout:
         else column
         for index, column in enumerate(layout.notation.columns)
     )
-    absent = {
-        index: tuple(level for level in old.levels if level not in (new.levels or ()))
-        for index, (old, new) in enumerate(zip(layout.notation.columns, columns, strict=True))
-        if old.levels and old != new
-    }
-    return replace(layout, notation=replace(layout.notation, columns=columns), absent=absent)
+    return replace(layout, notation=replace(layout.notation, columns=columns))
 
 
 def _idle(layout: Layout, source: Source, profile: Profile) -> Iterator[tuple[int, str]]:

@@ -17,7 +17,7 @@ from symciper.errors import InputError
 from symciper.fitting import linear, nonlinear, sweep
 from symciper.fitting.columns import Columns, Recipe
 from symciper.fitting.form import Fit, Form
-from symciper.fitting.products import CrossProducts, block_products
+from symciper.fitting.products import CrossProducts, Family, block_products, families, residual_products
 from symciper.fitting.screen import Geometry, geometry
 from symciper.fitting.tangent import Point, Tangent
 
@@ -50,7 +50,7 @@ class Problem:
         self.rows = table.weight
         self.recipe = Recipe(_scales(table, form), form.relative)
         self._whole: Columns | None = None
-        if form.relative and has_zero_target(table):
+        if form.relative and table.zero_target:
             raise InputError(
                 f"{table.notation.target!r} is 0 in some rows, where an error cannot be in proportion to it. "
                 'Pass noise="absolute", or error bars as sigma.'
@@ -63,7 +63,7 @@ class Problem:
         self._guided = guided and not table.complete
         self._products = CrossProducts(len(form.alphabet.factors), self._compute_products)
         self._factor: tuple[dict[Term, int], Floats] | None = None
-        self.unit, self.floor = _magnitudes(self.sample, table.rounding)
+        self.unit, self.floor = _magnitudes(self.sample, table)
 
     def reduce(self, work: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
         """Call ``work(columns, *arguments)`` on every block, and merge the results."""
@@ -105,8 +105,9 @@ class Problem:
         """Return how each parent's refinements lie against it."""
         pairs = list(zip(parents, grids, strict=True))
         if self._guided:
-            requests = [(self.point(fit), grid.stems) for fit, grid in pairs]
-            exact = self.reduce(_residual_products, _add_each, requests, self.form.alphabet.factors)
+            factors = self.form.alphabet.factors
+            requests = [(self.point(fit), families(grid.stems, factors)) for fit, grid in pairs]
+            exact = self.reduce(_residual_products, _add_each, requests, factors)
             return [self._scaled_up(*pair, cr) for pair, cr in zip(pairs, exact, strict=True)]
         self.check()
         if not self.form.linear or self.table.sample.windows is not None:
@@ -172,14 +173,6 @@ class Problem:
         return Geometry(fit.rss, fit.coefficients, found.h / ratio, found.u, d, cr, 1e4 * ratio * found.doubt)
 
 
-def has_zero_target(table: Table) -> bool:
-    return bool(table.low[-1] <= 0 <= table.high[-1]) and table.source.reduce(_has_zero, operator.or_, carry_on)
-
-
-def _has_zero(block: Block) -> bool:
-    return not block.target.all()
-
-
 def _on(work: Callable[..., T], recipe: Recipe, arguments: tuple[Any, ...], block: Block) -> T:
     with np.errstate(all="ignore"):
         return work(Columns(block, recipe), *arguments)
@@ -189,9 +182,10 @@ def _add_each(left: list[Floats], right: list[Floats]) -> list[Floats]:
     return list(map(operator.add, left, right))
 
 
-def _residual_products(columns: Columns, requests: list[tuple[Point, Structure]], factors: Structure) -> list[Floats]:
-    tangents = ((Tangent(columns, point), stems) for point, stems in requests)
-    return [tangent.cross(tangent.residual()[None], stems, factors)[0] for tangent, stems in tangents]
+def _residual_products(
+    columns: Columns, requests: list[tuple[Point, list[Family]]], factors: Structure
+) -> list[Floats]:
+    return [residual_products(Tangent(columns, point), stems, factors) for point, stems in requests]
 
 
 def _losses(
@@ -221,11 +215,13 @@ def _scales(table: Table, form: Form) -> dict[Atom, float]:
     return scales
 
 
-def _magnitudes(sample: Columns, rounding: float) -> tuple[float, float]:
+def _magnitudes(sample: Columns, table: Table) -> tuple[float, float]:
     """Return the target's variance, and the mean square of its round-off."""
     target, counts = sample.block.target, sample.block.weights
     weights = counts if sample.root is None or sample.recipe.relative else sample.root**2
     square = float(sample.target @ sample.target) / counts.sum()
     variance = float(weights @ (target - np.average(target, weights=weights)) ** 2) / counts.sum()
-    floor = max(square * max(2 * rounding, 1e-14) ** 2, variance * 1e-24, 1e-300)
+    if not table.complete and 0 < table.scatter < math.inf:  # or bits would change with the columns that are read
+        variance = table.scatter / table.weight * (1 if sample.recipe.relative else sample.recipe.typical_error**2)
+    floor = max(square * max(2 * table.rounding, 1e-14) ** 2, variance * 1e-24, 1e-300)
     return max(variance, floor), floor

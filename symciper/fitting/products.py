@@ -6,16 +6,26 @@ a row of one matrix product, and depend only on term times stem. So where T1*T2 
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from symciper.algebra.terms import Atom, Term
+from symciper.algebra.terms import Atom, Term, in_denominator, power
 from symciper.arrays import Array, Floats
 from symciper.fitting.columns import Columns
+from symciper.fitting.tangent import Tangent
 
 CACHE_BYTES = 128 << 20
 
 Request = tuple[Term, list[Term]]  # one term, and the others to multiply it by
+
+
+class Family(NamedTuple):
+    """The places of some stems, each of which is the head times a factor. With no factors, the head is the stem."""
+
+    head: Term
+    rows: list[int]
+    factors: list[int]
 
 
 def block_products(columns: Columns, factors: Sequence[Term], requests: list[Request], stems: list[Term]) -> Floats:
@@ -24,6 +34,34 @@ def block_products(columns: Columns, factors: Sequence[Term], requests: list[Req
     weighted = columns.back(columns.mix(across))
     rows = [columns.stack(others) @ (weighted * columns.term(one)).T for one, others in requests]
     return np.vstack([*rows, np.square(columns.stack(stems)) @ (weighted * across).T])
+
+
+def families(stems: Sequence[Term], factors: Sequence[Term]) -> list[Family]:
+    """Group the stems that are one head times different factors, so that their columns come from one product."""
+    places = {factor: place for place, factor in enumerate(factors) if not in_denominator(factor)}
+    found: dict[tuple[Term, bool], Family] = {}
+    for row, stem in enumerate(stems):
+        head, place = stem, None
+        if stem and stem[-1][1] >= 1 and (place := places.get(power(stem[-1][0]))) is not None:
+            atom, exponent = stem[-1]
+            head = stem[:-1] if exponent == 1 else (*stem[:-1], (atom, exponent - 1))
+        family = found.setdefault((head, place is None), Family(head, [], []))
+        family.rows.append(row)
+        family.factors.extend([] if place is None else [place])
+    return list(found.values())
+
+
+def residual_products(tangent: Tangent, stems: Sequence[Family], factors: Sequence[Term]) -> Floats:
+    """Return `Tangent.cross` of the residual. The stems' columns are never all at hand, and so stay in cache."""
+    gain, plain = tangent.gain(), tangent.stack(factors)
+    pulled = tangent.columns.back(tangent.residual())
+    across = (plain * (pulled if gain is None else pulled * gain)).T
+    sums = np.empty((sum(len(family.rows) for family in stems), len(factors)))
+    for family in stems:
+        down = plain[family.factors] if family.factors else np.ones((1, len(across)))
+        down *= tangent.term(family.head)
+        sums[family.rows] = down @ across
+    return sums.ravel()
 
 
 class CrossProducts:
