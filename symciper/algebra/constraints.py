@@ -33,6 +33,8 @@ class Constraints:
         Stems to offer every parent, where legal terms are too far apart for one move to join them.
     dress
         Gives a term the physical constants that its units call for. The rows cannot tell where they go.
+    computable
+        Whether a term and its coefficient are within the range of a float.
     """
 
     max_size: float = math.inf
@@ -46,6 +48,7 @@ class Constraints:
     dimensions: Callable[[Term], bool] | None = None
     leads: Structure = ()
     dress: Callable[[Term], Term] | None = None
+    computable: Callable[[Term], bool] | None = None
 
     @property
     def name_terms(self) -> bool:
@@ -69,6 +72,8 @@ class Constraints:
             return "max_length"
         if not all(any(divides(lower, term) for term in structure) for lower in self.super_of):
             return "super_of"
+        if self.computable and not all(map(self.computable, structure)):
+            return "the range of a float"
         if self.name_terms or self.dimensions:
             return next(filter(None, map(self.against_term, structure)), None)
         return None

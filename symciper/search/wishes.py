@@ -1,22 +1,40 @@
 """The user's constraints and starting terms, spelt in one form's alphabet."""
 
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from symciper.algebra.alphabet import Alphabet
 from symciper.algebra.constraints import Constraints
 from symciper.algebra.notation import Notation
 from symciper.algebra.reading import read_terms
-from symciper.algebra.terms import ONE, Atom, Structure, Term, atoms_in, columns_in, multiply, power, structure_of
+from symciper.algebra.terms import (
+    ONE,
+    Atom,
+    Structure,
+    Term,
+    atoms_in,
+    columns_in,
+    is_fitted,
+    multiply,
+    power,
+    structure_of,
+)
+from symciper.arrays import Floats
 from symciper.data.table import Table
 from symciper.errors import InputError
+from symciper.fitting.columns import Columns, Recipe
 from symciper.fitting.form import Form
 from symciper.search import consistency
 from symciper.search.options import NAMING, Options
 
 DEFAULT_MAX_SIZE = 60
 HIGHEST_DEGREE = 100
+MAX_DECADES = 302
 
 LIMITING = ("sub_of", "forbid")  # these may name terms that cannot all be in one equation
 
@@ -69,6 +87,7 @@ def wishes_in(
         named["require"],
         named["forbid"],
         options.hierarchy,
+        computable=_computable(form, table),
     )
     if dimensions:
         consistency.check_terms(dimensions, (*named["initial"], *named["require"]), None)
@@ -90,6 +109,28 @@ def check_units(form: Form, table: Table, options: Options) -> None:
     consistency.check_terms(dimensions, (), options.constant)
     form, constraints, _ = wishes_in(form, table, options)
     consistency.check_possible(form.alphabet, table, dimensions, constraints)
+
+
+def _computable(form: Form, table: Table) -> Callable[[Term], bool] | None:
+    """Return a test that a term's factors, in any order, and its coefficient neither overflow nor vanish."""
+    sizes = np.maximum(np.abs(table.low), np.abs(table.high))
+    if all(1e-2 < size < 1e2 for size in sizes if size > 0):
+        return None
+    columns = Columns(table.sample, Recipe())
+
+    def decades(values: Floats) -> float:
+        size = float(np.abs(values).max())
+        return math.log10(size) if 0 < size < math.inf else 0.0
+
+    wanted, of_atom = decades(form.link.apply(sizes[-1:])), functools.cache(lambda a: decades(columns.unscaled(a)))
+
+    @functools.lru_cache(maxsize=4096)
+    def computable(term: Term) -> bool:
+        parts = [exponent * of_atom(atom) for atom, exponent in term if not is_fitted(atom)]
+        large, small = sum(part for part in parts if part > 0), sum(part for part in parts if part < 0)
+        return bool(max(large, -small, abs(wanted - large - small)) <= MAX_DECADES)
+
+    return computable
 
 
 def _centres(alphabet: Alphabet, formulas: list[list[Atom]]) -> dict[Atom, Atom]:
