@@ -129,6 +129,8 @@ def label(ax: Axes, x: str, y: str, caption: str = "") -> None:
     ax.set_ylabel(clipped(y, height, ax.yaxis.label.get_fontproperties().get_size()), **LITERAL)
     ax.set_title(caption, loc="right", size=SMALL, color=GREY, **LITERAL)
     ax.spines[["top", "right"]].set_visible(False)
+    if ax.get_xscale() == "log":  # a short range has its minor ticks labelled, and all nine would collide
+        ax.xaxis.set_minor_locator(matplotlib("ticker").LogLocator(subs=(2, 5)))
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:

@@ -96,7 +96,10 @@ class Scene:
         """Return the scale of an axis that shows some values."""
         known = np.concatenate(values)
         known = known[~np.isnan(known)]
-        return "log" if self.relative and len(known) and 0 < LOG_SPAN * known.min() < known.max() else "linear"
+        if not (self.relative and len(known) and 0 < LOG_SPAN * known.min() < known.max()):
+            return "linear"
+        # Evenly spread values also span decades if one of them is near 0.
+        return "log" if np.median(known) < known.max() / 3 else "linear"
 
     def scatter(self, ax: Axes, x: Floats, y: Floats, bars: Floats | None = None) -> Any:
         """Draw a dot for each row: smaller and fainter the more there are, and larger the more it counts."""
