@@ -11,7 +11,6 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 import symciper
-from symciper.export import latex
 
 PAPER = r"""\documentclass{article}
 \usepackage{amsmath, graphicx}
@@ -36,8 +35,7 @@ figure.savefig(folder / "throw.pdf")
 plt.close(figure)
 
 (folder / "equation.tex").write_text(model.to_latex(), encoding="utf-8")
-coefficients = latex.coefficients(model.summary(), model._equation.notation)
-(folder / "coefficients.tex").write_text(coefficients, encoding="utf-8")
+(folder / "coefficients.tex").write_text(model.summary().to_latex(), encoding="utf-8")
 (folder / "paper.tex").write_text(PAPER, encoding="utf-8")
 
 print(model.summary())

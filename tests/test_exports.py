@@ -242,7 +242,7 @@ def typeset(folder, paragraphs):
 
 
 def coefficients(model):
-    return latex.coefficients(model.summary(), model._equation.notation)
+    return model.summary().to_latex()
 
 
 @needs_latex

@@ -74,7 +74,7 @@ def test_weights_count_as_repeated_rows():
     ("kind", "law", "names"),
     [
         ("ratio", lambda x, p, q, r: (p * x[0] + q * x[1]) / (1 + r * x[0] * x[1]), ["a", "b", "a*b (denominator)"]),
-        ("fitted power", lambda x, c, k: c * x[0] ** k * x[1], ["b*a^0.", "exponent in a^0."]),
+        ("fitted power", lambda x, c, k: c * x[0] ** k * x[1], ["a^0.", "exponent in a^0."]),
         ("log(y)", lambda x, c, k: np.exp(c + k * x[0] / x[1]), ["(constant)", "a/b"]),
         (
             "damped wave",
@@ -175,7 +175,7 @@ def test_a_bad_level(level):
         zoo.specimen("plain")[0].summary(level)
 
 
-@pytest.mark.parametrize("kind", zoo.KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in zoo.KINDS if kind != "snapped"])
 def test_refitting_the_same_rows_changes_nothing(kind):
     model, inputs, y = zoo.specimen(kind)
     again = model.refit(inputs, y, **({"sigma": 0.001 * inputs["b"]} if kind == "error bars" else {}))

@@ -27,10 +27,10 @@ def noisy(values, share=0.002):
     return values + share * np.std(values) * np.random.default_rng(1).normal(size=len(values))
 
 
-def law(target, terms, link="y", intercept=False):
+def law(target, terms, link="y", intercept=False, share=0.002):
     """Fit a law whose terms are given as atoms, which formula text cannot always spell."""
     inputs = columns("ab")
-    y = noisy(target(*inputs.values()))
+    y = noisy(target(*inputs.values()), share)
     table = prepare(inputs, y)
     form = Form(polynomial_alphabet(table).including(terms), intercept, LINKS[link])
     with np.errstate(all="ignore"):
@@ -39,6 +39,11 @@ def law(target, terms, link="y", intercept=False):
 
 def given(inputs, y, formula, **options):
     return symciper.fit(inputs, y, formula, **options), inputs, y
+
+
+def snapped(target, terms):
+    model, inputs, y = law(target, terms, intercept=True, share=1e-7)
+    return model.snapped(), inputs, y
 
 
 def _plain(names):
@@ -101,6 +106,18 @@ _MAKERS = {
     ),
     "damped wave": lambda: law(
         lambda a, b: 2 * np.exp(-0.5 * a) * np.sin(3 * b + 0.7), [power(_WAVE[0]) + power(_WAVE[1])]
+    ),
+    "snapped": lambda: snapped(
+        lambda a, b: 4 * np.pi / 3 * b * np.exp(-a / 2) - a ** (2 / 3) / np.pi**2 + 0.12345,
+        [B + power(_WAVE[0]), power(compound(shapes.FITTED_POWER, A, numbers=[0.7]))],
+    ),
+    "roots": lambda: law(
+        lambda a, b: a**0.8 / b ** (2 / 3) + np.exp(-2 * a) + np.sin(b) ** 2,
+        [
+            power(compound("u0**(1/3)", B), -2) + power(compound("u0**(1/5)", A), 4),
+            power(compound("exp(u0)", A), -2),
+            power(compound("sin(u0)", B), 2),
+        ],
     ),
     "ratio": lambda: law(lambda a, b: (2 * a + b) / (1 + 0.5 * a * b), [A, B, power(TARGET) + A + B]),
     "1/y": lambda: law(lambda a, b: 1 / (1 / a + 2 / b), [power(Atom(0), -1), power(Atom(1), -1)], "1/y"),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import sympy
 
 from symciper.algebra import shapes
+from symciper.algebra.exact import Exact
 from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term
 
 Level = str | float | bool
@@ -14,8 +15,8 @@ Number = Callable[[float], sympy.Expr]
 
 
 def exact(value: float) -> sympy.Expr:
-    """Return a Float that keeps every digit, in print and through `sympy.lambdify`."""
-    return sympy.Float(value, 17)
+    """Return a Float that keeps every digit, in print and through `sympy.lambdify`, or a snapped number."""
+    return value.expr if isinstance(value, Exact) else sympy.Float(value, 17)
 
 
 class Label(sympy.AtomicExpr):  # type: ignore[misc]

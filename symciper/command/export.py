@@ -11,7 +11,6 @@ from collections.abc import Callable
 
 from symciper.command.terminal import deliver, destination, keep_apart
 from symciper.errors import InputError
-from symciper.export import latex
 from symciper.model.model import Model, load
 
 # Each format's writer, and the flag that it takes.
@@ -20,7 +19,7 @@ FORMATS: dict[str, tuple[Callable[..., str], str | None]] = {
     "python": (Model.to_python, "name"),
     "excel": (Model.to_excel, "cells"),
     "latex": (Model.to_latex, None),
-    "latex-table": (lambda model: latex.coefficients(model.summary(), model._equation.notation), None),
+    "latex-table": (lambda model: model.summary().to_latex(), None),
     "text": (str, None),
     "summary": (lambda model: str(model.summary()), None),
 }

@@ -4,9 +4,11 @@ import math
 import numbers
 import re
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 
 import sympy
 
+from symciper.algebra.exact import Exact
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.notation import Level, Notation
 from symciper.errors import InputError
@@ -22,6 +24,7 @@ FRONT_WIDTH = 40
 FRONT_LINES = 32  # for all its equations: a tabular cannot be broken over pages
 
 _FUNCTIONS = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "log": "ln"}
+_WAVE = re.compile(r"(\\(?:sin|cos|tan)h?)([(\\].*)")
 _TOP, _END = "\\begin{aligned}[t]\n&", "\n\\end{aligned}"
 
 
@@ -60,10 +63,15 @@ def front(result: Result) -> str:
     return _tabular("rrrl", ["Terms", "RMSE", "Extra bits", f"Equation for ${target}$"], rows)
 
 
-def coefficients(summary: Summary, notation: Notation) -> str:
+def coefficients(summary: Summary) -> str:
     """Tabulate each fitted number with its standard error, its interval and its p-value."""
-    writer, rows = Latex(notation), []
+    writer, rows = Latex(summary._notation), []
     for place, row in zip(summary._places, summary.rows, strict=True):
+        if isinstance(row.value, Exact):
+            rows.append(
+                [_label(writer, place), writer.text(writer.number(row.value)), r"\text{exact}", *[_figure("-")] * 2]
+            )
+            continue
         value, error, low, high, _, p = map(_figure, tables.cells(row)[1:7])
         p = "< 10^{-12}" if row.p < 1e-12 else p
         rows.append([_label(writer, place), value, error, low if math.isnan(row.p) else f"[{low}, {high}]", p])
@@ -104,7 +112,12 @@ class Latex(Printer):
         return Piece(f"{self.text(base, WHOLE)}^{{{self.text(exponent)}}}", POWER)
 
     def raised(self, base: Piece, exponent: float) -> Piece:
+        if (wave := _WAVE.fullmatch(base.text)) and base.binding == POWER and not base.negative and not exponent % 1:
+            return Piece(f"{wave[1]}^{{{exponent:g}}}{wave[2]}", POWER)
         return self.power(base, Piece(f"{2 * exponent:g}/2" if exponent % 1 else f"{exponent:g}"))
+
+    def rational(self, exponent: Fraction) -> Piece:
+        return Piece(str(abs(exponent)), PRODUCT, exponent < 0)
 
     def digits(self, size: float) -> Piece:
         written = _figure(rounding.digits(size))

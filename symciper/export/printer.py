@@ -4,17 +4,24 @@ The walk is over terms and atoms, not over `Model.expr`, so terms keep their ord
 """
 
 import abc
+import functools
 from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 import sympy
 
 from symciper.algebra import shapes
+from symciper.algebra.exact import Exact
+from symciper.algebra.language import ROOTS
 from symciper.algebra.notation import Column, Level
 from symciper.algebra.terms import COMPOUND, Atom, Term, columns_in
 from symciper.model.equation import Equation, Summand
 
 SUM, PRODUCT, POWER, WHOLE = range(4)
+
+_ROOT_OF = {shape: denominator for denominator, shape in ROOTS.items()}
+_SCALED = sympy.Symbol("a")  # stands for k0*u0, and sorts before a phase
 
 
 class Piece(NamedTuple):
@@ -59,6 +66,10 @@ class Printer(abc.ABC):
         """Raise to a multiple of a half, above 1."""
         return self.power(base, self.number(exponent))
 
+    def rational(self, exponent: Fraction) -> Piece:
+        """Write an exponent that is a fraction."""
+        return self.number(Exact(exponent))
+
     def digits(self, size: float) -> Piece:
         return Piece(repr(size))
 
@@ -93,6 +104,8 @@ class Printer(abc.ABC):
         return piece.text if piece.binding >= binding else self.bracket(piece.text)
 
     def number(self, value: float) -> Piece:
+        if isinstance(value, Exact):
+            return self._monomial(value, [])
         return self.digits(abs(float(value)))._replace(negative=bool(value < 0))
 
     def series(self, summands: list[Summand]) -> Piece:
@@ -100,9 +113,13 @@ class Printer(abc.ABC):
         return pieces[0] if len(pieces) == 1 else Piece(self.lines(self._signed(pieces)), SUM)
 
     def term(self, term: Term, coefficient: float = 1) -> Piece:
-        return self._monomial(coefficient, [(self.atom(atom), exponent) for atom, exponent in term])
+        return self._monomial(coefficient, [self._factor(*factor) for factor in sorted(term, key=_position)])
 
     def atom(self, atom: Atom) -> Piece:
+        if atom.column == COMPOUND and (template := _with_scaled(atom.shape)) is not None:
+            # The scale is the coefficient of its operand, so that it reads -500/T and not -500*1/T.
+            others = dict(zip(shapes.NUMBERS, map(self.number, atom.numbers), strict=False))
+            return self._part(template, others | {_SCALED: self.term(atom.operands[0], atom.numbers[0])})
         if atom.column == COMPOUND:
             return self.shape(atom.shape, [self.term(operand) for operand in atom.operands], atom.numbers)
         if atom.shape == "level":
@@ -119,25 +136,44 @@ class Printer(abc.ABC):
         piece = self.over(self._product(above), self._product(below)) if below else self._product(above)
         return piece._replace(negative=sum(factor.negative for factor in above + below) % 2 == 1)
 
+    def _factor(self, atom: Atom, exponent: float) -> tuple[Piece, float]:
+        """Return a base and its exponent. A power of a root, of a fitted power or of exp is written as one."""
+        if atom.shape == "exp(u0)":
+            return self.call("exp", self.term(atom.operands[0], Exact(Fraction(exponent)))), 1
+        if atom.shape in _ROOT_OF:
+            ratio = Fraction(exponent) / _ROOT_OF[atom.shape]
+        elif atom.shape == shapes.FITTED_POWER and isinstance(number := atom.numbers[0], Exact) and not number.pi:
+            ratio = Fraction(exponent) * number.ratio
+        else:
+            return self.atom(atom), exponent
+        base = self.term(atom.operands[0])
+        if ratio.denominator <= 2:
+            return base, float(ratio)
+        return self.power(base, self.rational(abs(ratio))), 1 if ratio > 0 else -1
+
     def _part(self, part: sympy.Expr, values: Mapping[sympy.Symbol, Piece]) -> Piece:
         if part.is_Symbol:
             return values[part]
         if part.is_NumberSymbol:
             return self.constant(part)
         if part.is_Add:
-            return self._sum([self._part(summand, values) for summand in part.as_ordered_terms()])
+            summands = [1, _SCALED] if part == 1 + _SCALED else part.as_ordered_terms()
+            pieces = [self._part(sympy.S(summand), values) for summand in summands]
+            return self._sum(sorted(pieces, key=lambda piece: piece.negative) if pieces[0].negative else pieces)
         if part.is_Function:
             return self.call(part.func.__name__, self._part(part.args[0], values))
         if part.is_Pow and not _is_power(part):
             return self.power(self._part(part.base, values), self._part(part.exp, values))
         coefficient, factors = part.as_coeff_mul(rational=False)
         powers = [factor.args if _is_power(factor) else (factor, 1) for factor in factors]
-        pieces = [(self._part(base, values), float(exponent)) for base, exponent in powers]
-        if coefficient.is_Rational and coefficient.q != 1:
-            coefficient, pieces = coefficient.p, [(self.number(coefficient.q), -1), *pieces]
-        return self._monomial(float(coefficient), pieces)
+        number = Exact(Fraction(coefficient.p, coefficient.q)) if coefficient.is_Rational else float(coefficient)
+        return self._monomial(number, [(self._part(base, values), float(exponent)) for base, exponent in powers])
 
     def _monomial(self, coefficient: float, powers: list[tuple[Piece, float]]) -> Piece:
+        if isinstance(coefficient, Exact):
+            below_line = [(self.number(coefficient.ratio.denominator), -1)] * (coefficient.ratio.denominator != 1)
+            powers = [*below_line, (self.constant(sympy.pi), coefficient.pi), *powers]
+            coefficient = coefficient.ratio.numerator
         above = [self._raised(base, exponent) for base, exponent in powers if exponent > 0]
         below = [self._raised(base, -exponent) for base, exponent in powers if exponent < 0]
         piece = self.fraction(above if abs(coefficient) == 1 else [self.number(abs(coefficient)), *above], below)
@@ -159,6 +195,20 @@ class Printer(abc.ABC):
         first, *others = pieces
         rest = (f"{'-' if piece.negative else '+'} {self.text(_size(piece), PRODUCT)}" for piece in others)
         return [self.text(first, SUM if first.negative else PRODUCT), *rest]
+
+
+def _position(factor: tuple[Atom, float]) -> tuple[int, bool]:
+    """Keep a power of a column among the columns, and functions after them."""
+    atom = factor[0]
+    inner = atom.operands[0][0][0] if atom.shape in (shapes.FITTED_POWER, *_ROOT_OF) else atom
+    return inner.column, atom.column == COMPOUND
+
+
+@functools.lru_cache(maxsize=1024)
+def _with_scaled(shape: str) -> sympy.Expr | None:
+    """Return a shape as a function of k0*u0, if that is the only way in which it reads its operands."""
+    template = shapes.template(shape).xreplace({shapes.NUMBERS[0] * shapes.OPERANDS[0]: _SCALED})
+    return template if template.free_symbols - {shapes.NUMBERS[1]} == {_SCALED} else None
 
 
 def _size(piece: Piece) -> Piece:

@@ -3,6 +3,8 @@
 import keyword
 from collections.abc import Sequence
 
+import sympy
+
 from symciper.algebra.notation import Level
 from symciper.algebra.terms import Term, columns_in
 from symciper.export.code import Code
@@ -75,6 +77,9 @@ class Python(Code):
 
     def power(self, base: Piece, exponent: Piece) -> Piece:
         return Piece(f"{self.text(base, WHOLE)}**{self.text(exponent, WHOLE)}", POWER)
+
+    def constant(self, constant: sympy.NumberSymbol) -> Piece:
+        return Piece("np.pi" if constant == sympy.pi else "np.e")
 
     def raised(self, base: Piece, exponent: float) -> Piece:
         return self.power(base, Piece(f"{exponent:g}"))

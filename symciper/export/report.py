@@ -15,7 +15,6 @@ from symciper.export.trail import Trail
 from symciper.export.typeset import escaped
 from symciper.model.model import Model
 from symciper.model.result import Result
-from symciper.model.summary import Place
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -74,23 +73,19 @@ def page(found: Result) -> str:
 
 def _coefficients(model: Model) -> list[str]:
     summary = model.summary()
-    t = "z" if summary.noise == "error bars" else "t"
-    head = "term", "value", "std. error", "95% low", "95% high", t, "p", "Bonferroni", "Simes"
     rows = [
-        [_name(model, place), *(escaped(cell).replace("-", "−") for cell in tables.cells(row)[1:])]
+        [
+            tables.named(place, typeset.term(model._equation, place.term, typeset.HTML)),
+            *(escaped(cell).replace("-", "−") for cell in tables.cells(row)[1:]),
+        ]
         for row, place in zip(summary.rows, summary._places, strict=True)
     ]
     return [
         "<h2>Coefficients</h2>",
-        notebook.table(head, rows, words=0) if rows else "",
+        notebook.table(tables.heads(summary), rows, words=0) if rows else "",
         *(notebook.aside(f"{line}.") for line in tables.statistics(summary)),
         notebook.notes(note for note in summary.notes if note not in model.notes),
     ]
-
-
-def _name(model: Model, place: Place) -> str:
-    name = typeset.term(model._equation, place.term, typeset.HTML) if place.term else "(constant)"
-    return {"numerator": name, "denominator": f"{name} (denominator)"}.get(place.role, f"{place.role} in {name}")
 
 
 def _effects(scene: Scene) -> list[str]:

@@ -1,10 +1,8 @@
 """Rounding for display: as few digits as leave the printed equation predicting as the model does."""
 
 import math
-from dataclasses import replace
 
-from symciper.algebra.terms import Term
-from symciper.fitting.form import fitted_atoms
+from symciper.algebra.exact import Exact
 from symciper.model.equation import Equation
 from symciper.model.model import Model
 
@@ -20,19 +18,11 @@ def rounded(model: Model) -> Equation:
     equation, evidence = model._equation, model._evidence
     size = max(abs(evidence.low[-1]), abs(evidence.high[-1]))
     allowed = max(SHARE_OF_ERROR * evidence.rmse, 1e-13 * size) / math.sqrt(max(len(evidence.reach), 1))
-    tolerances = iter([allowed / reach if reach else math.inf for reach in evidence.reach.tolist()])
-
-    def short(value: float) -> float:
-        return shortest(value, next(tolerances))
-
-    intercept = None if equation.intercept is None else short(equation.intercept)
-    coefficients = tuple(map(short, equation.coefficients))
-    atoms = {atom: atom._replace(numbers=tuple(map(short, atom.numbers))) for atom in fitted_atoms(equation.terms)}
-
-    def respelt(term: Term) -> Term:
-        return tuple((atoms.get(atom, atom), exponent) for atom, exponent in term)
-
-    return replace(equation, terms=tuple(map(respelt, equation.terms)), coefficients=coefficients, intercept=intercept)
+    tolerances = [allowed / reach if reach else math.inf for reach in evidence.reach.tolist()]
+    return equation.with_numbers(
+        value if isinstance(value, Exact) else shortest(value, tolerance)
+        for value, tolerance in zip(equation.numbers, tolerances, strict=True)
+    )
 
 
 def shortest(value: float, tolerance: float) -> float:

@@ -4,9 +4,9 @@ import math
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
+from symciper.algebra.exact import Exact
 from symciper.export import text
 from symciper.export.rounding import rounded
-from symciper.model.equation import Equation
 from symciper.model.model import Model
 from symciper.model.summary import Coefficient, Place, Summary, numbers_of, summarise
 
@@ -15,18 +15,15 @@ WIDTH = 100
 
 def summary(model: Model, level: float) -> Summary:
     shown = rounded(model)
-    names = {place: _name(shown, place) for place, _ in numbers_of(shown)}
+    names = {place: named(place, text.term(shown, place.term)) for place, _ in numbers_of(shown)}
     return summarise(model._equation, model._evidence, level, text.equation(model), names)
 
 
 def printed(summary: Summary) -> str:
-    t = "z" if summary.noise == "error bars" else "t"
-    level = f"{100 * summary.level:.10g}%"
-    head = "term", "value", "std. error", f"{level} low", f"{level} high", t, "p", "Bonferroni", "Simes"
     lines = [
         text.wrapped(summary.equation, WIDTH),
         "",
-        *grid([head, *map(cells, summary.rows)]),
+        *grid([heads(summary), *map(cells, summary.rows)]),
         "",
         *statistics(summary),
         *noted(summary.notes),
@@ -34,8 +31,15 @@ def printed(summary: Summary) -> str:
     return "\n".join(lines)
 
 
+def heads(summary: Summary) -> tuple[str, ...]:
+    t, level = "z" if summary.noise == "error bars" else "t", f"{100 * summary.level:.10g}%"
+    return "term", "value", "std. error", f"{level} low", f"{level} high", t, "p", "Bonferroni", "Simes"
+
+
 def cells(row: Coefficient) -> tuple[str, ...]:
     """Write a row, with its value and interval to the second digit of its standard error."""
+    if isinstance(row.value, Exact):
+        return row.term, text.number(row.value), "exact", *"-" * 6
     if math.isnan(row.p):
         return row.term, f"{row.value:.6g}", *"-" * 7
     value, low, high = (measured(number, row.standard_error) for number in (row.value, row.low, row.high))
@@ -51,7 +55,7 @@ def measured(value: float, error: float) -> str:
     >>> measured(2.99971, 0.013), measured(-1234.5, 210.0), measured(3.00012e-9, 4e-13), measured(2.0, 1e-16)
     ('3.000', '-1230', '3.00012e-09', '2')
     """
-    if not value or not error > 1e-9 * abs(value):
+    if not value or not 1e-9 * abs(value) < error < math.inf:
         return f"{value:.10g}"
     first = math.floor(math.log10(abs(value)))
     last = min(math.floor(math.log10(error)) - 1, first)
@@ -95,8 +99,7 @@ def noted(notes: Iterable[str]) -> list[str]:
     return [textwrap.fill(f"Note: {text.printable(note)}", WIDTH, subsequent_indent="      ") for note in notes]
 
 
-def _name(equation: Equation, place: Place) -> str:
-    name = text.term(equation, place.term) if place.term else "(constant)"
-    if place.role == "numerator":
-        return name
-    return f"{name} (denominator)" if place.role == "denominator" else f"{place.role} in {name}"
+def named(place: Place, term: str) -> str:
+    """Say what a number belongs to, given its term in any medium."""
+    name = term if place.term else "(constant)"
+    return {"numerator": name, "denominator": f"{name} (denominator)"}.get(place.role, f"{place.role} in {name}")

@@ -4,17 +4,16 @@ import re
 import shutil
 import textwrap
 from collections.abc import Sequence
+from fractions import Fraction
 
 import sympy
-from sympy.printing.precedence import precedence
-from sympy.printing.str import StrPrinter
 
-from symciper.algebra import shapes
 from symciper.algebra.formula import quoted
-from symciper.algebra.notation import Notation
+from symciper.algebra.notation import Column, Level
 from symciper.algebra.terms import Term
+from symciper.export.printer import POWER, PRODUCT, WHOLE, Piece, Printer
 from symciper.export.rounding import digits, rounded
-from symciper.model.equation import Equation, Summand
+from symciper.model.equation import Equation
 from symciper.model.model import Model
 from symciper.model.result import Result
 
@@ -29,21 +28,33 @@ _STOPS = {
 }
 
 
-class _Printer(StrPrinter):  # type: ignore[misc]
-    def __init__(self, notation: Notation) -> None:
-        super().__init__()
-        self.notation = notation
+class _Text(Printer):
+    """Writes a formula that `symciper.fit` can read."""
 
-    def _print_Float(self, number: sympy.Float) -> str:
-        return digits(float(number))
+    def __init__(self, columns: Sequence[Column]) -> None:
+        super().__init__(columns, [column.name for column in columns])
 
-    def _print_Pow(self, power: sympy.Pow, rational: bool = False) -> str:
-        if power.exp in (sympy.S.Half, -sympy.S.Half, sympy.S.NegativeOne):
-            return str(super()._print_Pow(power, rational))
-        return "^".join(self.parenthesize(part, precedence(power)) for part in power.args)
+    def variable(self, column: int) -> Piece:
+        return Piece(printable(quoted(self.names[column], self.names)))
 
-    def _print_Symbol(self, symbol: sympy.Symbol) -> str:
-        return printable(quoted(symbol.name, (column.name for column in self.notation.columns)))
+    def indicator(self, column: int, level: Level) -> Piece:
+        category = self.columns[column]
+        return Piece(printable(quoted(category.label((category.levels or ()).index(level)), self.names)))
+
+    def call(self, function: str, argument: Piece) -> Piece:
+        return Piece(f"{function}({self.text(argument)})")
+
+    def power(self, base: Piece, exponent: Piece) -> Piece:
+        return Piece(f"{self.text(base, WHOLE)}^{self.text(exponent, WHOLE)}", POWER)
+
+    def raised(self, base: Piece, exponent: float) -> Piece:
+        return self.power(base, self.rational(Fraction(exponent)))
+
+    def digits(self, size: float) -> Piece:
+        return Piece(digits(size))
+
+    def constant(self, constant: sympy.NumberSymbol) -> Piece:
+        return Piece(str(constant))
 
 
 def printable(name: str) -> str:
@@ -57,21 +68,18 @@ def equation(model: Model) -> str:
 
 def formula(equation: Equation) -> str:
     """Write an equation's right-hand side, with its terms in their own order."""
-    total = _sum(equation, equation.numerator)
-    if equation.denominator:
-        above = f"({total})" if len(equation.numerator) > 1 else total
-        total = f"{above}/({_sum(equation, [(1.0, ()), *equation.denominator])})"
-    outer = str(_Printer(Notation(())).doprint(shapes.template(equation.link.inverse)))
-    return outer.replace("u0", total if outer == "u0" or "(u0)" in outer else f"({total})")
+    return _Text(equation.notation.columns).formula(equation)
 
 
-def term(equation: Equation, factors: Term, coefficient: float | None = None) -> str:
+def term(equation: Equation, factors: Term) -> str:
     """Write one term, with its factors in the order of the columns."""
-    above = [_power(equation, ((atom, power),)) for atom, power in factors if power > 0]
-    below = [_power(equation, ((atom, -power),)) for atom, power in factors if power < 0]
-    lead = [] if coefficient in (None, 1) else [digits(coefficient or 0.0)]
-    top = "*".join(lead + above) or "1"
-    return top if not below else f"{top}/{below[0]}" if len(below) == 1 else f"{top}/({'*'.join(below)})"
+    writer = _Text(equation.notation.columns)
+    return writer.text(writer.term(factors), PRODUCT)
+
+
+def number(value: float) -> str:
+    writer = _Text(())
+    return writer.text(writer.number(value))
 
 
 def result(found: Result) -> str:
@@ -126,14 +134,3 @@ def _front(found: Result, width: int) -> list[str]:
 
 def _r2(value: float) -> str:
     return f"{value:.4f}" if value < 0.9999 else f"{value:.8g}"
-
-
-def _power(equation: Equation, factor: Term) -> str:
-    expr = equation.notation.term(factor, labels=True)
-    text = str(_Printer(equation.notation).doprint(expr))
-    return f"({text})" if expr.is_Add or expr.is_Mul else text
-
-
-def _sum(equation: Equation, summands: list[Summand]) -> str:
-    text = "".join(f" {'-' if value < 0 else '+'} {term(equation, factors, abs(value))}" for value, factors in summands)
-    return ("-" if text.startswith(" -") else "") + text[3:] if text else "0"

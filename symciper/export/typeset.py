@@ -20,9 +20,10 @@ _TOKEN = re.compile(
     r"v(?P<column>\d+)(?:\[(?P<level>\d+)\])?"
     r"|\^(?P<exponent>\([^()]*\)|-?[\d.]+(?:e[-+]\d+)?)"
     r"|(?P<mantissa>[\d.]+)e(?P<decades>[-+]\d+)"
-    r"|sqrt|[-*]"
+    r"|sqrt|pi|[-*]"
 )
-_SIGNS = {"sqrt": "√", "-": "−", "*": "·"}
+_ROOT = re.compile(r"\((\w+)\^\(1/([1-9]\d?)\)\)")
+_SIGNS = {"sqrt": "√", "pi": "π", "-": "−", "*": "·"}
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,8 @@ def structure(node: sympy.Expr) -> str:
 
 
 def _powers(term: sympy.Expr) -> list[tuple[str, sympy.Rational]]:
-    return sorted((base.name, power) for base, power in term.as_powers_dict().items())
+    factors = ((_ROOT.fullmatch(base.name), base.name, power) for base, power in term.as_powers_dict().items())
+    return sorted((root[1], power / int(root[2])) if root else (name, power) for root, name, power in factors)
 
 
 @functools.lru_cache(maxsize=8192)

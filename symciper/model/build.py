@@ -1,16 +1,20 @@
 """From fits, in a problem's scaled atoms, to models in the user's units."""
 
 import math
+import sys
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
 from symciper.algebra.terms import Term, in_denominator
+from symciper.arrays import Floats
+from symciper.errors import InputError
 from symciper.fitting import polish
 from symciper.fitting.form import Fit
 from symciper.fitting.linear import norms
 from symciper.fitting.problem import Problem
+from symciper.model import waves
 from symciper.model.equation import Equation
 from symciper.model.evidence import Bits, Evidence
 from symciper.model.model import Model
@@ -49,7 +53,9 @@ def build_models(
         scales = np.ones(len(places))
         scales[constant : constant + len(shown)] = [problem.recipe.scale(term) for term in shown]
         coefficients = np.array([fit.coefficients[fit.terms.index(term)] for term in shown])
-        coefficients = coefficients / scales[constant : constant + len(shown)]
+        coefficients = _unscaled(problem, shown, coefficients, scales[constant : constant + len(shown)])
+        numbers = tuple(coefficients.tolist()), fit.intercept
+        equation, turn = waves.upright(Equation(table.notation, tuple(shown), *numbers, form.link, table.named))
         freedom = problem.rows - len(places)
         scatter = math.sqrt(fit.rss / freedom) if freedom > 0 else math.nan
         factor = polish.own_factor(fit)
@@ -63,8 +69,8 @@ def build_models(
             worst,
             noise,
             scatter / problem.recipe.typical_error,
-            spread[places] / scales[:, None],
-            norms(factor)[places] * scales / math.sqrt(problem.rows),
+            turn @ (spread[places] / scales[:, None]),
+            np.abs(turn) @ (norms(factor)[places] * scales) / math.sqrt(problem.rows),
             table.low,
             table.high,
             tuple(map(form.alphabet.cost, shown)),
@@ -73,9 +79,20 @@ def build_models(
             choices,
             notes,
         )
-        numbers = tuple(coefficients.tolist()), fit.intercept
-        models.append(Model(Equation(table.notation, tuple(shown), *numbers, form.link, table.named), evidence))
+        models.append(Model(equation, evidence))
     return models
+
+
+def _unscaled(problem: Problem, terms: Sequence[Term], coefficients: Floats, scales: Floats) -> Floats:
+    """Return coefficients in the user's units, unless one of them or its term is beyond the range of a float."""
+    values = coefficients / scales
+    for term, scaled, *sizes in zip(terms, coefficients, np.abs(values), scales, strict=True):
+        if scaled and not all(sys.float_info.min < size < math.inf for size in sizes):
+            raise InputError(
+                f"The term {problem.table.notation.name(term)} or its coefficient is beyond the range of a float, "
+                "1e-308 to 1e308. Measure its columns in units that bring them nearer to 1."
+            )
+    return values
 
 
 def _by_degree(problem: Problem, term: Term) -> tuple[object, ...]:

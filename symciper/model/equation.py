@@ -1,6 +1,7 @@
 """An equation with its numbers in the user's units: all that is needed to predict, export or save it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import sympy
@@ -13,6 +14,7 @@ from symciper.arrays import Floats
 from symciper.data.block import Block
 from symciper.data.layout import Like, new_inputs
 from symciper.fitting.columns import Columns, Recipe
+from symciper.fitting.form import fitted_atoms
 from symciper.fitting.tangent import Point, Tangent
 
 Summand = tuple[float, Term]
@@ -53,6 +55,21 @@ class Equation:
     @property
     def _summands(self) -> list[Summand]:
         return list(zip(self.coefficients, self.terms, strict=True))
+
+    @property
+    def numbers(self) -> list[float]:
+        """The constant if there is one, the coefficients, and then the numbers inside the fitted atoms."""
+        constant = [] if self.intercept is None else [self.intercept]
+        return [*constant, *self.coefficients, *(value for atom in fitted_atoms(self.terms) for value in atom.numbers)]
+
+    def with_numbers(self, numbers: Iterable[float]) -> "Equation":
+        """Return the equation with others in the places of its `numbers`."""
+        values = iter(numbers)
+        intercept = None if self.intercept is None else next(values)
+        coefficients = tuple(next(values) for _ in self.terms)
+        atoms = {a: a._replace(numbers=tuple(next(values) for _ in a.numbers)) for a in fitted_atoms(self.terms)}
+        terms = tuple(tuple((atoms.get(atom, atom), exponent) for atom, exponent in term) for term in self.terms)
+        return replace(self, terms=terms, coefficients=coefficients, intercept=intercept)
 
     def expr(self, number: Number = exact, labels: bool = False) -> sympy.Expr:
         """Return the formula for the target."""

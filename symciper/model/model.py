@@ -16,7 +16,7 @@ from symciper.arrays import Array, Floats
 from symciper.data.frame import Frame, is_dask
 from symciper.data.partitions import mapped
 from symciper.errors import SymciperWarning
-from symciper.model import intervals, storage
+from symciper.model import intervals, snapping, storage
 from symciper.model.equation import Equation
 from symciper.model.evidence import Bits, Evidence
 from symciper.model.summary import Summary
@@ -202,7 +202,7 @@ class Model:
         return tables.summary(self, level)
 
     def refit(self, X: Any, y: Any = None, **options: Any) -> "Model":
-        """Fit the same terms to other rows.
+        """Fit the same terms to other rows. Every number is fitted afresh, snapped ones too.
 
         Parameters
         ----------
@@ -214,6 +214,25 @@ class Model:
         from symciper import api
 
         return api.refit(self, X, y, options)
+
+    def snapped(self, level: float = 0.99) -> "Model":
+        """Return the model with simple exact numbers where the data allow them, and the others refitted.
+
+        A simple number is a small fraction, alone or times π, π², 1/π or 1/π². It replaces a coefficient,
+        scale or exponent if it is three times as likely as all other values together. No rows are needed.
+
+        Parameters
+        ----------
+        level
+            No number moves outside its confidence interval of this level.
+
+        Examples
+        --------
+        >>> import symciper
+        >>> print(symciper.fit({"r": [1, 2, 3, 4]}, [4.2, 33.5, 113.1, 268.1], "r^3", intercept=False).snapped())
+        y = 4*pi*r^3/3
+        """
+        return Model(*snapping.snapped(self._equation, self._evidence, level))
 
     def to_latex(self, *, width: int | None = 70) -> str:
         """Return the equation for LaTeX's math mode. It needs amsmath alone.

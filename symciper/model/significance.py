@@ -29,14 +29,14 @@ def t_tests(evidence: Evidence, values: Floats, errors: Floats) -> tuple[Floats,
     with np.errstate(all="ignore"):
         t = values / errors
         if is_exact(evidence):  # round-off is not random, so a number is either needed or it is not
-            needed = np.abs(values) > 100 * errors + _round_off(evidence) / evidence.reach
+            needed = np.abs(values) > 100 * errors + round_off(evidence) / evidence.reach
             t = np.where(needed, np.copysign(np.inf, values), 0.0)
     return t, 2 * stdtr(_freedom(evidence), -np.abs(t))
 
 
 def is_exact(evidence: Evidence) -> bool:
     """Whether round-off is all the scatter that there is to judge the numbers by."""
-    return evidence.noise != "error bars" and evidence.freedom > 0 and evidence.rmse <= _round_off(evidence)
+    return evidence.noise != "error bars" and evidence.freedom > 0 and evidence.rmse <= round_off(evidence)
 
 
 def simes_limit(p_values: Iterable[float], bonferroni: float) -> float:
@@ -57,5 +57,5 @@ def _freedom(evidence: Evidence) -> float:
     return math.inf if evidence.noise == "error bars" else evidence.freedom if evidence.freedom > 0 else math.nan
 
 
-def _round_off(evidence: Evidence) -> float:
+def round_off(evidence: Evidence) -> float:
     return ROUND_OFF * float(max(abs(evidence.low[-1]), abs(evidence.high[-1])))

@@ -4,16 +4,18 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import fields
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import sympy
 
 from symciper.algebra import shapes
+from symciper.algebra.exact import Exact
 from symciper.algebra.formula import CONSTANTS, FUNCTIONS
 from symciper.algebra.links import LINKS
 from symciper.algebra.notation import Column, Notation
-from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, atoms_in, centred, compound, indicator, power
+from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, atoms_in, centred, indicator, power
 from symciper.atomic import write_atomically
 from symciper.data.cells import label
 from symciper.data.frame import MAX_COLUMNS
@@ -29,6 +31,7 @@ MAX_BYTES = 128 << 20
 MAX_TERMS = 2_000
 MAX_FACTORS = 100
 MAX_POWER = 200
+MAX_EXACT = 1_000_000
 MAX_NESTING = 3  # of functions in the operands of functions
 
 
@@ -85,7 +88,7 @@ def to_data(equation: Equation, evidence: Evidence) -> dict[str, Any]:
     columns = equation.notation.columns
 
     def summands(pairs: list[tuple[float, Term]]) -> list[dict[str, Any]]:
-        return [{"coefficient": value, "factors": _factors(term, columns)} for value, term in pairs if term]
+        return [{"coefficient": _written(value), "factors": _factors(term, columns)} for value, term in pairs if term]
 
     statistics = {field.name: getattr(evidence, field.name) for field in fields(Evidence)}
     data = {
@@ -93,7 +96,7 @@ def to_data(equation: Equation, evidence: Evidence) -> dict[str, Any]:
         "columns": [{"name": c.name} | ({} if c.levels is None else {"levels": c.levels}) for c in columns],
         "named": equation.named,
         "link": equation.link.name,
-        "intercept": equation.intercept,
+        "intercept": _written(equation.intercept),
         "terms": summands(equation.numerator),
         "denominator": summands(equation.denominator),
         "evidence": statistics | {"bits": evidence.bits._asdict()},
@@ -111,13 +114,13 @@ def from_data(data: Any) -> tuple[Equation, Evidence]:
     for key, lead in (("terms", ()), ("denominator", power(TARGET))):
         for summand in root[key].items(most=MAX_TERMS):
             terms.append(lead + _term(summand.only("coefficient", "factors")["factors"], places))
-            coefficients.append(summand["coefficient"].number())
+            coefficients.append(_number(summand["coefficient"]))
     root["terms"].distinct(terms)
     equation = Equation(
         Notation(columns, root["target"].text()),
         tuple(terms),
         tuple(coefficients),
-        None if root["intercept"].value is None else root["intercept"].number(),
+        None if root["intercept"].value is None else _number(root["intercept"]),
         LINKS[root["link"].choice(list(LINKS))],
         root["named"].flag(),
     )
@@ -130,6 +133,22 @@ def _damaged(path: str | os.PathLike[str], problem: object) -> InputError:
     return InputError(f"{path} is damaged, or is not a saved model: {problem} Restore it, or save the model again.")
 
 
+def _written(value: float | None) -> Any:
+    if isinstance(value, Exact):
+        return {"numerator": value.ratio.numerator, "denominator": value.ratio.denominator, "pi": value.pi}
+    return value
+
+
+def _number(node: Node) -> float:
+    if not isinstance(node.value, dict):
+        return node.number()
+    node.only("numerator", "denominator", "pi")
+    above, below = node["numerator"].integer(-MAX_EXACT), node["denominator"].integer(1)
+    if not 0 < abs(above * below) <= MAX_EXACT:
+        raise node.wrong(f"a fraction other than 0 whose parts multiply to at most {MAX_EXACT:,}")
+    return Exact(Fraction(above, below), int(node["pi"].choice(range(-2, 3))))
+
+
 def _factors(term: Term, columns: Sequence[Column]) -> list[dict[str, Any]]:
     return [_spelling(atom, columns) | {"power": _whole(exponent)} for atom, exponent in term]
 
@@ -137,7 +156,7 @@ def _factors(term: Term, columns: Sequence[Column]) -> list[dict[str, Any]]:
 def _spelling(atom: Atom, columns: Sequence[Column]) -> dict[str, Any]:
     if atom.column == COMPOUND:
         operands = [_factors(operand, columns) for operand in atom.operands]
-        return {"shape": atom.shape, "operands": operands, "numbers": atom.numbers}
+        return {"shape": atom.shape, "operands": operands, "numbers": list(map(_written, atom.numbers))}
     column = columns[atom.column]
     if atom.shape == "level":
         return {"column": column.name, "level": (column.levels or ())[int(atom.numbers[0])]}
@@ -181,9 +200,9 @@ def _atom(node: Node, places: dict[str, tuple[int, Column]], depth: int) -> Atom
         if depth == MAX_NESTING:
             raise node.wrong(f"a column, as shapes are nested at most {MAX_NESTING} deep")
         operands = [_term(operand, places, depth + 1) for operand in node["operands"].items(1, shapes.MAX_OPERANDS)]
-        numbers = [number.number() for number in node["numbers"].items(most=len(shapes.NUMBERS))]
+        numbers = tuple(map(_number, node["numbers"].items(most=len(shapes.NUMBERS))))
         symbols = {*shapes.OPERANDS[: len(operands)], *shapes.NUMBERS[: len(numbers)]}
-        return compound(_shape(node["shape"], symbols), *operands, numbers=numbers)
+        return Atom(COMPOUND, _shape(node["shape"], symbols), tuple(operands), numbers)
     index, column = places[node["column"].choice(places)]
     if column.levels is not None:
         level = node.only("column", "level", "power")["level"].choice(column.levels)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from symciper.algebra.notation import Notation
 from symciper.algebra.terms import Term, power
 from symciper.fitting.form import fitted_atoms
 from symciper.model import significance
@@ -97,11 +98,18 @@ class Summary:
     code: Bits
     notes: tuple[str, ...]
     _places: tuple[Place, ...] = field(kw_only=True)  # one for each row, rounded as printed, for typesetting
+    _notation: Notation = field(kw_only=True)
 
     @property
     def reduced_chi_squared(self) -> float | None:
         """Chi-squared for each degree of freedom, or None without error bars. Honest bars give about 1."""
         return self.scatter**2 if self.noise == "error bars" else None
+
+    def to_latex(self) -> str:
+        """Return a LaTeX ``tabular`` of the numbers, with their standard errors, intervals and p-values."""
+        from symciper.export import latex
+
+        return latex.coefficients(self)
 
     def __repr__(self) -> str:
         from symciper.export import tables
@@ -111,7 +119,7 @@ class Summary:
 
 def summarise(equation: Equation, evidence: Evidence, level: float, text: str, names: dict[Place, str]) -> Summary:
     """Judge an equation's numbers. ``text`` and ``names`` show it and each of them."""
-    values = np.array([value for _, value in numbers_of(equation)])
+    values = np.array(equation.numbers, dtype=float)
     errors = np.array([math.hypot(*row) for row in evidence.spread])
     half = significance.critical(evidence, level) * errors
     t, p = significance.t_tests(evidence, values, errors)
@@ -120,10 +128,10 @@ def summarise(equation: Equation, evidence: Evidence, level: float, text: str, n
     choices = max(evidence.choices, size, 1)
     bonferroni = (1 - float(level)) / choices
     simes = significance.simes_limit(p[first : first + size], bonferroni)
-    columns = values, errors, values - half, values + half, t, p, p < bonferroni, p < simes
+    columns = errors, values - half, values + half, t, p, p < bonferroni, p < simes
     return Summary(
         text,
-        tuple(map(Coefficient, names.values(), *(column.tolist() for column in columns))),
+        tuple(map(Coefficient, names.values(), equation.numbers, *(column.tolist() for column in columns))),
         float(level),
         choices,
         evidence.choices > 0,
@@ -137,6 +145,7 @@ def summarise(equation: Equation, evidence: Evidence, level: float, text: str, n
         evidence.bits,
         (*_cautions(evidence), *evidence.notes),
         _places=tuple(names),
+        _notation=equation.notation,
     )
 
 
