@@ -7,9 +7,12 @@ from symciper.algebra.language import Language
 from symciper.algebra.lattice import Lattice
 from symciper.api import ciper, discover, fit
 from symciper.data.files import read_table
+from symciper.dynamics.discovery import discover_dynamics
+from symciper.dynamics.system import System
 from symciper.errors import InputError, MissingExtraError, SymciperError, SymciperWarning
 from symciper.export.lattice_file import draw_lattice
-from symciper.model.model import Model, load
+from symciper.loading import load
+from symciper.model.model import Model
 from symciper.model.result import Result
 from symciper.model.summary import Summary
 from symciper.validation import Validation, cross_validate
@@ -26,10 +29,12 @@ __all__ = [
     "Summary",
     "SymciperError",
     "SymciperWarning",
+    "System",
     "Validation",
     "ciper",
     "cross_validate",
     "discover",
+    "discover_dynamics",
     "draw_lattice",
     "fit",
     "load",

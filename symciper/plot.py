@@ -1,6 +1,7 @@
 """Plots of a result or a model. They need the "plot" extra.
 
 Each function draws on the Axes given as ``ax``, or else on a new pyplot figure, and returns the Axes.
+`dynamics` takes and returns one for each state.
 """
 
 from __future__ import annotations
@@ -8,8 +9,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from symciper import api
 from symciper.algebra.lattice import Lattice
+from symciper.dynamics import picture, record
+from symciper.dynamics.system import System
 from symciper.errors import InputError, listing
 from symciper.export import canvas, effects, group_picture, lattice_file, plots, search_map
 from symciper.export.scene import Scene
@@ -21,7 +26,7 @@ from symciper.search.options import Options
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["effect", "fit", "front", "lattice", "residuals"]
+__all__ = ["dynamics", "effect", "fit", "front", "lattice", "residuals"]
 
 
 def fit(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes | None = None, **options: Any) -> Axes:
@@ -104,6 +109,41 @@ def lattice(source: Result | Lattice, *, ax: Axes | None = None) -> Axes:
     else:
         group_picture.draw(ax, trail.lattice)
     return ax
+
+
+def dynamics(
+    system: System, states: Any = None, t: Any = None, *, controls: Any = None, run: int = 0, ax: Any = None
+) -> list[Axes]:
+    """Plot each state's samples beside a simulation that starts with them.
+
+    Only its start is fitted to the samples, so errors add up: in a chaotic system even the true equations
+    part from them.
+
+    Parameters
+    ----------
+    system : System
+        It brings the runs that it was found on, unless it was loaded from a file.
+    states, t, controls
+        Other runs, as for `discover_dynamics`. By default the time and the controls are the columns named as before.
+    run : int
+        Which of several runs to show, counted from 0.
+    ax : list of matplotlib.axes.Axes, optional
+        Where to draw: one for each state.
+    """
+    if not isinstance(system, System):
+        raise InputError(f"Pass the result of discover_dynamics, not a {type(system).__name__}.")
+    if states is None and (t is not None or controls is not None or not system._runs):
+        raise InputError("Pass the samples to plot as states and t. A system that was loaded keeps none.")
+    runs = system._runs if states is None else record.read_like(system._variables, states, t, controls)
+    if not isinstance(run, int) or not 0 <= run < len(runs):
+        raise InputError(f"run must be a whole number from 0 to {len(runs) - 1}, not {run!r}.")
+    count = len(system.models)
+    if ax is None:
+        ax = picture.panels(canvas.matplotlib("pyplot").figure(), count)
+    if len(axes := list(np.ravel(ax))) != count:
+        raise InputError(f"ax must list {count} Axes, one for each state, but has {len(axes)}.")
+    picture.draw(axes, system, runs[run])
+    return axes
 
 
 def _axes(ax: Axes | None) -> Axes:

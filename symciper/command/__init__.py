@@ -12,12 +12,19 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import symciper
-from symciper.command import discover, export, fit, lattice, predict, source
+from symciper.command import discover, dynamics, export, fit, lattice, predict, source
 from symciper.command.flags import in_flags
 from symciper.command.terminal import tell
 from symciper.errors import InputError, SymciperError, suggestion
 
-COMMANDS = {"discover": discover, "fit": fit, "predict": predict, "export": export, "lattice": lattice}
+COMMANDS = {
+    "discover": discover,
+    "fit": fit,
+    "dynamics": dynamics,
+    "predict": predict,
+    "export": export,
+    "lattice": lattice,
+}
 EXAMPLES = """\
 examples:
   symciper discover trees.csv --target Volume --save model.json

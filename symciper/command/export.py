@@ -10,19 +10,21 @@ import argparse
 from collections.abc import Callable
 
 from symciper.command.terminal import deliver, destination, keep_apart
-from symciper.errors import InputError
-from symciper.model.model import Model, load
+from symciper.errors import InputError, listing
+from symciper.loading import load
+from symciper.model.model import Model
 
 # Each format's writer, and the flag that it takes.
 FORMATS: dict[str, tuple[Callable[..., str], str | None]] = {
-    "c": (Model.to_c, "name"),
-    "python": (Model.to_python, "name"),
+    "c": (lambda saved, **given: saved.to_c(**given), "name"),
+    "python": (lambda saved, **given: saved.to_python(**given), "name"),
     "excel": (Model.to_excel, "cells"),
-    "latex": (Model.to_latex, None),
+    "latex": (lambda saved: saved.to_latex(), None),
     "latex-table": (lambda model: model.summary().to_latex(), None),
     "text": (str, None),
     "summary": (lambda model: str(model.summary()), None),
 }
+FOR_SYSTEMS = "c", "python", "latex", "text"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file that --save wrote")
     parser.add_argument("--to", metavar="FORMAT", required=True, choices=FORMATS, help=", ".join(FORMATS))
     parser.add_argument("--output", metavar="PATH", type=destination, help="where to write (default: the screen)")
-    parser.add_argument("--name", metavar="NAME", help="for c and python: the function's name (default: predict)")
+    parser.add_argument(
+        "--name", metavar="NAME", help="for c and python: the function's name (default: predict, or derivatives)"
+    )
     parser.add_argument(
         "--cells",
         metavar="A2,B2",
@@ -45,4 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     given = {flag: value for flag in ("name", "cells") if (value := getattr(arguments, flag)) is not None}
     if idle := [flag for flag in given if flag != takes]:
         raise InputError(f"--{idle[0]} does not apply to --to {arguments.to}. Leave it out.")
-    deliver(write(load(arguments.model), **given).rstrip("\n") + "\n", arguments.output)
+    saved = load(arguments.model)
+    if not isinstance(saved, Model) and arguments.to not in FOR_SYSTEMS:
+        raise InputError(f"The file holds differential equations, so --to must be one of {listing(FOR_SYSTEMS)}.")
+    deliver(write(saved, **given).rstrip("\n") + "\n", arguments.output)

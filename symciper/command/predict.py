@@ -21,7 +21,8 @@ from symciper.data.cells import label
 from symciper.data.files.cells import is_number
 from symciper.data.frame import as_frame
 from symciper.errors import InputError, SymciperWarning, listing
-from symciper.model.model import Model, load
+from symciper.loading import load
+from symciper.model.model import Model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +41,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.sigma is not None and arguments.interval is None:
         raise InputError("--sigma only widens an interval. Add --interval 0.95, or leave it out.")
     model, table = load(arguments.model), source.read(arguments)
+    if not isinstance(model, Model):
+        raise InputError(f"{arguments.model} holds differential equations. Solve them in Python, with simulate.")
     sigma = arguments.sigma and source.column_or_number(arguments.sigma, "--sigma", list(table.columns))
     added = _predictions(model, table, arguments.interval, sigma)
     notes = [*table.attrs["notes"], *_notes(table, added["note"])]

@@ -289,14 +289,3 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._equation, self._evidence)  # a pickled expression would come back multiplied out
-
-
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `Model.save` wrote. No code is run.
-
-    Raises
-    ------
-    InputError
-        If the file is damaged, or was written by a later version.
-    """
-    return Model(*storage.load(path))

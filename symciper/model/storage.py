@@ -2,10 +2,10 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import sympy
@@ -26,6 +26,8 @@ from symciper.model.document import Node, dumps, loads, plain
 from symciper.model.equation import Equation
 from symciper.model.evidence import Bits, Evidence
 
+T = TypeVar("T")
+
 FORMAT = 1
 MAX_BYTES = 128 << 20
 MAX_TERMS = 2_000
@@ -36,24 +38,15 @@ MAX_NESTING = 3  # of functions in the operands of functions
 
 
 def save(equation: Equation, evidence: Evidence, path: str | os.PathLike[str]) -> None:
-    data = to_data(equation, evidence)
+    write(to_data(equation, evidence), path, from_data)
+
+
+def write(data: dict[str, Any], path: str | os.PathLike[str], reader: Callable[[dict[str, Any]], object]) -> None:
+    """Write some fields after the number of the format, if their reader accepts them."""
     try:
-        from_data(data)
+        reader(data)
     except InputError as error:
         raise InputError(f"This model cannot be saved, as it could not be loaded again: {error}") from error
-    write(data, path)
-
-
-def load(path: str | os.PathLike[str]) -> tuple[Equation, Evidence]:
-    data = read(path)
-    try:
-        return from_data(data)
-    except InputError as error:
-        raise _damaged(path, error) from error
-
-
-def write(data: dict[str, Any], path: str | os.PathLike[str]) -> None:
-    """Write some fields, after the number of the format."""
     # Half a surrogate pair has no UTF-8, and Python's escape for it is also JSON's.
     content = f"{dumps({'format': FORMAT} | data)}\n".encode(errors="backslashreplace")
     if len(content) > MAX_BYTES:
@@ -61,8 +54,8 @@ def write(data: dict[str, Any], path: str | os.PathLike[str]) -> None:
     write_atomically(path, content)
 
 
-def read(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Return the fields that `write` was given, unchecked but for the number of the format."""
+def read(path: str | os.PathLike[str], reader: Callable[[dict[str, Any]], T]) -> T:
+    """Return what a reader, which checks them, makes of the fields that `write` was given."""
     try:
         with open(os.fspath(path), "rb") as stream:
             content = stream.read(MAX_BYTES + 1)
@@ -80,7 +73,10 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"{path} has format {version}, and this version of symciper reads up to format {FORMAT}. "
             "Upgrade symciper to load it."
         )
-    return {key: value for key, value in data.items() if key != "format"}
+    try:
+        return reader({key: value for key, value in data.items() if key != "format"})
+    except InputError as error:
+        raise _damaged(path, error) from error
 
 
 def to_data(equation: Equation, evidence: Evidence) -> dict[str, Any]:
@@ -104,9 +100,10 @@ def to_data(equation: Equation, evidence: Evidence) -> dict[str, Any]:
     return {key: plain(value) for key, value in data.items()}
 
 
-def from_data(data: Any) -> tuple[Equation, Evidence]:
+def from_data(data: Any, place: str = "") -> tuple[Equation, Evidence]:
     """Undo `to_data`. Anything that it could not have returned raises an `InputError` that names the field."""
-    root = Node(data).only("target", "columns", "named", "link", "intercept", "terms", "denominator", "evidence")
+    root = Node(data, place)
+    root.only("target", "columns", "named", "link", "intercept", "terms", "denominator", "evidence")
     columns = tuple(map(_column, root["columns"].items(most=MAX_COLUMNS)))
     root["columns"].distinct([column.name for column in columns])
     places = {column.name: (index, column) for index, column in enumerate(columns)}

@@ -1,0 +1,158 @@
+"""`discover_dynamics`."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from symciper.algebra.notation import Notation
+from symciper.data.block import Block, Memory
+from symciper.data.table import Table
+from symciper.dynamics import curves
+from symciper.dynamics.record import Record, Run, Variables, read
+from symciper.dynamics.system import System
+from symciper.dynamics.weighing import Rows, weigh
+from symciper.dynamics.windows import Windows, windows_of
+from symciper.dynamics.wishes import shared_options, state_options
+from symciper.errors import InputError
+from symciper.model.model import Model
+from symciper.search.clock import Clock
+from symciper.search.forms import search
+from symciper.search.options import Options
+
+ROUNDS = 4
+SURPLUS = 3.0  # errors this many times what the noise explains get a note
+FEW_SAMPLES = 50
+
+_CUT_SHORT = {"time_limit": "stopped at the time limit", "interrupted": "was interrupted"}
+
+
+def discover_dynamics(states: Any, t: Any = None, *, controls: Any = None, order: int = 1, **options: Any) -> System:
+    """Find the shortest differential equation for each of some time series.
+
+    Noisy samples are never differentiated: both sides of an equation are averaged over windows of time.
+
+    Parameters
+    ----------
+    states : DataFrame, dict of columns, array of shape (samples, states), or a list of these
+        One run, or several of the same system. Each column is a state, unless it is the time or a control.
+    t : str, array, number, or a list of these
+        The name of the time's column, the times, or the step between samples. Time must increase. Its steps
+        may be uneven, and nothing is assumed across a gap.
+    controls : list of str, table, or a list of tables, optional
+        Inputs that get no equation: the names of columns, or their values at the same times. Name the time
+        as a control if the equations may depend on it.
+    order : {1, 2}
+        With 2 the states are positions. Each gets an equation for ``x''``, which may use the rates ``x'``.
+    **options
+        As for `discover`: ``names``, ``missing``, ``time_limit`` (for the whole system) and ``progress``; the
+        constraints; ``language``, ``intercept``, ``center`` (by default False), ``score``, ``precision``,
+        ``initial`` and ``beam_width``. All but the first four may be a dict by state, as in
+        ``require={"x": "y"}``. A language can have no links and no ratios: "laws" leaves them out here.
+
+    Returns
+    -------
+    System
+
+    Raises
+    ------
+    InputError
+        If time does not increase, there are too few samples, or a column or an option cannot be used.
+
+    Examples
+    --------
+    >>> t = np.linspace(0, 10, 200)
+    >>> print(discover_dynamics({"x": np.sin(2 * t), "v": 2 * np.cos(2 * t)}, t))
+    x' = v
+    v' = -4*x
+    """
+    shared = shared_options(options)
+    deadline = time.perf_counter() + (shared.time_limit or math.inf)
+    record = read(states, t, controls, order, shared.names, shared.missing == "drop")
+    variables, models = record.variables, []
+    wishes = state_options(options, variables)
+    parts, gaps = curves.stretches(record.runs, len(variables.controls))
+    idle = _idle(parts, variables)
+    notes = [*record.notes, *gaps, *idle.values()]
+    with np.errstate(all="ignore"):  # candidates may overflow or be undefined; such fits are refused
+        batches = windows_of(parts, variables)
+        for state, own in enumerate(wishes):
+            clock = Clock(max(deadline - time.perf_counter(), 1e-9) / (len(wishes) - state), shared.progress)
+            model, stop_reason = _settle(batches, record, idle, state, own, clock)
+            if stop_reason == "interrupted":
+                deadline = -math.inf
+            models.append(model)
+    if (count := sum(len(part.t) for part in parts)) < FEW_SAMPLES:
+        notes.append(f"With only {count} samples, a term has to be strong to be found.")
+    return System(variables, models, count, notes, record.runs)
+
+
+def _settle(
+    batches: Sequence[Windows], record: Record, idle: dict[int, str], state: int, options: Options, clock: Clock
+) -> tuple[Model, str]:
+    """Search for one state's equation, weigh the windows by it, and search again until its terms stay."""
+    name = record.variables.target(record.variables.states[state])
+    rows, notes = weigh(batches, state, None), []
+    structures: list[object] = []
+    for _ in range(ROUNDS):
+        floored = replace(options, precision=max(rows.floor, options.precision or 0))
+        try:
+            found = search(_table(batches, record, idle, state, rows), floored, clock)
+        except InputError as error:
+            raise InputError(f"For {name}: {error}") from None
+        if found.stop_reason not in _CUT_SHORT or not structures:
+            model = found.best
+        if found.stop_reason in _CUT_SHORT:
+            notes.append(f"The search {_CUT_SHORT[found.stop_reason]}, and this is the best so far.")
+            break
+        rows = weigh(batches, state, model._equation)
+        if model.structure in structures:
+            break
+        structures.append(model.structure)
+    if not notes and rows.surplus > SURPLUS and model.rmse > (options.precision or 0):
+        notes.append(
+            f"The errors are {rows.surplus:,.0f} times what the noise in the samples explains. A state, a control "
+            "or a kind of term may be missing, or the system may be driven by noise."
+        )
+    # The search takes the floor for a precision that was asked for, and would report missing it.
+    kept = (note for note in model.notes if floored.precision == options.precision or "The precision" not in note)
+    return Model(model._equation, replace(model._evidence, notes=(*kept, *notes))), found.stop_reason
+
+
+def _table(batches: Sequence[Windows], record: Record, idle: dict[int, str], state: int, rows: Rows) -> Table:
+    variables = record.variables
+    block = Block(np.hstack([batch.nodes.inputs for batch in batches]), rows.target, windows=rows.operator)
+    values = np.vstack([block.inputs, np.concatenate([batch.nodes.derivatives[state] for batch in batches])])
+    return Table(
+        Notation(variables.columns, variables.target(variables.states[state])),
+        record.named,
+        Memory(block),
+        block,
+        complete=True,
+        rows=len(block),
+        weight=len(block),
+        low=values.min(axis=1),
+        high=values.max(axis=1),
+        idle=idle,
+    )
+
+
+def _idle(parts: Sequence[Run], variables: Variables) -> dict[int, str]:
+    """Return the inputs that cannot help, each with the note that says why."""
+    first: dict[bytes, str] = {}
+    reasons = {}
+    measured = np.hstack([part.values for part in parts])
+    for name, values in zip((*variables.states, *variables.controls), measured, strict=True):
+        twin = first.setdefault(values.tobytes(), name)
+        if twin != name or not np.ptp(values):
+            reasons[name] = f"repeats {twin!r}" if np.ptp(values) else "is constant"
+    # A rate is set aside with its state.
+    owners = (*variables.states * variables.order, *variables.controls)
+    return {
+        index: f"{variables.inputs[index]!r} is on no right-hand side: it {reasons[owner]}."
+        for index, owner in enumerate(owners)
+        if owner in reasons
+    }
