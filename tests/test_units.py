@@ -88,6 +88,15 @@ def test_constant_columns_are_physical_constants():
     assert found.best.coefficients[0] == pytest.approx(1, rel=0.01)
 
 
+def test_a_constant_column_needs_its_unit():
+    with pytest.raises(InputError, match="no unit for 'G'"):
+        symciper.discover(energy() | {"G": np.ones(150)}, "y", units=ENERGY)
+
+
+def test_super_of_is_met_by_a_consistent_multiple():
+    assert terms(symciper.discover(energy(), "y", units=ENERGY, super_of="h", max_size=1).best) == {"g*h*m"}
+
+
 def test_a_constant_enters_the_argument_of_a_function():
     table = measure(
         lambda A, E, T, k: A * np.exp(-E / (k * T)), A=(1, 5), E=(1e-21, 9e-21), T=(200, 900), k=[1e-23] * 2

@@ -136,11 +136,11 @@ class Constraints:
                     yield self.completed(structure_of((*fixed, *terms)))
 
     def _unblocked(self, term: Term, alphabet: Alphabet) -> list[Term]:
-        """Return a term or, if it is forbidden, its nearest multiples that are not ruled out."""
-        if term not in self.forbid:
+        """Return a term or, if it is forbidden or inconsistent, its nearest multiples that are not ruled out."""
+        if self.against_term(term) not in ("forbid", "units"):
             return [term]
-        multiples = sorted(alphabet.multiples([term, *self.blocked_above(term)]), key=alphabet.cost)
-        return [multiple for multiple in multiples if not self.against_term(multiple)] or [term]
+        multiples = sorted(alphabet.multiples([term, *self.blocked_above(term), *self.leads]), key=alphabet.cost)
+        return [other for other in multiples if divides(term, other) and not self.against_term(other)] or [term]
 
     def _contradiction(self, structure: Structure, alphabet: Alphabet, initial: Structure) -> InputError:
         obstacle = self._obstacle(structure, alphabet)

@@ -39,10 +39,11 @@ _LOOSEN = "pass coefficient_units=True to let numbers carry units"
 
 
 def dimensions_of(table: Table, options: Options, link: Link = IDENTITY) -> Dimensions:
-    """Read the units of a table's columns. Categories, and columns that were set aside, need none."""
+    """Read the units of a table's columns. Categories need none, nor do columns that will not be used."""
     given = {str(name): unit for name, unit in options.units.items()}
     names = {i: c.name for i, c in enumerate(table.notation.columns) if c.levels is None and i not in table.unread}
-    names = {i: name for i, name in names.items() if name in given or i not in table.idle}
+    constants = {i for i in names if options.pure_numbers and table.low[i] == table.high[i]}
+    names = {i: name for i, name in names.items() if name in given or i not in table.idle or i in constants}
     names[TARGET.column] = table.notation.target
     if lacking := [name for name in names.values() if name not in given]:
         near = suggestion(lacking[0], given.keys() - names.values())

@@ -35,6 +35,7 @@ from symciper.search.options import NAMING, Options
 DEFAULT_MAX_SIZE = 60
 HIGHEST_DEGREE = 100
 MAX_DECADES = 302
+LEEWAY = 20  # decades by which a term's share may exceed the target, or fall short of it
 
 LIMITING = ("sub_of", "forbid")  # these may name terms that cannot all be in one equation
 
@@ -128,7 +129,7 @@ def _computable(form: Form, table: Table) -> Callable[[Term], bool] | None:
     def computable(term: Term) -> bool:
         parts = [exponent * of_atom(atom) for atom, exponent in term if not is_fitted(atom)]
         large, small = sum(part for part in parts if part > 0), sum(part for part in parts if part < 0)
-        return bool(max(large, -small, abs(wanted - large - small)) <= MAX_DECADES)
+        return bool(max(large, -small, abs(wanted - large - small) + LEEWAY) <= MAX_DECADES)
 
     return computable
 
