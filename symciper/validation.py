@@ -25,6 +25,7 @@ from symciper.export import tables, text
 from symciper.model.equation import Equation
 from symciper.model.intervals import with_new_levels
 from symciper.model.model import Model
+from symciper.search.consistency import with_constants
 from symciper.search.options import Options
 
 TERMS_SHOWN = 20
@@ -128,7 +129,7 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
     shared = options | dealt.options | ({"progress": False} if active_client() else {})
     found = _run([functools.partial(_search, dealt, fold, table.notation.target, shared) for fold in range(folds)])
     predictions = np.full(len(frame), np.nan)
-    notes = [*table.notes, *dealt.notes]
+    notes = [*with_constants(table, checked).notes, *dealt.notes]
     for fold, (model, stop_reason) in enumerate(found):
         rows = dealt.within(fold)
         inputs = with_new_levels(model._equation, rows)
