@@ -1,12 +1,13 @@
 """`discover`, `ciper` and `fit`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from symciper.algebra.reading import read_terms
 from symciper.algebra.terms import ONE
+from symciper.data.block import carry_on
 from symciper.data.layout import Like
 from symciper.data.table import Table, prepare
 from symciper.fitting.form import Form
@@ -117,7 +118,10 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
     checked = Options.of(options)
     clock = Clock(checked.time_limit, checked.progress)
     with np.errstate(all="ignore"):  # candidates may overflow or be undefined; such fits are refused
-        table = with_constants(read(X, y, checked), checked)
+        try:
+            table = with_constants(read(X, y, checked, check=clock.reading), checked)
+        finally:
+            clock.stop()  # or a complaint about the table would start on the line of progress
         if checked.units is not None:
             alphabet = law_alphabet(table, checked.laws) if checked.laws else polynomial_alphabet(table)
             check_units(Form(alphabet, checked.constant), table, checked)
@@ -190,7 +194,7 @@ def refit(model: Model, X: Any, y: Any, options: Mapping[str, Any]) -> Model:
         )
 
 
-def read(X: Any, y: Any, options: Options, like: Like | None = None) -> Table:
+def read(X: Any, y: Any, options: Options, like: Like | None = None, check: Callable[[], None] = carry_on) -> Table:
     named = options.categorical
     return prepare(
         X,
@@ -201,4 +205,5 @@ def read(X: Any, y: Any, options: Options, like: Like | None = None) -> Table:
         categorical=[named] if isinstance(named, str) else [] if named is None else list(map(str, named)),
         missing=options.missing,
         like=like,
+        check=check,
     )

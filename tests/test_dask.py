@@ -7,6 +7,7 @@ import functools
 import json
 import operator
 import os
+import re
 import subprocess
 import sys
 import time
@@ -21,6 +22,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import curve_fit
 
 import symciper
 from symciper import InputError
@@ -94,6 +96,17 @@ def test_the_published_algorithm_and_a_law(table):
     law = symciper.discover(cut(rows, 0, 5000), "y", language="laws").best
     assert str(law.terms) == "(a/b,)"
     assert_same(law, symciper.discover(rows, "y", language="laws").best)
+
+
+def assert_fits_a_scale_to_all_rows(table):
+    rows = table[["a", "b"]].assign(y=table.a * np.sin(2.3 * table.b) + np.random.default_rng(3).normal(0, 1e-3, ROWS))
+    law = symciper.discover(cut(rows.iloc[::-1], 0, 5000), "y", language="laws").best
+    (a, scale), _ = curve_fit(lambda t, a, scale: a * t[0] * np.sin(scale * t[1]), [rows.a, rows.b], rows.y, [1, 2.3])
+    assert law.rows == ROWS and law.predict(rows) == pytest.approx(a * rows.a * np.sin(scale * rows.b), abs=3e-6)
+
+
+def test_a_law_with_a_fitted_scale(table):
+    assert_fits_a_scale_to_all_rows(table)
 
 
 def test_weights_error_bars_and_dropped_rows(table):
@@ -317,7 +330,7 @@ def assert_abandons_a_pass(table, monkeypatch, marks, act, reason):
 def test_a_pass_is_abandoned(table, monkeypatch, tmp_path, capsys, act, reason):
     with dask.config.set(num_workers=2):
         assert_abandons_a_pass(table, monkeypatch, tmp_path, act, reason)
-    assert "best so far" in capsys.readouterr().err
+    assert re.search("reading the table.*best so far", capsys.readouterr().err)
 
 
 @pytest.fixture
@@ -404,8 +417,7 @@ class TestOnACluster:
         assert "row 1 of part-0.parquet" in run(*words, "--scheduler", cluster.scheduler_address, status=2)
 
     def test_a_law(self, client, table):
-        rows = table[["a", "b"]].assign(y=3 * table.a / table.b + table.c / 1000 - 0.002)
-        assert str(symciper.discover(cut(rows, 5000), "y", language="laws").best.terms) == "(a/b,)"
+        assert_fits_a_scale_to_all_rows(table)
 
     def test_folds_are_spread(self, client, table):
         validate = functools.partial(symciper.cross_validate, table[::100], "y", folds=3, **QUICK)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from symciper.arrays import Floats
-from symciper.data.block import Block, Source
+from symciper.data.block import Block, Source, carry_on
 from symciper.data.frame import Frame, as_frame, is_dask
 from symciper.data.layout import Layout
 from symciper.data.passes import later, merged
@@ -33,11 +33,14 @@ class Partitions:
         For each partition, the task that reads it.
     lengths
         The number of rows in each, if that is known without reading.
+    check
+        Called here, often, during a pass.
     """
 
     head: Frame
     frames: Sequence[Any]
     lengths: tuple[int, ...] | None = None
+    check: Callable[[], None] = carry_on
 
     @classmethod
     def of(cls, table: Any, names: Sequence[str] | None, alone: bool) -> "Partitions":
@@ -70,7 +73,7 @@ class Partitions:
         return replace(self, head=self.head.joined(name, like, role), frames=frames)
 
     def reduce(self, work: Callable[[Frame], T], merge: Callable[[T, T], T]) -> T:
-        return merged(list(map(later(work), self.frames)), merge)
+        return merged(list(map(later(work), self.frames)), merge, self.check)
 
     def read(self, layout: Layout) -> tuple[Source, Profile]:
         profile = self.reduce(functools.partial(profile_frame, layout=layout), Profile.merged)

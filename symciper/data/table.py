@@ -118,17 +118,16 @@ def prepare(
     categorical: Collection[str] = (),
     missing: str = "raise",
     like: Like | None = None,
+    check: Callable[[], None] = carry_on,
 ) -> Table:
     """Check a table. The target, the weights and the error bars are each a column's name or its values.
 
-    With ``like``, the inputs are read as those of an earlier table were.
+    With ``like``, the inputs are read as those of an earlier table were. ``check`` is called while partitions are read.
     """
     given = y, sample_weight, sigma
-    parts: Parts
     if is_dask(X):
-        parts = Partitions.of(X, names, alone=not any(map(is_dask, given)))
-    else:
-        parts = X if isinstance(X, Partitions) else Whole(as_frame(X, names))
+        X = Partitions.of(X, names, alone=not any(map(is_dask, given)))
+    parts: Parts = replace(X, check=check) if isinstance(X, Partitions) else Whole(as_frame(X, names))
     parts, roles = with_roles(parts, *given)
     head = parts.head
     if like:

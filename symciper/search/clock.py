@@ -40,17 +40,26 @@ class Clock:
         return self.seconds / self._limit
 
     def check(self) -> None:
-        if self.running and self.seconds >= self._next_line:
-            self._next_line = self.seconds + 0.2
-            self._show(f"symciper {self.seconds:5.1f} s  {self.status()}")
+        if self.running:
+            self._tick(self.status)
         if self.running and self.spent >= 1:
             raise OutOfTime
+
+    def reading(self) -> None:
+        """The check of a pass that has to finish, as there is no answer yet: it only shows progress."""
+        self._tick(lambda: "reading the table")
 
     def stop(self) -> None:
         self.running = False
         if self._width:
             self._show("")
             print(end="\r", file=sys.stderr, flush=True)
+            self._next_line = 0.0  # if there is more to do, the line comes straight back
+
+    def _tick(self, status: Callable[[], str]) -> None:
+        if self.seconds >= self._next_line:
+            self._next_line = self.seconds + 0.2
+            self._show(f"symciper {self.seconds:5.1f} s  {status()}")
 
     def _show(self, line: str) -> None:
         print(f"\r{line:{self._width}}", end="", file=sys.stderr, flush=True)
