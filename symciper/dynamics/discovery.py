@@ -18,6 +18,7 @@ from symciper.dynamics.weighing import Rows, weigh
 from symciper.dynamics.windows import Windows, windows_of
 from symciper.dynamics.wishes import shared_options, state_options
 from symciper.errors import InputError
+from symciper.model.evidence import Evidence
 from symciper.model.model import Model
 from symciper.search.clock import Clock
 from symciper.search.forms import search
@@ -119,7 +120,16 @@ def _settle(
         )
     # The search takes the floor for a precision that was asked for, and would report missing it.
     kept = (note for note in model.notes if floored.precision == options.precision or "The precision" not in note)
-    return Model(model._equation, replace(model._evidence, notes=(*kept, *notes))), found.stop_reason
+    evidence = replace(_no_surer_than(model._evidence, rows.floor * bool(rows.target.any())), notes=(*kept, *notes))
+    return Model(model._equation, evidence), found.stop_reason
+
+
+def _no_surer_than(evidence: Evidence, floor: float) -> Evidence:
+    """Raise the errors to those of the quadrature, or clean samples would vouch for digits that are wrong."""
+    if not 0 < evidence.sigma < floor:
+        return evidence
+    spread = evidence.spread * (floor / evidence.sigma)
+    return replace(evidence, rmse=floor, sigma=floor, max_error=max(evidence.max_error, floor), spread=spread)
 
 
 def _table(batches: Sequence[Windows], record: Record, idle: dict[int, str], state: int, rows: Rows) -> Table:
@@ -133,7 +143,7 @@ def _table(batches: Sequence[Windows], record: Record, idle: dict[int, str], sta
         block,
         complete=True,
         rows=len(block),
-        weight=len(block),
+        weight=float(len(block)),
         low=values.min(axis=1),
         high=values.max(axis=1),
         idle=idle,

@@ -55,7 +55,7 @@ class System:
 
     @property
     def equations(self) -> tuple[sympy.Eq, ...]:
-        """The equations in functions of the time, as `sympy.dsolve` takes them."""
+        """The equations, with each state and control as a SymPy function of the time."""
         t = sympy.Symbol(self.time)
         states = [sympy.Function(name)(t) for name in self.models]
         rates = [state.diff(t) for state in states] if self.order == 2 else []

@@ -1,0 +1,391 @@
+"""Differential equations, against systems that SciPy solved or that have solutions in closed form."""
+
+import ctypes
+import json
+import pickle
+import runpy
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from matplotlib.figure import Figure
+from scipy.integrate import solve_ivp
+
+import symciper
+from symciper import InputError, Language, SymciperWarning, discover_dynamics
+from symciper.command import main
+from symciper.dynamics import discovery, windows
+from symciper.search.clock import Clock
+
+FIXTURE = Path(__file__).parent / "fixtures" / "system-1.json"
+PELTS = Path(__file__).parents[2] / "shared" / "data" / "real" / "lynx-hare.csv"
+
+x, y, z, w, u, time = sympy.symbols("x y z w u t")
+PREY = [x - 0.5 * x * y, 0.4 * x * y - 1.5 * y]
+LORENZ = [10 * (y - x), x * (28 - z) - y, x * y - 8 * z / 3]
+DRIVEN = [y, -2 * x - 0.3 * y + u]
+T = np.linspace(0, 20, 600)
+
+
+def solved(sides, start, t=T, noise=0.0, seed=0, control=np.sin):
+    states = (x, y, z, w)[: len(sides)]
+    field = sympy.lambdify([time, states, u], sides)
+    run = solve_ivp(lambda s, v: field(s, v, control(s)), t[[0, -1]], start, "DOP853", t, rtol=1e-12, atol=1e-12).y
+    run += noise * run.std(axis=1, keepdims=True) * np.random.default_rng(seed).normal(size=run.shape)
+    return dict(zip(map(str, states), run, strict=True))
+
+
+def assert_found(system, sides, rel):
+    for model, side in zip(system.models.values(), sides, strict=True):
+        found, true = (sympy.expand(expr).as_coefficients_dict() for expr in (model.expr, side))
+        assert {k: float(v) for k, v in found.items()} == pytest.approx({k: float(v) for k, v in true.items()}, rel=rel)
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+@pytest.fixture(scope="module")
+def prey():
+    return discover_dynamics(solved(PREY, [6, 1], noise=0.01), T)
+
+
+@pytest.fixture(scope="module")
+def spring():
+    """A forced spring of which only the position was measured, under names that need escaping."""
+    table = {"t (s)": T, "R&D */": solved(DRIVEN, [1, 0])["x"], "state": np.sin(T)}
+    return discover_dynamics(table, "t (s)", controls="state", order=2)
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+@pytest.mark.parametrize(
+    ("sides", "start", "duration"),
+    [
+        (LORENZ, [-8, 7, 27], 10),
+        ([1 - 4 * x + x**2 * y, 3 * x - x**2 * y], [1, 1], 25),
+        ([z, w, -x - 2 * x * y, y**2 - y - x**2], [0.1, 0.2, 0.35, 0.2], 60),
+        ([x - x**2 / 10], [0.2], 10),
+    ],
+)
+def test_a_system_is_recovered_with_no_other_term(sides, start, duration, noise):
+    t = np.linspace(0, duration, 2000)
+    system = discover_dynamics(solved(sides, start, t, noise), t)
+    assert_found(system, sides, noise or 1e-5)
+    assert system.notes == () and system.rows == 2000
+
+
+def test_coarse_clean_samples_buy_no_junk():
+    t = np.linspace(0, 20, 100)
+    assert_found(discover_dynamics(solved(PREY, [6, 1], t), t), PREY, 1e-3)
+
+
+def test_noise_alone_gives_no_terms():
+    system = discover_dynamics(np.random.default_rng(0).normal(size=(400, 2)), 1)
+    assert [model.size for model in system.models.values()] == [0, 0]
+
+
+def test_standard_errors_match_the_scatter_between_runs():
+    t, sides = np.linspace(0, 10, 300), [y, -x]
+    models = [discover_dynamics(solved(sides, [1, 0], t, 0.05, seed), t, max_size=1).models["y"] for seed in range(25)]
+    misses = [(model.coefficients[0] + 1) / model.standard_errors[0] for model in models]
+    assert 0.6 < np.sqrt(np.mean(np.square(misses))) < 1.6
+
+
+@settings(max_examples=4, deadline=None, derandomize=True)
+@given(st.integers(-9, 9), st.integers(-9, 9), st.integers(-6, 6))
+def test_units_change_only_the_coefficients(first, second, third):
+    a, b, c = 10.0**first, 10.0**second, 10.0**third
+    run = solved(PREY, [6, 1], noise=0.01)
+    system = discover_dynamics({"x": a * run["x"], "y": b * run["y"]}, c * (T + 1e6))
+    assert_found(system, [k * side.subs({x: x / a, y: y / b}) / c for k, side in zip((a, b), PREY, strict=True)], 0.01)
+
+
+def test_arrays_frames_and_steps_give_the_same(prey):
+    frame = pd.DataFrame(solved(PREY, [6, 1], noise=0.01))
+    assert str(discover_dynamics(frame.to_numpy(), T[1], names=["x", "y"])) == str(prey)
+    timed = frame.assign(day=T)
+    for system in (discover_dynamics(timed, "day"), discover_dynamics(timed, timed.day)):
+        assert (str(system), system.time) == (str(prey), "day")
+
+
+def test_runs_too_short_alone_are_enough_together():
+    rng, times = np.random.default_rng(0), [np.linspace(0, 1.5, count) for count in range(15, 30)]
+    runs = [solved(PREY, rng.uniform(1, 6, 2), t, 0.01, seed) for seed, t in enumerate(times)]
+    runs[1] = dict(reversed(runs[1].items()))
+    assert_found(discover_dynamics(runs, times), PREY, 0.02)
+
+
+def test_batches_of_windows_agree_with_one(prey, monkeypatch):
+    monkeypatch.setattr(windows, "BATCH", 15)
+    system = discover_dynamics(solved(PREY, [6, 1], noise=0.01), T)
+    assert system.models["x"].rows > prey.models["x"].rows
+    assert_found(system, [model.expr for model in prey.models.values()], 0.005)
+
+
+def test_nothing_is_assumed_across_a_gap():
+    t = T + np.random.default_rng(0).uniform(0, 0.8 * T[1], len(T))
+    before, after = (pd.DataFrame(solved(PREY, start, t) | {"t": t}) for start in ([6, 1], [2, 2]))
+    system = discover_dynamics(pd.concat([before[:250], after[300:303], after[350:]]), "t")
+    assert_found(system, PREY, 1e-5)
+    assert "2 gaps" in system.notes[0] and "3 samples" in system.notes[1] and system.rows == 500
+
+
+def test_missing_cells_are_refused_or_dropped():
+    run = solved(PREY, [6, 1])
+    run["y"][[40, 300]] = np.nan
+    with pytest.raises(InputError, match="row 40.*drop"):
+        discover_dynamics(run, T)
+    system = discover_dynamics(run, T, missing="drop")
+    assert_found(system, PREY, 1e-5)
+    assert system.notes == ("2 of 600 rows had a missing cell and were dropped.",)
+
+
+@pytest.mark.parametrize("control", [np.sin, lambda t: np.sign(np.sin(1.1 * t + 0.1))])
+def test_a_control_gets_no_equation(control):
+    run = solved(DRIVEN, [1, 0], control=control)
+    system = discover_dynamics(run, T, controls={"u": control(T)})
+    assert_found(system, DRIVEN, 1e-5)
+    np.testing.assert_allclose(system.simulate([1, 0], T, control).T, list(run.values()), atol=1e-5)
+    np.testing.assert_allclose(system.simulate([1, 0], T, {"u": control(T)}).T, list(run.values()), atol=0.05)
+
+
+def test_time_is_a_factor_only_as_a_control():
+    t = np.linspace(-3, 3, 200)
+    system = discover_dynamics({"x": np.exp(-(t**2) / 2)}, t, controls="t")
+    assert_found(system, [-time * x], 1e-6)
+    assert system.simulate(np.exp(-0.5), [-1, 0])[-1] == pytest.approx(1, rel=1e-6)
+
+
+def test_a_pendulum_from_its_angle_alone():
+    angle = solved([y, -9.81 * sympy.sin(x) - 0.2 * y], [2.8, 0], noise=0.01)["x"]
+    system = discover_dynamics({"x": angle}, T, order=2, language="laws")
+    assert_found(system, [-9.81 * sympy.sin(x) - 0.2 * sympy.Symbol("x'")], 0.02)
+
+
+def test_a_factor_of_the_users_own():
+    sides = [0.3 - 1.5 * x / (0.5 + x)]
+    language = Language(links=(), ratios=False, scaled=(), factors=["1/(0.5 + x)"])
+    system = discover_dynamics(solved(sides, [8], T / 2), T / 2, language=language)
+    grid = np.linspace(0.2, 8)
+    np.testing.assert_allclose(system.models["x"].predict({"x": grid}), sympy.lambdify(x, sides[0])(grid), atol=1e-5)
+    assert system.models["x"].size == 1
+
+
+def test_a_constant_derivative_is_a_constant():
+    system = discover_dynamics({"x": 100 - 4.9 * T**2, "y": 0 * T + 3}, T, order=2)
+    assert [float(model.expr) for model in system.models.values()] == pytest.approx([-9.8, 0])
+    assert "'y' is on no right-hand side: it is constant." in system.notes
+
+
+def test_constraints_hold_for_all_states_or_for_some():
+    run = solved(PREY, [6, 1], noise=0.01)
+    system = discover_dynamics(run, T, require={"x": "y^2"}, forbid="x^2", max_degree={"y": 1})
+    assert set(system.models["x"].terms) == {x, x * y, y**2} and system.models["y"].degree == 1
+    assert [note[:3] for note in system.notes if "times what the noise" in note] == ["y':"]
+
+
+def test_states_can_be_centred():
+    run = solved([y, -x - x**3], [2, 0])
+    system = discover_dynamics(run | {"x": run["x"] + 300}, T, center="auto")
+    assert system.models["y"].terms == (x - 300, (x - 300) ** 3)
+
+
+def test_a_search_that_is_cut_short_says_so(monkeypatch):
+    run = solved(PREY, [6, 1])
+    assert sum("time limit" in note for note in discover_dynamics(run, T, time_limit=1e-6).notes) == 2
+
+    class Interrupted(Clock):
+        def check(self):
+            if self.running:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(discovery, "Clock", Interrupted)
+    assert sum("was interrupted" in note for note in discover_dynamics(run, T).notes) == 2
+
+
+WAVE = {"x": np.sin(T)}
+
+
+@pytest.mark.parametrize(
+    ("states", "t", "options", "message"),
+    [
+        (WAVE, None, {}, "Say when"),
+        (WAVE, T[::-1], {}, "Time must increase.*row 1"),
+        (WAVE, T.round(), {}, "from 0 to 0 in row 1"),
+        ([WAVE, WAVE], [T, -T], {}, "Run 1: Time must increase"),
+        ([WAVE, {"y": T}], T, {}, "Every run must have the columns 'x'"),
+        ([WAVE, WAVE], [T, T, T], {}, "2 runs"),
+        (WAVE, T[1:], {}, "599 values"),
+        (WAVE, 0, {}, "above 0"),
+        (WAVE, "time", {}, "no column 'time'"),
+        ({"x": T[:7]}, 1, {}, "too few samples: at least 8"),
+        ({"x": T[:1]}, 1, {}, "too few samples"),
+        ({"x": T[:0]}, 1, {}, "too few samples"),
+        ({"x": ["a"] * 600}, T, {}, "should hold numbers"),
+        (WAVE, T, {"controls": "x"}, "no state"),
+        (WAVE, T, {"controls": np.sin}, "measured values"),
+        (WAVE, T, {"order": 3}, "1 or 2"),
+        (WAVE | {"x'": T}, T, {"order": 2}, "name of a rate"),
+        (WAVE, T, {"language": Language(ratios=False)}, "no link and no ratio"),
+        (WAVE, T, {"language": Language(links=())}, "no link and no ratio"),
+        (WAVE, T, {"sigma": 0.1}, "no option 'sigma'"),
+        (WAVE, T, {"max_size": {"X": 1}}, "Did you mean 'x'"),
+        (WAVE, T, {"require": "q"}, "For x': require"),
+    ],
+)
+def test_refusals(states, t, options, message):
+    with pytest.raises(InputError, match=message):
+        discover_dynamics(states, t, **options)
+
+
+def test_the_true_solution_meets_the_sympy_equations():
+    solution = sympy.exp(-time / 5) * sympy.cos(2 * time)
+    (equation,) = discover_dynamics({"x": sympy.lambdify(time, solution)(T)}, T, order=2).equations
+    position = sympy.Function("x")(time)
+    assert equation.lhs == position.diff(time, 2)
+    left, right = (float(side.subs(position, solution).doit().subs(time, 1)) for side in equation.args)
+    assert left == pytest.approx(right)
+
+
+@pytest.mark.parametrize("method", ["LSODA", "DOP853", "Radau"])
+def test_a_simulation_follows_another_run(spring, method):
+    t, true = T[:100], solved(DRIVEN, [0, 2], T[:100], control=lambda t: 0.5)
+    values = spring.simulate({"R&D */'": 2, "R&D */": 0}, t, {"state": 0.5}, method=method, rtol=1e-7)
+    np.testing.assert_allclose(values.T, list(true.values()), atol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["LSODA", "RK45", "BDF"])
+def test_a_blow_up_is_reported_with_its_time(method):
+    t = np.linspace(0, 0.9, 200)
+    system = discover_dynamics({"x": 1 / (1 - t)}, t)
+    with pytest.warns(SymciperWarning, match=r"blows up at t = (0\.5|0\.4999\d*), where x .* last 2 of 4 rows"):
+        values = system.simulate([2], [0, 0.25, 0.6, 1], method=method, rtol=1e-7)
+    np.testing.assert_allclose(values[:, 0], [2, 4, np.nan, np.nan], rtol=1e-4)
+
+
+def test_leaving_the_domain_is_reported():
+    t = np.linspace(0, 1.5, 100)
+    tank = discover_dynamics({"x": (1 - t / 2) ** 2}, t, require="sqrt(x)", max_size=1)
+    with pytest.warns(SymciperWarning, match=r"leaves the domain of its equations at t = (1\.9|2)"):
+        np.testing.assert_allclose(tank.simulate(1, [0, 1, 3])[:, 0], [1, 0.25, np.nan], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([1], T, 0), "one number for each of"),
+        (({"R&D */": 1}, T, 0), "no value for"),
+        (([1, np.nan], T, 0), "finite"),
+        (([1, 0], T[::-1], 0), "increase"),
+        (([1, 0], T), "controls 'state' are needed"),
+        (([1, 0], T, T[1:]), "600 times"),
+    ],
+)
+def test_refusals_to_simulate(spring, arguments, message):
+    with pytest.raises(InputError, match=message):
+        spring.simulate(*arguments)
+
+
+def test_python_gives_the_right_hand_side(spring, tmp_path):
+    (tmp_path / "f.py").write_text(spring.to_python())
+    derivatives = runpy.run_path(tmp_path / "f.py")["derivatives"]
+    np.testing.assert_allclose(derivatives(0, [1, 2], 7), [2, -2 - 0.6 + 7], rtol=1e-6)
+
+
+def test_c_gives_the_right_hand_side(spring, tmp_path):
+    (tmp_path / "f.c").write_text(spring.to_c("f") + discover_dynamics(T, T).to_c())
+    flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+    subprocess.run([program("cc"), *flags, "f.c", "-o", "f.so", "-lm"], cwd=tmp_path, check=True)
+    pair = ctypes.c_double * 2
+    ctypes.CDLL(str(tmp_path / "f.so")).f(ctypes.c_double(0), pair(1, 2), ctypes.c_double(7), rates := pair())
+    np.testing.assert_allclose(rates, [2, -2 - 0.6 + 7], rtol=1e-6)
+
+
+def test_latex_compiles(prey, spring, tmp_path):
+    assert prey.to_latex().count(r"}{\mathrm{d}t} &= ") == 2
+    body = "".join(rf"\[{text}\]" for text in (prey.to_latex(), prey.to_latex(width=12), spring.to_latex()))
+    (tmp_path / "a.tex").write_text(rf"\documentclass{{article}}\usepackage{{amsmath}}\begin{{document}}{body}\stop")
+    command = [program("pdflatex"), "-halt-on-error", "a.tex"]
+    subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+
+
+def test_a_notebook_gets_escaped_names(spring):
+    assert "R&amp;D" in spring._repr_html_() and "R&D" not in spring._repr_html_()
+
+
+def test_the_plot_shows_the_samples_and_a_simulation_that_fits(prey):
+    other = solved(PREY, [2, 2], noise=0.05)
+    axes = symciper.plot.dynamics(prey, np.transpose([*other.values()]), T, ax=Figure().subplots(2))
+    for ax, (name, clean) in zip(axes, solved(PREY, [2, 2]).items(), strict=True):
+        samples, simulation = (line.get_ydata() for line in ax.lines)
+        assert ax.get_ylabel() == name and np.array_equal(samples, other[name])
+        np.testing.assert_allclose(simulation, clean, rtol=0.05)
+    with pytest.raises(InputError, match="keeps none"):
+        symciper.plot.dynamics(symciper.load(FIXTURE))
+
+
+def test_a_saved_or_pickled_system_is_the_same(spring, tmp_path):
+    spring.save(tmp_path / "spring.json")
+    for again in (symciper.load(tmp_path / "spring.json"), pickle.loads(pickle.dumps(spring))):
+        assert (again.equations, again.to_c(), str(again), again.rows) == (
+            (spring.equations, spring.to_c(), str(spring), spring.rows)
+        )
+
+
+def test_format_1_stays_as_it_is(tmp_path):
+    system = symciper.load(FIXTURE)
+    assert (system.time, system.controls, system.order) == ("t", ("u",), 2)
+    assert_found(system, [DRIVEN[1].subs(y, sympy.Symbol("x'"))], 0.02)
+    system.save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_bytes() == FIXTURE.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"order": 3}, "order should be 1 or 2"),
+        ({"order": 1}, r"models\[0\].target"),
+        ({"controls": []}, r"models\[0\].columns"),
+        ({"states": ["x", "y"]}, "models should be a list of 2"),
+        ({"time": "x"}, "time should be"),
+        ({"models": [{}]}, r"models\[0\].columns' is missing"),
+        ({"extra": 1}, "unknown field"),
+    ],
+)
+def test_a_damaged_system_is_refused(tmp_path, change, message):
+    (tmp_path / "a.json").write_text(json.dumps(json.loads(FIXTURE.read_text()) | change))
+    with pytest.raises(InputError, match=f"damaged.*{message}"):
+        symciper.load(tmp_path / "a.json")
+
+
+def test_the_command(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runs = [pd.DataFrame(solved(DRIVEN, [start, 0]) | {"trial": f"r{start}"}) for start in (1, 2)]
+    pd.concat(run.assign(s=T, u=np.sin(T), remark="-") for run in runs).to_csv("a.csv", index=False)
+    words = "dynamics a.csv --time s --controls u --ignore remark"
+    assert main(f"{words} --run trial --json --save a.json --plot a.svg".split()) == 0
+    record = json.loads(capsys.readouterr().out)
+    assert record["rows"] == 1200 and record["models"]["y"]["terms"] == ["x", "y", "u"]
+    assert_found(symciper.load("a.json"), DRIVEN, 1e-5)
+    assert "simulation" in Path("a.svg").read_text()
+    assert main(["export", "a.json", "--to", "c"]) == 0 and "void derivatives(double s" in capsys.readouterr().out
+    for line, message in {
+        "dynamics a.csv": "--time",
+        f"{words},trial": "Time must increase",
+        "export a.json --to excel": "differential equations",
+        "predict a.json a.csv": "differential equations",
+    }.items():
+        assert main(line.split()) == 2 and message in capsys.readouterr().err
+
+
+@pytest.mark.skipif(not PELTS.exists(), reason="the counts of lynx and hare are not in the repository")
+def test_lynx_and_hare_follow_lotka_and_volterra():
+    lynx, hare = discover_dynamics(symciper.read_table(PELTS), "Year").models.values()
+    assert [list(map(str, model.terms)) for model in (lynx, hare)] == [["Lynx", "Hare*Lynx"], ["Hare", "Hare*Lynx"]]
+    assert np.sign([*lynx.coefficients, *hare.coefficients]).tolist() == [-1, 1, 1, -1]
