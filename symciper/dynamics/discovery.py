@@ -13,6 +13,7 @@ from symciper.data.block import Block, Memory
 from symciper.data.table import Table
 from symciper.dynamics import curves
 from symciper.dynamics.record import Record, Run, Variables, read
+from symciper.dynamics.starts import best_of_starts
 from symciper.dynamics.system import System
 from symciper.dynamics.weighing import Rows, weigh
 from symciper.dynamics.windows import Windows, windows_of
@@ -21,10 +22,9 @@ from symciper.errors import InputError
 from symciper.model.evidence import Evidence
 from symciper.model.model import Model
 from symciper.search.clock import Clock
-from symciper.search.forms import search
 from symciper.search.options import Options
 
-ROUNDS = 4
+ROUNDS = 5
 SURPLUS = 3.0  # errors this many times what the noise explains get a note
 FEW_SAMPLES = 50
 
@@ -82,8 +82,8 @@ def discover_dynamics(states: Any, t: Any = None, *, controls: Any = None, order
         batches = windows_of(parts, variables)
         for state, own in enumerate(wishes):
             clock = Clock(max(deadline - time.perf_counter(), 1e-9) / (len(wishes) - state), shared.progress)
-            model, stop_reason = _settle(batches, record, idle, state, own, clock)
-            if stop_reason == "interrupted":
+            model, cut_short = _settle(batches, record, idle, state, own, clock)
+            if cut_short == "interrupted":
                 deadline = -math.inf
             models.append(model)
     if (count := sum(len(part.t) for part in parts)) < FEW_SAMPLES:
@@ -93,26 +93,25 @@ def discover_dynamics(states: Any, t: Any = None, *, controls: Any = None, order
 
 def _settle(
     batches: Sequence[Windows], record: Record, idle: dict[int, str], state: int, options: Options, clock: Clock
-) -> tuple[Model, str]:
+) -> tuple[Model, str | None]:
     """Search for one state's equation, weigh the windows by it, and search again until its terms stay."""
     name = record.variables.target(record.variables.states[state])
     rows, notes = weigh(batches, state, None), []
-    structures: list[object] = []
+    earlier: list[Model] = []
     for _ in range(ROUNDS):
         floored = replace(options, precision=max(rows.floor, options.precision or 0))
         try:
-            found = search(_table(batches, record, idle, state, rows), floored, clock)
+            model, cut_short = best_of_starts(_table(batches, record, idle, state, rows), floored, clock, earlier)
         except InputError as error:
             raise InputError(f"For {name}: {error}") from None
-        if found.stop_reason not in _CUT_SHORT or not structures:
-            model = found.best
-        if found.stop_reason in _CUT_SHORT:
-            notes.append(f"The search {_CUT_SHORT[found.stop_reason]}, and this is the best so far.")
+        if cut_short:
+            model = earlier[-1] if earlier else model
+            notes.append(f"The search {_CUT_SHORT[cut_short]}, and this is the best so far.")
             break
         rows = weigh(batches, state, model._equation)
-        if model.structure in structures:
+        if any(model.structure == other.structure for other in earlier):
             break
-        structures.append(model.structure)
+        earlier.append(model)
     if not notes and rows.surplus > SURPLUS and model.rmse > (options.precision or 0):
         notes.append(
             f"The errors are {rows.surplus:,.0f} times what the noise in the samples explains. A state, a control "
@@ -121,7 +120,7 @@ def _settle(
     # The search takes the floor for a precision that was asked for, and would report missing it.
     kept = (note for note in model.notes if floored.precision == options.precision or "The precision" not in note)
     evidence = replace(_no_surer_than(model._evidence, rows.floor * bool(rows.target.any())), notes=(*kept, *notes))
-    return Model(model._equation, evidence), found.stop_reason
+    return Model(model._equation, evidence), cut_short
 
 
 def _no_surer_than(evidence: Evidence, floor: float) -> Evidence:
@@ -134,7 +133,7 @@ def _no_surer_than(evidence: Evidence, floor: float) -> Evidence:
 
 def _table(batches: Sequence[Windows], record: Record, idle: dict[int, str], state: int, rows: Rows) -> Table:
     variables = record.variables
-    block = Block(np.hstack([batch.nodes.inputs for batch in batches]), rows.target, windows=rows.operator)
+    block = Block(rows.inputs, rows.target, windows=rows.operator)
     values = np.vstack([block.inputs, np.concatenate([batch.nodes.derivatives[state] for batch in batches])])
     return Table(
         Notation(variables.columns, variables.target(variables.states[state])),

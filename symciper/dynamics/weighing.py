@@ -1,7 +1,10 @@
 """Making the windows' errors independent and alike, as a code length takes them to be.
 
 Overlapping windows share their noise, and it reaches both sides of an equation: the right-hand side carries
-it by its slopes. So the errors' covariance depends on the equation, and is worked out from an earlier one.
+it by its slopes. So the errors' covariance depends on the equation, and is worked out from an earlier one,
+the *pilot*. Noise in the inputs would also bias the coefficients, and junk terms would then pay for undoing
+that. So the terms are taken at inputs from which the noise that the pilot's errors reveal has been removed,
+and the slopes account for the difference (the Gauss-Helmert model).
 """
 
 import math
@@ -18,6 +21,7 @@ from symciper.model.equation import Equation
 LEAST_ERROR = 1e-5  # of the derivative's size
 SAFETY = 2.0  # the quadrature's error is only estimated
 STEP = 1e-6  # of an input's spread, for slopes
+CLEANINGS = 2
 
 
 class Rows(NamedTuple):
@@ -25,14 +29,17 @@ class Rows(NamedTuple):
 
     Attributes
     ----------
+    inputs
+        A row for each input, at the nodes of all batches.
     operator, target
-        The linear map from the nodes of all batches to independent rows, and the derivative's rows.
+        The linear map from those nodes to independent rows, and the derivative's rows.
     floor
         The error that the quadrature alone could cause, and that is therefore no evidence for a term.
     surplus
         How many times larger the pilot's errors are than noise and quadrature can explain.
     """
 
+    inputs: Floats
     operator: Any
     target: Floats
     floor: float
@@ -40,11 +47,25 @@ class Rows(NamedTuple):
 
 
 class _Errors(NamedTuple):
-    """A batch's errors, in directions along which those of any source are uncorrelated.
+    """The pilot's errors in one batch, with the pilot taken as linear about some inputs.
 
-    ``mixture`` takes them back to the windows.
+    Attributes
+    ----------
+    derivative
+        What the terms at those inputs should add up to.
+    effects
+        For each state, the sparse matrix from the noise in its spline's coefficients to the windows.
+    directions, mixture
+        From the windows to rows in which errors are uncorrelated, and back.
+    variances, misses
+        For those rows, what noise and quadrature explain, and the errors themselves.
+    quadrature
+        The error of the quadrature in each window.
     """
 
+    inputs: Floats
+    derivative: Floats
+    effects: dict[int, Any]
     directions: Floats
     mixture: Floats
     variances: Floats
@@ -53,11 +74,15 @@ class _Errors(NamedTuple):
 
 
 def weigh(batches: Sequence[Windows], state: int, pilot: Equation | None) -> Rows:
-    target = np.concatenate([batch.average @ batch.nodes.derivatives[state] for batch in batches])
-    least = LEAST_ERROR * math.sqrt(np.mean(target**2)) or 1.0
-    errors = [_errors(batch, state, pilot, least) for batch in batches]
-    variances, misses = np.concatenate([e.variances for e in errors]), np.concatenate([e.misses for e in errors])
-    excess = _excess(variances, misses)
+    plain = np.concatenate([batch.average @ batch.nodes.derivatives[state] for batch in batches])
+    least = LEAST_ERROR * math.sqrt(np.mean(plain**2)) or 1.0
+    errors = [_errors(batch, batch.nodes.inputs, state, pilot, least) for batch in batches]
+    if pilot and pilot.terms:
+        for _ in range(CLEANINGS):
+            excess = _excess(errors)
+            pairs = zip(batches, errors, strict=True)
+            errors = [_errors(b, _cleaned(b, e, excess, pilot), state, pilot, least) for b, e in pairs]
+    excess = _excess(errors)
     # Rows are scaled to the error of a typical window, which is in the derivative's units.
     typical = np.median(np.concatenate([np.square(e.mixture) @ (e.variances + excess) for e in errors]))
     whiteners = [e.directions * np.sqrt(typical / (e.variances + excess))[:, None] for e in errors]
@@ -67,26 +92,58 @@ def weigh(batches: Sequence[Windows], state: int, pilot: Equation | None) -> Row
     ]
     operator = _operator(whiteners, [batch.average for batch in batches])
     return Rows(
+        np.hstack([e.inputs for e in errors]),
         operator,
-        operator @ np.concatenate([batch.nodes.derivatives[state] for batch in batches]),
+        operator @ np.concatenate([e.derivative for e in errors]),
         math.sqrt(np.mean(np.concatenate(doubts))),
-        math.sqrt(np.mean(misses**2 / variances)),
+        math.sqrt(np.mean(np.concatenate([e.misses**2 / e.variances for e in errors]))),
     )
 
 
-def _errors(windows: Windows, state: int, pilot: Equation | None, least: float) -> _Errors:
-    from scipy.linalg import eigh
+def _errors(windows: Windows, inputs: Floats, state: int, pilot: Equation | None, least: float) -> _Errors:
+    from scipy.linalg import cho_solve_banded, eigh
     from scipy.ndimage import uniform_filter1d
     from scipy.sparse import diags
 
-    misses = _misfit(windows, windows.nodes, state, pilot)
-    quadrature = SAFETY * np.nan_to_num(misses - _misfit(windows, windows.rival, state, pilot), posinf=0, neginf=0)
-    known = _noise_covariance(windows, state, pilot) + np.diag(uniform_filter1d(quadrature**2, 3).clip(0) + least**2)
+    derivative, effects = windows.nodes.derivatives[state], {state: windows.bases[-1]}
+    for column, source, basis in _noisy_inputs(windows):
+        if pilot and column in columns_in(pilot.terms):
+            slope = _slope(pilot, inputs, column)
+            derivative = derivative - slope * (windows.nodes.inputs[column] - inputs[column])
+            effects[source] = effects.get(source, 0) - diags(slope) @ basis
+    effects = {source: windows.average @ effect for source, effect in effects.items()}
+
+    def misfit(nodes: Nodes) -> Any:
+        return windows.average @ (nodes.derivatives[state] - _value(pilot, nodes.inputs))
+
+    quadrature = SAFETY * np.nan_to_num(misfit(windows.nodes) - misfit(windows.rival), posinf=0, neginf=0)
+    known = np.diag(uniform_filter1d(quadrature**2, 3).clip(0) + least**2)
+    for source, effect in effects.items():
+        known += windows.noise[source] ** 2 * (effect @ cho_solve_banded((windows.factor, False), effect.T.toarray()))
     # What an equation leaves out is taken as white noise in time. Along these directions its variance is 1.
     drift = (windows.average @ diags(1 / windows.weights) @ windows.average.T).toarray()
     variances, directions = eigh(known, drift)
     variances = np.maximum(variances, 1e-13 * variances[-1])
-    return _Errors(directions.T, drift @ directions, variances, directions.T @ misses, quadrature)
+    misses = directions.T @ (windows.average @ (derivative - _value(pilot, inputs)))
+    return _Errors(inputs, derivative, effects, directions.T, drift @ directions, variances, misses, quadrature)
+
+
+def _cleaned(windows: Windows, errors: _Errors, excess: float, pilot: Equation) -> Floats:
+    """Return the inputs less the noise that is to be expected, given the errors."""
+    from scipy.linalg import cho_solve_banded
+
+    pull, inputs = errors.directions.T @ (errors.misses / (errors.variances + excess)), windows.nodes.inputs.copy()
+    for column, source, basis in _noisy_inputs(windows):
+        if source in errors.effects:
+            noise = cho_solve_banded((windows.factor, False), errors.effects[source].T @ pull)
+            inputs[column] -= windows.noise[source] ** 2 * (basis @ noise)
+    return np.where(np.isfinite(_value(pilot, inputs)), inputs, windows.nodes.inputs)
+
+
+def _noisy_inputs(windows: Windows) -> list[tuple[int, int, Any]]:
+    """Return each input that is no control, the state whose spline it comes from, and the matrix that does it."""
+    states = len(windows.noise)
+    return [(c, c % states, windows.bases[c // states]) for c in range(states * (len(windows.bases) - 1))]
 
 
 def _operator(whiteners: Sequence[Floats], averages: Sequence[Any]) -> Any:
@@ -118,27 +175,8 @@ def _operator(whiteners: Sequence[Floats], averages: Sequence[Any]) -> Any:
     return LinearOperator(average.shape, forward, backward, forward, float, backward)
 
 
-def _misfit(windows: Windows, nodes: Nodes, state: int, equation: Equation | None) -> Floats:
-    """Return by how much an equation misses the derivative in each window."""
-    explained = equation.at(nodes.inputs).value if equation else 0
-    return np.asarray(windows.average @ (nodes.derivatives[state] - explained))
-
-
-def _noise_covariance(windows: Windows, state: int, pilot: Equation | None) -> Floats:
-    from scipy.linalg import cho_solve_banded
-    from scipy.sparse import diags
-
-    *lower, highest = windows.bases
-    total = np.zeros((windows.average.shape[0],) * 2)
-    for source, noise in enumerate(windows.noise):
-        effect = highest * (source == state)
-        for derivative, basis in enumerate(lower):
-            column = derivative * len(windows.noise) + source
-            if pilot and column in columns_in(pilot.terms):
-                effect = effect - diags(_slope(pilot, windows.nodes.inputs, column)) @ basis
-        effect = noise * (windows.average @ effect)
-        total += effect @ cho_solve_banded((windows.factor, False), effect.T.toarray())
-    return total
+def _value(equation: Equation | None, inputs: Floats) -> Floats:
+    return equation.at(inputs).value if equation else np.zeros(inputs.shape[1])
 
 
 def _slope(equation: Equation, inputs: Floats, column: int) -> Floats:
@@ -148,7 +186,8 @@ def _slope(equation: Equation, inputs: Floats, column: int) -> Floats:
     return np.asarray(np.nan_to_num(slope, posinf=0, neginf=0))
 
 
-def _excess(variances: Floats, misses: Floats) -> float:
+def _excess(errors: Sequence[_Errors]) -> float:
     """Return the likeliest variance to add to all the others: that of whatever the equation leaves out."""
+    variances, misses = np.hstack([(e.variances, e.misses) for e in errors])
     trials = np.append(0, np.mean(misses**2) * np.logspace(-10, 0, 41))[:, None]
     return float(trials[np.argmin((np.log(variances + trials) + misses**2 / (variances + trials)).sum(axis=1)), 0])
