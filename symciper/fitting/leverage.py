@@ -1,48 +1,95 @@
-"""How much a fit leans on a few rows, and so how much worse it is likely to do on new ones."""
+"""How much a linear fit leans on a few rows, and so how much worse it is likely to do on new ones.
+
+It costs no pass: a large table is judged by its sample, its columns' ranges and the fit's own factor.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
+from symciper.algebra.terms import ONE, columns_in, power
 from symciper.arrays import Floats
+from symciper.data.block import Block
+from symciper.data.table import Table
 from symciper.fitting.columns import Columns
 from symciper.fitting.form import Fit
+from symciper.fitting.linear import norms
 from symciper.fitting.polish import own_factor
 from symciper.fitting.problem import Problem
 from symciper.fitting.tangent import Tangent
 
-TAIL = 0.02
+TAIL_SHARE, TAIL_ROWS = 0.05, 15  # the outermost values of a column are the fewer of these
+CURVE_WEIGHT = 1 / 6
 MOST_LEVERAGE = 0.999
+FREEDOM = 3  # of Student's t
 
 
-def inflation(problem: Problem, fit: Fit) -> float:
-    """Return a cautious factor by which the squared error grows on new rows. It is 1 if all rows weigh alike.
+class Leaning:
+    """A fit on the sample's rows, and on the same rows with their outermost values twice as far out."""
 
-    It joins three signs: errors that grow when their row is left out, the variance of the prediction at
-    a row that is left out, and that variance where each column's outermost values lie twice as far out.
-    The last two do not look at the target, so a search cannot fit them away. Their weights were set on
-    twenty small real tables, where the result changed little when they were halved or doubled.
-    """
-    if not fit.terms:
-        return 1.0
-    rows, block = problem.sample, problem.table.sample
-    counts, inverse = block.weights, np.linalg.inv(own_factor(fit))
+    def __init__(self, problem: Problem, fit: Fit) -> None:
+        self.problem, self.fit, self.counts = problem, fit, problem.table.sample.weights
+        self.near = Tangent(problem.sample, problem.point(fit))
+        self.far = Tangent(Columns(_stretched(problem.table), problem.recipe), problem.point(fit))
+        self.residual, self.basis = self.near.residual(), self._whitened(self.near)
+        self.ratio = problem.rows / self.counts.sum()
 
-    def leverages(columns: Columns) -> Floats:
-        jacobian = columns.mix(Tangent(columns, problem.point(fit)).jacobian()[fit.intercept is None :])
-        return np.asarray(np.nan_to_num(np.square(inverse.T @ jacobian).sum(axis=0), nan=1.0) / counts)
+    def inflation(self) -> float:
+        """Return a cautious factor by which the squared error grows on new rows. It is 1 if all rows weigh alike.
 
-    leverage, squares = np.minimum(leverages(rows), MOST_LEVERAGE), Tangent(rows, problem.point(fit)).residual() ** 2
-    even = float(np.average(leverage, weights=counts))
-    left_out = squares @ ((1 - even) / (1 - leverage)) ** 2 / squares.sum()
-    lone = np.average(leverage / (1 - leverage), weights=counts) - even / (1 - even)
-    low, high = np.quantile(block.inputs, [TAIL, 1 - TAIL], axis=1, keepdims=True, method="nearest")
-    numeric = np.array(
-        [
-            column.levels is None and len(set(values[:200])) > 2
-            for column, values in zip(problem.table.notation.columns, block.inputs, strict=True)
-        ]
-    )
-    farther = block.inputs + numeric[:, None] * (block.inputs - np.clip(block.inputs, low, high))
-    beyond = np.average(leverages(Columns(replace(block, inputs=farther), problem.recipe)), weights=counts) - even
-    return float(max(left_out, 1) ** 1.5 * (1 + 4 * max(lone, 0) + max(beyond, 0)))
+        It joins three signs: errors that grow when their row is left out, the variance of the predictions
+        farther out, and how much faster the equation leaves a plane there.
+        """
+        leverage = np.minimum(np.square(self.basis).sum(axis=1) / self.counts, MOST_LEVERAGE)
+        even = np.average(leverage, weights=self.counts)
+        left_out = np.average(((1 - even) / (1 - leverage)) ** 2, weights=self.residual**2 + 1e-300)
+        beyond = (np.square(self._whitened(self.far)).sum() - np.square(self.basis).sum()) / self.problem.rows
+        return float(max(left_out, 1) * (1 + max(beyond, 0)) * (1 + max(self._curving(), 0)) ** CURVE_WEIGHT)
+
+    def heavy_tailed_bits(self) -> float:
+        """Return what the errors cost under Student's t and a robust refit, less what they cost as normal ones.
+
+        Under it a term earns little by fitting a few wild rows.
+        """
+        counts, errors, rows = self.counts, self.residual, self.counts.sum()
+        normal = variance = max(float(errors @ errors / rows), self.problem.floor)
+        for _ in range(15):
+            trust = (FREEDOM + 1) / (FREEDOM + errors**2 / counts / variance)
+            pulled = self.basis.T * trust
+            shift = np.linalg.lstsq(pulled @ self.basis, pulled @ self.residual, rcond=None)[0]
+            errors = self.residual - self.basis @ shift
+            variance = max(float(trust @ errors**2 / rows), 1e-4 * normal)
+        tails = (FREEDOM + 1) * counts @ np.log2(1 + errors**2 / counts / variance / FREEDOM)
+        return float(self.ratio * (rows * np.log2(variance / normal) + tails) / 2)
+
+    def _whitened(self, at: Tangent) -> Floats:
+        """Return the rows in a basis that is orthonormal over the whole table."""
+        factor, design = own_factor(self.fit), at.columns.mix(at.jacobian()[self.fit.intercept is None :])
+        sizes = norms(factor)
+        return np.asarray((design.T / sizes) @ np.linalg.inv(factor / sizes))
+
+    def _curving(self) -> float:
+        """Return by what share the squared distance from the best plane grows farther out."""
+        used = columns_in(self.fit.terms)
+        plane = [ONE, *(power(atom) for atom in self.problem.form.alphabet.letters if atom.column in used)]
+        near, far = (at.columns.mix(at.columns.stack(plane)).T for at in (self.near, self.far))
+        slopes = np.linalg.lstsq(near, self.near.columns.target, rcond=None)[0]
+        here, there = (
+            np.square(at.columns.mix(at.value) - flat @ slopes).sum()
+            for at, flat in ((self.near, near), (self.far, far))
+        )
+        return float((there - here) / (self.ratio * here + self.fit.rss))
+
+
+def _stretched(table: Table) -> Block:
+    """Spread each column's outermost values out to twice the table's own reach. Flags and categories stay."""
+    inputs, low, high = table.sample.inputs, table.low[:-1, None], table.high[:-1, None]
+    numeric = np.array([column.levels is None for column in table.notation.columns])
+    measured = (numeric & ((low < inputs) & (inputs < high)).any(axis=1))[:, None]
+    tail = min(TAIL_SHARE, TAIL_ROWS / len(table.sample))
+    inner = np.quantile(inputs, [tail, 1 - tail], axis=1, keepdims=True, method="nearest")
+    moved = np.clip(inputs, *inner)
+    for sign, edge, end in zip((-1, 1), inner, (low, high), strict=True):
+        beyond = np.maximum(sign * (inputs - edge), 0)
+        moved += 2 * (end - edge) * beyond / np.maximum(beyond.max(axis=1, keepdims=True), 1e-300)
+    return replace(table.sample, inputs=np.where(measured, moved, inputs))

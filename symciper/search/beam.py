@@ -63,8 +63,7 @@ class BeamSearch:
         """Fix what stays the same for a whole step: the variance that some scores use, and the entry mark."""
         if self.judge.follows and self.judge.previous != self.best.fit.rss:
             self.judge.previous, fits = self.best.fit.rss, [fit for _, fit in self.standings.fitted]
-            self.standings = Standings(self.tactics.width)
-            self._keep(list(map(Scored, self.judge.bits(fits).tolist(), fits)))
+            self._keep(list(map(Scored, self.judge.bits(fits).tolist(), fits)), Standings(self.tactics.width))
         if self.tactics.improvement is not None:
             self.standings.demand(self.tactics.improvement)
 
@@ -140,9 +139,11 @@ class BeamSearch:
         for proposal, choice in zip(proposals, choices, strict=True):
             if not choice:
                 self.lattice._about(proposal.structure).update(bits=math.inf, state="refused")
-        self._keep([min((Scored(next(bits), fit) for fit in choice), key=Scored.rank) for choice in choices if choice])
+        better = [min((Scored(next(bits), fit) for fit in choice), key=Scored.rank) for choice in choices if choice]
+        self._keep(better, self.standings)
 
-    def _keep(self, newcomers: list[Scored]) -> None:
+    def _keep(self, newcomers: list[Scored], standings: Standings) -> None:
         for bits, fit in newcomers:
             self.lattice._about(fit.terms).update(bits=bits, state="fitted")
-        self.standings.keep(newcomers)
+        standings.keep(newcomers)
+        self.standings = standings  # new ones replace the old only when full, as Ctrl-C may come at any time

@@ -96,14 +96,39 @@ class Campaign:
 
     def decide_on_all_rows(self) -> None:
         """Carry the leader on from the sample to the whole table, where each fit and screen is a pass."""
-        scout = self.leader
-        problem = Problem(self.table, scout.problem.form, self.clock.check, guided=True)
-        tactics = replace(self.tactics, lookahead=0, greedy=True, screen=True)
-        search = self._search(problem, scout.refiner, tactics)
-        search.start(_finalists(scout), scout.best.fit)
-        if search.started:
+        if (search := self._on_all_rows(self.leader)) is not self.leader:
             self.entrants = [search]
             search.run()
+
+    def capped(self, like: BeamSearch, degree: int) -> BeamSearch:
+        """Search again up to a lower degree, from what another search found."""
+        search = self.begin(like.problem.form, max_degree=degree, like=like)
+        search.run()
+        if (decided := self._on_all_rows(search)) is not search:
+            decided.run()
+        return decided
+
+    def overshoot(self) -> None:
+        """Mend an equation that ``max_size`` has cut short: the way to the best of a size can lead past it."""
+        leader, limits = self.leader, self.leader.refiner.constraints
+        if leader.best.size != self.options.max_size or leader.effort.exact or limits.hierarchy:
+            return
+        wider = replace(limits, max_size=min(limits.max_size + LOOKAHEAD, leader.problem.rows - 2))
+        scout = self._search(leader.problem, Refiner(self.operator, leader.refiner.alphabet, wider), leader.tactics)
+        scout.start(_finalists(leader), leader.best.fit)
+        scout.run()
+        short = [fit.terms for size, (_, fit) in scout.standings.front.items() if size <= limits.max_size]
+        leader.start(((terms, leader.best.fit.terms) for terms in short), leader.best.fit)
+        leader.run()
+
+    def _on_all_rows(self, scout: BeamSearch) -> BeamSearch:
+        """Start a search of the whole table from a scout's finalists, unless the scout has seen all rows."""
+        if scout.problem.table is self.table:
+            return scout
+        problem = Problem(self.table, scout.problem.form, self.clock.check, guided=True)
+        search = self._search(problem, scout.refiner, replace(self.tactics, lookahead=0, greedy=True, screen=True))
+        search.start(_finalists(scout), scout.best.fit)
+        return search if search.started else scout
 
     def _search(self, problem: Problem, refiner: Refiner, tactics: Tactics) -> BeamSearch:
         judge = Judge(problem, Lattice(refiner.alphabet), self.options.scorer, self.options.precision)

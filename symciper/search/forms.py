@@ -28,8 +28,10 @@ def search(table: Table, options: Options, clock: Clock) -> Result:
         if options.laws:
             search_laws(campaign, options.laws)
         search_polynomials(campaign)
-        if campaign.scouting is not table:
+        if campaign.operator.wide:
+            campaign.overshoot()
             campaign.decide_on_all_rows()
+            restrain(campaign)
     except (OutOfTime, KeyboardInterrupt) as error:
         if not campaign.entrants:
             raise
@@ -47,8 +49,6 @@ def search_polynomials(campaign: Campaign) -> None:
         campaign.enter(campaign.begin(form, max_size=MAX_LAW_SIZE if options.laws else DEFAULT_MAX_SIZE))
     if not options.laws and prefers_other_noise(campaign):
         campaign.enter(campaign.begin(replace(campaign.leader.problem.form, relative=True), like=campaign.leader))
-    if campaign.operator.wide and options.max_degree is None and not options.laws:
-        restrain(campaign)
 
 
 def polynomial_forms(table: Table, options: Options, relative: bool) -> list[Form]:
