@@ -25,6 +25,9 @@ MOST_TERMS = 40
 
 def best_of_starts(table: Table, options: Options, clock: Clock, earlier: Sequence[Model]) -> tuple[Model, str | None]:
     """Return the model with the fewest bits, and why the searches were cut short, if they were."""
+    if not (earlier or options.laws or options.names_terms) and _degree_limit(options) > DEGREES[0]:
+        # The first round only finds a pilot. With its weights unknown, high degrees would fit the noise.
+        options = replace(options, max_degree=DEGREES[0])
     results = [search(table, options, clock)]
 
     def cut_short() -> str | None:
@@ -37,10 +40,14 @@ def best_of_starts(table: Table, options: Options, clock: Clock, earlier: Sequen
     return min((found.best for found in results), key=lambda model: round(model.bits, 6)), cut_short()
 
 
+def _degree_limit(options: Options) -> float:
+    return math.inf if options.max_degree is None else options.max_degree
+
+
 def _starts(table: Table, options: Options, found: Model, earlier: Sequence[Model]) -> Iterator[Options]:
     """Yield options that start from all terms of a low degree, and from the equation of the round before."""
     symbols = [symbol for index, symbol in enumerate(table.notation.symbols) if index not in table.idle]
-    room, limit = min(MOST_TERMS, table.rows // 2), math.inf if options.max_degree is None else options.max_degree
+    room, limit = min(MOST_TERMS, table.rows // 2), _degree_limit(options)
     degree = next((d for d in DEGREES if d <= limit and math.comb(len(symbols) + d, d) <= room), 0)
     if degree and found.size and len(earlier) < 2:
         terms = [sympy.Mul(*f) for d in range(1, degree + 1) for f in combinations_with_replacement(symbols, d)]
