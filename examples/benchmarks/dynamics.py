@@ -11,17 +11,13 @@ The truth then picks from the grid, which a user cannot do: once for each noise 
 each run ("best setting"). Its time is that of a single setting.
 """
 
-import argparse
 import itertools
-import time
-import warnings
-from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pysindy
 import sympy
+from common import parser, print_table, run_all, timed
 from scipy.integrate import solve_ivp
-from threadpoolctl import threadpool_limits
 
 import symciper
 
@@ -56,10 +52,8 @@ def simulated(name, noise, seed):
 
 def ours(run, t):
     """Return the terms for each setting, of which there is one, and the seconds that a setting takes."""
-    start = time.process_time()
-    models = symciper.discover_dynamics(run, t, progress=False).models.values()
-    seconds = time.process_time() - start
-    return [[set(sympy.Poly(model.expr, *model.symbols).monoms()) for model in models]], seconds
+    system, seconds = timed(symciper.discover_dynamics, run, t, progress=False)
+    return [[set(sympy.Poly(model.expr, *model.symbols).monoms()) for model in system.models.values()]], seconds
 
 
 def plain(run, t, width):
@@ -79,27 +73,20 @@ def theirs(form, widths, run, t):
     powers = pysindy.PolynomialLibrary(3).fit(run).powers_.tolist()
     found, seconds = [], []
     for width in widths:
-        start = time.process_time()
-        columns, rates = map(np.asarray, form(run, t, width))
-        setting_up = time.process_time() - start
+        regression, setting_up = timed(form, run, t, width)
+        columns, rates = map(np.asarray, regression)
         scale = np.linalg.norm(columns[:, 0]) / len(t) ** 0.5  # so that the ridge weighs the same in both forms
         for threshold in THRESHOLDS:
-            start = time.process_time()
-            coefficients = pysindy.STLSQ(threshold).fit(columns / scale, rates / scale).coef_
-            seconds.append(setting_up + time.process_time() - start)
-            found.append([set(map(tuple, itertools.compress(powers, row))) for row in coefficients])
+            fitted, solving = timed(pysindy.STLSQ(threshold).fit, columns / scale, rates / scale)
+            seconds.append(setting_up + solving)
+            found.append([set(map(tuple, itertools.compress(powers, row))) for row in fitted.coef_])
     return found, np.mean(seconds)
 
 
-def trial(case):
-    run, t, truth = simulated(*case)
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        outcomes = ours(run, t), theirs(plain, FILTERS, run, t), theirs(weak, WINDOWS, run, t)
+def trial(name, noise, seed):
+    run, t, truth = simulated(name, noise, seed)
+    outcomes = ours(run, t), theirs(plain, FILTERS, run, t), theirs(weak, WINDOWS, run, t)
     return [([terms == truth for terms in found], seconds) for found, seconds in outcomes]
-
-
-def table(headings, rows):
-    print("", *(f"| {' | '.join(cells)} |" for cells in (headings, ["---"] * len(headings), *rows)), sep="\n")
 
 
 def hits(outcomes, method):
@@ -108,14 +95,12 @@ def hits(outcomes, method):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
-    arguments = parser.parse_args()
+    flags = parser(__doc__)
+    flags.add_argument("--seeds", type=int, default=5)
+    flags.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
+    arguments = flags.parse_args()
     cases = [(s, n, seed) for s in arguments.systems for n in NOISES for seed in range(arguments.seeds if n else 1)]
-    with ProcessPoolExecutor(arguments.jobs) as pool:
-        outcomes = dict(zip(cases, pool.map(trial, cases), strict=True))
+    outcomes = dict(zip(cases, run_all(trial, cases, arguments.jobs), strict=True))
 
     rows = []
     for noise in NOISES:
@@ -127,7 +112,7 @@ def main():
     seconds = [f"{np.median([o[method][1] for o in outcomes.values()]):.2f}" for method in range(3)]
     rows.append(["Median seconds", seconds[0], seconds[1], "", seconds[2], ""])
     settings = [f"PySINDy {form}, {kind} setting" for form in ("plain", "weak") for kind in ("one", "best")]
-    table(["Noise", "symciper", *settings], rows)
+    print_table(["Noise", "symciper", *settings], rows)
 
     rows = []
     for name in arguments.systems:
@@ -135,7 +120,7 @@ def main():
         rows.append(
             [name, *(f"{hits(own, 0).sum()} ({hits(own, 2).any(axis=1).sum()}) of {len(own)}" for own in cells)]
         )
-    table(["symciper (PySINDy weak, best setting)", *(f"{noise:.0%}" for noise in NOISES)], rows)
+    print_table(["symciper (PySINDy weak, best setting)", *(f"{noise:.0%}" for noise in NOISES)], rows)
 
 
 if __name__ == "__main__":
