@@ -20,7 +20,7 @@ from scipy.integrate import solve_ivp
 import symciper
 from symciper import InputError, Language, SymciperWarning, discover_dynamics
 from symciper.command import main
-from symciper.dynamics import discovery, windows
+from symciper.dynamics import discovery, simulation, windows
 from symciper.search.clock import Clock
 
 FIXTURE = Path(__file__).parent / "fixtures" / "system-1.json"
@@ -235,6 +235,7 @@ WAVE = {"x": np.sin(T)}
         (WAVE, T, {"language": Language(ratios=False)}, "no link and no ratio"),
         (WAVE, T, {"language": Language(links=())}, "no link and no ratio"),
         (WAVE, T, {"sigma": 0.1}, "no option 'sigma'"),
+        (WAVE, T, {"units": {"x": "m", "t": "s"}}, "take no units"),
         (WAVE, T, {"max_size": {"X": 1}}, "Did you mean 'x'"),
         (WAVE, T, {"require": "q"}, "For x': require"),
     ],
@@ -269,11 +270,19 @@ def test_a_blow_up_is_reported_with_its_time(method):
     np.testing.assert_allclose(values[:, 0], [2, 4, np.nan, np.nan], rtol=1e-4)
 
 
-def test_leaving_the_domain_is_reported():
+@pytest.fixture(scope="module")
+def tank():
     t = np.linspace(0, 1.5, 100)
-    tank = discover_dynamics({"x": (1 - t / 2) ** 2}, t, require="sqrt(x)", max_size=1)
-    with pytest.warns(SymciperWarning, match=r"leaves the domain of its equations at t = (1\.9|2)"):
-        np.testing.assert_allclose(tank.simulate(1, [0, 1, 3])[:, 0], [1, 0.25, np.nan], rtol=1e-5)
+    return discover_dynamics({"x": (1 - t / 2) ** 2}, t, require="sqrt(x)", max_size=1)
+
+
+@pytest.mark.parametrize("method", simulation.METHODS)
+def test_a_solution_is_followed_to_the_edge_of_its_domain(tank, method):
+    with pytest.warns(SymciperWarning, match=r"leaves the domain of its equations at t = (1\.99|2)"):
+        values = tank.simulate(1, [0, 1, 1.9, 3], method=method)
+    np.testing.assert_allclose(values[:, 0], [1, 0.25, 0.0025, np.nan], rtol=1e-4)
+    with pytest.warns(SymciperWarning, match="leaves the domain of its equations at t = 0, where x = -1"):
+        tank.simulate(-1, [0, 1], method=method)
 
 
 @pytest.mark.parametrize(

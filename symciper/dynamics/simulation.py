@@ -1,5 +1,6 @@
 """Solving a system, and saying where and why a solution ends early."""
 
+import functools
 import numbers
 import warnings
 from collections.abc import Callable, Sequence
@@ -31,6 +32,9 @@ class Solution(NamedTuple):
 
 class _Undefined(Exception):
     """Leaves a solver, which may never return from a derivative that is not finite."""
+
+    def __init__(self, time: float) -> None:
+        self.time = time
 
 
 def simulate(
@@ -77,26 +81,31 @@ class Solver:
         def derivatives(since: float, state: Floats) -> Floats:
             rates = np.array(self.sides(*state, *(signal(t[0] + since) for signal in signals)), dtype=float)
             if not np.isfinite(rates).all():
-                raise _Undefined
+                raise _Undefined(since)
             return rates
 
         atol = 1e-3 * self.rtol * np.where(self.sizes > 0, self.sizes, 1)
         longest = np.diff(t).max() if signals else np.inf  # or a solver at rest would step over a pulse
-        reason = "needs steps too short to go on"
-        try:
-            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=UserWarning):
-                kind = getattr(integrate, self.method)
-                solver = kind(derivatives, 0.0, start, elapsed[-1], max_step=longest, rtol=self.rtol, atol=atol)
-                while done < len(t) and steps < MOST_STEPS:
+        kind = functools.partial(getattr(integrate, self.method), max_step=longest, rtol=self.rtol, atol=atol)
+        solver, first_step, reason = None, None, "needs steps too short to go on"
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=UserWarning):
+            while done < len(t) and steps < MOST_STEPS:
+                steps += 1
+                try:
+                    solver = solver or kind(derivatives, reached, last, elapsed[-1], first_step=first_step)
                     solver.step()
                     if solver.status == "failed" or not solver.t > reached or not np.isfinite(solver.y).all():
                         break
-                    reached, last, steps = solver.t, solver.y.copy(), steps + 1
-                    if reached >= elapsed[done]:
-                        upto = int(np.searchsorted(elapsed, reached, "right"))
+                    if solver.t >= elapsed[done]:
+                        upto = int(np.searchsorted(elapsed, solver.t, "right"))
                         values[done:upto], done, steps = solver.dense_output()(elapsed[done:upto]).T, upto, 0
-        except _Undefined:
-            reason = "leaves the domain of its equations"
+                    reached, last = solver.t, solver.y.copy()
+                except _Undefined as trial:
+                    # A long step can overshoot a domain that the solution stays in, so try a shorter one.
+                    solver, first_step = None, (min(trial.time, elapsed[-1]) - reached) / 4
+                    if not first_step > self.rtol * elapsed[done] / 100:
+                        reason = "leaves the domain of its equations"
+                        break
         if steps == MOST_STEPS:
             reason = f"takes over {MOST_STEPS:,} steps from one time to the next, and was given up"
         return Solution(values, None if done == len(t) else self._failure(reason, t[0] + reached, start, last))

@@ -19,6 +19,11 @@ PER_STATE = (
 
 def shared_options(given: Mapping[str, Any]) -> Options:
     """Check the names of all options, and the values of those that hold for the whole system."""
+    if "units" in given:
+        raise InputError(
+            "Differential equations take no units: their coefficients are rates and the like, which carry units "
+            "of their own. Leave units out, and rule terms out with forbid or sub_of."
+        )
     return Options.of({name: value for name, value in given.items() if name not in PER_STATE}, SHARED + PER_STATE)
 
 
