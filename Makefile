@@ -1,24 +1,32 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/core
 	$(BIN)/python examples/quickstart.py
 
+# A process for each core, so BLAS gets one thread. Whole files go to a process, as their tests share fixtures.
 test: .venv/dev
-	$(BIN)/python -m pytest -q
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n logical --maxprocesses 4 --dist loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+# The manual starts at .site/index.html.
+docs: .venv/dev
+	$(BIN)/mkdocs build --strict
 
 .venv/core: setup.cfg
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q -e .
+	rm -rf symciper.egg-info
 	touch $@
 
 .venv/dev: .venv/core
 	$(BIN)/python -m pip install -q -e ".[dev]"
+	rm -rf symciper.egg-info
 	touch $@

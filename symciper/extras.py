@@ -13,5 +13,5 @@ def require(module: str, extra: str) -> Any:
     except ImportError as error:
         raise MissingExtraError(
             f"This needs {module.partition('.')[0]}, which comes with symciper's {extra!r} extra. "
-            f'In symciper\'s folder, run: pip install ".[{extra}]"'
+            f'Install symciper again with it, as in: pip install ".[{extra}]"'
         ) from error

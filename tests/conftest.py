@@ -1,5 +1,37 @@
+import importlib.util
+
 import numpy as np
 import pytest
+
+OPTIONAL = {"dask", "distributed", "formulas", "matplotlib", "openpyxl", "pandas", "pint", "pyarrow", "sklearn", "xlrd"}
+ABSENT = {name for name in OPTIONAL if importlib.util.find_spec(name) is None}
+
+
+class SkipWithoutExtras:
+    """Skips a file, a test or a doctest that fails to import an optional package which is not installed."""
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self):
+        report = yield
+        return self.excused(report, report.call) if report.failed else report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, call):
+        report = yield
+        return self.excused(report, call) if report.failed else report
+
+    def excused(self, report, call):
+        error = call.excinfo and call.excinfo.value
+        error = error.exc_info[1] if hasattr(error, "exc_info") else error  # a doctest wraps it
+        while error:
+            if isinstance(error, ModuleNotFoundError) and error.name in ABSENT:
+                report.outcome, report.longrepr = "skipped", (report.fspath, 0, f"{error.name} is not installed")
+            error = error.__cause__ or error.__context__
+        return report
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(SkipWithoutExtras())  # as hooks of this file, they would miss the doctests
 
 
 @pytest.fixture
