@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from symciper.data.files import Dialect, read_table, sniff
+from symciper.data.files import Dialect, Options, dialect_of, read_table
 from symciper.errors import InputError
 
 RAW = Path(__file__).parents[2] / "shared" / "data" / "raw"
@@ -225,9 +225,9 @@ def test_arff(saved):
     assert frame.index.tolist() == [7, 8, 9]
 
 
-def test_sniff(saved):
+def test_the_dialect_of_a_file(saved):
     path = saved("Trial\nx;y\n\n" + "1,5;2\n" * 200_000)
-    assert sniff(path) == Dialect(";", ",", header_row=2, first_row=4, names=("x", "y"))
+    assert dialect_of(path, Options()) == Dialect(";", ",", header_row=2, first_row=4, names=("x", "y"))
 
 
 def test_importing_loads_no_extra():

@@ -52,7 +52,7 @@ class Problem:
         self._whole: Columns | None = None
         if form.relative and table.zero_target:
             raise InputError(
-                f"{table.notation.target!r} is 0 in some rows, where an error cannot be in proportion to it. "
+                f"{table.notation.target!r} is 0 in some rows, where a relative error means nothing. "
                 'Pass noise="absolute", or error bars as sigma.'
             )
         if form.relative or table.sample.sigma is not None:

@@ -8,7 +8,7 @@ from symciper.scores.base import Candidates, Code, Score, gaussian_bits
 class AdHoc(Score):
     """``len·log n + n·log MSE``, halved, since as it stands it is twice a code length."""
 
-    def code(self, candidates: Candidates) -> Code:
+    def _code(self, candidates: Candidates) -> Code:
         each = math.log2(candidates.rows) / 2
         return Code(
             (candidates.lengths - candidates.sizes) * each,

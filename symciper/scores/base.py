@@ -82,11 +82,11 @@ class Score:
         True if the score reads ``previous_rss``. Everything is then scored again at each step.
     """
 
-    def code(self, candidates: Candidates) -> Code:
+    def _code(self, candidates: Candidates) -> Code:
         raise NotImplementedError
 
     def __call__(self, candidates: Candidates) -> Floats:
-        structure, coefficients, errors = self.code(candidates)
+        structure, coefficients, errors = self._code(candidates)
         return np.asarray(structure + coefficients + errors)
 
 

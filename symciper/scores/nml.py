@@ -22,6 +22,6 @@ class NML(Score):
         fixed = candidates.constants * np.log2(rows) + np.log2(np.maximum(k, 1) * np.where(k, free, 1))
         return np.asarray(candidates.structure_bits + (free * np.log2(noise) + k * np.log2(signal) + fixed) / 2)
 
-    def code(self, candidates: Candidates) -> Code:
+    def _code(self, candidates: Candidates) -> Code:
         errors = gaussian_bits(candidates)
         return Code(candidates.structure_bits, self(candidates) - candidates.structure_bits - errors, errors)

@@ -50,7 +50,7 @@ class Penalized(Score):
     def follows(self) -> bool:
         return self.variance == "previous" or (self.criterion, self.variance) == ("cp", None)
 
-    def code(self, candidates: Candidates) -> Code:
+    def _code(self, candidates: Candidates) -> Code:
         sizes, features = candidates.sizes, max(candidates.monomials(self.degree), 1)
         choice = {"ric": math.log2(features), "mdl": np.log2(np.maximum(features / np.maximum(sizes, 1), 1))}
         accuracy = {"aic": _NAT, "cp": _NAT, "ric": 0.0}.get(self.criterion, math.log2(candidates.rows) / 2)

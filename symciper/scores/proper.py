@@ -44,10 +44,10 @@ class Proper(Score):
 
     def lower_bound(self, candidates: Candidates) -> Floats:
         """Return the model's code plus one bit a row, which is what residuals of zero would cost."""
-        structure, coefficients, _ = self.code(candidates)
+        structure, coefficients, _ = self._code(candidates)
         return np.asarray(structure + coefficients + candidates.rows)
 
-    def code(self, candidates: Candidates) -> Code:
+    def _code(self, candidates: Candidates) -> Code:
         sizes, lengths = candidates.sizes, candidates.lengths
         return Code(
             candidates.structure_bits - size_bits(sizes, lengths) + universal(sizes) + universal(lengths),

@@ -47,7 +47,7 @@ class Judge:
         """Divide each fit's bits. A user's score is asked what the structure and then the terms add."""
         candidates = self._of_fits(fits)
         if isinstance(self.score, Score):
-            structure, coefficients, errors = self.score.code(candidates)
+            structure, coefficients, errors = self.score._code(candidates)
         else:
             none = np.zeros(len(fits), dtype=int)
             unshaped = replace(candidates, structure_bits=none * 0.0)

@@ -124,7 +124,10 @@ class Options:
             raise InputError('sigma gives each row\'s error, so noise cannot also be "relative". Drop one of them.')
         if self.coefficient_units and self.units is None:
             raise InputError("coefficient_units=True means nothing without the columns' `units`. Pass those too.")
-        if self.pure_numbers and _is_flag(self.center) and self.center:
+        centred = _is_flag(self.center) and self.center
+        if centred and self.laws:
+            raise InputError("center=True is for polynomials: a law is in its variables as they are. Drop it.")
+        if centred and self.pure_numbers:
             raise InputError("center=True needs centres that have units. Pass coefficient_units=True, or drop it.")
 
     @classmethod

@@ -14,7 +14,7 @@ from symciper.data.files.options import Options
 from symciper.errors import InputError
 from symciper.extras import require
 
-__all__ = ["Dialect", "read_table", "sniff"]
+__all__ = ["read_table"]
 
 SNIFFED_CHARACTERS = 2**20
 
@@ -81,31 +81,8 @@ def read_file(file: Path, options: Options) -> Any:
                 return read_delimited(_text(file, options.encoding), options)
 
 
-def sniff(
-    path: str | os.PathLike[str],
-    *,
-    separator: str | None = None,
-    decimal: str | None = None,
-    header_row: int | None = None,
-    encoding: str | None = None,
-    names: str | Sequence[str] | None = None,
-) -> Dialect:
-    """Work out how a delimited file is written, from its beginning only.
-
-    Parameters
-    ----------
-    path, separator, decimal, header_row, encoding, names
-        As for `read_table`.
-
-    Returns
-    -------
-    Dialect
-        What was given, completed by what was detected.
-    """
-    return dialect_of(Path(path), Options.checked(separator, decimal, header_row, None, encoding, names))
-
-
 def dialect_of(file: Path, options: Options) -> Dialect:
+    """Work out how a delimited file is written, from its beginning only."""
     with _reading(file):
         text = _text(file, options.encoding, SNIFFED_CHARACTERS)
         if len(text) >= SNIFFED_CHARACTERS - 1:
