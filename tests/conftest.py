@@ -1,4 +1,5 @@
 import importlib.util
+import signal
 
 import numpy as np
 import pytest
@@ -31,6 +32,7 @@ class SkipWithoutExtras:
 
 
 def pytest_configure(config):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with Ctrl-C ignored
     config.pluginmanager.register(SkipWithoutExtras())  # as hooks of this file, they would miss the doctests
 
 

@@ -227,7 +227,7 @@ def test_arff(saved):
 
 def test_the_dialect_of_a_file(saved):
     path = saved("Trial\nx;y\n\n" + "1,5;2\n" * 200_000)
-    assert dialect_of(path, Options()) == Dialect(";", ",", header_row=2, first_row=4, names=("x", "y"))
+    assert dialect_of(path, Options(*[None] * 6)) == Dialect(";", ",", header_row=2, first_row=4, names=("x", "y"))
 
 
 def test_importing_loads_no_extra():
