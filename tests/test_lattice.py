@@ -88,7 +88,7 @@ def test_the_count_of_terms_agrees_with_enumeration(kinds):
             sizes = [
                 half / 2 for half in range(1, 2 * top + 1) if half <= 2 * kind.cap and (kind.halves or half % 2 == 0)
             ]
-            costs = {size: kind.price + math.ceil(size) + (size % 1 > 0) for size in sizes}
+            costs = {size: kind.price + {0.5: 2, 1.5: 3, 2.5: 5, 3.5: 7, 4.5: 9}.get(size, size) for size in sizes}
             options.append(
                 [(Atom(column), s * size, costs[size]) for size in sizes for s in (1, -1)[: 1 + kind.negative]]
             )

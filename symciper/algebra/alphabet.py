@@ -41,8 +41,10 @@ class Powers(NamedTuple):
         return abs(exponent) <= self.cap and (exponent > 0 or self.negative) and (exponent % 1 == 0 or self.halves)
 
     def cost(self, exponent: float) -> int:
-        return self.price + math.ceil(abs(exponent) / self.per) + (exponent % 1 != 0)
+        # A half-integer costs its numerator, as high ones are far more often mimics than laws.
+        return self.price + (max(2, int(2 * abs(exponent))) if exponent % 1 else math.ceil(abs(exponent) / self.per))
 
+    @functools.lru_cache(maxsize=4096)  # noqa: B019  # keeping small tuples alive does no harm
     def series(self, top: int) -> Series:
         exponents = (sign * half / 2 for half in range(1, 2 * top * self.per + 1) for sign in (1, -1))
         costs = Counter(self.cost(exponent) for exponent in exponents if self.allow(exponent))

@@ -18,7 +18,7 @@ class Scaled(NamedTuple):
     Attributes
     ----------
     shape
-        The formula, in which the operand only appears as ``k0*u0``.
+        The formula, in which the operand only appears as ``k0*u0`` or ``k0*u0 + k1``.
     price
         Its cost, on top of its operand's and its exponent's.
     exponents
@@ -44,6 +44,7 @@ SCALED = {
     "cos": (Scaled("cos(k0*u0)", 0, (1, 2), ()),),
     "binomial": (Scaled("1 + k0*u0", 0, (1, -1, 0.5, -0.5, 2, -2)),),
     "expm1": (Scaled("exp(k0*u0) - 1", 1, (1, -1)),),
+    "logistic": (Scaled("1 + exp(k0*u0)", 1, (-1,)), Scaled("1 + exp(k0*u0 + k1)", 2, (-1,))),
     "log1p": (Scaled("log(1 + k0*u0)", 2),),
     "tanh": (Scaled("tanh(k0*u0)", 1, (1,), (1,)),),
     "cosh": (Scaled("cosh(k0*u0)", 2, (1, -1), (1,)),),
@@ -67,11 +68,11 @@ class Language:
     functions : list of str
         Functions of one variable: any of "sin", "cos", "exp" and "log".
     pairs : bool
-        Whether the difference and the sum of two variables are factors.
+        Whether the difference and the sum of two variables are factors, and with "log" the logarithm of their ratio.
     scaled : list of str
         Functions of ``z``, a monomial or a difference times a fitted scale: any of "exp", "sin" (with or
-        without a phase), "cos", "binomial" (``1 + z``), "expm1" (``exp(z) - 1``), "log1p" (``log(1 + z)``),
-        "tanh" and "cosh".
+        without a phase), "cos", "binomial" (``1 + z``), "expm1" (``exp(z) - 1``), "logistic"
+        (``1/(1 + exp(z))``, with or without an offset), "log1p" (``log(1 + z)``), "tanh" and "cosh".
     links : list of str
         Functions of the target that the terms may add up to: any of "1/y", "y^2", "1/y^2", "log(y)",
         "sin(y)" and "cos(y)".

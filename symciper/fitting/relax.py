@@ -72,10 +72,16 @@ class Relaxation:
 
     Its numbers are the constant, the coefficients, the scaled atoms' own numbers, and then a row of
     exponents for each term and each scaled atom.
+
+    Attributes
+    ----------
+    held
+        Whether the operands' exponents stay as they are. Free, they can trade against the terms' so nearly
+        that none is fixed well enough to round.
     """
 
-    def __init__(self, logs: Logs, point: Point, bends: dict[Term, Floats] | None = None) -> None:
-        self.logs, self.point, columns = logs, point, logs.columns
+    def __init__(self, logs: Logs, point: Point, bends: dict[Term, Floats] | None = None, held: bool = False) -> None:
+        self.logs, self.point, self.held, columns = logs, point, held, logs.columns
         exponents, self.rests = map(list, zip(*map(logs.split, point.terms), strict=True))
         self.scaled = [atom for atom in atoms_in(self.rests) if is_fitted(atom)]
         self.powers = np.array([[dict(rest).get(atom, 0) for atom in self.scaled] for rest in self.rests])
@@ -165,6 +171,9 @@ class Relaxation:
             curvature = jacobian @ jacobian.T
         places = np.arange(self.first_exponent, len(curvature))
         curvature[places, places] += self.state.rss / len(self.state.residual) / PRIOR**2
+        if self.held:
+            places = places[len(self.rests) * len(self.logs.atoms) :]
+            curvature[places, places] *= 1e12
         sizes = np.sqrt(np.diag(curvature))
         sizes[sizes == 0] = 1
         return (

@@ -18,8 +18,10 @@ from symciper.arrays import Floats
 from symciper.fitting.relax import Logs
 
 BINS = 256
+ZOOMED = 24
 MAX_WAVE_OPERANDS = 160
-_SPANS = np.array([0.15, 0.35, 0.6, 0.85, 0.97, 1.5, 2.5, 4, 7, 12, 25, 60])  # the largest size of k0*u0
+_SPANS = np.array([0.15, 0.35, 0.6, 0.85, 0.97, *np.geomspace(1.5, 15_000, 17)])  # the largest size of k0*u0
+_FLAT = 25  # beyond this size of k0*u0, no function has anything new to show
 
 
 class Find(NamedTuple):
@@ -60,53 +62,84 @@ def curved_operands(logs: Logs, wanted: Floats, weights: Floats) -> list[Term]:
 def smooth_factors(
     logs: Logs, families: Sequence[Scaled], operands: Sequence[Term]
 ) -> Iterator[tuple[Scaled, Term, Floats, Floats]]:
-    """Yield each family and operand with a grid of scales, and a row of the function's values for each."""
+    """Yield each family and operand with a grid of its numbers, and a row of the function's values for each."""
     for operand in operands:
         values = operand_values(logs, operand)
         peak = float(values[np.abs(values).argmax()])
-        for family in families:
-            if family.signs and 0 < abs(peak) < math.inf:
-                scales = np.outer(family.signs, _SPANS).ravel() / peak
-                yield family, operand, scales, shapes.compiled(family.shape, 1, 1)(values, scales[:, None])
+        if not 0 < abs(peak) < math.inf:
+            continue
+        spans = _SPANS[_SPANS * np.quantile(np.abs(values), 0.25) < _FLAT * abs(peak)]
+        for family in (family for family in families if family.signs):
+            numbers = np.outer(family.signs, spans).reshape(-1, 1) / peak
+            if "k1" in family.shape:
+                steep = np.outer(family.signs, (4, 9, 20)).ravel() / np.ptp(values)
+                numbers = np.array([(k, -k * at) for k in steep for at in np.quantile(values, (0.15, 0.5, 0.85))])
+            function = shapes.compiled(family.shape, 1, numbers.shape[1])
+            yield family, operand, numbers, function(values, *numbers.T[:, :, None])
 
 
 def multipliers(
-    logs: Logs, families: Sequence[Scaled], others: Sequence[Term], ratio: Floats, weights: Floats
+    logs: Logs, families: Sequence[Scaled], others: Sequence[Term], ratio: Floats, weights: Floats, beside: Floats
 ) -> list[Find]:
     """Find the factors that best explain ``ratio``, by which a term is off, along with a change of exponents.
 
-    In logarithms that change is linear, so one projection serves every candidate.
+    In logarithms that change is linear, so one projection serves every candidate. It also allows for any
+    multiple of the rows ``beside``, which are the other terms as shares of this one.
     """
     weights = np.where(np.isfinite(ratio) & (ratio > 0), weights, 0)
     wanted = np.log(np.where(weights != 0, ratio, 1))
-    basis, triangle = np.linalg.qr((np.vstack([np.ones(len(ratio)), logs.values]) * weights).T)
-    left = wanted * weights - basis @ (basis.T @ (wanted * weights))
-    whole, finds = float(left @ left), []
-    operands = [*curved_operands(logs, wanted, weights), *others]
-    for family, operand, scales, values in smooth_factors(logs, families, operands):
-        logged = np.log(np.abs(values)) * weights
-        explained = logged @ basis
-        cross, square = (
-            logged @ left,
-            np.einsum("ij,ij->i", logged, logged) - np.einsum("ij,ij->i", explained, explained),
+    line = _Line(logs, np.where(weights != 0, beside, 0), wanted, weights)
+    coarse = []
+    for family, operand, numbers, values in smooth_factors(
+        logs, families, [*curved_operands(logs, wanted, weights), *others]
+    ):
+        # The grid of scales is coarse, so the size of the effect is allowed some play.
+        for exponent, left in zip(family.exponents, line.left(values, family.exponents, 1.35), strict=True):
+            coarse.append((float(left.min()), family.shape, exponent, operand, tuple(numbers[left.argmin()])))
+    best = [entry[1:] for entry in sorted(coarse)[:ZOOMED] if entry[0] < 1]
+    return sorted((line.zoomed(*entry) for entry in best), key=lambda find: find.left)
+
+
+class _Line:
+    """A weighted straight line in logarithms, and what functions add to it."""
+
+    def __init__(self, logs: Logs, beside: Floats, wanted: Floats, weights: Floats) -> None:
+        self.logs, self.weights, self.wanted = logs, weights, wanted * weights
+        self.basis, self.triangle = np.linalg.qr((np.vstack([np.ones(len(wanted)), logs.values, beside]) * weights).T)
+        self.residual = self.wanted - self.basis @ (self.basis.T @ self.wanted)
+
+    def left(self, values: Floats, exponents: Sequence[float], play: float = 1) -> Iterator[Floats]:
+        """For each exponent, yield the share of the residual that each row of values leaves at that power."""
+        logged = self._logged(values)
+        explained, cross = logged @ self.basis, logged @ self.residual
+        square = np.einsum("ij,ij->i", logged, logged) - np.einsum("ij,ij->i", explained, explained)
+        positive, negative = values.min(axis=1) >= 0, values.max(axis=1) < 0
+        for exponent in exponents:
+            amount = exponent * np.clip(cross / square / exponent, 1 / play, play)
+            left = 1 - amount * (2 * cross - amount * square) / (self.residual @ self.residual)
+            yield np.where((positive | (negative & (exponent % 1 == 0))) & ~np.isnan(left), left, np.inf)
+
+    def zoomed(self, shape: str, exponent: float, operand: Term, start: Sequence[float]) -> Find:
+        """Fix a factor's scale on ever finer grids."""
+        function, inner, numbers = (
+            shapes.compiled(shape, 1, len(start)),
+            operand_values(self.logs, operand),
+            np.array(start),
         )
-        low, high = values.min(axis=1), values.max(axis=1)
-        for exponent in family.exponents:
-            # The grid of scales is coarse, so the size of the effect is allowed a little play.
-            amount = exponent * np.clip(cross / square / exponent, 0.75, 1.35)
-            remains = np.nan_to_num(whole - 2 * amount * cross + amount**2 * square, nan=np.inf)
-            remains[~((low > 0) | ((high < 0) & (exponent % 1 == 0)))] = np.inf
-            best = int(remains.argmin())
-            if remains[best] < whole:
-                fitted = np.linalg.lstsq(
-                    triangle, basis.T @ (wanted * weights) - exponent * explained[best], rcond=None
-                )[0]
-                atom = compound(family.shape, operand, numbers=[scales[best]])
-                sign = float(np.sign(low[best]) ** round(exponent))
-                finds.append(
-                    Find(float(remains[best] / whole), ((atom, exponent),), sign * float(np.exp(fitted[0])), fitted[1:])
-                )
-    return finds
+        for step in (1.15, 1.04, 1.01):
+            grid = np.outer(step ** np.arange(-3, 4), numbers)
+            values = function(inner, *grid.T[:, :, None])
+            (left,) = self.left(values, [exponent], 1 + (step - 1) / 2)
+            best = int(left.argmin())
+            numbers = grid[best]
+        rest = self.basis.T @ (self.wanted - exponent * np.nan_to_num(self._logged(values[best])))
+        fitted = np.linalg.lstsq(self.triangle, rest, rcond=None)[0]
+        coefficient = float(np.sign(values[best].max()) ** round(exponent) * np.exp(fitted[0]))
+        factor = ((compound(shape, operand, numbers=numbers), exponent),)
+        return Find(float(left[best]), factor, coefficient, fitted[1 : 1 + len(self.logs.atoms)])
+
+    def _logged(self, values: Floats) -> Floats:
+        return np.asarray(np.log(np.clip(np.abs(values), 1e-300, 1e300)) * self.weights)
 
 
 def addends(
@@ -120,7 +153,7 @@ def addends(
         cross, square = rows @ residual, np.einsum("ij,ij->i", rows, rows)
         gains = np.nan_to_num(cross**2 / square, posinf=0)
         best = int(gains.argmax())
-        factor = ((compound(family.shape, operand, numbers=[scales[best]]), 1),)
+        factor = ((compound(family.shape, operand, numbers=scales[best]), 1),)
         finds.append(
             Find(1 - float(gains[best] / (residual @ residual)), factor, float(cross[best] / square[best]), np.zeros(0))
         )

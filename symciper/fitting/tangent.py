@@ -59,6 +59,11 @@ class Tangent:
         slope = None if self.point.link == IDENTITY else self.point.link.slope(self.total)
         return slope if self.divisor is None else (1.0 if slope is None else slope) / self.divisor
 
+    def gained(self, change: Floats) -> Floats:
+        """Return the change in the prediction that a change in P is worth."""
+        gain = self.gain()
+        return change if gain is None else change * gain
+
     def term(self, term: Term) -> Floats:
         """Return the change in P that a term's coefficient is worth. For a term of Q it is -P/(1+Q) times it."""
         return -self.total * self.columns.term(term[1:]) if in_denominator(term) else self.columns.term(term)
@@ -74,8 +79,7 @@ class Tangent:
             for index in range(len(atom.numbers)):
                 slope = shapes.compiled(atom.shape, len(atom.operands), len(atom.numbers), by=f"k{index}")
                 rows.append(by_atom * slope(*arguments))
-        gain = self.gain()
-        return np.array(rows) if gain is None else np.array(rows) * gain
+        return self.gained(np.array(rows))
 
     def by_atom(self, atom: Atom) -> Floats:
         """Return the change in P that a change in an atom's value is worth."""
@@ -89,19 +93,18 @@ class Tangent:
 
     def cross(self, rows: Floats, stems: Sequence[Term], factors: Sequence[Term]) -> Floats:
         """Return the cross products of some rows with the derivative by each stem times each factor."""
-        gain, down, across = self.gain(), self.stack(stems), self.stack(factors)
-        pulled = self.columns.back(rows) if gain is None else self.columns.back(rows) * gain
+        down, across, pulled = self.stack(stems), self.stack(factors), self.gained(self.columns.back(rows))
         if len(stems) < len(factors):
             return np.array([((down * row) @ across.T).ravel() for row in pulled])
         return np.array([(down @ (across * row).T).ravel() for row in pulled])
 
     def squares(self, stems: Sequence[Term], factors: Sequence[Term]) -> Floats:
         """Return the sums of squares of the same derivatives."""
-        gain, across = self.gain(), self.stack(factors)
+        across = self.stack(factors)
         if self.columns.block.windows is not None:  # which allow no link or ratio, and so no gain
             known = self.columns.window_squares.setdefault(tuple(factors), {})
             for stem in (stem for stem in stems if stem not in known):
                 known[stem] = np.square(self.columns.mix(across * self.term(stem))).sum(axis=1)
             return np.concatenate([known[stem] for stem in stems])
-        down = self.stack(stems) if gain is None else self.stack(stems) * gain
+        down = self.gained(self.stack(stems))
         return np.ravel(np.square(self.columns.mix(down)) @ np.square(across).T)

@@ -10,13 +10,14 @@ from symciper.algebra import shapes
 from symciper.algebra.alphabet import Alphabet, Powers
 from symciper.algebra.language import ROOTS, Language
 from symciper.algebra.reading import read_factor
-from symciper.algebra.terms import TARGET, Atom, centred, compound, indicator, power
+from symciper.algebra.terms import TARGET, Atom, centred, compound, indicator, power, term_of
 from symciper.data.table import Table
 from symciper.errors import InputError
 from symciper.fitting.columns import Columns, Recipe
 
 HIGHEST_POWER = 12
 MAX_PAIRS = 45
+LOG = "log(u0)"
 
 
 def polynomial_alphabet(table: Table, centre: bool = False) -> Alphabet:
@@ -59,8 +60,12 @@ def law_alphabet(table: Table, language: Language) -> Alphabet:
             language.negative_exponents and (low > 0 or high < 0),
             language.half_exponents and low >= 0,
         )
-    found = {atom: Powers(2, 1) for atom in _functions(ranges, language)}
-    found |= {atom: Powers(HIGHEST_POWER, 1, halves=language.half_exponents) for atom in _pairs(ranges, language)}
+    found = {atom: Powers(3 if atom.shape == LOG else 2, 1) for atom in _functions(ranges, language)}
+    for a, b in _pairs(ranges) if language.pairs else ():
+        pair = Powers(HIGHEST_POWER, 1, halves=language.half_exponents)
+        found |= {compound(shape, power(a), power(b)): pair for shape in (shapes.DIFFERENCE, shapes.SUM)}
+        if "log" in language.functions and min(ranges[a][0], ranges[b][0]) > 0:
+            found[compound(LOG, term_of({a: 1, b: -1}))] = Powers(2, 2)
     own = [_own_factor(factor, table) for factor in language.factors]
     for atom, powers in (found | dict.fromkeys(own, Powers(4, 1))).items():
         values = sample.unscaled(atom)
@@ -89,13 +94,11 @@ def _functions(ranges: dict[Atom, tuple[float, float]], language: Language) -> I
                 yield compound(f"{name}(u0)", power(atom))
 
 
-def _pairs(ranges: dict[Atom, tuple[float, float]], language: Language) -> Iterator[Atom]:
-    """Yield the differences and sums of variables of like size, the most alike first."""
+def _pairs(ranges: dict[Atom, tuple[float, float]]) -> list[tuple[Atom, Atom]]:
+    """Return the pairs of variables of like size, the most alike first."""
     sizes = {atom: math.log(max(-low, high)) for atom, (low, high) in ranges.items()}
-    pairs = sorted((abs(sizes[a] - sizes[b]), a, b) for a, b in itertools.combinations(sizes, 2) if language.pairs)
-    for gap, a, b in pairs[:MAX_PAIRS]:
-        if gap < math.log(100):
-            yield from (compound(shape, power(a), power(b)) for shape in (shapes.DIFFERENCE, shapes.SUM))
+    pairs = sorted((abs(sizes[a] - sizes[b]), a, b) for a, b in itertools.combinations(sizes, 2))
+    return [(a, b) for gap, a, b in pairs[:MAX_PAIRS] if gap < math.log(100)]
 
 
 def _own_factor(factor: object, table: Table) -> Atom:

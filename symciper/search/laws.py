@@ -14,11 +14,10 @@ from symciper.algebra.links import IDENTITY, LINKS, Link
 from symciper.algebra.terms import COMPOUND, TARGET
 from symciper.data.table import Table
 from symciper.fitting.form import Form
-from symciper.search.advisers import weeded
 from symciper.search.alphabets import law_alphabet
 from symciper.search.beam import BeamSearch
 from symciper.search.campaign import Campaign
-from symciper.search.law_advisers import LawAdvisers
+from symciper.search.law_advisers import law_advisers
 from symciper.search.noise import prefers_other_noise
 
 MAX_LAW_SIZE = 8
@@ -53,11 +52,11 @@ def search_laws(campaign: Campaign, language: Language) -> None:
     links = [] if campaign.options.names_terms else _links(campaign.table, language)
     for link in links:
         ladder.climb("powers", link, 3)
-    for link in ladder.best_links(3):
+    for link in ladder.best_links(4):
         ladder.climb("factors", link, 3)
     for link in (IDENTITY, *(link for link in links if link.name == "y^2")):
         ladder.climb("ratios", link, 3)
-    for link in ladder.best_links(2):
+    for link in dict.fromkeys([IDENTITY, *ladder.best_links(2)]):
         ladder.climb("scaled", link, 2)
     ladder.weigh_noise()
     for rung, link in sorted(ladder.searches, key=lambda key: ladder.searches[key].best.bits)[:2]:
@@ -124,21 +123,9 @@ class _Ladder:
 
     def _advised(self, search: BeamSearch, language: Language) -> BeamSearch:
         if self.campaign.operator.wide and search.started:
-            advice = LawAdvisers(search.problem, language)
+            advisers = law_advisers(search.problem, language)
             search.tactics = replace(
-                search.tactics,
-                lookahead=2,
-                patience=math.inf,
-                advisers=(
-                    weeded,
-                    advice.relaxed,
-                    advice.common_factor,
-                    advice.scaled,
-                    advice.simplified,
-                    advice.unrounded,
-                ),
-                rescuers=(),
-                by_size=2,
+                search.tactics, lookahead=2, patience=math.inf, advisers=advisers, rescuers=(), by_size=2
             )
         return search
 

@@ -4,7 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import islice
 
+from symciper.algebra.terms import COMPOUND, atoms_in
 from symciper.fitting.form import Fit
 from symciper.search.advisers import Adviser
 from symciper.search.proposals import Cell, Proposal
@@ -81,7 +83,7 @@ class Effort:
         standings, size = self.standings, self.standings.best.size
         sizes = [other for other in sorted(standings.front) if other <= up_to and self.scouts(other)]
         if self.tactics.by_size:
-            heads = (standings.of_size(other)[: self.tactics.by_size] for other in sizes)
+            heads = (_heads(standings.of_size(other), self.tactics.by_size) for other in sizes)
             return next(filter(None, ([fit for _, fit in head if fit not in refined] for head in heads)), [])
         leaders = [fit for _, fit in standings.beam[: 1 if self.tactics.greedy else None] if fit not in refined]
         if self.tactics.thrifty:  # the longer an equation, the more its beam holds near copies of it
@@ -114,6 +116,13 @@ class Effort:
         if rival.fit.rss <= self.floor:
             return best.size >= rival.size
         return best.size > rival.size + 1 and best.fit.rss > 1.5 * rival.fit.rss
+
+
+def _heads(ranked: list[Scored], count: int) -> list[Scored]:
+    """Return the first few, and the first with no function and with no fitted one: functions are good mimics."""
+    plain = (scored for scored in ranked if all(atom.column != COMPOUND for atom in atoms_in(scored.fit.terms)))
+    fixed = (scored for scored in ranked if not scored.fit.fitted_atoms)
+    return list(dict.fromkeys([*islice(plain, 1), *islice(fixed, 1), *ranked[:count]]))
 
 
 class Quota:

@@ -1,0 +1,49 @@
+"""The default language finds laws of each kind, exactly from exact rows. All data is simulated."""
+
+import numpy as np
+import pytest
+import sympy
+
+import symciper
+
+a, b, c, d = SYMBOLS = sympy.symbols("a b c d")
+LAWS = {
+    "powers": 3 * a**2 * sympy.sqrt(b) / c,
+    "a cube root": a ** sympy.Rational(2, 3) * sympy.sqrt(b),
+    "a function": a * b * sympy.sin(c),
+    "a link": sympy.sqrt(a**2 + 2 * b * c),
+    "the logarithm of a ratio": 2 * c * sympy.log(a / b),
+    "a weighted mean": (a * c + b * d) / (a + b),
+    "a decay over many lifetimes": d * sympy.exp(-9 * a * b**2 / c),
+    "a logarithm over decades": d * sympy.log(1 + 40 * a**2 / b**2),
+    "a bell": sympy.exp(-((a - b) ** 2) / c**2) / c,
+    "a logistic curve": d / (1 + 20 * sympy.exp(-a * b)),
+    "a wave": c * sympy.sin(5 * a + 1),
+    "a factor of two terms": (5 * d - a * c) / sympy.sqrt(1 - a**2 / (20 * b**2)),
+}
+
+
+def rows(law, count, high, seed):
+    inputs = {str(x): np.random.default_rng([seed, i]).uniform(1, high, count) for i, x in enumerate(SYMBOLS)}
+    inputs = {name: values for name, values in inputs.items() if sympy.Symbol(name) in law.free_symbols}
+    return inputs, sympy.lambdify(sympy.symbols(list(inputs)), law)(*inputs.values())
+
+
+@pytest.mark.parametrize("kind", LAWS)
+def test_a_law_holds_beyond_the_rows(kind):
+    model = symciper.discover(*rows(LAWS[kind], 300, 3, seed=0), language="laws").best
+    far, expected = rows(LAWS[kind], 50, 4, seed=1)
+    np.testing.assert_allclose(model.predict(far), expected, rtol=1e-6, atol=1e-9)
+    assert model.size <= 2
+
+
+def test_noise_is_no_law():
+    rng = np.random.default_rng(0)
+    assert symciper.discover(rng.uniform(1, 3, (200, 2)), rng.normal(5, 1, 200), language="laws").best.size == 0
+
+
+def test_relative_errors_are_recognised():
+    rng = np.random.default_rng(0)
+    x = 10 ** rng.uniform(-2, 2, 40)
+    model = symciper.discover({"a": x}, 2 * x**1.5 * rng.normal(1, 0.03, 40), language="laws").best
+    assert model.terms == (a ** sympy.Rational(3, 2),) and model.summary().noise == "relative"
