@@ -61,11 +61,7 @@ def law_alphabet(table: Table, language: Language) -> Alphabet:
             language.half_exponents and low >= 0,
         )
     found = {atom: Powers(3 if atom.shape == LOG else 2, 1) for atom in _functions(ranges, language)}
-    for a, b in _pairs(ranges) if language.pairs else ():
-        pair = Powers(HIGHEST_POWER, 1, halves=language.half_exponents)
-        found |= {compound(shape, power(a), power(b)): pair for shape in (shapes.DIFFERENCE, shapes.SUM)}
-        if "log" in language.functions and min(ranges[a][0], ranges[b][0]) > 0:
-            found[compound(LOG, term_of({a: 1, b: -1}))] = Powers(2, 2)
+    found |= dict(_pairs(ranges, language) if language.pairs else ())
     own = [_own_factor(factor, table) for factor in language.factors]
     for atom, powers in (found | dict.fromkeys(own, Powers(4, 1))).items():
         values = sample.unscaled(atom)
@@ -94,11 +90,15 @@ def _functions(ranges: dict[Atom, tuple[float, float]], language: Language) -> I
                 yield compound(f"{name}(u0)", power(atom))
 
 
-def _pairs(ranges: dict[Atom, tuple[float, float]]) -> list[tuple[Atom, Atom]]:
-    """Return the pairs of variables of like size, the most alike first."""
+def _pairs(ranges: dict[Atom, tuple[float, float]], language: Language) -> Iterator[tuple[Atom, Powers]]:
+    """Yield the difference, the sum and the logarithm of the ratio of variables of like size, the most alike first."""
     sizes = {atom: math.log(max(-low, high)) for atom, (low, high) in ranges.items()}
     pairs = sorted((abs(sizes[a] - sizes[b]), a, b) for a, b in itertools.combinations(sizes, 2))
-    return [(a, b) for gap, a, b in pairs[:MAX_PAIRS] if gap < math.log(100)]
+    for gap, a, b in pairs[:MAX_PAIRS]:
+        for shape in (shapes.DIFFERENCE, shapes.SUM) if gap < math.log(100) else ():
+            yield compound(shape, power(a), power(b)), Powers(HIGHEST_POWER, 1, halves=language.half_exponents)
+        if gap < math.log(1000) and "log" in language.functions and min(ranges[a][0], ranges[b][0]) > 0:
+            yield compound(LOG, term_of({a: 1, b: -1})), Powers(2, 2)
 
 
 def _own_factor(factor: object, table: Table) -> Atom:
