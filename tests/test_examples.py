@@ -114,3 +114,7 @@ def test_the_paper_compiles(run):
     command = [program("pdflatex"), "-halt-on-error", "paper.tex"]
     log = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout
     assert b"throw.pdf" in log and b"Overfull" not in log
+
+
+def test_the_planets_give_keplers_law(run):
+    assert run("kepler.py").found.best.snapped().expr == sympy.Symbol("distance") ** sympy.Rational(3, 2)
