@@ -18,6 +18,9 @@ LAWS = {
     "a logarithm over decades": d * sympy.log(1 + 40 * a**2 / b**2),
     "a bell": sympy.exp(-((a - b) ** 2) / c**2) / c,
     "a logistic curve": d / (1 + 20 * sympy.exp(-a * b)),
+    "a peak": b * sympy.exp(-8 * (a - sympy.Rational(11, 5)) ** 2),
+    "a threshold": b * (a - sympy.Rational(4, 5)) ** sympy.Rational(3, 2),
+    "a ratio in an exponent": sympy.exp(3 - 4 / (a + 2)),
     "a wave": c * sympy.sin(5 * a + 1),
     "a factor of two terms": (5 * d - a * c) / sympy.sqrt(1 - a**2 / (20 * b**2)),
 }

@@ -119,6 +119,15 @@ _MAKERS = {
             power(compound("sin(u0)", B), 2),
         ],
     ),
+    "bell and step": lambda: law(
+        lambda a, b: 2 * np.exp(-((2 * a - 4) ** 2)) + np.log(a / b) / (1 + np.exp(5 - 3 * b)) + (2 * b - 1) ** 1.5,
+        [
+            power(compound("exp(-(k0*u0 + k1)**2)", A, numbers=[2.1, -4.1])),
+            power(compound("1 + exp(k0*u0 + k1)", B, numbers=[-3.1, 5.1]), -1)
+            + power(compound("log(u0)", A + power(Atom(1), -1))),
+            power(compound("k0*u0 - 1", B, numbers=[2.1]), 1.5),
+        ],
+    ),
     "ratio": lambda: law(lambda a, b: (2 * a + b) / (1 + 0.5 * a * b), [A, B, power(TARGET) + A + B]),
     "1/y": lambda: law(lambda a, b: 1 / (1 / a + 2 / b), [power(Atom(0), -1), power(Atom(1), -1)], "1/y"),
     "y^2": lambda: law(lambda a, b: np.sqrt(a**2 + b**2), [power(Atom(0), 2), power(Atom(1), 2)], "y^2"),

@@ -46,7 +46,7 @@ def main():
         [name, f"{kind.rows} × {kind.variables}", kind.degree, kind.terms, *own.sum(axis=1).astype(int)]
         for (name, kind), own in zip(KINDS.items(), hits, strict=True)
     ]
-    rows.append(["All", "", "", "", *(f"{share:.0%}" for share in hits.mean(axis=(0, 2)))])
+    rows.append(["All", "", "", "", *(f"{share:.1%}" for share in hits.mean(axis=(0, 2)))])
     rows.append(["Median seconds", "", "", "", *(f"{value:.2f}" for value in np.median(seconds, axis=(0, 2)))])
     print_table([f"Found, of {given.seeds}", "Table", "Degree", "Terms", *METHODS], rows)
 

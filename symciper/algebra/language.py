@@ -42,7 +42,11 @@ SCALED = {
     "exp": (Scaled("exp(k0*u0)", 0),),
     "sin": (Scaled("sin(k0*u0)", 0, (1, 2), ()), Scaled("sin(k0*u0 + k1)", 1, (1,), ())),
     "cos": (Scaled("cos(k0*u0)", 0, (1, 2), ()),),
-    "binomial": (Scaled("1 + k0*u0", 0, (1, -1, 0.5, -0.5, 2, -2)),),
+    "binomial": (
+        Scaled("1 + k0*u0", 0, (1, -1, 0.5, -0.5, 1.5, -1.5, 2, -2)),
+        Scaled("k0*u0 - 1", 1, (0.5, -0.5, 1.5), (1,)),  # a threshold, whose root 1 + z cannot take
+    ),
+    "bell": (Scaled("exp(-(k0*u0 + k1)**2)", 2, (1,), (1,)),),
     "expm1": (Scaled("exp(k0*u0) - 1", 1, (1, -1)),),
     "logistic": (Scaled("1 + exp(k0*u0)", 1, (-1,)), Scaled("1 + exp(k0*u0 + k1)", 2, (-1,))),
     "log1p": (Scaled("log(1 + k0*u0)", 2),),
@@ -71,8 +75,8 @@ class Language:
         Whether the difference and the sum of two variables are factors, and with "log" the logarithm of their ratio.
     scaled : list of str
         Functions of ``z``, a monomial or a difference times a fitted scale: any of "exp", "sin" (with or
-        without a phase), "cos", "binomial" (``1 + z``), "expm1" (``exp(z) - 1``), "logistic"
-        (``1/(1 + exp(z))``, with or without an offset), "log1p" (``log(1 + z)``), "tanh" and "cosh".
+        without a phase), "cos", "binomial" (``1 + z`` or ``z - 1``), "bell" (``exp(-(z + c)^2)``), "expm1"
+        (``exp(z) - 1``), "logistic" (``1/(1 + exp(z + c))``), "log1p" (``log(1 + z)``), "tanh" and "cosh".
     links : list of str
         Functions of the target that the terms may add up to: any of "1/y", "y^2", "1/y^2", "log(y)",
         "sin(y)" and "cos(y)".

@@ -128,7 +128,9 @@ def _front(found: Result, width: int) -> list[str]:
         mark = ">" if model is found.best else " "
         start = f"{mark} {model.size:5} {model.rmse:10.4g} {model.bits - found.best.bits:11,.1f}  "
         shown, room = formula(rounded(model)), width - len(start)
-        lines.append(start + (shown if len(shown) <= room else shown[: room - 4].rpartition(" ")[0] + " ..."))
+        head = shown[: room - 4]
+        whole = head.rpartition(" ")[0]  # cut between terms, unless that leaves next to nothing
+        lines.append(start + (shown if len(shown) <= room else f"{whole if 2 * len(whole) > room else head} ..."))
     return lines
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from symciper.algebra import shapes
 from symciper.algebra.language import Language
 from symciper.algebra.refinement import Refiner
-from symciper.algebra.terms import ONE, Atom, Structure, Term, in_denominator, multiply
+from symciper.algebra.terms import ONE, TARGET, Atom, Structure, Term, in_denominator, multiply, power
 from symciper.arrays import Floats
 from symciper.fitting.form import Fit
 from symciper.fitting.problem import Problem
@@ -35,6 +35,7 @@ def law_advisers(problem: Problem, language: Language) -> tuple[Adviser, ...]:
         own.common_factor,
         own.paired,
         own.differenced,
+        *([own.saturating] if language.ratios else []),
         *([ScaleAdviser(sample, language._scaled)] if language.scaled and sample.variables else []),
         own.simplified,
         *([own.unrounded] if language.fitted_exponents else []),
@@ -106,6 +107,11 @@ class _Advisers:
                 if dict(term).get(a, 0) * dict(term).get(b, 0) < -4:
                     new = multiply(tuple(factor for factor in term if factor[0] not in (a, b)), pair)
                     yield from self.sample.legal([[new if old == term else old for old in parent.terms]])
+
+    def saturating(self, problem: Problem, refiner: Refiner, parent: Fit) -> Iterator[Structure]:
+        """Start from a line over a line in one variable. Either half alone is a poor fit."""
+        for atom in self.sample.variables if not parent.terms else ():
+            yield from self.sample.legal([[power(atom), multiply(power(TARGET), power(atom))]])
 
     def simplified(self, problem: Problem, refiner: Refiner, parent: Fit) -> Iterator[Structure]:
         """Take a function away, or put its operand in its place, as when a sine stands in for its angle."""

@@ -54,8 +54,8 @@ def search_laws(campaign: Campaign, language: Language) -> None:
         ladder.climb("powers", link, 3)
     for link in ladder.best_links(4):
         ladder.climb("factors", link, 3)
-    for link in (IDENTITY, *(link for link in links if link.name == "y^2")):
-        ladder.climb("ratios", link, 3)
+    for link in (IDENTITY, *(link for link in links if link.name in ("y^2", "log(y)"))):
+        ladder.climb("ratios", link, 1 if link.name == "log(y)" else 3)
     for link in dict.fromkeys([IDENTITY, *ladder.best_links(2)]):
         ladder.climb("scaled", link, 2)
     ladder.weigh_noise()
