@@ -187,3 +187,10 @@ def test_only_a_plot_without_axes_loads_pyplot(tmp_path):
     """
     run = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
+
+
+def test_of_many_levels_those_in_the_equation_are_named():
+    makers = np.repeat([f"maker {number:02}" for number in range(45)], 3)
+    table = {"maker": makers, "y": 5.0 * (makers == "maker 13") + np.resize([0.1, -0.1], 135)}
+    ax = symciper.plot.effect(symciper.fit(table, "y", "maker[maker 13]"), "maker", table)
+    assert ax.get_xticks()[[label.get_text() for label in ax.get_xticklabels()].index("maker 13")] == 13

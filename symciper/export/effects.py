@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symciper.algebra.notation import Column
+from symciper.algebra.terms import atoms_in
 from symciper.arrays import Floats
 from symciper.export import canvas
 from symciper.export.scene import Entry, Scene
@@ -43,7 +44,8 @@ def draw(ax: Axes, scene: Scene, index: int) -> None:
     ax.set(xscale="log" if logarithmic else "linear", yscale=scene.scale(y))
     canvas.label(ax, column.name, scene.model.target, scene.caption + ("" if alone else "; other columns typical"))
     if column.levels:
-        _name_levels(ax, column)
+        atoms = atoms_in(scene.model._equation.terms)
+        _name_levels(ax, column, {int(atom.numbers[0]) for atom in atoms if atom.column == index})
     canvas.legend(ax, entries)
 
 
@@ -138,9 +140,13 @@ def _curve(scene: Scene, inputs: Floats, index: int) -> Floats:
     return np.where((np.nanmin(at_rows) - reach <= curve) & (curve <= np.nanmax(at_rows) + reach), curve, np.nan)
 
 
-def _name_levels(ax: Axes, column: Column) -> None:
-    count = len(column.levels or ())
-    ticks = range(0, count, -(-count // MAX_TICKS))
+def _name_levels(ax: Axes, column: Column, used: set[int]) -> None:
+    """Name as many levels as there is room for, those in the equation first."""
+    count, chosen = len(column.levels or ()), set[int]()
+    for level in (*sorted(used), *range(count)):
+        if all(abs(level - other) >= count / MAX_TICKS for other in chosen):
+            chosen.add(level)
+    ticks = sorted(chosen)
     names = [canvas.clipped(_level(column, level), 100) for level in ticks]
     crowded = max(canvas.width_of(name, 10) for name in names) > 0.9 * canvas.extent(ax)[0] / len(names)
     style: dict[str, Any] = {"rotation": 90, "size": canvas.SMALL} if crowded else {}

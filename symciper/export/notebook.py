@@ -12,6 +12,7 @@ MAX_SUMMANDS, MAX_MODELS = 11, 12  # in a table's row, and in a notebook's table
 STYLE = """
 .symciper .equation { font: 1.25em/1.7 Cambria, Georgia, serif; padding-left: 1.5em; text-indent: -1.5em; }
 .symciper .summand { display: inline-block; text-indent: 0; overflow-wrap: anywhere; }
+.symciper var::before { content: "\\200b"; } /* a long product may break before a name */
 .symciper sup { line-height: 0; }
 .symciper .aside { opacity: 0.75; font-size: 0.9em; }
 .symciper .scroll { overflow-x: auto; }

@@ -85,7 +85,7 @@ def statistics(summary: Summary) -> Iterator[str]:
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,.{12 if count < 1e12 else 2}g} {noun}{'' if count == 1 else 's'}"
 
 
 def grid(rows: Sequence[Sequence[str]], left: int = 0) -> list[str]:
