@@ -190,6 +190,16 @@ def test_a_category_interacts_with_other_terms(planted, cells, options):
     np.testing.assert_allclose(best.predict(table[::-1]), table.y[::-1], atol=0.05)
 
 
+def test_levels_do_not_stand_in_for_the_constant():
+    heat, dose, platinum = np.tile(np.indices((2, 2, 2)).reshape(3, -1), 4)
+    y = 60 + 2 * heat - 5 * dose - 4 * platinum + 10 * heat * platinum + np.random.default_rng(0).normal(0, 0.5, 32)
+    table = {"heat": 160 + 20 * heat, "dose": 20 + 20 * dose, "catalyst": np.where(platinum, "Pt", "Ni")}
+    best = symciper.discover(table, y, center=False).best
+    design = np.column_stack([np.ones(32), heat, dose, platinum, heat * platinum])
+    assert best.size == 4
+    assert best.predict(table) == pytest.approx(design @ np.linalg.lstsq(design, y, rcond=None)[0])
+
+
 def test_a_level_that_was_only_in_rows_left_out_is_unseen(planted):
     table = planted | {"g": spoilt(cycle("p", "q"), "east"), "a": spoilt(planted["a"], None)}
     model = symciper.fit(table, "y", "g", missing="drop")

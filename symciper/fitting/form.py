@@ -49,6 +49,8 @@ class Fit:
     factor, columns
         These columns of ``factor`` have the same cross products as the derivatives of the fit by its
         constant (always first), its coefficients and its fitted numbers.
+    hides_constant
+        Whether the terms add up to a constant, as all levels of a category do, where one could have been written.
     """
 
     terms: Structure
@@ -57,6 +59,7 @@ class Fit:
     rss: float
     factor: Floats
     columns: list[int]
+    hides_constant: bool = False
 
     @property
     def fitted_atoms(self) -> list[Atom]:

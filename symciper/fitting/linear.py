@@ -69,9 +69,12 @@ def solve(terms: Structure, factor: Floats, columns: list[int], intercept: bool 
     solution /= sizes[:, None]
     residual, spare = (wanted - design @ solution).T
     room = float(spare @ spare)
-    if intercept is not False and room > (RCOND * factor[0, 0]) ** 2:
+    spanned = room <= (RCOND * factor[0, 0]) ** 2
+    if intercept is not False and not spanned:
         constant = float(spare @ residual) / room
         left = residual - constant * spare
         yield Fit(terms, solution[:, 0] - constant * solution[:, 1], constant, float(left @ left), factor, columns)
     if not intercept:
-        yield Fit(terms, solution[:, 0], None, float(residual @ residual), factor, columns)
+        yield Fit(
+            terms, solution[:, 0], None, float(residual @ residual), factor, columns, spanned and intercept is None
+        )

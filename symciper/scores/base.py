@@ -30,7 +30,7 @@ class Candidates:
     parameters : ndarray
         The numbers of fitted numbers other than the constant. For a polynomial these are the sizes.
     constants : ndarray
-        1 for a fit with a constant, and otherwise 0.
+        1 for a fit that pays for a constant, and otherwise 0.
     total : float
         The sum of squares of the target about its mean.
     unit : float

@@ -92,7 +92,10 @@ class Judge:
         return np.asarray(bits + self.problem.form.bits)
 
     def _of_fits(self, fits: Sequence[Fit]) -> Candidates:
-        rss, parameters, constants = np.array([(f.rss, f.parameters, f.intercept is not None) for f in fits]).T
+        # A hidden constant is paid for too, or it would be a cheap way round the written one.
+        rss, parameters, constants = np.array(
+            [(fit.rss, fit.parameters, fit.intercept is not None or fit.hides_constant) for fit in fits]
+        ).T
         candidates = self._of_structures(
             [fit.terms for fit in fits], rss, parameters.astype(int), constants.astype(int)
         )
