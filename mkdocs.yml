@@ -14,6 +14,7 @@ nav:
       - calibration.md
       - experiments.md
       - error-bars.md
+      - laws.md
       - dynamics.md
       - large-tables.md
   - Finding:
@@ -27,10 +28,16 @@ nav:
       - pictures.md
       - exporting.md
   - How it works:
+      - search.md
       - scores.md
+      - benchmarks.md
+      - paper.md
+      - architecture.md
   - Look-up:
       - reference.md
       - saved-format.md
+      - limits.md
+      - credits.md
 
 validation:
   omitted_files: warn
