@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from symciper.algebra.refinement import Grid, Refiner
 from symciper.algebra.terms import Structure
-from symciper.fitting.form import Fit
+from symciper.fitting.form import Fit, fitted_atoms
 from symciper.fitting.problem import Problem
 from symciper.model.result import Stats
 from symciper.search.advisers import Adviser
@@ -13,6 +13,8 @@ from symciper.search.judge import Judge
 from symciper.search.proposals import Cell, Proposal, screened_cells, unscreened_cells
 from symciper.search.standings import Scored, Standings
 from symciper.search.tactics import Effort, Quota, Tactics
+
+FAR_BEHIND = 50.0  # bits
 
 
 class BeamSearch:
@@ -22,6 +24,7 @@ class BeamSearch:
         self.problem, self.refiner, self.judge, self.lattice = problem, refiner, judge, judge.lattice
         self.tactics, self.stats, self.standings = tactics, stats, Standings(tactics.width)
         self._refined: set[Fit] = set()
+        self._retried: set[tuple[object, Fit]] = set()  # once against each best, so that the search ends
         self._rescued: set[Fit] = set()
 
     @property
@@ -89,11 +92,23 @@ class BeamSearch:
     def _proposal(self, cell: Cell, grid: Grid, parent: Fit) -> Proposal | None:
         self.problem.check()
         plain = grid.child(cell.row, cell.column)
-        if (structure := self._admit(plain, parent)) is None:
+        structure = plain if self._tries_again(plain, cell.estimate) else self._admit(plain, parent)
+        if structure is None:
             return None
         estimate = cell.estimate if structure == plain else -math.inf
         self.lattice._about(structure).update(bits=estimate, state="screened")
         return Proposal(estimate, structure, parent)
+
+    def _tries_again(self, structure: Structure | None, estimate: float) -> bool:
+        """Whether to refit a structure that promises a new best, but whose numbers once stuck in a local optimum."""
+        promising = -math.inf < estimate < self.best.bits
+        if not (promising and structure and fitted_atoms(structure) and self.lattice._has(structure)):
+            return False
+        about, attempt = self.lattice._about(structure), (self.lattice._node(structure), self.best.fit)
+        if about.get("state") != "fitted" or about["bits"] < self.best.bits + FAR_BEHIND or attempt in self._retried:
+            return False
+        self._retried.add(attempt)
+        return True
 
     def _admit(self, structure: Structure | None, parent: Fit) -> Structure | None:
         """Return a structure as the constraints complete it, if it is legal and new to the lattice."""
