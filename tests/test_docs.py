@@ -60,6 +60,7 @@ def run_commands(script):
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "100")  # results are wrapped to the terminal
     yield
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")
