@@ -184,8 +184,8 @@ def _choices(kinds: Sequence[tuple[Series, int]], top: int) -> Series:
     """Count the products in which each atom is absent or takes one of its powers: ∏ (1 + series)^atoms."""
     total = np.array([1] + [0] * top, dtype=object)
     for series, atoms in kinds:
-        chosen, before = 0, total
-        while (before := np.convolve(before, np.array(series, dtype=object))[: top + 1]).any() and chosen < atoms:
-            chosen += 1
-            total = total + math.comb(atoms, chosen) * before
+        steps, raised = [(j, count) for j, count in enumerate(series) if count], [1]
+        for k in range(1, top + 1):  # Miller's recurrence for a power of a series
+            raised.append(sum(((atoms + 1) * j - k) * count * raised[k - j] for j, count in steps if j <= k) // k)
+        total = np.convolve(total, np.array(raised, dtype=object))[: top + 1]
     return tuple(total)

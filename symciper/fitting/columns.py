@@ -1,6 +1,7 @@
 """The columns of terms on one block of rows: lambdified, cached, and weighted."""
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -35,7 +36,7 @@ class Recipe:
 
     def scale(self, term: Term) -> float:
         """Return what a term's column was divided by."""
-        return float(np.prod([np.float64(self.scales.get(atom, 1.0)) ** exponent for atom, exponent in term]))
+        return float(math.prod(np.float64(self.scales.get(atom, 1.0)) ** exponent for atom, exponent in term))
 
     def error_bars(self, block: Block) -> Floats | None:
         return np.abs(block.target) if self.relative else block.sigma

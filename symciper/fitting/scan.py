@@ -19,6 +19,7 @@ from symciper.fitting.relax import Logs
 
 BINS = 256
 ZOOMED = 24
+CHANCE = 6  # rows' worth of the residual, which some function explains even in pure noise
 MAX_WAVE_OPERANDS = 160
 _SPANS = np.array([0.15, 0.35, 0.6, 0.85, 0.97, *np.geomspace(1.5, 15_000, 17)])  # the largest size of k0*u0
 _FLAT = 25  # beyond this size of k0*u0, no function has anything new to show
@@ -68,12 +69,14 @@ def smooth_factors(
         peak = float(values[np.abs(values).argmax()])
         if not 0 < abs(peak) < math.inf:
             continue
-        spans = _SPANS[_SPANS * np.quantile(np.abs(values), 0.25) < _FLAT * abs(peak)]
+        ordered, count = np.sort(values), len(values)
+        spans = _SPANS[_SPANS * np.sort(np.abs(values))[count // 4] < _FLAT * abs(peak)]
         for family in (family for family in families if family.signs):
             numbers = np.outer(family.signs, spans).reshape(-1, 1) / peak
             if "k1" in family.shape:
-                steep = np.outer(family.signs, (4, 9, 20)).ravel() / np.ptp(values)
-                numbers = np.array([(k, -k * at) for k in steep for at in np.quantile(values, (0.15, 0.5, 0.85))])
+                steep = np.outer(family.signs, (4, 9, 20)).ravel() / (ordered[-1] - ordered[0])
+                middles = [ordered[int(share * count)] for share in (0.15, 0.5, 0.85)]
+                numbers = np.array([(k, -k * middle) for k in steep for middle in middles])
             function = shapes.compiled(family.shape, 1, numbers.shape[1])
             yield family, operand, numbers, function(values, *numbers.T[:, :, None])
 
@@ -94,9 +97,10 @@ def multipliers(
         logs, families, [*curved_operands(logs, wanted, weights), *others]
     ):
         # The grid of scales is coarse, so the size of the effect is allowed some play.
-        for exponent, left in zip(family.exponents, line.left(values, family.exponents, 1.35), strict=True):
-            coarse.append((float(left.min()), family.shape, exponent, operand, tuple(numbers[left.argmin()])))
-    best = [entry[1:] for entry in sorted(coarse)[:ZOOMED] if entry[0] < 1]
+        left = line.left(values, family.exponents, 1.35)
+        for exponent, row, place in zip(family.exponents, left, left.argmin(axis=1).tolist(), strict=True):
+            coarse.append((float(row[place]), family.shape, exponent, operand, numbers[place].tolist()))
+    best = [entry[1:] for entry in sorted(coarse)[:ZOOMED] if entry[0] < 1 - CHANCE / len(ratio)]
     return sorted((line.zoomed(*entry) for entry in best), key=lambda find: find.left)
 
 
@@ -106,18 +110,20 @@ class _Line:
     def __init__(self, logs: Logs, beside: Floats, wanted: Floats, weights: Floats) -> None:
         self.logs, self.weights, self.wanted = logs, weights, wanted * weights
         self.basis, self.triangle = np.linalg.qr((np.vstack([np.ones(len(wanted)), logs.values, beside]) * weights).T)
-        self.residual = self.wanted - self.basis @ (self.basis.T @ self.wanted)
+        residual = self.wanted - self.basis @ (self.basis.T @ self.wanted)
+        self.rss, self._against = residual @ residual, np.column_stack([self.basis, residual]) * weights[:, None]
 
-    def left(self, values: Floats, exponents: Sequence[float], play: float = 1) -> Iterator[Floats]:
-        """For each exponent, yield the share of the residual that each row of values leaves at that power."""
-        logged = self._logged(values)
-        explained, cross = logged @ self.basis, logged @ self.residual
-        square = np.einsum("ij,ij->i", logged, logged) - np.einsum("ij,ij->i", explained, explained)
-        positive, negative = values.min(axis=1) >= 0, values.max(axis=1) < 0
-        for exponent in exponents:
-            amount = exponent * np.clip(cross / square / exponent, 1 / play, play)
-            left = 1 - amount * (2 * cross - amount * square) / (self.residual @ self.residual)
-            yield np.where((positive | (negative & (exponent % 1 == 0))) & ~np.isnan(left), left, np.inf)
+    def left(self, values: Floats, exponents: Sequence[float], play: float = 1) -> Floats:
+        """Return the share of the residual that is left, for each exponent (down) and row of values (across)."""
+        logged, powers = _logged(values), np.array(exponents)[:, None]
+        products = logged @ self._against
+        explained, cross = products[:, :-1], products[:, -1]
+        square = np.square(logged, out=logged) @ self.weights**2 - np.square(explained).sum(axis=1)
+        amount = powers * np.minimum(np.maximum(cross / square / powers, 1 / play), play)
+        left = 1 - amount * (2 * cross - amount * square) / self.rss
+        below = values < 0
+        real = ~below.any(axis=1) | (below.all(axis=1) & (powers % 1 == 0))
+        return np.where(real & ~np.isnan(left), left, np.inf)
 
     def zoomed(self, shape: str, exponent: float, operand: Term, start: Sequence[float]) -> Find:
         """Fix a factor's scale on ever finer grids."""
@@ -132,14 +138,16 @@ class _Line:
             (left,) = self.left(values, [exponent], 1 + (step - 1) / 2)
             best = int(left.argmin())
             numbers = grid[best]
-        rest = self.basis.T @ (self.wanted - exponent * np.nan_to_num(self._logged(values[best])))
+        rest = self.basis.T @ (self.wanted - exponent * np.nan_to_num(_logged(values[best]) * self.weights))
         fitted = np.linalg.lstsq(self.triangle, rest, rcond=None)[0]
         coefficient = float(np.sign(values[best].max()) ** round(exponent) * np.exp(fitted[0]))
         factor = ((compound(shape, operand, numbers=numbers), exponent),)
         return Find(float(left[best]), factor, coefficient, fitted[1 : 1 + len(self.logs.atoms)])
 
-    def _logged(self, values: Floats) -> Floats:
-        return np.asarray(np.log(np.clip(np.abs(values), 1e-300, 1e300)) * self.weights)
+
+def _logged(values: Floats) -> Floats:
+    sizes: Floats = np.abs(values)
+    return np.log(sizes.clip(1e-300, 1e300, out=sizes), out=sizes)  # in place, as these arrays outgrow the cache
 
 
 def addends(
