@@ -114,9 +114,6 @@ class Lattice:
         if not self.graph.has_edge(one, other) and not self.graph.has_edge(other, one):
             self.graph.add_edge(*((one, other) if (longer or other.compare(one)) > 0 else (other, one)))
 
-    def _has(self, structure: Structure) -> bool:
-        return self._key(structure) in self._nodes
-
     def _node(self, structure: Structure) -> sympy.Expr:
         return self._nodes[self._key(structure)]
 

@@ -24,7 +24,7 @@ class BeamSearch:
         self.problem, self.refiner, self.judge, self.lattice = problem, refiner, judge, judge.lattice
         self.tactics, self.stats, self.standings = tactics, stats, Standings(tactics.width)
         self._refined: set[Fit] = set()
-        self._retried: set[tuple[object, Fit]] = set()  # once against each best, so that the search ends
+        self._retried: set[tuple[object, Fit]] = set()
         self._rescued: set[Fit] = set()
 
     @property
@@ -92,31 +92,29 @@ class BeamSearch:
     def _proposal(self, cell: Cell, grid: Grid, parent: Fit) -> Proposal | None:
         self.problem.check()
         plain = grid.child(cell.row, cell.column)
-        structure = plain if self._tries_again(plain, cell.estimate) else self._admit(plain, parent)
+        structure = self._admit(plain, parent, promising=-math.inf < cell.estimate < self.best.bits)
         if structure is None:
             return None
         estimate = cell.estimate if structure == plain else -math.inf
         self.lattice._about(structure).update(bits=estimate, state="screened")
         return Proposal(estimate, structure, parent)
 
-    def _tries_again(self, structure: Structure | None, estimate: float) -> bool:
-        """Whether to refit a structure that promises a new best, but whose numbers once stuck in a local optimum."""
-        promising = -math.inf < estimate < self.best.bits
-        if not (promising and structure and fitted_atoms(structure) and self.lattice._has(structure)):
-            return False
-        about, attempt = self.lattice._about(structure), (self.lattice._node(structure), self.best.fit)
-        if about.get("state") != "fitted" or about["bits"] < self.best.bits + FAR_BEHIND or attempt in self._retried:
-            return False
-        self._retried.add(attempt)
-        return True
-
-    def _admit(self, structure: Structure | None, parent: Fit) -> Structure | None:
-        """Return a structure as the constraints complete it, if it is legal and new to the lattice."""
+    def _admit(self, structure: Structure | None, parent: Fit, promising: bool) -> Structure | None:
+        """Return a structure as the constraints complete it, if it is legal, and new or worth another fit."""
         structure = self.refiner.legal(structure)
-        if structure is None or self.lattice._admit(structure, parent.terms):
+        if structure is None or self.lattice._admit(structure, parent.terms) or (promising and self._stuck(structure)):
             return structure
         self.stats.duplicates += 1
         return None
+
+    def _stuck(self, structure: Structure) -> bool:
+        """Whether a structure's numbers may have settled in a local optimum. It says so once against each best."""
+        about, attempt = self.lattice._about(structure), (self.lattice._node(structure), self.best.fit)
+        behind = about.get("state") == "fitted" and about["bits"] >= self.best.bits + FAR_BEHIND
+        if not (behind and fitted_atoms(structure)) or attempt in self._retried:
+            return False
+        self._retried.add(attempt)
+        return True
 
     def _bounded(self, proposals: list[Proposal]) -> list[Proposal]:
         """Branch and bound: drop what could not enter the beam even with no error at all."""
@@ -141,7 +139,7 @@ class BeamSearch:
     def _ask(self, advisers: Sequence[Adviser], parent: Fit) -> list[Proposal]:
         advised = [structure for adviser in advisers for structure in adviser(self.problem, self.refiner, parent)]
         self.stats.generated += len(advised)
-        admitted = (self._admit(structure, parent) for structure in advised)
+        admitted = (self._admit(structure, parent, promising=True) for structure in advised)
         return [Proposal(-math.inf, structure, parent) for structure in admitted if structure is not None]
 
     def _fit(self, proposals: list[Proposal]) -> None:
