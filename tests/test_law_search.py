@@ -5,6 +5,9 @@ import pytest
 import sympy
 
 import symciper
+from symciper.algebra import shapes
+from symciper.algebra.terms import Atom, compound, power
+from symciper.search import law_advisers, laws
 
 a, b, c, d = SYMBOLS = sympy.symbols("a b c d")
 LAWS = {
@@ -50,3 +53,39 @@ def test_relative_errors_are_recognised():
     x = 10 ** rng.uniform(-2, 2, 40)
     model = symciper.discover({"a": x}, 2 * x**1.5 * rng.normal(1, 0.03, 40), language="laws").best
     assert model.terms == (a ** sympy.Rational(3, 2),) and model.summary().noise == "relative"
+
+
+def test_a_wave_advised_at_a_wrong_frequency_does_not_bar_the_right_one(monkeypatch):
+    def adviser(problem, refiner, parent):
+        frequency = 1.01 if parent.terms else 40.0
+        yield (power(compound("sin(k0*u0)", power(Atom(0)), numbers=[frequency])),)
+
+    monkeypatch.setattr(laws, "law_advisers", lambda *_: (adviser,))
+    inputs, target = rows(sympy.sin(1.1 * a), 300, 6, seed=0)
+    language = symciper.Language(functions=(), links=(), ratios=False)
+    model = symciper.discover(inputs, target, language=language).best
+    assert model.size == 1 and model.predict({"a": [9.0]}) == pytest.approx([np.sin(9.9)])
+
+
+@pytest.mark.parametrize("wave", [sympy.sin, sympy.cos])
+def test_a_noisy_wave_keeps_no_needless_phase(wave):
+    inputs, target = rows(2 + a * wave(1.4 * b), 500, 3, seed=0)
+    noise = np.random.default_rng(0).normal(0, 1e-3, 500)
+    (term,) = symciper.discover(inputs, target + noise, language="laws").best.terms
+    (found,) = term.atoms(wave)
+    assert term == a * found and float(found.args[0] / b) == pytest.approx(1.4, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "shift", "expected"),
+    [
+        ("sin(k0*u0 + k1)", 3.1, lambda x: np.sin(0.7 * x)),
+        ("sin(k0*u0 + k1)", -1.5, lambda x: np.cos(0.7 * x)),
+        ("exp(-(k0*u0 + k1)**2)", 0.1, lambda x: np.exp(-0.49 * x**2)),
+        ("1 + exp(k0*u0 + k1)", 0.1, lambda x: 1 + np.exp(0.7 * x)),
+    ],
+)
+def test_each_shifted_function_has_a_plain_one(shape, shift, expected):
+    plain = law_advisers._unshifted(compound(shape, power(Atom(0)), numbers=[0.7, shift]))
+    (((_, exponent),),), x = plain.operands, np.linspace(1, 3, 5)
+    assert shapes.compiled(plain.shape, 1, 1)(x**exponent, *plain.numbers) == pytest.approx(expected(x))

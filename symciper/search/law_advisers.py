@@ -10,7 +10,7 @@ import numpy as np
 from symciper.algebra import shapes
 from symciper.algebra.language import Language
 from symciper.algebra.refinement import Refiner
-from symciper.algebra.terms import ONE, TARGET, Atom, Structure, Term, in_denominator, multiply, power
+from symciper.algebra.terms import ONE, TARGET, Atom, Structure, Term, compound, in_denominator, multiply, power
 from symciper.arrays import Floats
 from symciper.fitting.form import Fit
 from symciper.fitting.problem import Problem
@@ -18,7 +18,7 @@ from symciper.fitting.relax import Relaxation
 from symciper.fitting.tangent import Point, Tangent
 from symciper.search.advisers import Adviser, weeded
 from symciper.search.law_sample import LawSample
-from symciper.search.scale_adviser import ScaleAdviser
+from symciper.search.scale_adviser import ScaleAdviser, Scans
 
 MAX_RELAXED = 6  # terms
 MAX_PAIRED = 250  # factors
@@ -26,7 +26,7 @@ PAIRINGS = 2  # for each number of terms
 SHORT = 3  # terms
 
 
-def law_advisers(problem: Problem, language: Language) -> tuple[Adviser, ...]:
+def law_advisers(problem: Problem, language: Language, scans: Scans) -> tuple[Adviser, ...]:
     sample = LawSample(problem)
     own = _Advisers(sample)
     return (
@@ -36,7 +36,8 @@ def law_advisers(problem: Problem, language: Language) -> tuple[Adviser, ...]:
         own.paired,
         own.differenced,
         *([own.saturating] if language.ratios else []),
-        *([ScaleAdviser(sample, language._scaled)] if language.scaled and sample.variables else []),
+        own.unshifted,
+        *([ScaleAdviser(sample, language._scaled, scans)] if language.scaled and sample.variables else []),
         own.simplified,
         *([own.unrounded] if language.fitted_exponents else []),
     )
@@ -119,6 +120,12 @@ class _Advisers:
             for stand_in in (ONE, atom.operands[0]):
                 yield from self.sample.legal([[_swapped(term, atom, stand_in) for term in parent.terms]])
 
+    def unshifted(self, problem: Problem, refiner: Refiner, parent: Fit) -> Iterator[Structure]:
+        """Drop a function's phase or shift. It made the function easier to find, but may be no part of the law."""
+        for atom in parent.fitted_atoms:
+            if "k1" in atom.shape and self.sample.alphabet.allows(plain := power(_unshifted(atom))):
+                yield from self.sample.legal([[_swapped(term, atom, plain) for term in parent.terms]])
+
     def _power_law(self) -> Iterator[Structure]:
         """Start from the slopes of a straight line in logarithms."""
         columns, link = self.sample.columns, self.sample.link
@@ -135,6 +142,15 @@ class _Advisers:
     def _settled(self, point: Point, bends: dict[Term, Floats] | None = None) -> Iterator[Structure]:
         with contextlib.suppress(np.linalg.LinAlgError):
             yield from self.sample.rounded(Relaxation(self.sample.logs, point, bends).descend())
+
+
+def _unshifted(atom: Atom) -> Atom:
+    (operand,), (scale, shift) = atom.operands, atom.numbers
+    if atom.shape == "exp(-(k0*u0 + k1)**2)":
+        return compound("exp(k0*u0)", multiply(operand, operand), numbers=[-scale * scale])
+    if atom.shape == "sin(k0*u0 + k1)" and abs(math.tan(shift)) > 1:
+        return compound("cos(k0*u0)", operand, numbers=[scale])
+    return compound(atom.shape.replace(" + k1", ""), operand, numbers=[scale])
 
 
 def _swapped(term: Term, atom: Atom, stand_in: Term) -> Term:

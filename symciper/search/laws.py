@@ -5,6 +5,7 @@ alphabets go first. They also have the shorter codes, which finds their laws und
 """
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +20,7 @@ from symciper.search.beam import BeamSearch
 from symciper.search.campaign import Campaign
 from symciper.search.law_advisers import law_advisers
 from symciper.search.noise import prefers_other_noise
+from symciper.search.scale_adviser import Scans
 
 MAX_LAW_SIZE = 8
 LINK_BITS = 3.0
@@ -73,6 +75,7 @@ class _Ladder:
         self.searches: dict[tuple[str, Link], BeamSearch] = {}
         self.relative = campaign.options.noise == "relative"
         self.reach: dict[BeamSearch, float] = {}
+        self.scans: defaultdict[tuple[Link, bool], Scans] = defaultdict(Scans)
 
     def climb(self, rung: str, link: Link, up_to: float) -> None:
         """Search one form, refining equations of up to so many terms, unless the law has been found."""
@@ -123,7 +126,8 @@ class _Ladder:
 
     def _advised(self, search: BeamSearch, language: Language) -> BeamSearch:
         if self.campaign.operator.wide and search.started:
-            advisers = law_advisers(search.problem, language)
+            form = search.problem.form
+            advisers = law_advisers(search.problem, language, self.scans[form.link, form.relative])
             search.tactics = replace(
                 search.tactics, lookahead=2, patience=math.inf, advisers=advisers, rescuers=(), by_size=2
             )

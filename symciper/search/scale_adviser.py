@@ -4,6 +4,7 @@ import contextlib
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,27 +20,35 @@ from symciper.fitting.relax import Relaxation
 from symciper.fitting.tangent import Point, Tangent
 from symciper.search.law_sample import LawSample
 
-SCANS = 2  # for each number of terms and of functions
+SCANS = 2  # for each number of terms and of functions, with a denominator and without
 RESCANS = 4  # for each number of terms
 PROPOSED = 10  # trials for each parent
 FREED = 3  # of those, how many may then change their operands
 
 
+@dataclass
+class Scans:
+    """The scans made so far. Searches under one link and one kind of noise share them, or they would repeat them."""
+
+    plain: Counter[tuple[int, int, bool]] = field(default_factory=Counter)
+    stripped: defaultdict[int, set[object]] = field(default_factory=lambda: defaultdict(set))
+
+
 class ScaleAdviser:
     """Scans for the functions that a parent lacks, relaxes the likeliest, and proposes them with round exponents."""
 
-    def __init__(self, sample: LawSample, families: Sequence[Scaled]) -> None:
+    def __init__(self, sample: LawSample, families: Sequence[Scaled], scans: Scans) -> None:
         self.sample, self.families, self.columns, self.logs = sample, families, sample.columns, sample.logs
-        self._scans: Counter[tuple[int, int]] = Counter()
-        self._rescans: defaultdict[int, set[object]] = defaultdict(set)
+        self.scans = scans
 
     def __call__(self, problem: Problem, refiner: Refiner, parent: Fit) -> Iterator[Structure]:
-        point, kind = problem.point(parent), (len(parent.terms), len(parent.fitted_atoms))
-        self._scans[kind] += 1
+        point = problem.point(parent)
+        kind = len(parent.terms), len(parent.fitted_atoms), any(map(in_denominator, parent.terms))
+        self.scans.plain[kind] += 1
         bar = 1.3 * parent.rss * len(self.columns.target) / len(problem.sample.target)
         with contextlib.suppress(np.linalg.LinAlgError):
             trials = list(self._rescanned(point))
-            if len(parent.fitted_atoms) <= 1 and self._scans[kind] <= SCANS:
+            if len(parent.fitted_atoms) <= 1 and self.scans.plain[kind] <= SCANS:
                 trials += self._scanned(point)
             trials = sorted((trial.descend(4) for trial in trials), key=lambda trial: trial.state.rss)
             for rank, trial in enumerate(trial for trial in trials[:PROPOSED] if trial.state.rss < bar):
@@ -70,7 +79,7 @@ class ScaleAdviser:
             return
         if not self.sample.pointwise or any(map(in_denominator, point.terms)):
             return
-        seen = self._rescans[len(point.terms)]
+        seen = self.scans.stripped[len(point.terms)]
         for place, term in enumerate(point.terms):
             bare = tuple(factor for factor in self.logs.split(term)[1] if not is_fitted(factor[0]))
             others = point.terms[:place] + point.terms[place + 1 :]
