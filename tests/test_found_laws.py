@@ -124,6 +124,7 @@ def test_the_estimator(kind):
 
 
 def test_the_command(tmp_path, capsys, monkeypatch):
+    pytest.importorskip("pandas")
     monkeypatch.chdir(tmp_path)
     inputs, y = measured("scale")
     np.savetxt("t.csv", np.transpose([*inputs.values(), y]), delimiter=",", header="a,b,y", comments="")
