@@ -24,7 +24,7 @@ class BeamSearch:
         self.problem, self.refiner, self.judge, self.lattice = problem, refiner, judge, judge.lattice
         self.tactics, self.stats, self.standings = tactics, stats, Standings(tactics.width)
         self._refined: set[Fit] = set()
-        self._retried: set[tuple[object, Fit]] = set()
+        self._retried: set[tuple[object, Fit]] = set()  # once against each best, so that the search ends
         self._rescued: set[Fit] = set()
 
     @property
@@ -109,9 +109,11 @@ class BeamSearch:
 
     def _stuck(self, structure: Structure) -> bool:
         """Whether a structure's numbers may have settled in a local optimum. It says so once against each best."""
+        if not fitted_atoms(structure):
+            return False
         about, attempt = self.lattice._about(structure), (self.lattice._node(structure), self.best.fit)
         behind = about.get("state") == "fitted" and about["bits"] >= self.best.bits + FAR_BEHIND
-        if not (behind and fitted_atoms(structure)) or attempt in self._retried:
+        if not behind or attempt in self._retried:
             return False
         self._retried.add(attempt)
         return True
