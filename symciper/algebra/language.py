@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from symciper.algebra.alphabet import Powers
 from symciper.algebra.links import IDENTITY, LINKS
+from symciper.algebra.shapes import BELL, PHASED
 from symciper.errors import InputError, suggestion
 
 FUNCTIONS = ("sin", "cos", "exp", "log")
@@ -40,13 +41,13 @@ class Scaled(NamedTuple):
 
 SCALED = {
     "exp": (Scaled("exp(k0*u0)", 0),),
-    "sin": (Scaled("sin(k0*u0)", 0, (1, 2), ()), Scaled("sin(k0*u0 + k1)", 1, (1,), ())),
+    "sin": (Scaled("sin(k0*u0)", 0, (1, 2), ()), Scaled(PHASED, 1, (1,), ())),
     "cos": (Scaled("cos(k0*u0)", 0, (1, 2), ()),),
     "binomial": (
         Scaled("1 + k0*u0", 0, (1, -1, 0.5, -0.5, 1.5, -1.5, 2, -2)),
         Scaled("k0*u0 - 1", 1, (0.5, -0.5, 1.5), (1,)),  # a threshold, whose root 1 + z cannot take
     ),
-    "bell": (Scaled("exp(-(k0*u0 + k1)**2)", 2, (1,), (1,)),),
+    "bell": (Scaled(BELL, 2, (1,), (1,)),),
     "expm1": (Scaled("exp(k0*u0) - 1", 1, (1, -1)),),
     "logistic": (Scaled("1 + exp(k0*u0)", 1, (-1,)), Scaled("1 + exp(k0*u0 + k1)", 2, (-1,))),
     "log1p": (Scaled("log(1 + k0*u0)", 2),),

@@ -20,6 +20,8 @@ _SYMBOLS = {symbol.name: symbol for symbol in (*OPERANDS, *NUMBERS)}
 DIFFERENCE = "u0 - u1"
 SUM = "u0 + u1"
 FITTED_POWER = "u0**k0"
+PHASED = "sin(k0*u0 + k1)"
+BELL = "exp(-(k0*u0 + k1)**2)"
 
 
 @functools.lru_cache(maxsize=1024)

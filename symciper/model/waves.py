@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from symciper.algebra.shapes import PHASED
 from symciper.algebra.terms import Atom
 from symciper.arrays import Floats
 from symciper.fitting.form import fitted_atoms
 from symciper.model.equation import Equation
 
-PHASED = "sin(k0*u0 + k1)"
 PARITIES = {"sin(k0*u0)": -1, PHASED: -1, "tanh(k0*u0)": -1, "cos(k0*u0)": 1, "cosh(k0*u0)": 1}
 
 

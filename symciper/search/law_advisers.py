@@ -118,13 +118,13 @@ class _Advisers:
         """Take a function away, or put its operand in its place, as when a sine stands in for its angle."""
         for atom in (atom for atom in parent.fitted_atoms if atom.shape != shapes.FITTED_POWER):
             for stand_in in (ONE, atom.operands[0]):
-                yield from self.sample.legal([[_swapped(term, atom, stand_in) for term in parent.terms]])
+                yield from self.sample.legal([_swapped(parent.terms, atom, stand_in)])
 
     def unshifted(self, problem: Problem, refiner: Refiner, parent: Fit) -> Iterator[Structure]:
         """Drop a function's phase or shift. It made the function easier to find, but may be no part of the law."""
         for atom in parent.fitted_atoms:
             if "k1" in atom.shape and self.sample.alphabet.allows(plain := power(_unshifted(atom))):
-                yield from self.sample.legal([[_swapped(term, atom, plain) for term in parent.terms]])
+                yield from self.sample.legal([_swapped(parent.terms, atom, plain)])
 
     def _power_law(self) -> Iterator[Structure]:
         """Start from the slopes of a straight line in logarithms."""
@@ -146,12 +146,15 @@ class _Advisers:
 
 def _unshifted(atom: Atom) -> Atom:
     (operand,), (scale, shift) = atom.operands, atom.numbers
-    if atom.shape == "exp(-(k0*u0 + k1)**2)":
+    if atom.shape == shapes.BELL:
         return compound("exp(k0*u0)", multiply(operand, operand), numbers=[-scale * scale])
-    if atom.shape == "sin(k0*u0 + k1)" and abs(math.tan(shift)) > 1:
+    if atom.shape == shapes.PHASED and abs(math.tan(shift)) > 1:
         return compound("cos(k0*u0)", operand, numbers=[scale])
     return compound(atom.shape.replace(" + k1", ""), operand, numbers=[scale])
 
 
-def _swapped(term: Term, atom: Atom, stand_in: Term) -> Term:
-    return multiply(tuple(factor for factor in term if factor[0] != atom), stand_in, dict(term).get(atom, 0))
+def _swapped(terms: Structure, atom: Atom, stand_in: Term) -> list[Term]:
+    return [
+        multiply(tuple(factor for factor in term if factor[0] != atom), stand_in, dict(term).get(atom, 0))
+        for term in terms
+    ]
