@@ -18,7 +18,7 @@ from symciper.arrays import Array
 from symciper.command import source
 from symciper.command.terminal import as_json, deliver, destination, keep_apart, tell
 from symciper.data.cells import label
-from symciper.data.files.cells import is_number
+from symciper.data.files.numerals import is_number
 from symciper.data.frame import as_frame
 from symciper.errors import InputError, SymciperWarning, listing
 from symciper.loading import load

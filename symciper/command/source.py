@@ -10,8 +10,8 @@ from typing import Any
 from symciper.command.flags import FIELDS, FLAGS, given_options
 from symciper.data.cells import number
 from symciper.data.files import read_table
+from symciper.data.files.file_options import FileOptions
 from symciper.data.files.folder import read_folder
-from symciper.data.files.options import Options
 from symciper.errors import InputError, listing, suggestion
 from symciper.extras import require
 
@@ -60,7 +60,7 @@ def read(arguments: argparse.Namespace) -> Any:
     reading = ("separator", "decimal", "header_row", "sheet", "encoding", "names")
     options = {name: getattr(arguments, name) for name in reading}
     if "scheduler" in arguments and os.path.isdir(arguments.file):
-        return read_folder(Path(arguments.file), Options.checked(**options))
+        return read_folder(Path(arguments.file), FileOptions.checked(**options))
     return read_table(arguments.file, **options)
 
 

@@ -61,7 +61,7 @@ class Frame:
 
     def joined(self, name: str, values: Any, role: str) -> "Frame":
         """Return the frame with one more column, which must have a value for each row."""
-        column = cells(values, role)
+        column = as_array(values, role)
         if column.ndim == 0 and role == "sigma":
             column = np.full(len(self), column)
         if column.ndim == 2 and column.shape[1] == 1:
@@ -106,7 +106,7 @@ def as_frame(table: Any, names: Sequence[str] | None = None) -> Frame:
     return frame
 
 
-def cells(values: Any, what: str) -> Array:
+def as_array(values: Any, what: str) -> Array:
     """Return values as an array, in which whatever is missing is NaN or None."""
     if is_dask(values):
         raise InputError(
@@ -154,7 +154,7 @@ def _from_columns(table: Any) -> Frame | None:
     kinds = (str(getattr(column, "dtype", "")).lower() for column in columns)
     declared = frozenset(name for name, kind in zip(names, kinds, strict=True) if kind.startswith("categor"))
     arrays = tuple(
-        np.atleast_1d(cells(column, f"column {name!r}")) for name, column in zip(names, columns, strict=True)
+        np.atleast_1d(as_array(column, f"column {name!r}")) for name, column in zip(names, columns, strict=True)
     )
     if not arrays:
         raise InputError("The table is empty: it has no columns.")
@@ -162,7 +162,7 @@ def _from_columns(table: Any) -> Frame | None:
 
 
 def _from_array(table: Any) -> Frame:
-    array = cells(table, "the table")
+    array = as_array(table, "the table")
     if array.ndim == 1 and len(array) and isinstance(array[0], Mapping):
         raise InputError("The table is a list of records. Make a DataFrame of it, or pass a dict of columns.")
     if array.ndim not in (1, 2):

@@ -10,8 +10,7 @@ import numpy as np
 from symciper.algebra.notation import Column
 from symciper.arrays import Array, Floats
 from symciper.data import cells
-from symciper.data.frame import Frame, as_frame
-from symciper.data.frame import cells as as_cells
+from symciper.data.frame import Frame, as_array, as_frame
 from symciper.errors import InputError, listing
 
 
@@ -123,7 +122,7 @@ def _check_increasing(t: Floats, frame: Frame, rows: Array) -> None:
 
 
 def _is_table(value: Any) -> bool:
-    return isinstance(value, Mapping) or hasattr(value, "columns") or as_cells(value, "a run").ndim == 2
+    return isinstance(value, Mapping) or hasattr(value, "columns") or as_array(value, "a run").ndim == 2
 
 
 def _is_list(value: Any) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from symciper.data.files.arff import read_arff
 from symciper.data.files.binary import read_parquet, read_workbook
 from symciper.data.files.delimited import Dialect, read_delimited, sniff_text
-from symciper.data.files.options import Options
+from symciper.data.files.file_options import FileOptions
 from symciper.errors import InputError
 from symciper.extras import require
 
@@ -60,10 +60,10 @@ def read_table(
     InputError
         If the file is unreadable or ambiguous. The message names the place and the way out.
     """
-    return read_file(Path(path), Options.checked(separator, decimal, header_row, sheet, encoding, names))
+    return read_file(Path(path), FileOptions.checked(separator, decimal, header_row, sheet, encoding, names))
 
 
-def read_file(file: Path, options: Options) -> Any:
+def read_file(file: Path, options: FileOptions) -> Any:
     require("pandas", "files")
     with _reading(file):
         match file.suffix.lower():
@@ -81,7 +81,7 @@ def read_file(file: Path, options: Options) -> Any:
                 return read_delimited(_text(file, options.encoding), options)
 
 
-def dialect_of(file: Path, options: Options) -> Dialect:
+def dialect_of(file: Path, options: FileOptions) -> Dialect:
     """Work out how a delimited file is written, from its beginning only."""
     with _reading(file):
         text = _text(file, options.encoding, SNIFFED_CHARACTERS)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symciper.data.files.cells import text, typed
-from symciper.data.files.layout import column_names, framed
+from symciper.data.files.numerals import text, typed
+from symciper.data.files.outline import column_names, framed
 from symciper.errors import InputError, listing
 from symciper.extras import require
 

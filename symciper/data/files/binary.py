@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from symciper.data.files.cells import AMBIGUOUS, is_number, text
-from symciper.data.files.layout import HEAD, Row, build_frame, column_names, find_layout, framed
-from symciper.data.files.options import Options
+from symciper.data.files.file_options import FileOptions
+from symciper.data.files.numerals import AMBIGUOUS, is_number, text
+from symciper.data.files.outline import HEAD, Row, build_frame, column_names, find_outline, framed
 from symciper.errors import InputError, SymciperError, listing, suggestion
 from symciper.extras import require
 
 Sheets = dict[str, list[Sequence[object]]]
 
 
-def read_workbook(file: Path, options: Options) -> Any:
+def read_workbook(file: Path, options: FileOptions) -> Any:
     """Read one sheet of a workbook into a DataFrame."""
     content = file.read_bytes()
     with _decoding("an Excel workbook"):
@@ -29,14 +29,14 @@ def read_workbook(file: Path, options: Options) -> Any:
     sheets = {name: _rows(grid, options.decimal or ".") for name, grid in values.items()}
     name = _chosen(sheets, options.sheet)
     try:
-        layout = find_layout(sheets[name][: HEAD + (options.header_row or 0)], options)
+        outline = find_outline(sheets[name][: HEAD + (options.header_row or 0)], options)
         if options.sheet is None and (others := [other for other in sheets if other != name and sheets[other]]):
             note = f"Read sheet {name!r} and skipped {listing(others)}, with no table of numbers."
-            layout = replace(layout, notes=[note, *layout.notes])
-        body = [row for row in sheets[name] if row.line >= layout.first.line]
-        grid = zip_longest(layout.names, *(row.cells for row in body), fillvalue="")
+            outline = replace(outline, notes=[note, *outline.notes])
+        body = [row for row in sheets[name] if row.line >= outline.first.line]
+        grid = zip_longest(outline.names, *(row.cells for row in body), fillvalue="")
         columns = [require("pyarrow", "files").array(cells[1:]) for cells in grid]
-        return build_frame(columns, np.array([row.line for row in body]), layout, options)
+        return build_frame(columns, np.array([row.line for row in body]), outline, options)
     except InputError as error:
         raise InputError(f"in sheet {name!r}, {error}") from None
 

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from symciper.data.files.cells import is_number
-from symciper.data.files.layout import HEAD, Layout, Row, build_frame, find_layout
-from symciper.data.files.options import Options
+from symciper.data.files.file_options import FileOptions
+from symciper.data.files.numerals import is_number
+from symciper.data.files.outline import HEAD, Outline, Row, build_frame, find_outline
 from symciper.errors import InputError
 from symciper.extras import require
 
@@ -48,32 +48,32 @@ class Dialect:
     encoding: str = "utf-8-sig"
 
 
-def sniff_text(text: str, options: Options) -> Dialect:
+def sniff_text(text: str, options: FileOptions) -> Dialect:
     """Describe delimited text."""
-    separator, layout = _survey(text.split("\n"), options)
-    header_row = layout.header.line if layout.header else None
-    decimal = options.decimal or layout.usual_mark
-    return Dialect(separator, decimal, header_row, layout.first.line, tuple(layout.names))
+    separator, outline = _survey(text.split("\n"), options)
+    header_row = outline.header.line if outline.header else None
+    decimal = options.decimal or outline.usual_mark
+    return Dialect(separator, decimal, header_row, outline.first.line, tuple(outline.names))
 
 
-def read_delimited(text: str, options: Options) -> Any:
+def read_delimited(text: str, options: FileOptions) -> Any:
     """Read delimited text into a DataFrame."""
     lines = text.rstrip("\n").split("\n")
-    separator, layout = _survey(lines, options)
-    start = layout.first.line
+    separator, outline = _survey(lines, options)
+    start = outline.first.line
     body = lines[start - 1 :]
-    width = max(position for position, name in enumerate(layout.names, 1) if name)
-    _check_width(layout.first, width, None, separator, layout)
-    columns = _split_at_once(body, separator, len(layout.first.cells))
+    width = max(position for position, name in enumerate(outline.names, 1) if name)
+    _check_width(outline.first, width, None, separator, outline)
+    columns = _split_at_once(body, separator, len(outline.first.cells))
     if columns is not None:
-        return build_frame(columns, np.arange(start, start + len(body)), layout, options)
-    rows, notes = [], list(layout.notes)
-    lengths = {width, len(layout.names), len(layout.first.cells)}  # they differ by trailing separators
+        return build_frame(columns, np.arange(start, start + len(body)), outline, options)
+    rows, notes = [], list(outline.notes)
+    lengths = {width, len(outline.names), len(outline.first.cells)}  # they differ by trailing separators
     for row in _rows(body, separator, start):
         if lines[row.line - 1].startswith("# ") and (separator == " " or len(row.cells) not in lengths):
             notes.append(f"Skipped line {row.line}, a comment.")
         else:
-            _check_width(row, width, lengths, separator, layout)
+            _check_width(row, width, lengths, separator, outline)
             rows.append(row)
     pa = require("pyarrow", "files")
     columns = [
@@ -81,16 +81,16 @@ def read_delimited(text: str, options: Options) -> Any:
         for position in range(max(lengths))
     ]
     numbers = np.array([row.line for row in rows])
-    return build_frame(columns, numbers, replace(layout, notes=notes), options)
+    return build_frame(columns, numbers, replace(outline, notes=notes), options)
 
 
-def _survey(lines: Sequence[str], options: Options) -> tuple[str, Layout]:
+def _survey(lines: Sequence[str], options: FileOptions) -> tuple[str, Outline]:
     skipped = (options.header_row or 1) - 1
     sample = lines[skipped : skipped + HEAD]
     separator = options.separator or max(SEPARATORS, key=lambda each: _fit(sample, each, options.names))
     titles = [Row(number, [line.strip()]) for number, line in enumerate(lines[:skipped], 1) if line.strip()]
     head = list(islice(_rows(lines[skipped:], separator, skipped + 1), HEAD))
-    return separator, find_layout(titles + head, options, separator)
+    return separator, find_outline(titles + head, options, separator)
 
 
 def _fit(lines: Sequence[str], separator: str, names: Sequence[str] | None) -> tuple[bool, bool, bool]:
@@ -158,11 +158,11 @@ def _split_at_once(lines: Sequence[str], separator: str, width: int) -> list[Any
     return table.columns if table.num_rows == len(lines) else None
 
 
-def _check_width(row: Row, width: int, lengths: set[int] | None, separator: str, layout: Layout) -> None:
+def _check_width(row: Row, width: int, lengths: set[int] | None, separator: str, outline: Outline) -> None:
     count = len(row.cells)
-    unnamed = any(row.cells[len(layout.names) :])
+    unnamed = any(row.cells[len(outline.names) :])
     if count < width or unnamed or (lengths and count not in lengths):
-        source = f"the header on line {layout.header.line}" if layout.header else "--names"
+        source = f"the header on line {outline.header.line}" if outline.header else "--names"
         edit = "Fill in the missing ones" if count < width else "Quote any cell that holds the separator"
         raise InputError(
             f"line {row.line} has {count} field{'s' * (count != 1)} when split at {separator!r}, but "

@@ -9,8 +9,8 @@ import numpy as np
 
 from symciper.data import cells
 from symciper.data.files import dialect_of, read_file
-from symciper.data.files.layout import NoRows
-from symciper.data.files.options import Options
+from symciper.data.files.file_options import FileOptions
+from symciper.data.files.outline import NoRows
 from symciper.data.frame import Frame, as_frame
 from symciper.data.partitions import Partitions
 from symciper.data.passes import later, merged
@@ -43,7 +43,7 @@ class _Contents:
     notes: dict[str, tuple[str, int]]
 
 
-def read_folder(folder: Path, options: Options) -> Partitions:
+def read_folder(folder: Path, options: FileOptions) -> Partitions:
     """Look through a folder's files, in one pass, and return the table that they make together."""
     require("pandas", "files")
     files, notes = _files(folder)
@@ -85,7 +85,7 @@ def _files(folder: Path) -> tuple[list[Path], list[str]]:
     return parquet or text, [f"Skipped {listing(others, 4)}: not Parquet, CSV or TSV."] if others else []
 
 
-def _look_at(file: Path, options: Options) -> _Contents:
+def _look_at(file: Path, options: FileOptions) -> _Contents:
     try:
         frame = as_frame(read_file(file, options))
     except NoRows:
@@ -134,7 +134,7 @@ def _common(*kinds: str) -> type:
     return float if set(kinds) <= set("iuf") else object
 
 
-def _frame(file: Path, options: Options, head: Frame) -> Frame:
+def _frame(file: Path, options: FileOptions, head: Frame) -> Frame:
     try:
         frame = replace(as_frame(read_file(file, options)), origin=f" of {file.name}")
     except NoRows:

@@ -10,7 +10,7 @@ SPELLED = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " 
 
 
 @dataclass(frozen=True)
-class Options:
+class FileOptions:
     """The options of `read_table`. None leaves the matter to the file."""
 
     separator: str | None

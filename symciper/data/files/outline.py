@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from symciper.data.files.cells import is_number, is_word, matches, proven_marks, text, typed
-from symciper.data.files.options import Options
+from symciper.data.files.file_options import FileOptions
+from symciper.data.files.numerals import is_number, is_word, matches, proven_marks, text, typed
 from symciper.errors import InputError, listing
 from symciper.extras import require
 
@@ -34,7 +34,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class Outline:
     """What the first rows of a grid say about the rest."""
 
     names: list[str]  # one for each position, empty where the header is
@@ -44,7 +44,7 @@ class Layout:
     notes: list[str]
 
 
-def find_layout(head: Sequence[Row], options: Options, separator: str | None = None) -> Layout:
+def find_outline(head: Sequence[Row], options: FileOptions, separator: str | None = None) -> Outline:
     """Tell title, header and records apart in the first rows that are not empty."""
     if not head:
         raise NoRows("there is no data in it.")
@@ -73,10 +73,10 @@ def find_layout(head: Sequence[Row], options: Options, separator: str | None = N
     if header and options.names:
         notes.append(f"Replaced the names on line {header.line}: {_quoted(header)}.")
     names = _names(header, body, options.names)
-    return Layout(names, header, body[0], _usual_mark(body, numeric, separator), notes)
+    return Outline(names, header, body[0], _usual_mark(body, numeric, separator), notes)
 
 
-def build_frame(columns: Sequence[Any], lines: NDArray[np.int64], layout: Layout, options: Options) -> Any:
+def build_frame(columns: Sequence[Any], lines: NDArray[np.int64], outline: Outline, options: FileOptions) -> Any:
     """Make the DataFrame from the records, which come as one Arrow array of text for each position."""
     pc = require("pyarrow.compute", "files")
     columns = [pc.utf8_trim_whitespace(cells) for cells in columns]
@@ -84,12 +84,12 @@ def build_frame(columns: Sequence[Any], lines: NDArray[np.int64], layout: Layout
     kept = np.logical_or.reduce(filled)
     if not kept.all():
         columns, lines = [cells.filter(kept) for cells in columns], lines[kept]
-    table, notes = {}, list(layout.notes)
+    table, notes = {}, list(outline.notes)
     for position, cells in enumerate(columns):
-        name = layout.names[position] if position < len(layout.names) else ""
+        name = outline.names[position] if position < len(outline.names) else ""
         if name:
             table[name] = (
-                text(cells) if name in options.text else typed(cells, lines, options.decimal, layout.usual_mark)
+                text(cells) if name in options.text else typed(cells, lines, options.decimal, outline.usual_mark)
             )
             dressed = matches(cells[:HEAD], DRESSED)
             if 2 * dressed.sum() >= max(len(dressed), 1) and not isinstance(table[name], np.ndarray):
@@ -128,7 +128,7 @@ def column_names(found: Sequence[str], given: Sequence[str] | None, place: str) 
     return names
 
 
-def _header(head: Sequence[Row], numeric: set[int], options: Options) -> Row | None:
+def _header(head: Sequence[Row], numeric: set[int], options: FileOptions) -> Row | None:
     if options.header_row:
         header = next((row for row in head if row.line == options.header_row), None)
         if header is None:
