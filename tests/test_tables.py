@@ -243,3 +243,11 @@ def test_the_rounding_of_float32_buys_no_terms(coarse):
 def test_a_coarse_column_does_not_blur_a_fine_target(planted):
     table = planted | {"a": planted["a"].astype("f4"), "one": np.ones(80, "f2"), "y": planted["y"] + 1e9}
     assert set(symciper.discover(table, "y", sample_weight=np.ones(80, "f2")).best.terms) == LAW
+
+
+def test_only_a_caller_that_takes_categories_suggests_one(planted):
+    table = planted | {"b": spoilt(planted["b"], "oops")}
+    with pytest.raises(InputError, match="'oops' in row 17. Correct the cell or, .* `categorical`.$"):
+        symciper.discover(table, "y")
+    with pytest.raises(InputError, match="'oops' in row 17. Correct the cell.$"):
+        symciper.discover_dynamics(table, 0.1)

@@ -59,8 +59,11 @@ def tally(frame: Frame, position: int) -> Counter[Level]:
     return counts
 
 
-def encode(frame: Frame, position: int, column: Column, lenient: bool = False) -> Floats:
-    """Return a column as floats, with NaN where a cell is missing. If ``lenient``, a new level is `UNSEEN`."""
+def encode(frame: Frame, position: int, column: Column, lenient: bool = False, categories: bool = True) -> Floats:
+    """Return a column as floats, with NaN where a cell is missing. If ``lenient``, a new level is `UNSEEN`.
+
+    ``categories`` says whether the caller takes any, so that an error may suggest one.
+    """
     values = frame.columns[position]
     if column.levels is None and values.dtype.kind in "biuf":
         return values.astype(float, copy=False)
@@ -74,7 +77,7 @@ def encode(frame: Frame, position: int, column: Column, lenient: bool = False) -
         meaning = {cell: UNSEEN if code is None else code for cell, code in meaning.items()}
     if None in meaning.values():
         row = next(row for row, cell in enumerate(cells) if meaning[cell] is None)
-        raise _unreadable(column, label(cells[row]), frame.row(row))
+        raise _unreadable(column, label(cells[row]), frame.row(row), categories)
     return np.fromiter(map(meaning.__getitem__, cells), float, len(cells))
 
 
@@ -126,12 +129,10 @@ def _meaning(level: Level | None, codes: dict[Level, float] | None) -> float | N
     return next((codes[known] for known in spellings if known in codes), None)
 
 
-def _unreadable(column: Column, level: Level | None, row: str) -> InputError:
+def _unreadable(column: Column, level: Level | None, row: str, categories: bool = True) -> InputError:
     if column.levels is None:
-        return InputError(
-            f"Column {column.name!r} should hold numbers, but has the text {level!r} in {row}. "
-            "Correct the cell or, if this input is a category, name it in `categorical`."
-        )
+        advice = "Correct the cell" + " or, if this input is a category, name it in `categorical`" * categories
+        return InputError(f"Column {column.name!r} should hold numbers, but has the text {level!r} in {row}. {advice}.")
     return InputError(
         f"Column {column.name!r} has the category {level!r} in {row}, which the model has not seen. "
         f"It knows {listing(column.levels)}."

@@ -102,11 +102,7 @@ def _numbers_in(frame: Frame, way_out: str | None) -> Floats:
     """Return a row of floats for each column. Missing cells are NaN, unless there is a ``way_out`` to offer."""
     rows = []
     for position, name in enumerate(frame.names):
-        try:
-            rows.append(cells.encode(frame, position, Column(name)))
-        except InputError as error:  # its advice on categories does not hold here
-            advice = " or, if this input is a category, name it in `categorical`"
-            raise InputError(str(error).replace(advice, "")) from None
+        rows.append(cells.encode(frame, position, Column(name), categories=False))
         cells.check_finite(frame, name, rows[-1], way_out)
     return np.array(rows)
 
