@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from symciper.data.files import Dialect, FileOptions, dialect_of, read_table
+from symciper.data.files import FileOptions, decimal_mark_of, read_table
 from symciper.errors import InputError
 
 RAW = Path(__file__).parents[2] / "shared" / "data" / "raw"
@@ -225,9 +225,9 @@ def test_arff(saved):
     assert frame.index.tolist() == [7, 8, 9]
 
 
-def test_the_dialect_of_a_file(saved):
+def test_the_decimal_mark_of_a_long_file(saved):
     path = saved("Trial\nx;y\n\n" + "1,5;2\n" * 200_000)
-    assert dialect_of(path, FileOptions(*[None] * 6)) == Dialect(";", ",", header_row=2, first_row=4, names=("x", "y"))
+    assert decimal_mark_of(path, FileOptions(*[None] * 6)) == ","
 
 
 def test_importing_loads_no_extra():

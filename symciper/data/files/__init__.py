@@ -3,13 +3,12 @@
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from symciper.data.files.arff import read_arff
 from symciper.data.files.binary import read_parquet, read_workbook
-from symciper.data.files.delimited import Dialect, read_delimited, sniff_text
+from symciper.data.files.delimited import read_delimited, survey_lines
 from symciper.data.files.file_options import FileOptions
 from symciper.errors import InputError
 from symciper.extras import require
@@ -81,13 +80,13 @@ def read_file(file: Path, options: FileOptions) -> Any:
                 return read_delimited(_text(file, options.encoding), options)
 
 
-def dialect_of(file: Path, options: FileOptions) -> Dialect:
-    """Work out how a delimited file is written, from its beginning only."""
+def decimal_mark_of(file: Path, options: FileOptions) -> str | None:
+    """Return the decimal mark of a delimited file, unless its beginning leaves that open."""
     with _reading(file):
         text = _text(file, options.encoding, SNIFFED_CHARACTERS)
         if len(text) >= SNIFFED_CHARACTERS - 1:
             text = text.rpartition("\n")[0]
-        return replace(sniff_text(text, options), encoding=options.encoding or Dialect.encoding)
+        return options.decimal or survey_lines(text.split("\n"), options)[1].usual_mark
 
 
 @contextlib.contextmanager
@@ -106,7 +105,7 @@ def _reading(file: Path) -> Iterator[None]:
 def _text(file: Path, encoding: str | None, limit: int = -1) -> str:
     advice = "Name its encoding, as in --encoding cp1252 or --encoding utf-16, or save it as UTF-8 CSV."
     try:
-        with file.open(encoding=encoding or Dialect.encoding) as stream:
+        with file.open(encoding=encoding or "utf-8-sig") as stream:
             text = stream.read(limit)
     except LookupError as error:
         raise InputError(f"--encoding {encoding!r} is not a known text encoding. {advice}") from error

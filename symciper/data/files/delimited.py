@@ -4,7 +4,7 @@ import contextlib
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from statistics import mode
 from typing import Any
@@ -20,46 +20,10 @@ from symciper.extras import require
 SEPARATORS = "\t;|, "  # ties go to the earlier one, which is less likely to occur inside a cell
 
 
-@dataclass(frozen=True)
-class Dialect:
-    """How a delimited file is written.
-
-    Attributes
-    ----------
-    separator : str
-        One character. A space stands for any run of spaces and tabs.
-    decimal : str or None
-        The decimal mark, or None if the first rows leave it open.
-    header_row : int or None
-        The line that holds the names, counted from 1, or None if there is none.
-    first_row : int
-        The line of the first record.
-    names : tuple of str
-        The name at each position, empty for a column that has none.
-    encoding : str
-        The encoding of the text.
-    """
-
-    separator: str
-    decimal: str | None
-    header_row: int | None
-    first_row: int
-    names: tuple[str, ...]
-    encoding: str = "utf-8-sig"
-
-
-def sniff_text(text: str, options: FileOptions) -> Dialect:
-    """Describe delimited text."""
-    separator, outline = _survey(text.split("\n"), options)
-    header_row = outline.header.line if outline.header else None
-    decimal = options.decimal or outline.usual_mark
-    return Dialect(separator, decimal, header_row, outline.first.line, tuple(outline.names))
-
-
 def read_delimited(text: str, options: FileOptions) -> Any:
     """Read delimited text into a DataFrame."""
     lines = text.rstrip("\n").split("\n")
-    separator, outline = _survey(lines, options)
+    separator, outline = survey_lines(lines, options)
     start = outline.first.line
     body = lines[start - 1 :]
     width = max(position for position, name in enumerate(outline.names, 1) if name)
@@ -84,7 +48,8 @@ def read_delimited(text: str, options: FileOptions) -> Any:
     return build_frame(columns, numbers, replace(outline, notes=notes), options)
 
 
-def _survey(lines: Sequence[str], options: FileOptions) -> tuple[str, Outline]:
+def survey_lines(lines: Sequence[str], options: FileOptions) -> tuple[str, Outline]:
+    """Find the separator and the outline from the first lines."""
     skipped = (options.header_row or 1) - 1
     sample = lines[skipped : skipped + HEAD]
     separator = options.separator or max(SEPARATORS, key=lambda each: _fit(sample, each, options.names))

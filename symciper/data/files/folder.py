@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from symciper.data import cells
-from symciper.data.files import dialect_of, read_file
+from symciper.data.files import decimal_mark_of, read_file
 from symciper.data.files.file_options import FileOptions
 from symciper.data.files.outline import NoRows
 from symciper.data.frame import Frame, as_frame
@@ -93,7 +93,7 @@ def _look_at(file: Path, options: FileOptions) -> _Contents:
     # The types of Parquet are its own, while those of text are guessed from the cells.
     guessed = file.suffix.lower() in TEXT
     words = Counter({name: _words(frame, position) for position, name in enumerate(frame.names) if guessed})
-    mark = dialect_of(file, options).decimal if guessed else None
+    mark = decimal_mark_of(file, options) if guessed else None
     head = replace(frame, columns=tuple(column[:0].copy() for column in frame.columns), index=None, origin=file.name)
     return _Contents(head, words, {mark: file.name} if mark else {}, dict.fromkeys(frame.notes, (file.name, 1)))
 
