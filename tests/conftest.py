@@ -4,8 +4,8 @@ import signal
 import numpy as np
 import pytest
 
-OPTIONAL = {"dask", "distributed", "formulas", "matplotlib", "openpyxl", "pandas", "pint", "pyarrow", "sklearn", "xlrd"}
-ABSENT = {name for name in OPTIONAL if importlib.util.find_spec(name) is None}
+OPTIONAL = "dask distributed formulas matplotlib openpyxl pandas pint polars pyarrow sklearn xlrd"
+ABSENT = {name for name in OPTIONAL.split() if importlib.util.find_spec(name) is None}
 
 
 class SkipWithoutExtras:

@@ -251,3 +251,36 @@ def test_only_a_caller_that_takes_categories_suggests_one(planted):
         symciper.discover(table, "y")
     with pytest.raises(InputError, match="'oops' in row 17. Correct the cell.$"):
         symciper.discover_dynamics(table, 0.1)
+
+
+@pytest.mark.parametrize("cells", [("oak", "ash"), (10, 20)])
+def test_a_null_in_an_arrow_dictionary_is_missing(planted, cells):
+    pa = pytest.importorskip("pyarrow")
+    table = pa.table(planted | {"c": pa.array(spoilt(cycle(*cells), None)).dictionary_encode()})
+    with pytest.raises(InputError, match="'c' has a missing value .* row 17"):
+        symciper.fit(table, "y", "c")
+    assert symciper.fit(table, "y", "c", missing="drop").rows == 79
+
+
+@pytest.mark.parametrize("kind", ["Enum", "Categorical", "Arrow", "Arrow in pandas"])
+def test_digits_whose_type_is_a_category_are_labels(planted, kind):
+    pl, labels = pytest.importorskip("polars"), ["10", "20", "30"]
+    table = pl.DataFrame({"c": cycle(*labels), "y": cycle(1.0, 7.0, 2.0)})
+    table = table.cast({"c": pl.Categorical if kind == "Categorical" else pl.Enum(labels)})
+    table = table.to_arrow() if "Arrow" in kind else table
+    table = table.to_pandas(types_mapper=pd.ArrowDtype) if "pandas" in kind else table
+    assert symciper.fit(table, "y", "c").predict({"c": labels}) == pytest.approx([1, 7, 2])
+
+
+def test_a_lazy_frame_has_to_be_collected(planted):
+    lazy, model = pytest.importorskip("polars").LazyFrame(planted), symciper.fit(planted, "y", "a")
+    for call in (model.predict, lambda X: symciper.discover(X, "y"), lambda y: symciper.discover(planted, y)):
+        with pytest.raises(InputError, match=r"LazyFrame .* collect\(\)"):
+            call(lazy)
+
+
+@pytest.mark.parametrize("dtype", ["Float32", "float32[pyarrow]"])
+def test_the_float32_of_an_extension_type_buys_no_terms(dtype):
+    table = pd.DataFrame(np.random.default_rng(0).uniform(-2, 2, (2000, 2)), columns=["a", "b"])
+    table["y"] = 1 + 2 * table.a**2 - 3 * table.a * table.b
+    assert set(symciper.discover(table.astype("f4").astype(dtype), "y").best.terms) == LAW

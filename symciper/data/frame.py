@@ -1,5 +1,6 @@
 """One shape for every kind of table that users bring: named columns of unchecked cells."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
@@ -11,6 +12,8 @@ from symciper.arrays import Array
 from symciper.errors import InputError, listing, suggestion
 
 MAX_COLUMNS = 5_000
+
+_CATEGORY = re.compile(r"categor|enum|dictionary<values=\w*string")  # the types of pandas, polars and Arrow
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ def as_frame(table: Any, names: Sequence[str] | None = None) -> Frame:
             "This needs its rows in memory, and a Dask table is never loaded whole. Pass some of them, such as "
             "table.partitions[0].compute(), or call it on each partition with table.map_partitions."
         )
+    _refuse_query(table, "the table")
     frame = table if isinstance(table, Frame) else _from_columns(table)
     if frame is None:
         frame = _from_array(table)
@@ -115,6 +119,9 @@ def as_array(values: Any, what: str) -> Array:
         )
     if hasattr(values, "toarray"):
         raise InputError(f"{what} is a sparse matrix. Pass a dense one, from its toarray().")
+    _refuse_query(values, what)
+    if hasattr(getattr(values, "type", None), "index_type"):  # Arrow would give a dictionary's null some label
+        values = values.cast(values.type.value_type)
     dtype = getattr(values, "dtype", None)
     if hasattr(values, "iloc") and dtype is not None and not isinstance(dtype, np.dtype):
         if dtype.kind == "M":
@@ -123,7 +130,7 @@ def as_array(values: Any, what: str) -> Array:
             codes, texts = values.factorize()
             return np.asarray(np.append(texts.to_numpy(object), np.array(None))[codes])
         numeric = dtype.kind in "iuf"
-        kind = (np.float32 if str(dtype).lower() == "float32" else float) if numeric else object
+        kind = getattr(dtype, "numpy_dtype", float) if dtype.kind == "f" else float if numeric else object
         return np.asarray(values.to_numpy(kind, na_value=np.nan if numeric else None))
     if np.ma.is_masked(values):
         return np.asarray(np.where(values.mask, np.array(None), values.data))
@@ -133,6 +140,11 @@ def as_array(values: Any, what: str) -> Array:
         raise InputError(f"The rows of {what} are not all of one length.") from error
     # NumPy turns a list of numbers and text into text alone.
     return np.asarray(values, dtype=object) if array.dtype.kind == "U" else array
+
+
+def _refuse_query(values: Any, what: str) -> None:
+    if hasattr(type(values), "collect"):
+        raise InputError(f"A {type(values).__name__} has no rows yet. For {what}, pass the result of its collect().")
 
 
 def _from_columns(table: Any) -> Frame | None:
@@ -151,8 +163,8 @@ def _from_columns(table: Any) -> Frame | None:
         return None
     named = labels != list(range(len(labels)))
     names = tuple(str(label) if named else f"x{label}" for label in labels)
-    kinds = (str(getattr(column, "dtype", "")).lower() for column in columns)
-    declared = frozenset(name for name, kind in zip(names, kinds, strict=True) if kind.startswith("categor"))
+    kinds = (str(getattr(column, "dtype", getattr(column, "type", ""))).lower() for column in columns)
+    declared = frozenset(name for name, kind in zip(names, kinds, strict=True) if _CATEGORY.match(kind))
     arrays = tuple(
         np.atleast_1d(as_array(column, f"column {name!r}")) for name, column in zip(names, columns, strict=True)
     )
