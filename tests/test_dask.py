@@ -31,6 +31,8 @@ from symciper.algebra.terms import ONE, TARGET, Atom, power, term_of
 from symciper.command import main
 from symciper.data import passes
 from symciper.data.block import BLOCK_ROWS, carry_on
+from symciper.data.files import FileOptions
+from symciper.data.files.folder import read_folder
 from symciper.data.partitions import Stream
 from symciper.data.table import prepare
 from symciper.fitting.columns import Columns, Recipe
@@ -451,3 +453,15 @@ class TestOnACluster:
         lazy = dd.from_delayed(list(map(dask.delayed(load), pieces(table, 3000, 6000, 9000))), meta=table[:0])
         assert_same(symciper.discover(lazy, "y", **QUICK).best, expected)
         assert len(workers - set(client.nthreads())) == 1
+
+
+@pytest.mark.parametrize("kinds", [("f4", "f4"), ("f8", "f4"), ("i8", "f4")])
+def test_a_folder_is_as_coarse_as_its_narrowest_floats(table, tmp_path, kinds):
+    for number, kind in enumerate(kinds):
+        table[["a", "y"]].astype(kind).to_parquet(tmp_path / f"{number}.parquet")
+    assert prepare(read_folder(tmp_path, FileOptions(*[None] * 6)), "y").rounding == np.finfo("f4").eps
+
+
+def test_the_unnamed_index_that_dask_writes_is_no_column(table, tmp_path):
+    cut(table, 5000).to_parquet(tmp_path)
+    assert read_folder(tmp_path, FileOptions(*[None] * 6)).columns == tuple(table.columns)

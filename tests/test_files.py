@@ -214,6 +214,28 @@ def test_parquet(tmp_path):
     assert (frame.index.name, frame.index.tolist()) == ("row", [1, 2, 3])
 
 
+@pytest.mark.parametrize("index", [pd.RangeIndex(30, 0, -10), pd.Index([7, 3, 5]), pd.Index(["a", "b", "c"])])
+def test_parquet_keeps_a_named_index(tmp_path, index):
+    pd.DataFrame(TABLE, index.rename("day")).to_parquet(tmp_path / "t.parquet")
+    assert_table(read_table(tmp_path / "t.parquet"), TABLE | {"day": list(index)})
+
+
+def test_parquet_notes_an_index_that_cannot_be_a_column(tmp_path):
+    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    for name, rows in (("x", 3), ("day", 2)):
+        stored = pa.Table.from_pandas(pd.DataFrame(TABLE).rename_axis(name))
+        parquet.write_table(stored[:rows], tmp_path / "t.parquet")
+        frame = read_table(tmp_path / "t.parquet")
+        assert_table(frame, {column: cells[:rows] for column, cells in TABLE.items()})
+        assert f"Skipped the stored index {name!r}" in frame.attrs["notes"][0]
+
+
+def test_parquet_keeps_the_width_of_floats(tmp_path):
+    stored = pd.DataFrame({"x": np.float32([0.1, np.nan]), "y": [0.1, 0.2]})
+    stored.to_parquet(tmp_path / "t.parquet")
+    assert_table(read_table(tmp_path / "t.parquet"), stored)
+
+
 def test_arff(saved):
     content = (
         "% about\n@RELATION r\n@ATTRIBUTE \"a b\" integer [0,5]\n@attribute k {'é, f', 2}\n"

@@ -50,9 +50,9 @@ def read_table(
     Returns
     -------
     pandas.DataFrame
-        Numbers are int64 or float64, with NaN for missing cells. A column of numbers with stray text holds
-        floats and strings. The index, named "line" or "row", is each record's place in the file, and
-        ``attrs["notes"]`` lists what was skipped.
+        Numbers are int64 or float64, with NaN for missing cells; Parquet's floats keep their width. A column of
+        numbers with stray text holds floats and strings. The index, named "line" or "row", is each record's place
+        in the file, and ``attrs["notes"]`` lists what was skipped.
 
     Raises
     ------

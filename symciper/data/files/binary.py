@@ -46,12 +46,20 @@ def read_parquet(file: Path, names: Sequence[str] | None) -> Any:
     parquet = require("pyarrow.parquet", "files")
     with file.open("rb") as stream, _decoding("a Parquet file"):
         table = parquet.ParquetFile(stream).read()
-    # pandas stores an index without a name as a column of this name.
-    labels = [name for name in table.column_names if re.fullmatch(r"__index_level_\d+__", name)]
+        indexes = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    # pandas and Dask store an index under these names if it has none, or that of a column.
+    labels = [name for name in table.column_names if re.fullmatch(r"__(index_level_\d+|null_dask_index)__", name)]
     table = table.drop_columns(labels)
     names = column_names(table.column_names, names, "the file")
     columns = {name: _parquet_column(cells) for name, cells in zip(names, table.columns, strict=True)}
-    notes = ["Skipped the stored index, which has no name."] if labels else []
+    notes = ["Skipped the stored index, which has no name of its own."] if labels else []
+    for index in indexes:
+        if isinstance(index, dict) and index["name"] is not None:  # of a RangeIndex, only the bounds are stored
+            name, steps = str(index["name"]), range(index["start"], index["stop"], index["step"])
+            if name in columns or len(steps) != table.num_rows:
+                notes.append(f"Skipped the stored index {name!r}, which has a column's name or another length.")
+            else:
+                columns[name] = np.array(steps)
     return framed(columns, np.arange(1, table.num_rows + 1), "row", notes)
 
 
@@ -135,7 +143,9 @@ def _parquet_column(cells: Any) -> Any:
     if types.is_integer(kind):
         with contextlib.suppress(pa.ArrowInvalid):  # too large for int64
             return np.asarray(cells.cast("int64"))
-    if types.is_integer(kind) or types.is_floating(kind) or types.is_null(kind):
+    if types.is_floating(kind):
+        return np.asarray(cells)  # its width tells a search how it was rounded
+    if types.is_integer(kind) or types.is_null(kind):
         return np.asarray(cells.cast("float64", safe=False))
     if types.is_string(kind) or types.is_large_string(kind):
         return text(pc.utf8_trim_whitespace(cells))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from symciper.arrays import Array
 from symciper.data import cells
 from symciper.data.files import decimal_mark_of, read_file
 from symciper.data.files.file_options import FileOptions
@@ -123,15 +124,14 @@ def _widened(left: Frame, right: Frame) -> Frame:
                 f"{other.origin} lacks the columns {listing(lacking)}, which {one.origin} has. "
                 "All files in the folder must have the same columns."
             )
-    columns = tuple(
-        ours if ours.dtype.kind == theirs.dtype.kind else np.empty(0, _common(ours.dtype.kind, theirs.dtype.kind))
-        for ours, theirs in zip(left.columns, right.select(left.names).columns, strict=True)
-    )
+    columns = tuple(map(_common, left.columns, right.select(left.names).columns))
     return replace(left, columns=columns, declared=left.declared | right.declared)
 
 
-def _common(*kinds: str) -> type:
-    return float if set(kinds) <= set("iuf") else object
+def _common(*heads: Array) -> Array:
+    if {head.dtype.kind for head in heads} <= set("iuf"):  # the narrowest float tells how cells were rounded
+        return min(heads, key=lambda head: (head.dtype.kind != "f", head.itemsize))
+    return heads[0] if heads[0].dtype.kind == heads[1].dtype.kind else np.empty(0, object)
 
 
 def _frame(file: Path, options: FileOptions, head: Frame) -> Frame:
