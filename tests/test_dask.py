@@ -465,3 +465,15 @@ def test_a_folder_is_as_coarse_as_its_narrowest_floats(table, tmp_path, kinds):
 def test_the_unnamed_index_that_dask_writes_is_no_column(table, tmp_path):
     cut(table, 5000).to_parquet(tmp_path)
     assert read_folder(tmp_path, FileOptions(*[None] * 6)).columns == tuple(table.columns)
+
+
+def test_a_number_in_the_name_of_a_folder_is_a_number(table, tmp_path):
+    rows = table.assign(year=np.resize([2020, 2021, 2023], ROWS), dose=np.resize([0.5, 1.5], ROWS))
+    rows = rows.assign(y=rows.y + 2 * rows.year + rows.dose, batch=np.resize(np.int32([1, 2, 3, 4, 5]), ROWS))
+    rows.to_parquet(tmp_path, partition_cols=["year", "dose", "site"])
+    lazy = dd.read_parquet(tmp_path).astype({"batch": "category"})
+    fit = functools.partial(symciper.fit, y="y", formula="a*b + year + dose + site + batch")
+    model, whole = fit(lazy[list(rows)]), fit(rows.astype({"batch": "category"}))
+    assert_same(model, whole)
+    assert model.predict(lazy).sum().compute() == pytest.approx(whole.predict(rows).sum())
+    assert "year[2021]" in str(fit(lazy, categorical=["year"]))

@@ -45,7 +45,8 @@ class Partitions:
     @classmethod
     def of(cls, table: Any, names: Sequence[str] | None, alone: bool) -> "Partitions":
         """Take a Dask DataFrame or array. It is ``alone`` if no other collection will be joined to it."""
-        own, head = _head(table), _head(table, names)
+        own = _head(table)
+        head = as_frame(replace(own, declared=own.declared - _folder_keys(table)), names)
         # Simplified, it reads only the columns it needs. But it may no longer share a shuffle with its target.
         pieces = _pieces(table.simplify() if alone and _is_frame(table) else table)
         read = later(_frame, own.names, names)
@@ -148,8 +149,14 @@ def _empty(collection: Any) -> Any:
     return np.empty((0, *collection.shape[1:]), collection.dtype)
 
 
-def _head(table: Any, names: Sequence[str] | None = None) -> Frame:
-    return as_frame(_empty(table), names)
+def _head(table: Any) -> Frame:
+    return as_frame(_empty(table))
+
+
+def _folder_keys(table: Any) -> set[str]:
+    """Return the columns that come from folders such as year=2020. Dask calls them categories, whatever they hold."""
+    steps = table.expr.walk() if _is_frame(table) else ()
+    return {name for step in steps for name in getattr(step, "_dataset_info", {}).get("partition_names", ())}
 
 
 def _lengths(collection: Any) -> tuple[int, ...] | None:
