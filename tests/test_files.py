@@ -102,6 +102,43 @@ def test_awkward_files_and_options(saved, content, options, expected):
     assert_table(read_table(saved(content), **options), expected)
 
 
+@pytest.mark.parametrize("options", [{}, {"header_row": 6}])
+@pytest.mark.parametrize("header", ["Data:   y   x", "Column names:\ty\tx"])
+def test_a_header_behind_a_label(saved, header, options):
+    about = "Data:  1 Response\nModel: exponential class\n b1 = 500 250 2.5\n b2 = 1 5 7.5\n\n"
+    frame = read_table(saved(f"{about}{header}\n  1.5E0  7\n  2.5E0  8\n", "t.dat"), **options)
+    assert_table(frame, {"y": [1.5, 2.5], "x": [7, 8]})
+    assert len(frame.attrs["notes"]) == 5 and "label" in frame.attrs["notes"][-1]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "Model,X200\nOperator,Ann\n",
+        "Model,X200\nRate,10\nGain,2.5\n",
+        "Rate,10\nGain,2.5\nOffset,0\nRange,5\nDate,2024-05-01\n",
+        "Model,X200\n\n",
+    ],
+)
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"t": [0, 1, 2], "v": [1.5, 2.5, 4.5]},
+        {"t": [0, 1, 2], "v": [1.5, 2.5, 4.5], "w": [3, 1, 2]},
+        {"t": ["9:00", "9:01", "9:02"], "v": [1.5, 2.5, 4.5], "state": ["on", "off", "on"]},
+    ],
+)
+def test_a_header_under_the_settings_of_an_instrument(saved, settings, table):
+    frame = read_table(saved(settings + pd.DataFrame(table).to_csv(index=False)))
+    assert_table(frame, table)
+    assert len(frame.attrs["notes"]) == len(settings.split())
+
+
+def test_records_are_not_taken_for_settings(saved):
+    assert read_table(saved("kind,y\na,1\nb,2\nc,oops\nd,4\ne,5\nf,6\n")).shape == (6, 2)
+    assert read_table(saved("x,y\noops,1\nbad,2\n3,4\n5,6\n")).shape == (4, 2)
+
+
 @pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ","), (" ", ".")])
 def test_floats_are_exact(saved, separator, mark):
     random = np.random.default_rng(0)

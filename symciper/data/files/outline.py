@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import dropwhile, zip_longest
+from itertools import dropwhile, pairwise, takewhile, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,8 +48,10 @@ def find_outline(head: Sequence[Row], options: FileOptions, separator: str | Non
     """Tell title, header and records apart in the first rows that are not empty."""
     if not head:
         raise NoRows("there is no data in it.")
-    numeric = _numeric_positions(head)
-    header = _header(head, numeric, options)
+    header = _marked_header(head, options.header_row)
+    above = sum(row.line <= header.line for row in head) if header else _preamble(head)
+    numeric = _numeric_positions(head[above:])
+    header = header or _header(head, above, numeric, options)
     if header:
         body = [row for row in head if row.line > header.line]
     else:
@@ -70,6 +72,8 @@ def find_outline(head: Sequence[Row], options: FileOptions, separator: str | Non
         )
     start = (header or body[0]).line
     notes = [f"Skipped line {r.line}, above the table: {_quoted(r)}." for r in head if r.line < start]
+    if header and header not in head:
+        notes.append(f"Skipped the label before the names on line {header.line}.")
     if header and options.names:
         notes.append(f"Replaced the names on line {header.line}: {_quoted(header)}.")
     names = _names(header, body, options.names)
@@ -128,15 +132,32 @@ def column_names(found: Sequence[str], given: Sequence[str] | None, place: str) 
     return names
 
 
-def _header(head: Sequence[Row], numeric: set[int], options: FileOptions) -> Row | None:
-    if options.header_row:
-        header = next((row for row in head if row.line == options.header_row), None)
-        if header is None:
-            raise InputError(f"--header-row is {options.header_row}, but no row starts on that line.")
-        return header
+def _marked_header(head: Sequence[Row], line: int | None) -> Row | None:
+    """Return the header if its line is given, or if a label marks it, as in ``Data:  y  x``."""
+    for row, below in pairwise(head):
+        label, names = row.cells[: -len(below.cells)], row.cells[-len(below.cells) :]
+        marked = label and label[-1].endswith(":") and all(map(is_word, names)) and any(map(is_number, below.cells))
+        if marked and line in (None, row.line) and len(names) == len(head[-1].cells) and not _is_setting(below):
+            return Row(row.line, names)
+    header = next((row for row in head if row.line == line), None)
+    if line and header is None:
+        raise InputError(f"--header-row is {line}, but no row starts on that line.")
+    return header
+
+
+def _is_setting(row: Row) -> bool:
+    return not is_number(row.cells[0]) and not any(row.cells[2:])
+
+
+def _preamble(head: Sequence[Row]) -> int:
+    """Count the first rows that are like an instrument's ``key,value`` lines, unless the records are too."""
+    return 0 if _is_setting(head[-1]) else len(list(takewhile(_is_setting, head)))
+
+
+def _header(head: Sequence[Row], above: int, numeric: set[int], options: FileOptions) -> Row | None:
     if not numeric and options.names:
         return None
-    start = next((i for i, row in enumerate(head) if 2 * _numbers(row, numeric) > len(numeric)), len(head))
+    start = next((i for i in range(above, len(head)) if 2 * _numbers(head[i], numeric) > len(numeric)), len(head))
     body = head[start:] or head
     used, width = _used(body), max(len(row.cells) for row in body)
     candidates = [
@@ -146,6 +167,10 @@ def _header(head: Sequence[Row], numeric: set[int], options: FileOptions) -> Row
         and not _numbers(row, numeric)
         and (not options.names or 2 * len(_used([row])) > len(used))
     ]
+    # Over two columns, settings look like names. A lone one right above them could be names over units.
+    pairs = [row.line for row in head[:start] if _used([row]) == used == {0, 1}]
+    if numeric and (len(pairs) > 2 or (len(pairs) == 2 and pairs[1] > pairs[0] + 1)):
+        candidates.reverse()
     # A title leaves columns without a name or, cut at its spaces, has too many.
     return min(candidates, key=lambda row: (len(used - _used([row])), len(row.cells) > width), default=None)
 
