@@ -4,12 +4,13 @@ import dataclasses
 from typing import Any, Self
 
 import sympy
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from symciper.api import discover
 from symciper.arrays import Floats
-from symciper.data.frame import as_frame
+from symciper.data.frame import as_frame, is_dask
+from symciper.errors import InputError
 from symciper.search.options import Options
 
 # An estimator's `score` is a method, and whatever has a value for each row goes to `fit`.
@@ -62,13 +63,15 @@ class CiperRegressor(_Parameters, RegressorMixin, BaseEstimator):  # type: ignor
             The inputs. A DataFrame's text, boolean and categorical columns are categories.
         y : array of shape (rows,)
             The target.
-        sample_weight, sigma : array of shape (rows,), optional
+        sample_weight, sigma : float or array of shape (rows,), optional
             How many times each row counts, and its absolute error bar.
         """
-        X = self._checked(X, y=y, reset=True)
+        _refuse_dask(y, sample_weight, sigma)
+        X = clone(self)._checked(X, y=y, reset=True)  # a fit that fails must leave this estimator as it was
         target = y if getattr(y, "ndim", None) == 1 else column_or_1d(y, warn=True)  # a Series keeps its name
         options = {option.name: getattr(self, name) for name, option in _PARAMETERS.items()}
         self.result_ = discover(X, target, **options | {"sample_weight": sample_weight, "sigma": sigma})
+        validate_data(self, X, skip_check_array=True)
         self.model_, self._names = self.result_.best, as_frame(X, self.names).names
         return self
 
@@ -86,5 +89,14 @@ class CiperRegressor(_Parameters, RegressorMixin, BaseEstimator):  # type: ignor
         if not hasattr(X, "columns"):
             dtype = "numeric" if self.categorical is None else None
             X = check_array(X, dtype=dtype, ensure_all_finite=self.missing != "drop", estimator=self)
+        _refuse_dask(X)
         validate_data(self, X, skip_check_array=True, **checks)
         return X
+
+
+def _refuse_dask(*given: Any) -> None:
+    if any(map(is_dask, given)):
+        raise InputError(
+            "CiperRegressor needs its rows in memory, but was given a Dask collection. Call its compute(), or use "
+            "symciper.discover and its model's predict, which read a Dask table in partitions."
+        )

@@ -477,3 +477,8 @@ def test_a_number_in_the_name_of_a_folder_is_a_number(table, tmp_path):
     assert_same(model, whole)
     assert model.predict(lazy).sum().compute() == pytest.approx(whole.predict(rows).sum())
     assert "year[2021]" in str(fit(lazy, categorical=["year"]))
+
+
+def test_one_weight_serves_for_all_partitions(table):
+    fit = functools.partial(symciper.fit, y="y", formula="a*b")
+    assert_same(fit(cut(table, 5000), sample_weight=2), fit(table, sample_weight=np.full(ROWS, 2)))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import zoo
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -92,3 +93,37 @@ except MissingExtraError as error:
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert "'sklearn' extra" in run.stdout
+
+
+def test_one_weight_serves_for_all_rows():
+    one, each = (CiperRegressor(max_size=2).fit(*simulated(), sample_weight=w).model_ for w in (3, np.full(40, 3)))
+    assert (one.expr, one.bits) == (each.expr, each.bits)
+
+
+def test_a_fit_that_fails_changes_nothing():
+    (X, y), regressor = simulated(), CiperRegressor(max_size=2)
+    other = X[["b"]].assign(b=np.nan)
+    with pytest.raises(symciper.InputError, match="missing"):
+        regressor.fit(other, y)
+    with pytest.raises(NotFittedError):
+        regressor.predict(X)
+    before = regressor.fit(X, y).predict(X)
+    with pytest.raises(symciper.InputError, match="missing"):
+        regressor.fit(other, y)
+    assert np.array_equal(regressor.predict(X), before)
+
+
+def test_dask_input_is_sent_to_discover():
+    dd, da = pytest.importorskip("dask.dataframe"), pytest.importorskip("dask.array")
+    X, y = simulated()
+    regressor, array = CiperRegressor(max_size=2).fit(X, y), da.from_array(X[["a", "b"]].to_numpy())
+    lazy, lazy_y = dd.from_pandas(X, 2), dd.from_pandas(y, 2)
+    for given in ((lazy, lazy_y), (lazy, y), (array, da.from_array(y.to_numpy())), (X, y, lazy_y), (lazy,)):
+        with pytest.raises(symciper.InputError, match="CiperRegressor .* Dask .*symciper.discover"):
+            (regressor.fit if given[1:] else regressor.predict)(*given)
+    assert regressor.fit(array, y).model_.rows == 40
+
+
+def test_a_lazy_frame_has_to_be_collected():
+    with pytest.raises(symciper.InputError, match="collect"):
+        CiperRegressor().fit(pytest.importorskip("polars").LazyFrame({"a": [1, 2, 3]}), [2, 4, 6])

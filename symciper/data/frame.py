@@ -65,7 +65,7 @@ class Frame:
     def joined(self, name: str, values: Any, role: str) -> "Frame":
         """Return the frame with one more column, which must have a value for each row."""
         column = as_array(values, role)
-        if column.ndim == 0 and role == "sigma":
+        if column.ndim == 0 and role in ("sample_weight", "sigma"):
             column = np.full(len(self), column)
         if column.ndim == 2 and column.shape[1] == 1:
             column = column[:, 0]

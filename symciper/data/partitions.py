@@ -61,7 +61,7 @@ class Partitions:
         return replace(self, head=self.head.select(names), frames=list(map(select, self.frames)))
 
     def joined(self, name: str, values: Any, role: str) -> "Partitions":
-        if role == "sigma" and np.isscalar(values):
+        if role in ("sample_weight", "sigma") and np.isscalar(values):
             like, pieces = values, [values] * len(self.frames)
         else:
             values = self._aligned(values, role)
