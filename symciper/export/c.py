@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from symciper.algebra.notation import Level
+from symciper.algebra.notation import Column, Level
 from symciper.algebra.terms import Term, columns_in
+from symciper.errors import InputError
 from symciper.export.code import Code
 from symciper.export.printer import POWER, PRODUCT, Piece
 from symciper.model.model import Model
@@ -24,7 +25,19 @@ _RESERVED = """
     acos asin atan cos cosh exp fabs log pow sin sinh sqrt tan tanh main
     DOMAIN HUGE INFINITY MAXFLOAT NAN NULL OVERFLOW PI PLOSS SING TLOSS UNDERFLOW errno i386 linux math_errhandling unix
 """
-_MACRO = re.compile(r"(FP|HUGE|MATH)_[A-Z]\w*|M_(E|LOG2E|LOG10E|LN2|LN10|PI|PI_[24]|[12]_PI|(2_)?SQRT\w+)")
+_SUFFIX = r"(?:[fl]|[fd](?:16|32|64|128)x?)?"  # for the other types of float
+_MACRO = re.compile(
+    rf"(FP|HUGE|MATH)_[A-Z]\w*|M_(E|LOG2E|LOG10E|LN2|LN10|PI|PI_[24]|[12]_PI|(2_)?SQRT\w+){_SUFFIX}|SNAN[FL]?"
+)
+# What math.h declares, and GCC's built-in mathematics. An argument may hide these, but the function cannot.
+_LIBRARY = re.compile(
+    r"(c?a?(sin|cos|tan)h?|c?(exp|log|log10|pow|sqrt)|(c|f|l|ll|imax)?abs|atan2|cbrt|ceil|copysign|drem|erfc?|exp2"
+    r"|exp10|expm1|fdim|finite|floor|fma|fmax|fmin|fmod|fpclassify|frexp|[lt]?gamma|hypot|i?logb|[jy][01n]|ldexp|log1p"
+    r"|log2|l{0,2}(rint|round)|modf|nan|nearbyint|next(after|toward)|pow10|remainder|remquo|roundeven|scalb(l?n)?"
+    r"|signbit|significand|sincos|trunc|carg|cimag|conj|cproj|creal"
+    rf"|is(finite|inf|nan|normal|unordered|lessgreater|(less|greater)(equal)?)){_SUFFIX}"
+    r"|l?gamma[fl]?_r|signgam|(double|float)_t"
+)
 
 
 def source(model: Model, name: str) -> str:
@@ -50,6 +63,11 @@ class C(Code):
 
     language = "C"
     reserved = frozenset(_RESERVED.split())
+
+    def __init__(self, columns: Sequence[Column], function: str) -> None:
+        super().__init__(columns, function)
+        if _LIBRARY.fullmatch(function):
+            raise InputError(f"{function!r} has a meaning of its own in C's math library. Choose another name.")
 
     def is_reserved(self, name: str) -> bool:
         return name in self.reserved or bool(_MACRO.fullmatch(name))
