@@ -49,3 +49,59 @@ def test_an_argument_is_renamed_only_if_it_has_to_be():
     source = symciper.fit(table, np.arange(20), "y1 + gamma + round + isnan + M_PIl + SNAN").to_c()
     assert re.findall(r"    double (\w+)", source) == ["y1", "gamma", "round", "isnan", "M_PIl_", "SNAN_", "sin_"]
     cc(source, "-D_GNU_SOURCE", "-Wall", "-Werror", "-fsyntax-only")
+
+
+@pytest.fixture
+def sheet(monkeypatch):
+    """Evaluate a model's formula on one cell. The TRIM of `formulas` leaves inner spaces, and Excel's does not."""
+    formulas = pytest.importorskip("formulas")
+    functions = formulas.get_functions()
+    trim = functions["TRIM"]
+    monkeypatch.setitem(functions, "TRIM", lambda cell: re.sub(" +", " ", np.ravel(trim(cell))[0]))
+
+    def evaluate(model, cell):
+        with np.errstate(over="ignore"):
+            return np.ravel(formulas.Parser().ast(model.to_excel())[1].compile()(cell))[0]
+
+    return evaluate
+
+
+def of_labels(*labels):
+    return symciper.fit({"kind": labels * 3}, list(range(1, len(labels) + 1)) * 3, "kind", categorical=["kind"])
+
+
+@pytest.mark.parametrize(
+    ("labels", "known", "unknown"),
+    [
+        (("oak", " ash "), ["ash", " ash ", "oak  "], ["Ash", "a sh", " "]),
+        (("red oak", "red  oak"), ["red oak", " red  oak ", "red oak  "], ["red   oak", "a red oak"]),
+        ((False, True), [False, True, "True", " false ", 0, 1], ["", 2, "yes"]),
+        (("False", "True", "1"), [False, True, "True", 1], ["", 0]),
+        (("true", "True"), ["true", "True"], ["tRUE"]),
+        ((0, 1, 2.5), [False, True, 0, 1, 2.5, " 2.5 "], ["", 3]),
+    ],
+)
+def test_a_spreadsheet_reads_a_label_as_predict_does(sheet, labels, known, unknown):
+    model = of_labels(*labels)
+    for cell in known:
+        assert sheet(model, cell) == pytest.approx(model.predict({"kind": [cell]})[0]), cell
+    for cell in unknown:
+        assert str(sheet(model, cell)) == "#N/A", cell
+
+
+@pytest.mark.parametrize(
+    "term", ["1/(1 + exp(x))", "x/(1 + exp(2*x - 1))^2", "1/(x*(2 + 3*exp(x)))", "x^3/(exp(x) - 1)", "1/cosh(x)"]
+)
+def test_a_spreadsheet_divides_by_an_overflow(sheet, term):
+    x = np.linspace(0.5, 3, 9)
+    model = symciper.fit({"x": x}, np.cos(x), term)
+    for cell in (-900.0, 1.5, 200.0, 709.0, 900.0):
+        assert sheet(model, cell) == pytest.approx(model.predict({"x": [cell]})[0], rel=1e-12), cell
+
+
+@pytest.mark.parametrize(
+    ("term", "cell"), [("1/(exp(x) - 1)", 0), ("1/(log(x) + exp(x))", -1), ("exp(x)", 900), ("1/(1 + exp(1/x))", 0)]
+)
+def test_a_spreadsheet_still_shows_other_errors(sheet, term, cell):
+    x = np.linspace(0.5, 3, 9)
+    assert str(sheet(symciper.fit({"x": x}, np.cos(x), term), cell)).startswith("#")

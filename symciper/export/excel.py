@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import sympy
 
-from symciper.algebra.notation import Level
+from symciper.algebra.notation import Column, Level
 from symciper.algebra.terms import columns_in
 from symciper.errors import InputError, listing, suggestion
-from symciper.export.printer import POWER, WHOLE, Piece, Printer
+from symciper.export.printer import POWER, PRODUCT, WHOLE, Piece, Printer
 from symciper.model.equation import Equation
 from symciper.model.model import Model
 
@@ -42,18 +42,39 @@ def formula(model: Model, cells: Sequence[str] | Mapping[str, str] | None) -> st
 class Excel(Printer):
     """Writes a formula in which each column's name is a cell."""
 
+    def __init__(self, columns: Sequence[Column], names: Sequence[str]) -> None:
+        super().__init__(columns, names)
+        self._capped: dict[str, str] = {}  # for each call that can overflow, one that cannot
+
     def matches(self, column: int, level: Level) -> str:
         """Test a cell for a level. ``=`` would ignore case, and take an empty cell for 0 or FALSE."""
-        if isinstance(level, str):
-            return f"EXACT({self.names[column]},{_quoted(level)})"
-        value = str(level).upper() if isinstance(level, bool) else self.text(self.number(level))
-        return f"EXACT({self.names[column]},{value})"
+        cell, truth = self.names[column], _truth(level)
+        if truth and list(map(_truth, self.columns[column].levels or ())).count(truth) == 1:
+            digit = "" if isinstance(level, str) else f',TRIM({cell})="{int(level)}"'
+            return f'OR(EXACT({cell},{truth}),TRIM({cell})="{truth}"{digit})'
+        if not isinstance(level, str):
+            return f"EXACT(TRIM({cell}),{truth if isinstance(level, bool) else self.text(self.number(level))})"
+        if " " in level:  # TRIM also collapses the spaces inside
+            return f"AND(EXACT(TRIM({cell}),TRIM({_quoted(level)})),ISNUMBER(FIND({_quoted(level)},{cell})))"
+        return f"EXACT(TRIM({cell}),{_quoted(level)})"
 
     def indicator(self, column: int, level: Level) -> Piece:
         return Piece(f"IF({self.matches(column, level)},1,0)")
 
     def call(self, function: str, argument: Piece) -> Piece:
-        return Piece(f"{'LN' if function == 'log' else function.upper()}({self.text(argument)})")
+        name, inner = "LN" if function == "log" else function.upper(), self.text(argument)
+        if name in ("EXP", "SINH", "COSH"):
+            self._capped[f"{name}({inner})"] = f"{name}(MEDIAN(-100,{inner},100))"
+        return Piece(f"{name}({inner})")
+
+    def over(self, above: Piece, below: Piece) -> Piece:
+        """Divide. A spreadsheet has no infinity, so a divisor that fails only by being huge is made to give 0."""
+        capped = divisor = self.text(below, POWER)
+        for call, safe in reversed(self._capped.items()):  # outer calls first
+            capped = capped.replace(call, safe)
+        if capped == divisor:
+            return super().over(above, below)
+        return Piece(f"{self.text(above, PRODUCT)}*IFERROR(1/{divisor},IF(ABS({capped})>1E+20,0,NA()))", PRODUCT)
 
     def power(self, base: Piece, exponent: Piece) -> Piece:
         return Piece(f"{self.text(base, WHOLE)}^{self.text(exponent, WHOLE)}", POWER)
@@ -88,6 +109,12 @@ def _checked(cell: object) -> str:
     if not match or match["column"].upper().rjust(3) > LAST_COLUMN or int(match["row"]) > LAST_ROW:
         raise InputError(f"{cell!r} is not a cell of a spreadsheet. Write one like 'B2', '$B$2' or 'Data!B2'.")
     return match[0]
+
+
+def _truth(level: Level) -> str | None:
+    """Return the truth value that a level stands for: a spreadsheet turns a typed ``true`` into one."""
+    text = level.upper() if isinstance(level, str) else {0.0: "FALSE", 1.0: "TRUE"}.get(level)
+    return text if text in ("FALSE", "TRUE") else None
 
 
 def _letters(index: int) -> str:
