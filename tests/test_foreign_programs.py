@@ -4,6 +4,7 @@ import contextlib
 import re
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -105,3 +106,10 @@ def test_a_spreadsheet_divides_by_an_overflow(sheet, term):
 def test_a_spreadsheet_still_shows_other_errors(sheet, term, cell):
     x = np.linspace(0.5, 3, 9)
     assert str(sheet(symciper.fit({"x": x}, np.cos(x), term), cell)).startswith("#")
+
+
+def test_graphml_has_the_booleans_of_xml_schema(planted, tmp_path):
+    symciper.draw_lattice(symciper.discover(planted, "y", max_size=2), tmp_path / "a.graphml")
+    tree = ElementTree.parse(tmp_path / "a.graphml")
+    keys = {key.get("id") for key in tree.findall(".//{*}key[@attr.type='boolean']")}
+    assert {data.text for data in tree.findall(".//{*}data") if data.get("key") in keys} == {"true", "false"}

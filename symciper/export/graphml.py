@@ -3,6 +3,7 @@
 import io
 import itertools
 import math
+import re
 
 import networkx as nx
 
@@ -31,4 +32,5 @@ def document(trail: Trail) -> bytes:
     plain.add_edges_from((ids[a], ids[b], {"derivation": frozenset((a, b)) in taken}) for a, b in graph.edges)
     stream = io.BytesIO()
     nx.write_graphml_xml(plain, stream, named_key_ids=True)
-    return stream.getvalue()
+    # networkx spells booleans as Python does, and GraphML as XML Schema does.
+    return re.sub(rb'<data key="derivation">\w+', lambda data: data[0].lower(), stream.getvalue())
