@@ -156,7 +156,8 @@ def _head(table: Any) -> Frame:
 def _folder_keys(table: Any) -> set[str]:
     """Return the columns that come from folders such as year=2020. Dask calls them categories, whatever they hold."""
     steps = table.expr.walk() if _is_frame(table) else ()
-    return {name for step in steps for name in getattr(step, "_dataset_info", {}).get("partition_names", ())}
+    reads = (step._dataset_info for step in steps if hasattr(type(step), "_dataset_info"))  # it has no public list
+    return {name for read in reads for name in read.get("partition_names", ())}
 
 
 def _lengths(collection: Any) -> tuple[int, ...] | None:
