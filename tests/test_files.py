@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from symciper.data.files import FileOptions, decimal_mark_of, read_table
+from symciper.data.files import read_table
 from symciper.errors import InputError
 
 RAW = Path(__file__).parents[2] / "shared" / "data" / "raw"
@@ -282,11 +282,6 @@ def test_arff(saved):
     levels = pd.Categorical(["2", None, "é, f"], ["é, f", "2"])
     assert_table(frame, {"a b": [1.7, np.nan, 0], "k": levels, "s": ["it's", "NA", "z"]})
     assert frame.index.tolist() == [7, 8, 9]
-
-
-def test_the_decimal_mark_of_a_long_file(saved):
-    path = saved("Trial\nx;y\n\n" + "1,5;2\n" * 200_000)
-    assert decimal_mark_of(path, FileOptions(*[None] * 6)) == ","
 
 
 def test_importing_loads_no_extra():

@@ -1,21 +1,18 @@
 """Data files read into DataFrames: either as they were meant, or not at all."""
 
-import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from symciper.data.files.arff import read_arff
 from symciper.data.files.binary import read_parquet, read_workbook
-from symciper.data.files.delimited import read_delimited, survey_lines
+from symciper.data.files.delimited import read_delimited
 from symciper.data.files.file_options import FileOptions
 from symciper.errors import InputError
 from symciper.extras import require
 
 __all__ = ["read_table"]
-
-SNIFFED_CHARACTERS = 2**20
 
 
 def read_table(
@@ -59,12 +56,17 @@ def read_table(
     InputError
         If the file is unreadable or ambiguous. The message names the place and the way out.
     """
-    return read_file(Path(path), FileOptions.checked(separator, decimal, header_row, sheet, encoding, names))
+    table = read_file(Path(path), FileOptions.checked(separator, decimal, header_row, sheet, encoding, names))
+    table.attrs.pop("mark", None)
+    return table
 
 
 def read_file(file: Path, options: FileOptions) -> Any:
+    """Read a file, and put its name on whatever goes wrong, so that no reader has to."""
     require("pandas", "files")
-    with _reading(file):
+    try:
+        if file.is_dir():
+            raise InputError("this is a folder. Name a file inside it.")
         match file.suffix.lower():
             case ".xlsx" | ".xlsm" | ".xls":
                 options.refuse("a workbook", "separator", "encoding")
@@ -78,35 +80,16 @@ def read_file(file: Path, options: FileOptions) -> Any:
             case _:
                 options.refuse("a text file", "sheet")
                 return read_delimited(_text(file, options.encoding), options)
-
-
-def decimal_mark_of(file: Path, options: FileOptions) -> str | None:
-    """Return the decimal mark of a delimited file, unless its beginning leaves that open."""
-    with _reading(file):
-        text = _text(file, options.encoding, SNIFFED_CHARACTERS)
-        if len(text) >= SNIFFED_CHARACTERS - 1:
-            text = text.rpartition("\n")[0]
-        return options.decimal or survey_lines(text.split("\n"), options)[1].usual_mark
-
-
-@contextlib.contextmanager
-def _reading(file: Path) -> Iterator[None]:
-    """Put the file's name on whatever goes wrong, so that no reader has to."""
-    try:
-        if file.is_dir():
-            raise InputError("this is a folder. Name a file inside it.")
-        yield
     except InputError as error:
         raise type(error)(f"{file}: {error}") from error.__cause__
     except OSError as error:
         raise InputError(f"{file}: {error.strerror or error}. Check the path.") from error
 
 
-def _text(file: Path, encoding: str | None, limit: int = -1) -> str:
+def _text(file: Path, encoding: str | None) -> str:
     advice = "Name its encoding, as in --encoding cp1252 or --encoding utf-16, or save it as UTF-8 CSV."
     try:
-        with file.open(encoding=encoding or "utf-8-sig") as stream:
-            text = stream.read(limit)
+        text = file.read_text(encoding or "utf-8-sig")
     except LookupError as error:
         raise InputError(f"--encoding {encoding!r} is not a known text encoding. {advice}") from error
     except UnicodeError as error:

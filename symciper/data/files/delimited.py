@@ -23,7 +23,7 @@ SEPARATORS = "\t;|, "  # ties go to the earlier one, which is less likely to occ
 def read_delimited(text: str, options: FileOptions) -> Any:
     """Read delimited text into a DataFrame."""
     lines = text.rstrip("\n").split("\n")
-    separator, outline = survey_lines(lines, options)
+    separator, outline = _survey(lines, options)
     start = outline.first.line
     body = lines[start - 1 :]
     width = max(position for position, name in enumerate(outline.names, 1) if name)
@@ -48,8 +48,7 @@ def read_delimited(text: str, options: FileOptions) -> Any:
     return build_frame(columns, numbers, replace(outline, notes=notes), options)
 
 
-def survey_lines(lines: Sequence[str], options: FileOptions) -> tuple[str, Outline]:
-    """Find the separator and the outline from the first lines."""
+def _survey(lines: Sequence[str], options: FileOptions) -> tuple[str, Outline]:
     skipped = (options.header_row or 1) - 1
     sample = lines[skipped : skipped + HEAD]
     separator = options.separator or max(SEPARATORS, key=lambda each: _fit(sample, each, options.names))

@@ -9,7 +9,7 @@ import numpy as np
 
 from symciper.arrays import Array
 from symciper.data import cells
-from symciper.data.files import decimal_mark_of, read_file
+from symciper.data.files import read_file
 from symciper.data.files.file_options import FileOptions
 from symciper.data.files.outline import NoRows
 from symciper.data.frame import Frame, as_frame
@@ -88,13 +88,13 @@ def _files(folder: Path) -> tuple[list[Path], list[str]]:
 
 def _look_at(file: Path, options: FileOptions) -> _Contents:
     try:
-        frame = as_frame(read_file(file, options))
+        table = read_file(file, options)
     except NoRows:
         return _Contents(None, Counter(), {}, {"No rows.": (file.name, 1)})
+    frame, mark = as_frame(table), table.attrs.get("mark")
     # The types of Parquet are its own, while those of text are guessed from the cells.
     guessed = file.suffix.lower() in TEXT
     words = Counter({name: _words(frame, position) for position, name in enumerate(frame.names) if guessed})
-    mark = decimal_mark_of(file, options) if guessed else None
     head = replace(frame, columns=tuple(column[:0].copy() for column in frame.columns), index=None, origin=file.name)
     return _Contents(head, words, {mark: file.name} if mark else {}, dict.fromkeys(frame.notes, (file.name, 1)))
 

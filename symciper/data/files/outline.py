@@ -108,6 +108,7 @@ def build_frame(columns: Sequence[Any], lines: NDArray[np.int64], outline: Outli
                 "Name the column in the header or with --names, delete it, or pass the right --header-row."
             )
     frame = framed(table, lines, "line", notes)
+    frame.attrs["mark"] = options.decimal or outline.usual_mark  # the files of a folder must agree on it
     _refuse_totals(frame)
     return frame
 
