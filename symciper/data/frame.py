@@ -88,7 +88,6 @@ def as_frame(table: Any, names: Sequence[str] | None = None) -> Frame:
             "This needs its rows in memory, and a Dask table is never loaded whole. Pass some of them, such as "
             "table.partitions[0].compute(), or call it on each partition with table.map_partitions."
         )
-    _refuse_query(table, "the table")
     frame = table if isinstance(table, Frame) else _from_columns(table)
     if frame is None:
         frame = _from_array(table)
@@ -119,7 +118,8 @@ def as_array(values: Any, what: str) -> Array:
         )
     if hasattr(values, "toarray"):
         raise InputError(f"{what} is a sparse matrix. Pass a dense one, from its toarray().")
-    _refuse_query(values, what)
+    if hasattr(type(values), "collect"):
+        raise InputError(f"A {type(values).__name__} has no rows yet. For {what}, pass the result of its collect().")
     if hasattr(getattr(values, "type", None), "index_type"):  # Arrow would give a dictionary's null some label
         values = values.cast(values.type.value_type)
     dtype = getattr(values, "dtype", None)
@@ -142,11 +142,6 @@ def as_array(values: Any, what: str) -> Array:
     return np.asarray(values, dtype=object) if array.dtype.kind == "U" else array
 
 
-def _refuse_query(values: Any, what: str) -> None:
-    if hasattr(type(values), "collect"):
-        raise InputError(f"A {type(values).__name__} has no rows yet. For {what}, pass the result of its collect().")
-
-
 def _from_columns(table: Any) -> Frame | None:
     index, notes = None, ()
     if hasattr(table, "iloc"):
@@ -157,7 +152,7 @@ def _from_columns(table: Any) -> Frame | None:
         labels, columns = list(table), list(table.values())
     elif fields := getattr(getattr(table, "dtype", None), "names", None) or getattr(table, "column_names", None):
         labels, columns = list(fields), [table[name] for name in fields]
-    elif hasattr(table, "columns"):
+    elif not hasattr(type(table), "collect") and hasattr(table, "columns"):
         labels, columns = list(table.columns), [table[name] for name in table.columns]
     else:
         return None
