@@ -176,6 +176,7 @@ def test_the_index_is_the_line_and_notes_say_what_was_skipped(saved):
         ("t.csv", "x,y,z\n1,2\n4,5\n", "line 2 has 2 fields"),
         ("t.csv", "x,y\n1,2\n3\n6,7\n", "line 3 has 1 field "),
         ("t.csv", 'x,y\n1,a\n2,"b\n3,c\n', "line 3 .*quotation marks"),
+        ("t.dat", "x y\n1 2\nNote: new sensor\n3 4\n5 6\n", "line 3 has 3 fields"),
         ("t.csv", "x,y\nm,kg\n1,2\n3,4\n", "line 2 .*units"),
         ("t.csv", "k,y\na,1\nb,2\nTotal,3\n", "line 4 .*totals"),
         ("t.csv", "x,y\n" + "1,2\n" * 6 + "6,12\n", "line 8 .*totals"),

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import dropwhile, pairwise, takewhile, zip_longest
+from itertools import dropwhile, takewhile, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -135,10 +135,11 @@ def column_names(found: Sequence[str], given: Sequence[str] | None, place: str) 
 
 def _marked_header(head: Sequence[Row], line: int | None) -> Row | None:
     """Return the header if its line is given, or if a label marks it, as in ``Data:  y  x``."""
-    for row, below in pairwise(head):
-        label, names = row.cells[: -len(below.cells)], row.cells[-len(below.cells) :]
-        marked = label and label[-1].endswith(":") and all(map(is_word, names)) and any(map(is_number, below.cells))
-        if marked and line in (None, row.line) and len(names) == len(head[-1].cells) and not _is_setting(below):
+    words = [list(map(is_word, row.cells)) for row in head]
+    if first := words.index(words[-1]):  # the first row that is like the last
+        row, width = head[first - 1], len(words[-1])
+        label, names = " ".join(row.cells[:-width]), row.cells[-width:]
+        if label.endswith(":") and line in (None, row.line) and all(map(is_word, names)):
             return Row(row.line, names)
     header = next((row for row in head if row.line == line), None)
     if line and header is None:
