@@ -10,11 +10,11 @@ from symciper.data.files import read_table
 from symciper.dynamics.discovery import discover_dynamics
 from symciper.dynamics.system import System
 from symciper.errors import InputError, MissingExtraError, SymciperError, SymciperWarning
-from symciper.export.lattice_file import draw_lattice
 from symciper.loading import load
 from symciper.model.model import Model
 from symciper.model.result import Result
 from symciper.model.summary import Summary
+from symciper.plot import draw_lattice
 from symciper.validation import Validation, cross_validate
 
 __version__ = "0.1.0"

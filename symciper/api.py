@@ -1,26 +1,21 @@
 """`discover`, `ciper` and `fit`."""
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from symciper.algebra.reading import read_terms
 from symciper.algebra.terms import ONE
-from symciper.data.block import carry_on
-from symciper.data.layout import Like
-from symciper.data.table import Table, prepare
-from symciper.fitting.form import Form
 from symciper.model.model import Model
-from symciper.model.result import Result
-from symciper.scores import SCORES
-from symciper.search.alphabets import law_alphabet, polynomial_alphabet
+from symciper.model.result import Result, result_of
+from symciper.request.consistency import check_terms
+from symciper.request.demands import Request, read_rows
+from symciper.request.options import Options
+from symciper.search.agenda import Agenda
 from symciper.search.clock import Clock
-from symciper.search.consistency import check_terms, dimensions_of, with_constants
-from symciper.search.forms import form_for, search
+from symciper.search.conclusion import concluded
 from symciper.search.given import fit_given
-from symciper.search.options import Options
-from symciper.search.wishes import check_units
+from symciper.search.neighbours import RULES
 
 PUBLISHED = {"refinement": "paper", "score": "proper", "improvement": 1.0, "intercept": True, "center": False}
 FIT_OPTIONS = (
@@ -37,7 +32,6 @@ FIT_OPTIONS = (
     "precision",
     "noise",
 )
-REFIT_OPTIONS = ("sample_weight", "sigma", "missing", "score", "precision")
 
 
 def discover(X: Any, y: Any = None, **options: Any) -> Result:
@@ -84,6 +78,9 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
     noise : {"auto", "absolute", "relative"}, optional
         Whether errors are the same size everywhere or in proportion to the target. The default is
         "absolute" for polynomials and "auto" for laws.
+    guard : "auto", True or False
+        Whether to pass over a high degree that leans on a few outlying rows. By default it does for
+        polynomials, unless ``max_degree`` is given.
     initial : formula, optional
         The terms to start from.
     beam_width : int
@@ -119,13 +116,11 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
     clock = Clock(checked.time_limit, checked.progress)
     with np.errstate(all="ignore"):  # candidates may overflow or be undefined; such fits are refused
         try:
-            table = with_constants(read(X, y, checked, check=clock.reading), checked)
+            request = Request(read_rows(X, y, checked, check=clock.reading), checked)
         finally:
             clock.stop()  # or a complaint about the table would start on the line of progress
-        if checked.units is not None:
-            alphabet = law_alphabet(table, checked.laws) if checked.laws else polynomial_alphabet(table)
-            check_units(Form(alphabet, checked.constant), table, checked)
-        return search(table, checked, clock)
+        request.check_units()
+        return result_of(concluded(Agenda(request, clock, RULES)))
 
 
 def ciper(X: Any, y: Any = None, **options: Any) -> Result:
@@ -167,43 +162,9 @@ def fit(X: Any, y: Any, formula: Any, **options: Any) -> Model:
     h = 20 - 4.9*t^2
     """
     checked = Options.of({"intercept": True} | options, FIT_OPTIONS)
-    table = with_constants(read(X, y, checked), checked)
-    terms = read_terms(formula, table.notation, pairs=checked.language != "polynomial")
-    constant = checked.constant
-    if checked.units is not None:
-        dimensions = dimensions_of(table, checked)
+    request, constant = Request(read_rows(X, y, checked), checked), checked.constant
+    terms = read_terms(formula, request.table.notation, pairs=bool(checked.laws))
+    if dimensions := request.dimensions():
         check_terms(dimensions, terms, constant and "intercept" in options)
         constant = dimensions.allows(ONE) and constant
-    form = form_for(table, terms, constant, checked.noise == "relative", laws=checked.laws)
-    with np.errstate(all="ignore"):
-        return fit_given(table, form, terms, checked)
-
-
-def refit(model: Model, X: Any, y: Any, options: Mapping[str, Any]) -> Model:
-    equation, evidence = model._equation, model._evidence
-    score = evidence.score if evidence.score in SCORES else "nml"
-    checked = Options.of({"score": score, **options}, REFIT_OPTIONS)
-    table = read(X, model.target if y is None else y, checked, like=equation.like)
-    relative = evidence.noise == "relative" and checked.sigma is None
-    with np.errstate(all="ignore"):
-        return fit_given(
-            table,
-            form_for(table, equation.terms, equation.intercept is not None, relative, equation.link),
-            equation.terms,
-            checked,
-        )
-
-
-def read(X: Any, y: Any, options: Options, like: Like | None = None, check: Callable[[], None] = carry_on) -> Table:
-    named = options.categorical
-    return prepare(
-        X,
-        y,
-        names=options.names,
-        sample_weight=options.sample_weight,
-        sigma=options.sigma,
-        categorical=[named] if isinstance(named, str) else [] if named is None else list(map(str, named)),
-        missing=options.missing,
-        like=like,
-        check=check,
-    )
+    return Model(fit_given(request, terms, constant))

@@ -37,7 +37,10 @@ def suggestion(name: object, known: Iterable[str]) -> str:
     >>> suggestion("volum", ["Girth", "Volume"])
     "Did you mean 'Volume'?"
     """
-    known = list(known)
+    near = nearest(name, known := list(known))
+    return f"Choose from {listing(known)}." if near is None else f"Did you mean {near!r}?"
+
+
+def nearest(name: object, known: Iterable[str]) -> str | None:
     folded = {option.casefold(): option for option in known}
-    near = difflib.get_close_matches(str(name).casefold()[:200], folded, n=1)
-    return f"Did you mean {folded[near[0]]!r}?" if near else f"Choose from {listing(known)}."
+    return next(map(folded.get, difflib.get_close_matches(str(name).casefold()[:200], folded, n=1)), None)

@@ -11,7 +11,7 @@ from symciper.api import discover
 from symciper.arrays import Floats
 from symciper.data.frame import as_frame, is_dask
 from symciper.errors import InputError
-from symciper.search.options import Options
+from symciper.request.options import Options
 
 # An estimator's `score` is a method, and whatever has a value for each row goes to `fit`.
 _PARAMETERS = {
@@ -67,7 +67,8 @@ class CiperRegressor(_Parameters, RegressorMixin, BaseEstimator):  # type: ignor
             How many times each row counts, and its absolute error bar.
         """
         _refuse_dask(y, sample_weight, sigma)
-        X = clone(self)._checked(X, y=y, reset=True)  # a fit that fails must leave this estimator as it was
+        # A fit that fails must leave this estimator as it was.
+        X = clone(self)._checked(X, y=y, reset=True)  # noqa: SLF001
         target = y if getattr(y, "ndim", None) == 1 else column_or_1d(y, warn=True)  # a Series keeps its name
         options = {option.name: getattr(self, name) for name, option in _PARAMETERS.items()}
         self.result_ = discover(X, target, **options | {"sample_weight": sample_weight, "sigma": sigma})

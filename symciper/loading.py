@@ -5,7 +5,7 @@ from typing import Any
 
 from symciper.dynamics import saving
 from symciper.dynamics.system import System
-from symciper.model import storage
+from symciper.findings import storage
 from symciper.model.model import Model
 
 
@@ -21,4 +21,4 @@ def load(path: str | os.PathLike[str]) -> Model | System:
 
 
 def _model_or_system(data: dict[str, Any]) -> Model | System:
-    return System(*saving.from_data(data)) if "states" in data else Model(*storage.from_data(data))
+    return System(saving.from_data(data)) if "states" in data else Model(storage.from_data(data))

@@ -6,22 +6,23 @@ Each function draws on the Axes given as ``ax``, or else on a new pyplot figure,
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symciper import api
 from symciper.algebra.lattice import Lattice
-from symciper.dynamics import picture, record
-from symciper.dynamics.system import System
+from symciper.dynamics import record, run_picture
+from symciper.dynamics.system import System, motion_of
 from symciper.errors import InputError, listing
-from symciper.export import canvas, effects, group_picture, lattice_file, plots, search_map
-from symciper.export.scene import Scene
-from symciper.export.trail import Trail
-from symciper.model.model import Model
-from symciper.model.result import Result
-from symciper.search.options import Options
+from symciper.export.pictures import canvas, effects, group_picture, lattice_file, plots, search_map
+from symciper.export.pictures.scene import Scene
+from symciper.export.pictures.trail import Trail
+from symciper.model.model import Model, finding_of
+from symciper.model.result import Result, outcome_of
+from symciper.request.demands import read_rows
+from symciper.request.options import Options
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -91,7 +92,7 @@ def front(found: Result, *, ax: Axes | None = None) -> Axes:
     """Plot the error of the best equation of each size, with the chosen one marked."""
     if not isinstance(found, Result):
         raise InputError(f"Only the result of a search has a front. Pass that, not a {type(found).__name__}.")
-    plots.front(ax := _axes(ax), found)
+    plots.front(ax := _axes(ax), outcome_of(found))
     return ax
 
 
@@ -101,7 +102,7 @@ def lattice(source: Result | Lattice, *, ax: Axes | None = None) -> Axes:
     A new figure holds the whole picture that `symciper.draw_lattice` writes. Axes of your own get a
     search's map without the tables under it, and its steps are labelled in place, where there is room.
     """
-    trail = Trail.of(source)
+    trail = _trail(source)
     if ax is None:
         return lattice_file.picture(trail, canvas.matplotlib("pyplot").figure())
     if trail.steps:
@@ -132,18 +133,44 @@ def dynamics(
     """
     if not isinstance(system, System):
         raise InputError(f"Pass the result of discover_dynamics, not a {type(system).__name__}.")
-    if states is None and (t is not None or controls is not None or not system._runs):
+    motion = motion_of(system)
+    if states is None and (t is not None or controls is not None or not motion.runs):
         raise InputError("Pass the samples to plot as states and t. A system that was loaded keeps none.")
-    runs = system._runs if states is None else record.read_like(system._variables, states, t, controls)
+    runs = motion.runs if states is None else record.read_like(motion.variables, states, t, controls)
     if not isinstance(run, int) or not 0 <= run < len(runs):
         raise InputError(f"run must be a whole number from 0 to {len(runs) - 1}, not {run!r}.")
     count = len(system.models)
     if ax is None:
-        ax = picture.panels(canvas.matplotlib("pyplot").figure(), count)
+        ax = run_picture.panels(canvas.matplotlib("pyplot").figure(), count)
     if len(axes := list(np.ravel(ax))) != count:
         raise InputError(f"ax must list {count} Axes, one for each state, but has {len(axes)}.")
-    picture.draw(axes, system, runs[run])
+    run_picture.draw(axes, motion, runs[run])
     return axes
+
+
+def draw_lattice(source: Result | Lattice, path: str | os.PathLike[str]) -> None:
+    """Write a picture of a lattice, or the whole graph.
+
+    A search's picture shows every structure by its length and bits, what each step of the derivation
+    changed, and what came close. A complete lattice's shows its same-degree groups and their counts.
+
+    Parameters
+    ----------
+    source : Result or Lattice
+        The result of a search, its lattice, or `Lattice.complete`.
+    path : str or path
+        Its suffix gives the format: ``.svg``, ``.png`` or ``.pdf``, which need the "plot" extra, or ``.graphml``.
+
+    Raises
+    ------
+    InputError
+        If the suffix is another, or a complete lattice has too many groups to draw.
+    """
+    lattice_file.write(_trail(source), path)
+
+
+def _trail(source: Result | Lattice) -> Trail:
+    return Trail.of(outcome_of(source) if isinstance(source, Result) else source)
 
 
 def _axes(ax: Axes | None) -> Axes:
@@ -155,9 +182,9 @@ def _scene(source: Result | Model, X: Any, y: Any, options: Mapping[str, Any]) -
     if not isinstance(model, Model):
         raise InputError(f"Pass the result of a search or a Model, not a {type(source).__name__}.")
     if X is None and isinstance(source, Result) and y is None and not options:
-        return Scene.of(source)
+        return Scene.of(outcome_of(source))
     if X is None:
         raise InputError("Pass the rows to plot as X and y. A model keeps none, and a result's own take no options.")
     checked = Options.of(options, ("sample_weight", "sigma", "missing"))
-    table = api.read(X, model.target if y is None else y, checked, like=model._equation.like)
-    return Scene(model, table.sample, None if table.complete else table.rows)
+    table = read_rows(X, model.target if y is None else y, checked, like=finding_of(model).like)
+    return Scene(finding_of(model), table.sample, None if table.complete else table.rows)

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symciper.algebra import shapes
+from symciper.algebra.equation import Equation
 from symciper.algebra.links import IDENTITY
-from symciper.algebra.terms import TARGET, Atom, Term, in_denominator, is_fitted
-from symciper.api import discover, read
+from symciper.algebra.terms import TARGET, Atom, Term, columns_in, in_denominator, is_fitted
+from symciper.api import discover
 from symciper.arrays import Array, Floats
 from symciper.data import cells
 from symciper.data.block import Block
@@ -21,12 +21,12 @@ from symciper.data.folds import Deal, deal, without_groups
 from symciper.data.frame import Frame, as_frame, is_dask
 from symciper.data.passes import active_client, later, merged
 from symciper.errors import InputError, listing
-from symciper.export import tables, text
-from symciper.model.equation import Equation
-from symciper.model.intervals import with_new_levels
-from symciper.model.model import Model
-from symciper.search.consistency import with_constants
-from symciper.search.options import Options
+from symciper.export.formats import tables, text
+from symciper.findings.intervals import with_new_levels
+from symciper.fitting.tangent import evaluated
+from symciper.model.model import Model, finding_of
+from symciper.request.demands import Request, read_rows
+from symciper.request.options import Options
 
 TERMS_SHOWN = 20
 
@@ -65,7 +65,7 @@ class Validation:
         count = len(self.models)
         folds = [("fold", "rows", "RMSE", "terms", "equation")]
         for fold, (model, rmse) in enumerate(zip(self.models, self.fold_rmse, strict=True)):
-            lines = text.wrapped(str(model), tables.WIDTH - 36).splitlines()
+            lines = text.wrapped(str(model), text.WIDTH - 36).splitlines()
             shown = lines[0] + " ..." * (len(lines) > 1)
             folds.append((str(fold), f"{np.sum(self.folds == fold):,}", f"{rmse:.4g}", str(model.size), shown))
         terms = [(f"{times} of {count}", term) for term, times in self.chosen.items()]
@@ -77,7 +77,7 @@ class Validation:
             *tables.grid(folds, left=4),
             "",
             *(tables.grid([("chosen", "term"), *terms], left=1) if terms else ["No fold chose any term."]),
-            *tables.noted(self.notes),
+            *text.noted(self.notes),
         ]
         return "\n".join(lines)
 
@@ -124,20 +124,20 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
             "table.sample(frac=0.01).compute(), or discover on some partitions and predict the others."
         )
     frame, labels = without_groups(as_frame(X, checked.names), groups)
-    table = read(frame, y, replace(checked, names=None))  # faults are named once, and by the user's own rows
+    table = read_rows(frame, y, replace(checked, names=None))  # faults are named once, and by the user's own rows
     dealt = deal(frame, table.notation, (y, checked.sample_weight, checked.sigma), labels, folds, checked.missing)
     shared = options | dealt.options | ({"progress": False} if active_client() else {})
     found = _run([functools.partial(_search, dealt, fold, table.notation.target, shared) for fold in range(folds)])
     predictions = np.full(len(frame), np.nan)
-    notes = [*with_constants(table, checked).notes, *dealt.notes]
+    notes = [*map(str, Request(table, checked).table.notes()), *dealt.notes]
     for fold, (model, stop_reason) in enumerate(found):
-        rows = dealt.within(fold)
-        inputs = with_new_levels(model._equation, rows)
-        values = model._equation.at(inputs).value
+        rows, finding = dealt.within(fold), finding_of(model)
+        inputs = with_new_levels(finding.like, rows)
+        values = evaluated(finding.equation, inputs).value
         predictions[dealt.folds == fold] = np.where(np.isfinite(values), values, np.nan)
-        notes += (f"Fold {fold}: {note}" for note in _troubles(model._equation, rows, inputs, values, stop_reason))
+        notes += (f"Fold {fold}: {note}" for note in _troubles(finding.equation, rows, inputs, values, stop_reason))
     models, kept = tuple(model for model, _ in found), dealt.folds >= 0
-    chosen = Counter(name for model in models for name in dict.fromkeys(_term_names(model._equation)))
+    chosen = Counter(name for model in models for name in dict.fromkeys(_term_names(finding_of(model).equation)))
     errors = _errors(dealt.block, predictions[kept], dealt.folds[kept])
     return Validation(*errors, models, predictions, dealt.folds, dict(chosen.most_common()), tuple(notes))
 
@@ -168,7 +168,7 @@ def _search(dealt: Deal, fold: int, target: str, options: dict[str, Any]) -> Fou
 def _troubles(equation: Equation, rows: Frame, inputs: Floats, values: Floats, stop_reason: str) -> Iterator[str]:
     if stop_reason == "time_limit":
         yield "the search stopped at the time limit."
-    for index in equation.like.used:
+    for index in columns_in(equation.terms):
         column = equation.notation.columns[index]
         if column.levels and (new := inputs[index] >= len(column.levels)).any():
             levels = dict.fromkeys(map(cells.label, rows.columns[rows.names.index(column.name)][new].tolist()))
@@ -191,7 +191,7 @@ def _errors(block: Block, predictions: Floats, fold_of: Array) -> tuple[float, f
 
 def _term_names(equation: Equation) -> Iterator[str]:
     """Name each term by what folds have in common: its variables, its exponents and its place."""
-    link = shapes.filled(equation.link.forward, [equation.notation.symbol(TARGET)])
+    link = equation.link.forward.filled([equation.notation.symbol(TARGET)])
     for term in equation.terms:
         factors = _uncentred(term[in_denominator(term) :])
         parts = [
@@ -207,7 +207,7 @@ def _term_names(equation: Equation) -> Iterator[str]:
 
 def _uncentred(term: Term) -> Term:
     def plain(atom: Atom) -> Atom:
-        if atom.shape == "centred":
+        if atom.centre:
             return Atom(atom.column)
         return atom._replace(operands=tuple(map(_uncentred, atom.operands)))
 

@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 import symciper
 from symciper.command import COMMANDS, flags, main
 from symciper.command.terminal import as_json
-from symciper.search.options import Kind, Options
+from symciper.request.options import Kind, Options
 
 DISCOVER = ("discover", "t.csv", "--target", "y", "--max-size", 2)
 FIT = ("fit", "t.csv", "--target", "y", "--formula", "a*b")

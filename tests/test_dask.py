@@ -26,7 +26,9 @@ from scipy.optimize import curve_fit
 
 import symciper
 from symciper import InputError
+from symciper.algebra.equation import Equation
 from symciper.algebra.links import LINKS
+from symciper.algebra.notation import Notation
 from symciper.algebra.terms import ONE, TARGET, Atom, power, term_of
 from symciper.command import main
 from symciper.data import passes
@@ -37,7 +39,7 @@ from symciper.data.partitions import Stream
 from symciper.data.table import prepare
 from symciper.fitting.columns import Columns, Recipe
 from symciper.fitting.products import families, residual_products
-from symciper.fitting.tangent import Point, Tangent
+from symciper.fitting.tangent import Tangent
 
 ROWS = 12_000  # more than the sample, so that searches make passes
 QUICK = {"max_degree": 2, "center": False}
@@ -173,8 +175,8 @@ def test_the_same_columns_are_set_aside(table):
     days = [datetime.date(2020, 1, 1 + row % 3) for row in range(ROWS)]
     rows = table.assign(day=days, twin=table.a, one=1, key=[f"k{row}" for row in range(ROWS)])
     with dask.config.set({"dataframe.convert-string": False}):
-        notes = prepare(cut(rows, 0, 5000), "y").notes
-    assert notes == prepare(rows, "y").notes and len(notes) == 4
+        notes = prepare(cut(rows, 0, 5000), "y").notes()
+    assert notes == prepare(rows, "y").notes() and len(notes) == 4
 
 
 def rows_of(block):
@@ -203,7 +205,7 @@ STEMS = st.builds(
 def test_stems_in_families_have_the_products_that_they_have_alone(table, stems, linked):
     columns = Columns(prepare(table[:50].drop(columns="site"), "y", sigma=table.c[:50]).sample, Recipe())
     terms = term_of({TARGET: 1, ATOMS[1]: 1}), power(ATOMS[0])
-    tangent = Tangent(columns, Point(terms, np.array([0.3, 2.0]), 1.0, *[LINKS["1/y"]] * linked))
+    tangent = Tangent(columns, Equation(Notation(()), terms, (0.3, 2.0), 1.0, *[LINKS["1/y"]] * linked))
     factors = [ONE, power(TARGET), power(ATOMS[0]), power(ATOMS[2]), term_of({ATOMS[1]: -1})]
     alone = tangent.cross(tangent.residual()[None], stems, factors)[0]
     assert residual_products(tangent, families(stems, factors), factors) == pytest.approx(alone, rel=1e-9)

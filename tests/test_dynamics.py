@@ -18,9 +18,9 @@ from matplotlib.figure import Figure
 from scipy.integrate import solve_ivp
 
 import symciper
-from symciper import InputError, Language, SymciperWarning, discover_dynamics
+from symciper import InputError, Language, SymciperWarning, budgets, discover_dynamics
 from symciper.command import main
-from symciper.dynamics import discovery, simulation, windows
+from symciper.dynamics import discovery, simulation
 from symciper.search.clock import Clock
 
 FIXTURE = Path(__file__).parent / "fixtures" / "system-1.json"
@@ -122,7 +122,7 @@ def test_runs_too_short_alone_are_enough_together():
 
 
 def test_batches_of_windows_agree_with_one(prey, monkeypatch):
-    monkeypatch.setattr(windows, "BATCH", 15)
+    monkeypatch.setattr(budgets, "WINDOW_BATCH", 15)
     system = discover_dynamics(solved(PREY, [6, 1], noise=0.01), T)
     assert system.models["x"].rows > prey.models["x"].rows
     assert_found(system, [model.expr for model in prey.models.values()], 0.005)

@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import symciper
 from symciper import CiperRegressor
-from symciper.search.options import Options
+from symciper.request.options import Options
 
 
 def simulated():

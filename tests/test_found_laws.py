@@ -18,7 +18,8 @@ from test_text import assert_reads_back
 import symciper
 from symciper.algebra.terms import compound, power
 from symciper.command import main
-from symciper.export import tables
+from symciper.export.formats import tables
+from symciper.model.model import finding_of
 
 NOTHING = {"functions": (), "pairs": False, "scaled": (), "links": (), "ratios": False, "fitted_exponents": False}
 # Each law, the part of the language that it needs, and a row outside its domain.
@@ -150,7 +151,7 @@ def test_a_function_is_written_the_usual_way(law, shape, numbers, text):
     np.testing.assert_allclose(
         model.predict_interval(inputs), model.refit(inputs, y).predict_interval(inputs), atol=1e-7
     )
-    spread, again = model._evidence.spread, model.refit(inputs, y)._evidence.spread
+    spread, again = finding_of(model).evidence.spread, finding_of(model.refit(inputs, y)).evidence.spread
     np.testing.assert_allclose(spread @ spread.T, again @ again.T, rtol=1e-3)
 
 

@@ -11,9 +11,12 @@ from pictures import assert_legible, new_figure, planted, searched, texts
 
 import symciper
 from symciper import InputError, Lattice, draw_lattice
+from symciper.algebra.lattice import Ledger
 from symciper.algebra.terms import Atom, power, structure_of
-from symciper.export import lattice_file, typeset
-from symciper.export.trail import Trail
+from symciper.export import typeset
+from symciper.export.pictures import lattice_file
+from symciper.export.pictures.trail import Trail
+from symciper.model.result import outcome_of
 
 matplotlib = pytest.importorskip("matplotlib")
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing")
@@ -21,19 +24,24 @@ pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing")
 
 def drawn(source):
     """Return a picture's Axes of nodes and its lines of text, having checked that they can be read."""
-    ax = lattice_file.picture(Trail.of(source), new_figure())
+    ax = lattice_file.picture(
+        Trail.of(outcome_of(source) if isinstance(source, symciper.Result) else source), new_figure()
+    )
     assert_legible(ax.figure)
     return ax, [text.get_text() for text in texts(ax.figure)]
 
 
-def chain(names, steps):
+def chain(names, steps, others=()):
     """Return the lattice of a search that added a long term at every step."""
-    lattice = Lattice(Lattice.complete(names, 1)._alphabet)
+    ledger, node = Ledger(Lattice.complete(names, 1)._alphabet), None
     terms = [power(Atom(0), 1 + step % 9) + power(Atom(1), 1 + step // 9) + power(Atom(2)) for step in range(steps)]
     for step in range(steps + 1):
-        lattice._admit(structure_of(terms[:step]), structure_of(terms[: step - 1]) if step else None)
-        lattice._about(structure_of(terms[:step])).update(bits=-12.5 * step, state="fitted")
-    return lattice
+        node, _ = ledger.admit(structure_of(terms[:step]), node)
+        ledger.about[node].update(bits=-12.5 * step, state="fitted")
+    for exponent, (bits, state) in enumerate(others, 1):
+        node, _ = ledger.admit((power(Atom(0), exponent),), sympy.S.Zero)
+        ledger.about[node].update(bits=bits, state=state)
+    return ledger.lattice
 
 
 @pytest.mark.parametrize(
@@ -86,10 +94,7 @@ def test_a_long_derivation_with_long_names_is_abridged():
 
 
 def test_nodes_without_a_score_are_counted(tmp_path):
-    lattice = chain(["p", "q", "r"], 3)
-    for exponent, (bits, state) in enumerate([(math.inf, "refused"), (-math.inf, "screened"), (-99.0, "pruned")], 1):
-        lattice._admit(structure := (power(Atom(0), exponent),), ())
-        lattice._about(structure).update(bits=bits, state=state)
+    lattice = chain(["p", "q", "r"], 3, [(math.inf, "refused"), (-math.inf, "screened"), (-99.0, "pruned")])
     _, lines = drawn(lattice)
     assert {"2 not fitted", "1 pruned, at their bound"} <= set(lines) and "add p³" not in lines
     draw_lattice(lattice, tmp_path / "a.graphml")

@@ -5,9 +5,9 @@ import pytest
 import sympy
 
 import symciper
-from symciper.algebra import shapes
+from symciper.algebra.shapes.shape import shape_of
 from symciper.algebra.terms import Atom, compound, power
-from symciper.search import law_advisers, laws
+from symciper.search.proposers import setting
 
 a, b, c, d = SYMBOLS = sympy.symbols("a b c d")
 LAWS = {
@@ -56,11 +56,12 @@ def test_relative_errors_are_recognised():
 
 
 def test_a_wave_advised_at_a_wrong_frequency_does_not_bar_the_right_one(monkeypatch):
-    def adviser(problem, refiner, parent):
+    def adviser(_, parent):
         frequency = 1.01 if parent.terms else 40.0
         yield (power(compound("sin(k0*u0)", power(Atom(0)), numbers=[frequency])),)
 
-    monkeypatch.setattr(laws, "law_advisers", lambda *_: (adviser,))
+    monkeypatch.setattr(setting, "_PROPOSERS", [entry for entry in setting._PROPOSERS if entry[0]])  # the screen
+    setting.adviser(lambda search: search.laws)(adviser)
     inputs, target = rows(sympy.sin(1.1 * a), 300, 6, seed=0)
     language = symciper.Language(functions=(), links=(), ratios=False)
     model = symciper.discover(inputs, target, language=language).best
@@ -86,6 +87,5 @@ def test_a_noisy_wave_keeps_no_needless_phase(wave):
     ],
 )
 def test_each_shifted_function_has_a_plain_one(shape, shift, expected):
-    plain = law_advisers._unshifted(compound(shape, power(Atom(0)), numbers=[0.7, shift]))
-    (((_, exponent),),), x = plain.operands, np.linspace(1, 3, 5)
-    assert shapes.compiled(plain.shape, 1, 1)(x**exponent, *plain.numbers) == pytest.approx(expected(x))
+    (plain, exponent, scale), x = shape_of(shape).unshifted([0.7, shift]), np.linspace(1, 3, 5)
+    assert plain.value(x**exponent, scale) == pytest.approx(expected(x))

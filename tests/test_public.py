@@ -13,8 +13,8 @@ import pytest
 
 import symciper
 from symciper.command import COMMANDS
-from symciper.dynamics import wishes
-from symciper.search.options import Options
+from symciper.dynamics import state_options
+from symciper.request.options import Options
 
 PINNED = Path(__file__).parent / "fixtures" / "public.txt"
 REFERENCE = Path(__file__).parents[1] / "docs" / "reference.md"
@@ -79,7 +79,7 @@ def members():
 
 def options():
     yield from (f"option {field.name}={field.default!r}" for field in dataclasses.fields(Options))
-    yield f"options of dynamics: {', '.join(sorted(wishes.SHARED + wishes.PER_STATE))}"
+    yield f"options of dynamics: {', '.join(sorted(state_options.SHARED + state_options.PER_STATE))}"
     yield f"scores: {', '.join(sorted(symciper.scores.SCORES))}"
 
 

@@ -10,9 +10,10 @@ from symciper.data.table import prepare
 from symciper.fitting import columns, products
 from symciper.fitting.form import Form
 from symciper.fitting.problem import Problem
-from symciper.fitting.screen import rss_after_moves
+from symciper.fitting.screen import misfit_after_moves
+from symciper.noise.normal import ABSOLUTE, ERROR_BARS
+from symciper.request.alphabets import polynomial_alphabet
 from symciper.scores import Proper
-from symciper.search.alphabets import polynomial_alphabet
 
 
 def simulated(seed, rows=60):
@@ -30,11 +31,12 @@ def test_the_screen_agrees_with_fitting_every_move(intercept, rows, weighing):
     table = prepare(X, y, **({weighing: given} if weighing else {}))
     root = {None: given**0, "sample_weight": given**0.5, "sigma": np.exp(np.log(given).mean()) / given}[weighing]
     alphabet = polynomial_alphabet(table)
-    problem, parent = Problem(table, Form(alphabet, intercept)), read_terms("x0 + x0*x1^2 + x1^3", table.notation)
+    problem = Problem(table, Form(alphabet, intercept, noise=ERROR_BARS if weighing == "sigma" else ABSOLUTE))
+    parent = read_terms("x0 + x0*x1^2 + x1^3", table.notation)
     grid = Refiner(EXTENDED, alphabet, Constraints(max_degree=4)).grid(structure_of(parent))
     (geometry,) = problem.geometries(problem.fit([grid.parent])[0], [grid])
     with np.errstate(all="ignore"):
-        low, high = (rss_after_moves(geometry, hopeful) for hopeful in (True, False))
+        low, high = (misfit_after_moves(geometry, hopeful) for hopeful in (True, False))
     children = {(row, column): grid.child(row, column) for row, column in np.argwhere(grid.marked).tolist()}
     children = {cell: child for cell, child in children.items() if child is not None}
     assert len(set(children.values())) == 3 + 4 * 11

@@ -14,7 +14,8 @@ import pytest
 import zoo
 
 import symciper
-from symciper.model import storage
+from symciper.findings import storage
+from symciper.model.model import finding_of
 
 FIXTURES = Path(__file__).parent / "fixtures"  # fitted to simulated data, and never to be written again
 POLYNOMIAL, LAW = FIXTURES / "polynomial-1.json", FIXTURES / "law-1.json"
@@ -29,9 +30,11 @@ def reloaded(model, path):
     model.save(path)
     json.loads(path.read_text(encoding="utf-8"), parse_constant=pytest.fail)
     loaded = symciper.load(path)
-    assert loaded._equation == model._equation
-    for field in dataclasses.fields(model._evidence):
-        before, after = (getattr(each._evidence, field.name) for each in (model, loaded))
+    assert finding_of(loaded).equation == finding_of(model).equation
+    for field in dataclasses.fields(finding_of(model).evidence):
+        before, after = (getattr(finding_of(each).evidence, field.name) for each in (model, loaded))
+        if field.name == "notes":  # their text is saved, and their topics have served
+            before, after = model.notes, loaded.notes
         np.testing.assert_equal(after, before)  # this tells -0.0 from 0.0, and takes NaN for NaN
         assert np.shape(after) == np.shape(before)
     return loaded
@@ -89,8 +92,8 @@ def test_a_law_of_format_1():
 
 
 def test_a_newer_format_says_so(path):
-    path.write_text('{"format": 2, "anything": []}')
-    with pytest.raises(symciper.InputError, match="format 2.*Upgrade"):
+    path.write_text('{"format": 3, "anything": []}')
+    with pytest.raises(symciper.InputError, match="format 3.*Upgrade"):
         symciper.load(path)
 
 
@@ -143,7 +146,7 @@ def nested(depth):
         (LAW, "terms.0.factors.0.shape", "k0*u0*9^9^9^9", "not a formula"),
         (LAW, "terms.0.factors.0.shape", "k0*u0 + u1", "formula in k0, u0"),
         (LAW, "terms.0.factors.0.shape", "tan(k0*u0 + pi/2)", "known functions"),
-        (LAW, "terms.0.factors", nested(4), "nested at most 3 deep"),
+        (LAW, "terms.0.factors", nested(9), "nested at most 8 deep"),
         (LAW, "terms.0.factors.0", nested(1)[0] | {"shape": "u0 + 1/k0", "numbers": [0]}, "cannot be computed"),
     ],
 )
@@ -213,7 +216,7 @@ def test_a_mutated_file_is_refused_or_works(source, path):
             loaded.append(symciper.load(path))
     assert 30 < len(loaded) < 300
     for model in loaded:
-        columns = model._equation.notation.columns
+        columns = finding_of(model).equation.notation.columns
         rows = {column.name: [(column.levels or [1.5])[-1]] for column in columns}
         with warnings.catch_warnings(action="ignore"):
             assert model.predict(rows).shape == model.predict_interval(rows)[0].shape == (1,)

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import symciper
-from symciper.export.tables import measured
-from symciper.model.significance import simes_limit
+from symciper.export.formats.tables import measured
+from symciper.findings.significance import simes_limit
 
 NIST = Path(__file__).parents[2] / "shared/data/nist"
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=100)
@@ -111,7 +111,7 @@ def test_every_kind_of_model_has_a_table(kind):
     assert [row.value for row in own] == model.coefficients.tolist()
     assert [row.standard_error for row in own] == model.standard_errors.tolist()
     assert all(f"\n{row.term}  " in str(summary) for row in summary.rows)
-    assert len(summary._places) == len(summary.rows)
+    assert summary.to_latex().count(r"\\") >= 1 + len(summary.rows)
     assert sum(summary.code) == model.bits
     assert str(pickle.loads(pickle.dumps(summary))) == str(summary)
 

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import symciper
 from symciper import validation
+from symciper.model.model import finding_of
 
 QUICK = {"folds": 3, "max_size": 3, "max_degree": 2, "beam_width": 2}
 
@@ -100,7 +101,7 @@ def test_terms_with_different_centres_count_as_one():
     ],
 )
 def test_terms_of_laws_are_named_without_their_fitted_numbers(kind, names):
-    assert list(validation._term_names(zoo.specimen(kind)[0]._equation)) == names
+    assert list(validation._term_names(finding_of(zoo.specimen(kind)[0]).equation)) == names
 
 
 def test_a_search_is_not_flattered_by_noise():

@@ -5,14 +5,13 @@ import functools
 import numpy as np
 
 import symciper
-from symciper.algebra import shapes
 from symciper.algebra.links import LINKS
+from symciper.algebra.shapes.roots import FITTED_POWER
 from symciper.algebra.terms import TARGET, Atom, compound, power
 from symciper.data.table import prepare
-from symciper.fitting.form import Form
-from symciper.search.alphabets import polynomial_alphabet
+from symciper.request.demands import Request
+from symciper.request.options import Options
 from symciper.search.given import fit_given
-from symciper.search.options import Options
 
 AWKWARD = ("flow rate (m³/s)", "R&D_% \\ $x^2$ ~", 'µ {#1} "<b>" */ 温度')
 A, B = power(Atom(0)), power(Atom(1))
@@ -31,10 +30,7 @@ def law(target, terms, link="y", intercept=False, share=0.002):
     """Fit a law whose terms are given as atoms, which formula text cannot always spell."""
     inputs = columns("ab")
     y = noisy(target(*inputs.values()), share)
-    table = prepare(inputs, y)
-    form = Form(polynomial_alphabet(table).including(terms), intercept, LINKS[link])
-    with np.errstate(all="ignore"):
-        return fit_given(table, form, terms, Options()), inputs, y
+    return symciper.Model(fit_given(Request(prepare(inputs, y), Options()), terms, intercept, LINKS[link])), inputs, y
 
 
 def given(inputs, y, formula, **options):
@@ -101,15 +97,13 @@ _MAKERS = {
     "functions": _functions,
     "error bars": lambda: given(columns(), noisy(columns()["a"]), "a", sigma=0.001 * columns()["b"]),
     "relative noise": lambda: given(columns(), noisy(columns()["a"] ** 3), "a^3", noise="relative"),
-    "fitted power": lambda: law(
-        lambda a, b: 0.023 * a**0.8 * b, [B + power(compound(shapes.FITTED_POWER, A, numbers=[0.7]))]
-    ),
+    "fitted power": lambda: law(lambda a, b: 0.023 * a**0.8 * b, [B + power(compound(FITTED_POWER, A, numbers=[0.7]))]),
     "damped wave": lambda: law(
         lambda a, b: 2 * np.exp(-0.5 * a) * np.sin(3 * b + 0.7), [power(_WAVE[0]) + power(_WAVE[1])]
     ),
     "snapped": lambda: snapped(
         lambda a, b: 4 * np.pi / 3 * b * np.exp(-a / 2) - a ** (2 / 3) / np.pi**2 + 0.12345,
-        [B + power(_WAVE[0]), power(compound(shapes.FITTED_POWER, A, numbers=[0.7]))],
+        [B + power(_WAVE[0]), power(compound(FITTED_POWER, A, numbers=[0.7]))],
     ),
     "roots": lambda: law(
         lambda a, b: a**0.8 / b ** (2 / 3) + np.exp(-2 * a) + np.sin(b) ** 2,

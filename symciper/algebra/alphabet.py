@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.notation import Notation
-from symciper.algebra.shapes import DIFFERENCE
+from symciper.algebra.shapes.shape import Shape
 from symciper.algebra.terms import COMPOUND, ONE, TARGET, Atom, Term, atoms_in, is_fitted, multiply, power
 from symciper.arrays import Array
 
@@ -36,6 +36,12 @@ class Powers(NamedTuple):
     negative: bool = False
     halves: bool = False
     per: int = 1
+
+    @classmethod
+    def of(cls, shape: Shape) -> "Powers":
+        """Return the powers that take in all of those that a shape finds worth trying."""
+        halves = any(exponent % 1 for exponent in shape.exponents)
+        return cls(max(map(abs, shape.exponents)), shape.price, min(shape.exponents) < 0, halves)
 
     def allow(self, exponent: float) -> bool:
         return abs(exponent) <= self.cap and (exponent > 0 or self.negative) and (exponent % 1 == 0 or self.halves)
@@ -71,7 +77,7 @@ class Alphabet:
     """
 
     def __init__(
-        self, notation: Notation, letters: dict[Atom, Powers], families: dict[str, Powers] | None = None
+        self, notation: Notation, letters: dict[Atom, Powers], families: dict[Shape, Powers] | None = None
     ) -> None:
         self.notation, self.letters, self.families = notation, letters, families or {}
         self.factors = tuple(power(atom, step) for atom, powers in letters.items() for step in powers.steps())
@@ -80,7 +86,7 @@ class Alphabet:
         for index, ((atom, _),) in enumerate(self.factors):
             self._factors_on.setdefault(_exclusive(atom), []).append(index)
         self._counts: Series = (1,)
-        self._priced: dict[tuple[str, Term], Powers | None] = {}
+        self._priced: dict[tuple[Shape, Term], Powers | None] = {}
 
     def including(self, terms: Iterable[Term]) -> "Alphabet":
         """Return an alphabet that can also spell some terms that the user asked for."""
@@ -89,8 +95,8 @@ class Alphabet:
             if is_fitted(atom) or (atom not in letters and self.powers(atom)):
                 families.setdefault(atom.shape, Powers(2, 1, negative=True))
                 continue
-            known = self.powers(atom, letters) or Powers(1 if atom.shape == "level" else math.inf)
-            if atom.shape == "centred" and Atom(atom.column) not in atoms_in(terms):
+            known = self.powers(atom, letters) or Powers(math.inf if atom.level is None else 1)
+            if atom.centre and Atom(atom.column) not in atoms_in(terms):
                 letters.pop(Atom(atom.column), None)
             letters[atom] = Powers(
                 max(known.cap, abs(exponent)),
@@ -156,27 +162,25 @@ class Alphabet:
         return self._counts[cost]
 
     def _count_up_to(self, top: int) -> Series:
-        levels = Counter(atom.column for atom in self.letters if atom.shape == "level")
+        levels = Counter(atom.column for atom in self.letters if atom.level is not None)
         kinds = Counter((0, count) + (0,) * (top - 1) for count in levels.values())
-        for powers, count in Counter(p for atom, p in self.letters.items() if atom.shape != "level").items():
+        for powers, count in Counter(p for atom, p in self.letters.items() if atom.level is None).items():
             kinds[powers.series(top)] += count
         if self.families:
             columns = Counter(
-                p.series(top)
-                for atom, p in self.letters.items()
-                if 0 <= atom.column < COMPOUND or atom.shape == DIFFERENCE
+                p.series(top) for atom, p in self.letters.items() if 0 <= atom.column < COMPOUND or atom.shape.subtracts
             )
             operands = _choices(tuple(columns.items()), top)
             for shape, family in self.families.items():
                 # A power of a monomial is a product of powers, so those shapes take only one variable.
-                for cost in range(1, 2 if shape.startswith("u0**") else top - family.price):
+                for cost in range(1, 2 if shape.exponent([1.0]) else top - family.price):
                     kinds[family._replace(price=family.price + cost).series(top)] += operands[cost]
         return _choices(tuple(kinds.items()), top)
 
 
 def _exclusive(atom: Atom) -> Atom | int:
     """Return a key that is shared by atoms which cannot be in one term: the levels of a category."""
-    return atom.column if atom.shape == "level" else atom
+    return atom.column if atom.level is not None else atom
 
 
 @functools.lru_cache(maxsize=256)

@@ -99,7 +99,7 @@ class Constraints:
             if not any(divides(lower, term) for term in (*fixed, *(other for other in self.super_of if other != lower)))
         ]
         tries = self._covers(fixed, lacking, alphabet)
-        legal = (s for s in itertools.islice(tries, MAX_TRIES) if not self._obstacle(s, alphabet))
+        legal = (s for s in itertools.islice(tries, MAX_TRIES) if not self.obstacle(s, alphabet))
         if found := list(dict.fromkeys(itertools.islice(legal, MAX_STARTS))):
             return found
         if next(tries, None) is not None:
@@ -113,7 +113,7 @@ class Constraints:
         """Return the forbidden terms that a refinement of ``term`` has to step over."""
         return [blocked for blocked in self.forbid if blocked != term and divides(term, blocked)]
 
-    def _obstacle(self, structure: Structure, alphabet: Alphabet) -> str | None:
+    def obstacle(self, structure: Structure, alphabet: Alphabet) -> str | None:
         spelt = all(map(alphabet.allows, structure))
         return self.against(structure, alphabet.cost) or (None if spelt else "the language")
 
@@ -125,7 +125,7 @@ class Constraints:
         while stack:
             chosen, covered = stack.pop()
             structure = self.completed(structure_of((*fixed, *chosen)))
-            if lasting._obstacle(structure, alphabet):
+            if lasting.obstacle(structure, alphabet):
                 yield structure
             elif covered < len(lacking):
                 for place, term in enumerate((*chosen, ONE)):
@@ -143,7 +143,7 @@ class Constraints:
         return [other for other in multiples if divides(term, other) and not self.against_term(other)] or [term]
 
     def _contradiction(self, structure: Structure, alphabet: Alphabet, initial: Structure) -> InputError:
-        obstacle = self._obstacle(structure, alphabet)
+        obstacle = self.obstacle(structure, alphabet)
         given = {
             "initial": initial,
             "require": self.require,

@@ -1,59 +1,12 @@
-"""What a law may be made of, and what each kind of factor costs."""
+"""What a law may be made of."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-from symciper.algebra.alphabet import Powers
 from symciper.algebra.links import IDENTITY, LINKS
-from symciper.algebra.shapes import BELL, PHASED
+from symciper.algebra.shapes.shape import KNOWN, Shape
 from symciper.errors import InputError, suggestion
-
-FUNCTIONS = ("sin", "cos", "exp", "log")
-ROOTS = {denominator: f"u0**(1/{denominator})" for denominator in (3, 4, 5, 10)}
-
-
-class Scaled(NamedTuple):
-    """A function of a monomial or a difference, with a fitted scale.
-
-    Attributes
-    ----------
-    shape
-        The formula, in which the operand only appears as ``k0*u0`` or ``k0*u0 + k1``.
-    price
-        Its cost, on top of its operand's and its exponent's.
-    exponents
-        The powers of it that are worth trying.
-    signs
-        The signs of ``k0*u0`` that give different functions, or none if it is periodic.
-    """
-
-    shape: str
-    price: int
-    exponents: tuple[float, ...] = (1,)
-    signs: tuple[int, ...] = (1, -1)
-
-    @property
-    def powers(self) -> Powers:
-        halves = any(exponent % 1 for exponent in self.exponents)
-        return Powers(max(map(abs, self.exponents)), self.price, min(self.exponents) < 0, halves)
-
-
-SCALED = {
-    "exp": (Scaled("exp(k0*u0)", 0),),
-    "sin": (Scaled("sin(k0*u0)", 0, (1, 2), ()), Scaled(PHASED, 1, (1,), ())),
-    "cos": (Scaled("cos(k0*u0)", 0, (1, 2), ()),),
-    "binomial": (
-        Scaled("1 + k0*u0", 0, (1, -1, 0.5, -0.5, 1.5, -1.5, 2, -2)),
-        Scaled("k0*u0 - 1", 1, (0.5, -0.5, 1.5), (1,)),  # a threshold, whose root 1 + z cannot take
-    ),
-    "bell": (Scaled(BELL, 2, (1,), (1,)),),
-    "expm1": (Scaled("exp(k0*u0) - 1", 1, (1, -1)),),
-    "logistic": (Scaled("1 + exp(k0*u0)", 1, (-1,)), Scaled("1 + exp(k0*u0 + k1)", 2, (-1,))),
-    "log1p": (Scaled("log(1 + k0*u0)", 2),),
-    "tanh": (Scaled("tanh(k0*u0)", 1, (1,), (1,)),),
-    "cosh": (Scaled("cosh(k0*u0)", 2, (1, -1), (1,)),),
-}
 
 
 @dataclass(frozen=True)
@@ -95,9 +48,9 @@ class Language:
     negative_exponents: bool = True
     half_exponents: bool = True
     fitted_exponents: bool = True
-    functions: Sequence[str] = FUNCTIONS
+    functions: Sequence[str] = ("sin", "cos", "exp", "log")
     pairs: bool = True
-    scaled: Sequence[str] = tuple(SCALED)
+    scaled: Sequence[str] = ("exp", "sin", "cos", "binomial", "bell", "expm1", "logistic", "log1p", "tanh", "cosh")
     links: Sequence[str] = tuple(name for name in LINKS if name != IDENTITY.name)
     ratios: bool = True
     factors: Sequence[Any] = ()
@@ -107,8 +60,8 @@ class Language:
             if not isinstance(getattr(self, field), bool):
                 raise InputError(f"{field} must be True or False, not {getattr(self, field)!r}.")
         for field, known in (
-            ("functions", FUNCTIONS),
-            ("scaled", SCALED),
+            ("functions", _families(scaled=False)),
+            ("scaled", _families(scaled=True)),
             ("links", Language.links),
             ("factors", None),
         ):
@@ -119,6 +72,15 @@ class Language:
                 if not isinstance(item, str) or item not in (known or ()):
                     raise InputError(f"{field} cannot hold {item!r}. {suggestion(item, known or ())}")
 
-    @property
-    def _scaled(self) -> list[Scaled]:
-        return [family for name in SCALED if name in self.scaled for family in SCALED[name]]
+
+def shapes_in(names: Sequence[str], scaled: bool) -> list[Shape]:
+    """Return the shapes of some families, either those with a fitted scale or those without."""
+    return [shape for name, shapes in _families(scaled).items() if name in names for shape in shapes]
+
+
+def _families(scaled: bool) -> dict[str, list[Shape]]:
+    families: dict[str, list[Shape]] = {}
+    for shape in KNOWN.values():
+        if shape.family and ("k0" in shape) == scaled:
+            families.setdefault(shape.family, []).append(shape)
+    return families

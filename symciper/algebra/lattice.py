@@ -5,7 +5,6 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from numbers import Integral
-from typing import Any
 
 import networkx as nx
 import sympy
@@ -47,11 +46,6 @@ class Lattice:
     def __init__(self, alphabet: Alphabet) -> None:
         self.graph = nx.DiGraph()
         self._alphabet = alphabet
-        self._nodes: dict[tuple[int, ...], sympy.Expr] = {}
-        self._numbers: dict[Term, int] = {}  # terms are numbered as they are met, which makes keys cheap
-        self._monomials: list[tuple[sympy.Expr, int]] = []
-        self._symbols: dict[Atom, sympy.Symbol] = {}
-        self._order: dict[tuple[int, int], int] = {}
 
     @classmethod
     def complete(cls, symbols: Iterable[sympy.Symbol | str] | sympy.Symbol, max_length: int) -> "Lattice":
@@ -70,12 +64,12 @@ class Lattice:
         alphabet = Alphabet(Notation(tuple(map(Column, names))), {Atom(i): Powers() for i in range(len(names))})
         if max_length > 100 or _structures_up_to(alphabet, max_length) > MAX_COMPLETE:
             raise InputError(f"This lattice would have over {MAX_COMPLETE:,} nodes. Lower max_length.")
-        lattice, refiner = cls(alphabet), Refiner(PAPER, alphabet, Constraints(max_length=max_length))
-        layer: list[Structure] = [()]
-        lattice._admit((), None)
+        ledger, refiner = Ledger(alphabet), Refiner(PAPER, alphabet, Constraints(max_length=max_length))
+        layer: list[tuple[Structure, sympy.Expr]] = [((), ledger.admit((), None)[0])]
         while layer:
-            layer = [new for old in layer for new in refiner.children(old) if lattice._admit(new, old)]
-        return lattice
+            met = ((new, *ledger.admit(new, node)) for old, node in layer for new in refiner.children(old))
+            layer = [(structure, node) for structure, node, is_new in met if is_new]
+        return ledger.lattice
 
     def group_size(self, degrees: Iterable[int]) -> int:
         """Count the structures whose terms have these degrees, whether or not a search has met them."""
@@ -97,61 +91,34 @@ class Lattice:
     def __repr__(self) -> str:
         return f"<Lattice of {len(self.graph):,} structures and {self.graph.number_of_edges():,} refinements>"
 
-    def _admit(self, structure: Structure, parent: Structure | None) -> bool:
-        """Add a structure and its edge, and return whether it is new. Nothing else changes the graph's shape."""
-        key, source = self._key(structure), None if parent is None else self._node(parent)
-        new = key not in self._nodes
-        if new:
-            self._nodes[key] = self._sum(key)
-            degrees = tuple(sorted((self._monomials[number][1] for number in key), reverse=True))
-            self.graph.add_node(self._nodes[key], degrees=degrees, parent=source)
-        if source is not None and source is not self._nodes[key]:
-            self._join(source, self._nodes[key])
-        return new
 
-    def _join(self, one: sympy.Expr, other: sympy.Expr) -> None:
-        longer = sum(self.graph.nodes[other]["degrees"]) - sum(self.graph.nodes[one]["degrees"])
-        if not self.graph.has_edge(one, other) and not self.graph.has_edge(other, one):
-            self.graph.add_edge(*((one, other) if (longer or other.compare(one)) > 0 else (other, one)))
+class Ledger:
+    """Writes structures into a lattice. It keeps no record of them: the graph alone says which are new."""
 
-    def _node(self, structure: Structure) -> sympy.Expr:
-        return self._nodes[self._key(structure)]
+    def __init__(self, alphabet: Alphabet) -> None:
+        self.alphabet, self.lattice = alphabet, Lattice(alphabet)
+        self.about = self.lattice.graph.nodes
+        self.degree = functools.cache(alphabet.cost)
+        self._symbol = functools.cache(alphabet.notation.symbol)
+        # Terms are numbered as they are met. Remembering SymPy's order of them makes a sum five times faster.
+        self._monomials: list[sympy.Expr] = []
+        self._number = functools.cache(self._spelt)
+        self._order = functools.cmp_to_key(functools.cache(lambda a, b: self._monomials[a].compare(self._monomials[b])))
 
-    def _about(self, structure: Structure) -> dict[str, Any]:
-        """Return the attributes of a structure's node, to read or to add to."""
-        attributes: dict[str, Any] = self.graph.nodes[self._node(structure)]
-        return attributes
+    def admit(self, structure: Structure, parent: sympy.Expr | None) -> tuple[sympy.Expr, bool]:
+        """Add a structure and its edge. Return its node, and whether it is new. Nothing else changes the graph."""
+        graph, numbers = self.lattice.graph, sorted(map(self._number, map(blank, structure)), key=self._order)
+        node = sympy.Add._from_args([self._monomials[number] for number in numbers], is_commutative=True)
+        degrees = tuple(sorted(map(self.degree, structure), reverse=True))
+        if is_new := node not in graph:
+            graph.add_node(node, degrees=degrees, parent=parent)
+        if parent is not None and (longer := sum(degrees) - sum(self.about[parent]["degrees"]) or node.compare(parent)):
+            graph.add_edge(*((parent, node) if longer > 0 else (node, parent)))
+        return node, is_new
 
-    def _degrees(self, structure: Structure) -> list[int]:
-        return [self._monomials[self._number(term)][1] for term in structure]
-
-    def _key(self, structure: Structure) -> tuple[int, ...]:
-        return tuple(sorted(map(self._number, structure)))
-
-    def _number(self, term: Term) -> int:
-        number = self._numbers.get(term)
-        if number is None:
-            if (plain := blank(term)) != term:
-                return self._number(plain)
-            number = self._numbers[term] = len(self._monomials)
-            factors = (self._symbol(atom) ** sympy.Rational(exponent) for atom, exponent in term)
-            self._monomials.append((sympy.Mul(*factors), self._alphabet.cost(term)))
-        return number
-
-    def _symbol(self, atom: Atom) -> sympy.Symbol:
-        if atom not in self._symbols:
-            self._symbols[atom] = self._alphabet.notation.symbol(atom)
-        return self._symbols[atom]
-
-    def _sum(self, numbers: Iterable[int]) -> sympy.Expr:
-        """Add monomials in SymPy's own order. Remembering that order makes this five times faster."""
-        ordered = sorted(numbers, key=functools.cmp_to_key(self._compare))
-        return sympy.Add(*(self._monomials[number][0] for number in ordered), evaluate=False)
-
-    def _compare(self, left: int, right: int) -> int:
-        if (left, right) not in self._order:
-            self._order[left, right] = self._monomials[left][0].compare(self._monomials[right][0])
-        return self._order[left, right]
+    def _spelt(self, term: Term) -> int:
+        self._monomials.append(sympy.Mul(*(self._symbol(atom) ** sympy.Rational(power) for atom, power in term)))
+        return len(self._monomials) - 1
 
 
 def _structures_up_to(alphabet: Alphabet, length: int) -> int:

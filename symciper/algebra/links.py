@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from symciper.algebra import shapes
+from symciper.algebra.shapes.shape import Shape, shape_of
 from symciper.arrays import Floats
 
 
@@ -18,36 +18,36 @@ class Link(NamedTuple):
         The shapes that take the target to the link's scale, and back.
     low, high
         The range of targets that the inverse can return.
+    divides
+        Whether the target has a pole where the sum is 0. A denominator would then say nothing new.
+    multiplies
+        Whether the terms are factors of the target, so that the constant takes the logarithm of its unit.
     """
 
     name: str
-    forward: str
-    inverse: str
+    forward: Shape
+    inverse: Shape
     low: float = -math.inf
     high: float = math.inf
-
-    def apply(self, target: Floats) -> Floats:
-        return shapes.compiled(self.forward, 1, 0)(target)
-
-    def invert(self, total: Floats) -> Floats:
-        return shapes.compiled(self.inverse, 1, 0)(total)
+    divides: bool = False
+    multiplies: bool = False
 
     def slope(self, total: Floats) -> Floats:
         """Return the derivative of the target by the sum of the terms."""
-        return shapes.compiled(self.inverse, 1, 0, by="u0")(total)
+        return self.inverse.by_operands(total)[0]
 
 
-IDENTITY = Link("y", "u0", "u0")
+IDENTITY = Link("y", shape_of("u0"), shape_of("u0"))
 
 LINKS = {
     link.name: link
     for link in (
         IDENTITY,
-        Link("1/y", "1/u0", "1/u0"),
-        Link("y^2", "u0**2", "sqrt(u0)", low=0),
-        Link("1/y^2", "1/u0**2", "1/sqrt(u0)", low=0),
-        Link("log(y)", "log(u0)", "exp(u0)", low=0),
-        Link("sin(y)", "sin(u0)", "asin(u0)", low=-math.pi / 2, high=math.pi / 2),
-        Link("cos(y)", "cos(u0)", "acos(u0)", low=0, high=math.pi),
+        Link("1/y", shape_of("1/u0"), shape_of("1/u0"), divides=True),
+        Link("y^2", shape_of("u0**2"), shape_of("sqrt(u0)"), low=0),
+        Link("1/y^2", shape_of("1/u0**2"), shape_of("1/sqrt(u0)"), low=0, divides=True),
+        Link("log(y)", shape_of("log(u0)"), shape_of("exp(u0)"), low=0, multiplies=True),
+        Link("sin(y)", shape_of("sin(u0)"), shape_of("asin(u0)"), low=-math.pi / 2, high=math.pi / 2),
+        Link("cos(y)", shape_of("cos(u0)"), shape_of("acos(u0)"), low=0, high=math.pi),
     )
 }

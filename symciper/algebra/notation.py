@@ -1,49 +1,22 @@
 """From atoms and terms to SymPy, in the user's names."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import sympy
 
-from symciper.algebra import shapes
 from symciper.algebra.exact import Exact
+from symciper.algebra.labels import Label, Level
 from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term
 
-Level = str | float | bool
 Number = Callable[[float], sympy.Expr]
 
 
 def exact(value: float) -> sympy.Expr:
     """Return a Float that keeps every digit, in print and through `sympy.lambdify`, or a snapped number."""
     return value.expr if isinstance(value, Exact) else sympy.Float(value, 17)
-
-
-class Label(sympy.AtomicExpr):  # type: ignore[misc]
-    """The level of a category that is named by text. It equals only itself."""
-
-    __slots__ = ("name",)
-    name: str
-    is_commutative = True
-
-    def __new__(cls, name: str) -> "Label":
-        label: Label = super().__new__(cls)
-        label.name = name
-        return label
-
-    def __getnewargs__(self) -> tuple[str]:
-        return (self.name,)
-
-    def _hashable_content(self) -> tuple[str]:
-        return (self.name,)
-
-    def _eval_Eq(self, other: sympy.Basic) -> sympy.Basic | None:
-        return sympy.S(self == other) if isinstance(other, Label) else None
-
-    def _sympystr(self, printer: object) -> str:
-        return repr(self.name)
-
-    _numpycode = _pythoncode = _sympystr
 
 
 @dataclass(frozen=True)
@@ -69,10 +42,13 @@ class Notation:
         The input columns, in order.
     target
         The name of the column that is explained.
+    named
+        Whether the columns' names are the user's.
     """
 
     columns: tuple[Column, ...]
     target: str = "y"
+    named: bool = True
 
     @functools.cached_property
     def symbols(self) -> tuple[sympy.Symbol, ...]:
@@ -82,17 +58,17 @@ class Notation:
         """Return what an atom stands for. With ``labels`` an indicator is a Symbol, not a Piecewise."""
         if atom.column == COMPOUND:
             operands = [self.term(operand, number, labels) for operand in atom.operands]
-            return shapes.filled(atom.shape, operands, [number(value) for value in atom.numbers])
+            return atom.shape.filled(operands, [number(value) for value in atom.numbers])
         if atom == TARGET:
             return sympy.Symbol(self.target)
         column, symbol = self.columns[atom.column], self.symbols[atom.column]
-        if atom.shape == "level" and labels:
-            return sympy.Symbol(column.label(int(atom.numbers[0])))
-        if atom.shape == "level":
-            level = (column.levels or ())[int(atom.numbers[0])]
-            value = Label(level) if isinstance(level, str) else _given(float(level))
-            return sympy.Piecewise((1, sympy.Eq(symbol, value, evaluate=False)), (0, True))
-        return symbol - _given(atom.numbers[0]) if atom.numbers else symbol
+        if atom.level is None:
+            return symbol - _given(atom.centre) if atom.centre else symbol
+        if labels:
+            return sympy.Symbol(column.label(atom.level))
+        level = (levels := column.levels or ())[atom.level]
+        value = _given(level) if isinstance(level, float) else Label(level, levels)
+        return sympy.Piecewise((1, sympy.Eq(symbol, value, evaluate=False)), (0, True))
 
     def term(self, term: Term, number: Number = exact, labels: bool = False) -> sympy.Expr:
         """Return a term, with its atoms written out."""
@@ -106,10 +82,17 @@ class Notation:
         """Return the plain Symbol that stands for an atom in the lattice, where fitted numbers are letters."""
         if not atom.shape:
             return self.atom(atom)
-        letters = iter(sympy.symbols("k φ") * shapes.MAX_OPERANDS)
+        letters = itertools.cycle(sympy.symbols("k φ"))
         expr = self.atom(atom, lambda _: next(letters), labels=True)
         text = str(expr).replace("**", "^")
-        return sympy.Symbol(f"({text})" if expr.is_Add or expr.is_Mul or expr.is_Pow else text)
+        name = f"({text})" if expr.is_Add or expr.is_Mul or expr.is_Pow else text
+        while sympy.Symbol(name) in self.symbols:  # or the lattice would take it for that column
+            name = f"({name})"
+        return sympy.Symbol(name)
+
+    def monomial(self, term: Term) -> sympy.Expr:
+        """Return a term as the lattice has it."""
+        return sympy.Mul(*(self.symbol(atom) ** sympy.Rational(exponent) for atom, exponent in term))
 
 
 def _given(value: float) -> sympy.Expr:

@@ -7,9 +7,10 @@ from typing import Any
 
 import sympy
 
-from symciper.algebra import shapes
 from symciper.algebra.formula import FUNCTIONS, MAX_EXPONENT, is_real, parse
 from symciper.algebra.notation import Notation
+from symciper.algebra.shapes.fixed import DIFFERENCE, SUM
+from symciper.algebra.shapes.shape import OPERANDS, shape_of
 from symciper.algebra.terms import (
     ONE,
     Atom,
@@ -94,7 +95,7 @@ class _Reader:
             whole = self.whole_sum(expr)
             return [power(whole)] if whole else [term for part in expr.args for term in self.terms(part)]
         if expr.is_Pow and expr.exp.is_Number:
-            return self.powers(expr.base, float(expr.exp))
+            return self.powers(expr.base, expr.exp)
         return [power(self.function(expr))]
 
     def whole_sum(self, expr: sympy.Expr) -> Atom | None:
@@ -106,16 +107,16 @@ class _Reader:
         signs, symbols = zip(*(part.as_coeff_Mul() for part in expr.args), strict=True)
         if self.pairs and len(signs) == 2 and abs(signs[0]) == abs(signs[1]) and all(s.is_Symbol for s in symbols):
             operands = sorted(map(self.operand, symbols))
-            return compound(shapes.SUM if signs[0] == signs[1] else shapes.DIFFERENCE, *operands)
+            return compound(SUM if signs[0] == signs[1] else DIFFERENCE, *operands)
         return None
 
-    def powers(self, base: sympy.Expr, exponent: float) -> list[Term]:
-        if not abs(exponent) <= MAX_EXPONENT:
+    def powers(self, base: sympy.Expr, given: sympy.Number) -> list[Term]:
+        if not abs(exponent := float(given)) <= MAX_EXPONENT:
             raise InputError(f"The exponent of {base} is {exponent:g}, and may be at most {MAX_EXPONENT} in size.")
         if exponent > 0 and exponent.is_integer():
             return _products([self.terms(base)] * int(exponent))
         if not (2 * exponent).is_integer():
-            return [power(self.function(base**exponent))]
+            return [power(self.function(base**given))]
         return [multiply(ONE, self.operand(base) if base.is_Symbol else power(self.function(base)), exponent)]
 
     def operand(self, symbol: sympy.Symbol) -> Term:
@@ -131,13 +132,13 @@ class _Reader:
             if not (plain or part.func in FUNCTIONS.values() or part.is_Number):
                 raise InputError(f"A formula cannot hold {part}. Its functions are {', '.join(FUNCTIONS)}.")
         symbols = sorted(expr.free_symbols, key=self.operand)
-        if len(symbols) > shapes.MAX_OPERANDS:
-            raise InputError(f"One factor may read at most {shapes.MAX_OPERANDS} columns, and {expr} reads more.")
-        places = dict(zip(symbols, shapes.OPERANDS, strict=False))
+        if len(symbols) > len(OPERANDS):
+            raise InputError(f"One factor may read at most {len(OPERANDS)} columns, and {expr} reads more.")
+        places = dict(zip(symbols, OPERANDS, strict=False))
         digits = {number: sympy.Float(float(number), 17) for number in expr.atoms(sympy.Float)}
         shape = str(expr.xreplace(places | digits))
         try:
-            readable = shapes.template(shape).free_symbols
+            readable = shape_of(shape).template.free_symbols
         except InputError:
             readable = False
         if not readable:
@@ -164,10 +165,10 @@ def _check_count(terms: int) -> None:
 
 def _simplified(term: Term) -> Term | None:
     """An indicator is its own square, and two levels of one category multiply to nothing."""
-    categories = [atom.column for atom, _ in term if atom.shape == "level"]
+    categories = [atom.column for atom, _ in term if atom.level is not None]
     if len(set(categories)) < len(categories):
         return None
-    return tuple((atom, 1 if atom.shape == "level" else exponent) for atom, exponent in term)
+    return tuple((atom, 1 if atom.level is not None else exponent) for atom, exponent in term)
 
 
 def read_factor(formula: Any, notation: Notation) -> Atom:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from symciper import budgets
 from symciper.algebra.alphabet import Alphabet
 from symciper.algebra.constraints import Constraints
 from symciper.algebra.terms import (
@@ -23,6 +24,7 @@ from symciper.algebra.terms import (
     Structure,
     Term,
     common_multiple,
+    divides,
     is_fitted,
     lower_neighbours,
     multiply,
@@ -31,8 +33,7 @@ from symciper.algebra.terms import (
 )
 from symciper.arrays import Array
 
-POOL_CELLS = 1500
-MAX_MERGING = 10
+MAX_LISTED = 5_000
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ class Refiner:
         stand in for it.
         """
         around = [stem for term in parent for stem in self._around(term)]
-        if far and self.operator.wide and len(parent) <= MAX_MERGING:
+        if far and self.operator.wide and len(parent) <= budgets.MERGING_SIZE:
             multiples = filter(self.alphabet.allows, map(common_multiple, itertools.combinations(parent, 2)))
             around += (next(lower_neighbours(multiple)) for multiple in multiples)
         for atom in (atom for term in parent if self.operator.wide for atom, _ in term if is_fitted(atom)):
@@ -167,6 +168,21 @@ class Refiner:
         found = (self.legal(grid.child(row, column)) for row, column in np.argwhere(grid.marked).tolist())
         return (child for child in found if child is not None)
 
+    def count(self, degree: int) -> int:
+        """Count the terms up to a degree that the constraints allow, or all of them if they are too many to list."""
+        limits = self.constraints
+        degree = int(min(degree, limits.max_degree, limits.max_length))
+        total = sum(map(self.alphabet.count, range(1, degree + 1)))
+        if limits.sub_of is None and not (limits.dimensions and total <= MAX_LISTED):
+            return total - sum(self.alphabet.allows(term) and self.cost(term) <= degree for term in limits.forbid)
+        found: dict[Term, None] = {}
+        layer = [ONE]
+        while layer and len(found) <= MAX_LISTED:
+            new = (term for term in self.alphabet.multiples(layer) if term not in found and self.cost(term) <= degree)
+            layer = [term for term in new if limits.sub_of is None or any(divides(term, top) for top in limits.sub_of)]
+            found.update(dict.fromkeys(layer))
+        return total if len(found) > MAX_LISTED else sum(not limits.against_term(term) for term in found)
+
     def _stems_around(self, term: Term) -> tuple[Term, ...]:
         if not self.operator.wide:
             return (term,)
@@ -190,7 +206,7 @@ class Refiner:
         """Return every monomial up to the highest degree that keeps the table small, as stems."""
         pool: list[Term] = []
         for degree in range(1, int(min(self.constraints.max_degree, 6))):
-            if (len(pool) + self.alphabet.count(degree)) * len(self.alphabet.factors) > POOL_CELLS:
+            if (len(pool) + self.alphabet.count(degree)) * len(self.alphabet.factors) > budgets.POOL_CELLS:
                 break
             pool = [term for term in self.alphabet.multiples([ONE, *pool]) if self.cost(term) <= degree]
         return structure_of(pool)

@@ -9,7 +9,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from symciper.algebra.shapes.shape import Shape, register, shape_of
+
 COMPOUND = sys.maxsize  # in place of a column's index, and sorts after them all
+
+_PLAIN, _CENTRED, _LEVEL = (register(Shape(name)) for name in ("", "centred", "level"))  # the ways to read a column
 
 
 class Atom(NamedTuple):
@@ -20,8 +24,7 @@ class Atom(NamedTuple):
     column
         The input column that the atom reads, or `COMPOUND` for a function of other terms.
     shape
-        ``""``, ``"centred"`` or ``"level"`` for a column. For a compound, a formula in its operands
-        ``u0, u1, ...`` and its fitted numbers ``k0, k1, ...``, such as ``"exp(k0*u0)"``.
+        A compound's function. It is empty for a column as it stands.
     operands
         The terms that a compound is a function of.
     numbers
@@ -29,9 +32,18 @@ class Atom(NamedTuple):
     """
 
     column: int
-    shape: str = ""
+    shape: Shape = _PLAIN
     operands: "tuple[Term, ...]" = ()
     numbers: tuple[float, ...] = ()
+
+    @property
+    def level(self) -> int | None:
+        """The index of the category's level that it indicates, if it does."""
+        return int(self.numbers[0]) if self.shape is _LEVEL else None
+
+    @property
+    def centre(self) -> float:
+        return self.numbers[0] if self.shape is _CENTRED else 0.0
 
 
 Term = tuple[tuple[Atom, float], ...]
@@ -42,15 +54,15 @@ TARGET = Atom(-1)  # a term with this factor stands in the denominator: y = P - 
 
 
 def centred(column: int, centre: float) -> Atom:
-    return Atom(column, "centred", (), (centre,)) if centre else Atom(column)
+    return Atom(column, _CENTRED, (), (centre,)) if centre else Atom(column)
 
 
 def indicator(column: int, level: int) -> Atom:
-    return Atom(column, "level", (), (level,))
+    return Atom(column, _LEVEL, (), (level,))
 
 
 def compound(shape: str, *operands: Term, numbers: Iterable[float] = ()) -> Atom:
-    return Atom(COMPOUND, shape, operands, tuple(map(float, numbers)))
+    return Atom(COMPOUND, shape_of(shape), operands, tuple(map(float, numbers)))
 
 
 def power(atom: Atom, exponent: float = 1) -> Term:
@@ -120,17 +132,22 @@ def in_denominator(term: Term) -> bool:
 
 
 def is_fitted(atom: Atom) -> bool:
-    """Whether the atom holds numbers that the fit chooses."""
-    return atom.column == COMPOUND and bool(atom.numbers)
+    """Whether the atom holds numbers that the fit chooses, at any depth."""
+    return atom.column == COMPOUND and (bool(atom.numbers) or any(map(is_fitted, atoms_in(atom.operands))))
+
+
+def fitted_atoms(terms: Iterable[Term]) -> list[Atom]:
+    """Return the distinct fitted atoms of some terms, and those inside them."""
+    outer = {atom for term in terms for atom, _ in term if atom.column == COMPOUND and is_fitted(atom)}
+    return sorted(outer.union(*(fitted_atoms(atom.operands) for atom in outer)))
 
 
 def blank(term: Term) -> Term:
     """Return the term with its fitted numbers zeroed: they are no more part of a structure than coefficients."""
     if not term or term[-1][0].column != COMPOUND:
         return term
-    return tuple(
-        sorted(
-            (atom._replace(numbers=(0.0,) * len(atom.numbers)) if is_fitted(atom) else atom, exponent)
-            for atom, exponent in term
-        )
-    )
+    return tuple(sorted((_blank(atom) if is_fitted(atom) else atom, exponent) for atom, exponent in term))
+
+
+def _blank(atom: Atom) -> Atom:
+    return Atom(COMPOUND, atom.shape, tuple(map(blank, atom.operands)), (0.0,) * len(atom.numbers))

@@ -11,7 +11,6 @@ import numpy as np
 import sympy
 
 from symciper import extras
-from symciper.algebra import shapes
 from symciper.algebra.links import IDENTITY, Link
 from symciper.algebra.notation import Notation
 from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, compound, power
@@ -22,7 +21,7 @@ LONGEST_TEXT = 100
 HIGHEST_POWER = 20
 TOLERANCE = 1e-11
 
-_ANGULAR = ("sin(u0)", "cos(u0)", "tan(u0)")
+SMALL_FRACTION = 12  # a factor such as 2 or 1/3 is part of a law, and converts no unit
 
 
 class Unit(NamedTuple):
@@ -94,7 +93,7 @@ class Dimensions:
     @functools.cached_property
     def wanted(self) -> Floats | None:
         """The dimension of the link of the target. It raises `Mismatch` if there is none."""
-        if self.loose and self.link.name == "log(y)":  # the constant takes the logarithm of the unit
+        if self.loose and self.link.multiplies:
             return None
         dimension = self._atom(compound(self.link.forward, power(TARGET)))
         return None if self.loose else dimension
@@ -148,23 +147,37 @@ class Dimensions:
         if unit.zero and not self.loose:
             name = self.notation.name(power(Atom(atom.column)))
             raise Mismatch(f"uses {name!r} other than in a difference, though the zero of its scale is arbitrary")
-        if atom.shape == "centred" and unit.powers and not self.loose:
+        if atom.centre and unit.powers and not self.loose:
             raise Mismatch("subtracts a pure number from a variable that has a dimension")
         return self._array(unit)
 
     def _compound(self, atom: Atom) -> Floats | None:
         # With no number in it to convert them, a shape needs the right units, and not just their dimensions.
         bare = [self.units.get(term[0][0].column, Unit()) for term in atom.operands if _is_column(term)]
-        if atom.shape in (shapes.DIFFERENCE, shapes.SUM) and len(bare) == 2:
+        if atom.shape.joins and len(bare) == 2:
             if bare[0] != bare[1]:
                 raise Mismatch("adds or subtracts variables in different units")
-            if atom.shape == shapes.DIFFERENCE:
+            if atom.shape.subtracts:
                 return self._array(bare[0])
-        if atom.shape in _ANGULAR and bare and not bare[0].powers and bare[0].size != 1:
-            raise Mismatch("takes a function of an angle that is not in radians")
-        return self._part(
-            shapes.template(atom.shape), dict(zip(shapes.OPERANDS, map(self.of, atom.operands), strict=False))
-        )
+        template, operands = atom.shape.template, dict(zip(atom.shape.operands, atom.operands, strict=True))
+        dimension = self._part(template, {symbol: self.of(term) for symbol, term in operands.items()})
+        for wave in template.atoms(sympy.sin, sympy.cos, sympy.tan):
+            if any(abs(self._size(angle, operands) - 1) > 1e-9 for angle in sympy.Add.make_args(wave.args[0].expand())):
+                raise Mismatch("takes a function of an angle that is not in radians")
+        return dimension
+
+    def _size(self, product: sympy.Expr, operands: Mapping[sympy.Symbol, Term]) -> float:
+        """Return the size of a product's unit in base units, or NaN if it has a number that may convert it."""
+        number, rest = product.as_coeff_Mul()
+        size = 1.0 if number.is_Rational and abs(number.p * number.q) <= SMALL_FRACTION else math.nan
+        for base, exponent in rest.as_powers_dict().items():
+            if base not in operands or not exponent.is_number:
+                size *= 1 if base.has(*operands) else math.nan
+                continue
+            for atom, times in operands[base]:
+                column = atom.operands[0][0][0].column if atom.shape.joins else atom.column
+                size *= self.units.get(column, Unit()).size ** (times * float(exponent))
+        return size
 
     def _part(self, part: sympy.Expr, operands: Mapping[sympy.Symbol, Floats | None]) -> Floats | None:
         if part in operands:

@@ -57,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-class _Parser(argparse.ArgumentParser):
+class _Command(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str, epilog: str, usage: str | None = None) -> None:
         # An abbreviation that works today would break with the next new flag.
         super().__init__(
@@ -69,7 +69,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _run(words: Sequence[str]) -> None:
-    parser = _Parser("symciper", symciper.__doc__, EXAMPLES)
+    parser = _Command("symciper", symciper.__doc__, EXAMPLES)
     parser.add_argument("--version", action="version", version=f"symciper {symciper.__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
     for name, module in COMMANDS.items():

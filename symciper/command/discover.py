@@ -15,7 +15,7 @@ from dataclasses import replace
 
 import symciper
 from symciper import plot
-from symciper.command import flags, outcome, source
+from symciper.command import flags, outputs, source
 from symciper.command.records import result_record
 from symciper.command.terminal import as_json, deliver, destination, keep_apart, picture, say
 from symciper.errors import InputError
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", metavar="COLUMN", help="the column to explain")
     source.add_inputs(parser)
     parser.add_argument("--published", action="store_true", help="start from the published algorithm's options")
-    output = outcome.add_arguments(parser)
+    output = outputs.add_arguments(parser)
     output.add_argument("--summary", action="store_true", help="also print standard errors, intervals and p-values")
     output.add_argument("--report", metavar="PATH", type=destination, help="write a self-contained HTML page")
     output.add_argument(
@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
         else:
             say(f"{found}\n\n{found.best.summary()}" if arguments.summary else str(found))
     finally:  # a reader that stops early, as `head` does, must not cost the files
-        outcome.write(arguments, found.best, functools.partial(plot.fit, found))
+        outputs.write(arguments, found.best, functools.partial(plot.fit, found))
         if arguments.report:
             found.report(arguments.report)
         if arguments.lattice:
@@ -73,5 +73,5 @@ def _selected(found: Result, arguments: argparse.Namespace) -> Result:
         notes.append(
             f"This equation was chosen from the front by {asked}. Its largest error is {chosen.max_error:.4g}."
         )
-    best = outcome.with_notes(chosen, *notes)
+    best = outputs.with_notes(chosen, *notes)
     return replace(found, best=best, front=tuple(best if model is chosen else model for model in found.front))

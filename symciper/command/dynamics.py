@@ -15,11 +15,11 @@ from symciper.atomic import write_atomically
 from symciper.command import flags, source
 from symciper.command.records import model_record
 from symciper.command.terminal import as_json, deliver, destination, keep_apart, picture, say
-from symciper.dynamics.picture import panels
+from symciper.dynamics.run_picture import panels
+from symciper.dynamics.state_options import PER_STATE, SHARED
 from symciper.dynamics.system import System
-from symciper.dynamics.wishes import PER_STATE, SHARED
 from symciper.errors import InputError, listing
-from symciper.export import canvas
+from symciper.export.pictures import canvas
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

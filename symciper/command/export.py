@@ -10,27 +10,26 @@ import argparse
 from collections.abc import Callable
 
 from symciper.command.terminal import deliver, destination, keep_apart
+from symciper.dynamics.system import System
 from symciper.errors import InputError, listing
+from symciper.export.printer import FORMATS
 from symciper.loading import load
-from symciper.model.model import Model
+from symciper.model.model import Model, finding_of
 
-# Each format's writer, and the flag that it takes.
-FORMATS: dict[str, tuple[Callable[..., str], str | None]] = {
-    "c": (lambda saved, **given: saved.to_c(**given), "name"),
-    "python": (lambda saved, **given: saved.to_python(**given), "name"),
-    "excel": (Model.to_excel, "cells"),
-    "latex": (lambda saved: saved.to_latex(), None),
-    "latex-table": (lambda model: model.summary().to_latex(), None),
-    "text": (str, None),
-    "summary": (lambda model: str(model.summary()), None),
+FOR_SYSTEMS: dict[str, Callable[..., str]] = {
+    "c": System.to_c,
+    "python": System.to_python,
+    "latex": System.to_latex,
+    "text": str,
 }
-FOR_SYSTEMS = "c", "python", "latex", "text"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s MODEL --to FORMAT [options]"
     parser.add_argument("model", metavar="MODEL", help="a file that --save wrote")
-    parser.add_argument("--to", metavar="FORMAT", required=True, choices=FORMATS, help=", ".join(FORMATS))
+    parser.add_argument(
+        "--to", metavar="FORMAT", required=True, choices=sorted(FORMATS), help=", ".join(sorted(FORMATS))
+    )
     parser.add_argument("--output", metavar="PATH", type=destination, help="where to write (default: the screen)")
     parser.add_argument(
         "--name", metavar="NAME", help="for c and python: the function's name (default: predict, or derivatives)"
@@ -52,4 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
     saved = load(arguments.model)
     if not isinstance(saved, Model) and arguments.to not in FOR_SYSTEMS:
         raise InputError(f"The file holds differential equations, so --to must be one of {listing(FOR_SYSTEMS)}.")
-    deliver(write(saved, **given).rstrip("\n") + "\n", arguments.output)
+    written = (
+        write(finding_of(saved), **given) if isinstance(saved, Model) else FOR_SYSTEMS[arguments.to](saved, **given)
+    )
+    deliver(written.rstrip("\n") + "\n", arguments.output)

@@ -11,7 +11,7 @@ import functools
 import warnings
 
 from symciper import api, plot
-from symciper.command import flags, outcome, source
+from symciper.command import flags, outputs, source
 from symciper.command.records import model_record
 from symciper.command.terminal import as_json, deliver, keep_apart, say
 from symciper.errors import SymciperWarning
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", metavar="COLUMN", help="the column to explain")
     parser.add_argument("--formula", required=True, help="the terms, without coefficients", **flags.KINDS["formula"])
     source.add_inputs(parser)
-    outcome.add_arguments(parser)
+    outputs.add_arguments(parser)
     flags.add_options(parser, api.FIT_OPTIONS, {"intercept": True})
     source.add_file(parser, folder=True)
 
@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
     keep_apart([arguments.file], [arguments.save, arguments.plot])
     table, options = source.problem(arguments)
     with warnings.catch_warnings(action="ignore", category=SymciperWarning):  # the notes say the same
-        model = outcome.with_notes(api.fit(table, arguments.target, arguments.formula, **options))
+        model = outputs.with_notes(api.fit(table, arguments.target, arguments.formula, **options))
     try:
         if arguments.json:
             deliver(as_json(model_record(model)))
@@ -39,4 +39,4 @@ def run(arguments: argparse.Namespace) -> None:
             say(str(model.summary()))
     finally:
         rows = {name: options[name] for name in ("sample_weight", "sigma", "missing") if name in options}
-        outcome.write(arguments, model, functools.partial(plot.fit, model, table, **rows))
+        outputs.write(arguments, model, functools.partial(plot.fit, model, table, **rows))

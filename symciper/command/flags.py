@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from symciper.search.options import Options
+from symciper.request.options import Options
 
 # The file reader has its own --names, which can also supply a header.
 FIELDS = {field.name: field for field in dataclasses.fields(Options) if field.name != "names"}

@@ -22,7 +22,7 @@ from symciper.data.files.numerals import is_number
 from symciper.data.frame import as_frame
 from symciper.errors import InputError, SymciperWarning, listing
 from symciper.loading import load
-from symciper.model.model import Model
+from symciper.model.model import Model, finding_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _predictions(model: Model, table: Any, level: float | None, sigma: str | float | None) -> dict[str, Array]:
     """Return the new columns. A row that cannot be predicted keeps its place, and its note says why."""
-    used = model._equation.like.positions(as_frame(table), list(range(table.shape[1])))
+    used = finding_of(model).like.positions(as_frame(table), list(range(table.shape[1])))
     whole = table.iloc[:, list(used.values())].notna().all(axis=1).to_numpy()
     rows = table[whole]
     with warnings.catch_warnings(action="ignore", category=SymciperWarning):  # the notes say the same, by line

@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any
 
-from symciper.export import text
-from symciper.model.model import Model
+from symciper.export.formats import text
+from symciper.model.model import Model, finding_of
 from symciper.model.result import Result
 
 
@@ -21,7 +21,7 @@ def result_record(found: Result) -> dict[str, Any]:
 
 
 def _equation(model: Model) -> dict[str, Any]:
-    equation = model._equation
+    equation = finding_of(model).equation
     return {
         "equation": str(model),
         "formula": text.formula(equation),

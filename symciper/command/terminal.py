@@ -12,7 +12,7 @@ from typing import Any
 
 from symciper.atomic import write_atomically
 from symciper.errors import InputError
-from symciper.export.text import printable
+from symciper.export.formats.text import printable
 
 
 def say(text: str) -> None:

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from symciper.algebra.notation import Column, Level
+from symciper.algebra.labels import Level
+from symciper.algebra.notation import Column
 from symciper.arrays import Array, Floats
 from symciper.data.frame import Frame
 from symciper.errors import InputError, listing

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from symciper.algebra.notation import Column, Level, Notation
+from symciper.algebra.labels import Level
+from symciper.algebra.notation import Column, Notation
 from symciper.arrays import Array
 from symciper.data import cells
 from symciper.data.block import Block

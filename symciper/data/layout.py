@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symciper.algebra.notation import Column, Level, Notation
+from symciper.algebra.labels import Level
+from symciper.algebra.notation import Column, Notation
 from symciper.arrays import Array, Floats
 from symciper.data import cells
 from symciper.data.block import BLOCK_ROWS, Block
@@ -31,16 +32,15 @@ class Roles(NamedTuple):
 
 
 class Like(NamedTuple):
-    """The columns of an earlier table: all of them, those that have to be read again, and whether they had names."""
+    """The columns of an earlier table: all of them, and those that have to be read again."""
 
     notation: Notation
     used: Collection[int]
-    named: bool
 
     def positions(self, frame: Frame, inputs: list[int]) -> dict[int, int]:
         """Find the used columns among a frame's inputs: by name if both have names, and otherwise by place."""
         columns, names = self.notation.columns, {frame.names[position]: position for position in inputs}
-        if frame.named and (self.named or any(column.name in names for column in columns)):
+        if frame.named and (self.notation.named or any(column.name in names for column in columns)):
             if absent := [columns[index].name for index in self.used if columns[index].name not in names]:
                 raise InputError(f"The model needs the columns {listing(absent)}. The table has {listing(names)}.")
             return {index: names[columns[index].name] for index in self.used}

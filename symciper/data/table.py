@@ -18,6 +18,7 @@ from symciper.data.layout import Dropped, Layout, Like, Roles, doubtful, is_key,
 from symciper.data.partitions import Partitions
 from symciper.data.profile import Profile, profile_block
 from symciper.errors import InputError, listing, suggestion
+from symciper.notes import Note, Topic
 
 T = TypeVar("T")
 
@@ -44,8 +45,8 @@ class Table:
         Those of them whose cells were not even read.
     rounding
         The relative precision of the numbers as they came.
-    notes
-        What the user should know about how the table was read.
+    remarks
+        What else the user should know about how the table was read.
     zero_target
         Whether the target is 0 in any row.
     scatter
@@ -53,7 +54,6 @@ class Table:
     """
 
     notation: Notation
-    named: bool
     source: Source
     sample: Block
     complete: bool
@@ -61,12 +61,16 @@ class Table:
     weight: float
     low: Floats
     high: Floats
-    idle: Mapping[int, str] = field(default_factory=dict)
+    idle: Mapping[int, Note] = field(default_factory=dict)
     unread: frozenset[int] = frozenset()
     rounding: float = float(np.finfo(float).eps)
-    notes: tuple[str, ...] = ()
+    remarks: tuple[Note, ...] = ()
     zero_target: bool = False
     scatter: float = np.nan
+
+    def notes(self, used: Collection[int] = ()) -> tuple[Note, ...]:
+        """Return all that the user should know, if some columns were used though they had been set aside."""
+        return *self.remarks, *(note for index, note in self.idle.items() if index not in used)
 
     def of(self, block: Block) -> "Table":
         """Return a table of some of the sample's rows, read in the same way."""
@@ -142,10 +146,9 @@ def prepare(
         source, profile = parts.read(layout)
     reasons = {} if like else layout.unread | dict(_idle(layout, source, profile))
     inputs = [column.name for column in layout.notation.columns]
-    idle = {index: f"Column {inputs[index]!r} was set aside: it {reasons[index]}." for index in sorted(reasons)}
+    idle = {i: Note(Topic.TABLE, f"Column {inputs[i]!r} was set aside: it {reasons[i]}.") for i in sorted(reasons)}
     return Table(
-        layout.notation,
-        like.named if like else head.named,
+        layout.notation if like else replace(layout.notation, named=head.named),
         Memory(profile.sample) if profile.complete else source,
         profile.sample,
         profile.complete,
@@ -156,7 +159,7 @@ def prepare(
         idle,
         frozenset(layout.unread),
         _rounding(head, layout, idle, profile),
-        (*head.notes, *_dropped_note(profile.dropped), *idle.values()),
+        tuple(Note(Topic.TABLE, text) for text in (*head.notes, *_dropped_note(profile.dropped))),
         profile.zero_target,
         profile.moments.scatter,
     )

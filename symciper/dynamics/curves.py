@@ -9,7 +9,7 @@ import numpy as np
 from symciper.arrays import Array, Floats
 from symciper.dynamics.record import Run
 from symciper.errors import InputError
-from symciper.export.tables import counted
+from symciper.export.formats.tables import counted
 
 DEGREE = 5
 LEAST_SAMPLES = 8  # what a spline of the next higher degree needs

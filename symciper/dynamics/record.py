@@ -12,6 +12,8 @@ from symciper.arrays import Array, Floats
 from symciper.data import cells
 from symciper.data.frame import Frame, as_array, as_frame
 from symciper.errors import InputError, listing
+from symciper.findings.evidence import Finding
+from symciper.notes import Note
 
 
 class Run(NamedTuple):
@@ -60,6 +62,16 @@ class Record:
     runs: tuple[Run, ...]
     named: bool
     notes: tuple[str, ...]
+
+
+class Motion(NamedTuple):
+    """What a `System` is the face of: a finding for each state, the number of samples, and the runs for pictures."""
+
+    variables: Variables
+    findings: tuple[Finding, ...]
+    rows: int
+    notes: tuple[Note, ...]
+    runs: tuple[Run, ...] = ()
 
 
 def read(states: Any, t: Any, controls: Any = None, order: int = 1, names: Any = None, drop: bool = False) -> Record:

@@ -12,9 +12,8 @@ import sympy
 
 from symciper.algebra.notation import Column, Notation
 from symciper.arrays import Floats
-from symciper.dynamics.record import Variables
+from symciper.dynamics.record import Motion, Variables
 from symciper.errors import InputError, SymciperWarning, listing, suggestion
-from symciper.model.model import Model
 
 METHODS = ("LSODA", "DOP853", "RK45", "RK23", "Radau", "BDF")
 MOST_STEPS = 100_000  # from one of the times asked for to the next
@@ -37,9 +36,7 @@ class _Undefined(Exception):
         self.time = time
 
 
-def simulate(
-    variables: Variables, models: Sequence[Model], x0: Any, t: Any, controls: Any, method: str, rtol: float
-) -> Floats:
+def simulate(motion: Motion, x0: Any, t: Any, controls: Any, method: str, rtol: float) -> Floats:
     times = _numbers(t, "t")
     if times.ndim != 1 or not len(times) or (np.diff(times) <= 0).any():
         raise InputError("t must be a list of times that increase. The first is that of x0.")
@@ -47,27 +44,26 @@ def simulate(
         raise InputError(f"There is no method {method!r}. {suggestion(method, METHODS)}")
     if not (isinstance(rtol, numbers.Real) and 1e-13 <= rtol < 1):
         raise InputError(f"rtol must be a number from 1e-13 to below 1, not {rtol!r}.")
-    start, signals = _start(x0, variables), signals_of(controls, variables, times)
-    values, failure = Solver(variables, models, method, rtol).solve(start, times, signals)
+    start, signals = _start(x0, motion.variables), signals_of(controls, motion.variables, times)
+    values, failure = Integrator(motion, method, rtol).solve(start, times, signals)
     if failure:
         lost = np.isnan(values[:, 0]).sum()
         warnings.warn(f"{failure} The last {lost:,} of {len(times):,} rows are NaN.", SymciperWarning, stacklevel=3)
     return values
 
 
-class Solver:
+class Integrator:
     """A system's right-hand side, compiled, and a way to integrate it."""
 
-    def __init__(
-        self, variables: Variables, models: Sequence[Model], method: str = "LSODA", rtol: float = 1e-9
-    ) -> None:
+    def __init__(self, motion: Motion, method: str = "LSODA", rtol: float = 1e-9) -> None:
+        variables, findings = motion.variables, motion.findings
         self.variables, self.method, self.rtol = variables, method, rtol
         # Users' names never reach lambdify, which would run them.
         notation = Notation(tuple(Column(f"v{index}") for index in range(len(variables.inputs))))
         rates = notation.symbols[len(variables.states) : len(variables.phase)]
-        sides = [replace(model._equation, notation=notation).expr() for model in models]
+        sides = [replace(finding.equation, notation=notation).expr() for finding in findings]
         self.sides = sympy.lambdify(notation.symbols, [*rates, *sides], "numpy")
-        evidence = models[0]._evidence
+        evidence = findings[0].evidence
         self.sizes = np.maximum(np.abs(evidence.low), np.abs(evidence.high))[: len(variables.phase)]
 
     def solve(self, start: Floats, t: Floats, signals: Sequence[Signal]) -> Solution:

@@ -1,14 +1,13 @@
 """A system of differential equations, as users hold it."""
 
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import sympy
 
 from symciper.arrays import Floats
 from symciper.dynamics import saving, simulation, writing
-from symciper.dynamics.record import Run, Variables
+from symciper.dynamics.record import Motion
 from symciper.model.model import Model
 
 
@@ -21,12 +20,9 @@ class System:
         The number of samples that were used.
     """
 
-    def __init__(
-        self, variables: Variables, models: Sequence[Model], rows: int, notes: Sequence[str], runs: Sequence[Run] = ()
-    ) -> None:
-        self._variables, self._models, self._notes = variables, tuple(models), tuple(notes)
-        self._runs = tuple(runs)  # for pictures
-        self.rows = rows
+    def __init__(self, motion: Motion) -> None:
+        self._motion, self._variables, self.rows = motion, motion.variables, motion.rows
+        self._models = tuple(map(Model, motion.findings))
 
     @property
     def models(self) -> dict[str, Model]:
@@ -51,7 +47,9 @@ class System:
     @property
     def notes(self) -> tuple[str, ...]:
         """What was dropped, set aside or left in doubt, in the samples and in each equation."""
-        return *self._notes, *(f"{model.target}: {note}" for model in self._models for note in model.notes)
+        return *map(str, self._motion.notes), *(
+            f"{model.target}: {note}" for model in self._models for note in model.notes
+        )
 
     @property
     def equations(self) -> tuple[sympy.Eq, ...]:
@@ -87,26 +85,30 @@ class System:
             If the solution blows up or leaves the equations' domain, it is NaN from there on, and a
             `SymciperWarning` says when and why.
         """
-        return simulation.simulate(self._variables, self._models, x0, t, controls, method, rtol)
+        return simulation.simulate(self._motion, x0, t, controls, method, rtol)
 
     def to_latex(self, *, width: int | None = 70) -> str:
         """Return the equations as an ``aligned`` environment, for math mode. ``width`` is as for a `Model`."""
-        return writing.latex(self._variables, self._models, width)
+        return writing.latex(self._motion, width)
 
     def to_c(self, name: str = "derivatives") -> str:
         """Return C99 source of ``void name(t, state, controls..., rates)``, which fills in ``rates``."""
-        return writing.c(self._variables, self._models, name)
+        return writing.c(self._motion, name)
 
     def to_python(self, name: str = "derivatives") -> str:
         """Return Python source of ``name(t, state, controls...)``, for SciPy's solvers. It needs only NumPy."""
-        return writing.python(self._variables, self._models, name)
+        return writing.python(self._motion, name)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the system as JSON, which `load` reads back. The samples are not saved."""
-        saving.save(self._variables, self._models, self.rows, self._notes, path)
+        saving.save(self._motion, path)
 
     def _repr_html_(self) -> str:
-        return writing.html(self._models, self.notes)
+        return writing.html(self._motion.findings, self.notes)
 
     def __repr__(self) -> str:
-        return writing.plain(self._models, self.notes)
+        return writing.plain(self._motion.findings, self.notes)
+
+
+def motion_of(system: System) -> Motion:
+    return system._motion  # noqa: SLF001

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symciper.algebra.equation import Equation
 from symciper.algebra.terms import columns_in
 from symciper.arrays import Floats
 from symciper.dynamics.windows import Nodes, Windows
-from symciper.model.equation import Equation
+from symciper.fitting.tangent import evaluated
 
 LEAST_ERROR = 1e-5  # of the derivative's size
 SAFETY = 2.0  # the quadrature's error is only estimated
@@ -176,13 +177,13 @@ def _operator(whiteners: Sequence[Floats], averages: Sequence[Any]) -> Any:
 
 
 def _value(equation: Equation | None, inputs: Floats) -> Floats:
-    return equation.at(inputs).value if equation else np.zeros(inputs.shape[1])
+    return evaluated(equation, inputs).value if equation else np.zeros(inputs.shape[1])
 
 
 def _slope(equation: Equation, inputs: Floats, column: int) -> Floats:
     step = np.zeros((len(inputs), 1))
     step[column] = STEP * inputs[column].std() or 1.0
-    slope = (equation.at(inputs + step).value - equation.at(inputs - step).value) / (2 * step[column])
+    slope = (evaluated(equation, inputs + step).value - evaluated(equation, inputs - step).value) / (2 * step[column])
     return np.asarray(np.nan_to_num(slope, posinf=0, neginf=0))
 
 

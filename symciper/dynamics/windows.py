@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symciper import budgets
 from symciper.arrays import Floats
 from symciper.dynamics import curves
 from symciper.dynamics.curves import Curve
@@ -14,9 +15,7 @@ from symciper.dynamics.record import Run, Variables
 
 WINDOW_DEGREE = 3
 FEW_PIECES = 40  # up to here a window starts at every piece of the splines, and beyond at every other
-MANY_WINDOWS = 250  # more would only cost time, so they are set further apart
 MOST_PIECES = 8  # from one window to the next
-BATCH = 300  # windows
 
 
 class Nodes(NamedTuple):
@@ -60,13 +59,13 @@ def windows_of(parts: Sequence[Run], variables: Variables) -> list[Windows]:
     parts = [part.from_zero for part in parts]
     span, noise = curves.resolution(parts, len(variables.states))
     pieces = [len(curves.breaks(part.t, span)) - 1 for part in parts]
-    stride = max(1 + (sum(pieces) > FEW_PIECES), min(math.ceil(sum(pieces) / MANY_WINDOWS), MOST_PIECES))
+    stride = max(1 + (sum(pieces) > FEW_PIECES), min(math.ceil(sum(pieces) / budgets.MANY_WINDOWS), MOST_PIECES))
     batches: dict[int, list[Run]] = {}
     laid = 0
     for part, count in zip(parts, pieces, strict=True):
-        cuts = math.ceil(count / stride / BATCH)
+        cuts = math.ceil(count / stride / budgets.WINDOW_BATCH)
         for rows in np.array_split(np.arange(len(part.t)), cuts):
-            batches.setdefault(laid // BATCH, []).append(Run(part.t[rows], part.values[:, rows]))
+            batches.setdefault(laid // budgets.WINDOW_BATCH, []).append(Run(part.t[rows], part.values[:, rows]))
             laid += count // (stride * cuts) + WINDOW_DEGREE
     return [_batch(batch, variables, span, stride, noise) for batch in batches.values()]
 

@@ -1,44 +1,40 @@
 """A system as text, HTML, LaTeX and source code."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from symciper.algebra.notation import Column
 from symciper.algebra.terms import columns_in
-from symciper.dynamics.record import Variables
-from symciper.errors import InputError
-from symciper.export import notebook, rounding, text
-from symciper.export.c import C, _comment
-from symciper.export.code import Code
-from symciper.export.latex import Latex
+from symciper.dynamics.record import Motion
+from symciper.export import notebook, rounding
+from symciper.export.formats import text
+from symciper.export.formats.c import C, comment
+from symciper.export.formats.latex import Latex, check_width
+from symciper.export.formats.python import Python
 from symciper.export.latex_names import symbols
-from symciper.export.python import Python
-from symciper.model.model import Model
-
-WIDTH = 100
+from symciper.export.programs import Program
+from symciper.findings.evidence import Finding
 
 
-def plain(models: Sequence[Model], notes: Sequence[str]) -> str:
-    equations = "\n".join(text.wrapped(str(model), WIDTH) for model in models)
-    remarks = (textwrap.fill(f"Note: {text.printable(note)}", WIDTH, subsequent_indent=" " * 6) for note in notes)
-    return "\n\n".join(filter(None, [equations, "\n".join(remarks)]))
+def plain(findings: Sequence[Finding], notes: Sequence[str]) -> str:
+    equations = "\n".join(text.wrapped(text.equation(finding)) for finding in findings)
+    return "\n\n".join(filter(None, [equations, "\n".join(text.noted(notes))]))
 
 
-def html(models: Sequence[Model], notes: Sequence[str]) -> str:
-    return notebook._fragment(*map(notebook.equation, models), notebook.notes(notes))
+def html(findings: Sequence[Finding], notes: Sequence[str]) -> str:
+    return notebook.fragment(*map(notebook.equation, findings), notebook.notes(notes))
 
 
-def latex(variables: Variables, models: Sequence[Model], width: int | None) -> str:
-    if width is not None and not (isinstance(width, int | float) and width > 0):
-        raise InputError(f"width must be a number of characters above 0, or None for no breaks, not {width!r}.")
+def latex(motion: Motion, width: int | None) -> str:
+    check_width(width)
+    variables, findings = motion.variables, motion.findings
     names = list(dict.fromkeys([variables.time, *variables.states, *variables.controls]))
     written = dict(zip(names, symbols(names), strict=True))
     for state in variables.states if variables.order == 2 else ():
         written[state + "'"] = _leibniz(written[state], written[variables.time], 1)
     lines = []
-    for state, model in zip(variables.states, models, strict=True):
-        shown = rounding.rounded(model)
+    for state, finding in zip(variables.states, findings, strict=True):
+        shown = rounding.rounded(finding)
         writer = Latex(shown.notation, max(width - 10, width // 2) if width else float("inf"), hanging=True)
         writer.names = [written[name] for name in variables.inputs]
         lines.append(f"{_leibniz(written[state], written[variables.time], variables.order)} &= {writer.formula(shown)}")
@@ -65,7 +61,8 @@ class _Function(NamedTuple):
     purpose: str
 
 
-def _function(variables: Variables, models: Sequence[Model], name: str, language: type[Code]) -> _Function:
+def _function(motion: Motion, name: str, language: type[Program]) -> _Function:
+    variables, findings = motion.variables, motion.findings
     rates = [f"{state}_rate" for state in variables.states] if variables.order == 2 else []
     controls = [control for control in variables.controls if control != variables.time]
     timed = [] if variables.time in variables.controls else [variables.time]
@@ -74,7 +71,7 @@ def _function(variables: Variables, models: Sequence[Model], name: str, language
     names = dict(zip([*variables.inputs, *timed], code.names, strict=False))
     phase = code.names[: len(variables.phase)]
     passed_on = phase[len(variables.states) :]
-    read = columns_in([term for model in models for term in model._equation.terms])
+    read = columns_in([term for finding in findings for term in finding.equation.terms])
     given = f", given {', '.join(map(repr, controls))}" * bool(controls)
     return _Function(
         names[variables.time],
@@ -82,22 +79,22 @@ def _function(variables: Variables, models: Sequence[Model], name: str, language
         [names[control] for control in controls],
         code.names[-2],
         code.names[-1],
-        [*passed_on, *(code.formula(model._equation) for model in models)],
+        [*passed_on, *(code.formula(finding.equation) for finding in findings)],
         {*passed_on, *(code.names[index] for index in read)},
         f"The derivatives of {', '.join(map(repr, variables.phase))} by {variables.time!r}{given}. "
         "Written by symciper.",
     )
 
 
-def c(variables: Variables, models: Sequence[Model], name: str) -> str:
-    f = _function(variables, models, name, C)
+def c(motion: Motion, name: str) -> str:
+    f = _function(motion, name, C)
     size = len(f.phase)
     controls = "".join(f"double {control}, " for control in f.controls)
     spare = [argument for argument in (f.time, *f.controls) if argument not in f.used]
     lines = [
         "#include <math.h>",
         "",
-        _comment(f.purpose),
+        comment(f.purpose),
         f"void {name}(double {f.time}, const double {f.state}[{size}], {controls}double {f.rates}[{size}])",
         "{",
         *(f"    const double {own} = {f.state}[{index}];" for index, own in enumerate(f.phase) if own in f.used),
@@ -108,8 +105,8 @@ def c(variables: Variables, models: Sequence[Model], name: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def python(variables: Variables, models: Sequence[Model], name: str) -> str:
-    f = _function(variables, models, name, Python)
+def python(motion: Motion, name: str) -> str:
+    f = _function(motion, name, Python)
     lines = [
         "import numpy as np",
         "",

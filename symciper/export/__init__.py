@@ -1,1 +1,1 @@
-"""One module for each format that an equation can be taken to."""
+"""The ways to show an equation, or to take it elsewhere."""

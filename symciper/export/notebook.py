@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from symciper.export import tables, typeset
+from symciper.export import typeset
+from symciper.export.formats import tables
 from symciper.export.typeset import escaped
-from symciper.model.model import Model
-from symciper.model.result import Result
+from symciper.findings.evidence import Finding
+from symciper.findings.outcome import Outcome
 
 MAX_SUMMANDS, MAX_MODELS = 11, 12  # in a table's row, and in a notebook's table
 
@@ -25,28 +26,30 @@ STYLE = """
 """
 
 
-def model(model: Model) -> str:
-    return _fragment(equation(model), accuracy(model), notes(model.notes))
+def finding(finding: Finding) -> str:
+    return fragment(equation(finding), accuracy(finding), notes(finding.evidence.notes))
 
 
-def result(found: Result) -> str:
+def result(found: Outcome) -> str:
     best = found.best
-    near = [model for model in found.front if model.size <= best.size + 2]
+    near = [finding for finding in found.front if finding.size <= best.size + 2]
     spaced = near[:: -(-len(near) // MAX_MODELS)]
-    shown = [model for model in near if model in spaced or model is best]
-    return _fragment(equation(best), accuracy(best), choices(shown, best), outcome(found), notes(found.notes))
+    shown = [finding for finding in near if finding in spaced or finding is best]
+    return fragment(
+        equation(best), accuracy(best), choices(shown, best), outcome(found), notes(found.best.evidence.notes)
+    )
 
 
-def equation(model: Model) -> str:
-    return f'<p class="equation">{typeset.HTML.name(model.target)} = {_formula(model)}</p>'
+def equation(finding: Finding) -> str:
+    return f'<p class="equation">{typeset.HTML.name(finding.target)} = {_formula(finding)}</p>'
 
 
-def accuracy(model: Model) -> str:
-    rows = tables.counted(model.rows, "row")
-    return aside(f"RMSE {model.rmse:.4g} and R² {model.r2:.6g} on {rows}; {model.bits:,.1f} bits.".replace(" -", " −"))
+def accuracy(finding: Finding) -> str:
+    rmse, r2, rows = finding.evidence.rmse, finding.evidence.r2, tables.counted(finding.evidence.rows, "row")
+    return aside(f"RMSE {rmse:.4g} and R² {r2:.6g} on {rows}; {finding.bits:,.1f} bits.".replace(" -", " −"))
 
 
-def outcome(found: Result) -> str:
+def outcome(found: Outcome) -> str:
     stats, reason = found.stats, found.stop_reason.replace("_", " ")
     return aside(f"The search made {stats.generated:,} refinements and fitted {stats.fitted:,}. Stop reason: {reason}.")
 
@@ -55,23 +58,23 @@ def aside(sentence: str) -> str:
     return f'<p class="aside">{escaped(sentence)}</p>'
 
 
-def notes(sentences: Iterable[str]) -> str:
+def notes(sentences: Iterable[object]) -> str:
     items = "".join(f"<li>{escaped(sentence)}</li>" for sentence in sentences)
     return items and f"<ul>{items}</ul>"
 
 
-def choices(models: Sequence[Model], best: Model) -> str:
+def choices(findings: Sequence[Finding], best: Finding) -> str:
     """Return a table of models, with the chosen one marked."""
     rows = [
         (
-            str(model.size),
-            f"{model.rmse:.4g}",
-            "<b>chosen</b>" if model is best else typeset.signed(model.bits - best.bits),
-            _formula(model, MAX_SUMMANDS),
+            str(finding.size),
+            f"{finding.evidence.rmse:.4g}",
+            "<b>chosen</b>" if finding is best else typeset.signed(finding.bits - best.bits),
+            _formula(finding, MAX_SUMMANDS),
         )
-        for model in models
+        for finding in findings
     ]
-    chosen = models.index(best) if best in models else None
+    chosen = findings.index(best) if best in findings else None
     return table(("terms", "RMSE", "extra bits", "equation"), rows, words=3, chosen=chosen)
 
 
@@ -87,13 +90,13 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]], words: int, chosen
     return f'<div class="scroll"><table><thead>{line("th", head)}</thead><tbody>\n{body}</tbody></table></div>'
 
 
-def _formula(model: Model, most: int | None = None) -> str:
-    summands = typeset.summands(model, typeset.HTML)
+def _formula(finding: Finding, most: int | None = None) -> str:
+    summands = typeset.summands(finding, typeset.HTML)
     if most and len(summands) > most:
         summands = [*summands[:3], f"+ … ({len(summands) - 3} more)"]
     return " ".join(f'<span class="summand">{summand}</span>' for summand in summands)
 
 
-def _fragment(*parts: str) -> str:
+def fragment(*parts: str) -> str:
     # Without these two classes, a notebook would hand a name with dollar signs to MathJax.
     return f'<div class="symciper tex2jax_ignore mathjax_ignore"><style>{STYLE}</style>{"".join(parts)}</div>'

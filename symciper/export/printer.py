@@ -5,23 +5,25 @@ The walk is over terms and atoms, not over `Model.expr`, so terms keep their ord
 
 import abc
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 import sympy
 
-from symciper.algebra import shapes
+from symciper.algebra.equation import Equation, Summand
 from symciper.algebra.exact import Exact
-from symciper.algebra.language import ROOTS
-from symciper.algebra.notation import Column, Level
+from symciper.algebra.labels import Level
+from symciper.algebra.notation import Column
+from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape
 from symciper.algebra.terms import COMPOUND, Atom, Term, columns_in
-from symciper.model.equation import Equation, Summand
 
 SUM, PRODUCT, POWER, WHOLE = range(4)
 
-_ROOT_OF = {shape: denominator for denominator, shape in ROOTS.items()}
 _SCALED = sympy.Symbol("a")  # stands for k0*u0, and sorts before a phase
+
+# The formats by name: how each is written from a finding, and the one option that it takes, if any.
+FORMATS: dict[str, tuple[Callable[..., str], str | None]] = {}
 
 
 class Piece(NamedTuple):
@@ -118,19 +120,19 @@ class Printer(abc.ABC):
     def atom(self, atom: Atom) -> Piece:
         if atom.column == COMPOUND and (template := _with_scaled(atom.shape)) is not None:
             # The scale is the coefficient of its operand, so that it reads -500/T and not -500*1/T.
-            others = dict(zip(shapes.NUMBERS, map(self.number, atom.numbers), strict=False))
+            others = dict(zip(NUMBERS, map(self.number, atom.numbers), strict=False))
             return self._part(template, others | {_SCALED: self.term(atom.operands[0], atom.numbers[0])})
         if atom.column == COMPOUND:
             return self.shape(atom.shape, [self.term(operand) for operand in atom.operands], atom.numbers)
-        if atom.shape == "level":
-            return self.indicator(atom.column, (self.columns[atom.column].levels or ())[int(atom.numbers[0])])
+        if atom.level is not None:
+            return self.indicator(atom.column, (self.columns[atom.column].levels or ())[atom.level])
         variable = self.variable(atom.column)
-        return self._sum([variable, self.number(-atom.numbers[0])]) if atom.numbers else variable
+        return self._sum([variable, self.number(-atom.centre)]) if atom.centre else variable
 
-    def shape(self, shape: str, operands: Sequence[Piece], numbers: Sequence[float] = ()) -> Piece:
-        values = dict(zip(shapes.OPERANDS, operands, strict=False))
-        values |= dict(zip(shapes.NUMBERS, map(self.number, numbers), strict=False))
-        return self._part(shapes.template(shape), values)
+    def shape(self, shape: Shape, operands: Sequence[Piece], numbers: Sequence[float] = ()) -> Piece:
+        values = dict(zip(OPERANDS, operands, strict=False))
+        values |= dict(zip(NUMBERS, map(self.number, numbers), strict=False))
+        return self._part(shape.template, values)
 
     def fraction(self, above: list[Piece], below: list[Piece]) -> Piece:
         piece = self.over(self._product(above), self._product(below)) if below else self._product(above)
@@ -138,14 +140,11 @@ class Printer(abc.ABC):
 
     def _factor(self, atom: Atom, exponent: float) -> tuple[Piece, float]:
         """Return a base and its exponent. A power of a root, of a fitted power or of exp is written as one."""
-        if atom.shape == "exp(u0)":
-            return self.call("exp", self.term(atom.operands[0], Exact(Fraction(exponent)))), 1
-        if atom.shape in _ROOT_OF:
-            ratio = Fraction(exponent) / _ROOT_OF[atom.shape]
-        elif atom.shape == shapes.FITTED_POWER and isinstance(number := atom.numbers[0], Exact) and not number.pi:
-            ratio = Fraction(exponent) * number.ratio
-        else:
+        if atom.shape.absorbs:
+            return self.shape(atom.shape, [self.term(atom.operands[0], Exact(Fraction(exponent)))]), 1
+        if not isinstance(ratio := atom.shape.exponent(atom.numbers), Fraction):
             return self.atom(atom), exponent
+        ratio *= Fraction(exponent)
         base = self.term(atom.operands[0])
         if ratio.denominator <= 2:
             return base, float(ratio)
@@ -200,15 +199,15 @@ class Printer(abc.ABC):
 def _position(factor: tuple[Atom, float]) -> tuple[int, bool]:
     """Keep a power of a column among the columns, and functions after them."""
     atom = factor[0]
-    inner = atom.operands[0][0][0] if atom.shape in (shapes.FITTED_POWER, *_ROOT_OF) else atom
+    inner = atom if atom.shape.exponent(atom.numbers) is None else atom.operands[0][0][0]
     return inner.column, atom.column == COMPOUND
 
 
 @functools.lru_cache(maxsize=1024)
-def _with_scaled(shape: str) -> sympy.Expr | None:
+def _with_scaled(shape: Shape) -> sympy.Expr | None:
     """Return a shape as a function of k0*u0, if that is the only way in which it reads its operands."""
-    template = shapes.template(shape).xreplace({shapes.NUMBERS[0] * shapes.OPERANDS[0]: _SCALED})
-    return template if template.free_symbols - {shapes.NUMBERS[1]} == {_SCALED} else None
+    template = shape.template.xreplace({NUMBERS[0] * OPERANDS[0]: _SCALED})
+    return template if template.free_symbols - {NUMBERS[1]} == {_SCALED} else None
 
 
 def _size(piece: Piece) -> Piece:

@@ -9,12 +9,16 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from symciper.atomic import write_atomically
-from symciper.export import canvas, effects, lattice_file, notebook, plots, tables, typeset
-from symciper.export.scene import Scene
-from symciper.export.trail import Trail
+from symciper.export import notebook, typeset
+from symciper.export.formats import tables
+from symciper.export.pictures import canvas, effects, lattice_file, plots
+from symciper.export.pictures.scene import Scene
+from symciper.export.pictures.trail import Trail
+from symciper.export.rounding import rounded
 from symciper.export.typeset import escaped
-from symciper.model.model import Model
-from symciper.model.result import Result
+from symciper.findings.evidence import Finding
+from symciper.findings.outcome import Outcome
+from symciper.findings.statistics import places_in
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,11 +41,11 @@ img { display: block; width: 100%; break-inside: avoid; }
 """
 
 
-def write(found: Result, path: str | os.PathLike[str]) -> None:
+def write(found: Outcome, path: str | os.PathLike[str]) -> None:
     write_atomically(path, page(found))
 
 
-def page(found: Result) -> str:
+def page(found: Outcome) -> str:
     best, scene = found.best, Scene.of(found)
     title = f"An equation for {escaped(best.target)}"
     parts = [
@@ -53,7 +57,7 @@ def page(found: Result) -> str:
         notebook.equation(best),
         notebook.accuracy(best),
         notebook.outcome(found),
-        notebook.notes(found.notes),
+        notebook.notes(found.best.evidence.notes),
         "<h2>Fit</h2>",
         _plots({"The fit": lambda ax: plots.fit(ax, scene), "The residuals": lambda ax: plots.residuals(ax, scene)}),
         *_coefficients(best),
@@ -71,20 +75,20 @@ def page(found: Result) -> str:
     return "\n".join(filter(None, parts))
 
 
-def _coefficients(model: Model) -> list[str]:
-    summary = model.summary()
+def _coefficients(finding: Finding) -> list[str]:
+    summary = tables.statistics_of(finding, 0.95)
     rows = [
         [
-            tables.named(place, typeset.term(model._equation, place.term, typeset.HTML)),
+            tables.named(place, typeset.term(finding.equation, place.term, typeset.HTML)),
             *(escaped(cell).replace("-", "−") for cell in tables.cells(row)[1:]),
         ]
-        for row, place in zip(summary.rows, summary._places, strict=True)
+        for row, place in zip(summary.rows, places_in(rounded(finding)), strict=True)
     ]
     return [
         "<h2>Coefficients</h2>",
         notebook.table(tables.heads(summary), rows, words=0) if rows else "",
         *(notebook.aside(f"{line}.") for line in tables.statistics(summary)),
-        notebook.notes(note for note in summary.notes if note not in model.notes),
+        notebook.notes(note for note in summary.notes if note not in map(str, finding.evidence.notes)),
     ]
 
 

@@ -2,20 +2,20 @@
 
 import math
 
+from symciper.algebra.equation import Equation
 from symciper.algebra.exact import Exact
-from symciper.model.equation import Equation
-from symciper.model.model import Model
+from symciper.findings.evidence import Finding
 
 LEAST_DIGITS = 4
 SHARE_OF_ERROR = 0.01
 
 
-def rounded(model: Model) -> Equation:
+def rounded(finding: Finding) -> Equation:
     """Return a model's equation with numbers whose rounding moves it by under 1% of its own error.
 
     Each keeps at least four significant digits, so no term is hidden. Terms that nearly cancel get more.
     """
-    equation, evidence = model._equation, model._evidence
+    equation, evidence = finding.equation, finding.evidence
     size = max(abs(evidence.low[-1]), abs(evidence.high[-1]))
     allowed = max(SHARE_OF_ERROR * evidence.rmse, 1e-13 * size) / math.sqrt(max(len(evidence.reach), 1))
     tolerances = [allowed / reach if reach else math.inf for reach in evidence.reach.tolist()]

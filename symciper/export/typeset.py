@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 import sympy
 
+from symciper.algebra.equation import Equation
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.terms import Term
-from symciper.export import text
+from symciper.export.formats import text
 from symciper.export.rounding import rounded
-from symciper.model.equation import Equation
-from symciper.model.model import Model
+from symciper.findings.evidence import Finding
 
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _TOKEN = re.compile(
@@ -52,14 +52,15 @@ UNICODE = Script(text.printable, _raised)
 HTML = Script(lambda name: f"<var>{escaped(name)}</var>", lambda power: f"<sup>{power.replace('-', '−')}</sup>")
 
 
-def summands(model: Model, script: Script) -> list[str]:
+def summands(finding: Finding, script: Script) -> list[str]:
     """Return the right-hand side, in the pieces between which a line may break.
 
     >>> import symciper
-    >>> summands(symciper.fit({"x": [1, 2, 3]}, [1e-9, -5e-9, -15e-9], "x^2"), UNICODE)
+    >>> from symciper.model.model import finding_of
+    >>> summands(finding_of(symciper.fit({"x": [1, 2, 3]}, [1e-9, -5e-9, -15e-9], "x^2")), UNICODE)
     ['3×10⁻⁹', '− 2×10⁻⁹·x²']
     """
-    equation = rounded(model)
+    equation = rounded(finding)
     pieces = text.wrapped(text.formula(_anonymous(equation)), 0).splitlines()
     return [_restyled(piece.strip(), equation.notation.columns, script) for piece in pieces]
 

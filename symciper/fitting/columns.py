@@ -2,15 +2,17 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import sympy
 
-from symciper.algebra import shapes
 from symciper.algebra.terms import COMPOUND, ONE, TARGET, Atom, Term
 from symciper.arrays import Floats
 from symciper.data.block import Block
+from symciper.noise.likelihood import Noise
+from symciper.noise.normal import ABSOLUTE
 
 CACHE_BYTES = 64 << 20
 
@@ -23,23 +25,18 @@ class Recipe:
     ----------
     scales
         What each atom is divided by, so that no product overflows. They are powers of 4, so no digit is lost.
-    relative
-        Whether a row's error bar is the size of its target.
     typical_error
         The geometric mean of the error bars. Weights are taken relative to it, which puts the Jacobian of
-        the weighting into the residual sum of squares.
+        the weighting into the misfit.
     """
 
     scales: dict[Atom, float] = field(default_factory=dict)
-    relative: bool = False
+    noise: Noise = ABSOLUTE
     typical_error: float = 1.0
 
     def scale(self, term: Term) -> float:
         """Return what a term's column was divided by."""
         return float(math.prod(np.float64(self.scales.get(atom, 1.0)) ** exponent for atom, exponent in term))
-
-    def error_bars(self, block: Block) -> Floats | None:
-        return np.abs(block.target) if self.relative else block.sigma
 
 
 class Columns:
@@ -52,11 +49,11 @@ class Columns:
     def __init__(self, block: Block, recipe: Recipe) -> None:
         self.block, self.recipe = block, recipe
         self.samples = block.inputs.shape[1]
-        self._cache: dict[Term | Atom, Floats] = {}
+        self._cache: dict[object, Floats] = {}
         self.window_squares: dict[tuple[Term, ...], dict[Term, Floats]] = {}  # by factors and stem: parents share them
         self._room = max(64, CACHE_BYTES // (8 * max(self.samples, 1)))
         self.root = None if block.counts is None else np.sqrt(block.counts)
-        if (bars := recipe.error_bars(block)) is not None:
+        if (bars := recipe.noise.error_bars(block)) is not None:
             self.root = recipe.typical_error / bars * (1.0 if self.root is None else self.root)
 
     @functools.cached_property
@@ -83,6 +80,13 @@ class Columns:
             values = self._keep(term, self._product(term, [self.atom(atom) for atom, _ in term]))
         return values
 
+    def operand(self, term: Term) -> Floats:
+        """Return a term's values in the user's units."""
+        values = self._cache.get((None, term))
+        if values is None:
+            values = self._keep((None, term), self._product(term, [self.unscaled(atom) for atom, _ in term]))
+        return values
+
     def atom(self, atom: Atom) -> Floats:
         values = self._cache.get(atom)
         if values is None:
@@ -92,28 +96,44 @@ class Columns:
 
     def unscaled(self, atom: Atom) -> Floats:
         if atom.column == COMPOUND:
-            return shapes.compiled(atom.shape, len(atom.operands), len(atom.numbers))(*self.arguments(atom))
+            return atom.shape.value(*map(self.operand, atom.operands), *atom.numbers)
         if atom == TARGET:
             return self.block.target
         values: Floats = self.block.inputs[atom.column]
-        if atom.shape == "level":
-            return np.asarray(values == atom.numbers[0], dtype=float)
-        return values - atom.numbers[0] if atom.numbers else values
-
-    def arguments(self, atom: Atom) -> list[Floats | float]:
-        """Return what a compound atom's shape is called with."""
-        operands = [self._product(term, [self.unscaled(inner) for inner, _ in term]) for term in atom.operands]
-        return [*operands, *atom.numbers]
+        if atom.level is not None:
+            return np.asarray(values == atom.level, dtype=float)
+        return values - atom.centre if atom.centre else values
 
     def _product(self, term: Term, bases: list[Floats]) -> Floats:
-        if term == ONE:
-            return np.ones(self.samples)
-        exponents = [exponent for _, exponent in term]
-        order = sorted(range(len(term)), key=exponents.__getitem__)  # so that a*b^2 and a^2*b share a function
-        return shapes.monomial(tuple([exponents[i] for i in order]))(*[bases[i] for i in order])
+        return np.ones(self.samples) if term == ONE else multiplied(bases, [exponent for _, exponent in term])
 
-    def _keep(self, key: Term | Atom, values: Floats) -> Floats:
+    def _keep(self, key: object, values: Floats) -> Floats:
         if len(self._cache) >= self._room:
             self._cache.clear()
         self._cache[key] = values
         return values
+
+
+def multiplied(bases: Sequence[Floats], exponents: Sequence[float]) -> Floats:
+    """Return the product of some powers.
+
+    >>> multiplied([3.0, 5.0], [2, 1])
+    45.0
+    """
+    order = sorted(range(len(bases)), key=exponents.__getitem__)  # so that a*b^2 and a^2*b share a function
+    return _monomial(tuple([exponents[i] for i in order]))(*[bases[i] for i in order])
+
+
+@functools.lru_cache(maxsize=4096)
+def _monomial(exponents: tuple[float, ...]) -> Callable[..., Floats]:
+    factors: list[sympy.Expr] = []
+    bases = sympy.symbols(f"u:{len(exponents)}")
+    for base, exponent in zip(bases, exponents, strict=True):
+        # NumPy multiplies ten times faster than it raises to a power.
+        whole, half = divmod(abs(exponent), 1)
+        parts = [base] * int(whole) + [base ** sympy.Rational(half)] * bool(half)
+        factors += parts if exponent > 0 else [sympy.Pow(part, -1, evaluate=False) for part in parts]
+    function: Callable[..., Floats] = sympy.lambdify(
+        bases, sympy.Mul(*factors, evaluate=False), "numpy", docstring_limit=0
+    )
+    return function

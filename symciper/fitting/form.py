@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 
 from symciper.algebra.alphabet import Alphabet
+from symciper.algebra.equation import Equation
 from symciper.algebra.links import IDENTITY, Link
-from symciper.algebra.terms import TARGET, Atom, Structure, atoms_in, is_fitted
+from symciper.algebra.terms import TARGET, Structure, fitted_atoms, in_denominator
 from symciper.arrays import Floats
+from symciper.noise.likelihood import Noise
+from symciper.noise.normal import ABSOLUTE
 
 
 @dataclass(frozen=True)
@@ -16,8 +19,6 @@ class Form:
     ----------
     intercept
         Whether equations have a constant, or None to let the score decide for each.
-    relative
-        Whether errors are taken to be in proportion to the target.
     bits
         The code for the choice of this form, which makes the scores of different forms comparable.
     """
@@ -25,51 +26,60 @@ class Form:
     alphabet: Alphabet
     intercept: bool | None = True
     link: Link = IDENTITY
-    relative: bool = False
+    noise: Noise = ABSOLUTE
     bits: float = 0.0
+
+    @property
+    def direct(self) -> bool:
+        """Whether the errors are linear in the numerator's coefficients."""
+        return self.link == IDENTITY and self.noise.errors is None
 
     @property
     def linear(self) -> bool:
         """Whether every structure is fitted by one linear solve."""
-        return self.link == IDENTITY and not self.alphabet.families and TARGET not in self.alphabet.letters
+        return self.direct and not self.alphabet.families and TARGET not in self.alphabet.letters
+
+    def is_linear(self, structure: Structure) -> bool:
+        return self.linear or (self.direct and not any(map(in_denominator, structure)) and not fitted_atoms(structure))
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A structure with its least-squares numbers.
+    """An equation with the best numbers that the rows allow, all of which they can tell apart.
 
     Attributes
     ----------
-    coefficients
-        One for each term, in the problem's scaled atoms.
-    intercept
-        The constant, or None if there is none.
-    rss
-        The weighted residual sum of squares.
+    equation
+        Its coefficients are for the problem's scaled atoms.
+    misfit
+        The sum of the squares of its weighted errors.
     factor, columns
-        These columns of ``factor`` have the same cross products as the derivatives of the fit by its
-        constant (always first), its coefficients and its fitted numbers.
+        These columns of ``factor`` have the same cross products as the errors' derivatives by a constant,
+        whether or not there is one, and then by the equation's other numbers.
     hides_constant
         Whether the terms add up to a constant, as all levels of a category do, where one could have been written.
     """
 
-    terms: Structure
-    coefficients: Floats
-    intercept: float | None
-    rss: float
+    equation: Equation
+    misfit: float
     factor: Floats
     columns: list[int]
     hides_constant: bool = False
 
     @property
-    def fitted_atoms(self) -> list[Atom]:
-        return fitted_atoms(self.terms)
+    def terms(self) -> Structure:
+        return self.equation.terms
+
+    @property
+    def has_constant(self) -> bool:
+        return self.equation.intercept is not None
 
     @property
     def parameters(self) -> int:
         """The number of fitted numbers other than the constant."""
         return len(self.columns) - 1
 
-
-def fitted_atoms(terms: Structure) -> list[Atom]:
-    return [atom for atom in atoms_in(terms) if is_fitted(atom)]
+    @property
+    def design(self) -> Floats:
+        """The factor's column for each of the equation's numbers."""
+        return self.factor[:, self.columns[not self.has_constant :]]

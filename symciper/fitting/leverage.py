@@ -3,6 +3,8 @@
 It costs no pass: a large table is judged by its sample, its columns' ranges and the fit's own factor.
 """
 
+import functools
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +15,7 @@ from symciper.data.block import Block
 from symciper.data.table import Table
 from symciper.fitting.columns import Columns
 from symciper.fitting.form import Fit
-from symciper.fitting.linear import norms
-from symciper.fitting.polish import own_factor
+from symciper.fitting.linear import norms, upper
 from symciper.fitting.problem import Problem
 from symciper.fitting.tangent import Tangent
 
@@ -29,13 +30,14 @@ class Leaning:
 
     def __init__(self, problem: Problem, fit: Fit) -> None:
         self.problem, self.fit, self.counts = problem, fit, problem.table.sample.weights
-        self.near = Tangent(problem.sample, problem.point(fit))
-        self.far = Tangent(Columns(_stretched(problem.table), problem.recipe), problem.point(fit))
+        self.near = Tangent(problem.sample, fit.equation)
+        self.far = Tangent(Columns(_stretched(problem.table), problem.recipe), fit.equation)
         self.residual, self.basis = self.near.residual(), self._whitened(self.near)
         self.ratio = problem.rows / self.counts.sum()
 
+    @functools.cached_property
     def inflation(self) -> float:
-        """Return a cautious factor by which the squared error grows on new rows. It is 1 if all rows weigh alike.
+        """A cautious factor by which the squared error grows on new rows. It is 1 if all rows weigh alike.
 
         It joins three signs: errors that grow when their row is left out, the variance of the predictions
         farther out, and how much faster the equation leaves a plane there.
@@ -46,8 +48,13 @@ class Leaning:
         beyond = (np.square(self._whitened(self.far)).sum() - np.square(self.basis).sum()) / self.problem.rows
         return float(max(left_out, 1) * (1 + max(beyond, 0)) * (1 + max(self._curving(), 0)) ** CURVE_WEIGHT)
 
-    def heavy_tailed_bits(self) -> float:
-        """Return what the errors cost under Student's t and a robust refit, less what they cost as normal ones.
+    @property
+    def inflation_bits(self) -> float:
+        return self.problem.rows / 2 * math.log2(self.inflation)
+
+    @functools.cached_property
+    def tail_bits(self) -> float:
+        """What the errors cost under Student's t and a robust refit, less what they cost as normal ones.
 
         Under it a term earns little by fitting a few wild rows.
         """
@@ -64,7 +71,7 @@ class Leaning:
 
     def _whitened(self, at: Tangent) -> Floats:
         """Return the rows in a basis that is orthonormal over the whole table."""
-        factor, design = own_factor(self.fit), at.columns.mix(at.jacobian()[self.fit.intercept is None :])
+        factor, design = upper(self.fit.design), at.columns.mix(at.jacobian())
         sizes = norms(factor)
         return np.asarray((design.T / sizes) @ np.linalg.inv(factor / sizes))
 
@@ -78,7 +85,7 @@ class Leaning:
             np.square(at.columns.mix(at.value) - flat @ slopes).sum()
             for at, flat in ((self.near, near), (self.far, far))
         )
-        return float((there - here) / (self.ratio * here + self.fit.rss))
+        return float((there - here) / (self.ratio * here + self.fit.misfit))
 
 
 def _stretched(table: Table) -> Block:

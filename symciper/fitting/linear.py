@@ -1,13 +1,14 @@
 """Linear least squares, on a triangular factor that stands in for the rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from symciper.algebra.equation import Equation
 from symciper.algebra.terms import ONE, Structure, Term
 from symciper.arrays import Floats
 from symciper.fitting.columns import Columns
-from symciper.fitting.form import Fit
+from symciper.fitting.form import Fit, Form
 
 RCOND = 1e-12  # columns of unit norm that come nearer than this to dependence cannot be told apart
 WELL_SEPARATED = 1e-3
@@ -53,8 +54,8 @@ def norms(matrix: Floats) -> Floats:
     return np.asarray(np.sqrt(np.einsum("ij,ij->j", matrix, matrix)))
 
 
-def solve(terms: Structure, factor: Floats, columns: list[int], intercept: bool | None) -> Iterator[Fit]:
-    """Yield the fits with and without a constant, as far as they are wanted and their terms can be told apart.
+def solve(form: Form, terms: Structure, factor: Floats, columns: list[int], intercept: bool | None) -> list[Fit]:
+    """Return the fits with and without a constant, as far as they are wanted and their terms can be told apart.
 
     The factor's first column is the constant and its last the target. One call of ``lstsq`` serves both
     fits: the constant is fitted to what the terms leave of it and of the target.
@@ -62,19 +63,18 @@ def solve(terms: Structure, factor: Floats, columns: list[int], intercept: bool 
     design, wanted = factor[:, columns[1:]], factor[:, [-1, 0]]
     sizes = norms(design)
     if not (sizes > 0).all():
-        return
+        return []
     solution, _, rank, _ = np.linalg.lstsq(design / sizes, wanted, rcond=RCOND)
     if rank < len(terms):
-        return
+        return []
     solution /= sizes[:, None]
     residual, spare = (wanted - design @ solution).T
     room = float(spare @ spare)
     spanned = room <= (RCOND * factor[0, 0]) ** 2
-    if intercept is not False and not spanned:
-        constant = float(spare @ residual) / room
-        left = residual - constant * spare
-        yield Fit(terms, solution[:, 0] - constant * solution[:, 1], constant, float(left @ left), factor, columns)
-    if not intercept:
-        yield Fit(
-            terms, solution[:, 0], None, float(residual @ residual), factor, columns, spanned and intercept is None
-        )
+    constants = [] if intercept is False or spanned else [float(spare @ residual) / room]
+    fits = []
+    for constant in constants if intercept else [*constants, None]:
+        coefficients, left = solution[:, 0] - (constant or 0) * solution[:, 1], residual - (constant or 0) * spare
+        equation = Equation(form.alphabet.notation, terms, tuple(coefficients.tolist()), constant, form.link)
+        fits.append(Fit(equation, float(left @ left), factor, columns, spanned and intercept is None))
+    return fits

@@ -4,10 +4,14 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
+from symciper import budgets
+from symciper.algebra.equation import Equation
+from symciper.algebra.links import IDENTITY
 from symciper.algebra.refinement import Grid
 from symciper.algebra.terms import COMPOUND, ONE, TARGET, Atom, Structure, Term, power
 from symciper.arrays import Floats
@@ -19,7 +23,7 @@ from symciper.fitting.columns import Columns, Recipe
 from symciper.fitting.form import Fit, Form
 from symciper.fitting.products import CrossProducts, Family, block_products, families, residual_products
 from symciper.fitting.screen import Geometry, geometry
-from symciper.fitting.tangent import Point, Tangent
+from symciper.fitting.tangent import Tangent
 
 T = TypeVar("T")
 
@@ -48,16 +52,13 @@ class Problem:
     def __init__(self, table: Table, form: Form, check: Callable[[], None] = carry_on, guided: bool = False) -> None:
         self.table, self.form, self.check = table, form, check
         self.rows = table.weight
-        self.recipe = Recipe(_scales(table, form), form.relative)
+        self.recipe = Recipe(_scales(table, form), form.noise)
         self._whole: Columns | None = None
-        if form.relative and table.zero_target:
-            raise InputError(
-                f"{table.notation.target!r} is 0 in some rows, where a relative error means nothing. "
-                'Pass noise="absolute", or error bars as sigma.'
-            )
-        if form.relative or table.sample.sigma is not None:
+        if fault := form.noise.fault(table):
+            raise InputError(fault)
+        if form.noise.error_bars(table.sample) is not None:
             typical = math.exp(self.reduce(_log_error_bars, operator.add) / table.weight)
-            self.recipe = Recipe(self.recipe.scales, form.relative, typical)
+            self.recipe = Recipe(self.recipe.scales, form.noise, typical)
         self.sample = Columns(table.sample, self.recipe)
         self._whole = self.sample if table.complete else None
         self._guided = guided and not table.complete
@@ -73,9 +74,6 @@ class Problem:
         with np.errstate(all="ignore"):
             return work(self._whole, *arguments)
 
-    def point(self, fit: Fit) -> Point:
-        return Point(fit.terms, fit.coefficients, fit.intercept, self.form.link)
-
     def factor(self, terms: Sequence[Term]) -> tuple[dict[Term, int], Floats]:
         """Return a triangular factor of the constant, at least these terms and the target, and their places."""
         if self._factor is None or not all(term in self._factor[0] for term in terms):
@@ -85,20 +83,36 @@ class Problem:
 
     @functools.cached_property
     def total(self) -> float:
-        """The weighted sum of squares of the target about its mean."""
+        """The misfit of the constant alone."""
+        if self.form.noise.errors:
+            alone = Problem(self.table, replace(self.form, intercept=True, link=IDENTITY), self.check)
+            return alone.fit([()])[0][0].misfit
         return float(np.square(self.factor(())[1][1:, -1]).sum())
 
-    def fit(self, structures: Sequence[Structure], starts: Sequence[Point | None] = ()) -> list[list[Fit]]:
+    def scatter(self, fit: Fit) -> float:
+        """Return the root mean square of a fit's weighted errors."""
+        return math.sqrt(fit.misfit / self.rows)
+
+    def explains(self, fit: Fit) -> bool:
+        """Whether a fit accounts for most of the target."""
+        return fit.misfit < self.total / 2
+
+    def is_credible(self, fit: Fit) -> bool:
+        return self.form.noise.is_credible(self.scatter(fit) / self.recipe.typical_error)
+
+    def fit(self, structures: Sequence[Structure], starts: Sequence[Equation | None] = ()) -> list[list[Fit]]:
         """Fit structures, each with and without a constant as the form allows. An unfit one gets no fits.
 
         Where a fit has to iterate, it sets out from the structure's entry in ``starts``.
         """
-        direct = [s for s in structures if self.form.linear or nonlinear.is_linear(s, self.form.link)]
+        direct = [s for s in structures if self.form.is_linear(s)]
         places, factor = self.factor(list(dict.fromkeys(t for s in direct for t in s))) if direct else ({}, np.empty(0))
-        fits = {s: list(linear.solve(s, factor, [0, *map(places.__getitem__, s)], self.form.intercept)) for s in direct}
-        rest = [(s, starts[index] if starts else None) for index, s in enumerate(structures) if s not in fits]
-        if rest:
-            fits.update(zip((s for s, _ in rest), nonlinear.fit(self, rest), strict=True))
+        form, sets_out = self.form, dict(zip(structures, starts, strict=False))
+        fits = {s: linear.solve(form, s, factor, [0, *map(places.__getitem__, s)], form.intercept) for s in direct}
+        rest = [structure for structure in structures if structure not in fits]
+        fits.update(
+            zip(rest, nonlinear.answered(self, [nonlinear.fits(self, s, sets_out.get(s)) for s in rest]), strict=True)
+        )
         return [fits[structure] for structure in structures]
 
     def geometries(self, parents: Sequence[Fit], grids: Sequence[Grid]) -> Iterable[Geometry]:
@@ -106,7 +120,7 @@ class Problem:
         pairs = list(zip(parents, grids, strict=True))
         if self._guided:
             factors = self.form.alphabet.factors
-            requests = [(self.point(fit), families(grid.stems, factors)) for fit, grid in pairs]
+            requests = [(fit.equation, families(grid.stems, factors)) for fit, grid in pairs]
             exact = self.reduce(_residual_products, _add_each, requests, factors)
             return [self._scaled_up(*pair, cr) for pair, cr in zip(pairs, exact, strict=True)]
         self.check()
@@ -117,19 +131,19 @@ class Problem:
 
     def losses(self, fits: Sequence[Fit], loss: Callable[[Floats], Floats], floor: float) -> Floats:
         """Sum a function of each fit's standardised residuals over the rows. Those at the floor count as 0."""
-        return self.reduce(_losses, operator.add, list(map(self.point, fits)), loss, self.unit**0.5, floor**0.5)
+        return self.reduce(_losses, operator.add, [fit.equation for fit in fits], loss, self.unit**0.5, floor**0.5)
 
     def sweep(self, fit: Fit, covered: int, most: float) -> list[Term]:
         """Return monomials that a fit's residual points to, if degrees above ``covered`` are within reach."""
         atoms = [atom for atom in self.form.alphabet.letters if 0 <= atom.column < COMPOUND]
-        rows, small = (len(self.table.sample), sweep.SMALL) if self.table.complete else (self.table.rows, 0)
+        rows, small = (len(self.table.sample), budgets.SWEEP_MONOMIALS) if self.table.complete else (self.table.rows, 0)
         degree = int(min(sweep.reach(len(atoms), rows, small), most))
-        if degree <= covered or not atoms or not fit.rss or self.table.sample.windows is not None:
+        if degree <= covered or not atoms or not fit.misfit or self.table.sample.windows is not None:
             return []
         values = self.sample.stack([power(atom) for atom in atoms])
         middle, spread = values.mean(axis=1, keepdims=True), values.std(axis=1, keepdims=True)
-        arguments = self.point(fit), atoms, middle, np.where(spread, spread, 1), degree
-        sums = self.reduce(sweep.block_sweep, operator.add, *arguments, math.sqrt(fit.rss / self.rows))
+        arguments = fit.equation, atoms, middle, np.where(spread, spread, 1), degree
+        sums = self.reduce(sweep.block_sweep, operator.add, *arguments, self.scatter(fit))
         return sweep.strongest(sums, atoms, degree, 0 if self.table.complete else 2 * math.log(self.rows))
 
     def _compute_products(self, *wanted: Any) -> Floats:
@@ -137,8 +151,8 @@ class Problem:
 
     def _keeps_constant(self, fit: Fit) -> bool:
         """Whether to screen with the constant: a refinement may want it back even if its parent does not."""
-        if fit.intercept is not None or self.form.intercept is False:
-            return fit.intercept is not None
+        if fit.has_constant or self.form.intercept is False:
+            return fit.has_constant
         factor = linear.triangle(fit.factor[:, [*fit.columns[1:], 0]].T)
         return len(factor) == factor.shape[1] and bool(abs(factor[-1, -1]) > 1e-6 * abs(fit.factor[0, 0]))
 
@@ -149,8 +163,8 @@ class Problem:
 
     def _tangent_geometry(self, fit: Fit, grid: Grid, constant: bool) -> Geometry:
         """Work the geometry out on the sample, with the fit's residual in the place of the target."""
-        tangent, skip = Tangent(self.sample, self.point(fit)), 0 if constant else 1
-        rows = np.vstack([self.sample.mix(tangent.jacobian()[skip:]), tangent.residual()])
+        tangent, skip = Tangent(self.sample, fit.equation), 0 if constant else 1
+        rows = np.vstack([self.sample.mix(tangent.jacobian(constant)), tangent.residual()])
         factor = np.zeros((len(rows), len(rows)))
         factor[: min(rows.shape)] = linear.triangle(rows)
         # A term can be absent from the sample, as a rare level is. Half a row of it keeps the factor regular.
@@ -163,14 +177,16 @@ class Problem:
             cross,
             tangent.squares(grid.stems, grid.factors),
         )
-        return found._replace(beta=found.beta + fit.coefficients)
+        return found._replace(beta=found.beta + fit.equation.coefficients)
 
     def _scaled_up(self, fit: Fit, grid: Grid, cr: Floats) -> Geometry:
         """Join the sample's geometry to the cross products with the residual on all rows."""
-        found = self._tangent_geometry(fit, grid, fit.intercept is not None)
+        found = self._tangent_geometry(fit, grid, fit.has_constant)
         ratio = self.rows / self.table.sample.weights.sum()
         d = np.where(found.doubt > 0, found.d, 0.5) * ratio
-        return Geometry(fit.rss, fit.coefficients, found.h / ratio, found.u, d, cr, 1e4 * ratio * found.doubt)
+        return Geometry(
+            fit.misfit, np.array(fit.equation.coefficients), found.h / ratio, found.u, d, cr, 1e4 * ratio * found.doubt
+        )
 
 
 def _on(work: Callable[..., T], recipe: Recipe, arguments: tuple[Any, ...], block: Block) -> T:
@@ -183,24 +199,24 @@ def _add_each(left: list[Floats], right: list[Floats]) -> list[Floats]:
 
 
 def _residual_products(
-    columns: Columns, requests: list[tuple[Point, list[Family]]], factors: Structure
+    columns: Columns, requests: list[tuple[Equation, list[Family]]], factors: Structure
 ) -> list[Floats]:
-    return [residual_products(Tangent(columns, point), stems, factors) for point, stems in requests]
+    return [residual_products(Tangent(columns, equation), stems, factors) for equation, stems in requests]
 
 
 def _losses(
-    columns: Columns, points: list[Point], loss: Callable[[Floats], Floats], spread: float, floor: float
+    columns: Columns, equations: list[Equation], loss: Callable[[Floats], Floats], spread: float, floor: float
 ) -> Floats:
     counts, totals = columns.block.weights, []
-    for point in points:
-        errors = Tangent(columns, point).residual()
+    for equation in equations:
+        errors = Tangent(columns, equation).residual()
         errors = errors if columns.block.counts is None else errors / np.sqrt(counts)
         totals.append(loss(np.where(np.abs(errors) > floor, errors / spread, 0.0)) @ counts)
     return np.array(totals)
 
 
 def _log_error_bars(columns: Columns) -> float:
-    bars = columns.recipe.error_bars(columns.block)
+    bars = columns.recipe.noise.error_bars(columns.block)
     return 0.0 if bars is None else float(np.log(bars) @ columns.block.weights)
 
 
@@ -218,10 +234,11 @@ def _scales(table: Table, form: Form) -> dict[Atom, float]:
 def _magnitudes(sample: Columns, table: Table) -> tuple[float, float]:
     """Return the target's variance, and the mean square of its round-off."""
     target, counts = sample.block.target, sample.block.weights
-    weights = counts if sample.root is None or sample.recipe.relative else sample.root**2
+    proportional = sample.recipe.noise.proportional
+    weights = counts if sample.root is None or proportional else sample.root**2
     square = float(sample.target @ sample.target) / counts.sum()
     variance = float(weights @ (target - np.average(target, weights=weights)) ** 2) / counts.sum()
     if not table.complete and 0 < table.scatter < math.inf:  # or bits would change with the columns that are read
-        variance = table.scatter / table.weight * (1 if sample.recipe.relative else sample.recipe.typical_error**2)
+        variance = table.scatter / table.weight * (1 if proportional else sample.recipe.typical_error**2)
     floor = max(square * max(2 * table.rounding, 1e-14) ** 2, variance * 1e-24, 1e-300)
     return max(variance, floor), floor

@@ -53,9 +53,8 @@ def families(stems: Sequence[Term], factors: Sequence[Term]) -> list[Family]:
 
 def residual_products(tangent: Tangent, stems: Sequence[Family], factors: Sequence[Term]) -> Floats:
     """Return `Tangent.cross` of the residual. The stems' columns are never all at hand, and so stay in cache."""
-    gain, plain = tangent.gain(), tangent.stack(factors)
-    pulled = tangent.columns.back(tangent.residual())
-    across = (plain * (pulled if gain is None else pulled * gain)).T
+    plain = tangent.stack(factors)
+    across = (plain * tangent.gained(tangent.columns.back(tangent.residual()))).T
     sums = np.empty((sum(len(family.rows) for family in stems), len(factors)))
     for family in stems:
         down = plain[family.factors] if family.factors else np.ones((1, len(across)))

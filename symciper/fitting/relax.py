@@ -1,27 +1,24 @@
 """Relaxation: let an equation's exponents vary continuously, fit them, and round them again.
 
-The derivative of a term t by the exponent of x is t·log x, so a few damped Gauss-Newton steps move every
+The derivative of a term t by the exponent of x is t·log x, so a few steps of the solver move every
 exponent at once. This only proposes structures, so it works on a part of the sample.
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from symciper.algebra import shapes
-from symciper.algebra.language import ROOTS
+from symciper import budgets
+from symciper.algebra.equation import Equation
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.terms import ONE, Atom, Term, atoms_in, in_denominator, is_fitted, multiply
 from symciper.arrays import Floats
-from symciper.fitting.columns import Columns
-from symciper.fitting.tangent import Point
+from symciper.fitting.columns import Columns, multiplied
+from symciper.fitting.linear import upper
+from symciper.fitting.solver import Solver
 
-MAX_STEPS = 20
 PRIOR = 3.0  # exponents that the rows say nothing about are taken to be of this size
-
-_ROOT_OF = {shape: denominator for denominator, shape in ROOTS.items()}
 
 Rounding = Callable[[Atom, float, float], tuple[float, Term]]
 
@@ -40,12 +37,12 @@ class Logs:
         """Return the exponents of the variables in a term, and its other factors."""
         exponents, rest = np.zeros(len(self.atoms)), []
         for atom, exponent in term:
-            inner = atom.operands[0][0][0] if atom.shape in (shapes.FITTED_POWER, *_ROOT_OF) else atom
-            if inner not in self.atoms:
-                rest.append((atom, exponent))
+            share = atom.shape.exponent(atom.numbers)
+            inner = atom if share is None else atom.operands[0][0][0]
+            if inner in self.atoms:
+                exponents[self.atoms.index(inner)] += exponent * float(1 if share is None else share)
             else:
-                share = 1 if inner == atom else atom.numbers[0] if atom.numbers else 1 / _ROOT_OF[atom.shape]
-                exponents[self.atoms.index(inner)] += exponent * share
+                rest.append((atom, exponent))
         return exponents, tuple(rest)
 
     def monomial(self, exponents: Floats) -> Floats:
@@ -56,36 +53,19 @@ class Logs:
         return float(np.exp(exponents @ self.means) * np.prod(self.signs ** np.round(exponents)))
 
 
-class State(NamedTuple):
-    numbers: Floats
-    residual: Floats
-    jacobian: Callable[[], Floats]
-
-    @property
-    def rss(self) -> float:
-        rss = float(self.residual @ self.residual)
-        return rss if math.isfinite(rss) else math.inf
-
-
 class Relaxation:
     """An equation whose terms, and whose scaled atoms' operands, are products of any real powers.
 
     Its numbers are the constant, the coefficients, the scaled atoms' own numbers, and then a row of
     exponents for each term and each scaled atom.
-
-    Attributes
-    ----------
-    held
-        Whether the operands' exponents stay as they are. Free, they can trade against the terms' so nearly
-        that none is fixed well enough to round.
     """
 
-    def __init__(self, logs: Logs, point: Point, bends: dict[Term, Floats] | None = None, held: bool = False) -> None:
-        self.logs, self.point, self.held, columns = logs, point, held, logs.columns
-        exponents, self.rests = map(list, zip(*map(logs.split, point.terms), strict=True))
+    def __init__(self, logs: Logs, equation: Equation, bends: dict[Term, Floats] | None = None) -> None:
+        self.logs, self.equation, columns = logs, equation, logs.columns
+        exponents, self.rests = map(list, zip(*map(logs.split, equation.terms), strict=True))
         self.scaled = [atom for atom in atoms_in(self.rests) if is_fitted(atom)]
         self.powers = np.array([[dict(rest).get(atom, 0) for atom in self.scaled] for rest in self.rests])
-        self.below = np.array([in_denominator(term) for term in point.terms])
+        self.below = np.array([in_denominator(term) for term in equation.terms])
         fixed = [
             tuple(f for f in rest[int(low) :] if f[0] not in self.scaled)
             for rest, low in zip(self.rests, self.below, strict=True)
@@ -93,37 +73,33 @@ class Relaxation:
         self.fixed = columns.stack(fixed)
         coefficients = [
             value * logs.size(row) * columns.recipe.scale(rest) / columns.recipe.scale(term)
-            for value, row, rest, term in zip(point.coefficients, exponents, fixed, point.terms, strict=True)
+            for value, row, rest, term in zip(equation.coefficients, exponents, fixed, equation.terms, strict=True)
         ]
-        exponents = [row + (bends or {}).get(term, 0) for row, term in zip(exponents, point.terms, strict=True)]
+        exponents = [row + (bends or {}).get(term, 0) for row, term in zip(exponents, equation.terms, strict=True)]
         self.inner, self.inner_values, own = [], [], []
         for atom in self.scaled:
             row, rest = logs.split(atom.operands[0])
             exponents.append(row)
             self.inner.append(rest)
-            self.inner_values.append(columns.term(rest) * columns.recipe.scale(rest))
+            self.inner_values.append(columns.operand(rest))
             own += [atom.numbers[0] * logs.size(row), *atom.numbers[1:]]
         self.first_exponent = 1 + len(coefficients) + len(own)
-        self.state = self._at(np.array([point.intercept or 0.0, *coefficients, *own, *np.ravel(exponents)]))
+        self.numbers = np.array([equation.intercept or 0.0, *coefficients, *own, *np.ravel(exponents)])
+        self.misfit, self._free = math.inf, np.empty(0, int)
+        self._factor: Floats = np.empty((0, 0))
 
-    def descend(self, steps: int = MAX_STEPS) -> "Relaxation":
-        """Take Levenberg-Marquardt steps while they pay."""
-        damping, rows = 1e-4, len(self.state.residual)
-        while steps > 0 and self.state.rss < math.inf:
-            curvature, gradient, sizes = self._normal_equations()
-            before = self.state.rss
-            while steps > 0 and self.state.rss == before:
-                step = np.linalg.solve(curvature + damping * np.eye(len(sizes)), gradient) / sizes
-                leap = np.abs(step[self.first_exponent :]).max(initial=0)
-                trial = self._at(self.state.numbers + step / max(leap, 1))
-                steps -= 1
-                if trial.rss < before:
-                    self.state, damping = trial, max(damping / 10, 1e-12)
-                else:
-                    damping *= 30
-                    steps *= damping < 100
-            if (before - self.state.rss) * rows < max(0.5, 2e-3 * rows) * before:
-                break
+    def descend(self, steps: int = budgets.RELAXING_STEPS, held: bool = False) -> "Relaxation":
+        """Fit the numbers and, unless they are ``held``, the operands' exponents too.
+
+        Those can trade against the terms' so nearly that none is fixed well enough to round.
+        """
+        end = len(self.numbers) - held * len(self.scaled) * len(self.logs.atoms)
+        self._free = free = np.arange(self.equation.intercept is None, end)
+        linear = np.isin(free, np.flatnonzero([True, *~self.below])) & (self.equation.link == IDENTITY)
+        leaps = np.where(np.arange(len(self.numbers)) < self.first_exponent, np.inf, 1.0)
+        solver = Solver(free[linear], free[~linear], steps, max(0.5 / len(self.logs.columns.target), 2e-3), leaps=leaps)
+        if found := solver.solve(self._factor_at, self.numbers):
+            self.numbers, self._factor, self.misfit = found.numbers, found.factor, found.misfit
         return self
 
     def rounded(self, roundings: Sequence[Rounding]) -> Iterator[list[Term]]:
@@ -131,14 +107,14 @@ class Relaxation:
 
         The best determined is rounded first, and the other numbers then move to make up for it.
         """
-        if not 0 < self.state.rss < math.inf:
+        if not 0 < self.misfit < math.inf:
             return
-        curvature, _, sizes = self._normal_equations()
-        variance = self.state.rss / len(self.state.residual)
-        start = np.linalg.inv(curvature + 1e-13 * np.eye(len(sizes))) * variance / np.outer(sizes, sizes)
+        start, design = np.zeros((len(self.numbers),) * 2), self._factor[:, self._free]
+        root = np.linalg.inv(upper(design))
+        start[np.ix_(self._free, self._free)] = root @ root.T * self.misfit / len(self.logs.columns.target)
         width = len(self.logs.atoms)
         for rounding in roundings:
-            numbers, covariance = self.state.numbers.copy(), start.copy()
+            numbers, covariance = self.numbers.copy(), start.copy()
             factors: list[Term] = [ONE] * (len(self.rests) + len(self.scaled))
             for place in (self.first_exponent + np.argsort(np.diag(start)[self.first_exponent :])).tolist():
                 row, column = divmod(place - self.first_exponent, width)
@@ -163,60 +139,48 @@ class Relaxation:
             for rest, factor in zip(self.rests, factors, strict=False)
         ]
 
-    def _normal_equations(self) -> tuple[Floats, Floats, Floats]:
-        jacobian = self.state.jacobian()
-        curvature = jacobian @ jacobian.T
-        if not np.isfinite(curvature).all():
-            jacobian[~(np.abs(jacobian) < 1e150)] = 0
-            curvature = jacobian @ jacobian.T
-        places = np.arange(self.first_exponent, len(curvature))
-        curvature[places, places] += self.state.rss / len(self.state.residual) / PRIOR**2
-        if self.held:
-            places = places[len(self.rests) * len(self.logs.atoms) :]
-            curvature[places, places] *= 1e12
-        sizes = np.sqrt(np.diag(curvature))
-        sizes[sizes == 0] = 1
-        return (
-            curvature / np.outer(sizes, sizes),
-            jacobian @ self.state.residual / sizes,
-            sizes,
-        )
+    def _factor_at(self, numbers: Floats) -> Floats | None:
+        if numbers is self.numbers and self.misfit < math.inf:
+            return self._factor
+        if (rows := self._rows_at(numbers)) is None:
+            return None
+        products = rows @ rows.T  # squaring loses digits, which a proposal can spare
+        if not np.isfinite(products).all():
+            rows[~(np.abs(rows) < 1e150)] = 0
+            products = rows @ rows.T
+        places = np.arange(self.first_exponent, len(numbers))
+        products[places, places] += products[-1, -1] / rows.shape[1] / PRIOR**2
+        sizes = np.sqrt(np.diag(products)) + 1e-150
+        return np.asarray(np.linalg.cholesky(products / np.outer(sizes, sizes) + 1e-13 * np.eye(len(sizes))).T * sizes)
 
-    def _at(self, numbers: Floats) -> State:
-        size, columns, link = len(self.rests), self.logs.columns, self.point.link
-        coefficients, own = numbers[1 : 1 + size], iter(numbers[1 + size :].tolist())
+    def _rows_at(self, numbers: Floats) -> Floats | None:
+        """Return the derivatives by the numbers and then the errors, unless those are undefined."""
+        size, columns, link = len(self.rests), self.logs.columns, self.equation.link
+        coefficients, own = numbers[1 : 1 + size], iter(numbers[1 + size :])
         monomials = self.logs.monomial(numbers[self.first_exponent :].reshape(size + len(self.scaled), -1))
         terms, calls = monomials[:size] * self.fixed, []
         for index, atom in enumerate(self.scaled):
             arguments = [monomials[size + index] * self.inner_values[index], *(next(own) for _ in atom.numbers)]
-            values = shapes.compiled(atom.shape, 1, len(atom.numbers))(*arguments)
+            values = atom.shape.value(*arguments)
             calls.append((arguments, values))
             for row in np.flatnonzero(self.powers[:, index]).tolist():
-                terms[row] *= shapes.monomial((float(self.powers[row, index]),))(values)
+                terms[row] *= multiplied([values], [float(self.powers[row, index])])
         total, divisor = numbers[0] + (coefficients * ~self.below) @ terms, None
         if self.below.any():
             divisor = 1 + (coefficients * self.below) @ terms
             total /= divisor
             terms[self.below] *= -total
-        pole = total if link.name == "1/y" else divisor
-        sound = pole is None or pole.min() * pole.max() > 0
-        residual = columns.target - columns.mix(link.invert(total) if sound else total * np.nan)
-
-        def jacobian() -> Floats:
-            shares, by_numbers = coefficients[:, None] * terms, []
-            moving = [shares]
-            for index, (atom, (arguments, values)) in enumerate(zip(self.scaled, calls, strict=True)):
-                by_atom = self.powers[:, index] @ shares / values
-                slopes = [
-                    shapes.compiled(atom.shape, 1, len(atom.numbers), by=f"k{i}") for i in range(len(atom.numbers))
-                ]
-                by_numbers += [by_atom * slope(*arguments) for slope in slopes]
-                moving.append(by_numbers[-len(slopes)][None] * arguments[1])
-            by_exponents = (np.vstack(moving)[:, None] * self.logs.values).reshape(-1, columns.samples)
-            constant = np.full(columns.samples, float(self.point.intercept is not None))
-            rows = np.vstack([constant, terms, *by_numbers, by_exponents])
-            if link != IDENTITY or divisor is not None:
-                rows *= link.slope(total) / (1 if divisor is None else divisor)
-            return columns.mix(rows)
-
-        return State(numbers, residual, jacobian)
+        pole, residual = total if link.divides else divisor, columns.target - columns.mix(link.inverse.value(total))
+        if not (residual @ residual < 1e300 and (pole is None or pole.min() * pole.max() > 0)):
+            return None
+        shares = coefficients[:, None] * terms
+        moving, by_numbers = [shares], []
+        for powers, atom, (arguments, values) in zip(self.powers.T, self.scaled, calls, strict=True):
+            by_atom = powers @ shares / values
+            by_numbers += [by_atom * slope for slope in atom.shape.by_numbers(*arguments)]
+            moving.append(by_numbers[-len(atom.numbers)][None] * arguments[1])
+        by_exponents = (np.vstack(moving)[:, None] * self.logs.values).reshape(-1, columns.samples)
+        rows = np.vstack([np.ones(columns.samples), terms, *by_numbers, by_exponents])
+        if link != IDENTITY or divisor is not None:
+            rows *= link.slope(total) / (1 if divisor is None else divisor)
+        return np.vstack([columns.mix(rows), residual])

@@ -11,18 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symciper.algebra import shapes
-from symciper.algebra.language import Scaled
+from symciper import budgets
+from symciper.algebra.shapes.shape import Shape
 from symciper.algebra.terms import Atom, Term, compound, term_of
 from symciper.arrays import Floats
 from symciper.fitting.relax import Logs
 
 BINS = 256
-ZOOMED = 24
 CHANCE = 6  # rows' worth of the residual, which some function explains even in pure noise
-MAX_WAVE_OPERANDS = 160
-_SPANS = np.array([0.15, 0.35, 0.6, 0.85, 0.97, *np.geomspace(1.5, 15_000, 17)])  # the largest size of k0*u0
-_FLAT = 25  # beyond this size of k0*u0, no function has anything new to show
 
 
 class Find(NamedTuple):
@@ -32,10 +28,6 @@ class Find(NamedTuple):
     factor: Term
     coefficient: float
     bend: Floats
-
-
-def operand_values(logs: Logs, operand: Term) -> Floats:
-    return logs.columns.term(operand) * logs.columns.recipe.scale(operand)
 
 
 def curved_operands(logs: Logs, wanted: Floats, weights: Floats) -> list[Term]:
@@ -61,28 +53,20 @@ def curved_operands(logs: Logs, wanted: Floats, weights: Floats) -> list[Term]:
 
 
 def smooth_factors(
-    logs: Logs, families: Sequence[Scaled], operands: Sequence[Term]
-) -> Iterator[tuple[Scaled, Term, Floats, Floats]]:
+    logs: Logs, families: Sequence[Shape], operands: Sequence[Term]
+) -> Iterator[tuple[Shape, Term, Floats, Floats]]:
     """Yield each family and operand with a grid of its numbers, and a row of the function's values for each."""
     for operand in operands:
-        values = operand_values(logs, operand)
-        peak = float(values[np.abs(values).argmax()])
-        if not 0 < abs(peak) < math.inf:
-            continue
-        ordered, count = np.sort(values), len(values)
-        spans = _SPANS[_SPANS * np.sort(np.abs(values))[count // 4] < _FLAT * abs(peak)]
-        for family in (family for family in families if family.signs):
-            numbers = np.outer(family.signs, spans).reshape(-1, 1) / peak
-            if "k1" in family.shape:
-                steep = np.outer(family.signs, (4, 9, 20)).ravel() / (ordered[-1] - ordered[0])
-                middles = [ordered[int(share * count)] for share in (0.15, 0.5, 0.85)]
-                numbers = np.array([(k, -k * middle) for k in steep for middle in middles])
-            function = shapes.compiled(family.shape, 1, numbers.shape[1])
-            yield family, operand, numbers, function(values, *numbers.T[:, :, None])
+        values = logs.columns.operand(operand)
+        ordered = np.sort(values)
+        for family in families if 0 < np.abs(values).max() < math.inf else ():
+            if not family.periodic:
+                numbers = family.grid(ordered)
+                yield family, operand, numbers, family.value(values, *numbers.T[:, :, None])
 
 
 def multipliers(
-    logs: Logs, families: Sequence[Scaled], others: Sequence[Term], ratio: Floats, weights: Floats, beside: Floats
+    logs: Logs, families: Sequence[Shape], others: Sequence[Term], ratio: Floats, weights: Floats, beside: Floats
 ) -> list[Find]:
     """Find the factors that best explain ``ratio``, by which a term is off, along with a change of exponents.
 
@@ -99,8 +83,8 @@ def multipliers(
         # The grid of scales is coarse, so the size of the effect is allowed some play.
         left = line.left(values, family.exponents, 1.35)
         for exponent, row, place in zip(family.exponents, left, left.argmin(axis=1).tolist(), strict=True):
-            coarse.append((float(row[place]), family.shape, exponent, operand, numbers[place].tolist()))
-    best = [entry[1:] for entry in sorted(coarse)[:ZOOMED] if entry[0] < 1 - CHANCE / len(ratio)]
+            coarse.append((float(row[place]), family, exponent, operand, numbers[place].tolist()))
+    best = [entry[1:] for entry in sorted(coarse)[: budgets.ZOOMED] if entry[0] < 1 - CHANCE / len(ratio)]
     return sorted((line.zoomed(*entry) for entry in best), key=lambda find: find.left)
 
 
@@ -125,16 +109,12 @@ class _Line:
         real = ~below.any(axis=1) | (below.all(axis=1) & (powers % 1 == 0))
         return np.where(real & ~np.isnan(left), left, np.inf)
 
-    def zoomed(self, shape: str, exponent: float, operand: Term, start: Sequence[float]) -> Find:
+    def zoomed(self, shape: Shape, exponent: float, operand: Term, start: Sequence[float]) -> Find:
         """Fix a factor's scale on ever finer grids."""
-        function, inner, numbers = (
-            shapes.compiled(shape, 1, len(start)),
-            operand_values(self.logs, operand),
-            np.array(start),
-        )
+        inner, numbers = self.logs.columns.operand(operand), np.array(start)
         for step in (1.15, 1.04, 1.01):
             grid = np.outer(step ** np.arange(-3, 4), numbers)
-            values = function(inner, *grid.T[:, :, None])
+            values = shape.value(inner, *grid.T[:, :, None])
             (left,) = self.left(values, [exponent], 1 + (step - 1) / 2)
             best = int(left.argmin())
             numbers = grid[best]
@@ -151,7 +131,7 @@ def _logged(values: Floats) -> Floats:
 
 
 def addends(
-    logs: Logs, families: Sequence[Scaled], operands: Sequence[Term], carrier: Floats, basis: Floats, residual: Floats
+    logs: Logs, families: Sequence[Shape], operands: Sequence[Term], carrier: Floats, basis: Floats, residual: Floats
 ) -> list[Find]:
     """Find the smooth factors that, times ``carrier``, best explain a residual beside an orthonormal basis."""
     finds = []
@@ -161,7 +141,7 @@ def addends(
         cross, square = rows @ residual, np.einsum("ij,ij->i", rows, rows)
         gains = np.nan_to_num(cross**2 / square, posinf=0)
         best = int(gains.argmax())
-        factor = ((compound(family.shape, operand, numbers=scales[best]), 1),)
+        factor = ((compound(family, operand, numbers=scales[best]), 1),)
         finds.append(
             Find(1 - float(gains[best] / (residual @ residual)), factor, float(cross[best] / square[best]), np.zeros(0))
         )
@@ -175,12 +155,12 @@ def wave_operands(variables: Sequence[Atom], positive: Sequence[Atom], differenc
         for atoms in itertools.combinations(variables, count):
             signs = itertools.product(*((1, -1) if atom in positive else (1,) for atom in atoms))
             operands += (term_of(dict(zip(atoms, row, strict=True))) for row in signs if sum(row) >= 0)
-    return operands[:MAX_WAVE_OPERANDS]
+    return operands[: budgets.WAVE_OPERANDS]
 
 
 def waves(logs: Logs, operands: Sequence[Term], pulled: Floats) -> list[tuple[float, Term, float]]:
     """Return the strength, operand and frequency of the strongest waves in some weighted residuals."""
-    values = np.array([operand_values(logs, operand) for operand in operands])
+    values = np.array([logs.columns.operand(operand) for operand in operands])
     low, span = values.min(axis=1, keepdims=True), np.ptp(values, axis=1, keepdims=True)
     bins = (
         np.nan_to_num((values - low) / span * (BINS - 1), posinf=0).round().astype(int)

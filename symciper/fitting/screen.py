@@ -1,4 +1,4 @@
-"""The screen: the residual sum of squares after every move of a parent, from cross products alone."""
+"""The screen: the misfit after every move of a parent, from cross products alone."""
 
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ class Geometry(NamedTuple):
         For each candidate, how far round-off may have moved ``d``.
     """
 
-    rss: float
+    misfit: float
     beta: Floats
     h: Floats
     u: Floats
@@ -65,18 +65,18 @@ def geometry(factor: Floats, terms: slice, cross: Floats, squares: Floats) -> Ge
     )
 
 
-def rss_after_moves(geometry: Geometry, hopeful: bool) -> Floats:
+def misfit_after_moves(geometry: Geometry, hopeful: bool) -> Floats:
     """Return a table with a row for each term going out and a column for each candidate coming in.
 
     The last row and the last column are for none. Where round-off leaves a figure in doubt it is low if
     ``hopeful``, so that nothing good is missed, and otherwise high.
     """
-    rss, beta, h, u, d, cr, doubt = geometry
+    misfit, beta, h, u, d, cr, doubt = geometry
     d = np.maximum(d - doubt, 0) if hopeful else np.maximum(d, 0) + 100 * doubt
-    removed = rss + beta**2 / h
+    removed = misfit + beta**2 / h
     table = np.empty((len(beta) + 1, len(d) + 1))
-    table[:-1, -1], table[-1, -1] = removed, rss
-    table[-1, :-1] = rss - cr**2 / d
+    table[:-1, -1], table[-1, -1] = removed, misfit
+    table[-1, :-1] = misfit - cr**2 / d
     table[:-1, :-1] = removed[:, None] - np.square(cr + u * (beta / h)[:, None]) / (d + np.square(u) / h[:, None])
     if hopeful:
         table -= 1e-9 * table[:, -1:]
@@ -85,11 +85,10 @@ def rss_after_moves(geometry: Geometry, hopeful: bool) -> Floats:
 
 
 def needed_terms(fit: Fit, slack: float) -> Structure:
-    """Remove the weakest term again and again, while that adds less than ``slack`` to the RSS."""
-    skip = int(fit.intercept is None)
+    """Remove the weakest term again and again, while that adds less than ``slack`` to the misfit."""
     # The rows of this root of the covariance are deflated in turn, as each coefficient is set to zero.
-    root = np.linalg.inv(upper(fit.factor[:, fit.columns[skip:]]))[1 - skip :][: len(fit.terms)]
-    terms, beta = list(fit.terms), fit.coefficients
+    root = np.linalg.inv(upper(fit.design))[fit.equation.outer]
+    terms, beta = list(fit.terms), np.array(fit.equation.coefficients)
     while terms and (rises := beta**2 / norms(root.T) ** 2).min() < slack:
         weakest = int(rises.argmin())
         shares = root @ root[weakest] / (root[weakest] @ root[weakest])

@@ -7,25 +7,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from symciper import budgets
+from symciper.algebra.equation import Equation
 from symciper.algebra.terms import ONE, Atom, Term, power, term_of
 from symciper.arrays import Floats
 from symciper.fitting.columns import Columns
-from symciper.fitting.tangent import Point, Tangent
-
-SMALL = 4_000  # monomials that cost less to sweep than one step of the search
-CUBIC_WORK = 1e10  # rows times monomials that are worth spending to reach the third degree
-HINTS = 12
+from symciper.fitting.tangent import Tangent
 
 
-def reach(atoms: int, rows: float, small: int = SMALL) -> int:
+def reach(atoms: int, rows: float, small: int) -> int:
     """Return the highest degree that is worth sweeping."""
     degree = max([1, *(d for d in range(2, 7) if math.comb(atoms + d, d) <= small)])
-    return max([degree, *(d for d in (2, 3) if rows * math.comb(atoms + d, d) <= CUBIC_WORK)])
+    return max([degree, *(d for d in (2, 3) if rows * math.comb(atoms + d, d) <= budgets.SWEEP_WORK)])
 
 
 def block_sweep(
     columns: Columns,
-    point: Point,
+    equation: Equation,
     atoms: Sequence[Atom],
     middle: Floats,
     spread: Floats,
@@ -37,7 +35,7 @@ def block_sweep(
     Monomials are taken in standardised atoms, which keeps their lower-order parts from drowning them, and
     in single precision, as they only rank. The constant is atom 0, so lower degrees are covered too.
     """
-    tangent = Tangent(columns, point)
+    tangent = Tangent(columns, equation)
     values = np.vstack([columns.term(ONE), (columns.stack([power(atom) for atom in atoms]) - middle) / spread])
     pulled = (columns.back(tangent.residual()) / unit).astype(np.float32)
     weights = np.ones_like(pulled) if columns.root is None else np.square(columns.root, dtype=np.float32)
@@ -59,9 +57,9 @@ def strongest(sums: Floats, atoms: Sequence[Atom], degree: int, margin: float) -
     heads = list(itertools.combinations_with_replacement(range(len(atoms) + 1), degree - 2))
     starts = np.cumsum([0, *((len(atoms) + 1 - max(head, default=0)) ** 2 for head in heads)])
     found: dict[Term, None] = {}
-    for cell in strong[np.argsort(-strength[strong], kind="stable")][: 2 * HINTS].tolist():
+    for cell in strong[np.argsort(-strength[strong], kind="stable")][: 2 * budgets.HINTS].tolist():
         block = int(np.searchsorted(starts, cell, side="right")) - 1
         first = max(heads[block], default=0)
         tail = (first + place for place in divmod(cell - int(starts[block]), len(atoms) + 1 - first))
         found[term_of(dict(Counter(atoms[index - 1] for index in (*heads[block], *tail) if index)))] = None
-    return list(found)[:HINTS]
+    return list(found)[: budgets.HINTS]

@@ -1,32 +1,20 @@
-"""An equation's value and derivatives on a block: the linear problem that it looks like from close by.
+"""An equation's value and derivatives on a block: the linear problem that it looks like from close by."""
 
-An equation is ``link⁻¹(P / (1 + Q))``, where the terms that have the target as a factor make up Q.
-"""
-
+import functools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from symciper.algebra import shapes
-from symciper.algebra.links import IDENTITY, Link
-from symciper.algebra.terms import ONE, Atom, Structure, Term, in_denominator
+from symciper.algebra.equation import Equation
+from symciper.algebra.links import IDENTITY
+from symciper.algebra.terms import ONE, Atom, Term, in_denominator
 from symciper.arrays import Floats
-from symciper.fitting.columns import Columns
-from symciper.fitting.form import fitted_atoms
-
-
-class Point(NamedTuple):
-    """An equation with all its numbers."""
-
-    terms: Structure
-    coefficients: Floats
-    intercept: float | None
-    link: Link = IDENTITY
+from symciper.data.block import Block
+from symciper.fitting.columns import Columns, Recipe, multiplied
 
 
 class Tangent:
-    """An equation evaluated on a block's samples.
+    """An equation evaluated on a block's samples, with its own numbers or with others in their places.
 
     Attributes
     ----------
@@ -38,31 +26,46 @@ class Tangent:
         The prediction.
     """
 
-    def __init__(self, columns: Columns, point: Point) -> None:
-        self.columns, self.point = columns, point
-        self.total, self.divisor = np.full(columns.samples, point.intercept or 0.0), None
-        for term, coefficient in zip(point.terms, point.coefficients.tolist(), strict=True):
+    def __init__(self, columns: Columns, equation: Equation, numbers: Floats | None = None) -> None:
+        self.columns, self.equation = columns, equation
+        self.numbers = equation.numbers if numbers is None else numbers.tolist()
+        self._calls: dict[Atom, tuple[list[Floats | float], Floats]] = {}
+        self._terms = [self._product(term[in_denominator(term) :]) for term in equation.terms]
+        self.total, self.divisor = np.full(columns.samples, float(sum(self.numbers[: equation.outer.start]))), None
+        for term, coefficient, values in zip(equation.terms, self.numbers[equation.outer], self._terms, strict=True):
             if in_denominator(term):
-                self.divisor = (1.0 if self.divisor is None else self.divisor) + coefficient * columns.term(term[1:])
+                self.divisor = (1.0 if self.divisor is None else self.divisor) + coefficient * values
             else:
-                self.total += coefficient * columns.term(term)
+                self.total += coefficient * values
         if self.divisor is not None:
             self.total /= self.divisor
-        self.value = self.total if point.link == IDENTITY else point.link.invert(self.total)
+        self.value = self.total if equation.link == IDENTITY else equation.link.inverse.value(self.total)
+
+    @functools.cached_property
+    def _bent(self) -> tuple[Floats, Floats] | None:
+        errors = self.columns.recipe.noise.errors
+        return errors(self.columns.block.target, self.value) if errors else None
+
+    @property
+    def errors(self) -> Floats:
+        """The errors of the samples, which have to be the rows too."""
+        return self._bent[0] if self._bent else self.columns.block.target - self.value
 
     def residual(self) -> Floats:
         """Return the weighted errors of the rows."""
-        return self.columns.target - self.columns.mix(self.value)
+        return self.columns.mix(self._bent[0]) if self._bent else self.columns.target - self.columns.mix(self.value)
 
+    @functools.cached_property
     def gain(self) -> Floats | None:
-        """Return the derivative of the prediction by P, or None where it is 1."""
-        slope = None if self.point.link == IDENTITY else self.point.link.slope(self.total)
-        return slope if self.divisor is None else (1.0 if slope is None else slope) / self.divisor
+        """How fast the errors fall as P rises, or None where that is 1."""
+        gain = self._bent[1] if self._bent else None
+        if self.equation.link != IDENTITY:
+            gain = self.equation.link.slope(self.total) * (1.0 if gain is None else gain)
+        return gain if self.divisor is None else (1.0 if gain is None else gain) / self.divisor
 
     def gained(self, change: Floats) -> Floats:
-        """Return the change in the prediction that a change in P is worth."""
-        gain = self.gain()
-        return change if gain is None else change * gain
+        """Return the fall in the errors that a change in P is worth."""
+        return change if self.gain is None else change * self.gain
 
     def term(self, term: Term) -> Floats:
         """Return the change in P that a term's coefficient is worth. For a term of Q it is -P/(1+Q) times it."""
@@ -71,25 +74,47 @@ class Tangent:
     def stack(self, terms: Sequence[Term]) -> Floats:
         return np.array([self.term(term) for term in terms]).reshape(len(terms), self.columns.samples)
 
-    def jacobian(self) -> Floats:
-        """Return the derivatives of the prediction by the constant, the coefficients and the fitted numbers."""
-        rows = [self.term(term) for term in (ONE, *self.point.terms)]
-        for atom in fitted_atoms(self.point.terms):
-            by_atom, arguments = self.by_atom(atom), self.columns.arguments(atom)
-            for index in range(len(atom.numbers)):
-                slope = shapes.compiled(atom.shape, len(atom.operands), len(atom.numbers), by=f"k{index}")
-                rows.append(by_atom * slope(*arguments))
-        return self.gained(np.array(rows))
+    def jacobian(self, constant: bool = False) -> Floats:
+        """Return the derivatives by the equation's numbers and, first, by a ``constant`` that it may lack."""
+        equation, extra = self.equation, int(constant and self.equation.intercept is None)
+        all_rows = np.zeros((extra + len(self.numbers), self.columns.samples))
+        all_rows[: extra + equation.outer.start] = 1
+        rows = all_rows[extra:]
+        for place, (term, values) in enumerate(zip(equation.terms, self._terms, strict=True), equation.outer.start):
+            below = in_denominator(term)
+            rows[place] = -self.total * values if below else values
+            if equation.inner:
+                self._pull(term[below:], self.numbers[place] * (-self.total if below else 1.0), rows)
+        return self.gained(all_rows)
 
-    def by_atom(self, atom: Atom) -> Floats:
-        """Return the change in P that a change in an atom's value is worth."""
-        change = np.zeros(self.columns.samples)
-        for term, coefficient in zip(self.point.terms, self.point.coefficients.tolist(), strict=True):
-            for place, (factor, exponent) in enumerate(term):
-                if factor == atom:
-                    lowered = ((atom, exponent - 1),) if exponent != 1 else ()
-                    change += coefficient * exponent * self.term(term[:place] + lowered + term[place + 1 :])
-        return change
+    def _product(self, term: Term, scaled: bool = True) -> Floats:
+        fixed = tuple(factor for factor in term if factor[0] not in self.equation.inner)
+        values = self.columns.term(fixed) if scaled else self.columns.operand(fixed)
+        if len(fixed) == len(term):
+            return values
+        moving = [factor for factor in term if factor[0] in self.equation.inner]
+        product = multiplied([self._call(atom)[1] for atom, _ in moving], [exponent for _, exponent in moving])
+        return product if fixed == ONE else values * product
+
+    def _call(self, atom: Atom) -> tuple[list[Floats | float], Floats]:
+        """Return what a fitted atom's shape is called with, and its value."""
+        if atom not in self._calls:
+            operands = [self._product(operand, scaled=False) for operand in atom.operands]
+            arguments = [*operands, *np.array(self.numbers[self.equation.inner[atom]])]
+            self._calls[atom] = arguments, atom.shape.value(*arguments)
+        return self._calls[atom]
+
+    def _pull(self, term: Term, worth: Floats | float, rows: Floats, scaled: bool = True) -> None:
+        """Add the derivatives by the numbers inside a term to their rows, given what a change in it is worth."""
+        for place, (atom, exponent) in enumerate(term):
+            if atom in self.equation.inner:
+                lowered = (*term[:place], *[(atom, exponent - 1)] * (exponent != 1), *term[place + 1 :])
+                by_atom, (arguments, _) = worth * exponent * self._product(lowered, scaled), self._call(atom)
+                for row, slope in zip(rows[self.equation.inner[atom]], atom.shape.by_numbers(*arguments), strict=True):
+                    row += by_atom * slope
+                if any(inner in self.equation.inner for operand in atom.operands for inner, _ in operand):
+                    for operand, slope in zip(atom.operands, atom.shape.by_operands(*arguments), strict=True):
+                        self._pull(operand, by_atom * slope, rows, scaled=False)
 
     def cross(self, rows: Floats, stems: Sequence[Term], factors: Sequence[Term]) -> Floats:
         """Return the cross products of some rows with the derivative by each stem times each factor."""
@@ -108,3 +133,9 @@ class Tangent:
             return np.concatenate([known[stem] for stem in stems])
         down = self.gained(self.stack(stems))
         return np.ravel(np.square(self.columns.mix(down)) @ np.square(across).T)
+
+
+def evaluated(equation: Equation, inputs: Floats) -> Tangent:
+    """Evaluate an equation in the user's units. Where it is undefined its value is not finite."""
+    with np.errstate(all="ignore"):
+        return Tangent(Columns(Block(inputs, np.zeros(inputs.shape[1])), Recipe()), equation)

@@ -1,1 +1,1 @@
-"""The fitted equation, its statistics and the result of a search."""
+"""The objects that users hold. They only pass questions on to the layers below."""

@@ -10,16 +10,16 @@ from typing import Any, cast
 import numpy as np
 import sympy
 
-from symciper.algebra import shapes
-from symciper.algebra.terms import blank
 from symciper.arrays import Array, Floats
 from symciper.data.frame import Frame, is_dask
 from symciper.data.partitions import mapped
 from symciper.errors import SymciperWarning
-from symciper.model import intervals, snapping, storage
-from symciper.model.equation import Equation
-from symciper.model.evidence import Bits, Evidence
+from symciper.export import notebook
+from symciper.export.formats import c, excel, latex, python, tables, text
+from symciper.findings import intervals, snapping, storage
+from symciper.findings.evidence import Bits, Finding
 from symciper.model.summary import Summary
+from symciper.search.given import refitted
 
 
 class Model:
@@ -38,8 +38,8 @@ class Model:
     ((x**2,), [201.0])
     """
 
-    def __init__(self, equation: Equation, evidence: Evidence) -> None:
-        self._equation, self._evidence = equation, evidence
+    def __init__(self, finding: Finding) -> None:
+        self._finding, self._equation, self._evidence = finding, finding.equation, finding.evidence
 
     @functools.cached_property
     def expr(self) -> sympy.Expr:
@@ -74,13 +74,12 @@ class Model:
     @property
     def standard_errors(self) -> Floats:
         """The standard error of each of `coefficients`. After a search they are optimistic."""
-        first = int(self._equation.intercept is not None)
-        return np.array([math.hypot(*row) for row in self._evidence.spread[first : len(self._equation.numerator)]])
+        return np.array([math.hypot(*row) for row in self._evidence.spread[self._equation.outer][: len(self.terms)]])
 
     @property
     def link(self) -> sympy.Expr:
         """The function of the target that the terms add up to: most often the target itself."""
-        return shapes.filled(self._equation.link.forward, [sympy.Symbol(self.target)])
+        return self._equation.link.forward.filled([sympy.Symbol(self.target)])
 
     @property
     def denominator(self) -> sympy.Expr:
@@ -90,13 +89,7 @@ class Model:
     @property
     def structure(self) -> sympy.Expr:
         """The model's node in the lattice."""
-        symbol = self._equation.notation.symbol
-        return sympy.Add(
-            *(
-                sympy.Mul(*(symbol(atom) ** sympy.Rational(exponent) for atom, exponent in blank(term)))
-                for term in self._equation.terms
-            )
-        )
+        return self._equation.structure
 
     @property
     def size(self) -> int:
@@ -146,7 +139,7 @@ class Model:
     @property
     def notes(self) -> tuple[str, ...]:
         """What was dropped, set aside or left in doubt."""
-        return self._evidence.notes
+        return tuple(map(str, self._evidence.notes))
 
     def predict(self, X: Any) -> Floats:
         """Compute the equation for some rows.
@@ -164,7 +157,7 @@ class Model:
         """
         if is_dask(X):
             return cast(Floats, mapped(self.predict, X, self.target))
-        values = self._equation.at(self._equation.inputs(X)).value
+        values = self._finding.on(X).value
         if len(outside := np.flatnonzero(~np.isfinite(values))):
             warnings.warn(
                 f"{len(outside):,} of {len(values):,} rows lie outside the equation's domain, first row "
@@ -189,17 +182,15 @@ class Model:
             For a model fitted with error bars, those of the new measurements. Without them the range
             is that of the equation's own value.
         """
-        return intervals.prediction_interval(self._equation, self._evidence, X, level, sigma)
+        return intervals.prediction_interval(self._finding, X, level, sigma)
 
     def outside(self, X: Any) -> Array:
         """Return, for each row, whether a column that the equation uses is outside its training range."""
-        return intervals.outside(self._equation, self._evidence, X)
+        return intervals.outside(self._finding, X)
 
     def summary(self, level: float = 0.95) -> Summary:
         """Return each coefficient's standard error, interval and p-value. Print it for a table."""
-        from symciper.export import tables
-
-        return tables.summary(self, level)
+        return Summary(**vars(tables.statistics_of(self._finding, level)), _finding=self._finding)
 
     def refit(self, X: Any, y: Any = None, **options: Any) -> "Model":
         """Fit the same terms to other rows. Every number is fitted afresh, snapped ones too.
@@ -211,9 +202,7 @@ class Model:
         **options
             ``sample_weight``, ``sigma``, ``missing``, ``score`` and ``precision``, as for `discover`.
         """
-        from symciper import api
-
-        return api.refit(self, X, y, options)
+        return Model(refitted(self._finding, X, y, options))
 
     def snapped(self, level: float = 0.99) -> "Model":
         """Return the model with simple exact numbers where the data allow them, and the others refitted.
@@ -232,7 +221,7 @@ class Model:
         >>> print(symciper.fit({"r": [1, 2, 3, 4]}, [4.2, 33.5, 113.1, 268.1], "r^3", intercept=False).snapped())
         y = 4*pi*r^3/3
         """
-        return Model(*snapping.snapped(self._equation, self._evidence, level))
+        return Model(snapping.snapped(self._finding, level))
 
     def to_latex(self, *, width: int | None = 70) -> str:
         """Return the equation for LaTeX's math mode. It needs amsmath alone.
@@ -242,21 +231,15 @@ class Model:
         width
             About how many characters fit on a line before the equation is broken, or None for one line.
         """
-        from symciper.export import latex
-
-        return latex.equation(self, width)
+        return latex.equation(self._finding, width)
 
     def to_c(self, name: str = "predict") -> str:
         """Return C99 source of a function with one argument for each input column."""
-        from symciper.export import c
-
-        return c.source(self, name)
+        return c.source(self._finding, name)
 
     def to_python(self, name: str = "predict") -> str:
         """Return Python source of a function with one argument for each input column. It needs only NumPy."""
-        from symciper.export import python
-
-        return python.source(self, name)
+        return python.source(self._finding, name)
 
     def to_excel(self, cells: Sequence[str] | Mapping[str, str] | None = None) -> str:
         """Return a spreadsheet formula.
@@ -266,26 +249,25 @@ class Model:
         cells
             The cell of each input column, in order or by name. By default they are A2, B2, ...
         """
-        from symciper.export import excel
-
-        return excel.formula(self, cells)
+        return excel.formula(self._finding, cells)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which `load` reads back."""
-        storage.save(self._equation, self._evidence, path)
+        storage.write(storage.to_data(self._finding), path, storage.from_data)
 
     def _repr_html_(self) -> str:
-        from symciper.export import notebook
-
-        return notebook.model(self)
+        return notebook.finding(self._finding)
 
     def __str__(self) -> str:
-        from symciper.export import text
-
-        return text.equation(self)
+        return text.equation(self._finding)
 
     def __repr__(self) -> str:
         return f"<Model {self}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self._equation, self._evidence)  # a pickled expression would come back multiplied out
+        return Model, (self._finding,)  # a pickled expression would come back multiplied out
+
+
+def finding_of(model: Model) -> Finding:
+    """Return what a model is the face of. It is no attribute, as those are kept for good."""
+    return model._finding  # noqa: SLF001

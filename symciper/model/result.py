@@ -5,33 +5,11 @@ from dataclasses import dataclass, field
 
 from symciper.algebra.lattice import Lattice
 from symciper.data.block import Block
+from symciper.export import notebook, report
+from symciper.export.formats import latex, text
+from symciper.findings.outcome import Outcome, Stats
 from symciper.model import selection
-from symciper.model.model import Model
-
-
-@dataclass
-class Stats:
-    """What a search did, in all the forms that it tried.
-
-    Attributes
-    ----------
-    generated : int
-        Refinements that were produced.
-    duplicates : int
-        Those that the lattice refused because it had them already.
-    pruned : int
-        Those that a score's lower bound ruled out unfitted.
-    fitted : int
-        Structures that were fitted by least squares.
-    seconds : float
-        The time that it all took.
-    """
-
-    generated: int = 0
-    duplicates: int = 0
-    pruned: int = 0
-    fitted: int = 0
-    seconds: float = 0.0
+from symciper.model.model import Model, finding_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,22 +68,28 @@ class Result:
 
     def to_latex(self) -> str:
         """Return the front as a LaTeX ``tabular``."""
-        from symciper.export import latex
-
-        return latex.front(self)
+        return latex.front(outcome_of(self))
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page: the equation, the front, the coefficients, plots and the lattice."""
-        from symciper.export import report
-
-        report.write(self, path)
+        report.write(outcome_of(self), path)
 
     def _repr_html_(self) -> str:
-        from symciper.export import notebook
-
-        return notebook.result(self)
+        return notebook.result(outcome_of(self))
 
     def __repr__(self) -> str:
-        from symciper.export import text
+        return text.result(outcome_of(self))
 
-        return text.result(self)
+
+def result_of(found: Outcome) -> Result:
+    models = {finding: Model(finding) for finding in (found.best, *found.front, *found.runners_up)}
+    front, runners_up = (tuple(map(models.__getitem__, some)) for some in (found.front, found.runners_up))
+    return Result(
+        models[found.best], front, runners_up, found.lattice, found.stop_reason, found.stats, _sample=found.sample
+    )
+
+
+def outcome_of(found: Result) -> Outcome:
+    front, runners_up = (tuple(map(finding_of, some)) for some in (found.front, found.runners_up))
+    sample = found._sample  # noqa: SLF001
+    return Outcome(finding_of(found.best), front, runners_up, found.lattice, found.stop_reason, found.stats, sample)

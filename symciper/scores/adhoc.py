@@ -2,7 +2,7 @@
 
 import math
 
-from symciper.scores.base import Candidates, Code, Score, gaussian_bits
+from symciper.scores.base import SCORES, Candidates, Code, Score, gaussian_bits
 
 
 class AdHoc(Score):
@@ -15,3 +15,6 @@ class AdHoc(Score):
             candidates.parameters * each,
             gaussian_bits(candidates),
         )
+
+
+SCORES["adhoc"] = AdHoc()

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
 from symciper.arrays import Array, Floats
+
+SCORES: "dict[str, Callable[[Candidates], Floats]]" = {}  # those that go by a name
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,16 @@ class Score:
     def __call__(self, candidates: Candidates) -> Floats:
         structure, coefficients, errors = self._code(candidates)
         return np.asarray(structure + coefficients + errors)
+
+
+def code_of(score: Callable[[Candidates], Floats], candidates: Candidates) -> Code:
+    """Divide some bits. A user's score is asked what the structure and then the terms add."""
+    if isinstance(score, Score):
+        return score._code(candidates)
+    none = np.zeros(len(candidates.rss), dtype=int)
+    unshaped = replace(candidates, structure_bits=none * 0.0)
+    errors = score(replace(unshaped, sizes=none, lengths=none, parameters=none, constants=none))
+    return Code(score(candidates) - score(unshaped), score(unshaped) - errors, errors)
 
 
 def is_finite(value: object) -> TypeGuard[float]:

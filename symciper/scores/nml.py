@@ -3,7 +3,7 @@
 import numpy as np
 
 from symciper.arrays import Floats
-from symciper.scores.base import Candidates, Code, Score, gaussian_bits
+from symciper.scores.base import SCORES, Candidates, Code, Score, gaussian_bits
 
 
 class NML(Score):
@@ -25,3 +25,6 @@ class NML(Score):
     def _code(self, candidates: Candidates) -> Code:
         errors = gaussian_bits(candidates)
         return Code(candidates.structure_bits, self(candidates) - candidates.structure_bits - errors, errors)
+
+
+SCORES["nml"] = NML()

@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 
 from symciper.errors import InputError, suggestion
-from symciper.scores.base import Candidates, Code, Score, gaussian_bits, is_finite
+from symciper.scores.base import SCORES, Candidates, Code, Score, gaussian_bits, is_finite
 
 CRITERIA = ("aic", "bic", "ric", "cp", "mdl")
 
@@ -74,3 +74,6 @@ class Penalized(Score):
         if self.variance in (None, "known") and candidates.known_variance is not None:
             return candidates.known_variance
         return candidates.previous_rss / candidates.rows if self.follows else None
+
+
+SCORES.update({name: Penalized(name) for name in CRITERIA})

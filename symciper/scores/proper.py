@@ -7,7 +7,7 @@ import numpy as np
 
 from symciper.arrays import Floats
 from symciper.errors import InputError
-from symciper.scores.base import Candidates, Code, Score, is_finite
+from symciper.scores.base import SCORES, Candidates, Code, Score, is_finite
 from symciper.scores.codes import size_bits, universal
 
 _NORMAL_SIZES = np.array([NormalDist().inv_cdf(0.5 + (step + 0.5) / 128) for step in range(64)])
@@ -60,3 +60,6 @@ class Proper(Score):
         residuals = np.multiply.outer(np.sqrt(candidates.rss / candidates.rows), _NORMAL_SIZES)
         bits = self.residual_code(residuals.ravel()).reshape(residuals.shape)
         return np.asarray(candidates.rows * bits.mean(axis=-1))
+
+
+SCORES["proper"] = Proper()

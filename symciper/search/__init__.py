@@ -1,1 +1,1 @@
-"""The beam search, and the choice among the forms that it runs in."""
+"""The beam search, and the agenda that runs it in each form that is worth it."""

@@ -7,55 +7,68 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import sympy
 
-from symciper.algebra.lattice import Degrees, Lattice
-from symciper.algebra.refinement import Grid
+from symciper.algebra.constraints import Constraints
+from symciper.algebra.lattice import Degrees, Ledger
+from symciper.algebra.refinement import EXTENDED, Grid, Refiner
 from symciper.algebra.terms import Structure
 from symciper.arrays import Array, Floats
 from symciper.errors import InputError
+from symciper.findings.evidence import Bits
 from symciper.fitting.form import Fit
 from symciper.fitting.problem import Problem
-from symciper.model.evidence import Bits
+from symciper.request.options import Options
 from symciper.scores import codes
-from symciper.scores.base import Candidates, Score
+from symciper.scores.base import Candidates, code_of
 from symciper.scores.nml import NML
+from symciper.search.standings import Scored
 
 
 class Judge:
     """Scores the fits of one problem. Errors below ``precision`` count as that large, and so buy no terms."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        lattice: Lattice,
-        score: Callable[[Candidates], Floats],
-        precision: float | None,
-    ) -> None:
-        self.problem, self.lattice, self.score = problem, lattice, score
-        self.floor = problem.rows * max(problem.floor, (precision or 0.0) ** 2)
+    def __init__(self, problem: Problem, ledger: Ledger, options: Options, limits: Constraints) -> None:
+        self.problem, self.ledger, self.score = problem, ledger, (score := options.scorer)
+        self.floor = problem.rows * max(problem.floor, (options.precision or 0.0) ** 2)
+        self.monomials = functools.cache(lambda degree: Refiner(EXTENDED, ledger.alphabet, limits).count(degree))
         self.previous = problem.rows * problem.unit
-        self.follows: bool = getattr(score, "follows", False)
         self.screens = not hasattr(score, "residual_code")
         self.bounds = hasattr(score, "lower_bound")
         self.naming_bits = functools.cache(self._naming_bits)
         self._structure_bits = functools.cache(self._code_structure)
 
+    def is_exact(self, fit: Fit) -> bool:
+        """Whether no other fit could have errors that cost less."""
+        return fit.misfit <= self.floor
+
+    def follow(self, best: Fit) -> bool:
+        """Take the variance from a new best, if the score does, and return whether all bits have changed."""
+        changed = getattr(self.score, "follows", False) and self.previous != best.misfit
+        self.previous = best.misfit if changed else self.previous
+        return changed
+
+    def scored(
+        self, choices: Sequence[Sequence[Fit]], nodes: Sequence[sympy.Expr], again: bool = False
+    ) -> list[Scored]:
+        """Return the best of each node's fits, and note its bits in the lattice. A node with none is refused."""
+        fits = [fit for choice in choices for fit in choice]
+        bits, found = iter(self.bits(fits).tolist() if fits else ()), []
+        for node, choice in zip(nodes, choices, strict=True):
+            best = min((Scored(next(bits), fit, node) for fit in choice), key=Scored.rank, default=None)
+            about = self.ledger.about[node]
+            if again or about.get("state") != "fitted" or (best and best.bits < about["bits"]):  # it may be a retry
+                about.update(bits=best.bits if best else math.inf, state="fitted" if best else "refused")
+            found += [best] if best else []
+        return found
+
     def bits(self, fits: Sequence[Fit]) -> Floats:
         return self._call(self.score, self._of_fits(fits))
 
     def parts(self, fits: Sequence[Fit]) -> list[Bits]:
-        """Divide each fit's bits. A user's score is asked what the structure and then the terms add."""
+        """Divide each fit's bits."""
         candidates = self._of_fits(fits)
-        if isinstance(self.score, Score):
-            structure, coefficients, errors = self.score._code(candidates)
-        else:
-            none = np.zeros(len(fits), dtype=int)
-            unshaped = replace(candidates, structure_bits=none * 0.0)
-            errors = self.score(replace(unshaped, sizes=none, lengths=none, parameters=none, constants=none))
-            structure, coefficients = (
-                self.score(candidates) - self.score(unshaped),
-                self.score(unshaped) - errors,
-            )
+        structure, coefficients, errors = code_of(self.score, candidates)
         table = np.broadcast_arrays(structure + self.problem.form.bits, coefficients, errors, candidates.rss)[:3]
         return [Bits(*parts) for parts in np.transpose(table).tolist()]
 
@@ -63,20 +76,20 @@ class Judge:
         sizes = np.array([len(structure) for structure in structures])
         constants = np.full(len(sizes), int(bool(self.problem.form.intercept)))
         candidates = self._of_structures(structures, np.zeros(len(sizes)), sizes, constants)
-        return self._call(self.score.lower_bound, candidates)  # type: ignore[attr-defined]
+        return self._call(self.score.lower_bound, candidates)
 
-    def estimates(self, parent: Fit, grid: Grid, rss: Floats, rows: Array, columns: Array) -> Floats:
-        """Return the bits that some cells of a grid would have, if their residual sums of squares were these."""
-        degrees, costs = self.lattice._degrees(parent.terms), grid.costs[columns]
+    def estimates(self, parent: Fit, grid: Grid, misfit: Floats, rows: Array, columns: Array) -> Floats:
+        """Return the bits that some cells of a grid would have, if their misfits were these."""
+        degrees, costs = list(map(self.ledger.degree, parent.terms)), grid.costs[columns]
         going = np.array([*degrees, 0])[rows]
         moves = list(zip(going.tolist(), costs.tolist(), strict=True))
         bits = {move: self._structure_bits(_after(degrees, *move)) for move in set(moves)}
         change = (costs > 0).astype(int) - (going > 0)
-        lengths, constants = sum(degrees) - going + costs, np.array(int(parent.intercept is not None))
+        lengths, constants = sum(degrees) - going + costs, np.array(int(parent.has_constant))
         return self._call(
             self.score if self.screens else NML(),
             self._record(
-                rss,
+                misfit,
                 len(degrees) + change,
                 lengths,
                 np.array([bits[move] for move in moves]),
@@ -93,15 +106,15 @@ class Judge:
 
     def _of_fits(self, fits: Sequence[Fit]) -> Candidates:
         # A hidden constant is paid for too, or it would be a cheap way round the written one.
-        rss, parameters, constants = np.array(
-            [(fit.rss, fit.parameters, fit.intercept is not None or fit.hides_constant) for fit in fits]
+        misfit, parameters, constants = np.array(
+            [(fit.misfit, fit.parameters, fit.has_constant or fit.hides_constant) for fit in fits]
         ).T
         candidates = self._of_structures(
-            [fit.terms for fit in fits], rss, parameters.astype(int), constants.astype(int)
+            [fit.terms for fit in fits], misfit, parameters.astype(int), constants.astype(int)
         )
         if self.screens:
             return candidates
-        code = self.score.residual_code  # type: ignore[attr-defined]
+        code = self.score.residual_code
         return replace(
             candidates,
             residual_bits=self.problem.losses(
@@ -110,33 +123,21 @@ class Judge:
         )
 
     def _of_structures(
-        self, structures: Sequence[Structure], rss: Floats, parameters: Array, constants: Array
+        self, structures: Sequence[Structure], misfit: Floats, parameters: Array, constants: Array
     ) -> Candidates:
-        degrees = [tuple(sorted(self.lattice._degrees(structure))) for structure in structures]
+        degrees = [tuple(sorted(map(self.ledger.degree, structure))) for structure in structures]
         sizes, lengths, bits = (np.array(list(map(f, degrees))) for f in (len, sum, self._structure_bits))
-        return self._record(rss, sizes, lengths, bits, parameters, constants)
+        return self._record(misfit, sizes, lengths, bits, parameters, constants)
 
     def _record(
-        self, rss: Floats, sizes: Array, lengths: Array, bits: Floats, parameters: Array, constants: Array
+        self, misfit: Floats, sizes: Array, lengths: Array, bits: Floats, parameters: Array, constants: Array
     ) -> Candidates:
-        problem, unit = self.problem, self.problem.unit
-        known = None if problem.table.sample.sigma is None else problem.recipe.typical_error**2 / unit
-        total, previous = (max(value, self.floor) / unit for value in (problem.total, self.previous))
-        floored = np.maximum(rss, self.floor) / unit
-        return Candidates(
-            floored,
-            problem.rows,
-            sizes,
-            lengths,
-            bits,
-            parameters,
-            constants,
-            total,
-            unit,
-            known,
-            previous,
-            self.monomials,
-        )
+        problem, rows, unit, noise = self.problem, self.problem.rows, self.problem.unit, self.problem.form.noise
+        known = problem.recipe.typical_error**2 / unit if noise.known else None
+        total, previous = np.maximum(noise.squares(np.array([problem.total, self.previous]), rows), self.floor) / unit
+        rss = np.maximum(noise.squares(misfit, rows), self.floor) / unit
+        counts = sizes, lengths, bits, parameters, constants
+        return Candidates(rss, rows, *counts, total, unit, known, previous, self.monomials)
 
     def _naming_bits(self, top: int) -> Floats:
         """Return roughly what a term of each cost up to ``top`` adds to a structure's code."""
@@ -144,11 +145,8 @@ class Judge:
             [math.log2(max(self.problem.form.alphabet.count(cost), 1)) + cost / 2 for cost in range(top + 1)]
         )
 
-    def monomials(self, degree: int) -> int:
-        return sum(map(self.problem.form.alphabet.count, range(1, degree + 1)))
-
     def _code_structure(self, degrees: Degrees) -> float:
-        return codes.structure_bits(degrees, self.lattice.group_size(degrees))
+        return codes.structure_bits(degrees, self.ledger.lattice.group_size(degrees))
 
 
 def _after(degrees: list[int], going: int, coming: int) -> Degrees:

@@ -1,9 +1,13 @@
 """What a search has found so far: its beam, its front, and everything else that it fitted."""
 
+import bisect
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
+
+import sympy
 
 from symciper.algebra.terms import Structure
 from symciper.fitting.form import Fit
@@ -14,6 +18,7 @@ TIE = 1e-7  # bits that round-off could account for
 class Scored(NamedTuple):
     bits: float
     fit: Fit
+    node: sympy.Expr
 
     @property
     def size(self) -> int:
@@ -32,15 +37,15 @@ class Standings:
         The best ``width`` of those that came below the entry mark, best first.
     front
         The best of each size.
-    fitted
-        All of them.
+    sized
+        All of each size, best first.
     """
 
     def __init__(self, width: int) -> None:
         self.width = width
         self.beam: list[Scored] = []
         self.front: dict[int, Scored] = {}
-        self.fitted: list[Scored] = []
+        self.sized: dict[int, list[Scored]] = defaultdict(list)
         self._entry = math.inf
 
     @property
@@ -56,12 +61,13 @@ class Standings:
         """Return the bits that a structure has to beat to be the best of its size."""
         return self.front[size].bits if size in self.front else math.inf
 
-    def of_size(self, size: int) -> list[Scored]:
-        return sorted((scored for scored in self.fitted if scored.size == size), key=Scored.rank)
+    @property
+    def fitted(self) -> list[Scored]:
+        return [scored for ranked in self.sized.values() for scored in ranked]
 
     def demand(self, improvement: float) -> None:
         """Set the entry mark to a multiple of the beam's mean: the paper's rule, for a score of either sign."""
-        mean = statistics.fmean(bits for bits, _ in self.beam)
+        mean = statistics.fmean(bits for bits, *_ in self.beam)
         self._entry = mean + (improvement - 1) * abs(mean)
 
     def keep(self, newcomers: Iterable[Scored]) -> None:
@@ -69,6 +75,6 @@ class Standings:
         for scored in ranked:
             if scored.bits < self.front_mark(scored.size) - TIE:
                 self.front[scored.size] = scored
-        self.fitted += ranked
+            bisect.insort(self.sized[scored.size], scored, key=Scored.rank)
         entering = (scored for scored in ranked if scored.bits < self._entry)
         self.beam = sorted((*self.beam, *entering), key=Scored.rank)[: self.width]

@@ -1,0 +1,125 @@
+"""An equation with its numbers: what fitting makes, and what predictions, exports and saved files are made from."""
+
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import sympy
+
+from symciper.algebra.links import IDENTITY, Link
+from symciper.algebra.notation import Notation, Number, exact
+from symciper.algebra.shapes.shape import product
+from symciper.algebra.terms import Atom, Term, blank, fitted_atoms, in_denominator, is_fitted
+from symciper.arrays import Floats
+
+Summand = tuple[float, Term]
+
+
+@dataclass(frozen=True)
+class Equation:
+    """``y = link⁻¹(P / (1 + Q))``, where P and Q are sums of terms. Most have no link and no Q.
+
+    Attributes
+    ----------
+    terms, coefficients
+        Those of P and of Q. A term of Q has the target as its first factor.
+    intercept
+        The constant of P, or None.
+    """
+
+    notation: Notation
+    terms: tuple[Term, ...]
+    coefficients: tuple[float, ...]
+    intercept: float | None
+    link: Link = IDENTITY
+
+    @property
+    def numerator(self) -> list[Summand]:
+        """The summands of P, the constant first."""
+        constant = [] if self.intercept is None else [(self.intercept, ())]
+        return [*constant, *(pair for pair in self.summands if not in_denominator(pair[1]))]
+
+    @property
+    def denominator(self) -> list[Summand]:
+        """The summands of Q, without the target as a factor."""
+        return [(coefficient, term[1:]) for coefficient, term in self.summands if in_denominator(term)]
+
+    @property
+    def summands(self) -> list[Summand]:
+        return list(zip(self.coefficients, self.terms, strict=True))
+
+    @property
+    def numbers(self) -> list[float]:
+        """The constant if there is one, the coefficients, and then the numbers inside the fitted atoms."""
+        constant = [] if self.intercept is None else [self.intercept]
+        return [*constant, *self.coefficients, *(value for atom in self.inner for value in atom.numbers)]
+
+    @property
+    def outer(self) -> slice:
+        """Where the coefficients stand among the `numbers`."""
+        return slice(first := int(self.intercept is not None), first + len(self.terms))
+
+    @functools.cached_property
+    def inner(self) -> dict[Atom, slice]:
+        """The fitted atoms at any depth, each with where its own stand among the `numbers`."""
+        places, end = {}, self.outer.stop
+        for atom in fitted_atoms(self.terms):
+            places[atom] = slice(end, end := end + len(atom.numbers))
+        return places
+
+    def with_numbers(self, numbers: Iterable[float]) -> "Equation":
+        """Return the equation with others in the places of its `numbers`."""
+        return self.rearranged(numbers)[0]
+
+    def rearranged(
+        self, numbers: Iterable[float], key: Callable[[Term], Any] | None = None
+    ) -> tuple["Equation", list[int]]:
+        """Return the equation with other numbers and its terms sorted by a key, and where each number was before."""
+        values = list(numbers)
+
+        def moved(atom: Atom) -> Atom:
+            if not is_fitted(atom):
+                return atom
+            return atom._replace(operands=tuple(map(term, atom.operands)), numbers=tuple(values[self.inner[atom]]))
+
+        def term(factors: Term) -> Term:
+            return tuple(sorted((moved(atom), exponent) for atom, exponent in factors)) if self.inner else factors
+
+        terms, first = list(map(term, self.terms)), self.outer.start
+        order = sorted(range(len(terms)), key=lambda index: key(terms[index]) if key else index)
+        places = [*range(first), *(first + index for index in order)]
+        places += (place for atom in sorted(self.inner, key=moved) for place in range(len(values))[self.inner[atom]])
+        return replace(
+            self,
+            terms=tuple(terms[index] for index in order),
+            coefficients=tuple(values[first + index] for index in order),
+            intercept=values[0] if first else None,
+        ), places
+
+    def upright(self) -> tuple[list[float], Floats]:
+        """Return the numbers of the same function in its usual spelling, and the sign by which each follows its own."""
+        numbers, signs = np.array(self.numbers), np.ones(len(self.numbers))
+        nested = {inner for atom in self.inner for inner in fitted_atoms(atom.operands)}
+        for atom, places in self.inner.items():
+            exponents = np.array([dict(term).get(atom, 0) for term in self.terms])
+            if atom not in nested and not (exponents % 1).any():
+                odd = self.outer.start + np.flatnonzero(exponents % 2)
+                numbers[places], signs[places], sign = atom.shape.upright(atom.numbers, numbers[odd[:1]].sum())
+                numbers[odd], signs[odd] = sign * numbers[odd], sign * signs[odd]
+        return numbers.tolist(), signs
+
+    def expr(self, number: Number = exact, labels: bool = False) -> sympy.Expr:
+        """Return the formula for the target."""
+        total = self.sum(self.numerator, number, labels) / (1 + self.sum(self.denominator, number, labels))
+        return self.link.inverse.filled([total])
+
+    def sum(self, summands: list[Summand], number: Number = exact, labels: bool = False) -> sympy.Expr:
+        return sympy.Add(*(product(number(c), self.notation.term(term, number, labels)) for c, term in summands))
+
+    @property
+    def structure(self) -> sympy.Expr:
+        """The equation's node in the lattice."""
+        monomials = (self.notation.monomial(blank(term)) for term in self.terms)
+        return sympy.Add(*sorted(monomials, key=functools.cmp_to_key(sympy.Basic.compare)), evaluate=False)

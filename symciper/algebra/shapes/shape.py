@@ -1,0 +1,163 @@
+"""A function of some terms and some fitted numbers, as a SymPy expression and as NumPy functions.
+
+A shape is written in internal symbols alone, so no name from a user ever reaches `sympy.lambdify`.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import sympy
+
+from symciper.algebra.formula import parse
+from symciper.arrays import Floats
+
+OPERANDS = sympy.symbols("u:16")
+NUMBERS = sympy.symbols("k:200")
+KNOWN: "dict[str, Shape]" = {}
+
+S = TypeVar("S", bound="Shape")
+
+_SPANS = np.array([0.15, 0.35, 0.6, 0.85, 0.97, *np.geomspace(1.5, 15_000, 17)])  # the largest size of k0*u0
+_FLAT = 25  # beyond this size of k0*u0, no function has anything new to show
+
+
+@dataclass(eq=False, repr=False)
+class Shape(str):
+    """A formula in operands ``u0, u1, ...`` and fitted numbers ``k0, k1, ...``. It sorts and hashes as its text.
+
+    Attributes
+    ----------
+    family
+        Its name in a `Language`. One with numbers reads its operand only as ``k0*u0`` or ``k0*u0 + k1``.
+    price
+        Its cost, on top of its operand's and its exponent's.
+    exponents
+        The powers of it that are worth trying.
+    signs
+        The signs of ``k0*u0`` that give different functions.
+    parity
+        What its value is multiplied by when its numbers change sign, or 0 if it has no such symmetry.
+    """
+
+    formula: str
+    family: str = ""
+    price: int = 0
+    exponents: tuple[float, ...] = (1,)
+    signs: tuple[int, ...] = (1, -1)
+    parity: int = 0
+
+    periodic = False  # whether a periodogram, and not `grid`, gives its first numbers
+    least_span = 0.02  # of k0*u0, below which it is a straight line
+    grows = False  # whether the logarithm of its coefficient follows its numbers
+    absorbs = False  # whether a power of it is itself, of a multiple of its operand
+    subtracts = False  # whether it is the difference of its operands, in which an arbitrary zero cancels
+    joins = False  # whether its operands must have the same unit
+
+    def __new__(cls, formula: str, *_: Any, **__: Any) -> Self:
+        return super().__new__(cls, formula)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return shape_of, (self.formula,)
+
+    @functools.cached_property
+    def template(self) -> sympy.Expr:
+        return sympy.Add(*parse(self.formula, {symbol.name: symbol for symbol in (*OPERANDS, *NUMBERS)}))
+
+    @functools.cached_property
+    def operands(self) -> list[sympy.Symbol]:
+        return [symbol for symbol in OPERANDS if self.template.has(symbol)]
+
+    @functools.cached_property
+    def numbers(self) -> list[sympy.Symbol]:
+        return [symbol for symbol in NUMBERS if self.template.has(symbol)]
+
+    @functools.cached_property
+    def value(self) -> Callable[..., Floats]:
+        """The function, of its operands and then its numbers."""
+        return self._compiled(self.template)
+
+    @functools.cached_property
+    def by_numbers(self) -> Callable[..., list[Floats]]:
+        """Its derivative by each number, as a function of the same."""
+        return self._compiled([self.template.diff(symbol) for symbol in self.numbers])
+
+    @functools.cached_property
+    def by_operands(self) -> Callable[..., list[Floats]]:
+        return self._compiled([self.template.diff(symbol) for symbol in self.operands])
+
+    def filled(self, operands: Sequence[sympy.Expr], numbers: Sequence[sympy.Expr] = ()) -> sympy.Expr:
+        """Return the formula with expressions in the places of its operands and numbers."""
+        values = dict(zip(OPERANDS, operands, strict=False)) | dict(zip(NUMBERS, numbers, strict=False))
+
+        def fill(part: sympy.Expr) -> sympy.Expr:
+            if not part.args:
+                return values.get(part, part)
+            inner = [fill(argument) for argument in part.args]
+            return product(*inner) if part.is_Mul else part.func(*inner)
+
+        return fill(self.template)
+
+    def role(self, index: int) -> str:
+        """Say what one of its numbers is."""
+        return "exponent" if f"**k{index}" in self else "scale" if f"k{index}*" in self else "offset"
+
+    def grid(self, ordered: Floats) -> Floats:
+        """Return rows of numbers to set out from, given its operand's values in order."""
+        if len(self.numbers) > 1:
+            steep = np.outer(self.signs, (4, 9, 20)).ravel() / (ordered[-1] - ordered[0])
+            middles = [ordered[int(share * len(ordered))] for share in (0.15, 0.5, 0.85)]
+            return np.array([(scale, -scale * middle) for scale in steep for middle in middles])
+        peak = max(ordered[-1], ordered[0], key=abs)
+        spans = _SPANS[_SPANS * np.sort(np.abs(ordered))[len(ordered) // 4] < _FLAT * abs(peak)]
+        return np.asarray(np.outer(self.signs, spans).reshape(-1, 1) / peak)
+
+    def suits(self, low: float, high: float) -> bool:
+        """Whether, with no number to scale it, it is defined and neither straight nor wild over a range."""
+        return high - low > 0.2 and max(-low, high) < 200
+
+    def exponent(self, numbers: Sequence[float]) -> Fraction | float | None:
+        """Return the power of its operand that it is, if it is one."""
+        return None
+
+    def unshifted(self, numbers: Sequence[float]) -> "tuple[Shape, int, float] | None":
+        """Return the shape without its phase or shift, the power of the operand that it takes, and its scale."""
+        plain = KNOWN.get(self.replace(" + k1", ""))
+        return (plain, 1, numbers[0]) if plain and len(numbers) == 2 else None
+
+    def upright(self, numbers: Sequence[float], lead: float) -> tuple[list[float], int, int]:
+        """Return its usual numbers, the sign by which they follow these, and that by which its value changes.
+
+        ``lead`` is the first coefficient that changes sign with its value, or 0.
+        """
+        if self.parity and numbers[0] < 0:
+            return [-number for number in numbers], -1, self.parity
+        return list(numbers), 1, 1
+
+    def _compiled(self, expr: Any) -> Callable[..., Any]:
+        function: Callable[..., Any] = sympy.lambdify([*self.operands, *self.numbers], expr, "numpy", docstring_limit=0)
+        return function
+
+
+def register(shape: S) -> S:
+    KNOWN[shape.formula] = shape
+    return shape
+
+
+def shape_of(formula: str) -> Shape:
+    """Return the registered shape with a formula or, if there is none, one with nothing particular to it."""
+    return KNOWN[formula] if formula in KNOWN else _unregistered(formula)
+
+
+_unregistered = functools.lru_cache(maxsize=1024)(Shape)
+
+
+def product(*factors: sympy.Expr) -> sympy.Expr:
+    """Multiply, but leave ``2.5*(x - 2010)`` as it stands, where SymPy would multiply it out."""
+    number, rest = sympy.Mul(*factors[1:]).as_coeff_Mul()
+    if factors[0].is_Number and rest.is_Add and factors[0] * number != 1:
+        return sympy.Mul(factors[0] * number, rest, evaluate=False)
+    return sympy.Mul(*factors)

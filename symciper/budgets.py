@@ -1,0 +1,57 @@
+"""How much work each part may do, and why. Limits on input and numerical tolerances stand beside their code."""
+
+# Equations
+POLYNOMIAL_SIZE = 60  # terms, unless max_size says otherwise: nobody reads more
+LAW_SIZE = 8  # terms: a longer one is a series
+HIGHEST_DEGREE = 100  # unless max_degree says otherwise: only there to end a search
+HIGHEST_POWER = 12  # of a variable in a law, which is what a Lennard-Jones potential has
+PAIRS = 45  # of variables with a difference and a sum: all those of ten
+
+# The table of a parent's refinements
+POOL_CELLS = 1500  # for all monomials of a low degree: they are then screened in about the time of one fit
+LEAD_CELLS = 6000  # for the terms that units allow, which are too far apart for single moves
+LEAST_LEADS, MOST_LEADS = 24, 300  # such terms: a large alphabet still needs some, and a small one not all
+MERGING_SIZE = 10  # terms: the common multiples of more grow with their square
+SHORT_LIST = 48  # refinements of a parent that get their exact code: three beams' worth
+
+# Beams
+LOOKAHEAD = 5  # terms beyond the best, as several may only pay together
+LAW_LOOKAHEAD = 2  # the same for laws, whose steps cost far more
+HEADS = 2  # of each size that are refined in a search for laws: the best is often a mimic
+PATIENCE = 6  # steps without a better best: one for each size of the lookahead, and one more
+BLIND_BATCH = 128  # structures without an estimate that share one pass: their columns still fit in memory
+FINALISTS = 4  # of a beam that seed another search: those behind them are near copies
+FAR_BEHIND = 50.0  # bits: so poor a fit of a promising structure is a local optimum, and gets another try
+RUNNERS_UP = 10  # models that a result keeps: each costs a share of a pass
+
+# The agenda
+HORIZON = 44  # work over promise at which a search for laws ends: the best link has then had every alphabet
+LINK_DELAY = 12  # of that, what passes before any link is tried: most laws have none
+SHORT_LAW = 3  # terms: only the best searches refine more
+LONG_SEARCHES = 2  # those that do: the second is often the same law under its right link
+HOPELESS = 100.0  # bits behind a finished leader, at which a link is given up
+NEAR_NOISE = 5.0  # bits within which another noise is worth a search, as its terms were chosen under the first
+CAPS = (6, 4, 3, 2, 1)  # lower degrees that the guard tries: 5 seldom differs from 4 or 6
+QUICK_ROWS = 200_000  # a pass over this many is too short to matter to a time limit
+
+# The solver
+STEPS = 14  # for a candidate: one that needs more set out from the wrong place
+RELAXING_STEPS = 20  # for all exponents at once, which start further from their values
+
+# Proposers
+SWEEP_MONOMIALS = 4000  # these cost less to sweep than one step of the search
+SWEEP_WORK = 1e10  # rows times monomials that are worth spending to reach the third degree
+HINTS = 12  # monomials from a sweep: weaker ones are shadows of the stronger
+ADVISED_ROWS = 1000  # enough to propose from, as all rows still judge
+RELAXED_VARIABLES, RELAXED_SIZE = 16, 6  # their product is the number of exponents that are fitted at once
+PAIRED_FACTORS, PAIRINGS = 250, 2  # all pairs of so many are tried, for so many parents of each size
+SCANS, RESCANS = 2, 4  # for each kind of parent, whole and with a term stripped: later ones repeat the first
+ZOOMED = 24  # functions whose scale is fixed on finer grids: the coarse one misranks about so many
+RELAXED_TRIALS, FREED_TRIALS = 10, 3  # of those, how many are relaxed, and how many may change their operands
+WAVE_OPERANDS = 160  # for periodograms: all short products of six variables
+
+# Differential equations
+ROUNDS = 5  # of weighing and searching: the terms have settled by then, or alternate
+DENSE_DEGREES, DENSE_SIZE = (3, 2), 40  # a start with all terms of such a degree, if they are no more than this
+MANY_WINDOWS = 250  # more would only cost time, so they are set further apart
+WINDOW_BATCH = 300  # that are weighed together, at the cube of their number

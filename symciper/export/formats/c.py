@@ -1,0 +1,127 @@
+"""Equations as C99."""
+
+import re
+from collections.abc import Sequence
+
+from symciper.algebra.labels import Level
+from symciper.algebra.notation import Column
+from symciper.algebra.terms import Term, columns_in
+from symciper.errors import InputError
+from symciper.export.printer import FORMATS, POWER, PRODUCT, Piece
+from symciper.export.programs import Program
+from symciper.findings.evidence import Finding
+
+MOST_FACTORS = 12  # a higher power calls pow
+LONGEST_FACTOR = 80  # and so does a power of anything longer, or nested powers would grow without bound
+
+# Firmware is often compiled as C++, so its keywords are avoided too.
+_RESERVED = """
+    alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t class
+    co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype default
+    delete do double dynamic_cast else enum explicit export extern false float for friend goto if inline int long
+    mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register
+    reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct switch
+    template this thread_local throw true try typedef typeid typename typeof typeof_unqual union unsigned using
+    virtual void volatile wchar_t while xor xor_eq
+    acos asin atan cos cosh exp fabs log pow sin sinh sqrt tan tanh main
+    DOMAIN HUGE INFINITY MAXFLOAT NAN NULL OVERFLOW PI PLOSS SING TLOSS UNDERFLOW errno i386 linux math_errhandling unix
+"""
+_SUFFIX = r"(?:[fl]|[fd](?:16|32|64|128)x?)?"  # for the other types of float
+_MACRO = re.compile(
+    rf"(FP|HUGE|MATH)_[A-Z]\w*|M_(E|LOG2E|LOG10E|LN2|LN10|PI|PI_[24]|[12]_PI|(2_)?SQRT\w+){_SUFFIX}|SNAN[FL]?"
+)
+# What math.h declares, and GCC's built-in mathematics. An argument may hide these, but the function cannot.
+_LIBRARY = re.compile(
+    r"(c?a?(sin|cos|tan)h?|c?(exp|log|log10|pow|sqrt)|(c|f|l|ll|imax)?abs|atan2|cbrt|ceil|copysign|drem|erfc?|exp2"
+    r"|exp10|expm1|fdim|finite|floor|fma|fmax|fmin|fmod|fpclassify|frexp|[lt]?gamma|hypot|i?logb|[jy][01n]|ldexp|log1p"
+    r"|log2|l{0,2}(rint|round)|modf|nan|nearbyint|next(after|toward)|pow10|remainder|remquo|roundeven|scalb(l?n)?"
+    r"|signbit|significand|sincos|trunc|carg|cimag|conj|cproj|creal"
+    rf"|is(finite|inf|nan|normal|unordered|lessgreater|(less|greater)(equal)?)){_SUFFIX}"
+    r"|l?gamma[fl]?_r|signgam|(double|float)_t"
+)
+
+
+def source(finding: Finding, name: str = "predict") -> str:
+    equation = finding.equation
+    code = C(equation.notation.columns, name)
+    lines = [
+        "#include <math.h>",
+        "",
+        comment(f"Returns {equation.notation.target!r}. Written by symciper."),
+        f"double {name}(",
+        *(code.parameters() or ["    void"]),
+        ")",
+        "{",
+        *code.preamble(equation.terms, "return NAN;"),
+        f"    return {code.formula(equation)};",
+        "}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+class C(Program):
+    """Writes C in which every argument is a double. A category with text among its levels takes their indices."""
+
+    language = "C"
+    reserved = frozenset(_RESERVED.split())
+
+    def __init__(self, columns: Sequence[Column], function: str) -> None:
+        super().__init__(columns, function)
+        if _LIBRARY.fullmatch(function):
+            raise InputError(f"{function!r} has a meaning of its own in C's math library. Choose another name.")
+
+    def is_reserved(self, name: str) -> bool:
+        return name in self.reserved or bool(_MACRO.fullmatch(name))
+
+    def parameters(self) -> list[str]:
+        """Return a line that declares each argument, and says what it takes."""
+        lines = []
+        for index, (column, name) in enumerate(zip(self.columns, self.names, strict=True)):
+            notes = [repr(column.name)] * (name != column.name)
+            if column.levels:
+                notes.append(", ".join(self._meaning(index, level) for level in column.levels))
+            comma = "," * (index < len(self.columns) - 1)
+            lines.append(f"    double {name}{comma}" + (f"  {comment(': '.join(notes))}" if notes else ""))
+        return lines
+
+    def preamble(self, terms: Sequence[Term], refusal: str) -> list[str]:
+        """Return lines that mark the arguments which some terms do not use, and refuse an unseen level."""
+        used = set(columns_in(terms))
+        lines = [f"    (void){name};" for index, name in enumerate(self.names) if index not in used]
+        for index, levels in self.categories(terms).items():
+            unseen = " && ".join(f"{self.names[index]} != {self._code(index, level)}" for level in levels)
+            lines.append(f"    if ({unseen}) {{ {refusal} }}")
+        return lines
+
+    def indicator(self, column: int, level: Level) -> Piece:
+        return Piece(f"(double)({self.names[column]} == {self._code(column, level)})", POWER)
+
+    def call(self, function: str, argument: Piece) -> Piece:
+        return Piece(f"{'fabs' if function == 'Abs' else function}({self.text(argument)})")
+
+    def power(self, base: Piece, exponent: Piece) -> Piece:
+        return Piece(f"pow({self.text(base)}, {self.text(exponent)})")
+
+    def raised(self, base: Piece, exponent: float) -> Piece:
+        if exponent > MOST_FACTORS or len(base.text) > LONGEST_FACTOR:
+            return super().raised(base, exponent)
+        root = [self.call("sqrt", base).text] if exponent % 1 else []
+        return Piece(self.times([self.text(base, POWER)] * int(exponent) + root), PRODUCT)
+
+    def _code(self, column: int, level: Level) -> str:
+        levels = self.columns[column].levels or ()
+        if any(isinstance(other, str) for other in levels):
+            return str(levels.index(level))
+        return repr(float(level)).removesuffix(".0")
+
+    def _meaning(self, column: int, level: Level) -> str:
+        code = self._code(column, level)
+        return code if isinstance(level, float) and float(code) == level else f"{code} for {level!r}"
+
+
+def comment(text: str) -> str:
+    """Set text in a comment, with nothing in it that would end one, start one or be a trigraph."""
+    return "/* " + re.sub(r"(?<=\*)/|(?<=/)\*|(?<=\?)\?", r"\\\g<0>", text) + " */"
+
+
+FORMATS["c"] = source, "name"

@@ -1,0 +1,195 @@
+"""Equations and tables as LaTeX that needs amsmath alone."""
+
+import math
+import numbers
+import re
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+
+import sympy
+
+from symciper.algebra.equation import Equation
+from symciper.algebra.exact import Exact
+from symciper.algebra.labels import Level
+from symciper.algebra.links import IDENTITY
+from symciper.algebra.notation import Notation
+from symciper.errors import InputError
+from symciper.export import rounding
+from symciper.export.formats import tables
+from symciper.export.latex_names import symbols, upright
+from symciper.export.printer import FORMATS, POWER, PRODUCT, SUM, WHOLE, Piece, Printer
+from symciper.findings.evidence import Finding
+from symciper.findings.outcome import Outcome
+from symciper.findings.statistics import Place, places_in
+
+FRONT_WIDTH = 40
+FRONT_LINES = 32  # for all its equations: a tabular cannot be broken over pages
+
+_FUNCTIONS = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "log": "ln"}
+_WAVE = re.compile(r"(\\(?:sin|cos|tan)h?)([(\\].*)")
+_TOP, _END = "\\begin{aligned}[t]\n&", "\n\\end{aligned}"
+
+
+def equation(finding: Finding, width: int | None = 70) -> str:
+    """Write a model for math mode, in lines of about ``width`` characters."""
+    check_width(width)
+    shown = rounding.rounded(finding)
+    target = Latex(shown.notation).target
+    right = formula(shown, width and max(width - _length(target) - 3, width // 2, 1))
+    if right.startswith(_TOP):  # one environment is easier to edit, and KaTeX does not know [t]
+        return f"\\begin{{aligned}}\n{target} = {{}} &{right.removeprefix(_TOP)}"
+    return f"{target} = {right}"
+
+
+def check_width(width: object) -> None:
+    if width is not None and not (isinstance(width, numbers.Real) and float(width) > 0):
+        raise InputError(f"width must be a number of characters above 0, or None for no breaks, not {width!r}.")
+
+
+def formula(equation: Equation, width: int | None, most_lines: int | None = None) -> str:
+    """Write a right-hand side, with its numbers as they are: round them first. Lines after the first hang below it."""
+    bare = equation.link == IDENTITY and not equation.denominator
+    room = math.inf if width is None else width if bare else width - 8
+    return Latex(equation.notation, room, most_lines, hanging=bare).formula(equation)
+
+
+def front(result: Outcome) -> str:
+    """Tabulate the front. A star marks the best model, and dots end any other that is too long for a table."""
+    lines = max(FRONT_LINES // len(result.front), 1)
+    rows = [
+        [
+            (r"{}^{\ast}" if finding is result.best else "") + str(finding.size),
+            _figure(f"{finding.evidence.rmse:.4g}"),
+            f"{finding.bits - result.best.bits:.1f}",
+            r"\displaystyle "
+            + formula(rounding.rounded(finding), FRONT_WIDTH, None if finding is result.best else lines),
+        ]
+        for finding in result.front
+    ]
+    target = Latex(result.best.equation.notation).target
+    return _tabular("rrrl", ["Terms", "RMSE", "Extra bits", f"Equation for ${target}$"], rows)
+
+
+def coefficients(finding: Finding, level: float = 0.95) -> str:
+    """Tabulate each fitted number with its standard error, its interval and its p-value."""
+    summary, writer, rows = tables.statistics_of(finding, level), Latex(finding.equation.notation), []
+    for place, row in zip(places_in(rounding.rounded(finding)), summary.rows, strict=True):
+        if isinstance(row.value, Exact):
+            rows.append(
+                [_label(writer, place), writer.text(writer.number(row.value)), r"\text{exact}", *[_figure("-")] * 2]
+            )
+            continue
+        value, error, low, high, _, p = map(_figure, tables.cells(row)[1:7])
+        p = "< 10^{-12}" if row.p < 1e-12 else p
+        rows.append([_label(writer, place), value, error, low if math.isnan(row.p) else f"[{low}, {high}]", p])
+    header = ["Term", "Value", "Std.\\ error", rf"{100 * summary.level:.10g}\% interval", "$p$"]
+    caution = "A search chose these terms: errors and $p$-values are optimistic." if summary.searched else ""
+    return _tabular("lrrrr", header, rows, caution)
+
+
+class Latex(Printer):
+    """Writes math. A sum that is wider than ``width`` is broken between its terms."""
+
+    def __init__(
+        self, notation: Notation, width: float = math.inf, most_lines: int | None = None, hanging: bool = False
+    ) -> None:
+        self.target, *names = symbols([notation.target, *(column.name for column in notation.columns)])
+        super().__init__(notation.columns, names)
+        self.width, self.most_lines, self.hanging = width, most_lines, hanging
+
+    def variable(self, column: int) -> Piece:
+        name, written = self.columns[column].name, self.names[column]
+        if re.search(r"\+|(^| )[-−]", name):
+            return Piece(written, SUM)
+        return Piece(written, WHOLE if re.fullmatch(r"\w+", name) and "^" not in written else POWER)
+
+    def indicator(self, column: int, level: Level) -> Piece:
+        value = self.text(self.number(level)) if isinstance(level, float) else upright(str(level))
+        return Piece(f"[{self.names[column]} = {value}]")
+
+    def call(self, function: str, argument: Piece) -> Piece:
+        inside = self.text(argument)
+        if function == "sqrt":
+            return Piece(rf"\sqrt{{{inside}}}", POWER)
+        if function == "Abs":
+            return Piece(rf"\left|{inside}\right|")
+        return Piece(rf"\{_FUNCTIONS.get(function, function)}{self.bracket(inside)}", POWER)
+
+    def power(self, base: Piece, exponent: Piece) -> Piece:
+        return Piece(f"{self.text(base, WHOLE)}^{{{self.text(exponent)}}}", POWER)
+
+    def raised(self, base: Piece, exponent: float) -> Piece:
+        if (wave := _WAVE.fullmatch(base.text)) and base.binding == POWER and not base.negative and not exponent % 1:
+            return Piece(f"{wave[1]}^{{{exponent:g}}}{wave[2]}", POWER)
+        return self.power(base, Piece(f"{2 * exponent:g}/2" if exponent % 1 else f"{exponent:g}"))
+
+    def rational(self, exponent: Fraction) -> Piece:
+        return Piece(str(abs(exponent)), PRODUCT, exponent < 0)
+
+    def digits(self, size: float) -> Piece:
+        written = _figure(rounding.digits(size))
+        return Piece(written, PRODUCT if "^" in written else WHOLE)
+
+    def constant(self, constant: sympy.NumberSymbol) -> Piece:
+        return Piece(r"\pi" if constant == sympy.pi else r"\mathrm{e}")
+
+    def bracket(self, text: str) -> str:
+        tall = re.search(r"\\frac|\\sqrt|\\begin", text)
+        return rf"\mathopen{{}}\left({text}\right)" if tall else f"({text})"
+
+    def times(self, factors: list[str]) -> str:
+        """Set symbols side by side, but put a dot next to a word and before a number."""
+        written = factors[0]
+        for before, factor in zip(factors, factors[1:], strict=False):
+            dotted = factor[0].isdigit() or any(part.startswith(r"\mathrm") for part in (before, factor))
+            written += (r" \cdot " if dotted else r"\,") + factor
+        return written
+
+    def over(self, above: Piece, below: Piece) -> Piece:
+        return Piece(rf"\frac{{{self.text(above)}}}{{{self.text(below)}}}", POWER)
+
+    def lines(self, summands: list[str]) -> str:
+        lines = summands[:1]
+        for summand in summands[1:]:
+            longer = f"{lines[-1]} {summand}"
+            lines[-1:] = [longer] if _length(longer) <= self.width else [lines[-1], summand]
+        if self.most_lines and len(lines) > self.most_lines:
+            lines[self.most_lines - 1 :] = [lines[self.most_lines - 1] + r" + \cdots"]
+        if len(lines) == 1:
+            return lines[0]
+        lines[0] = re.sub("^-", "{-}", lines[0])  # aligned would space it as a subtraction
+        return (_TOP if self.hanging else _TOP.replace("[t]", "")) + " \\\\\n&".join(lines) + _END
+
+
+def _length(text: str) -> int:
+    """Estimate how many characters wide some math is. It errs on the wide side for fractions and scripts."""
+    unseen = r"\\(?:mathrm|mathopen|text|frac|left|right|,)(?![a-z])|[{}^]|(?<!\\)_"
+    symbol = r"\\(?!arc|sin|cos|tan|exp|ln)[A-Za-z]+"
+    return len(re.sub(unseen, "", re.sub(rf"(?!{unseen}){symbol}", "x", text)).replace("\\", ""))
+
+
+def _figure(number: str) -> str:
+    """Typeset a number as Python writes it."""
+    mantissa, _, exponent = number.partition("e")
+    if exponent:
+        return rf"{mantissa} \times 10^{{{int(exponent)}}}"
+    return r"\text{--}" if number in ("nan", "-") else number.replace("inf", r"\infty")
+
+
+def _label(writer: Latex, place: Place) -> str:
+    term = writer.text(writer.term(place.term)) if place.term else r"\text{constant}"
+    if place.role == "numerator":
+        return term
+    return rf"{term} \text{{ (denominator)}}" if place.role == "denominator" else rf"\text{{{place.role} in }} {term}"
+
+
+def _tabular(alignment: str, header: Sequence[str], rows: Iterable[Sequence[str]], note: str = "") -> str:
+    """Set rows of math under a header of text."""
+    body = [" & ".join(f"${cell}$" for cell in row) + r" \\ \noalign{\smallskip}" for row in rows]
+    rule = r"\hline\noalign{\smallskip}"
+    head = " & ".join(header) + r" \\ \noalign{\smallskip}"
+    foot = [rf"\multicolumn{{{len(header)}}}{{l}}{{\footnotesize {note}}} \\"] if note else []
+    return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", rule, head, rule, *body, rule, *foot, r"\end{tabular}"])
+
+
+FORMATS.update({"latex": (equation, None), "latex-table": (coefficients, None)})

@@ -1,0 +1,100 @@
+"""Tables of coefficients as plain text."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from symciper.algebra.exact import Exact
+from symciper.export.formats import text
+from symciper.export.printer import FORMATS
+from symciper.export.rounding import rounded
+from symciper.findings.evidence import Finding
+from symciper.findings.statistics import Coefficient, Place, Statistics, places_in, summarise
+from symciper.noise.likelihood import NOISES
+
+
+def statistics_of(finding: Finding, level: float) -> Statistics:
+    shown = rounded(finding)
+    names = [named(place, text.term(shown, place.term)) for place in places_in(shown)]
+    return summarise(finding, level, text.equation(finding), names)
+
+
+def printed(finding: Finding, level: float = 0.95) -> str:
+    summary = statistics_of(finding, level)
+    lines = [
+        text.wrapped(summary.equation),
+        "",
+        *grid([heads(summary), *map(cells, summary.rows)]),
+        "",
+        *statistics(summary),
+        *text.noted(summary.notes),
+    ]
+    return "\n".join(lines)
+
+
+def heads(summary: Statistics) -> tuple[str, ...]:
+    t, level = "z" if NOISES[summary.noise].known else "t", f"{100 * summary.level:.10g}%"
+    return "term", "value", "std. error", f"{level} low", f"{level} high", t, "p", "Bonferroni", "Simes"
+
+
+def cells(row: Coefficient) -> tuple[str, ...]:
+    """Write a row, with its value and interval to the second digit of its standard error."""
+    if isinstance(row.value, Exact):
+        return row.term, text.number(row.value), "exact", *"-" * 6
+    if math.isnan(row.p):
+        return row.term, f"{row.value:.6g}", *"-" * 7
+    value, low, high = (measured(number, row.standard_error) for number in (row.value, row.low, row.high))
+    t = f"{row.t:.2f}" if abs(row.t) < 1e4 else f"{row.t:.2g}"
+    p = "<1e-300" if row.p < 1e-300 and math.isfinite(row.t) else f"{row.p:.2g}"
+    passes = ("yes" if passed else "no" for passed in (row.bonferroni, row.simes))
+    return row.term, value, measured(row.standard_error, row.standard_error), low, high, t, p, *passes
+
+
+def measured(value: float, error: float) -> str:
+    """Write a number as far as the second digit of its error, but to no more than ten digits.
+
+    >>> measured(2.99971, 0.013), measured(-1234.5, 210.0), measured(3.00012e-9, 4e-13), measured(2.0, 1e-16)
+    ('3.000', '-1230', '3.00012e-09', '2')
+    """
+    if not value or not 1e-9 * abs(value) < error < math.inf:
+        return f"{value:.10g}"
+    first = math.floor(math.log10(abs(value)))
+    last = min(math.floor(math.log10(error)) - 1, first)
+    return f"{round(value, -last):.{max(-last, 0)}f}" if -5 < first < 6 else f"{value:.{first - last}e}"
+
+
+def statistics(summary: Statistics) -> Iterator[str]:
+    """Yield the lines that go under the table."""
+    structure, coefficients, errors = summary.code
+    yield (
+        f"RMSE {summary.rmse:.4g}, largest error {summary.max_error:.4g} and R² {summary.r2:.6g} "
+        f"on {counted(summary.observations, 'row')}"
+    )
+    if summary.freedom > 0:
+        scatter = NOISES[summary.noise].described(summary.scatter)
+        yield f"{scatter}, with {counted(summary.freedom, 'degree')} of freedom"
+    yield (
+        f"{sum(summary.code):,.1f} bits: "
+        f"{structure:,.1f} structure, {coefficients:,.1f} coefficients, {errors:,.1f} errors"
+    )
+    family = "that could have been chosen" if summary.searched else "given"
+    yield f"Bonferroni and Simes test at {1 - summary.level:.6g}, over the {counted(summary.choices, 'term')} {family}"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.{12 if count < 1e12 else 2}g} {noun}{'' if count == 1 else 's'}"
+
+
+def grid(rows: Sequence[Sequence[str]], left: int = 0) -> list[str]:
+    """Line up cells: those of one column to the left, and the rest to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    styles = [f"{'<' if place == left else '>'}{width}" for place, width in enumerate(widths)]
+    return ["  ".join(map(format, row, styles)).rstrip() for row in rows]
+
+
+def named(place: Place, term: str) -> str:
+    """Say what a number belongs to, given its term in any medium."""
+    name = term if place.term else "(constant)"
+    return {"numerator": name, "denominator": f"{name} (denominator)"}.get(place.role, f"{place.role} in {name}")
+
+
+FORMATS["summary"] = printed, None

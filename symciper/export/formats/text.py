@@ -1,0 +1,147 @@
+"""Equations and results as plain text."""
+
+import re
+import shutil
+import textwrap
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+
+import sympy
+
+from symciper.algebra.equation import Equation
+from symciper.algebra.formula import quoted
+from symciper.algebra.labels import Level
+from symciper.algebra.notation import Column
+from symciper.algebra.terms import Term
+from symciper.export.printer import FORMATS, POWER, PRODUCT, WHOLE, Piece, Printer
+from symciper.export.rounding import digits, rounded
+from symciper.findings.evidence import Finding
+from symciper.findings.outcome import Outcome
+
+WIDTH = 100
+FRONT_LINES = 12
+
+_STOPS = {
+    "converged": "Converged",
+    "precision": "Reached the precision asked for",
+    "max_size": "Stopped at the cap on size",
+    "time_limit": "Stopped at the time limit",
+    "interrupted": "Interrupted",
+}
+
+
+class _Text(Printer):
+    """Writes a formula that `symciper.fit` can read."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        super().__init__(columns, [column.name for column in columns])
+
+    def variable(self, column: int) -> Piece:
+        return Piece(printable(quoted(self.names[column], self.names)))
+
+    def indicator(self, column: int, level: Level) -> Piece:
+        category = self.columns[column]
+        return Piece(printable(quoted(category.label((category.levels or ()).index(level)), self.names)))
+
+    def call(self, function: str, argument: Piece) -> Piece:
+        return Piece(f"{function}({self.text(argument)})")
+
+    def power(self, base: Piece, exponent: Piece) -> Piece:
+        return Piece(f"{self.text(base, WHOLE)}^{self.text(exponent, WHOLE)}", POWER)
+
+    def raised(self, base: Piece, exponent: float) -> Piece:
+        return self.power(base, self.rational(Fraction(exponent)))
+
+    def digits(self, size: float) -> Piece:
+        return Piece(digits(size))
+
+    def constant(self, constant: sympy.NumberSymbol) -> Piece:
+        return Piece(str(constant))
+
+
+def printable(name: str) -> str:
+    """Return a name with no character that would move a terminal's cursor."""
+    return "".join(character if character.isprintable() else " " for character in name)
+
+
+def equation(finding: Finding) -> str:
+    return f"{printable(finding.target)} = {formula(rounded(finding))}"
+
+
+def formula(equation: Equation) -> str:
+    """Write an equation's right-hand side, with its terms in their own order."""
+    return _Text(equation.notation.columns).formula(equation)
+
+
+def term(equation: Equation, factors: Term) -> str:
+    """Write one term, with its factors in the order of the columns."""
+    writer = _Text(equation.notation.columns)
+    return writer.text(writer.term(factors), PRODUCT)
+
+
+def number(value: float) -> str:
+    writer = _Text(())
+    return writer.text(writer.number(value))
+
+
+def result(found: Outcome) -> str:
+    best, stats = found.best, found.stats
+    width = min(max(shutil.get_terminal_size((100, 24)).columns, 60), 120)
+    structure, coefficients, errors = best.evidence.bits
+    lines = [
+        wrapped(equation(best), width),
+        "",
+        f"RMSE {best.evidence.rmse:.4g} and R² {_r2(best.evidence.r2)} on {best.evidence.rows:,} rows",
+        f"{best.bits:,.1f} bits: {structure:,.1f} structure, {coefficients:,.1f} coefficients, {errors:,.1f} errors",
+        "",
+        *_front(found, width),
+        "",
+        f"{_STOPS[found.stop_reason]} after {stats.seconds:.2f} s: "
+        f"{stats.generated:,} refinements, {stats.fitted:,} fitted.",
+        *noted(found.best.evidence.notes, width),
+    ]
+    return "\n".join(lines)
+
+
+def noted(notes: Iterable[object], width: int = WIDTH) -> list[str]:
+    return [textwrap.fill(f"Note: {printable(str(note))}", width, subsequent_indent="      ") for note in notes]
+
+
+def wrapped(text: str, width: int = WIDTH) -> str:
+    """Break an equation between its outermost summands."""
+    pieces: list[tuple[int, str]] = []
+    depth = 0
+    for piece in re.split(r"(?= [-+] )", text):
+        pieces.append((depth, piece))
+        depth += piece.count("(") - piece.count(")")
+    outermost = min((depth for depth, _ in pieces[1:]), default=0)
+    summands: list[str] = []
+    for depth, piece in pieces:
+        summands.append(piece if depth <= outermost or not summands else summands.pop() + piece)
+    lines = summands[:1]
+    for summand in summands[1:]:
+        lines.append(lines.pop() + summand if len(lines[-1] + summand) < width else "   " + summand)
+    return "\n".join(lines)
+
+
+def _front(found: Outcome, width: int) -> list[str]:
+    findings: Sequence[Finding] = [finding for finding in found.front if finding.size <= found.best.size + 2]
+    if len(findings) > FRONT_LINES:
+        keep = {round((len(findings) - 1) ** (step / (FRONT_LINES - 3))) for step in range(FRONT_LINES - 2)}
+        findings = [finding for place, finding in enumerate(findings) if place in keep | {0} or finding is found.best]
+    lines = ["  terms       RMSE  extra bits  equation"]
+    for finding in findings:
+        mark = ">" if finding is found.best else " "
+        start = f"{mark} {finding.size:5} {finding.evidence.rmse:10.4g} {finding.bits - found.best.bits:11,.1f}  "
+        shown, room = formula(rounded(finding)), width - len(start)
+        head = shown[: room - 4]
+        whole = head.rpartition(" ")[0]  # cut between terms, unless that leaves next to nothing
+        lines.append(start + (shown if len(shown) <= room else f"{whole if 2 * len(whole) > room else head} ..."))
+    return lines
+
+
+def _r2(value: float) -> str:
+    return f"{value:.4f}" if value < 0.9999 else f"{value:.8g}"
+
+
+FORMATS["text"] = equation, None

@@ -1,0 +1,76 @@
+"""Plots that judge an equation: its fit, its residuals, and its place on the front."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from symciper.export import typeset
+from symciper.export.pictures import canvas, effects
+from symciper.export.pictures.scene import Scene
+from symciper.findings.outcome import Outcome
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_ANNOTATED = 9
+
+
+def fit(ax: Axes, scene: Scene) -> None:
+    if (index := only_variable(scene)) is not None:
+        effects.draw(ax, scene, index)
+        return
+    measured, predicted, target = scene.rows.target, scene.predicted, scene.finding.target
+    dots = scene.scatter(ax, predicted, measured, scene.rows.sigma)
+    both = np.concatenate([measured, predicted])
+    ends = [np.nanmin(both), np.nanmax(both)]
+    (line,) = ax.plot(ends, ends, color=canvas.RED, linewidth=1.2, zorder=1)
+    ax.set(xscale=scene.scale(both), yscale=scene.scale(both))
+    canvas.label(ax, f"predicted {target}", f"measured {target}", scene.caption)
+    canvas.legend(ax, [(dots, "rows"), (line, "perfect agreement")])
+
+
+def residuals(ax: Axes, scene: Scene) -> None:
+    errors, name = scene.rows.target - scene.predicted, "measured − predicted"
+    if scene.rows.sigma is not None:
+        errors, name = errors / scene.rows.sigma, "residual, in error bars"
+    elif scene.relative:
+        with np.errstate(all="ignore"):
+            errors, name = 100 * errors / np.abs(scene.predicted), "residual, % of the prediction"
+    index = only_variable(scene)
+    x = scene.predicted if index is None else scene.rows.inputs[index]
+    scene.scatter(ax, x, errors)
+    ax.axhline(0, color=canvas.RED, linewidth=1.2, zorder=1)
+    reach = 1.08 * np.abs(errors[np.isfinite(errors)]).max(initial=0) or 1
+    ax.set(xscale=scene.scale(x), ylim=(-reach, reach))
+    across = f"predicted {scene.finding.target}" if index is None else scene.columns[index].name
+    canvas.label(ax, across, name, scene.caption)
+
+
+def front(ax: Axes, found: Outcome) -> None:
+    sizes, errors = [finding.size for finding in found.front], [finding.evidence.rmse for finding in found.front]
+    few, best = len(sizes) <= MAX_ANNOTATED, found.best
+    (line,) = ax.plot(sizes, errors, "o-", color=canvas.BLUE, linewidth=1, markersize=5 if len(sizes) < 30 else 2.5)
+    (star,) = ax.plot(best.size, best.evidence.rmse, "*", color=canvas.RED, markersize=15, markeredgecolor="white")
+    if 0 < 30 * min(errors) < max(errors):
+        ax.set_yscale("log")
+    else:
+        ax.set_ylim(0, 1.05 * max(errors) or 1)
+    span = max(sizes) - min(sizes)
+    ax.set_xlim(min(sizes) - 0.2 - 0.03 * span, max(sizes) + 0.2 + (0.15 if few else 0.03) * span)
+    ax.xaxis.set_major_locator(
+        canvas.matplotlib("ticker").MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+    )
+    others = [finding for finding in found.front if few and finding is not best]
+    for finding in others:
+        extra, place = typeset.signed(finding.bits - best.bits), (finding.size, finding.evidence.rmse)
+        ax.annotate(extra, place, (2, 5), textcoords="offset points", size=7, color=canvas.GREY, **canvas.LITERAL)
+    canvas.label(ax, "terms", f"RMSE of {best.target}", "numbers are bits above the chosen equation" * bool(others))
+    canvas.legend(ax, [(line, "best of its size"), (star, "chosen")])
+
+
+def only_variable(scene: Scene) -> int | None:
+    """Return the one numeric column that the equation uses, or that a constant was offered."""
+    indices = scene.used or range(len(scene.columns))
+    return indices[0] if len(indices) == 1 and not scene.columns[indices[0]].levels else None

@@ -1,0 +1,113 @@
+"""A model beside some rows: what the plots of data share."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symciper.algebra.notation import Column
+from symciper.algebra.terms import columns_in
+from symciper.arrays import Floats
+from symciper.data.block import Block
+from symciper.data.profile import SAMPLE_ROWS
+from symciper.errors import SymciperWarning
+from symciper.export.formats.tables import counted
+from symciper.export.pictures import canvas
+from symciper.findings.evidence import Finding
+from symciper.findings.intervals import prediction_interval
+from symciper.findings.outcome import Outcome
+from symciper.fitting.tangent import evaluated
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Entry = tuple[Any, str]  # of a legend
+
+LOG_SPAN = 30  # relative errors are shown on logarithmic axes when the values span this factor
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A model, and the rows to show with it.
+
+    Attributes
+    ----------
+    total
+        The number of rows in the table, if ``rows`` are only a sample of it.
+    """
+
+    finding: Finding
+    rows: Block
+    total: int | None = None
+
+    @classmethod
+    def of(cls, found: Outcome) -> Scene:
+        sample = found.sample
+        return cls(found.best, sample, found.best.evidence.rows if len(sample) > SAMPLE_ROWS else None)
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.finding.equation.notation.columns
+
+    @property
+    def used(self) -> list[int]:
+        return columns_in(self.finding.equation.terms)
+
+    @property
+    def relative(self) -> bool:
+        return self.finding.evidence.noise.proportional
+
+    @functools.cached_property
+    def predicted(self) -> Floats:
+        return self.at(self.rows.inputs)
+
+    @property
+    def caption(self) -> str:
+        """Say which rows are shown, and which cannot be."""
+        shown = counted(len(self.rows), "row" if self.rows.counts is None else "distinct row")
+        if self.total and self.total > len(self.rows):
+            shown = f"a sample of {len(self.rows):,} of {self.total:,} rows"
+        undefined = np.isnan(self.predicted).sum()
+        sized = "" if self.rows.counts is None else ", sized by count"
+        return shown + sized + (f"\n{undefined:,} outside the equation's domain" if undefined else "")
+
+    def at(self, inputs: Floats) -> Floats:
+        """Return the equation's values, with NaN where it is undefined."""
+        values = evaluated(self.finding.equation, inputs).value
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def band(self, inputs: Floats) -> tuple[Floats, Floats, str] | None:
+        """Return the ends of the 95% band and its name, unless the fit left nothing to judge the noise by."""
+        evidence = self.finding.evidence
+        if evidence.freedom <= 0 and not evidence.noise.known:
+            return None
+        table = {
+            column.name: np.array(column.levels, dtype=object)[values.astype(int)] if column.levels else values
+            for column, values in zip(self.columns, inputs, strict=True)
+        }
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", SymciperWarning)  # where the equation is undefined, the band has a gap
+            low, high = prediction_interval(self.finding, table, 0.95, None)
+        return low, high, "95% confidence" if evidence.noise.known else "95% prediction"
+
+    def scale(self, *values: Floats) -> str:
+        """Return the scale of an axis that shows some values."""
+        known = np.concatenate(values)
+        known = known[~np.isnan(known)]
+        if not (self.relative and len(known) and 0 < LOG_SPAN * known.min() < known.max()):
+            return "linear"
+        # Evenly spread values also span decades if one of them is near 0.
+        return "log" if np.median(known) < known.max() / 3 else "linear"
+
+    def scatter(self, ax: Axes, x: Floats, y: Floats, bars: Floats | None = None) -> Any:
+        """Draw a dot for each row: smaller and fainter the more there are, and larger the more it counts."""
+        many, crowd = len(x) > canvas.MAX_VECTOR, max(len(x), 40) / 40
+        alpha, weights = max(0.9 * crowd**-0.22, 0.3), self.rows.weights
+        areas = max(20 * crowd**-0.35, 3) * np.clip(weights / np.median(weights), 0.2, 12)
+        if bars is not None:
+            ax.vlines(x, y - bars, y + bars, color=canvas.BLUE, alpha=0.8 * alpha, linewidth=0.8, rasterized=many)
+        return ax.scatter(x, y, s=areas, color=canvas.BLUE, alpha=alpha, linewidths=0, rasterized=many, zorder=2)

@@ -1,0 +1,84 @@
+"""From fits, in a problem's scaled atoms, to findings in the user's units."""
+
+import math
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+
+from symciper.algebra.equation import Equation
+from symciper.algebra.terms import Term, blank, in_denominator
+from symciper.arrays import Floats
+from symciper.errors import InputError
+from symciper.findings.evidence import Bits, Evidence, Finding
+from symciper.fitting import polish
+from symciper.fitting.form import Fit
+from symciper.fitting.linear import norms, upper
+from symciper.fitting.problem import Problem
+from symciper.notes import Note
+
+
+def findings_of(
+    problem: Problem,
+    fits: Sequence[tuple[Fit, Bits]],
+    score: str,
+    choices: int,
+    notes: tuple[Note, ...],
+    order: Sequence[Term] = (),
+    witness: Problem | None = None,
+) -> list[Finding]:
+    """Make a finding of each fit. The first one's numbers are refined to the last digit.
+
+    Parameters
+    ----------
+    order
+        The order in which to show terms, if not by degree.
+    witness
+        Where to measure the errors, if there is no time for all rows.
+    """
+    finished = [polish.refined(problem, fits[0][0]), *(fit for fit, _ in fits[1:])]
+    squares, largest, variance = polish.errors(witness or problem, finished)
+    table, form, findings = problem.table, problem.form, []
+    given = {blank(term): place for place, term in enumerate(order)}
+
+    def shown(term: Term) -> tuple[object, ...]:
+        return in_denominator(term), given.get(blank(term), 0), form.alphabet.cost(term), [(a, -e) for a, e in term]
+
+    for fit, (_, bits), square, worst in zip(finished, fits, squares.tolist(), largest.tolist(), strict=True):
+        (numbers, signs), scales = fit.equation.upright(), np.ones(len(fit.equation.numbers))
+        scales[fit.equation.outer] = list(map(problem.recipe.scale, fit.terms))
+        _check_range(fit.equation, scales)
+        equation, places = fit.equation.rearranged((numbers / scales).tolist(), shown)
+        freedom = problem.rows - len(places)
+        scatter = math.sqrt(fit.misfit / freedom) if freedom > 0 else math.nan
+        # Error bars are absolute: they, and not the scatter, say how sure the numbers are.
+        spread = np.linalg.inv(upper(fit.design)) * (problem.recipe.typical_error if form.noise.known else scatter)
+        evidence = Evidence(
+            table.rows,
+            freedom,
+            math.sqrt(square),
+            1 - square / variance if variance > problem.floor else float(square <= problem.floor),
+            worst,
+            form.noise,
+            scatter / problem.recipe.typical_error,
+            (spread * (signs / scales)[:, None])[places],
+            (norms(fit.design) * scales)[places] / math.sqrt(problem.rows),
+            table.low,
+            table.high,
+            tuple(map(form.alphabet.cost, equation.terms)),
+            score,
+            bits,
+            choices,
+            notes,
+        )
+        findings.append(Finding(equation, evidence))
+    return findings
+
+
+def _check_range(equation: Equation, scales: Floats) -> None:
+    for (coefficient, term), scale in zip(equation.summands, scales[equation.outer], strict=True):
+        if coefficient and not all(sys.float_info.min < abs(size) < math.inf for size in (coefficient / scale, scale)):
+            raise InputError(
+                f"The term {equation.notation.name(term)} or its coefficient is beyond the range of a float, "
+                "1e-308 to 1e308. Measure its columns in units that bring them nearer to 1."
+            )

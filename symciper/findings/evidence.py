@@ -1,0 +1,91 @@
+"""An equation, and what the data said about it when it was fitted."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from symciper.algebra.equation import Equation
+from symciper.algebra.terms import columns_in
+from symciper.arrays import Floats
+from symciper.data.layout import Like, new_inputs
+from symciper.fitting.tangent import Tangent, evaluated
+from symciper.noise.likelihood import Noise
+from symciper.notes import Note
+
+
+class Bits(NamedTuple):
+    """How a model's bits divide."""
+
+    structure: float
+    coefficients: float
+    errors: float
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Statistics of a fit.
+
+    Attributes
+    ----------
+    rows, freedom
+        The number of rows used, and the residual degrees of freedom.
+    noise, sigma
+        The kind of error, and its standard deviation in that kind's error bars, if it has any.
+    spread
+        A row for each of the equation's numbers. Times its transpose it is their covariance.
+    reach
+        For each number, the root mean square of the prediction's derivative by it.
+    low, high
+        The range of each input and, last, of the target.
+    degrees
+        The degree of each term.
+    choices
+        How many terms a search could have chosen from, or 0 if the terms were given.
+    """
+
+    rows: int
+    freedom: float
+    rmse: float
+    r2: float
+    max_error: float
+    noise: Noise
+    sigma: float
+    spread: Floats
+    reach: Floats
+    low: Floats
+    high: Floats
+    degrees: tuple[int, ...]
+    score: str
+    bits: Bits
+    choices: int
+    notes: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """An equation in the user's units with its evidence: all that is needed to predict, export or save it."""
+
+    equation: Equation
+    evidence: Evidence
+
+    @property
+    def target(self) -> str:
+        return self.equation.notation.target
+
+    @property
+    def size(self) -> int:
+        return len(self.equation.terms)
+
+    @property
+    def bits(self) -> float:
+        return sum(self.evidence.bits)
+
+    @property
+    def like(self) -> Like:
+        return Like(self.equation.notation, columns_in(self.equation.terms))
+
+    def on(self, table: object) -> Tangent:
+        """Check new rows, and evaluate the equation on them."""
+        return evaluated(self.equation, new_inputs(table, self.like))
+
+    def with_notes(self, *notes: Note) -> "Finding":
+        return Finding(self.equation, replace(self.evidence, notes=notes))

@@ -1,0 +1,45 @@
+"""All that a search found."""
+
+from dataclasses import dataclass
+
+from symciper.algebra.lattice import Lattice
+from symciper.data.block import Block
+from symciper.findings.evidence import Finding
+
+
+@dataclass
+class Stats:
+    """What a search did, in all the forms that it tried.
+
+    Attributes
+    ----------
+    generated : int
+        Refinements that were produced.
+    duplicates : int
+        Those that the lattice refused because it had them already.
+    pruned : int
+        Those that a score's lower bound ruled out unfitted.
+    fitted : int
+        Structures that were fitted by least squares.
+    seconds : float
+        The time that it all took.
+    """
+
+    generated: int = 0
+    duplicates: int = 0
+    pruned: int = 0
+    fitted: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A `Result` with findings in the places of its models, and up to 5,001 of the rows for pictures."""
+
+    best: Finding
+    front: tuple[Finding, ...]
+    runners_up: tuple[Finding, ...]
+    lattice: Lattice
+    stop_reason: str
+    stats: Stats
+    sample: Block

@@ -1,0 +1,135 @@
+"""Each fitted number of an equation, with how sure it is."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from symciper.algebra.equation import Equation
+from symciper.algebra.terms import Term, power
+from symciper.findings import significance
+from symciper.findings.evidence import Bits, Evidence, Finding
+from symciper.noise.likelihood import NOISES
+
+
+class Coefficient(NamedTuple):
+    """One fitted number.
+
+    Attributes
+    ----------
+    term
+        What the number belongs to, as text.
+    low, high
+        The ends of its confidence interval.
+    t, p
+        Its value in standard errors, and the two-sided p-value against zero.
+    bonferroni, simes
+        Whether that p-value passes each procedure.
+    """
+
+    term: str
+    value: float
+    standard_error: float
+    low: float
+    high: float
+    t: float
+    p: float
+    bonferroni: bool
+    simes: bool
+
+
+class Place(NamedTuple):
+    """Where a number stands in an equation.
+
+    It is the coefficient of ``term`` in the "numerator" (the constant's term is empty) or in the "denominator",
+    or else the "exponent", "scale" or "offset" inside ``term``'s one atom.
+    """
+
+    role: str
+    term: Term
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Statistics:
+    """The fields of a `Summary`, which describes them."""
+
+    equation: str
+    rows: tuple[Coefficient, ...]
+    level: float
+    choices: int
+    searched: bool
+    observations: int
+    freedom: float
+    rmse: float
+    r2: float
+    max_error: float
+    noise: str
+    scatter: float
+    code: Bits
+    notes: tuple[str, ...]
+
+    @property
+    def reduced_chi_squared(self) -> float | None:
+        """Chi-squared for each degree of freedom, or None without error bars. Honest bars give about 1."""
+        return self.scatter**2 if NOISES[self.noise].known else None
+
+
+def summarise(finding: Finding, level: float, text: str, names: Iterable[str]) -> Statistics:
+    """Judge an equation's numbers. ``text`` and ``names`` show it and each of them."""
+    equation, evidence = finding.equation, finding.evidence
+    values = np.array(equation.numbers, dtype=float)
+    errors = np.array([math.hypot(*row) for row in evidence.spread])
+    half = significance.critical(evidence, level) * errors
+    t, p = significance.t_tests(evidence, values, errors)
+    # Only terms are chosen. The other numbers are held to the limits that the terms set.
+    choices = max(evidence.choices, finding.size, 1)
+    bonferroni = (1 - float(level)) / choices
+    simes = significance.simes_limit(p[equation.outer], bonferroni)
+    columns = errors, values - half, values + half, t, p, p < bonferroni, p < simes
+    return Statistics(
+        text,
+        tuple(map(Coefficient, names, equation.numbers, *(column.tolist() for column in columns))),
+        float(level),
+        choices,
+        evidence.choices > 0,
+        evidence.rows,
+        evidence.freedom,
+        evidence.rmse,
+        evidence.r2,
+        evidence.max_error,
+        evidence.noise.name,
+        evidence.sigma,
+        evidence.bits,
+        (*_cautions(evidence), *map(str, evidence.notes)),
+    )
+
+
+def places_in(equation: Equation) -> Iterator[Place]:
+    """Yield the place of each of an equation's numbers."""
+    yield from (Place("numerator", term) for _, term in equation.numerator)
+    yield from (Place("denominator", term) for _, term in equation.denominator)
+    yield from (Place(atom.shape.role(i), power(atom)) for atom in equation.inner for i in range(len(atom.numbers)))
+
+
+def _cautions(evidence: Evidence) -> Iterator[str]:
+    from scipy.special import chdtrc
+
+    if evidence.choices:
+        yield (
+            "A search chose these terms on these same rows, so the standard errors, intervals and p-values are "
+            "optimistic. For honest ones, refit the model on new rows."
+        )
+    if significance.is_exact(evidence):
+        yield "The fit is exact: the errors show only round-off, and p is 0 for a number that is needed, or else 1."
+    if evidence.freedom <= 0:
+        yield "There are as many numbers as rows, so no scatter is left to judge the fit by. Add rows, or drop terms."
+    elif evidence.noise.known:
+        tail = chdtrc(evidence.freedom, evidence.sigma**2 * evidence.freedom)
+        if not 0.001 < tail < 0.999:
+            cause = "they are too small, or the equation misses something" if tail < 0.5 else "they are too large"
+            yield (
+                f"The scatter is {evidence.sigma:.3g} times what the error bars allow: {cause}. "
+                "The standard errors take the bars at their word."
+            )

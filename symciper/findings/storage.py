@@ -1,0 +1,276 @@
+"""Models as versioned JSON. A file is only ever read as data, and all of it is checked when it is loaded."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from fractions import Fraction
+from typing import Any, TypeVar
+
+import numpy as np
+import sympy
+
+from symciper.algebra.equation import Equation
+from symciper.algebra.exact import Exact
+from symciper.algebra.formula import CONSTANTS, FUNCTIONS
+from symciper.algebra.links import LINKS
+from symciper.algebra.notation import Column, Notation
+from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape, shape_of
+from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, atoms_in, centred, fitted_atoms, indicator, power
+from symciper.atomic import write_atomically
+from symciper.data.cells import label
+from symciper.data.frame import MAX_COLUMNS
+from symciper.data.layout import MAX_LEVELS
+from symciper.errors import InputError, listing
+from symciper.findings.document import Node, dumps, loads, plain
+from symciper.findings.evidence import Bits, Evidence, Finding
+from symciper.fitting.tangent import evaluated
+from symciper.noise.likelihood import NOISES
+from symciper.noise.normal import ABSOLUTE, ERROR_BARS, RELATIVE
+from symciper.notes import Note, Topic
+
+T = TypeVar("T")
+
+FORMAT = 2
+MAX_BYTES = 128 << 20
+MAX_TERMS = 2_000
+MAX_FACTORS = 100
+MAX_POWER = 200
+MAX_EXACT = 1_000_000
+MAX_NESTING = 8  # of functions in the operands of functions
+
+# What a model may use that format 1 cannot hold.
+FEATURES: dict[str, Callable[[Finding], bool]] = {
+    "nested atoms": lambda found: any(len(a.numbers) > 2 or fitted_atoms(a.operands) for a in found.equation.inner),
+    "noise": lambda found: found.evidence.noise not in (ABSOLUTE, RELATIVE, ERROR_BARS),
+}
+
+
+class FromLater(InputError):
+    """A file is sound, but a later version wrote it."""
+
+
+def write(data: dict[str, Any], path: str | os.PathLike[str], reader: Callable[[dict[str, Any]], object]) -> None:
+    """Write some fields, if their reader accepts them, after the number of the earliest format that holds them."""
+    try:
+        reader(data)
+    except InputError as error:
+        raise InputError(f"This model cannot be saved, as it could not be loaded again: {error}") from error
+    version = 2 if any("uses" in model for model in data.get("models", [data])) else 1
+    # Half a surrogate pair has no UTF-8, and Python's escape for it is also JSON's.
+    content = f"{dumps({'format': version} | data)}\n".encode(errors="backslashreplace")
+    if len(content) > MAX_BYTES:
+        raise InputError(f"A saved model may take {MAX_BYTES >> 20} MB, and this takes more. Fit fewer terms.")
+    write_atomically(path, content)
+
+
+def read(path: str | os.PathLike[str], reader: Callable[[dict[str, Any]], T]) -> T:
+    """Return what a reader, which checks them, makes of the fields that `write` was given."""
+    try:
+        with open(os.fspath(path), "rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
+    if len(content) > MAX_BYTES:
+        raise _damaged(path, f"it is larger than {MAX_BYTES >> 20} MB.")
+    try:
+        if (version := Node(data := loads(content))["format"].integer(1)) > FORMAT:
+            raise FromLater(f"has format {version}, and this version of symciper reads up to format {FORMAT}.")
+        return reader({key: value for key, value in data.items() if key != "format"})
+    except FromLater as error:
+        raise InputError(f"{path} {error} Upgrade symciper to load it.") from None
+    except InputError as error:
+        raise _damaged(path, error) from error
+
+
+def to_data(finding: Finding) -> dict[str, Any]:
+    """Return a model as the values that strict JSON can hold."""
+    equation, evidence, columns = finding.equation, finding.evidence, finding.equation.notation.columns
+
+    def summands(pairs: list[tuple[float, Term]]) -> list[dict[str, Any]]:
+        return [{"coefficient": _written(value), "factors": _factors(term, columns)} for value, term in pairs if term]
+
+    notes = list(map(str, evidence.notes))
+    statistics = {field.name: getattr(evidence, field.name) for field in fields(Evidence)}
+    data = {
+        "target": equation.notation.target,
+        "columns": [{"name": c.name} | ({} if c.levels is None else {"levels": c.levels}) for c in columns],
+        "named": equation.notation.named,
+        "link": equation.link.name,
+        "intercept": _written(equation.intercept),
+        "terms": summands(equation.numerator),
+        "denominator": summands(equation.denominator),
+        "evidence": statistics | {"noise": evidence.noise.name, "bits": evidence.bits._asdict(), "notes": notes},
+    }
+    uses = [feature for feature, is_used in FEATURES.items() if is_used(finding)]
+    return {key: plain(value) for key, value in ({"uses": uses} | data if uses else data).items()}
+
+
+def from_data(data: Any, place: str = "") -> Finding:
+    """Undo `to_data`. Anything that it could not have returned raises an `InputError` that names the field."""
+    root = Node(data, place)
+    if (
+        unknown := [item.text() for item in root["uses"].items() if item.text() not in FEATURES]
+        if "uses" in root
+        else []
+    ):
+        raise FromLater(f"uses {listing(unknown)}, which this version of symciper does not know.")
+    root.only("uses", "target", "columns", "named", "link", "intercept", "terms", "denominator", "evidence")
+    columns = tuple(map(_column, root["columns"].items(most=MAX_COLUMNS)))
+    root["columns"].distinct([column.name for column in columns])
+    places = {column.name: (index, column) for index, column in enumerate(columns)}
+    terms, coefficients = [], []
+    for key, lead in (("terms", ()), ("denominator", power(TARGET))):
+        for summand in root[key].items(most=MAX_TERMS):
+            terms.append(lead + _term(summand.only("coefficient", "factors")["factors"], places))
+            coefficients.append(_number(summand["coefficient"]))
+    root["terms"].distinct(terms)
+    equation = Equation(
+        Notation(columns, root["target"].text(), root["named"].flag()),
+        tuple(terms),
+        tuple(coefficients),
+        None if root["intercept"].value is None else _number(root["intercept"]),
+        LINKS[root["link"].choice(list(LINKS))],
+    )
+    evidence = _evidence(root["evidence"], equation)
+    _try_out(equation)
+    return Finding(equation, evidence)
+
+
+def _damaged(path: str | os.PathLike[str], problem: object) -> InputError:
+    return InputError(f"{path} is damaged, or is not a saved model: {problem} Restore it, or save the model again.")
+
+
+def _written(value: float | None) -> Any:
+    if isinstance(value, Exact):
+        return {"numerator": value.ratio.numerator, "denominator": value.ratio.denominator, "pi": value.pi}
+    return value
+
+
+def _number(node: Node) -> float:
+    if not isinstance(node.value, dict):
+        return node.number()
+    node.only("numerator", "denominator", "pi")
+    above, below = node["numerator"].integer(-MAX_EXACT), node["denominator"].integer(1)
+    if not 0 < abs(above * below) <= MAX_EXACT:
+        raise node.wrong(f"a fraction other than 0 whose parts multiply to at most {MAX_EXACT:,}")
+    return Exact(Fraction(above, below), int(node["pi"].choice(range(-2, 3))))
+
+
+def _factors(term: Term, columns: Sequence[Column]) -> list[dict[str, Any]]:
+    return [_spelling(atom, columns) | {"power": _whole(exponent)} for atom, exponent in term]
+
+
+def _spelling(atom: Atom, columns: Sequence[Column]) -> dict[str, Any]:
+    if atom.column == COMPOUND:
+        operands = [_factors(operand, columns) for operand in atom.operands]
+        return {"shape": atom.shape.formula, "operands": operands, "numbers": list(map(_written, atom.numbers))}
+    column = columns[atom.column]
+    if atom.level is not None:
+        return {"column": column.name, "level": (column.levels or ())[atom.level]}
+    return {"column": column.name} | ({"centre": atom.centre} if atom.centre else {})
+
+
+def _column(node: Node) -> Column:
+    name = node.only("name", "levels")["name"].text()
+    if "levels" not in node:
+        return Column(name)
+    items = node["levels"].items(most=MAX_LEVELS)
+    levels = tuple(item.value if isinstance(item.value, str | bool) else item.number() for item in items)
+    if any(label(level) != level for level in levels):
+        raise node["levels"].wrong("labels that are not empty and have no space around them")
+    node["levels"].distinct(levels)
+    return Column(name, levels)
+
+
+def _term(node: Node, places: dict[str, tuple[int, Column]], depth: int = 0) -> Term:
+    term = tuple((_atom(factor, places, depth), _power(factor)) for factor in node.items(1, MAX_FACTORS))
+    node.distinct([atom for atom, _ in term])
+    return term
+
+
+def _power(factor: Node) -> float:
+    exponent = factor["power"].number()
+    if "level" in factor and exponent != 1:
+        raise factor["power"].wrong("1, for a level")
+    if not 0 < abs(exponent) <= MAX_POWER or exponent % 0.5:
+        raise factor["power"].wrong(f"a multiple of 0.5 from -{MAX_POWER} to {MAX_POWER}, other than 0")
+    return _whole(exponent)
+
+
+def _whole(exponent: float) -> float:
+    return exponent if exponent % 1 else int(exponent)
+
+
+def _atom(node: Node, places: dict[str, tuple[int, Column]], depth: int) -> Atom:
+    if "shape" in node:
+        node.only("shape", "operands", "numbers", "power")
+        if depth == MAX_NESTING:
+            raise node.wrong(f"a column, as shapes are nested at most {MAX_NESTING} deep")
+        operands = [_term(operand, places, depth + 1) for operand in node["operands"].items(1, len(OPERANDS))]
+        numbers = tuple(map(_number, node["numbers"].items(most=len(NUMBERS))))
+        symbols = {*OPERANDS[: len(operands)], *NUMBERS[: len(numbers)]}
+        return Atom(COMPOUND, _shape(node["shape"], symbols), tuple(operands), numbers)
+    index, column = places[node["column"].choice(places)]
+    if column.levels is not None:
+        level = node.only("column", "level", "power")["level"].choice(column.levels)
+        return indicator(index, column.levels.index(level))
+    return centred(index, node["centre"].number() if "centre" in node.only("column", "centre", "power") else 0)
+
+
+def _shape(node: Node, symbols: set[sympy.Symbol]) -> Shape:
+    shape = shape_of(node.text())
+    try:
+        template = shape.template
+    except Exception as error:  # SymPy gives up on absurd numbers in many ways
+        raise InputError(f"{node.place} is not a formula. {error}") from error
+    # SymPy rewrites as it builds, so the parser's functions can become others: tan(u0 + pi/2) is -cot(u0).
+    for part in sympy.preorder_traversal(template):
+        operation = part.is_Add or part.is_Mul or part.is_Pow or part.func in FUNCTIONS.values()
+        if not (operation or part.is_Symbol or part in CONSTANTS.values() or (part.is_Number and math.isfinite(part))):
+            raise node.wrong("a formula of finite numbers and known functions")
+    if template.free_symbols != symbols:
+        raise node.wrong(f"a formula in {', '.join(sorted(map(str, symbols)))}")
+    return shape
+
+
+def _evidence(node: Node, equation: Equation) -> Evidence:
+    node.only(*(field.name for field in fields(Evidence)))
+    size, ends = len(equation.terms), len(equation.notation.columns) + 1
+    numbers = len(equation.numbers)
+
+    def array(row: Node, length: int, least: float = -math.inf) -> Any:
+        return np.array([item.statistic(least) for item in row.items(length, length)], dtype=float)
+
+    spread = [array(row, numbers) for row in node["spread"].items(numbers, numbers)]
+    return Evidence(
+        rows=node["rows"].integer(1),
+        freedom=node["freedom"].number(),
+        rmse=node["rmse"].statistic(0),
+        r2=node["r2"].statistic(),
+        max_error=node["max_error"].statistic(0),
+        noise=NOISES[node["noise"].choice(list(NOISES))],
+        sigma=node["sigma"].statistic(0),
+        spread=np.array(spread).reshape(numbers, numbers),
+        reach=array(node["reach"], numbers, 0),
+        low=array(node["low"], ends),
+        high=array(node["high"], ends),
+        degrees=tuple(degree.integer(1) for degree in node["degrees"].items(size, size)),
+        score=node["score"].text(),
+        bits=Bits(*(node["bits"].only(*Bits._fields)[part].statistic() for part in Bits._fields)),
+        choices=node["choices"].integer(0),
+        notes=tuple(Note(Topic.OTHER, note.text()) for note in node["notes"].items()),
+    )
+
+
+def _try_out(equation: Equation) -> None:
+    """Refuse an equation that fails whatever the rows, as ``u0 + 1/k0`` does when k0 is 0."""
+    try:
+        with np.errstate(all="ignore"):
+            evaluated(equation, np.ones((len(equation.notation.columns), 1))).jacobian()
+        for atom in atoms_in(equation.terms):
+            equation.notation.symbol(atom)
+        if equation.expr().has(sympy.zoo, sympy.nan):
+            raise ZeroDivisionError
+    except Exception as error:
+        raise InputError(f"its equation cannot be computed ({type(error).__name__}).") from error

@@ -1,0 +1,124 @@
+"""The one solver of nonlinear least squares: variable projection, with damped Gauss-Newton steps.
+
+It never sees rows. It yields a vector of numbers, and is sent a factor with the cross products of the errors'
+derivatives and, last, of the errors. So many descents can share each pass over a table.
+"""
+
+import math
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symciper.arrays import Array, Floats
+from symciper.fitting.linear import norms
+
+RCOND = 1e-10  # derivatives of unit norm that come nearer than this to dependence cannot be told apart
+
+
+class Position(NamedTuple):
+    """Some numbers, the factor there, and how the linear numbers follow a change in each of the others."""
+
+    numbers: Floats
+    factor: Floats
+    misfit: float
+    following: Floats
+
+
+Descent = Generator[Floats, Floats | None, Position | None]
+
+
+@dataclass(frozen=True)
+class Solver:
+    """Moves some of a vector's numbers to the least misfit.
+
+    Attributes
+    ----------
+    linear, others
+        The places of the numbers that the errors are linear in, and of the others that may move.
+    steps, share, floor
+        It stops after so many steps, when one promises less than this share of the misfit, or at this misfit.
+    leaps
+        The most that one step may change each number by.
+    """
+
+    linear: Array
+    others: Array
+    steps: int
+    share: float
+    floor: float = 0.0
+    leaps: Floats | None = None
+
+    def descent(self, numbers: Floats) -> Descent:
+        """Descend from some numbers. Where the errors are undefined, send None."""
+        here = yield from self._projected(numbers, math.inf)
+        sizes, radius = np.zeros(len(self.others)), math.inf
+        for _ in range(self.steps if len(self.others) else 0):
+            if here is None or here.misfit <= self.floor:
+                break
+            slopes, errors = here.factor[:, self.others], here.factor[:, -1]
+            sizes = np.maximum(sizes, norms(slopes) + 1e-300)  # a number whose effect has faded must not run away
+            design = (slopes + here.factor[:, self.linear] @ here.following) / sizes
+            if radius == math.inf:  # the first step may about double the numbers
+                radius = math.hypot(*sizes * here.numbers[self.others], here.misfit**0.5)
+            step = _damped(design, errors, radius)
+            promise = here.misfit - float(np.square(errors - design @ step).sum())
+            if not promise > self.share * here.misfit:
+                break
+            if self.leaps is not None:
+                step /= max(1.0, np.abs(step / sizes / self.leaps[self.others]).max())
+            moved, length = here.numbers.copy(), math.hypot(*step)
+            moved[self.others] += step / sizes
+            moved[self.linear] += here.following @ (step / sizes)
+            there = yield from self._projected(moved, here.misfit)
+            if there is None or not there.misfit < here.misfit:
+                radius = length / 4
+            else:
+                here, radius = there, length * (3 if here.misfit - there.misfit > promise / 4 else 1)
+        return here
+
+    def solve(self, factor_at: Callable[[Floats], Floats | None], numbers: Floats) -> Position | None:
+        """Make one descent, where rows are at hand."""
+        descent, answer = self.descent(numbers), None
+        try:
+            while True:
+                answer = factor_at(descent.send(answer))
+        except StopIteration as stop:
+            found: Position | None = stop.value
+            return found
+
+    def _projected(self, numbers: Floats, bar: float, again: bool = True) -> Descent:
+        """Solve for the linear numbers, with the others as they are."""
+        factor = yield numbers
+        if factor is None:
+            return None
+        design, shifts = factor[:, self.linear], np.zeros((len(self.linear), len(self.others) + 1))
+        before = misfit = float(factor[:, -1] @ factor[:, -1])
+        if len(self.linear):
+            sizes = norms(design) + 1e-300
+            shifts = np.linalg.lstsq(design / sizes, factor[:, [*self.others, -1]], rcond=RCOND)[0] / sizes[:, None]
+            numbers, factor = numbers.copy(), factor.copy()
+            numbers[self.linear] += shifts[:, -1]
+            factor[:, -1] -= design @ shifts[:, -1]
+            misfit = float(factor[:, -1] @ factor[:, -1])
+        if again and len(self.others) and misfit < min(bar, before / 2):  # the other derivatives are then out of date
+            return (yield from self._projected(numbers, bar, again=False))
+        return Position(numbers, factor, misfit, -shifts[:, :-1])
+
+
+def _damped(design: Floats, errors: Floats, radius: float) -> Any:
+    """Return Gauss and Newton's step or, if that is longer than the radius, the best of about that length."""
+    step = np.linalg.lstsq(design, errors, rcond=RCOND)[0]
+    if math.hypot(*step) <= radius:
+        return step
+    left, values, right = np.linalg.svd(design, full_matrices=False)
+    dampings = values[0] ** 2 * np.logspace(-20, 12, 129)[:, None]
+    steps = values * (errors @ left) / (values**2 + dampings)
+    return steps[min(int((norms(steps.T) > radius).sum()), len(steps) - 1)] @ right
+
+
+def is_regular(design: Floats) -> bool:
+    """Whether the rows can tell all the numbers with these derivatives apart."""
+    sizes = norms(design)
+    return bool((sizes > 0).all() and np.linalg.matrix_rank(design / sizes, rtol=RCOND) == len(sizes))

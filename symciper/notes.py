@@ -1,0 +1,24 @@
+"""Remarks on a result. Code tells them apart by their topic, and only people read their text."""
+
+import enum
+from typing import NamedTuple
+
+
+class Topic(enum.StrEnum):
+    """What a note is about. A note in a saved file of format 1 has the topic `OTHER`."""
+
+    TABLE = enum.auto()
+    TERMS = enum.auto()
+    NUMBERS = enum.auto()
+    PRECISION = enum.auto()
+    SEARCH = enum.auto()
+    ERRORS = enum.auto()
+    OTHER = enum.auto()
+
+
+class Note(NamedTuple):
+    topic: Topic
+    text: str
+
+    def __str__(self) -> str:
+        return self.text

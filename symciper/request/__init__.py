@@ -1,0 +1,1 @@
+"""What the user asked for, checked and parsed once, before any search."""

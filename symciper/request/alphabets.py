@@ -1,0 +1,101 @@
+"""The alphabets of a table: its columns as they are, centred, and with the factors of a language of laws."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from symciper import budgets
+from symciper.algebra.alphabet import Alphabet, Powers
+from symciper.algebra.language import Language, shapes_in
+from symciper.algebra.reading import read_factor
+from symciper.algebra.shapes.fixed import DIFFERENCE, LOG, SUM
+from symciper.algebra.shapes.roots import FITTED_POWER, ROOTS
+from symciper.algebra.terms import TARGET, Atom, centred, compound, indicator, power, term_of
+from symciper.data.table import Table
+from symciper.errors import InputError
+from symciper.fitting.columns import Columns, Recipe
+
+
+def polynomial_alphabet(table: Table, centre: bool = False) -> Alphabet:
+    letters: dict[Atom, Powers] = {}
+    for index, column in enumerate(table.notation.columns):
+        if index in table.idle:
+            continue
+        if column.levels is not None:
+            letters |= {indicator(index, level): Powers(cap=1) for level in range(len(column.levels))}
+            continue
+        values, ends = table.sample.inputs[index], (table.low[index], table.high[index])
+        two_valued = bool(((values == ends[0]) | (values == ends[1])).all())  # its powers say nothing new
+        flag = two_valued and 0 in ends
+        atom = centred(index, round_centre(table, index)) if centre and not flag else Atom(index)
+        letters[atom] = Powers(cap=1 if two_valued else math.inf)
+    return Alphabet(table.notation, letters)
+
+
+def round_centre(table: Table, index: int) -> float:
+    """Return the roundest number near a column's mean, or 0 if that is near enough."""
+    values, counts = table.sample.inputs[index], table.sample.weights if table.sample.windows is None else None
+    mean = float(np.average(values, weights=counts))
+    spread = math.sqrt(np.average((values - mean) ** 2, weights=counts))
+    if abs(mean) <= spread / 2 or not spread:
+        return 0.0
+    top = math.floor(math.log10(abs(mean))) + 1
+    steps = ((multiple, place) for place in range(top, top - 18, -1) for multiple in (10, 5))
+    roundings = (float(f"{round(mean / (multiple * 10.0**place)) * multiple}e{place}") for multiple, place in steps)
+    return next((near for near in roundings if abs(near - mean) <= spread / 5), mean)
+
+
+def law_alphabet(table: Table, language: Language) -> Alphabet:
+    """Return the alphabet of a language, without the atoms that are undefined on some row."""
+    letters, sample = polynomial_alphabet(table).letters, Columns(table.sample, Recipe())
+    ranges = {a: (table.low[a.column], table.high[a.column]) for a, powers in letters.items() if powers.cap > 1}
+    for atom, (low, high) in ranges.items():
+        letters[atom] = Powers(
+            budgets.HIGHEST_POWER,
+            0,
+            language.negative_exponents and (low > 0 or high < 0),
+            language.half_exponents and low >= 0,
+        )
+    found = {
+        compound(shape, power(atom)): Powers.of(shape)
+        for atom, ends in ranges.items()
+        for shape in shapes_in(language.functions, scaled=False)
+        if shape.suits(*ends)
+    }
+    found |= dict(_pairs(ranges, language) if language.pairs else ())
+    own = [_own_factor(factor, table) for factor in language.factors]
+    for atom, powers in (found | dict.fromkeys(own, Powers(4, 1))).items():
+        values = sample.unscaled(atom)
+        low, high = values.min(), values.max()
+        if np.isfinite([low, high]).all() and low < high:
+            negative = language.negative_exponents and (low > 0 or high < 0)
+            letters[atom] = powers._replace(negative=bool(negative), halves=bool(powers.halves and low > 0))
+        elif atom in own:
+            raise InputError(f"The factor {table.notation.name(power(atom))} is constant, or undefined on some rows.")
+    if language.ratios:
+        letters[TARGET] = Powers(cap=1)
+    families = {shape: Powers.of(shape) for shape in shapes_in(language.scaled, scaled=True)}
+    if language.fitted_exponents:
+        families[FITTED_POWER] = Powers.of(FITTED_POWER)
+        families |= {root: Powers(6 * n, root.price, language.negative_exponents, per=n) for n, root in ROOTS.items()}
+    return Alphabet(table.notation, letters, families)
+
+
+def _pairs(ranges: dict[Atom, tuple[float, float]], language: Language) -> Iterator[tuple[Atom, Powers]]:
+    """Yield the difference, the sum and the logarithm of the ratio of variables of like size, the most alike first."""
+    sizes = {atom: math.log(max(-low, high)) for atom, (low, high) in ranges.items()}
+    pairs = sorted((abs(sizes[a] - sizes[b]), a, b) for a, b in itertools.combinations(sizes, 2))
+    for gap, a, b in pairs[: budgets.PAIRS]:
+        for shape in (DIFFERENCE, SUM) if gap < math.log(100) else ():
+            yield compound(shape, power(a), power(b)), Powers(budgets.HIGHEST_POWER, 1, halves=language.half_exponents)
+        if gap < math.log(1000) and LOG.family in language.functions and min(ranges[a][0], ranges[b][0]) > 0:
+            yield compound(LOG, term_of({a: 1, b: -1})), Powers(2, 2)
+
+
+def _own_factor(factor: object, table: Table) -> Atom:
+    try:
+        return read_factor(factor, table.notation)
+    except InputError as error:
+        raise InputError(f"factors: {error}") from None

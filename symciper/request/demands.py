@@ -1,0 +1,187 @@
+"""The user's table and options together, and what they demand of a search in any one form."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symciper import budgets
+from symciper.algebra.alphabet import Alphabet
+from symciper.algebra.constraints import Constraints
+from symciper.algebra.links import IDENTITY, Link
+from symciper.algebra.reading import read_terms
+from symciper.algebra.terms import (
+    ONE,
+    Atom,
+    Structure,
+    Term,
+    atoms_in,
+    columns_in,
+    is_fitted,
+    multiply,
+    power,
+    structure_of,
+)
+from symciper.algebra.units import Dimensions
+from symciper.arrays import Floats
+from symciper.data.block import carry_on
+from symciper.data.layout import Like
+from symciper.data.table import Table, prepare
+from symciper.errors import InputError
+from symciper.fitting.columns import Columns, Recipe
+from symciper.fitting.form import Form
+from symciper.request import consistency
+from symciper.request.alphabets import law_alphabet, polynomial_alphabet
+from symciper.request.options import NAMING, Options
+
+MAX_DECADES = 302
+LEEWAY = 20  # decades by which a term's share may exceed the target, or fall short of it
+
+LIMITING = ("sub_of", "forbid")  # these may name terms that cannot all be in one equation
+
+
+class Demands(NamedTuple):
+    """A form that can spell what the user named, the constraints in it, and where to start, if anywhere."""
+
+    form: Form
+    constraints: Constraints
+    starts: list[Structure]
+
+
+def read_rows(
+    X: Any, y: Any, options: Options, like: Like | None = None, check: Callable[[], None] = carry_on
+) -> Table:
+    named = options.categorical
+    return prepare(
+        X,
+        y,
+        names=options.names,
+        sample_weight=options.sample_weight,
+        sigma=options.sigma,
+        categorical=[named] if isinstance(named, str) else [] if named is None else list(map(str, named)),
+        missing=options.missing,
+        like=like,
+        check=check,
+    )
+
+
+class Request:
+    """A table and some options, with the formulas and the units among them parsed.
+
+    Attributes
+    ----------
+    room
+        The most terms that leave two rows to judge an equation by.
+    """
+
+    def __init__(self, table: Table, options: Options) -> None:
+        self._units = None if options.units is None else consistency.units_of(table, options)
+        self.table = consistency.with_constants(table, self._units) if self._units and options.pure_numbers else table
+        self.options, self.room = options, math.floor(min(table.weight, len(table.sample)) - 2)
+        self._written = {option: self._read(option) for option in NAMING}
+        self.law_alphabet = functools.cache(functools.partial(law_alphabet, self.table))
+        self.polynomial_alphabet = functools.cache(functools.partial(polynomial_alphabet, self.table))
+
+    def dimensions(self, link: Link = IDENTITY) -> Dimensions | None:
+        loose = self.options.coefficient_units
+        return None if self._units is None else Dimensions(self.table.notation, self._units, loose, link)
+
+    def check_units(self) -> None:
+        """Name what makes a search with units impossible, even in the largest form."""
+        if dimensions := self.dimensions():
+            consistency.check_terms(dimensions, (), self.options.constant)
+            alphabet = self.law_alphabet(laws) if (laws := self.options.laws) else self.polynomial_alphabet()
+            form, constraints, _ = self.demands(Form(alphabet, self.options.constant))
+            consistency.check_possible(form.alphabet, self.table, dimensions, constraints)
+
+    def demands(self, form: Form, default_size: float = math.inf, initial: Structure = ()) -> Demands:
+        """Spell the constraints in a form's alphabet. ``initial`` takes the place of the user's own."""
+        table, options, dimensions = self.table, self.options, self.dimensions(form.link)
+        if dimensions and consistency.rules_out(form, options, dimensions):
+            return Demands(form, Constraints(), [])
+        form = consistency.narrowed(form, table, options, dimensions) if dimensions else form
+        written = self._written | ({"initial": initial} if initial else {})
+        centres = _centres(form.alphabet, [atoms_in(terms) for option, terms in written.items() if option != "forbid"])
+        named = {
+            option: structure_of(multiply(ONE, tuple((centres.get(a, a), e) for a, e in term)) for term in terms)
+            for option, terms in written.items()
+        }
+        needed = (*named["initial"], *named["super_of"], *named["require"])
+        if idle := [index for index in columns_in(needed) if index in table.idle]:
+            raise InputError(f"The constraints call for a column that cannot be used. {table.idle[idle[0]]}")
+        alphabet = form.alphabet.including((*needed, *_usable_factors(named["sub_of"], table)))
+        highest = max([budgets.HIGHEST_DEGREE, *map(alphabet.cost, needed)])
+        constraints = Constraints(
+            math.inf if options.max_size is None else options.max_size,
+            math.inf if options.max_length is None else options.max_length,
+            highest if options.max_degree is None else options.max_degree,
+            None if options.sub_of is None else named["sub_of"],
+            named["super_of"],
+            named["require"],
+            named["forbid"],
+            options.hierarchy,
+            computable=_computable(form, table),
+        )
+        if dimensions:
+            consistency.check_terms(dimensions, (*named["initial"], *named["require"]), None)
+            constraints = consistency.constrained(constraints, alphabet, table, dimensions)
+        starts = constraints.starts(alphabet, named["initial"])
+        if dimensions and starts == [()] and constraints.dimensions:
+            starts += consistency.first_structures(alphabet, dimensions, constraints)
+        # Limits that the user did not set give way to the terms that the user asked for.
+        default = default_size if options.max_size is None and options.refinement == "extended" else math.inf
+        max_size = max(min(constraints.max_size, default, self.room), min(map(len, starts)))
+        starts = [start for start in starts if len(start) <= max_size]
+        return Demands(replace(form, alphabet=alphabet), replace(constraints, max_size=max_size), starts)
+
+    def _read(self, option: str) -> tuple[Term, ...]:
+        if (formula := getattr(self.options, option)) is None:
+            return ()
+        try:
+            return read_terms(
+                formula, self.table.notation, pairs=bool(self.options.laws), all_levels=option in LIMITING
+            )
+        except InputError as error:
+            raise InputError(f"{option}: {error}") from None
+
+
+def _computable(form: Form, table: Table) -> Callable[[Term], bool] | None:
+    """Return a test that a term's factors, in any order, and its coefficient neither overflow nor vanish."""
+    sizes = np.maximum(np.abs(table.low), np.abs(table.high))
+    if all(1e-2 < size < 1e2 for size in sizes if size > 0):
+        return None
+    columns = Columns(table.sample, Recipe())
+
+    def decades(values: Floats) -> float:
+        size = float(np.abs(values).max())
+        return math.log10(size) if 0 < size < math.inf else 0.0
+
+    wanted, of_atom = (
+        decades(form.link.forward.value(sizes[-1:])),
+        functools.cache(lambda a: decades(columns.unscaled(a))),
+    )
+
+    @functools.lru_cache(maxsize=4096)
+    def computable(term: Term) -> bool:
+        parts = [exponent * of_atom(atom) for atom, exponent in term if not is_fitted(atom)]
+        large, small = sum(part for part in parts if part > 0), sum(part for part in parts if part < 0)
+        return bool(max(large, -small, abs(wanted - large - small) + LEEWAY) <= MAX_DECADES)
+
+    return computable
+
+
+def _centres(alphabet: Alphabet, formulas: list[list[Atom]]) -> dict[Atom, Atom]:
+    """Return the centred variables that bare names stand for: the form's, or those that a formula always uses."""
+    own = [atom for atoms in formulas for atom in atoms if Atom(atom.column) not in atoms]
+    return {Atom(atom.column): atom for atom in (*alphabet.letters, *own) if atom.centre}
+
+
+def _usable_factors(terms: Structure, table: Table) -> list[Term]:
+    """Return the usable factors of some terms, each to the first power unless it is negative or a half."""
+    factors = (
+        power(atom, exponent if exponent < 0 or exponent % 1 else 1) for term in terms for atom, exponent in term
+    )
+    return [factor for factor in factors if table.idle.keys().isdisjoint(columns_in([factor]))]

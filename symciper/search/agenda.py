@@ -1,0 +1,145 @@
+"""The agenda: it runs all the searches of a table, a step at a time, and always the most promising."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from symciper.algebra.lattice import Ledger
+from symciper.algebra.refinement import OPERATORS, Refiner
+from symciper.errors import InputError
+from symciper.findings.outcome import Stats
+from symciper.fitting.form import Fit
+from symciper.fitting.problem import Problem
+from symciper.notes import Note
+from symciper.request.demands import Request
+from symciper.search.beams import Beam, BySize, Greedy, Lookahead
+from symciper.search.clock import Clock, OutOfTime
+from symciper.search.judge import Judge
+from symciper.search.loop import Search
+from symciper.search.plans import Plan
+from symciper.search.proposers.setting import Setting, proposers_for
+
+
+class Bid(NamedTuple):
+    """A call for a step of one search, which begins with the finalists of another if there is one ``like`` it.
+
+    Without ``refine`` it only takes those in.
+    """
+
+    plan: Plan
+    like: Search | None = None
+    refine: bool = True
+
+
+Rule = Callable[["Agenda"], Iterable[Bid]]
+
+
+class Agenda:
+    """Asks some rules for the neighbours of the promising searches, and takes the first bid that is not yet met.
+
+    Attributes
+    ----------
+    scouting
+        The rows on which forms are compared: the table, or the sample of a large one.
+    charges
+        Bits that count against each search's best. Once there are any, a search without one cannot win.
+    spent
+        How often each dear thing has been tried, for proposers to keep within their budgets.
+    """
+
+    def __init__(self, request: Request, clock: Clock, rules: Sequence[Rule]) -> None:
+        self.request, self.table, self.options, self.clock = request, request.table, request.options, clock
+        self.rules, self.operator, self.stats = rules, OPERATORS[self.options.refinement], Stats()
+        sampled = self.operator.wide and not self.table.complete
+        self.scouting = self.table.of(self.table.sample) if sampled else self.table
+        self.searches: dict[Plan, Search] = {}
+        self.charges: dict[Plan, float] = {}
+        self.notes: list[Note] = []
+        self.spent: Counter[object] = Counter()
+        self._handed: set[tuple[Plan, Fit | None]] = set()
+
+    def run(self) -> str | None:
+        """Search until no rule bids for more. Out of time or interrupted, say so and keep the best so far."""
+        self.clock.status = self._status
+        try:
+            while any(self._takes(bid) for rule in self.rules for bid in rule(self)):
+                if not (self.clock.running or self.entrants):
+                    raise InputError(
+                        "The terms that the search must start from cannot be fitted: on these rows they are "
+                        "undefined, or cannot be told apart. Loosen require, super_of or initial."
+                    )
+                self.clock.running = True
+        except (OutOfTime, KeyboardInterrupt) as error:
+            if not self.entrants:
+                raise
+            return "time_limit" if isinstance(error, OutOfTime) else "interrupted"
+        finally:
+            self.clock.stop()
+        return None
+
+    @property
+    def entrants(self) -> dict[Plan, Search]:
+        """The searches whose answers could be returned."""
+        return {
+            plan: search
+            for plan, search in self.searches.items()
+            if search.started
+            and not plan.overshoot
+            and (plan.noise == self.options.noises[0] or search.problem.is_credible(search.best.fit))
+        }
+
+    def ranked(self) -> list[Plan]:
+        """Return the entrants that scout with no lower degree than the user's, the best first."""
+        free = {p: s for p, s in self.entrants.items() if not p.whole and p.max_degree == math.inf}
+        return sorted(free, key=lambda plan: round(free[plan].best.bits, 7))
+
+    @property
+    def winner(self) -> Plan:
+        def standing(plan: Plan) -> tuple[bool, float]:
+            charge = self.charges.get(plan, math.inf) if self.charges else 0
+            return not plan.whole, round(self.searches[plan].best.bits + charge, 7)
+
+        return min(self.entrants, key=standing)
+
+    def _takes(self, bid: Bid) -> bool:
+        """Do the next thing that a bid calls for, and return whether there was any."""
+        handing = bid.plan, bid.like.best.fit if bid.like else None
+        if bid.plan not in self.searches:
+            self.searches[bid.plan] = self._opened(bid)
+        elif not (search := self.searches[bid.plan]).started:
+            return False
+        elif bid.like and handing not in self._handed:
+            search.seed((), bid.like)
+        else:
+            return bid.refine and next(search.steps(), False) is None
+        self._handed.add(handing)
+        return True
+
+    def _opened(self, bid: Bid) -> Search:
+        plan, options = bid.plan, self.options
+        form, limits, starts = plan.demands(self.request)
+        problem = Problem(self.table if plan.whole else self.scouting, form, self.clock.check, guided=plan.whole)
+        judge = Judge(problem, Ledger(form.alphabet), options, limits)
+        size = max(limits.max_size, min(limits.max_size + plan.overshoot, self.request.room))
+        limits = replace(limits, max_degree=min(limits.max_degree, plan.max_degree), max_size=size)
+        kind = Beam if not self.operator.wide else Greedy if plan.whole else BySize if plan.rung else Lookahead
+        setting = Setting(
+            problem,
+            Refiner(self.operator, form.alphabet, limits),
+            judge,
+            kind(options.beam_width, options.improvement, judge),
+            replace(options, screen=True) if plan.whole else options,
+            plan.language(self.request) if kind is BySize else None,
+            self.stats,
+            self.spent,
+        )
+        search = Search(setting, proposers_for(setting))
+        search.seed(starts, bid.like if starts else None)
+        return search
+
+    def _status(self) -> str:
+        search = self.searches[self.winner]
+        size, error = search.best.size, search.problem.scatter(search.best.fit)
+        return f"{self.stats.fitted:,} fitted; best so far has {size} terms and RMSE {error:.4g}"

@@ -1,0 +1,186 @@
+"""Beams: what a search keeps, refines next, and finds worth a fit."""
+
+import math
+from collections import Counter
+from itertools import islice
+from typing import NamedTuple
+
+import sympy
+
+from symciper import budgets
+from symciper.algebra.terms import COMPOUND, Structure, atoms_in
+from symciper.fitting.form import Fit
+from symciper.search.judge import Judge
+from symciper.search.standings import Scored, Standings
+
+
+class Proposal(NamedTuple):
+    """A structure that may be worth a fit, and where it came from.
+
+    Attributes
+    ----------
+    estimate
+        The bits that the screen expects of it: minus infinity for no idea, and None if it was not screened.
+    bound
+        Bits that it cannot beat.
+    node
+        Its place in the lattice, once it has one.
+    """
+
+    structure: Structure
+    parent: Scored | None
+    estimate: float | None = None
+    bound: float = -math.inf
+    node: sympy.Expr = None
+
+
+class Beam:
+    """The paper's beam: the best few, all of which are refined at each step."""
+
+    def __init__(self, width: int, improvement: float | None, judge: Judge) -> None:
+        self.width, self.improvement, self.judge, self.standings = width, improvement, judge, Standings(width)
+        self.queue: list[Proposal] = []
+        self.refined: set[Fit] = set()
+        self._steps: Counter[Fit] = Counter()  # that were begun while each fit was the best
+        self._screened: Counter[int] = Counter()  # of each size, in this step
+        self._room = 0  # for more of any size
+
+    @property
+    def best(self) -> Scored:
+        return self.standings.best
+
+    @property
+    def exact(self) -> bool:
+        return self.judge.is_exact(self.best.fit)
+
+    @property
+    def mark(self) -> float:
+        """The bits that make a structure worth a fit, whatever its size."""
+        return self.standings.beam_mark
+
+    def parents(self) -> list[Scored] | None:
+        """Return what to refine next, or None if the search is over. It changes nothing."""
+        return self._fresh(self.standings.beam) or None
+
+    def advised(self, parents: list[Scored]) -> list[Scored]:
+        """Return the parents that are worth more than the screen."""
+        return [parent for parent in parents if parent.fit is self.best.fit]
+
+    def reaches_far(self, parent: Scored) -> bool:
+        return parent.fit is self.best.fit
+
+    def open(self, parents: list[Scored]) -> None:
+        """Fix what stays the same for a whole step: the variance that some scores use, and the entry mark."""
+        self._steps[self.best.fit] += 1
+        self.refined.update(parent.fit for parent in parents)
+        self._screened.clear()
+        self._room = min(self.width, max(6, 192 // max(self.best.size, 1)))
+        if self.judge.follow(self.best.fit):
+            fitted, standings = self.standings.fitted, Standings(self.width)
+            standings.keep(
+                self.judge.scored([[scored.fit] for scored in fitted], [scored.node for scored in fitted], again=True)
+            )
+            self.standings = standings  # only when they are full, as Ctrl-C may come at any time
+        if self.improvement is not None:
+            self.standings.demand(self.improvement)
+
+    def has_room(self, estimate: float, size: int) -> bool:
+        """Whether to take one more screened refinement, where they are too many to record."""
+        return True
+
+    def offer(self, proposal: Proposal, size: int) -> None:
+        """Queue a proposal, which had this size before the constraints completed it."""
+        self.queue.append(proposal)
+        self._screened[size] += proposal.estimate is not None
+        self._room -= proposal.estimate is not None
+
+    def next_batch(self) -> list[Proposal]:
+        """Take out of the queue the next few that could still enter the beam or the front."""
+        batch: list[Proposal] = []
+        mark, waiting, self.queue, sizes = self.mark + 1e-6, self.queue, [], set()
+        for proposal in waiting:
+            size, for_beam = len(proposal.structure), proposal.bound < mark
+            for_front = proposal.bound < self.standings.front_mark(size) + 1e-6
+            room = self.width if proposal.bound > -math.inf else budgets.BLIND_BATCH
+            if (for_beam and len(batch) < room) or (for_front and size not in sizes):
+                batch.append(proposal)
+                sizes.add(size)
+            elif for_beam or for_front:
+                self.queue.append(proposal)
+        return batch
+
+    def _fresh(self, candidates: list[Scored]) -> list[Scored]:
+        return list({scored.fit: scored for scored in candidates if scored.fit not in self.refined}.values())
+
+
+class Lookahead(Beam):
+    """Refines the head of the beam, and the best of each size near the best, as several terms may only pay together.
+
+    When the best stalls, one step has no parents: it is for the proposers that are too dear to ask every time.
+    """
+
+    reach = budgets.LOOKAHEAD
+
+    def parents(self) -> list[Scored] | None:
+        stalled, size = self._steps[self.best.fit], self.best.size
+        if stalled == 1 and not self.exact:
+            return []
+        # The longer an equation, the more its beam holds near copies of it.
+        leaders = self._fresh(self.standings.beam)[: max(1, self.width * (2 if stalled else 1) // max(8, size))]
+        scouts = [s for n, s in sorted(self.standings.front.items()) if self._scouts(n) and (stalled or n > size)]
+        return (self._fresh(leaders + scouts) or None) if stalled < budgets.PATIENCE + (not self.exact) else None
+
+    def has_room(self, estimate: float, size: int) -> bool:
+        if self._room > 0 and estimate < self.mark:
+            return True
+        return not self._screened[size] and estimate < self.standings.front_mark(size) and self._scouts(size)
+
+    def _scouts(self, size: int) -> bool:
+        """Whether the best of a size is of interest, though it may not be in the beam."""
+        return abs(size - self.best.size) < self.reach and not (size > self.best.size and self.exact)
+
+
+class Greedy(Lookahead):
+    """Refines only the best, and fits only what should better it: for when each fit is a pass over a large table."""
+
+    reach = 0
+
+    @property
+    def mark(self) -> float:
+        return self.best.bits
+
+    def parents(self) -> list[Scored] | None:
+        return self._fresh([self.best]) or ([] if super().parents() == [] else None)
+
+    def reaches_far(self, parent: Scored) -> bool:
+        return False
+
+
+class BySize(Beam):
+    """Refines the best few of each size, the shortest first.
+
+    Without noise a further term always pays, and a beam would never go back to mend the first.
+    """
+
+    def parents(self) -> list[Scored] | None:
+        sizes = (size for size in sorted(self.standings.front) if self._scouts(size))
+        return next(filter(None, (self._fresh(_heads(self.standings.sized[size])) for size in sizes)), None)
+
+    def advised(self, parents: list[Scored]) -> list[Scored]:
+        return parents
+
+    def has_room(self, estimate: float, size: int) -> bool:
+        # A fit that iterates can do far better than the screen expects, so the first few are always taken.
+        room = budgets.HEADS + (estimate < self.standings.front_mark(size))
+        return self._screened[size] < room and self._scouts(size)
+
+    def _scouts(self, size: int) -> bool:
+        return size - self.best.size < (1 if self.exact else budgets.LAW_LOOKAHEAD)
+
+
+def _heads(ranked: list[Scored]) -> list[Scored]:
+    """Return the first few, and the first with no function and with no fitted one: functions are good mimics."""
+    plain = (scored for scored in ranked if all(atom.column != COMPOUND for atom in atoms_in(scored.fit.terms)))
+    fixed = (scored for scored in ranked if not scored.fit.equation.inner)
+    first = {scored.node: scored for scored in reversed(ranked[: 2 * budgets.HEADS])}  # one may have had two fits
+    return [*islice(plain, 1), *islice(fixed, 1), *sorted(first.values(), key=Scored.rank)[: budgets.HEADS]]

@@ -1,0 +1,7 @@
+"""The agenda's rules. Each bids for some neighbours of the promising searches, and the first has the first say."""
+
+from symciper.search.neighbours.guard import lower_degrees
+from symciper.search.neighbours.ladder import other_alphabets_and_links
+from symciper.search.neighbours.variants import all_rows, cheaper_spelling, other_noises, overshoot, polynomials
+
+RULES = other_noises, other_alphabets_and_links, polynomials, cheaper_spelling, overshoot, all_rows, lower_degrees

@@ -1,0 +1,79 @@
+"""Rules that vary one thing about the leading search: its noise, its centres, its spelling, its size or its rows."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from symciper import budgets
+from symciper.search.agenda import Agenda, Bid
+from symciper.search.loop import Search
+from symciper.search.plans import Plan, cheapest_plan
+
+
+def other_noises(agenda: Agenda) -> Iterator[Bid]:
+    """Refit the leader's finalists under each other noise, and go on from there if they do about as well."""
+    for plan in agenda.ranked()[:1] if len(agenda.options.noises) > 1 else ():
+        leader = agenda.searches[plan]
+        if leader.beam.exact or not leader.best.size or leader.best.fit not in leader.beam.refined:
+            return
+        for noise in (
+            noise for noise in agenda.options.noises if noise != plan.noise and not noise.fault(agenda.table)
+        ):
+            yield Bid(other := replace(plan, noise=noise), leader, refine=False)
+            rival = agenda.entrants.get(other)
+            if (
+                rival
+                and rival.best.bits < leader.best.bits + budgets.NEAR_NOISE
+                and rival.best.fit not in rival.beam.refined
+            ):
+                yield Bid(other)
+
+
+def polynomials(agenda: Agenda) -> Iterator[Bid]:
+    """Search plain and centred polynomials. They compete with laws too, whose alphabets make their codes longer."""
+    options, ranked = agenda.options, agenda.ranked()
+    plain = Plan(ranked[0].noise if ranked else options.noises[0])
+    automatic = isinstance(options.center, str)
+    for plan in [plain, replace(plain, centred=True)] if automatic else [replace(plain, centred=bool(options.center))]:
+        idle = automatic and plan.centred and (options.names_terms or not plan.form(agenda.request).bits)
+        search = agenda.entrants.get(plan)
+        if not idle and not (search and agenda.operator.wide and _is_outrun(search, agenda.searches[ranked[0]])):
+            yield Bid(plan)
+
+
+def _is_outrun(search: Search, leader: Search) -> bool:
+    """Whether a search's best is longer than the leader's, and yet much less accurate."""
+    best, rival = search.best, leader.best
+    if best.bits <= rival.bits or leader.beam.exact:
+        return best.bits > rival.bits and best.size >= rival.size
+    return (
+        best.size > rival.size + 1
+        and search.problem.scatter(best.fit) ** 2 > 1.5 * leader.problem.scatter(rival.fit) ** 2
+    )
+
+
+def cheaper_spelling(agenda: Agenda) -> Iterator[Bid]:
+    """Hand the leading law to the alphabet in which its code is shortest."""
+    leader = agenda.searches[plan := agenda.ranked()[0]]
+    if agenda.options.laws and not agenda.spent[cheaper_spelling, leader.best.fit]:
+        agenda.spent[cheaper_spelling, leader.best.fit] += 1
+        if (cheapest := cheapest_plan(agenda.request, leader.best.fit.terms, plan.link, plan.noise)) != plan:
+            yield Bid(cheapest, leader, refine=False)
+
+
+def overshoot(agenda: Agenda) -> Iterator[Bid]:
+    """Mend an equation that ``max_size`` has cut short: the way to the best of a size can lead past it."""
+    leader, options = agenda.searches[plan := agenda.ranked()[0]], agenda.options
+    wider = replace(plan, overshoot=budgets.LOOKAHEAD)
+    cut_short = leader.best.size == options.max_size and not leader.beam.exact and not options.hierarchy
+    if agenda.operator.wide and (cut_short or wider in agenda.searches):
+        yield Bid(wider, None if wider in agenda.searches else leader)
+        yield Bid(plan, agenda.searches[wider])
+
+
+def all_rows(agenda: Agenda) -> Iterator[Bid]:
+    """Carry the leader, and each finished search of a lower degree, on from the sample to the whole table."""
+    capped = [p for p, s in agenda.entrants.items() if p.max_degree < math.inf and s.beam.parents() is None]
+    for plan in (agenda.ranked()[0], *capped) if agenda.scouting is not agenda.table else ():
+        if not plan.whole:
+            yield Bid(replace(plan, whole=True), agenda.searches[plan])

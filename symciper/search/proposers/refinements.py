@@ -1,0 +1,81 @@
+"""The refinement operator as a proposer: all of its moves, or those that the screen ranks first."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from symciper import budgets
+from symciper.algebra.refinement import Grid
+from symciper.arrays import Array, Floats
+from symciper.fitting.form import Fit
+from symciper.fitting.problem import Problem
+from symciper.fitting.screen import misfit_after_moves
+from symciper.search.beams import Proposal
+from symciper.search.judge import Judge
+from symciper.search.proposers.setting import Setting, proposer
+from symciper.search.standings import Scored
+
+
+class Cell(NamedTuple):
+    """A refinement that has been screened but not yet spelt out."""
+
+    estimate: float
+    size: int
+    parent: int
+    row: int
+    column: int
+
+
+@proposer(lambda setting: True, last=True)
+def refinements(setting: Setting, parents: list[Scored]) -> Iterator[Proposal]:
+    beam, judge, screen = setting.beam, setting.judge, setting.options.screen
+    grids = [setting.refiner.grid(parent.fit.terms, far=beam.reaches_far(parent)) for parent in parents]
+    setting.stats.generated += sum(int(grid.marked.sum()) for grid in grids)
+    everything = not (setting.refiner.operator.wide and screen)
+    if grids and screen and (judge.screens or not everything):
+        cells = _screened(setting.problem, judge, [parent.fit for parent in parents], grids, everything)
+    else:
+        cells = [Cell(-math.inf, 0, i, *at) for i, grid in enumerate(grids) for at in np.argwhere(grid.marked).tolist()]
+    for estimate, size, parent, row, column in cells:
+        if (everything or beam.has_room(estimate, size)) and (child := grids[parent].child(row, column)) is not None:
+            yield Proposal(child, parents[parent], estimate, bound=estimate if everything else -math.inf)
+
+
+def _screened(
+    problem: Problem, judge: Judge, parents: Sequence[Fit], grids: Sequence[Grid], everything: bool
+) -> list[Cell]:
+    """Estimate the bits of every refinement, or of each parent's most promising, and sort them."""
+    cells: list[Cell] = []
+    for index, (parent, grid, geometry) in enumerate(
+        zip(parents, grids, problem.geometries(parents, grids), strict=True)
+    ):
+        misfit = misfit_after_moves(geometry, hopeful=everything)
+        rows, columns = np.nonzero(grid.marked) if everything else _short_list(problem, judge, parent, grid, misfit)
+        estimates = judge.estimates(parent, grid, misfit[rows, columns], rows, columns)
+        sizes = len(parent.terms) - (rows < len(parent.terms)) + (grid.costs[columns] > 0)
+        cells += map(Cell, estimates.tolist(), sizes.tolist(), [index] * len(rows), rows.tolist(), columns.tolist())
+    # A score that needs residuals cannot be estimated, so the default score only puts its refinements in order.
+    return sorted(cells) if judge.screens else [cell._replace(estimate=-math.inf) for cell in sorted(cells)]
+
+
+def _short_list(problem: Problem, judge: Judge, parent: Fit, grid: Grid, misfit: Floats) -> tuple[Array, Array]:
+    """Pick the best additions and replacements by a rough code length, and every removal."""
+    degrees, size = list(map(judge.ledger.degree, parent.terms)), len(parent.terms)
+    # The bits that name a term of each cost, as the factor on the misfit that they are worth.
+    worth = judge.naming_bits(max([int(grid.costs.max()), *degrees])) * (2 / problem.rows)
+    worth = np.exp2(np.minimum(worth, 500))
+    rough = np.where(grid.marked, np.maximum(misfit, judge.floor), np.inf)[:, :-1]
+    rough[:-1] /= worth[degrees, None]
+    coming = worth[grid.costs[:-1]]
+    added = _least(rough[-1] * coming, budgets.SHORT_LIST // 2)
+    replacing = _least(rough[:-1].min(axis=0, initial=np.inf) * coming, budgets.SHORT_LIST)
+    removed = np.flatnonzero(grid.marked[:, -1])
+    rows = [np.full(len(added), size), rough[:-1, replacing].argmin(axis=0) if size else replacing, removed]
+    return np.concatenate(rows), np.concatenate([added, replacing, np.full(len(removed), len(grid.costs) - 1)])
+
+
+def _least(values: Floats, count: int) -> Array:
+    places = np.flatnonzero(values < np.inf)
+    return places[np.argpartition(values[places], count)[:count]] if len(places) > count else places

@@ -1,0 +1,86 @@
+"""What a proposer is, and what it is given."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from symciper.algebra.language import Language
+from symciper.algebra.refinement import Refiner
+from symciper.algebra.terms import Structure
+from symciper.findings.outcome import Stats
+from symciper.fitting.form import Fit
+from symciper.fitting.problem import Problem
+from symciper.request.options import Options
+from symciper.search.beams import Beam, Proposal
+from symciper.search.judge import Judge
+from symciper.search.proposers.sample import LawSample
+from symciper.search.standings import Scored
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """The parts of one search.
+
+    Attributes
+    ----------
+    laws
+        Its language, if it proposes laws.
+    spent
+        How often each dear thing has been tried, by all the searches of an agenda.
+    """
+
+    problem: Problem
+    refiner: Refiner
+    judge: Judge
+    beam: Beam
+    options: Options
+    laws: Language | None
+    stats: Stats
+    spent: Counter[object]
+
+    @functools.cached_property
+    def sample(self) -> LawSample:
+        return LawSample(self.problem)
+
+    def affords(self, budget: int, *what: object) -> bool:
+        """Count one more try of something, and return whether that is within a budget."""
+        self.spent[what] += 1
+        return self.spent[what] <= budget
+
+
+Proposer = Callable[[Setting, list[Scored]], Iterable[Proposal]]
+Adviser = Callable[[Setting, Fit], Iterable[Structure]]
+Condition = Callable[[Setting], object]
+
+_PROPOSERS: list[tuple[bool, Condition, Proposer]] = []
+
+
+def proposer(suits: Condition, last: bool = False) -> Callable[[Proposer], Proposer]:
+    """Register a proposer for the searches that it suits. Those that come ``last`` fill the room that is left."""
+
+    def register(function: Proposer) -> Proposer:
+        _PROPOSERS.append((last, suits, function))
+        return function
+
+    return register
+
+
+def adviser(suits: Condition) -> Callable[[Adviser], Adviser]:
+    """Register a proposer that reads one fit, and yields structures which no single move reaches."""
+
+    def register(function: Adviser) -> Adviser:
+        @proposer(lambda setting: setting.refiner.operator.wide and suits(setting))
+        def advice(setting: Setting, parents: list[Scored]) -> Iterator[Proposal]:
+            for parent in setting.beam.advised(parents):
+                for structure in function(setting, parent.fit):
+                    setting.stats.generated += 1
+                    yield Proposal(structure, parent)
+
+        return function
+
+    return register
+
+
+def proposers_for(setting: Setting) -> list[Proposer]:
+    return [function for _, suits, function in sorted(_PROPOSERS, key=lambda entry: entry[0]) if suits(setting)]
