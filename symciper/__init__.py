@@ -15,6 +15,7 @@ from symciper.model.model import Model
 from symciper.model.result import Result
 from symciper.model.summary import Summary
 from symciper.plot import draw_lattice
+from symciper.request.parameters import Parameter
 from symciper.validation import Validation, cross_validate
 
 __version__ = "0.1.0"
@@ -25,6 +26,7 @@ __all__ = [
     "Lattice",
     "MissingExtraError",
     "Model",
+    "Parameter",
     "Result",
     "Summary",
     "SymciperError",

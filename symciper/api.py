@@ -11,11 +11,13 @@ from symciper.model.result import Result, result_of
 from symciper.request.consistency import check_terms
 from symciper.request.demands import Request, read_rows
 from symciper.request.options import Options
+from symciper.request.parameters import Parameter, read_formula, read_parameters
 from symciper.search.agenda import Agenda
 from symciper.search.clock import Clock
 from symciper.search.conclusion import concluded
 from symciper.search.given import fit_given
 from symciper.search.neighbours import RULES
+from symciper.search.own_formula import fit_formula
 
 PUBLISHED = {"refinement": "paper", "score": "proper", "improvement": 1.0, "intercept": True, "center": False}
 FIT_OPTIONS = (
@@ -31,6 +33,9 @@ FIT_OPTIONS = (
     "score",
     "precision",
     "noise",
+)
+FORMULA_OPTIONS = tuple(
+    name for name in FIT_OPTIONS if name not in ("language", "intercept", "units", "coefficient_units")
 )
 
 
@@ -136,8 +141,8 @@ def ciper(X: Any, y: Any = None, **options: Any) -> Result:
     return discover(X, y, **(PUBLISHED | ({"intercept": "auto"} if options.get("units") else {}) | options))
 
 
-def fit(X: Any, y: Any, formula: Any, **options: Any) -> Model:
-    """Fit terms of your own, with no search. The model's bits compare with those of a found one.
+def fit(X: Any, y: Any, formula: Any, *, parameters: Any = None, **options: Any) -> Model:
+    """Fit terms or a formula of your own, with no search. The model's bits compare with those of a found one.
 
     Parameters
     ----------
@@ -145,22 +150,32 @@ def fit(X: Any, y: Any, formula: Any, **options: Any) -> Model:
         The table and the target, as for `discover`.
     formula : str, SymPy expression, or list of them
         The terms, such as ``"x + x^2 + x*sin(t)"``. Coefficients in it are ignored, ``(x - 2010)`` is a
-        centred variable, and a category's name stands for its levels.
+        centred variable, and a category's name stands for its levels. With ``parameters`` it is any
+        formula of those and the columns, such as ``"Vmax*conc/(Km + conc)"``, and is fitted just as written.
+    parameters : list of str, or dict, optional
+        The names of the formula's unknown numbers. A dict gives for each None, a start, or a `Parameter`.
+        Starts are not needed.
     **options
         ``names``, ``sample_weight``, ``sigma``, ``categorical``, ``missing``, ``language``, ``units``,
         ``coefficient_units``, ``score``, ``precision`` and ``noise`` as for `discover`, and ``intercept``,
-        which is True by default unless the units rule a constant out.
+        which is True by default unless the units rule a constant out. With ``parameters``, ``language``,
+        ``intercept`` and the units do not apply.
 
     Returns
     -------
     Model
         A term that the rows cannot tell from those before it is left out, with a `SymciperWarning`.
+        Parameters that they cannot tell apart, and a fit that did not converge, get such a warning and a note.
 
     Examples
     --------
     >>> print(fit({"t": [0, 1, 2, 3], "h": [20, 15.1, 0.4, -24.1]}, "h", "t^2"))
     h = 20 - 4.9*t^2
+    >>> print(fit({"t": [0, 10, 20, 30], "T": [85, 53, 37, 29]}, "T", "room + a*exp(-t/tau)", parameters="room,a,tau"))
+    T = 21 + 64*exp(-t/14.42695040889)
     """
+    if parameters is not None:
+        return _fit_formula(X, y, formula, read_parameters(parameters), Options.of(options, FORMULA_OPTIONS))
     checked = Options.of({"intercept": True} | options, FIT_OPTIONS)
     request, constant = Request(read_rows(X, y, checked), checked), checked.constant
     terms = read_terms(formula, request.table.notation, pairs=bool(checked.laws))
@@ -168,3 +183,9 @@ def fit(X: Any, y: Any, formula: Any, **options: Any) -> Model:
         check_terms(dimensions, terms, constant and "intercept" in options)
         constant = dimensions.allows(ONE) and constant
     return Model(fit_given(request, terms, constant))
+
+
+def _fit_formula(X: Any, y: Any, formula: Any, parameters: dict[str, Parameter], options: Options) -> Model:
+    groups = [parameter.by for parameter in parameters.values() if parameter.by is not None]
+    request = Request(read_rows(X, y, options, groups=groups), options)
+    return Model(fit_formula(request, read_formula(formula, parameters, request.table.notation)))

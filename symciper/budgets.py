@@ -38,6 +38,14 @@ QUICK_ROWS = 200_000  # a pass over this many is too short to matter to a time l
 STEPS = 14  # for a candidate: one that needs more set out from the wrong place
 RELAXING_STEPS = 20  # for all exponents at once, which start further from their values
 
+# A formula of the user's own
+GUESSES, GUESSING_ROWS = 800, 200  # in a round, and the rows that rank them: their columns then stay in cache
+DESCENTS = 8  # of the best guesses of a round, which take as long as the guessing
+GUESSING_ROUNDS, GUESSING_PATIENCE = 20, 6  # in all, and without a gain: each part of a formula has then had a few
+GUESSED_NUMBERS = 40  # beyond so many, a refit only descends
+STARTING_ROWS = 1000  # enough to find the right valley, which all rows then descend
+FORMULA_STEPS = 300  # a curved valley can take a hundred, and a number that runs away takes them all
+
 # Proposers
 SWEEP_MONOMIALS = 4000  # these cost less to sweep than one step of the search
 SWEEP_WORK = 1e10  # rows times monomials that are worth spending to reach the third degree

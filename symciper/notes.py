@@ -10,6 +10,7 @@ class Topic(enum.StrEnum):
     TABLE = enum.auto()
     TERMS = enum.auto()
     NUMBERS = enum.auto()
+    BOUNDS = enum.auto()
     PRECISION = enum.auto()
     SEARCH = enum.auto()
     ERRORS = enum.auto()

@@ -34,7 +34,8 @@ def fit(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes | None
     """Plot an equation against the data.
 
     An equation in one numeric column is a curve through the rows, with its 95% band: that of a new
-    measurement, or with error bars that of the curve itself. Any other is shown as measured against predicted.
+    measurement, or with error bars that of the curve itself. With a category too, each of up to six levels has its
+    own curve. Any other is shown as measured against predicted.
 
     Parameters
     ----------

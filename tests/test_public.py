@@ -35,7 +35,7 @@ def attributes(name, value, inherited=()):
 
 
 def names():
-    built_by_users = (symciper.Language, symciper.scores.Penalized, symciper.scores.Proper)
+    built_by_users = (symciper.Language, symciper.Parameter, symciper.scores.Penalized, symciper.scores.Proper)
     for module in (symciper, symciper.plot, symciper.scores):
         for name in sorted(module.__all__):
             value, full = getattr(module, name), f"{module.__name__}.{name}"
@@ -61,6 +61,7 @@ def members():
         symciper.cross_validate(table, "y", max_size=1),
         symciper.discover_dynamics({"y": table["y"]}, 1.0, max_size=1),
         symciper.Language(),
+        symciper.Parameter(),
         symciper.scores.Penalized("bic"),
         symciper.scores.Proper(),
         seen[0],
@@ -68,6 +69,7 @@ def members():
         yield from attributes(type(value).__name__, value)
     records = {
         "Result.stats": found.stats,
+        "Model.parameters[name]": found.best.parameters["x^2"],
         "Model.code": found.best.code,
         "Summary.rows[i]": found.best.summary().rows[0],
     }

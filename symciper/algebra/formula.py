@@ -30,7 +30,7 @@ FUNCTIONS: Mapping[str, Callable[[sympy.Expr], sympy.Expr]] = {
         "sqrt",
         "Abs",
     )
-} | {"abs": sympy.Abs, "ln": sympy.log}
+} | {"abs": sympy.Abs, "ln": sympy.log, "log10": lambda x: sympy.log(x, 10), "log2": lambda x: sympy.log(x, 2)}
 CONSTANTS = {"pi": sympy.pi, "E": sympy.E}
 
 _TOKEN = re.compile(
@@ -46,7 +46,7 @@ class Token(NamedTuple):
     position: int
 
 
-def parse(text: str, symbols: Mapping[str, sympy.Expr]) -> list[sympy.Expr]:
+def parse(text: str, symbols: Mapping[str, sympy.Expr], kind: str = "input column") -> list[sympy.Expr]:
     """Read a sum, and return its summands.
 
     A name is written as it is, spaces and signs included, and the longest name that fits is taken.
@@ -58,7 +58,7 @@ def parse(text: str, symbols: Mapping[str, sympy.Expr]) -> list[sympy.Expr]:
     """
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"A formula may have {MAX_CHARACTERS:,} characters, and this has {len(text):,}.")
-    parser = _Parser(text, symbols)
+    parser = _Parser(text, symbols, kind)
     summands = parser.summands(0)
     parser.expect("end", "an operator (+ - * / ^)")
     return summands
@@ -121,9 +121,9 @@ def _tokens(text: str, names: list[str]) -> Iterator[Token]:
 class _Parser:
     """Recursive descent, with one method for each level of precedence."""
 
-    def __init__(self, text: str, symbols: Mapping[str, sympy.Expr]) -> None:
-        self.text, self.symbols = text, symbols
-        self.tokens = _tokens(text, sorted(symbols, key=len, reverse=True))
+    def __init__(self, text: str, symbols: Mapping[str, sympy.Expr], kind: str) -> None:
+        self.text, self.symbols, self.kind = text, symbols, kind
+        self.tokens = _tokens(text, sorted((name for name in symbols if name in text), key=len, reverse=True))
         self.next = next(self.tokens)
 
     def take(self) -> Token:
@@ -206,4 +206,4 @@ class _Parser:
             return CONSTANTS[token.text]
         if self.at("("):
             raise self.fail(token, f"{token.text!r} is not a function. {suggestion(token.text, FUNCTIONS)}")
-        raise self.fail(token, f"there is no input column {token.text!r}. {suggestion(token.text, self.symbols)}")
+        raise self.fail(token, f"there is no {self.kind} {token.text!r}. {suggestion(token.text, self.symbols)}")

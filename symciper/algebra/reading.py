@@ -7,10 +7,10 @@ from typing import Any
 
 import sympy
 
-from symciper.algebra.formula import FUNCTIONS, MAX_EXPONENT, is_real, parse
+from symciper.algebra.formula import MAX_EXPONENT, is_real, parse
 from symciper.algebra.notation import Notation
 from symciper.algebra.shapes.fixed import DIFFERENCE, SUM
-from symciper.algebra.shapes.shape import OPERANDS, shape_of
+from symciper.algebra.shapes.shape import OPERANDS, shape_from
 from symciper.algebra.terms import (
     ONE,
     Atom,
@@ -24,6 +24,7 @@ from symciper.algebra.terms import (
 from symciper.errors import InputError, suggestion
 
 MAX_TERMS = 2_000
+MAX_READ = 16  # columns, by one factor
 
 
 def read_terms(formula: Any, notation: Notation, *, pairs: bool = False, all_levels: bool = False) -> tuple[Term, ...]:
@@ -127,22 +128,10 @@ class _Reader:
 
     def function(self, expr: sympy.Expr) -> Atom:
         """Return an atom that computes an expression just as it is written."""
-        for part in sympy.preorder_traversal(expr):
-            plain = part.is_Symbol or part.is_Add or part.is_Mul or part.is_Pow or part in (sympy.pi, sympy.E)
-            if not (plain or part.func in FUNCTIONS.values() or part.is_Number):
-                raise InputError(f"A formula cannot hold {part}. Its functions are {', '.join(FUNCTIONS)}.")
         symbols = sorted(expr.free_symbols, key=self.operand)
-        if len(symbols) > len(OPERANDS):
-            raise InputError(f"One factor may read at most {len(OPERANDS)} columns, and {expr} reads more.")
-        places = dict(zip(symbols, OPERANDS, strict=False))
-        digits = {number: sympy.Float(float(number), 17) for number in expr.atoms(sympy.Float)}
-        shape = str(expr.xreplace(places | digits))
-        try:
-            readable = shape_of(shape).template.free_symbols
-        except InputError:
-            readable = False
-        if not readable:
-            raise InputError("A factor of the formula is too long, too deeply nested or too extreme to compute.")
+        if len(symbols) > MAX_READ:
+            raise InputError(f"One factor may read at most {MAX_READ} columns, and {expr} reads more.")
+        shape = shape_from(expr.xreplace(dict(zip(symbols, OPERANDS, strict=False))))
         return compound(shape, *map(self.operand, symbols))
 
 

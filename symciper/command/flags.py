@@ -13,7 +13,7 @@ FIELDS = {field.name: field for field in dataclasses.fields(Options) if field.na
 FLAGS = {name: "--" + name.replace("_", "-") for name in FIELDS}
 
 
-class _Pairs(argparse.Action):
+class Pairs(argparse.Action):
     """Gather a repeated NAME=VALUE flag in a dict."""
 
     def __call__(self, parser: Any, namespace: argparse.Namespace, text: Any, option_string: Any = None) -> None:
@@ -33,7 +33,7 @@ KINDS: dict[str, dict[str, Any]] = {
     "column": {"metavar": "COLUMN"},
     "names": {"action": "append", "metavar": "A,B"},
     "formula": {"action": "append", "metavar": "TERMS"},
-    "units": {"action": _Pairs, "metavar": "NAME=UNIT"},
+    "units": {"action": Pairs, "metavar": "NAME=UNIT"},
 }
 
 _MENTION = re.compile(

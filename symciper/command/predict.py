@@ -3,6 +3,7 @@
 examples:
   symciper predict model.json new.csv
   symciper predict model.json new.xlsx --interval 0.95 --output predictions.csv
+  symciper predict calibration.json samples.csv --invert
 """
 
 import argparse
@@ -33,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--column", metavar="NAME", default="predicted", help="the new column (default: predicted)")
     parser.add_argument("--interval", metavar="LEVEL", type=float, help="add a prediction interval, such as 0.95")
     parser.add_argument("--sigma", metavar="COLUMN", help="for the interval: the error bars of new measurements")
+    parser.add_argument("--invert", action="store_true", help="find the input that gives the target in each row")
     source.add_file(parser)
 
 
@@ -44,7 +46,9 @@ def run(arguments: argparse.Namespace) -> None:
     if not isinstance(model, Model):
         raise InputError(f"{arguments.model} holds differential equations. Solve them in Python, with simulate.")
     sigma = arguments.sigma and source.column_or_number(arguments.sigma, "--sigma", list(table.columns))
-    added = _predictions(model, table, arguments.interval, sigma)
+    if arguments.invert and arguments.interval is not None:
+        raise InputError("--interval is for predictions of the target, so it does not go with --invert. Drop one.")
+    added = _inputs(model, table) if arguments.invert else _predictions(model, table, arguments.interval, sigma)
     notes = [*table.attrs["notes"], *_notes(table, added["note"])]
     if arguments.json:
         columns = {name: values.tolist() for name, values in added.items()}
@@ -76,6 +80,22 @@ def _predictions(model: Model, table: Any, level: float | None, sigma: str | flo
         [np.isnan(found["predicted"]), model.outside(rows)], ["undefined", "outside the training range"], ""
     )
     return added
+
+
+def _inputs(model: Model, table: Any) -> dict[str, Array]:
+    """Return the input that the file lacks, for the target that it has."""
+    target = source.column(model.target, "--invert", list(table.columns))
+    notation, used = finding_of(model).like
+    names = [notation.columns[index].name for index in used]
+    given = [name for name in names if name in table.columns and len(names) > 1]
+    with warnings.catch_warnings(action="ignore", category=SymciperWarning):  # the notes say the same, by line
+        found = model.invert(table[target], table[given] if given else None)
+    outside = model.outside({name: table[name] if name in given else np.nan_to_num(found) for name in names})
+    marks = [table[target].isna(), np.isnan(found), outside]
+    return {
+        "predicted": found,
+        "note": np.select(marks, ["missing input", "no single solution", "outside the training range"], ""),
+    }
 
 
 def _notes(table: Any, marks: Array) -> Iterator[str]:

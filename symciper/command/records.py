@@ -9,7 +9,11 @@ from symciper.model.result import Result
 
 
 def model_record(model: Model) -> dict[str, Any]:
-    return {"target": model.target, "rows": model.rows, **_equation(model), "notes": model.notes}
+    record = {"target": model.target, "rows": model.rows, **_equation(model), "notes": model.notes}
+    if (evidence := finding_of(model).evidence).parameters:
+        record["parameters"] = {name: estimate._asdict() for name, estimate in model.parameters.items()}
+        record["converged"] = evidence.converged
+    return record
 
 
 def result_record(found: Result) -> dict[str, Any]:

@@ -120,6 +120,7 @@ def prepare(
     sample_weight: Any = None,
     sigma: Any = None,
     categorical: Collection[str] = (),
+    groups: Collection[str] = (),
     missing: str = "raise",
     like: Like | None = None,
     check: Callable[[], None] = carry_on,
@@ -137,7 +138,7 @@ def prepare(
     if like:
         layout = Layout(like.notation, roles, like.positions(head, roles.inputs(head)), drop=missing == "drop")
     else:
-        layout = _surveyed(parts, roles, categorical, missing == "drop")
+        layout = _surveyed(parts, roles, {"categorical": categorical, "by": groups}, missing == "drop")
     source, profile = parts.read(layout)
     _check_size(profile)
     _check_magnitudes(layout, profile)
@@ -165,12 +166,12 @@ def prepare(
     )
 
 
-def _surveyed(parts: Parts, roles: Roles, categorical: Collection[str], drop: bool) -> Layout:
+def _surveyed(parts: Parts, roles: Roles, named: Mapping[str, Collection[str]], drop: bool) -> Layout:
     head = parts.head
     inputs = [head.names[position] for position in roles.inputs(head)]
-    if unknown := [name for name in categorical if name not in inputs]:
-        raise InputError(f"categorical names {unknown[0]!r}, which is no input. {suggestion(unknown[0], inputs)}")
-    categorical = {*categorical, *head.declared}
+    for option, name in ((option, name) for option, names in named.items() for name in names if name not in inputs):
+        raise InputError(f"{option} names {name!r}, which is no input. {suggestion(name, inputs)}")
+    categorical = head.declared.union(*named.values())
     positions = doubtful(head, roles, categorical)
     surveys = parts.reduce(functools.partial(survey, positions=positions), _add_each) if positions else []
     return lay_out(head, roles, dict(zip(positions, surveys, strict=True)), categorical, drop)

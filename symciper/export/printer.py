@@ -123,15 +123,17 @@ class Printer(abc.ABC):
             others = dict(zip(NUMBERS, map(self.number, atom.numbers), strict=False))
             return self._part(template, others | {_SCALED: self.term(atom.operands[0], atom.numbers[0])})
         if atom.column == COMPOUND:
-            return self.shape(atom.shape, [self.term(operand) for operand in atom.operands], atom.numbers)
+            return self.shape(
+                atom.shape, [self.term(operand) for operand in atom.operands], list(map(self.number, atom.numbers))
+            )
         if atom.level is not None:
             return self.indicator(atom.column, (self.columns[atom.column].levels or ())[atom.level])
         variable = self.variable(atom.column)
         return self._sum([variable, self.number(-atom.centre)]) if atom.centre else variable
 
-    def shape(self, shape: Shape, operands: Sequence[Piece], numbers: Sequence[float] = ()) -> Piece:
+    def shape(self, shape: Shape, operands: Sequence[Piece], numbers: Sequence[Piece] = ()) -> Piece:
         values = dict(zip(OPERANDS, operands, strict=False))
-        values |= dict(zip(NUMBERS, map(self.number, numbers), strict=False))
+        values |= dict(zip(NUMBERS, numbers, strict=False))
         return self._part(shape.template, values)
 
     def fraction(self, above: list[Piece], below: list[Piece]) -> Piece:

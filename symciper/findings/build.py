@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,14 +46,18 @@ def findings_of(
         return in_denominator(term), given.get(blank(term), 0), form.alphabet.cost(term), [(a, -e) for a, e in term]
 
     for fit, (_, bits), square, worst in zip(finished, fits, squares.tolist(), largest.tolist(), strict=True):
-        (numbers, signs), scales = fit.equation.upright(), np.ones(len(fit.equation.numbers))
+        scales = np.ones(len(fit.equation.numbers))
+        numbers, signs = fit.equation.upright() if fit.free is None else (fit.equation.numbers, scales.copy())
         scales[fit.equation.outer] = list(map(problem.recipe.scale, fit.terms))
         _check_range(fit.equation, scales)
-        equation, places = fit.equation.rearranged((numbers / scales).tolist(), shown)
-        freedom = problem.rows - len(places)
+        equation, places = fit.equation.rearranged(
+            [n if s == 1 else n / s for n, s in zip(numbers, scales.tolist(), strict=True)], shown
+        )
+        spread, rank = _unit_spread(fit)
+        freedom = problem.rows - rank
         scatter = math.sqrt(fit.misfit / freedom) if freedom > 0 else math.nan
         # Error bars are absolute: they, and not the scatter, say how sure the numbers are.
-        spread = np.linalg.inv(upper(fit.design)) * (problem.recipe.typical_error if form.noise.known else scatter)
+        spread *= problem.recipe.typical_error if form.noise.known else scatter
         evidence = Evidence(
             table.rows,
             freedom,
@@ -62,7 +67,7 @@ def findings_of(
             form.noise,
             scatter / problem.recipe.typical_error,
             (spread * (signs / scales)[:, None])[places],
-            (norms(fit.design) * scales)[places] / math.sqrt(problem.rows),
+            (norms(replace(fit, free=None).design) * scales)[places] / math.sqrt(problem.rows),
             table.low,
             table.high,
             tuple(map(form.alphabet.cost, equation.terms)),
@@ -73,6 +78,19 @@ def findings_of(
         )
         findings.append(Finding(equation, evidence))
     return findings
+
+
+def _unit_spread(fit: Fit) -> tuple[Floats, int]:
+    """Return a root of the numbers' covariance for errors of 1, and how many of them the rows can tell apart.
+
+    What they cannot tell gets a vast error, which cancels in every function of the numbers that they do fix.
+    """
+    if fit.free is None:
+        return np.linalg.inv(upper(fit.design)), len(fit.equation.numbers)
+    spread, sizes = np.zeros((len(fit.equation.numbers),) * 2), np.maximum(norms(fit.design), 1e-100)
+    _, strengths, directions = np.linalg.svd(np.vstack([fit.design / sizes, 1e-10 * np.eye(len(sizes))]))
+    spread[np.ix_(fit.free, fit.free)] = directions.T / strengths / sizes[:, None]
+    return spread, int((strengths > 1e-9).sum())
 
 
 def _check_range(equation: Equation, scales: Floats) -> None:

@@ -20,6 +20,14 @@ class Bits(NamedTuple):
     errors: float
 
 
+class Named(NamedTuple):
+    """A parameter of the user's own formula, or its value for one level, and its bounds."""
+
+    name: str
+    low: float
+    high: float
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """Statistics of a fit.
@@ -40,6 +48,8 @@ class Evidence:
         The degree of each term.
     choices
         How many terms a search could have chosen from, or 0 if the terms were given.
+    parameters, converged
+        For a formula of the user's own, which is one atom: its numbers, and whether they settled.
     """
 
     rows: int
@@ -58,6 +68,8 @@ class Evidence:
     bits: Bits
     choices: int
     notes: tuple[Note, ...] = ()
+    parameters: tuple[Named, ...] = ()
+    converged: bool = True
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,7 +39,8 @@ def snapped(finding: Finding, level: float) -> Finding:
             "Fit more rows or fewer terms, or pass error bars as sigma when fitting."
         )
     values, exact = equation.numbers, significance.is_exact(evidence)
-    free = [place for place, value in enumerate(values) if not isinstance(value, Exact)]
+    fixed = [place for place, one in enumerate(evidence.parameters, 1) if one.low == one.high]
+    free = [place for place, value in enumerate(values) if not isinstance(value, Exact) and place not in fixed]
     margin = SYSTEMATIC if exact else 1
     floor = [significance.round_off(evidence) / evidence.reach[place] * (place in free) for place in range(len(values))]
     spread = np.hstack([margin * evidence.spread, np.diag(floor)])
@@ -128,5 +129,5 @@ def _loosened(evidence: Evidence, spread: Floats, misses: list[float]) -> Eviden
         r2=1 - (1 - evidence.r2) * (rmse / evidence.rmse) ** 2 if evidence.r2 < 1 and evidence.rmse else evidence.r2,
         sigma=sigma,
         spread=spread,
-        notes=(*evidence.notes, Note(Topic.NUMBERS, NOTE)) if evidence.spread.any(axis=1).all() else evidence.notes,
+        notes=tuple({note.text: note for note in (*evidence.notes, Note(Topic.NUMBERS, NOTE))}.values()),
     )

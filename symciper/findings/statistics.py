@@ -84,13 +84,23 @@ def summarise(finding: Finding, level: float, text: str, names: Iterable[str]) -
     half = significance.critical(evidence, level) * errors
     t, p = significance.t_tests(evidence, values, errors)
     # Only terms are chosen. The other numbers are held to the limits that the terms set.
-    choices = max(evidence.choices, finding.size, 1)
+    choices = max(evidence.choices, finding.size, len(evidence.parameters), 1)
     bonferroni = (1 - float(level)) / choices
-    simes = significance.simes_limit(p[equation.outer], bonferroni)
-    columns = errors, values - half, values + half, t, p, p < bonferroni, p < simes
+    simes = significance.simes_limit(p[1:] if evidence.parameters else p[equation.outer], bonferroni)
+    least, most = (
+        np.array(
+            [(-math.inf, math.inf)] * (len(values) - len(evidence.parameters))
+            + [one[1:] for one in evidence.parameters]
+        )
+        .reshape(-1, 2)
+        .T
+    )
+    t[least == most] = p[least == most] = math.nan
+    columns = errors, np.maximum(values - half, least), np.minimum(values + half, most), t, p, p < bonferroni, p < simes
+    rows = list(map(Coefficient, names, equation.numbers, *(column.tolist() for column in columns)))
     return Statistics(
         text,
-        tuple(map(Coefficient, names, equation.numbers, *(column.tolist() for column in columns))),
+        tuple(rows[bool(evidence.parameters) :]),
         float(level),
         choices,
         evidence.choices > 0,

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from fractions import Fraction
 from typing import Any, TypeVar
 
@@ -13,7 +13,7 @@ import sympy
 from symciper.algebra.equation import Equation
 from symciper.algebra.exact import Exact
 from symciper.algebra.formula import CONSTANTS, FUNCTIONS
-from symciper.algebra.links import LINKS
+from symciper.algebra.links import IDENTITY, LINKS
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape, shape_of
 from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, atoms_in, centred, fitted_atoms, indicator, power
@@ -23,7 +23,7 @@ from symciper.data.frame import MAX_COLUMNS
 from symciper.data.layout import MAX_LEVELS
 from symciper.errors import InputError, listing
 from symciper.findings.document import Node, dumps, loads, plain
-from symciper.findings.evidence import Bits, Evidence, Finding
+from symciper.findings.evidence import Bits, Evidence, Finding, Named
 from symciper.fitting.tangent import evaluated
 from symciper.noise.likelihood import NOISES
 from symciper.noise.normal import ABSOLUTE, ERROR_BARS, RELATIVE
@@ -38,10 +38,12 @@ MAX_FACTORS = 100
 MAX_POWER = 200
 MAX_EXACT = 1_000_000
 MAX_NESTING = 8  # of functions in the operands of functions
+_STATISTICS = [field for field in fields(Evidence) if field.name not in ("parameters", "converged")]
 
 # What a model may use that format 1 cannot hold.
 FEATURES: dict[str, Callable[[Finding], bool]] = {
     "nested atoms": lambda found: any(len(a.numbers) > 2 or fitted_atoms(a.operands) for a in found.equation.inner),
+    "parameters": lambda found: bool(found.evidence.parameters),
     "noise": lambda found: found.evidence.noise not in (ABSOLUTE, RELATIVE, ERROR_BARS),
 }
 
@@ -91,7 +93,7 @@ def to_data(finding: Finding) -> dict[str, Any]:
         return [{"coefficient": _written(value), "factors": _factors(term, columns)} for value, term in pairs if term]
 
     notes = list(map(str, evidence.notes))
-    statistics = {field.name: getattr(evidence, field.name) for field in fields(Evidence)}
+    statistics = {field.name: getattr(evidence, field.name) for field in _STATISTICS}
     data = {
         "target": equation.notation.target,
         "columns": [{"name": c.name} | ({} if c.levels is None else {"levels": c.levels}) for c in columns],
@@ -102,6 +104,8 @@ def to_data(finding: Finding) -> dict[str, Any]:
         "denominator": summands(equation.denominator),
         "evidence": statistics | {"noise": evidence.noise.name, "bits": evidence.bits._asdict(), "notes": notes},
     }
+    if evidence.parameters:
+        data |= {"parameters": [one._asdict() for one in evidence.parameters], "converged": evidence.converged}
     uses = [feature for feature, is_used in FEATURES.items() if is_used(finding)]
     return {key: plain(value) for key, value in ({"uses": uses} | data if uses else data).items()}
 
@@ -115,7 +119,8 @@ def from_data(data: Any, place: str = "") -> Finding:
         else []
     ):
         raise FromLater(f"uses {listing(unknown)}, which this version of symciper does not know.")
-    root.only("uses", "target", "columns", "named", "link", "intercept", "terms", "denominator", "evidence")
+    own = ("parameters", "converged") if "uses" in root and "parameters" in root["uses"].value else ()
+    root.only("uses", "target", "columns", "named", "link", "intercept", "terms", "denominator", "evidence", *own)
     columns = tuple(map(_column, root["columns"].items(most=MAX_COLUMNS)))
     root["columns"].distinct([column.name for column in columns])
     places = {column.name: (index, column) for index, column in enumerate(columns)}
@@ -133,6 +138,10 @@ def from_data(data: Any, place: str = "") -> Finding:
         LINKS[root["link"].choice(list(LINKS))],
     )
     evidence = _evidence(root["evidence"], equation)
+    if own:
+        evidence = replace(
+            evidence, parameters=_named(root["parameters"], equation), converged=root["converged"].flag()
+        )
     _try_out(equation)
     return Finding(equation, evidence)
 
@@ -235,7 +244,7 @@ def _shape(node: Node, symbols: set[sympy.Symbol]) -> Shape:
 
 
 def _evidence(node: Node, equation: Equation) -> Evidence:
-    node.only(*(field.name for field in fields(Evidence)))
+    node.only(*(field.name for field in _STATISTICS))
     size, ends = len(equation.terms), len(equation.notation.columns) + 1
     numbers = len(equation.numbers)
 
@@ -261,6 +270,21 @@ def _evidence(node: Node, equation: Equation) -> Evidence:
         choices=node["choices"].integer(0),
         notes=tuple(Note(Topic.OTHER, note.text()) for note in node["notes"].items()),
     )
+
+
+def _named(node: Node, equation: Equation) -> tuple[Named, ...]:
+    atoms = list(equation.inner)
+    if (
+        len(atoms) != 1
+        or equation.numerator != [(1, power(atoms[0]))]
+        or equation.denominator
+        or equation.link != IDENTITY
+    ):
+        raise InputError(f"{node.place} names the numbers of one shape, but the equation is more than that.")
+    items = [item.only(*Named._fields) for item in node.items(len(atoms[0].numbers), len(atoms[0].numbers))]
+    named = tuple(Named(item["name"].text(), item["low"].statistic(), item["high"].statistic()) for item in items)
+    node.distinct([one.name for one in named])
+    return named
 
 
 def _try_out(equation: Equation) -> None:

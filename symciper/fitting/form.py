@@ -58,6 +58,8 @@ class Fit:
         whether or not there is one, and then by the equation's other numbers.
     hides_constant
         Whether the terms add up to a constant, as all levels of a category do, where one could have been written.
+    free
+        The places of the numbers that were fitted, if not all were. These alone need not be told apart.
     """
 
     equation: Equation
@@ -65,6 +67,7 @@ class Fit:
     factor: Floats
     columns: list[int]
     hides_constant: bool = False
+    free: list[int] | None = None
 
     @property
     def terms(self) -> Structure:
@@ -81,5 +84,6 @@ class Fit:
 
     @property
     def design(self) -> Floats:
-        """The factor's column for each of the equation's numbers."""
-        return self.factor[:, self.columns[not self.has_constant :]]
+        """The factor's column for each number that was fitted."""
+        design = self.factor[:, self.columns[not self.has_constant :]]
+        return design if self.free is None else design[:, self.free]

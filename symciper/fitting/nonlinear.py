@@ -94,22 +94,26 @@ def _fit_from(problem: Passes, terms: Structure, anchor: Equation | None, consta
 def descended(problem: Passes, guess: Equation, share: float) -> Fitting:
     """Move an equation's numbers until a step promises less than a share of the misfit."""
     form, skip = problem.form, int(guess.intercept is None)
-    numbers = np.array([0.0] * skip + guess.numbers)  # a factor has the constant's column, wanted or not
-    places = np.arange(skip, len(numbers))
+    places = skip + np.arange(len(guess.numbers))
     direct = np.zeros(len(places), bool)
     direct[: guess.outer.stop] = [form.direct and not in_denominator(term) for term in (ONE, *guess.terms)[skip:]]
     floor = 1e-3 * problem.floor * problem.rows
-    descent = Solver(places[direct], places[~direct], budgets.STEPS, share, floor).descent(numbers)
-    factor = None
-    try:
-        while True:
-            factor = yield functools.partial(_at, guess, descent.send(factor)[skip:])
-    except StopIteration as stop:
-        found = stop.value
+    found = yield from followed(Solver(places[direct], places[~direct], budgets.STEPS, share, floor), guess)
     if found is None or not is_regular(found.factor[:, places]):
         return None
     equation, order = guess.rearranged(found.numbers[skip:].tolist(), key=tuple)
     return Fit(equation, found.misfit, found.factor, [0] * skip + places[order].tolist())
+
+
+def followed(solver: Solver, start: Equation) -> Fitting:
+    """Follow a solver's descent from an equation. Its vector starts with a constant, whether or not there is one."""
+    skip = int(start.intercept is None)
+    descent, factor = solver.descent(np.array([0.0] * skip + start.numbers)), None
+    try:
+        while True:
+            factor = yield functools.partial(_at, start, descent.send(factor)[skip:])
+    except StopIteration as stop:
+        return stop.value
 
 
 def _at(equation: Equation, numbers: Floats, columns: Columns) -> Local:

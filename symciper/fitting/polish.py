@@ -19,6 +19,8 @@ from symciper.fitting.tangent import Tangent
 
 def refined(problem: Problem, fit: Fit) -> Fit:
     """Win back the last digits: by more steps or, for a linear fit, by one step in extended precision."""
+    if fit.free is not None:
+        return fit
     if problem.table.complete and not problem.form.is_linear(fit.terms):
         return nonlinear.answered(problem, [nonlinear.descended(problem, fit.equation, 1e-12)])[0] or fit
     rows, skip = problem.sample, int(not fit.has_constant)

@@ -41,6 +41,8 @@ class Solver:
         It stops after so many steps, when one promises less than this share of the misfit, or at this misfit.
     leaps
         The most that one step may change each number by.
+    bounds
+        The least and the most that each of the ``others`` may be.
     """
 
     linear: Array
@@ -49,34 +51,51 @@ class Solver:
     share: float
     floor: float = 0.0
     leaps: Floats | None = None
+    bounds: tuple[Floats, Floats] | None = None
 
     def descent(self, numbers: Floats) -> Descent:
         """Descend from some numbers. Where the errors are undefined, send None."""
         here = yield from self._projected(numbers, math.inf)
-        sizes, radius = np.zeros(len(self.others)), math.inf
+        sizes, radius, last = np.zeros(len(self.others)), math.inf, math.inf
         for _ in range(self.steps if len(self.others) else 0):
             if here is None or here.misfit <= self.floor:
                 break
-            slopes, errors = here.factor[:, self.others], here.factor[:, -1]
-            sizes = np.maximum(sizes, norms(slopes) + 1e-300)  # a number whose effect has faded must not run away
-            design = (slopes + here.factor[:, self.linear] @ here.following) / sizes
+            start, errors = here.numbers[self.others], here.factor[:, -1]
+            sizes = np.maximum(sizes, norms(here.factor[:, self.others]) + 1e-300)  # or a faded number would run away
             if radius == math.inf:  # the first step may about double the numbers
-                radius = math.hypot(*sizes * here.numbers[self.others], here.misfit**0.5)
+                radius = math.hypot(*sizes * start, here.misfit**0.5)
+            design = self._design(here) / sizes
             step = _damped(design, errors, radius)
-            promise = here.misfit - float(np.square(errors - design @ step).sum())
-            if not promise > self.share * here.misfit:
+            promise = float((change := design @ step) @ (2 * errors - change))
+            # Round-off hides so small a gain, but the steps still mend the last digits for as long as they shrink.
+            unseen = promise < 1e-13 * here.misfit
+            if not promise > self.share * here.misfit or (unseen and promise >= last):
                 break
             if self.leaps is not None:
                 step /= max(1.0, np.abs(step / sizes / self.leaps[self.others]).max())
-            moved, length = here.numbers.copy(), math.hypot(*step)
-            moved[self.others] += step / sizes
-            moved[self.linear] += here.following @ (step / sizes)
+            moved, length, last = here.numbers.copy(), math.hypot(*step), promise
+            moved[self.others] = (
+                start + step / sizes if self.bounds is None else np.clip(start + step / sizes, *self.bounds)
+            )
+            moved[self.linear] += here.following @ (moved[self.others] - start)
             there = yield from self._projected(moved, here.misfit)
-            if there is None or not there.misfit < here.misfit:
+            if there is None or not there.misfit < here.misfit * (1 + 1e-9 * unseen):
                 radius = length / 4
             else:
-                here, radius = there, length * (3 if here.misfit - there.misfit > promise / 4 else 1)
+                here, radius = there, length * (3 if unseen or here.misfit - there.misfit > promise / 4 else 1)
         return here
+
+    def promise(self, here: Position) -> float:
+        """Return the fall in the misfit that a step of any length promises."""
+        design = self._design(here) / (norms(here.factor[:, self.others]) + 1e-300)
+        return float(np.square(design @ np.linalg.lstsq(design, here.factor[:, -1], rcond=1e-7)[0]).sum())
+
+    def _design(self, here: Position) -> Floats:
+        """Return the derivatives by the other numbers, as the linear ones follow. None may push past its bound."""
+        design: Floats = here.factor[:, self.others] + here.factor[:, self.linear] @ here.following
+        if self.bounds is not None:
+            design[:, here.numbers[self.others] == np.where(here.factor[:, -1] @ design < 0, *self.bounds)] = 0
+        return design
 
     def solve(self, factor_at: Callable[[Floats], Floats | None], numbers: Floats) -> Position | None:
         """Make one descent, where rows are at hand."""

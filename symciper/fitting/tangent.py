@@ -85,6 +85,8 @@ class Tangent:
             rows[place] = -self.total * values if below else values
             if equation.inner:
                 self._pull(term[below:], self.numbers[place] * (-self.total if below else 1.0), rows)
+        if equation.inner:
+            rows[np.isnan(rows)] = 0  # such as that of x^k by k, where x is 0
         return self.gained(all_rows)
 
     def _product(self, term: Term, scaled: bool = True) -> Floats:

@@ -17,8 +17,11 @@ from symciper.errors import SymciperWarning
 from symciper.export import notebook
 from symciper.export.formats import c, excel, latex, python, tables, text
 from symciper.findings import intervals, snapping, storage
+from symciper.findings.estimates import Estimate, derived
 from symciper.findings.evidence import Bits, Finding
+from symciper.findings.inversion import inverted
 from symciper.model.summary import Summary
+from symciper.request.parameters import read_expression
 from symciper.search.given import refitted
 
 
@@ -26,7 +29,8 @@ class Model:
     """An equation fitted to a table. Models come from `discover`, `ciper`, `fit` and `load`.
 
     With a link or a ratio, `terms` and `coefficients` describe the numerator on the link's scale, `link`
-    and `denominator` hold the rest, and `expr` is still the formula for the target.
+    and `denominator` hold the rest, and `expr` is still the formula for the target. A formula with named
+    `parameters` is one term, with the coefficient 1.
 
     Examples
     --------
@@ -141,6 +145,42 @@ class Model:
         """What was dropped, set aside or left in doubt."""
         return tuple(map(str, self._evidence.notes))
 
+    @property
+    def parameters(self) -> dict[str, Estimate]:
+        """Each parameter with its 95% interval, by name. Without names, the numbers go by their rows in `summary`."""
+        return {row.term: Estimate(*row[1:5]) for row in self.summary().rows}
+
+    def derive(self, formula: Any, level: float = 0.95) -> Estimate:
+        """Estimate a function of the `parameters`, allowing for their correlation.
+
+        Parameters
+        ----------
+        formula : str or SymPy expression
+            Such as ``"Vmax/Km"``.
+        level
+            The confidence level of the interval, which is symmetric: it comes from the function's slopes.
+        """
+        names = [row.term for row in self.summary().rows]
+        return derived(self._finding, names, read_expression(formula, names, "parameter"), level)
+
+    def invert(self, y: Any, others: Any = None) -> Floats:
+        """Return the input that gives each of some values of the target, as in reading samples off a calibration.
+
+        Parameters
+        ----------
+        y : float or array
+            The values.
+        others : dict or DataFrame, optional
+            If the equation uses several columns, all but the one to solve for: one value, or one for each of ``y``.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Where no input gives a value, or more than one does, it is NaN and a `SymciperWarning` says which.
+            An input outside the fitted range is returned, with a warning, only if there is none inside.
+        """
+        return inverted(self._finding, y, others)
+
     def predict(self, X: Any) -> Floats:
         """Compute the equation for some rows.
 
@@ -223,15 +263,17 @@ class Model:
         """
         return Model(snapping.snapped(self._finding, level))
 
-    def to_latex(self, *, width: int | None = 70) -> str:
+    def to_latex(self, *, width: int | None = 70, names: bool = False) -> str:
         """Return the equation for LaTeX's math mode. It needs amsmath alone.
 
         Parameters
         ----------
         width
             About how many characters fit on a line before the equation is broken, or None for one line.
+        names
+            Whether to show the names of a formula's parameters, in place of their values.
         """
-        return latex.equation(self._finding, width)
+        return latex.equation(self._finding, width, names)
 
     def to_c(self, name: str = "predict") -> str:
         """Return C99 source of a function with one argument for each input column."""

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -52,8 +52,14 @@ class Demands(NamedTuple):
 
 
 def read_rows(
-    X: Any, y: Any, options: Options, like: Like | None = None, check: Callable[[], None] = carry_on
+    X: Any,
+    y: Any,
+    options: Options,
+    like: Like | None = None,
+    check: Callable[[], None] = carry_on,
+    groups: Sequence[str] = (),
 ) -> Table:
+    """Check a table. ``groups`` are columns that are categories whatever they hold."""
     named = options.categorical
     return prepare(
         X,
@@ -62,6 +68,7 @@ def read_rows(
         sample_weight=options.sample_weight,
         sigma=options.sigma,
         categorical=[named] if isinstance(named, str) else [] if named is None else list(map(str, named)),
+        groups=groups,
         missing=options.missing,
         like=like,
         check=check,

@@ -3,7 +3,9 @@
 A shape is written in internal symbols alone, so no name from a user ever reaches `sympy.lambdify`.
 """
 
+import contextlib
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -12,15 +14,17 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import sympy
 
-from symciper.algebra.formula import parse
+from symciper.algebra.formula import FUNCTIONS, parse
 from symciper.arrays import Floats
+from symciper.errors import InputError
 
-OPERANDS = sympy.symbols("u:16")
+OPERANDS = sympy.symbols("u:256")
 NUMBERS = sympy.symbols("k:200")
 KNOWN: "dict[str, Shape]" = {}
 
 S = TypeVar("S", bound="Shape")
 
+_SYMBOLS = {symbol.name: symbol for symbol in (*OPERANDS, *NUMBERS)}
 _SPANS = np.array([0.15, 0.35, 0.6, 0.85, 0.97, *np.geomspace(1.5, 15_000, 17)])  # the largest size of k0*u0
 _FLAT = 25  # beyond this size of k0*u0, no function has anything new to show
 
@@ -65,15 +69,19 @@ class Shape(str):
 
     @functools.cached_property
     def template(self) -> sympy.Expr:
-        return sympy.Add(*parse(self.formula, {symbol.name: symbol for symbol in (*OPERANDS, *NUMBERS)}))
+        return sympy.Add(*parse(self.formula, _SYMBOLS))
+
+    @functools.cached_property
+    def _symbols(self) -> set[sympy.Symbol]:
+        return set(self.template.free_symbols)
 
     @functools.cached_property
     def operands(self) -> list[sympy.Symbol]:
-        return [symbol for symbol in OPERANDS if self.template.has(symbol)]
+        return [symbol for symbol in OPERANDS if symbol in self._symbols]
 
     @functools.cached_property
     def numbers(self) -> list[sympy.Symbol]:
-        return [symbol for symbol in NUMBERS if self.template.has(symbol)]
+        return [symbol for symbol in NUMBERS if symbol in self._symbols]
 
     @functools.cached_property
     def value(self) -> Callable[..., Floats]:
@@ -83,11 +91,20 @@ class Shape(str):
     @functools.cached_property
     def by_numbers(self) -> Callable[..., list[Floats]]:
         """Its derivative by each number, as a function of the same."""
-        return self._compiled([self.template.diff(symbol) for symbol in self.numbers])
+        return self._compiled(_slopes(self.template, self.numbers))
 
     @functools.cached_property
     def by_operands(self) -> Callable[..., list[Floats]]:
-        return self._compiled([self.template.diff(symbol) for symbol in self.operands])
+        return self._compiled(_slopes(self.template, self.operands))
+
+    def linear_among(self, places: Sequence[int]) -> tuple[int, ...]:
+        """Return those of some numbers that it is linear in all at once. The outermost are taken first."""
+        return _linear_among(self, tuple(places))
+
+    @functools.lru_cache(maxsize=64)  # noqa: B019  # shapes are few, and are kept anyway
+    def linear_parts(self, places: tuple[int, ...]) -> Callable[..., list[Floats]]:
+        """Return a function for its value and its derivatives by some numbers."""
+        return self._compiled([self.template, *_slopes(self.template, [self.numbers[place] for place in places])])
 
     def filled(self, operands: Sequence[sympy.Expr], numbers: Sequence[sympy.Expr] = ()) -> sympy.Expr:
         """Return the formula with expressions in the places of its operands and numbers."""
@@ -138,7 +155,8 @@ class Shape(str):
         return list(numbers), 1, 1
 
     def _compiled(self, expr: Any) -> Callable[..., Any]:
-        function: Callable[..., Any] = sympy.lambdify([*self.operands, *self.numbers], expr, "numpy", docstring_limit=0)
+        symbols = [*self.operands, *self.numbers]
+        function: Callable[..., Any] = sympy.lambdify(symbols, expr, "numpy", cse=len(symbols) > 3, docstring_limit=0)
         return function
 
 
@@ -153,6 +171,50 @@ def shape_of(formula: str) -> Shape:
 
 
 _unregistered = functools.lru_cache(maxsize=1024)(Shape)
+
+
+def shape_from(expr: sympy.Expr) -> Shape:
+    """Return the shape that computes an expression in operands and numbers just as it is written."""
+    for part in sympy.preorder_traversal(expr):
+        plain = part.is_Symbol or part.is_Add or part.is_Mul or part.is_Pow or part in (sympy.pi, sympy.E)
+        if not (plain or part.func in FUNCTIONS.values() or part.is_Number):
+            raise InputError(f"A formula cannot hold {part.func}. Its functions are {', '.join(FUNCTIONS)}.")
+    digits = {number: sympy.Float(float(number), 17) for number in expr.atoms(sympy.Float)}
+    shape = shape_of(str(expr.xreplace(digits)))
+    with contextlib.suppress(InputError):
+        if shape.template.free_symbols == expr.free_symbols:
+            return shape
+    raise InputError("A part of the formula is too long, too deeply nested or too extreme to compute.")
+
+
+def _slopes(expr: sympy.Expr, symbols: Sequence[sympy.Symbol]) -> list[sympy.Expr]:
+    """Differentiate by each symbol. A long sum is stepped through once, as its many numbers share the way to it."""
+    long = sorted((part for part in expr.atoms(sympy.Add) if len(part.args) > 3 and part != expr), key=str)
+    sums = {part: sympy.Dummy(real=True) for part in long}
+    real = {symbol: sympy.Dummy(real=True) for symbol in expr.free_symbols}  # or abs has no derivative
+    outer, back = expr.xreplace(sums | real), {dummy: part for part, dummy in (sums | real).items()}
+    through = {part: outer.diff(dummy).xreplace(back) for part, dummy in sums.items() if outer.has(dummy)}
+    inner = {part: dict(zip(symbols, _slopes(part, symbols), strict=True)) for part in through}
+    direct = (outer.diff(real[symbol]).xreplace(back) if symbol in real else sympy.S.Zero for symbol in symbols)
+    return [
+        sum((through[part] * inner[part][k] for part in through), slope)
+        for k, slope in zip(symbols, direct, strict=True)
+    ]
+
+
+@functools.lru_cache(maxsize=256)
+def _linear_among(shape: Shape, places: tuple[int, ...]) -> tuple[int, ...]:
+    def degree(part: sympy.Expr, chosen: set[sympy.Symbol]) -> float:
+        inner = [degree(argument, chosen) for argument in part.args]
+        return max(inner) if part.is_Add else sum(inner) if part.is_Mul else math.inf if any(inner) else part in chosen
+
+    def depth(part: sympy.Expr, symbol: sympy.Symbol) -> float:
+        return 0 if part == symbol else 1 + min((depth(argument, symbol) for argument in part.args), default=math.inf)
+
+    linear: list[int] = []
+    for place in sorted(places, key=lambda place: depth(shape.template, shape.numbers[place])):
+        linear += [place] * (degree(shape.template, {shape.numbers[other] for other in (*linear, place)}) <= 1)
+    return tuple(sorted(linear))
 
 
 def product(*factors: sympy.Expr) -> sympy.Expr:

@@ -1,5 +1,6 @@
 """Equations and tables as LaTeX that needs amsmath alone."""
 
+import functools
 import math
 import numbers
 import re
@@ -30,15 +31,38 @@ _WAVE = re.compile(r"(\\(?:sin|cos|tan)h?)([(\\].*)")
 _TOP, _END = "\\begin{aligned}[t]\n&", "\n\\end{aligned}"
 
 
-def equation(finding: Finding, width: int | None = 70) -> str:
+def equation(finding: Finding, width: int | None = 70, names: bool = False) -> str:
     """Write a model for math mode, in lines of about ``width`` characters."""
     check_width(width)
     shown = rounding.rounded(finding)
     target = Latex(shown.notation).target
+    if names:
+        return f"{target} = {_in_names(finding)}"
     right = formula(shown, width and max(width - _length(target) - 3, width // 2, 1))
     if right.startswith(_TOP):  # one environment is easier to edit, and KaTeX does not know [t]
         return f"\\begin{{aligned}}\n{target} = {{}} &{right.removeprefix(_TOP)}"
     return f"{target} = {right}"
+
+
+def _in_names(finding: Finding) -> str:
+    if not finding.evidence.parameters:
+        raise InputError("Only a formula that was fitted with `parameters` has names to show. Leave out names=True.")
+    writer, (atom,) = Latex(finding.equation.notation), finding.equation.inner
+    operands, numbers = (
+        list(map(writer.term, atom.operands)),
+        [Piece(name, POWER) for name in _parameter_names(finding)],
+    )
+    return writer.text(writer.shape(atom.shape, operands, numbers))
+
+
+def _parameter_names(finding: Finding) -> list[str]:
+    """Write each parameter as a symbol, and its level after it."""
+    parts = [
+        re.fullmatch(r"(.+?)(\[.*\])?", one.name, re.DOTALL) or ("", one.name, "")
+        for one in finding.evidence.parameters
+    ]
+    written = dict(zip(stems := list(dict.fromkeys(part[1] for part in parts)), symbols(stems), strict=True))
+    return [written[part[1]] + (upright(part[2]) if part[2] else "") for part in parts]
 
 
 def check_width(width: object) -> None:
@@ -73,16 +97,21 @@ def front(result: Outcome) -> str:
 def coefficients(finding: Finding, level: float = 0.95) -> str:
     """Tabulate each fitted number with its standard error, its interval and its p-value."""
     summary, writer, rows = tables.statistics_of(finding, level), Latex(finding.equation.notation), []
-    for place, row in zip(places_in(rounding.rounded(finding)), summary.rows, strict=True):
+    labels = _parameter_names(finding) or [_label(writer, place) for place in places_in(rounding.rounded(finding))]
+    for label, row in zip(labels, summary.rows, strict=True):
         if isinstance(row.value, Exact):
-            rows.append(
-                [_label(writer, place), writer.text(writer.number(row.value)), r"\text{exact}", *[_figure("-")] * 2]
-            )
+            rows.append([label, writer.text(writer.number(row.value)), r"\text{exact}", *[_figure("-")] * 2])
             continue
         value, error, low, high, _, p = map(_figure, tables.cells(row)[1:7])
         p = "< 10^{-12}" if row.p < 1e-12 else p
-        rows.append([_label(writer, place), value, error, low if math.isnan(row.p) else f"[{low}, {high}]", p])
-    header = ["Term", "Value", "Std.\\ error", rf"{100 * summary.level:.10g}\% interval", "$p$"]
+        rows.append([label, value, error, low if math.isnan(row.p) else f"[{low}, {high}]", p])
+    header = [
+        "Parameter" if finding.evidence.parameters else "Term",
+        "Value",
+        "Std.\\ error",
+        rf"{100 * summary.level:.10g}\% interval",
+        "$p$",
+    ]
     caution = "A search chose these terms: errors and $p$-values are optimistic." if summary.searched else ""
     return _tabular("lrrrr", header, rows, caution)
 
@@ -171,9 +200,9 @@ def _length(text: str) -> int:
 def _figure(number: str) -> str:
     """Typeset a number as Python writes it."""
     mantissa, _, exponent = number.partition("e")
-    if exponent:
+    if exponent and number != "fixed":
         return rf"{mantissa} \times 10^{{{int(exponent)}}}"
-    return r"\text{--}" if number in ("nan", "-") else number.replace("inf", r"\infty")
+    return r"\text{--}" if number in ("nan", "-", "fixed") else number.replace("inf", r"\infty")
 
 
 def _label(writer: Latex, place: Place) -> str:
@@ -193,3 +222,4 @@ def _tabular(alignment: str, header: Sequence[str], rows: Iterable[Sequence[str]
 
 
 FORMATS.update({"latex": (equation, None), "latex-table": (coefficients, None)})
+FORMATS["latex-names"] = functools.partial(equation, names=True), None

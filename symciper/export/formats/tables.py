@@ -15,6 +15,8 @@ from symciper.noise.likelihood import NOISES
 def statistics_of(finding: Finding, level: float) -> Statistics:
     shown = rounded(finding)
     names = [named(place, text.term(shown, place.term)) for place in places_in(shown)]
+    if finding.evidence.parameters:
+        names[1:] = [text.printable(one.name) for one in finding.evidence.parameters]
     return summarise(finding, level, text.equation(finding), names)
 
 
@@ -23,7 +25,7 @@ def printed(finding: Finding, level: float = 0.95) -> str:
     lines = [
         text.wrapped(summary.equation),
         "",
-        *grid([heads(summary), *map(cells, summary.rows)]),
+        *grid([heads(summary, bool(finding.evidence.parameters)), *map(cells, summary.rows)]),
         "",
         *statistics(summary),
         *text.noted(summary.notes),
@@ -31,9 +33,19 @@ def printed(finding: Finding, level: float = 0.95) -> str:
     return "\n".join(lines)
 
 
-def heads(summary: Statistics) -> tuple[str, ...]:
+def heads(summary: Statistics, named: bool = False) -> tuple[str, ...]:
     t, level = "z" if NOISES[summary.noise].known else "t", f"{100 * summary.level:.10g}%"
-    return "term", "value", "std. error", f"{level} low", f"{level} high", t, "p", "Bonferroni", "Simes"
+    return (
+        "parameter" if named else "term",
+        "value",
+        "std. error",
+        f"{level} low",
+        f"{level} high",
+        t,
+        "p",
+        "Bonferroni",
+        "Simes",
+    )
 
 
 def cells(row: Coefficient) -> tuple[str, ...]:
@@ -41,7 +53,7 @@ def cells(row: Coefficient) -> tuple[str, ...]:
     if isinstance(row.value, Exact):
         return row.term, text.number(row.value), "exact", *"-" * 6
     if math.isnan(row.p):
-        return row.term, f"{row.value:.6g}", *"-" * 7
+        return row.term, f"{row.value:.6g}", "fixed" if row.low == row.high else "-", *"-" * 6
     value, low, high = (measured(number, row.standard_error) for number in (row.value, row.low, row.high))
     t = f"{row.t:.2f}" if abs(row.t) < 1e4 else f"{row.t:.2g}"
     p = "<1e-300" if row.p < 1e-300 and math.isfinite(row.t) else f"{row.p:.2g}"

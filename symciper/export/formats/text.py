@@ -65,7 +65,9 @@ def printable(name: str) -> str:
 
 
 def equation(finding: Finding) -> str:
-    return f"{printable(finding.target)} = {formula(rounded(finding))}"
+    return f"{printable(finding.target)} = {formula(rounded(finding))}" + "  (not converged)" * (
+        not finding.evidence.converged
+    )
 
 
 def formula(equation: Equation) -> str:

@@ -24,7 +24,7 @@ def draw(ax: Axes, scene: Scene, index: int) -> None:
     """Draw the equation along one column, with the rows moved to where the others are held."""
     column, x = scene.columns[index], scene.rows.inputs[index]
     alone, typical = set(scene.used) <= {index}, _typical(scene)
-    logarithmic = not column.levels and scene.scale(x) == "log"
+    logarithmic = not column.levels and scene.scale(x, of_input=True) == "log"
     spacing = np.geomspace if logarithmic else np.linspace
     grid = np.arange(len(column.levels), dtype=float) if column.levels else spacing(x.min(), x.max(), CURVE_POINTS)
     inputs, y, bars = _along(typical, index, grid), scene.rows.target, scene.rows.sigma
@@ -84,7 +84,7 @@ def _partner(scene: Scene, index: int, inputs: Floats) -> tuple[int, list[float]
 
 
 def _where(column: Column, value: float) -> str:
-    name = canvas.clipped(_level(column, int(value)), 70) if column.levels else f"{value:.4g}".replace("-", "−")
+    name = canvas.clipped(level_name(column, int(value)), 70) if column.levels else f"{value:.4g}".replace("-", "−")
     return f"at {canvas.clipped(column.name, 90)} = {name}"
 
 
@@ -147,12 +147,12 @@ def _name_levels(ax: Axes, column: Column, used: set[int]) -> None:
         if all(abs(level - other) >= count / MAX_TICKS for other in chosen):
             chosen.add(level)
     ticks = sorted(chosen)
-    names = [canvas.clipped(_level(column, level), 100) for level in ticks]
+    names = [canvas.clipped(level_name(column, level), 100) for level in ticks]
     crowded = max(canvas.width_of(name, 10) for name in names) > 0.9 * canvas.extent(ax)[0] / len(names)
     style: dict[str, Any] = {"rotation": 90, "size": canvas.SMALL} if crowded else {}
     ax.set_xticks(ticks, names, **style, **canvas.LITERAL)
     ax.set_xlim(-0.6, count - 0.4)
 
 
-def _level(column: Column, level: int) -> str:
+def level_name(column: Column, level: int) -> str:
     return column.label(level)[len(column.name) + 1 : -1]

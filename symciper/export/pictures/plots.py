@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from symciper.export import typeset
-from symciper.export.pictures import canvas, effects
+from symciper.export.pictures import canvas, effects, groups
 from symciper.export.pictures.scene import Scene
 from symciper.findings.outcome import Outcome
 
@@ -20,6 +20,9 @@ MAX_ANNOTATED = 9
 def fit(ax: Axes, scene: Scene) -> None:
     if (index := only_variable(scene)) is not None:
         effects.draw(ax, scene, index)
+        return
+    if grouped := groups.columns_of(scene):
+        groups.draw(ax, scene, *grouped)
         return
     measured, predicted, target = scene.rows.target, scene.predicted, scene.finding.target
     dots = scene.scatter(ax, predicted, measured, scene.rows.sigma)
@@ -43,7 +46,7 @@ def residuals(ax: Axes, scene: Scene) -> None:
     scene.scatter(ax, x, errors)
     ax.axhline(0, color=canvas.RED, linewidth=1.2, zorder=1)
     reach = 1.08 * np.abs(errors[np.isfinite(errors)]).max(initial=0) or 1
-    ax.set(xscale=scene.scale(x), ylim=(-reach, reach))
+    ax.set(xscale=scene.scale(x, of_input=index is not None), ylim=(-reach, reach))
     across = f"predicted {scene.finding.target}" if index is None else scene.columns[index].name
     canvas.label(ax, across, name, scene.caption)
 

@@ -94,20 +94,20 @@ class Scene:
             low, high = prediction_interval(self.finding, table, 0.95, None)
         return low, high, "95% confidence" if evidence.noise.known else "95% prediction"
 
-    def scale(self, *values: Floats) -> str:
-        """Return the scale of an axis that shows some values."""
+    def scale(self, *values: Floats, of_input: bool = False) -> str:
+        """Return the scale of an axis. Inputs that span decades, as doses do, get a logarithmic one under any noise."""
         known = np.concatenate(values)
         known = known[~np.isnan(known)]
-        if not (self.relative and len(known) and 0 < LOG_SPAN * known.min() < known.max()):
+        if not ((self.relative or of_input) and len(known) and 0 < LOG_SPAN * known.min() < known.max()):
             return "linear"
         # Evenly spread values also span decades if one of them is near 0.
-        return "log" if np.median(known) < known.max() / 3 else "linear"
+        return "log" if np.median(known) < known.max() / (3 if self.relative else 10) else "linear"
 
-    def scatter(self, ax: Axes, x: Floats, y: Floats, bars: Floats | None = None) -> Any:
+    def scatter(self, ax: Axes, x: Floats, y: Floats, bars: Floats | None = None, colour: str = canvas.BLUE) -> Any:
         """Draw a dot for each row: smaller and fainter the more there are, and larger the more it counts."""
         many, crowd = len(x) > canvas.MAX_VECTOR, max(len(x), 40) / 40
         alpha, weights = max(0.9 * crowd**-0.22, 0.3), self.rows.weights
         areas = max(20 * crowd**-0.35, 3) * np.clip(weights / np.median(weights), 0.2, 12)
         if bars is not None:
-            ax.vlines(x, y - bars, y + bars, color=canvas.BLUE, alpha=0.8 * alpha, linewidth=0.8, rasterized=many)
-        return ax.scatter(x, y, s=areas, color=canvas.BLUE, alpha=alpha, linewidths=0, rasterized=many, zorder=2)
+            ax.vlines(x, y - bars, y + bars, color=colour, alpha=0.8 * alpha, linewidth=0.8, rasterized=many)
+        return ax.scatter(x, y, s=areas, color=colour, alpha=alpha, linewidths=0, rasterized=many, zorder=2)

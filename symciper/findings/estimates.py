@@ -1,0 +1,48 @@
+"""The named numbers of an equation, and functions of them, each with how sure it is."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import sympy
+
+from symciper.algebra.shapes.shape import NUMBERS, shape_from
+from symciper.errors import InputError
+from symciper.findings import significance
+from symciper.findings.evidence import Finding
+
+
+class Estimate(NamedTuple):
+    """A fitted number, or a function of some.
+
+    Attributes
+    ----------
+    value, standard_error
+        The error is 0 for a parameter that is fixed.
+    low, high
+        The ends of its confidence interval.
+    """
+
+    value: float
+    standard_error: float
+    low: float
+    high: float
+
+
+def derived(finding: Finding, names: Sequence[str], expr: sympy.Expr, level: float) -> Estimate:
+    """Estimate a function of the last few numbers, which have these names, by the delta method."""
+    places = [place - len(names) for place, name in enumerate(names) if sympy.Symbol(name) in expr.free_symbols]
+    if not 0 < len(places) <= len(NUMBERS):
+        raise InputError(f"What is derived has to use from 1 to {len(NUMBERS)} parameters, and {expr} does not.")
+    shape = shape_from(
+        expr.xreplace({sympy.Symbol(names[place]): k for place, k in zip(places, NUMBERS, strict=False)})
+    )
+    values = np.array(finding.equation.numbers)[places]
+    with np.errstate(all="ignore"):
+        value, slopes = float(shape.value(*values)), np.array(shape.by_numbers(*values), dtype=float)
+    if not math.isfinite(value):
+        raise InputError(f"{expr} is undefined or too large at the fitted values.")
+    error = math.hypot(*slopes @ finding.evidence.spread[places])
+    half = significance.critical(finding.evidence, level) * error
+    return Estimate(value, error, value - half, value + half)
