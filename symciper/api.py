@@ -165,7 +165,8 @@ def fit(X: Any, y: Any, formula: Any, *, parameters: Any = None, **options: Any)
     -------
     Model
         A term that the rows cannot tell from those before it is left out, with a `SymciperWarning`.
-        Parameters that they cannot tell apart, and a fit that did not converge, get such a warning and a note.
+        Parameters that they cannot tell apart, errors that follow a pattern, and a fit that did not converge get
+        such a warning and a note.
 
     Examples
     --------

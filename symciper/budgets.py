@@ -42,8 +42,12 @@ RELAXING_STEPS = 20  # for all exponents at once, which start further from their
 GUESSES, GUESSING_ROWS = 800, 200  # in a round, and the rows that rank them: their columns then stay in cache
 DESCENTS = 8  # of the best guesses of a round, which take as long as the guessing
 GUESSING_ROUNDS, GUESSING_PATIENCE = 20, 6  # in all, and without a gain: each part of a formula has then had a few
+SECOND_EFFORT = 3  # times as many rounds, where the errors of the first try show a pattern
+FEW_ROWS = 30  # beyond the parameters: with fewer, given starts are always compared with guesses
 GUESSED_NUMBERS = 40  # beyond so many, a refit only descends
 STARTING_ROWS = 1000  # enough to find the right valley, which all rows then descend
+PEAKS = 4  # of a periodogram, that guesses try: the rest stand out once these are fitted
+MOST_TURNS = 2**16  # in a periodogram, which then takes a tenth of a second
 FORMULA_STEPS = 300  # a curved valley can take a hundred, and a number that runs away takes them all
 
 # Proposers

@@ -67,7 +67,7 @@ def findings_of(
             form.noise,
             scatter / problem.recipe.typical_error,
             (spread * (signs / scales)[:, None])[places],
-            (norms(replace(fit, free=None).design) * scales)[places] / math.sqrt(problem.rows),
+            (_sizes(fit) * scales)[places] / math.sqrt(problem.rows),
             table.low,
             table.high,
             tuple(map(form.alphabet.cost, equation.terms)),
@@ -80,6 +80,11 @@ def findings_of(
     return findings
 
 
+def _sizes(fit: Fit) -> Floats:
+    """Return the norm of each number's derivative. That of a formula's number may be too small to square."""
+    return norms(fit.design) if fit.free is None else np.hypot.reduce(np.abs(replace(fit, free=None).design))
+
+
 def _unit_spread(fit: Fit) -> tuple[Floats, int]:
     """Return a root of the numbers' covariance for errors of 1, and how many of them the rows can tell apart.
 
@@ -87,7 +92,8 @@ def _unit_spread(fit: Fit) -> tuple[Floats, int]:
     """
     if fit.free is None:
         return np.linalg.inv(upper(fit.design)), len(fit.equation.numbers)
-    spread, sizes = np.zeros((len(fit.equation.numbers),) * 2), np.maximum(norms(fit.design), 1e-100)
+    spread, sizes = np.zeros((len(fit.equation.numbers),) * 2), np.hypot.reduce(np.abs(fit.design))
+    sizes[sizes < 1e-300] = 1e-100
     _, strengths, directions = np.linalg.svd(np.vstack([fit.design / sizes, 1e-10 * np.eye(len(sizes))]))
     spread[np.ix_(fit.free, fit.free)] = directions.T / strengths / sizes[:, None]
     return spread, int((strengths > 1e-9).sum())

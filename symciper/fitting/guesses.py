@@ -5,7 +5,8 @@ alike in size, a number that is added to a column marks a place near its values,
 the target. Every size is taken from the rows, so no guess depends on their units.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import sympy
@@ -13,6 +14,13 @@ import sympy
 from symciper.arrays import Floats
 
 _NUMPY = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "Abs": "abs"}
+
+
+class Turns(NamedTuple):
+    """The most periods that the rows could show of a wave, and the counts that they point to."""
+
+    most: float
+    likely: Floats
 
 
 class Guesses:
@@ -27,8 +35,8 @@ class Guesses:
         The operands, and the numbers that are known. Guesses are added to it.
     linear
         Numbers that are solved for later, and so need no guess.
-    most_turns
-        The most periods that the table's rows could show.
+    waves
+        For the argument of each sine and cosine that varies, its turns over the samples.
     """
 
     def __init__(
@@ -36,10 +44,10 @@ class Guesses:
         values: dict[sympy.Symbol, Floats],
         linear: Collection[sympy.Symbol],
         count: int,
-        most_turns: float,
+        waves: Mapping[sympy.Expr, Turns],
         random: np.random.Generator,
     ) -> None:
-        self.values, self.linear, self.count, self.most_turns, self.random = values, linear, count, most_turns, random
+        self.values, self.linear, self.count, self.waves, self.random = values, linear, count, waves, random
         self.operands = [symbol for symbol, known in values.items() if known.shape[1] > 1]
         self.samples = max(known.shape[1] for known in values.values())
         self.anchors = random.integers(self.samples, size=count)
@@ -75,7 +83,9 @@ class Guesses:
             inverse = {sympy.exp: np.log(np.abs(at)), sympy.Abs: at}
             self._guess(argument, inverse.get(expr.func, self.none), spread if expr.func == sympy.Abs else self.none)
         elif expr.func in (sympy.sin, sympy.cos):
-            turns = self._mixed(self._sizes(0.1, self.most_turns), self._sizes(1, min(self.most_turns, 40)))
+            most, likely = self.waves[argument]
+            turns = self._mixed(self._sizes(0.1, most), self._sizes(1, min(most, 40)))
+            turns = self._mixed(turns, self.random.choice(likely, (self.count, 1))) if len(likely) else turns
             self._guess(argument, self.none, 2 * np.pi * turns * self._signs(0.8))
         elif expr.func in (sympy.log, sympy.asin, sympy.acos):
             self._guess(argument, self._sizes(0.03, 30 if expr.func == sympy.log else 1), self.none)
@@ -124,7 +134,8 @@ class Guesses:
                 alike = self._mixed(-inside, -inside, self._mixed(gap - low, -gap - high), alike)
             last = len(unknown) == 1 and rest != 0
             wished = _either(self._mixed(at - self._here(rest), self.none), alike) if last else alike
-            self._guess(unknown[0], wished, spread * share * (self._signs(0.7) if self._varies(unknown[0]) else np.nan))
+            own = spread * (share if sum(map(self._varies, parts)) > 1 else 1)  # a frequency has to arrive unchanged
+            self._guess(unknown[0], wished, own * (self._signs(0.7) if self._varies(unknown[0]) else np.nan))
 
     def _is_known(self, expr: sympy.Expr) -> bool:
         return all(symbol in self.values or symbol in self.linear for symbol in expr.free_symbols)
@@ -133,12 +144,7 @@ class Guesses:
         return not expr.free_symbols.isdisjoint(self.operands)
 
     def _value(self, expr: sympy.Expr) -> Floats:
-        if expr.is_Symbol or expr.is_number:
-            return self.values[expr] if expr.is_Symbol else np.full((1, 1), float(expr))
-        first, *others = map(self._value, expr.args)
-        for other in others:
-            first = first + other if expr.is_Add else first * other if expr.is_Mul else first**other
-        return first if others else getattr(np, _NUMPY.get(expr.func.__name__, expr.func.__name__))(first)
+        return value_of(expr, self.values)
 
     def _here(self, expr: sympy.Expr) -> Floats:
         """Return a known expression at each guess's own sample."""
@@ -152,6 +158,16 @@ class Guesses:
 
     def _mixed(self, *choices: Floats) -> Floats:
         return np.asarray(np.choose(self.random.integers(len(choices), size=(self.count, 1)), choices))
+
+
+def value_of(expr: sympy.Expr, values: Mapping[sympy.Symbol, Floats]) -> Floats:
+    """Compute a part of a formula, which is too seldom needed to be worth compiling."""
+    if expr.is_Symbol or expr.is_number:
+        return values[expr] if expr.is_Symbol else np.full((1, 1), float(expr))
+    first, *others = (value_of(part, values) for part in expr.args)
+    for other in others:
+        first = first + other if expr.is_Add else first * other if expr.is_Mul else first**other
+    return first if others else getattr(np, _NUMPY.get(expr.func.__name__, expr.func.__name__))(first)
 
 
 def _either(*wishes: Floats) -> Floats:

@@ -1,7 +1,8 @@
 """Finding where to start a formula's numbers: many guesses, the linear numbers solved for each, and short descents."""
 
+import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import sympy
@@ -9,7 +10,9 @@ import sympy
 from symciper import budgets
 from symciper.algebra.shapes.shape import Shape
 from symciper.arrays import Array, Floats
-from symciper.fitting.guesses import Guesses
+from symciper.fitting import periods
+from symciper.fitting.extremes import RescalingSolver
+from symciper.fitting.guesses import Guesses, Turns, value_of
 from symciper.fitting.solver import Position, Solver
 
 
@@ -25,6 +28,8 @@ class Landscape:
         The numbers' bounds. Where they are equal, a number is fixed.
     floor
         The misfit that round-off alone could cause.
+    rows
+        The number of rows in the table that these are taken from.
     """
 
     shape: Shape
@@ -34,28 +39,38 @@ class Landscape:
     low: Floats
     high: Floats
     floor: float
+    rows: float
 
-    def lowest(self, starts: Floats, patience: int = budgets.GUESSING_PATIENCE) -> Position | None:
+    def lowest(self, starts: Floats, effort: float = 1) -> Position | None:
         """Search for the least misfit, and keep to the ``starts`` that are not NaN.
 
         After the first round, guesses change only some of the best numbers so far: one peak of several, say.
+        ``effort`` multiplies the number of rounds.
         """
         starts, random = np.where(self.low == self.high, self.low, starts), np.random.default_rng(0)
         linear = self.shape.linear_among(np.flatnonzero(self.low < self.high).tolist())
         unknown = [place for place in np.flatnonzero(np.isnan(starts)).tolist() if place not in linear]
-        best, stalled = None, 0
-        for turn in range(budgets.GUESSING_ROUNDS if unknown else 1):
+        given = np.isfinite(starts) & (self.low < self.high) & ~np.isin(np.arange(len(starts)), linear)
+        if unknown and given.any():  # the guesses are made to suit them, or some would carry them to another valley
+            low, high = np.where(given, starts, [self.low, self.high])
+            held = replace(self, low=low, high=high).lowest(starts, effort)
+            return held and self.descended(held.numbers, budgets.FORMULA_STEPS)
+        best: Position | None = None
+        stalled, patience = 0, effort * min(budgets.GUESSING_PATIENCE, 2 * len(unknown))
+        for turn in range(round(budgets.GUESSING_ROUNDS * max(effort, 1)) if unknown else 1):
+            if not stalled:
+                waves = self._waves(starts, best) if unknown else {}
             known = [starts] if best is None or turn % 3 == 0 else self._partial(starts, best.numbers, unknown, random)
             count = budgets.GUESSES // len(known) if unknown else 1
-            screened = [self._screened(numbers, linear, count, random) for numbers in known]
+            screened = [self._screened(numbers, linear, count, waves, random) for numbers in known]
             trials = [self.descended(row, 8) for rows in screened for row in rows[: budgets.DESCENTS // len(known)]]
             leaders = sorted(filter(None, trials), key=lambda trial: trial.misfit)[:2]
             found = [self.descended(leader.numbers, 40 if unknown else budgets.FORMULA_STEPS) for leader in leaders]
             before, best = best, min(filter(None, [best, *found]), key=lambda trial: trial.misfit, default=None)
             stalled = stalled + 1 if best and before and best.misfit > (1 - 1e-4) * before.misfit else 0
-            if best and (best.misfit <= self.floor or stalled >= min(patience, 2 * len(unknown))):
+            if best and (best.misfit <= self.floor or stalled >= patience):
                 break
-        return best and self._plainest(best, unknown)
+        return best and self._plainest(best, unknown, linear)
 
     def descended(self, numbers: Floats, steps: int) -> Position | None:
         solver = solver_for(self.shape, self.low, self.high, steps, 1e-7, self.floor)
@@ -71,15 +86,36 @@ class Landscape:
 
     def _partial(self, starts: Floats, best: Floats, unknown: list[int], random: np.random.Generator) -> list[Floats]:
         """Return the best numbers a few times over, each time without those of one part of the formula."""
-        parts = (
-            tuple(place for place in unknown if part.has(self.shape.numbers[place]))
-            for part in sympy.preorder_traversal(self.shape.template)
-        )
-        groups = [group for group in dict.fromkeys(parts) if 0 < len(group) < len(unknown)] or [tuple(unknown)]
+        groups = [group for group in _groups(self.shape, tuple(unknown)) if len(group) < len(unknown)]
+        groups = groups or [tuple(unknown)]
         chosen = (groups[index] for index in random.permutation(len(groups))[:4])
         return [np.where(np.isin(np.arange(len(best)), group), starts, best) for group in chosen]
 
-    def _screened(self, known: Floats, linear: tuple[int, ...], count: int, random: np.random.Generator) -> Floats:
+    def _waves(self, starts: Floats, best: Position | None) -> dict[sympy.Expr, Turns]:
+        """Look for periods in the target, or in what the best fit leaves of it, along the argument of each wave."""
+        shape, waves = self.shape, {}
+        values = dict(zip(shape.operands, self.operands[:, None], strict=True))
+        values |= dict(zip(shape.numbers, np.nan_to_num(starts, nan=1.0)[:, None, None], strict=True))
+        left = best.factor[:, -1] if best else (self.target - np.average(self.target, weights=self.root**2)) * self.root
+        for argument in (wave.args[0] for wave in shape.template.atoms(sympy.sin, sympy.cos)):
+            # A phase could swamp the rest in round-off.
+            varying = [part for part in sympy.Add.make_args(argument) if part.has(*shape.operands)]
+            x = np.broadcast_to(value_of(sympy.Add(*varying), values), (1, len(left)))[0]
+            most = periods.most_turns(x, self.rows)
+            likely = periods.peaks(x, left * self.root, most)[0][: budgets.PEAKS]
+            share = np.nan_to_num(np.ptp(x[: budgets.GUESSING_ROWS]) / np.ptp(x), nan=1.0) or 1.0
+            # The square or the size of a wave repeats twice in its period.
+            waves[argument] = Turns(min(most, max(len(x) / 2, 2)) * share, np.append(likely, likely[:1] / 2) * share)
+        return waves
+
+    def _screened(
+        self,
+        known: Floats,
+        linear: tuple[int, ...],
+        count: int,
+        waves: dict[sympy.Expr, Turns],
+        random: np.random.Generator,
+    ) -> Floats:
         """Return rows of numbers that complete the known ones, the best first."""
         shape, rows = self.shape, slice(budgets.GUESSING_ROWS)
         operands, target, root = self.operands[:, None, rows], self.target[rows], self.root[rows]
@@ -88,7 +124,7 @@ class Landscape:
             k: np.full((1, 1), value) for k, value in zip(shape.numbers, known, strict=True) if not math.isnan(value)
         }
         symbols = [shape.numbers[place] for place in linear]
-        Guesses(values, symbols, count, max(len(self.target) / 2, 2), random).fill(shape.template, target)
+        Guesses(values, symbols, count, waves, random).fill(shape.template, target)
         guessed = np.hstack([np.broadcast_to(values.get(k, 0.0), (count, 1)) for k in shape.numbers])
         outside = (guessed < self.low) | (guessed > self.high)
         between = self.low + (self.high - self.low) * random.random(guessed.shape)
@@ -110,25 +146,53 @@ class Landscape:
         # The very best are often near copies of each other.
         return np.asarray(numbers[order[[rank for rank in (0, 1, 3, 6, 11, 19, 31, 50) if rank < len(order)]]])
 
-    def _plainest(self, best: Position, unknown: list[int]) -> Position:
-        """Of numbers that fit alike, prefer a positive width or frequency, and a phase within one turn."""
-        negative = [place for place in unknown if best.numbers[place] < 0]
-        for flipped in (unknown, negative, *([place] for place in negative)) if negative else ():
-            numbers = best.numbers.copy()
-            numbers[flipped] *= -1
-            if (numbers[unknown] < 0).sum() <= (best.numbers[unknown] < 0).sum():
-                best = self._if_alike(best, numbers, fewer_signs=True)
+    def _plainest(self, best: Position, unknown: list[int], linear: tuple[int, ...]) -> Position:
+        """Of numbers that fit alike, prefer a positive width or frequency, then amplitude, and a small phase."""
+        phases = [place for place in phases_of(self.shape) if place in unknown]
+        ranks = [place for place in unknown if place not in phases], list(linear)
+
+        def negatives(position: Position) -> list[int]:
+            return [int((position.numbers[places] < 0).sum()) for places in ranks]
+
+        negative = tuple(place for place in unknown if best.numbers[place] < 0)
+        for group in dict.fromkeys([*_groups(self.shape, tuple(unknown)), negative]):
+            if (best.numbers[list(group)] < 0).any():
+                flipped = np.where(np.isin(np.arange(len(best.numbers)), group), -best.numbers, best.numbers)
+                best = min(best, self._if_alike(best, flipped), key=negatives)
+        for place in phases:
+            turned = best.numbers + math.pi * (np.arange(len(best.numbers)) == place)
+            best = min(best, self._if_alike(best, turned), key=negatives)
         for place in (place for place in unknown if abs(best.numbers[place]) > math.pi):
             numbers = best.numbers.copy()
             numbers[place] = math.remainder(numbers[place], math.tau)
-            best = self._if_alike(best, numbers)
+            # On whole numbers a frequency repeats too, and would come back negative.
+            if numbers[place] > 0 or place in phases or best.numbers[place] < 0:
+                best = self._if_alike(best, numbers)
         return best
 
-    def _if_alike(self, best: Position, numbers: Floats, fewer_signs: bool = False) -> Position:
+    def _if_alike(self, best: Position, numbers: Floats) -> Position:
+        """Take other numbers if they fit as well, but for the round-off that a far origin brings."""
         other = self.descended(numbers, 0)
-        if other and other.misfit <= best.misfit * (1 + 1e-7) + self.floor:
-            return best if fewer_signs and (other.numbers < 0).sum() >= (best.numbers < 0).sum() else other
-        return best
+        return other if other and other.misfit <= best.misfit * (1 + 2e-4) + self.floor else best
+
+
+def phases_of(shape: Shape) -> list[int]:
+    """Return the places of the numbers that are only ever added to the argument of a sine or a cosine."""
+    waves = shape.template.atoms(sympy.sin, sympy.cos)
+    added = [part for wave in waves for part in sympy.Add.make_args(wave.args[0])]
+    return [
+        place
+        for place, k in enumerate(shape.numbers)
+        if 0 < added.count(k) + added.count(-k) == shape.template.count(k)
+    ]
+
+
+@functools.lru_cache(maxsize=64)
+def _groups(shape: Shape, places: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """Return those of some numbers that each part of a formula holds, the outermost first."""
+    parts = sympy.preorder_traversal(shape.template)
+    held = (tuple(place for place in places if part.has(shape.numbers[place])) for part in parts)
+    return list(filter(None, dict.fromkeys(held)))
 
 
 def solver_for(
@@ -137,4 +201,4 @@ def solver_for(
     """Return a solver of a shape's numbers, which stand in its vector from ``first`` on."""
     linear: Array = np.array(shape.linear_among(np.flatnonzero(np.isinf(low) & np.isinf(high)).tolist()), dtype=int)
     others = np.setdiff1d(np.flatnonzero(low < high), linear)
-    return Solver(first + linear, first + others, steps, share, floor, bounds=(low[others], high[others]))
+    return RescalingSolver(first + linear, first + others, steps, share, floor, bounds=(low[others], high[others]))

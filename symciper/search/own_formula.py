@@ -3,7 +3,6 @@
 import functools
 import math
 import warnings
-from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 
@@ -20,22 +19,23 @@ from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, shape_from
 from symciper.algebra.terms import Atom, Term, columns_in, compound, indicator, power
 from symciper.arrays import Floats
 from symciper.data.layout import MAX_LEVELS
-from symciper.errors import InputError, SymciperWarning, listing
+from symciper.errors import InputError, SymciperWarning
 from symciper.findings.build import findings_of
 from symciper.findings.evidence import Bits, Finding, Named
 from symciper.fitting import nonlinear
 from symciper.fitting.form import Fit, Form
-from symciper.fitting.linear import norms
-from symciper.fitting.multistart import Landscape, solver_for
+from symciper.fitting.multistart import Landscape, phases_of, solver_for
 from symciper.fitting.problem import Problem
 from symciper.fitting.solver import Position, Solver
 from symciper.noise.likelihood import Noise
 from symciper.notes import Note, Topic
 from symciper.request.demands import Request
 from symciper.request.parameters import OwnFormula, bounds_of
+from symciper.search.doubts import doubts
 from symciper.search.pricing import check_readable, judge_for, with_numbers
 
 FIRST = 2  # of the parameters in the solver's vector, after the constant that is absent and the coefficient that is 1
+CLEARLY = 3  # bits, by which another minimum has to be lower to be worth a word
 
 
 @np.errstate(all="ignore")
@@ -45,25 +45,36 @@ def fit_formula(request: Request, formula: OwnFormula) -> Finding:
     check_readable(request, atom.operands)
     starts = np.array([math.nan if one.start is None else one.start for one in formula.parameters.values()])
 
-    def fitted(noise: Noise, starts: Floats) -> Finding | None:
+    def fitted(noise: Noise, starts: Floats, effort: float) -> Finding | None:
         problem = _problem(request, noise)
-        numbers = _starts(problem, formula, levels, starts)
+        numbers = _starts(problem, formula, levels, starts, effort)
         return None if numbers is None else _finding(request, problem, atom._replace(numbers=tuple(numbers)), named)
 
-    def best(starts: Floats) -> Finding | None:
+    def best(starts: Floats, effort: float = 1) -> Finding | None:
         first, *others = request.options.noises
-        found = [fitted(first, starts), *(fitted(noise, starts) for noise in others if not noise.fault(request.table))]
+        found = [fitted(noise, starts, effort) for noise in (first, *(n for n in others if not n.fault(request.table)))]
         credible = (
             one for one in found if one and (one is found[0] or one.evidence.noise.is_credible(one.evidence.sigma))
         )
         return min(credible, key=lambda one: one.bits, default=None)
 
     found = best(starts)
-    if np.isfinite(starts).any() and not (found and _is_sound(found)):
+    if np.isnan(starts).all():
+        if not found or _has(found, Topic.ERRORS):
+            found = best(starts, budgets.SECOND_EFFORT) or found
+    elif not (found and _is_sound(found)):
         afresh = best(starts * math.nan)
         if afresh and (not found or (_is_sound(afresh) and afresh.bits < found.bits)):
             text = "The given starts led to no clear minimum, so others were found from the data."
             found = afresh.with_notes(*afresh.evidence.notes, Note(Topic.SEARCH, text))
+    elif _is_poor(found) and (afresh := best(starts * math.nan)) and afresh.bits < found.bits - CLEARLY:
+        text = (
+            f"The given starts lead to a local minimum, with an RMSE of {found.evidence.rmse:.4g}. "
+            f"Leave them out to get {afresh.evidence.rmse:.4g}."
+        )
+        found = found.with_notes(
+            *(n for n in found.evidence.notes if n.topic != Topic.ERRORS), Note(Topic.ERRORS, text)
+        )
     return _announced(found)
 
 
@@ -73,10 +84,12 @@ def refit_formula(request: Request, finding: Finding) -> Finding:
     (((atom, _),),), named = finding.equation.terms, finding.evidence.parameters
     problem, atom = _problem(request, request.options.noises[0]), atom._replace(numbers=tuple(map(float, atom.numbers)))
     found = _finding(request, problem, atom, named)
-    if not (found and _is_sound(found)) and len(named) <= budgets.GUESSED_NUMBERS:
+    if (not (found and _is_sound(found)) or _is_poor(found)) and len(named) <= budgets.GUESSED_NUMBERS:
         low, high = np.array([one[1:] for one in named]).T
         if start := _landscape(problem, atom, low, high).lowest(np.full(len(named), math.nan)):
-            found = _finding(request, problem, atom._replace(numbers=tuple(start.numbers)), named) or found
+            afresh = _finding(request, problem, atom._replace(numbers=tuple(start.numbers)), named)
+            if afresh and (not (found and found.evidence.converged) or afresh.bits < found.bits - CLEARLY):
+                found = afresh
     return _announced(found)
 
 
@@ -85,7 +98,16 @@ def _problem(request: Request, noise: Noise) -> Problem:
 
 
 def _is_sound(found: Finding) -> bool:
-    return found.evidence.converged and all(note.topic != Topic.NUMBERS for note in found.evidence.notes)
+    return found.evidence.converged and not _has(found, Topic.NUMBERS)
+
+
+def _is_poor(found: Finding) -> bool:
+    """Whether a lower minimum is worth looking for. Few rows cannot show a pattern in their errors."""
+    return _has(found, Topic.ERRORS) or found.evidence.r2 < 0.9 or found.evidence.freedom < budgets.FEW_ROWS
+
+
+def _has(found: Finding, topic: Topic) -> bool:
+    return any(note.topic == topic for note in found.evidence.notes)
 
 
 def _announced(found: Finding | None) -> Finding:
@@ -95,8 +117,8 @@ def _announced(found: Finding | None) -> Finding:
             "Look for a division by zero, or a root or logarithm of a number below zero, or widen the bounds."
         )
     for note in found.evidence.notes:
-        if note.topic == Topic.NUMBERS:
-            warnings.warn(note.text, SymciperWarning, stacklevel=5)
+        if note.topic in (Topic.NUMBERS, Topic.ERRORS):
+            warnings.warn(note.text, SymciperWarning, stacklevel=6)
     return found
 
 
@@ -124,23 +146,24 @@ def _grouped(formula: OwnFormula, notation: Notation) -> tuple[Atom, tuple[Named
 
 def _landscape(problem: Problem, atom: Atom, low: Floats, high: Floats, level: Term | None = None) -> Landscape:
     columns = problem.sample
-    rows = np.flatnonzero(np.ones(columns.samples) if level is None else columns.operand(level))[
-        : budgets.STARTING_ROWS
-    ]
+    rows = np.flatnonzero(np.ones(columns.samples) if level is None else columns.operand(level))
+    if not atom.shape.template.has(sympy.sin, sympy.cos):  # a faint wave shows only in many rows
+        rows = rows[: budgets.STARTING_ROWS]
     operands = np.array([columns.operand(term)[rows] for term in atom.operands])
     root = np.ones(len(rows)) if columns.root is None else columns.root[rows]
-    return Landscape(atom.shape, operands, columns.block.target[rows], root, low, high, problem.floor * len(rows))
+    target, floor = columns.block.target[rows], problem.floor * len(rows)
+    return Landscape(atom.shape, operands, target, root, low, high, floor, problem.table.rows)
 
 
 def _starts(
-    problem: Problem, formula: OwnFormula, levels: list[list[Term | None]], starts: Floats
+    problem: Problem, formula: OwnFormula, levels: list[list[Term | None]], starts: Floats, effort: float
 ) -> list[float] | None:
     """Find the numbers for all rows together, and then for each level those that it has to itself."""
     pooled, (low, high) = (
         compound(formula.shape, *formula.operands),
         np.array(list(map(bounds_of, formula.parameters.values()))).T,
     )
-    if (shared := _landscape(problem, pooled, low, high).lowest(starts)) is None:
+    if (shared := _landscape(problem, pooled, low, high).lowest(starts, effort)) is None:
         return None
     found: dict[Term | None, Floats] = {None: shared.numbers}
     for level in dict.fromkeys(level for own in levels for level in own if level):
@@ -148,7 +171,7 @@ def _starts(
         least, most = np.where(varies, [low, high], shared.numbers)
         landscape = _landscape(problem, pooled, least, most, level)
         near = landscape.descended(shared.numbers, budgets.FORMULA_STEPS) if len(landscape.target) > 1 else None
-        far = near and landscape.lowest(starts, patience=1)
+        far = near and landscape.lowest(starts, effort / budgets.GUESSING_PATIENCE)
         # Groups are best told alike, with the same signs, unless another spelling fits clearly better.
         found[level] = (far if far and near and far.misfit < 0.99 * near.misfit else near or shared).numbers
     return [float(found[level][place]) for place, own in enumerate(levels) for level in own]
@@ -170,13 +193,14 @@ def _finding(request: Request, problem: Problem, atom: Atom, named: tuple[Named,
     (found,) = nonlinear.answered(problem, [nonlinear.followed(solver, start)])
     if found is None:
         return None
-    equation, free = (
-        start.with_numbers([Exact(Fraction(1)), *found.numbers[FIRST:].tolist()]),
-        np.flatnonzero(low < high),
-    )
+    numbers, free = found.numbers[FIRST:].tolist(), np.flatnonzero(low < high)
+    for place in phases_of(atom.shape):  # far from the origin, a slight change of frequency moves one by many turns
+        if abs(numbers[place] - atom.numbers[place]) > math.pi and np.isinf([low[place], high[place]]).all():
+            numbers[place] = math.remainder(numbers[place], math.tau)
+    equation = start.with_numbers([Exact(Fraction(1)), *numbers])
     fit = Fit(equation, found.misfit, found.factor, list(range(FIRST + len(named))), free=(1 + free).tolist())
     converged = _has_converged(solver, found, problem)
-    notes = *request.table.notes(columns_in(equation.terms)), *_doubts(fit, named, problem, converged)
+    notes = *request.table.notes(columns_in(equation.terms)), *doubts(fit, named, problem, converged)
     (finding,) = findings_of(problem, [(fit, _bits(request, problem, fit))], request.options.score_name, 0, notes)
     spread = finding.evidence.spread * (1 if converged else math.nan)
     return Finding(finding.equation, replace(finding.evidence, spread=spread, parameters=named, converged=converged))
@@ -184,42 +208,14 @@ def _finding(request: Request, problem: Problem, atom: Atom, named: tuple[Named,
 
 def _has_converged(solver: Solver, found: Position, problem: Problem) -> bool:
     """Whether one more step would move the numbers by under a tenth of a standard error."""
-    return bool(solver.promise(found) <= 0.01 * found.misfit / problem.rows + problem.floor * problem.rows)
-
-
-def _doubts(fit: Fit, named: tuple[Named, ...], problem: Problem, converged: bool) -> Iterator[Note]:
-    values, free = np.array(fit.equation.numbers[1:]), np.array(fit.free, dtype=int) - 1
-    if not converged:
-        text = "The fit did not converge, so these numbers are not its result. Give starts or bounds, or simplify it."
-        yield Note(Topic.NUMBERS, text)
-    for place in free.tolist():
-        name, low, high = named[place]
-        if values[place] in (low, high):
-            side = "low" if values[place] == low else "high"
-            text = f"{name!r} sits on its {side} bound, {values[place]:g}, so the intervals are only a guide."
-            yield Note(Topic.BOUNDS, f"{text} Widen the bound, or fix the parameter there.")
-    if not len(free):
-        return
-    # A number is loose if moving it by its own size, with the others making up for that, changes next to nothing.
-    sizes, noise = norms(fit.design), max(problem.scatter(fit), problem.floor**0.5)
-    _, strengths, directions = np.linalg.svd(fit.design / np.where(sizes, sizes, 1))
-    idle = (sizes * np.abs(values[free]) < 1e-6 * noise) & ((values[free] != 0) | (sizes == 0))
-    idle[np.isin(free + 1, 1 + np.array(fit.terms[0][0][0].shape.linear_among(free.tolist()), dtype=int))] &= False
-    for name in (named[place].name for place in free[idle | (sizes == 0)]):
-        yield Note(
-            Topic.NUMBERS, f"{name!r} has no effect on these rows, so its value means nothing. Fix it, or drop it."
-        )
-    tangled = np.zeros(len(free), bool)
-    for strength, direction in zip(np.pad(strengths, (0, len(free) - len(strengths))), directions, strict=True):
-        share = np.abs(direction) * (sizes > 0)
-        loose = share > 1e-4 if strength < 1e-9 else share * noise > 3 * strength * sizes * np.abs(values[free])
-        tangled |= loose & (strength < 0.01) & (loose.sum() > 1)
-    if tangled.any():
-        names = listing(named[place].name for place in free[tangled])
-        text = f"These rows cannot tell {names} apart: only a combination of them is fixed. Fix one, or merge them."
-        yield Note(Topic.NUMBERS, text)
-    if fit.misfit > 1.001 * problem.total + problem.floor * problem.rows:
-        yield Note(Topic.NUMBERS, "The formula fits worse than a constant. Check it, its bounds and its starts.")
+    sizes = np.hypot.reduce(np.abs(found.factor))  # a derivative may be too small to square
+    sizes[-1] = sizes[sizes < 1e-300] = 1
+    factor, following = found.factor / sizes, found.following * sizes[solver.linear, None] / sizes[solver.others]
+    promise = solver.promise(found._replace(factor=factor, following=following))
+    # Where the linear numbers can stand in for all the others, that promise is one of round-off alone.
+    design = factor[:, [*solver.linear, *solver.others]]
+    unbounded = np.square(design @ np.linalg.lstsq(design, factor[:, -1], rcond=1e-14)[0]).sum()
+    return bool(min(promise, unbounded) <= 0.01 * found.misfit / problem.rows + problem.floor * problem.rows)
 
 
 def _bits(request: Request, problem: Problem, fit: Fit) -> Bits:
