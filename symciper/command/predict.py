@@ -50,6 +50,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--interval is for predictions of the target, so it does not go with --invert. Drop one.")
     added = _inputs(model, table) if arguments.invert else _predictions(model, table, arguments.interval, sigma)
     notes = [*table.attrs["notes"], *_notes(table, added["note"])]
+    if not finding_of(model).evidence.converged:
+        notes.append("The model's fit did not converge, so these numbers are no result.")
     if arguments.json:
         columns = {name: values.tolist() for name, values in added.items()}
         deliver(as_json({"target": model.target, "rows": len(table), **columns, "notes": notes}), arguments.output)
@@ -88,10 +90,12 @@ def _inputs(model: Model, table: Any) -> dict[str, Array]:
     notation, used = finding_of(model).like
     names = [notation.columns[index].name for index in used]
     given = [name for name in names if name in table.columns and len(names) > 1]
+    whole = table[[target, *given]].notna().all(axis=1).to_numpy()
+    rows, found, outside = table[whole], np.full(len(table), np.nan), np.zeros(len(table), bool)
     with warnings.catch_warnings(action="ignore", category=SymciperWarning):  # the notes say the same, by line
-        found = model.invert(table[target], table[given] if given else None)
-    outside = model.outside({name: table[name] if name in given else np.nan_to_num(found) for name in names})
-    marks = [table[target].isna(), np.isnan(found), outside]
+        found[whole] = model.invert(rows[target], rows[given] if given else None)
+    outside[whole] = model.outside({n: rows[n] if n in given else np.nan_to_num(found[whole]) for n in names})
+    marks = [~whole, np.isnan(found), outside]
     return {
         "predicted": found,
         "note": np.select(marks, ["missing input", "no single solution", "outside the training range"], ""),

@@ -1,6 +1,7 @@
 """The named numbers of an equation, and functions of them, each with how sure it is."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 import sympy
 
 from symciper.algebra.shapes.shape import NUMBERS, shape_from
-from symciper.errors import InputError
+from symciper.errors import InputError, SymciperWarning
 from symciper.findings import significance
 from symciper.findings.evidence import Finding
 
@@ -45,4 +46,13 @@ def derived(finding: Finding, names: Sequence[str], expr: sympy.Expr, level: flo
         raise InputError(f"{expr} is undefined or too large at the fitted values.")
     error = math.hypot(*slopes @ finding.evidence.spread[places])
     half = significance.critical(finding.evidence, level) * error
-    return Estimate(value, error, value - half, value + half)
+    bounded = expr.is_Symbol and finding.evidence.parameters
+    least, most = finding.evidence.parameters[places[0]][1:] if bounded else (-math.inf, math.inf)
+    warn_if_failed(finding)
+    return Estimate(value, error, *np.clip([value - half, value + half], least, most).tolist())
+
+
+def warn_if_failed(finding: Finding) -> None:
+    """Warn whoever called a method of the model."""
+    if not finding.evidence.converged:
+        warnings.warn("The fit did not converge, so this is no result.", SymciperWarning, stacklevel=4)

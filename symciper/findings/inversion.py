@@ -13,10 +13,12 @@ from symciper.data import cells
 from symciper.data.frame import Frame, as_array, as_frame
 from symciper.data.layout import Like, new_inputs
 from symciper.errors import InputError, SymciperWarning, listing
+from symciper.findings.estimates import warn_if_failed
 from symciper.findings.evidence import Finding
 from symciper.fitting.tangent import evaluated
 
 POINTS = 4001  # at which the curve is looked at: two solutions between the same two are missed
+ZOOMS, SPOTS = 12, 100  # each eight times nearer, on at most so many turns, poles and ends of the domain
 
 Function = Callable[[Floats], Floats]
 
@@ -25,15 +27,18 @@ def inverted(finding: Finding, y: Any, others: Any) -> Floats:
     """Return the input for each value. Where that is missing, doubtful or an extrapolation, warn."""
     wanted = cells.encode(as_frame({finding.target: np.atleast_1d(as_array(y, "y"))}), 0, Column(finding.target))
     index, inputs = _held(finding, others, len(wanted))
+    wanted = np.broadcast_to(wanted, inputs.shape[1])
+    warn_if_failed(finding)
     found, counts, beyond = np.full(len(wanted), np.nan), np.zeros(len(wanted), int), np.zeros(len(wanted), bool)
     low, high = float(finding.evidence.low[index]), float(finding.evidence.high[index])
     settings, groups = np.unique(inputs.T, axis=0, return_inverse=True)
     with np.errstate(all="ignore"):
         for group, setting in enumerate(settings):
             curve, rows = functools.partial(_along, finding, setting, index), np.flatnonzero(groups.ravel() == group)
-            found[rows], counts[rows] = _solutions(curve, _within(low, high), wanted[rows])
+            found[rows], counts[rows] = _solutions(curve, _zoomed(curve, _within(low, high)), wanted[rows])
             for end, way in ((low, -1), (high, 1)):
-                lost = rows[(counts[rows] == 0) | (beyond[rows])]
+                if not len(lost := rows[(counts[rows] == 0) | beyond[rows]]):
+                    break
                 outer, more = _solutions(curve, _onward(curve, end, way * (high - low)), wanted[lost])
                 found[lost], counts[lost], beyond[lost] = np.where(more, outer, found[lost]), counts[lost] + more, True
     name, span = finding.equation.notation.columns[index].name, f"{low:.6g} to {high:.6g}"
@@ -51,7 +56,8 @@ def inverted(finding: Finding, y: Any, others: Any) -> Floats:
 def _held(finding: Finding, others: Any, count: int) -> tuple[int, Floats]:
     """Return the column to solve for, and all the inputs with the others filled in."""
     if isinstance(others, Mapping):
-        others = {name: [value] * count if np.ndim(value) == 0 else value for name, value in others.items()}
+        length = max((len(value) for value in others.values() if np.ndim(value)), default=count)
+        others = {name: value if np.ndim(value) else [value] * length for name, value in others.items()}
     frame, (notation, used) = Frame((), ()) if others is None else as_frame(others), finding.like
     left = [index for index in used if notation.columns[index].name not in frame.names]
     if len(left) != 1 or notation.columns[left[0]].levels:
@@ -61,7 +67,7 @@ def _held(finding: Finding, others: Any, count: int) -> tuple[int, Floats]:
         )
     if len(used) == 1:
         return left[0], np.zeros((len(notation.columns), count))
-    if len(frame) != count:
+    if len(frame) != count != 1:
         raise InputError(f"There are {count:,} values to invert, but others has {len(frame):,} rows.")
     return left[0], new_inputs(frame, Like(notation, [index for index in used if index not in left]))
 
@@ -79,10 +85,30 @@ def _within(low: float, high: float) -> Floats:
 
 def _onward(curve: Function, end: float, stride: float) -> Floats:
     """Return points from one end of the range outwards, as far as the curve goes on in the same direction."""
-    x = end + stride * np.append(0, np.geomspace(1e-6, 1e6, POINTS))
+    x = end + stride * np.append(0, np.geomspace(1e-6, 1e15, POINTS))
     x = np.array(sorted({*x, *(end * np.geomspace(1, 1e-12, POINTS) if end * stride < 0 else ())}, reverse=stride < 0))
-    rises = np.sign(np.diff(curve(x)))
-    return x[: 1 + np.append(rises * rises[np.argmax(rises != 0)] >= 0, False).argmin()]
+    x = _zoomed(curve, x[: _steady(curve, x) + 1])[:: 1 if stride > 0 else -1]
+    return x[: _steady(curve, x)]
+
+
+def _steady(curve: Function, x: Floats) -> int:
+    """Count the points before the curve first turns or ends."""
+    rises = np.append(np.sign(np.diff(curve(x))), np.nan)
+    return 1 + int((rises * rises[np.argmax(rises != 0)] >= 0).argmin())
+
+
+def _zoomed(curve: Function, x: Floats) -> Floats:
+    """Return points in order, with more where the curve turns, leaps or ends: values there are easily stepped over."""
+    x = np.unique(x)
+    for _ in range(ZOOMS):
+        values = curve(x)
+        rises, defined = np.sign(np.diff(values)), np.isfinite(values)
+        turns = np.flatnonzero(rises[1:] * rises[:-1] < 0)
+        spots = np.unique([*turns, *(turns + 1), *np.flatnonzero(defined[1:] != defined[:-1])]).astype(int)
+        if not 0 < len(spots) <= 2 * SPOTS:
+            break
+        x = np.union1d(x, np.linspace(x[spots], x[spots + 1], 9))
+    return x
 
 
 def _solutions(curve: Function, x: Floats, wanted: Floats) -> tuple[Floats, Any]:
@@ -93,7 +119,7 @@ def _solutions(curve: Function, x: Floats, wanted: Floats) -> tuple[Floats, Any]
     first, last = np.searchsorted(wanted[order], low - slack), np.searchsorted(wanted[order], high + slack, "right")
     pairs = [
         (cell, row)
-        for cell in np.flatnonzero((first < last) & (low <= high))
+        for cell in np.flatnonzero((first < last) & np.isfinite(high - low))
         for row in order[first[cell] : last[cell]]
     ]
     cell, row = np.array(pairs, dtype=int).reshape(-1, 2).T
@@ -102,7 +128,10 @@ def _solutions(curve: Function, x: Floats, wanted: Floats) -> tuple[Floats, Any]
         middle = (a + b) / 2
         before = (curve(middle) < wanted[row]) == rising
         a, b = np.where(before, middle, a), np.where(before, b, middle)
-    true = np.abs(curve(a) - wanted[row]) <= 1e-6 * (high - low)[cell] + 2 * slack[cell]
+    # Far from the origin, the nearest float may be a visible step away. At a pole that step goes the other way.
+    back = a - 4 * np.abs(np.spacing(a)) * np.sign(x[cell + 1] - x[cell])
+    step = np.fmax((curve(a) - curve(back)) * np.where(rising, 1, -1), 0)
+    true = np.abs(curve(a) - wanted[row]) <= 1e-6 * (high - low)[cell] + 2 * slack[cell] + step
     least, most = np.full((2, len(wanted)), np.nan)
     np.fmin.at(least, row[true], a[true])
     np.fmax.at(most, row[true], a[true])
