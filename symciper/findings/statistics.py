@@ -84,9 +84,8 @@ def summarise(finding: Finding, level: float, text: str, names: Iterable[str]) -
     half = significance.critical(evidence, level) * errors
     t, p = significance.t_tests(evidence, values, errors)
     # Only terms are chosen. The other numbers are held to the limits that the terms set.
-    choices = max(evidence.choices, finding.size, len(evidence.parameters), 1)
+    choices = max(evidence.choices, finding.size, sum(one.low < one.high for one in evidence.parameters), 1)
     bonferroni = (1 - float(level)) / choices
-    simes = significance.simes_limit(p[1:] if evidence.parameters else p[equation.outer], bonferroni)
     least, most = (
         np.array(
             [(-math.inf, math.inf)] * (len(values) - len(evidence.parameters))
@@ -95,6 +94,8 @@ def summarise(finding: Finding, level: float, text: str, names: Iterable[str]) -
         .reshape(-1, 2)
         .T
     )
+    tested = p[1:][(least < most)[1:]] if evidence.parameters else p[equation.outer]
+    simes = significance.simes_limit(tested, bonferroni)
     t[least == most] = p[least == most] = math.nan
     columns = errors, np.maximum(values - half, least), np.minimum(values + half, most), t, p, p < bonferroni, p < simes
     rows = list(map(Coefficient, names, equation.numbers, *(column.tolist() for column in columns)))

@@ -283,6 +283,11 @@ def _named(node: Node, equation: Equation) -> tuple[Named, ...]:
         raise InputError(f"{node.place} names the numbers of one shape, but the equation is more than that.")
     items = [item.only(*Named._fields) for item in node.items(len(atoms[0].numbers), len(atoms[0].numbers))]
     named = tuple(Named(item["name"].text(), item["low"].statistic(), item["high"].statistic()) for item in items)
+    for item, one in zip(items, named, strict=True):
+        if not one.name:
+            raise item["name"].wrong("a name")
+        if not one.low <= one.high:
+            raise item["high"].wrong(f"at least the low bound, {one.low:g}")
     node.distinct([one.name for one in named])
     return named
 

@@ -4,7 +4,7 @@ import functools
 import math
 import numbers
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 import sympy
@@ -14,6 +14,8 @@ from symciper.algebra.exact import Exact
 from symciper.algebra.labels import Level
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.notation import Notation
+from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, shape_from
+from symciper.algebra.terms import indicator, power
 from symciper.errors import InputError
 from symciper.export import rounding
 from symciper.export.formats import tables
@@ -36,33 +38,59 @@ def equation(finding: Finding, width: int | None = 70, names: bool = False) -> s
     check_width(width)
     shown = rounding.rounded(finding)
     target = Latex(shown.notation).target
+    failure = "" if finding.evidence.converged else r" \quad \text{(not converged)}"
     if names:
         return f"{target} = {_in_names(finding)}"
     right = formula(shown, width and max(width - _length(target) - 3, width // 2, 1))
     if right.startswith(_TOP):  # one environment is easier to edit, and KaTeX does not know [t]
-        return f"\\begin{{aligned}}\n{target} = {{}} &{right.removeprefix(_TOP)}"
-    return f"{target} = {right}"
+        return f"\\begin{{aligned}}\n{target} = {{}} &{right.removeprefix(_TOP)}{failure}"
+    return f"{target} = {right}{failure}"
 
 
 def _in_names(finding: Finding) -> str:
     if not finding.evidence.parameters:
         raise InputError("Only a formula that was fitted with `parameters` has names to show. Leave out names=True.")
     writer, (atom,) = Latex(finding.equation.notation), finding.equation.inner
-    operands, numbers = (
-        list(map(writer.term, atom.operands)),
-        [Piece(name, POWER) for name in _parameter_names(finding)],
-    )
-    return writer.text(writer.shape(atom.shape, operands, numbers))
+    names, template = _parameter_names(finding), atom.shape.template
+    # A parameter with a value for each level is written once, with its column in the place of the level.
+    for places, marks, column in _levels(finding):
+        template = template.xreplace({NUMBERS[place]: 0 for place in places[1:]})
+        template = template.xreplace({NUMBERS[places[0]]: NUMBERS[places[0]] / marks[0]})
+        names[places[0]] = names[places[0]].removesuffix(upright(_split(finding)[places[0]][1])) + upright(
+            f"[{column}]"
+        )
+    operands, numbers = list(map(writer.term, atom.operands)), [Piece(name, POWER) for name in names]
+    return writer.text(writer.shape(shape_from(template), operands, numbers))
+
+
+def _levels(finding: Finding) -> Iterator[tuple[list[int], list[sympy.Symbol], str]]:
+    """Yield, for each parameter that varies by a column, the places of its values, their indicators and that column."""
+    (atom,), parts = finding.equation.inner, _split(finding)
+    for stem in dict.fromkeys(stem for stem, level in parts if level):
+        places = [place for place, part in enumerate(parts) if part[0] == stem]
+        for index, column in enumerate(finding.equation.notation.columns):
+            terms = [power(indicator(index, level)) for level in range(len(column.levels or ()))]
+            marks = [OPERANDS[atom.operands.index(term)] for term in terms if term in atom.operands]
+            products = [set(product.args) for product in atom.shape.template.atoms(sympy.Mul)]
+            if len(marks) == len(places) and all(
+                any({NUMBERS[place], mark} <= factors for factors in products)
+                for place, mark in zip(places, marks, strict=True)
+            ):
+                yield places, marks, column.name
+                break
+
+
+def _split(finding: Finding) -> list[tuple[str, str]]:
+    """Return each parameter's own name, and its level in brackets if it has one."""
+    found = (re.fullmatch(r"(.+?)(\[.*\])?", one.name, re.DOTALL) for one in finding.evidence.parameters)
+    return [(part[1], part[2] or "") for part in found if part]
 
 
 def _parameter_names(finding: Finding) -> list[str]:
     """Write each parameter as a symbol, and its level after it."""
-    parts = [
-        re.fullmatch(r"(.+?)(\[.*\])?", one.name, re.DOTALL) or ("", one.name, "")
-        for one in finding.evidence.parameters
-    ]
-    written = dict(zip(stems := list(dict.fromkeys(part[1] for part in parts)), symbols(stems), strict=True))
-    return [written[part[1]] + (upright(part[2]) if part[2] else "") for part in parts]
+    parts = _split(finding)
+    written = dict(zip(stems := list(dict.fromkeys(stem for stem, _ in parts)), symbols(stems), strict=True))
+    return [written[stem] + (upright(level) if level else "") for stem, level in parts]
 
 
 def check_width(width: object) -> None:
@@ -113,6 +141,8 @@ def coefficients(finding: Finding, level: float = 0.95) -> str:
         "$p$",
     ]
     caution = "A search chose these terms: errors and $p$-values are optimistic." if summary.searched else ""
+    if not finding.evidence.converged:
+        caution = "The fit did not converge, so these numbers are not its result."
     return _tabular("lrrrr", header, rows, caution)
 
 
@@ -200,9 +230,11 @@ def _length(text: str) -> int:
 def _figure(number: str) -> str:
     """Typeset a number as Python writes it."""
     mantissa, _, exponent = number.partition("e")
-    if exponent and number != "fixed":
+    if number == "fixed":
+        return r"\text{fixed}"
+    if exponent:
         return rf"{mantissa} \times 10^{{{int(exponent)}}}"
-    return r"\text{--}" if number in ("nan", "-", "fixed") else number.replace("inf", r"\infty")
+    return r"\text{--}" if number in ("nan", "-") else number.replace("inf", r"\infty")
 
 
 def _label(writer: Latex, place: Place) -> str:

@@ -27,7 +27,7 @@ def printed(finding: Finding, level: float = 0.95) -> str:
         "",
         *grid([heads(summary, bool(finding.evidence.parameters)), *map(cells, summary.rows)]),
         "",
-        *statistics(summary),
+        *statistics(summary, "parameter" if finding.evidence.parameters else "term"),
         *text.noted(summary.notes),
     ]
     return "\n".join(lines)
@@ -74,7 +74,7 @@ def measured(value: float, error: float) -> str:
     return f"{round(value, -last):.{max(-last, 0)}f}" if -5 < first < 6 else f"{value:.{first - last}e}"
 
 
-def statistics(summary: Statistics) -> Iterator[str]:
+def statistics(summary: Statistics, noun: str = "term") -> Iterator[str]:
     """Yield the lines that go under the table."""
     structure, coefficients, errors = summary.code
     yield (
@@ -89,7 +89,7 @@ def statistics(summary: Statistics) -> Iterator[str]:
         f"{structure:,.1f} structure, {coefficients:,.1f} coefficients, {errors:,.1f} errors"
     )
     family = "that could have been chosen" if summary.searched else "given"
-    yield f"Bonferroni and Simes test at {1 - summary.level:.6g}, over the {counted(summary.choices, 'term')} {family}"
+    yield f"Bonferroni and Simes test at {1 - summary.level:.6g}, over the {counted(summary.choices, noun)} {family}"
 
 
 def counted(count: float, noun: str) -> str:
