@@ -194,3 +194,18 @@ def test_of_many_levels_those_in_the_equation_are_named():
     table = {"maker": makers, "y": 5.0 * (makers == "maker 13") + np.resize([0.1, -0.1], 135)}
     ax = symciper.plot.effect(symciper.fit(table, "y", "maker[maker 13]"), "maker", table)
     assert ax.get_xticks()[[label.get_text() for label in ax.get_xticklabels()].index("maker 13")] == 13
+
+
+@pytest.mark.parametrize(("blank", "scale"), [([], "log"), ([0], "symlog")])
+@pytest.mark.parametrize("draw", [plot.fit, plot.residuals])
+def test_each_group_has_its_curve_along_the_doses(ax, draw, blank, scale):
+    doses = np.r_[blank, np.geomspace(1e-3, 100, 11)]
+    table = {"dose": np.tile(doses, 2), "drug": np.repeat(["A", "B"], len(doses))}
+    y = zoo.noisy(1 / (1 + table["dose"] / np.where(table["drug"] == "A", 0.1, 2)))
+    model = symciper.fit(table, y, "1/(1 + dose/half)", parameters={"half": symciper.Parameter(by="drug")})
+    draw(model, table, y, ax=ax)
+    assert (ax.get_xlabel(), ax.get_xscale()) == ("dose", scale)
+    for line, drug in zip(ax.lines, "AB" if draw is plot.fit else "", strict=False):
+        x, curve = line.get_data()
+        np.testing.assert_allclose(curve, model.predict({"dose": x, "drug": [drug] * len(x)}))
+        assert (x < 0.1).mean() > 0.25

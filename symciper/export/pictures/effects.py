@@ -24,9 +24,8 @@ def draw(ax: Axes, scene: Scene, index: int) -> None:
     """Draw the equation along one column, with the rows moved to where the others are held."""
     column, x = scene.columns[index], scene.rows.inputs[index]
     alone, typical = set(scene.used) <= {index}, _typical(scene)
-    logarithmic = not column.levels and scene.scale(x, of_input=True) == "log"
-    spacing = np.geomspace if logarithmic else np.linspace
-    grid = np.arange(len(column.levels), dtype=float) if column.levels else spacing(x.min(), x.max(), CURVE_POINTS)
+    count = len(column.levels or ())
+    grid = np.arange(count, dtype=float) if count else scene.across(ax, x)(x.min(), x.max(), CURVE_POINTS)
     inputs, y, bars = _along(typical, index, grid), scene.rows.target, scene.rows.sigma
     if not alone:
         held = scene.at(_along(typical, index, x))
@@ -41,7 +40,7 @@ def draw(ax: Axes, scene: Scene, index: int) -> None:
         curve, style = _curve(scene, _moved(inputs, partner, value), index), marker if column.levels else dashes
         (line,) = ax.plot(grid, curve, style, color=colour, linewidth=1.2, markersize=5, zorder=3)
         entries.append((line, _where(scene.columns[partner], value)))
-    ax.set(xscale="log" if logarithmic else "linear", yscale=scene.scale(y))
+    ax.set(yscale=scene.scale(y))
     canvas.label(ax, column.name, scene.finding.target, scene.caption + ("" if alone else "; other columns typical"))
     if column.levels:
         atoms = atoms_in(scene.finding.equation.terms)

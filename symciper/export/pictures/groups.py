@@ -25,15 +25,15 @@ def columns_of(scene: Scene) -> tuple[int, int] | None:
 
 
 def draw(ax: Axes, scene: Scene, index: int, category: int) -> None:
-    scale, entries = scene.scale(scene.rows.inputs[index], of_input=True), []
+    spacing, entries = scene.across(ax, scene.rows.inputs[index]), []
     for level in np.unique(scene.rows.inputs[category]).astype(int).tolist():
         own, colour = replace(scene, rows=scene.rows[scene.rows.inputs[category] == level]), COLOURS[level]
         x, inputs = own.rows.inputs[index], np.repeat(own.rows.inputs[:, :1], CURVE_POINTS, axis=1)
-        inputs[index] = (np.geomspace if scale == "log" else np.linspace)(x.min(), x.max(), CURVE_POINTS)
+        inputs[index] = spacing(x.min(), x.max(), CURVE_POINTS)
         dots = own.scatter(ax, x, own.rows.target, own.rows.sigma, colour)
         (line,) = ax.plot(inputs[index], scene.at(inputs), color=colour, linewidth=1.5, zorder=4)
         entries.append(((dots, line), level_name(scene.columns[category], level)))
-    ax.set(xscale=scale, yscale=scene.scale(scene.rows.target))
+    ax.set(yscale=scene.scale(scene.rows.target))
     caption = f"by {canvas.clipped(scene.columns[category].name, 90)}; {scene.caption}"
     canvas.label(ax, scene.columns[index].name, scene.finding.target, caption)
     canvas.legend(ax, entries)

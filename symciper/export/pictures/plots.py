@@ -41,12 +41,17 @@ def residuals(ax: Axes, scene: Scene) -> None:
     elif scene.relative:
         with np.errstate(all="ignore"):
             errors, name = 100 * errors / np.abs(scene.predicted), "residual, % of the prediction"
-    index = only_variable(scene)
+    grouped = scene.finding.evidence.parameters and groups.columns_of(scene)
+    index = grouped[0] if grouped else only_variable(scene)
     x = scene.predicted if index is None else scene.rows.inputs[index]
+    if index is None:
+        ax.set_xscale(scene.scale(x))
+    else:
+        scene.across(ax, x)
     scene.scatter(ax, x, errors)
     ax.axhline(0, color=canvas.RED, linewidth=1.2, zorder=1)
     reach = 1.08 * np.abs(errors[np.isfinite(errors)]).max(initial=0) or 1
-    ax.set(xscale=scene.scale(x, of_input=index is not None), ylim=(-reach, reach))
+    ax.set(ylim=(-reach, reach))
     across = f"predicted {scene.finding.target}" if index is None else scene.columns[index].name
     canvas.label(ax, across, name, scene.caption)
 

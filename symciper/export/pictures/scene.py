@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -102,6 +103,21 @@ class Scene:
             return "linear"
         # Evenly spread values also span decades if one of them is near 0.
         return "log" if np.median(known) < known.max() / (3 if self.relative else 10) else "linear"
+
+    def across(self, ax: Axes, x: Floats) -> Callable[[float, float, int], Floats]:
+        """Scale the axis of an input, and return a function that spaces points evenly on it.
+
+        A formula's doses may include a blank, so the axis is then linear from 0 to the least of the others.
+        """
+        above = x[x > 0]
+        if self.finding.evidence.parameters and x.min() == 0 and self.scale(above, of_input=True) == "log":
+            least = float(above.min())
+            ax.set_xscale("symlog", linthresh=10.0 ** np.floor(np.log10(least)), linscale=0.5)
+            return lambda low, high, n: (
+                least * np.sinh(np.linspace(np.arcsinh(low / least), np.arcsinh(high / least), n))
+            )
+        ax.set_xscale(scale := self.scale(x, of_input=True))
+        return np.geomspace if scale == "log" else np.linspace
 
     def scatter(self, ax: Axes, x: Floats, y: Floats, bars: Floats | None = None, colour: str = canvas.BLUE) -> Any:
         """Draw a dot for each row: smaller and fainter the more there are, and larger the more it counts."""
