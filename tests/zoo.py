@@ -83,6 +83,19 @@ def _tiny_and_huge():
     return given(inputs, noisy(-3e-9 * inputs["charge"] ** 2 * inputs["mass"]), "charge^2*mass", intercept=False)
 
 
+def _own_formula():
+    inputs = columns("xz")
+    y = 2 + 5 * np.exp(-inputs["x"] / 0.8) / (1 + inputs["z"] ** 1.5)
+    return given(inputs, noisy(y), "c + a*exp(-x/tau)/(1 + z^n)", parameters="c,a,tau,n")
+
+
+def _groups():
+    inputs = columns("x") | {"strain": np.resize(["wild", 'mu"tant & co'], 120).astype(object)}
+    y = np.where(inputs["strain"] == "wild", 7, 4) * inputs["x"] / (1.3 + inputs["x"])
+    parameters = {"top": symciper.Parameter(by="strain"), "half": symciper.Parameter(low=0)}
+    return given(inputs, noisy(y), "top*x/(half + x)", parameters=parameters)
+
+
 _WAVE = compound("exp(k0*u0)", A, numbers=[-0.4]), compound("sin(k0*u0 + k1)", B, numbers=[3.1, 0.4])
 _MAKERS = {
     "plain": lambda: _plain("abc"),
@@ -130,9 +143,10 @@ _MAKERS = {
     "sin(y)": lambda: law(lambda a, b: np.arcsin(0.1 * a * b), [A + B], "sin(y)"),
 }
 KINDS = tuple(_MAKERS)
+FORMULAS = {"own formula": _own_formula, "groups": _groups}  # their numbers are parameters, and not coefficients
 
 
 @functools.cache
 def specimen(kind):
     """Return a model, its inputs as a dict of columns, and its target."""
-    return _MAKERS[kind]()
+    return (_MAKERS | FORMULAS)[kind]()
