@@ -14,6 +14,7 @@ nav:
       - calibration.md
       - experiments.md
       - error-bars.md
+      - own-formula.md
       - laws.md
       - dynamics.md
       - large-tables.md
