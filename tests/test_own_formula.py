@@ -130,6 +130,14 @@ def test_a_wave_has_its_plainest_numbers(x):
     assert (a, w) == pytest.approx((3, 2.2), rel=0.01) and abs(p) <= math.pi
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_harmonics_have_a_positive_frequency(seed):
+    x = np.random.default_rng(seed).uniform(0, 40, 150)
+    y = noisy(np.sin(9.3 * x + 1) + 0.45 * np.sin(18.6 * x + 2.5))
+    model = fitted("a,w,p,r,q", x, y, "a*(sin(w*x + p) + r*sin(2*w*x + q))")
+    assert model.parameters["w"].value == pytest.approx(9.3, rel=1e-3)
+
+
 def test_a_vast_number_has_an_effect_and_an_error():
     years = np.linspace(1990, 2020, 60)
     y = noisy(300 / (1 + np.exp((2005 - years) / 3)), 1)

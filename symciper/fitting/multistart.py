@@ -155,7 +155,9 @@ class Landscape:
             return [int((position.numbers[places] < 0).sum()) for places in ranks]
 
         negative = tuple(place for place in unknown if best.numbers[place] < 0)
-        for group in dict.fromkeys([*_groups(self.shape, tuple(unknown)), negative]):
+        waves = self.shape.template.atoms(sympy.sin, sympy.cos)  # harmonics share a frequency, and turn together
+        waving = tuple(place for place in unknown if any(wave.has(self.shape.numbers[place]) for wave in waves))
+        for group in dict.fromkeys([*_groups(self.shape, tuple(unknown)), negative, waving]):
             if (best.numbers[list(group)] < 0).any():
                 flipped = np.where(np.isin(np.arange(len(best.numbers)), group), -best.numbers, best.numbers)
                 best = min(best, self._if_alike(best, flipped), key=negatives)
