@@ -56,7 +56,7 @@ def marked_up():
 
 def as_plain(markup):
     """Undo the typesetting of an equation."""
-    plain = re.sub(r"<sup>(.*?)</sup>", lambda m: f"^({m[1]})" if "/" in m[1] else f"^{m[1]}", markup)
+    plain = re.sub(r"<sup>(.*?)</sup>", lambda m: f"^({m[1]})" if "/" in m[1] or "<" in m[1] else f"^{m[1]}", markup)
     plain = re.sub(r"×10\^(−?)(\d+)", lambda m: f"e{'-' if m[1] else '+'}{int(m[2]):02}", plain)
     signs = str.maketrans({"−": "-", "·": "*", "√": "sqrt", "π": "pi"})
     return html.unescape(re.sub("</?var>", "", plain).translate(signs))

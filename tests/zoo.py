@@ -5,8 +5,11 @@ import functools
 import numpy as np
 
 import symciper
+from symciper.algebra import nests
 from symciper.algebra.links import LINKS
+from symciper.algebra.shapes.fixed import LOG
 from symciper.algebra.shapes.roots import FITTED_POWER
+from symciper.algebra.shapes.sums import EXP, SIN
 from symciper.algebra.terms import TARGET, Atom, compound, power
 from symciper.data.table import prepare
 from symciper.request.demands import Request
@@ -83,6 +86,26 @@ def _tiny_and_huge():
     return given(inputs, noisy(-3e-9 * inputs["charge"] ** 2 * inputs["mass"]), "charge^2*mass", intercept=False)
 
 
+def nested(target, spelt):
+    """Fit nested sums. ``spelt`` builds the terms' sum, with numbers to set out from."""
+    return law(target, [term for term in nests.rewritten(spelt()) if term], intercept=True)
+
+
+def _inverse(inner):
+    return nests.product([(inner, -1)])
+
+
+def _peak_and_chirp():
+    peak = nests.applied(EXP, nests.added([(nests.product([({A: 1.0, (): -2.1}, 2)]), -3.0)]))
+    return peak | nests.applied(SIN, {B: 1.0, power(Atom(1), 2): 0.5, (): 0.3})
+
+
+def _steps_and_powers():
+    logistic = _inverse({(): 1.0} | nests.applied(EXP, {A: -5.0, (): 10.0}))
+    hill = _inverse({(): 1.0, power(compound(FITTED_POWER, B, numbers=[6.3])): 2**-6.3})
+    return logistic | hill | nests.applied(EXP, {B + power(compound(LOG, A)): 0.3})
+
+
 def _own_formula():
     inputs = columns("xz")
     y = 2 + 5 * np.exp(-inputs["x"] / 0.8) / (1 + inputs["z"] ** 1.5)
@@ -134,6 +157,12 @@ _MAKERS = {
             + power(compound("log(u0)", A + power(Atom(1), -1))),
             power(compound("k0*u0 - 1", B, numbers=[2.1]), 1.5),
         ],
+    ),
+    "peak and chirp": lambda: nested(
+        lambda a, b: 1 + 2 * np.exp(-3 * (a - 2.1) ** 2) + np.sin(b + 0.5 * b**2 + 0.3), _peak_and_chirp
+    ),
+    "steps and powers": lambda: nested(
+        lambda a, b: 1 + 2 / (1 + np.exp(10 - 5 * a)) + 3 / (1 + (b / 2) ** 6.3) - a ** (0.3 * b), _steps_and_powers
     ),
     "ratio": lambda: law(lambda a, b: (2 * a + b) / (1 + 0.5 * a * b), [A, B, power(TARGET) + A + B]),
     "1/y": lambda: law(lambda a, b: 1 / (1 / a + 2 / b), [power(Atom(0), -1), power(Atom(1), -1)], "1/y"),

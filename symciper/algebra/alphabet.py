@@ -8,9 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from symciper.algebra.equation import Equation
 from symciper.algebra.notation import Notation
 from symciper.algebra.shapes.shape import Shape
-from symciper.algebra.terms import COMPOUND, ONE, TARGET, Atom, Term, atoms_in, is_fitted, multiply, power
+from symciper.algebra.terms import (
+    COMPOUND,
+    ONE,
+    TARGET,
+    Atom,
+    Structure,
+    Term,
+    atoms_in,
+    fitted_atoms,
+    is_fitted,
+    multiply,
+    power,
+)
 from symciper.arrays import Array
 
 Series = tuple[int, ...]  # a generating function: entry c counts the choices that cost c
@@ -105,7 +118,7 @@ class Alphabet:
                 known.halves or exponent % 1 != 0,
             )
         same = (letters, families) == (self.letters, self.families)
-        return self if same else Alphabet(self.notation, letters, families)
+        return self if same else type(self)(self.notation, letters, families)
 
     def powers(self, atom: Atom, letters: dict[Atom, Powers] | None = None) -> Powers | None:
         """Return the powers that an atom may take, or None if it is not in the alphabet."""
@@ -125,6 +138,14 @@ class Alphabet:
             and len({_exclusive(atom) for atom, _ in term}) == len(term)
             and term not in (ONE, power(TARGET))
         )
+
+    def adopted(self, equation: Equation) -> Structure:
+        """Return as much of an equation from another alphabet as this one can spell."""
+        return tuple(filter(self.counts, equation.terms))
+
+    def counts(self, term: Term) -> bool:
+        """Whether a term is among those that `count` counts, which have no fitted atom inside another."""
+        return self.allows(term) and not any(fitted_atoms(atom.operands) for atom, _ in term)
 
     def cost(self, term: Term) -> int:
         """Return a term's degree, which for a polynomial is the sum of its exponents."""
@@ -161,21 +182,26 @@ class Alphabet:
             self._counts = self._count_up_to(max(8, 1 << cost.bit_length()))
         return self._counts[cost]
 
-    def _count_up_to(self, top: int) -> Series:
+    def _listed(self, top: int) -> Counter[Series]:
+        """Count the letters by their series of powers. A category is one."""
         levels = Counter(atom.column for atom in self.letters if atom.level is not None)
         kinds = Counter((0, count) + (0,) * (top - 1) for count in levels.values())
         for powers, count in Counter(p for atom, p in self.letters.items() if atom.level is None).items():
             kinds[powers.series(top)] += count
+        return kinds
+
+    def _count_up_to(self, top: int) -> Series:
+        kinds = self._listed(top)
         if self.families:
             columns = Counter(
                 p.series(top) for atom, p in self.letters.items() if 0 <= atom.column < COMPOUND or atom.shape.subtracts
             )
-            operands = _choices(tuple(columns.items()), top)
+            operands = choices(tuple(columns.items()), top)
             for shape, family in self.families.items():
                 # A power of a monomial is a product of powers, so those shapes take only one variable.
                 for cost in range(1, 2 if shape.exponent([1.0]) else top - family.price):
                     kinds[family._replace(price=family.price + cost).series(top)] += operands[cost]
-        return _choices(tuple(kinds.items()), top)
+        return choices(tuple(kinds.items()), top)
 
 
 def _exclusive(atom: Atom) -> Atom | int:
@@ -184,7 +210,7 @@ def _exclusive(atom: Atom) -> Atom | int:
 
 
 @functools.lru_cache(maxsize=256)
-def _choices(kinds: Sequence[tuple[Series, int]], top: int) -> Series:
+def choices(kinds: Sequence[tuple[Series, int]], top: int) -> Series:
     """Count the products in which each atom is absent or takes one of its powers: ∏ (1 + series)^atoms."""
     total = np.array([1] + [0] * top, dtype=object)
     for series, atoms in kinds:

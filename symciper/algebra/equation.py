@@ -11,7 +11,7 @@ import sympy
 from symciper.algebra.links import IDENTITY, Link
 from symciper.algebra.notation import Notation, Number, exact
 from symciper.algebra.shapes.shape import product
-from symciper.algebra.terms import Atom, Term, blank, fitted_atoms, in_denominator, is_fitted
+from symciper.algebra.terms import Atom, Term, blanks, fitted_atoms, in_denominator, is_fitted
 from symciper.arrays import Floats
 
 Summand = tuple[float, Term]
@@ -121,5 +121,5 @@ class Equation:
     @property
     def structure(self) -> sympy.Expr:
         """The equation's node in the lattice."""
-        monomials = (self.notation.monomial(blank(term)) for term in self.terms)
+        monomials = map(self.notation.monomial, blanks(self.terms))
         return sympy.Add(*sorted(monomials, key=functools.cmp_to_key(sympy.Basic.compare)), evaluate=False)

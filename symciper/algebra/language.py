@@ -38,6 +38,9 @@ class Language:
         Whether the equation may be one sum divided by another.
     factors : list of formulas
         Factors of your own, as text or SymPy, such as ``"sqrt(x^2 + 1)"``.
+    nested : bool
+        Whether the "exp", "sin", "cos", "binomial" and "log1p" of ``scaled`` may take a sum of any terms, which may
+        hold such functions again, as in ``exp(-(x - 656.3)^2/2.88)``.
 
     Examples
     --------
@@ -54,9 +57,10 @@ class Language:
     links: Sequence[str] = tuple(name for name in LINKS if name != IDENTITY.name)
     ratios: bool = True
     factors: Sequence[Any] = ()
+    nested: bool = True
 
     def __post_init__(self) -> None:
-        for field in ("negative_exponents", "half_exponents", "fitted_exponents", "pairs", "ratios"):
+        for field in ("negative_exponents", "half_exponents", "fitted_exponents", "pairs", "ratios", "nested"):
             if not isinstance(getattr(self, field), bool):
                 raise InputError(f"{field} must be True or False, not {getattr(self, field)!r}.")
         for field, known in (

@@ -13,7 +13,7 @@ from symciper.algebra.alphabet import Alphabet, Powers
 from symciper.algebra.constraints import Constraints
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.refinement import PAPER, Refiner
-from symciper.algebra.terms import Atom, Structure, Term, blank
+from symciper.algebra.terms import Atom, Structure, Term, blanks
 from symciper.errors import InputError
 
 MAX_COMPLETE = 200_000
@@ -98,7 +98,7 @@ class Ledger:
     def __init__(self, alphabet: Alphabet) -> None:
         self.alphabet, self.lattice = alphabet, Lattice(alphabet)
         self.about = self.lattice.graph.nodes
-        self.degree = functools.cache(alphabet.cost)
+        self.degree = functools.lru_cache(maxsize=4096)(alphabet.cost)
         self._symbol = functools.cache(alphabet.notation.symbol)
         # Terms are numbered as they are met. Remembering SymPy's order of them makes a sum five times faster.
         self._monomials: list[sympy.Expr] = []
@@ -107,7 +107,7 @@ class Ledger:
 
     def admit(self, structure: Structure, parent: sympy.Expr | None) -> tuple[sympy.Expr, bool]:
         """Add a structure and its edge. Return its node, and whether it is new. Nothing else changes the graph."""
-        graph, numbers = self.lattice.graph, sorted(map(self._number, map(blank, structure)), key=self._order)
+        graph, numbers = self.lattice.graph, sorted(map(self._number, blanks(structure)), key=self._order)
         node = sympy.Add._from_args([self._monomials[number] for number in numbers], is_commutative=True)
         degrees = tuple(sorted(map(self.degree, structure), reverse=True))
         if is_new := node not in graph:

@@ -14,7 +14,7 @@ import numpy as np
 
 from symciper.algebra.alphabet import Alphabet, Powers
 from symciper.algebra.shapes.roots import ROOTS
-from symciper.algebra.terms import ONE, TARGET, Atom, Term, compound, is_fitted, multiply, power, term_of
+from symciper.algebra.terms import ONE, TARGET, Atom, Term, compound, multiply, power, term_of
 from symciper.algebra.units import Dimensions, Mismatch
 from symciper.arrays import Floats
 
@@ -70,7 +70,7 @@ class Dresser:
         return dressed if self.alphabet.allows(dressed) else term
 
     def _atom(self, atom: Atom) -> Atom:
-        if not is_fitted(atom) or atom.shape.role(0) != "scale":
+        if len(atom.operands) != 1 or not atom.numbers or "k0*u0" not in atom.shape:
             return atom
         lacking = self._lacking(atom.operands[0], self.dimensions.pure)
         if not self.values.keys() >= dict(lacking).keys():  # a root of a constant

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ import sympy
 
 from symciper.algebra.exact import Exact
 from symciper.algebra.labels import Label, Level
-from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term
+from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, fitted_atoms, is_fitted
 
 Number = Callable[[float], sympy.Expr]
 
@@ -82,13 +83,36 @@ class Notation:
         """Return the plain Symbol that stands for an atom in the lattice, where fitted numbers are letters."""
         if not atom.shape:
             return self.atom(atom)
-        letters = itertools.cycle(sympy.symbols("k φ"))
-        expr = self.atom(atom, lambda _: next(letters), labels=True)
-        text = str(expr).replace("**", "^")
-        name = f"({text})" if expr.is_Add or expr.is_Mul or expr.is_Pow else text
+        marks = len(atom.numbers) - len(atom.shape.numbers) if atom.operands else 0  # see `blanks`
+        if is_fitted(atom) and (len(atom.operands) > 1 or fitted_atoms(atom.operands)):
+            name = self._sketch(atom) + "′" * marks  # SymPy would take longer than the fit
+        else:
+            letters = itertools.cycle(sympy.symbols("k φ"))
+            expr = self.atom(atom, lambda _: next(letters), labels=True)
+            text = str(expr).replace("**", "^")
+            name = (f"({text})" if expr.is_Add or expr.is_Mul or expr.is_Pow else text) + "′" * marks
         while sympy.Symbol(name) in self.symbols:  # or the lattice would take it for that column
             name = f"({name})"
         return sympy.Symbol(name)
+
+    def _sketch(self, atom: Atom) -> str:
+        def part(symbol: re.Match[str]) -> str:
+            if symbol[1] == "k":
+                return "k"
+            factors = [
+                self._name(inner) + f"^{power:g}" * (power != 1) for inner, power in atom.operands[int(symbol[2])]
+            ]
+            return f"({'*'.join(factors)})" if f"{symbol[0]}**" in atom.shape and factors[1:] else "*".join(factors)
+
+        text = re.sub(r"([uk])(\d+)", part, atom.shape).replace("**", "^")
+        return text if re.fullmatch(r"[a-z]+\(.*\)", atom.shape) else f"({text})"
+
+    @functools.cached_property
+    def _name(self) -> Callable[[Atom], str]:
+        return functools.lru_cache(maxsize=4096)(lambda atom: self.symbol(atom).name)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"columns": self.columns, "target": self.target, "named": self.named}
 
     def monomial(self, term: Term) -> sympy.Expr:
         """Return a term as the lattice has it."""

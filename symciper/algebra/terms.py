@@ -151,3 +151,22 @@ def blank(term: Term) -> Term:
 
 def _blank(atom: Atom) -> Atom:
     return Atom(COMPOUND, atom.shape, tuple(map(blank, atom.operands)), (0.0,) * len(atom.numbers))
+
+
+def blanks(structure: Iterable[Term]) -> list[Term]:
+    """Return each term blank. Atoms that differ only in their numbers, as two decays do, are numbered apart."""
+    terms = list(structure)
+    plain = list(map(blank, terms))
+    alike: dict[Atom, list[Atom]] = {}
+    for _, term in sorted(pair for pair in zip(plain, terms, strict=True) if pair[0] is not pair[1]):
+        for atom in (atom for atom, _ in term if is_fitted(atom)):
+            group = alike.setdefault(_blank(atom), [])
+            group += [atom] * (atom not in group)
+    if all(len(group) == 1 for group in alike.values()):
+        return plain
+    marked = {
+        atom: one._replace(numbers=(*one.numbers, *[1.0] * rank))
+        for one, group in alike.items()
+        for rank, atom in enumerate(group)
+    }
+    return [tuple(sorted((marked.get(atom, atom), exponent) for atom, exponent in term)) for term in terms]

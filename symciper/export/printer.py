@@ -20,7 +20,6 @@ from symciper.algebra.terms import COMPOUND, Atom, Term, columns_in
 
 SUM, PRODUCT, POWER, WHOLE = range(4)
 
-_SCALED = sympy.Symbol("a")  # stands for k0*u0, and sorts before a phase
 
 # The formats by name: how each is written from a finding, and the one option that it takes, if any.
 FORMATS: dict[str, tuple[Callable[..., str], str | None]] = {}
@@ -118,14 +117,13 @@ class Printer(abc.ABC):
         return self._monomial(coefficient, [self._factor(*factor) for factor in sorted(term, key=_position)])
 
     def atom(self, atom: Atom) -> Piece:
-        if atom.column == COMPOUND and (template := _with_scaled(atom.shape)) is not None:
-            # The scale is the coefficient of its operand, so that it reads -500/T and not -500*1/T.
-            others = dict(zip(NUMBERS, map(self.number, atom.numbers), strict=False))
-            return self._part(template, others | {_SCALED: self.term(atom.operands[0], atom.numbers[0])})
         if atom.column == COMPOUND:
-            return self.shape(
-                atom.shape, [self.term(operand) for operand in atom.operands], list(map(self.number, atom.numbers))
-            )
+            # A scale is the coefficient of its operand, so that it reads -500/T and not -500*1/T.
+            template, scaled = _with_scaled(atom.shape)
+            values = dict(zip(OPERANDS, map(self.term, atom.operands), strict=False))
+            values |= dict(zip(NUMBERS, map(self.number, atom.numbers), strict=False))
+            values |= {symbol: self.term(atom.operands[u], atom.numbers[k]) for symbol, (k, u) in scaled.items()}
+            return self._part(template, values)
         if atom.level is not None:
             return self.indicator(atom.column, (self.columns[atom.column].levels or ())[atom.level])
         variable = self.variable(atom.column)
@@ -158,13 +156,13 @@ class Printer(abc.ABC):
         if part.is_NumberSymbol:
             return self.constant(part)
         if part.is_Add:
-            summands = [1, _SCALED] if part == 1 + _SCALED else part.as_ordered_terms()
-            pieces = [self._part(sympy.S(summand), values) for summand in summands]
+            pieces = [self._part(summand, values) for summand in _in_order(part)]
             return self._sum(sorted(pieces, key=lambda piece: piece.negative) if pieces[0].negative else pieces)
         if part.is_Function:
             return self.call(part.func.__name__, self._part(part.args[0], values))
         if part.is_Pow and not _is_power(part):
-            return self.power(self._part(part.base, values), self._part(part.exp, values))
+            base, exponent = (self._part(side, values) for side in part.args)
+            return base if exponent == self.number(1) else self.power(base, exponent)
         coefficient, factors = part.as_coeff_mul(rational=False)
         powers = [factor.args if _is_power(factor) else (factor, 1) for factor in factors]
         number = Exact(Fraction(coefficient.p, coefficient.q)) if coefficient.is_Rational else float(coefficient)
@@ -175,6 +173,7 @@ class Printer(abc.ABC):
             below_line = [(self.number(coefficient.ratio.denominator), -1)] * (coefficient.ratio.denominator != 1)
             powers = [*below_line, (self.constant(sympy.pi), coefficient.pi), *powers]
             coefficient = coefficient.ratio.numerator
+        powers = [(base, exponent) for base, exponent in powers if base != self.number(1)]
         above = [self._raised(base, exponent) for base, exponent in powers if exponent > 0]
         below = [self._raised(base, -exponent) for base, exponent in powers if exponent < 0]
         piece = self.fraction(above if abs(coefficient) == 1 else [self.number(abs(coefficient)), *above], below)
@@ -206,10 +205,20 @@ def _position(factor: tuple[Atom, float]) -> tuple[int, bool]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _with_scaled(shape: Shape) -> sympy.Expr | None:
-    """Return a shape as a function of k0*u0, if that is the only way in which it reads its operands."""
-    template = shape.template.xreplace({NUMBERS[0] * OPERANDS[0]: _SCALED})
-    return template if template.free_symbols - {NUMBERS[1]} == {_SCALED} else None
+def _with_scaled(shape: Shape) -> tuple[sympy.Expr, dict[sympy.Symbol, tuple[int, int]]]:
+    """Return a shape with a symbol for each number times an operand, and the places of those two."""
+    pairs = (part.args for part in shape.template.atoms(sympy.Mul) if len(part.args) == 2)
+    places = [(NUMBERS.index(k), OPERANDS.index(u)) for k, u in pairs if k in shape.numbers and u in shape.operands]
+    scaled = {sympy.Symbol(f"u{u}k{k}"): (k, u) for k, u in places}
+    return shape.template.xreplace({NUMBERS[k] * OPERANDS[u]: symbol for symbol, (k, u) in scaled.items()}), scaled
+
+
+def _in_order(total: sympy.Expr) -> list[sympy.Expr]:
+    """Put a 1 first. In a plain sum the operands follow in their order, and a shift or a phase is last."""
+    summands = total.as_ordered_terms()
+    if all(summand.is_Atom for summand in summands):
+        summands.sort(key=lambda summand: str(summand) if str(summand).startswith("u") else "z")
+    return sorted(summands, key=lambda summand: summand != 1)
 
 
 def _size(piece: Piece) -> Piece:

@@ -18,7 +18,7 @@ from symciper.findings.evidence import Finding
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _TOKEN = re.compile(
     r"v(?P<column>\d+)(?:\[(?P<level>\d+)\])?"
-    r"|\^(?P<exponent>\([^()]*\)|-?[\d.]+(?:e[-+]\d+)?)"
+    r"|\^(?P<exponent>\((?:[^()]|\([^()]*\))*\)|-?[\d.]+(?:e[-+]\d+)?)"
     r"|(?P<mantissa>[\d.]+)e(?P<decades>[-+]\d+)"
     r"|sqrt|pi|[-*]"
 )
@@ -42,14 +42,19 @@ def signed(bits: float) -> str:
     return f"{bits:+z,.1f}".replace("-", "−")
 
 
+def _minus(exponent: str) -> str:
+    """Put true minus signs in a number. A hyphen after anything else is part of a name."""
+    return exponent.replace("-", "−") if re.fullmatch(r"[-+\d./e]+", exponent) else exponent
+
+
 def _raised(exponent: str) -> str:
     if re.fullmatch(r"-?\d+", exponent):
         return exponent.translate(_RAISED)
-    return f"^{exponent}" if re.fullmatch(r"[\d.]+", exponent) else f"^({exponent.replace('-', '−')})"
+    return f"^{exponent}" if re.fullmatch(r"[\d.]+", exponent) else f"^({_minus(exponent)})"
 
 
 UNICODE = Script(text.printable, _raised)
-HTML = Script(lambda name: f"<var>{escaped(name)}</var>", lambda power: f"<sup>{power.replace('-', '−')}</sup>")
+HTML = Script(lambda name: f"<var>{escaped(name)}</var>", lambda power: f"<sup>{_minus(power)}</sup>")
 
 
 def summands(finding: Finding, script: Script) -> list[str]:
@@ -83,8 +88,9 @@ def _restyled(plain: str, columns: tuple[Column, ...], script: Script) -> str:
         if token["column"]:
             column = columns[int(token["column"])]
             return script.name(column.label(int(token["level"])) if token["level"] else column.name)
-        if token["exponent"]:
-            return script.raised(token["exponent"].strip("()"))
+        if exponent := token["exponent"]:
+            inside = exponent[1:-1] if exponent.startswith("(") else exponent
+            return script.raised(_restyled(inside, columns, script) if "v" in inside else inside)
         if token["decades"]:
             return f"{token['mantissa']}×10{script.raised(str(int(token['decades'])))}"
         return _SIGNS[token[0]]

@@ -15,9 +15,9 @@ class Phased(Wave):
         return COSINE if abs(math.tan(numbers[1])) > 1 else SINE, 1, numbers[0]
 
     def upright(self, numbers: Sequence[float], lead: float) -> tuple[list[float], int, int]:
-        (frequency, phase), follow, sign = super().upright(numbers, lead)
+        (*frequencies, phase), follow, sign = super().upright(numbers, lead)
         turned = lead * sign < 0
-        return [frequency, math.remainder(phase + math.pi * turned, math.tau)], follow, -sign if turned else sign
+        return [*frequencies, math.remainder(phase + math.pi * turned, math.tau)], follow, -sign if turned else sign
 
 
 SINE = register(Wave("sin(k0*u0)", "sin", 0, (1, 2), parity=-1))

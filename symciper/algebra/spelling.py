@@ -1,0 +1,82 @@
+"""Other spellings of one function: with brackets multiplied out, and as short as a textbook would have it."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+
+from symciper.algebra import nests
+from symciper.algebra.equation import Equation
+from symciper.algebra.links import IDENTITY
+from symciper.algebra.nests import Sum
+from symciper.algebra.shapes.sums import PLAIN
+from symciper.algebra.terms import ONE, Atom, Term, fitted_atoms, is_fitted, multiply, power
+
+CANCELLED = 0.03  # of the largest of the parts of a coefficient: what is left may be only their noise
+
+
+def expanded(inner: Sum) -> Sum:
+    """Multiply out the sums and their squares at every depth, and leave out what about cancels."""
+    parts: dict[Term, list[float]] = {}
+    for term, coefficient in inner.items():
+        for choice in itertools.product(*(factor.items() for pair in term for factor in _factors(*pair))):
+            for product, value in nests.product(({part: size}, 1) for part, size in choice).items():
+                parts.setdefault(product, []).append(coefficient * value)
+    return {term: sum(sizes) for term, sizes in parts.items() if abs(sum(sizes)) > CANCELLED * max(map(abs, sizes))}
+
+
+def mirrored(top: Sum) -> Iterator[Sum]:
+    """Yield a sum with a step turned round, as 1/(1 + z) = 1 - 1/(1 + 1/z), where that about cancels another term."""
+    for term, atom in [(part, factor) for part in top for factor, exponent in part if exponent == -1]:
+        outer, inner = nests.opened(atom) or (None, {})
+        if outer is PLAIN and len(inner) == 2 and ONE in inner:
+            stem, height = multiply(term, power(atom)), top[term] / inner[ONE]
+            if abs(top.get(stem, 0) + height) < CANCELLED * abs(height):
+                turned = nests.product([({part: size for part, size in inner.items() if part}, -1)])
+                step = nests.product([({stem: 1.0}, 1), (nests.added([({ONE: 1.0}, 1), (turned, inner[ONE])]), -1)])
+                yield nests.added([({t: v for t, v in top.items() if t not in (term, stem)}, 1), (step, -height)])
+
+
+def plainer(equation: Equation) -> Iterator[Sum]:
+    """Yield ever shorter spellings of an equation, such as sqrt(a² + b²) for a·sqrt(1 + b²/a²)."""
+    with contextlib.suppress(ArithmeticError, ValueError):
+        top, direct = nests.nested(equation), equation.link == IDENTITY and not equation.denominator
+        if direct and _length(top) < _length({term: value for value, term in equation.numerator}):
+            yield top
+        while _length(shortest := min(_cleared(top), key=_length, default=top)) < _length(top):
+            yield (top := shortest)
+
+
+def _factors(atom: Atom, exponent: float) -> list[Sum]:
+    if not (is_fitted(atom) and (inside := nests.opened(atom))):
+        return [{power(atom, exponent): 1.0}]
+    outer, inner = inside[0], expanded(inside[1])
+    if outer is PLAIN and exponent in (1, 2):
+        return [inner] * int(exponent)
+    return [dict([nests.as_term(nests.product([(nests.applied(outer, inner), exponent)]))])]
+
+
+def _cleared(top: Sum) -> Iterator[Sum]:
+    """Yield a sum with one of the plain sums in it multiplied through by a factor, which is then divided out."""
+    for atom in fitted_atoms(top):
+        outer, inner = nests.opened(atom) or (None, {})
+        steps = [power(other, -exponent) for term in inner for other, exponent in term if not is_fitted(other)]
+        steps += [multiply(*pair) for pair in itertools.combinations(dict.fromkeys(steps), 2)]
+        for step in dict.fromkeys(steps) if outer is PLAIN else ():
+            with contextlib.suppress(ArithmeticError, ValueError):
+                term, size = nests.as_term({multiply(t, step): value for t, value in inner.items()}, positive=True)
+                yield nests.rewritten(nests.rewritten(top, {atom: {multiply(term, step, -1): size}}.get))
+
+
+def _length(inner: Sum) -> float:
+    """Count the symbols and signs of a sum, without its coefficients. Of two as long, one with fewer fractions wins."""
+
+    def of_atom(atom: Atom) -> float:
+        if is_fitted(atom) and (inside := nests.opened(atom)):
+            return _length(inside[1]) + (inside[0] is not PLAIN)
+        return 1 + sum(map(of_term, atom.operands))
+
+    def of_term(term: Term) -> float:
+        above, below = (any(sign * exponent > 0 for _, exponent in term) for sign in (1, -1))
+        return sum(1 + of_atom(atom) + (abs(exponent) != 1) for atom, exponent in term) + 1 - 2 * above + below / 4
+
+    return sum(1 + of_term(term) for term in inner) - 1
