@@ -25,6 +25,7 @@ nav:
       - command-line.md
       - scikit-learn.md
   - Using a result:
+      - verdicts.md
       - judging.md
       - pictures.md
       - exporting.md

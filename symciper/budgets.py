@@ -3,6 +3,7 @@
 # Equations
 POLYNOMIAL_SIZE = 60  # terms, unless max_size says otherwise: nobody reads more
 LAW_SIZE = 8  # terms: a longer one is a series
+SHORT_SERIES = 5  # numbers: with no more, an equation that fits to round-off is no series
 HIGHEST_DEGREE = 100  # unless max_degree says otherwise: only there to end a search
 HIGHEST_POWER = 12  # of a variable in a law, which is what a Lennard-Jones potential has
 PAIRS = 45  # of variables with a difference and a sum: all those of ten
@@ -22,10 +23,12 @@ PATIENCE = 6  # steps without a better best: one for each size of the lookahead,
 BLIND_BATCH = 128  # structures without an estimate that share one pass: their columns still fit in memory
 FINALISTS = 4  # of a beam that seed another search: those behind them are near copies
 FAR_BEHIND = 50.0  # bits: so poor a fit of a promising structure is a local optimum, and gets another try
+RIVALS = 40  # near equations that a verdict looks at: the rest are other spellings of them
 RUNNERS_UP = 10  # models that a result keeps: each costs a share of a pass
 
 # The agenda
 HORIZON = 44  # work over promise at which a search for laws ends: the best link has then had every alphabet
+SHORT_HORIZONS = {1: 16, 2: 20}  # for so few variables, as nested sums then find the rest sooner
 LINK_DELAY = 12  # of that, what passes before any link is tried: most laws have none
 SHORT_LAW = 3  # terms: only the best searches refine more
 LONG_SEARCHES = 2  # those that do: the second is often the same law under its right link
@@ -61,6 +64,21 @@ SCANS, RESCANS = 2, 4  # for each kind of parent, whole and with a term stripped
 ZOOMED = 24  # functions whose scale is fixed on finer grids: the coarse one misranks about so many
 RELAXED_TRIALS, FREED_TRIALS = 10, 3  # of those, how many are relaxed, and how many may change their operands
 WAVE_OPERANDS = 160  # for periodograms: all short products of six variables
+
+# Nested sums
+# For parents in turn: the complexity that a factor of e in the misfit is worth, and the most that goes unpunished.
+TEMPERS = ((0.5, 5), (2.5, 9), (1.0, 7), (4.0, 13))
+SAMENESS = 1.0  # complexity that counts against a parent, for each earlier one with the same shapes
+MOVE_TEMPER = 30.0  # the most that it is worth to a refinement: the screen sees only a part of the gain
+NESTED_FITS = 12  # for each parent: they then take as long as its screen
+OUTLINING_FACTORS, OUTLINED = 1000, 12  # whose pairs are all tried, and the pairs of each cost that are looked into
+TWINS = 4  # sums of two like atoms that are fitted, for each plain parent
+NESTED_STEPS = 30  # parents in all, and a third as many for more than a few variables
+NESTED_DELAY = 8  # of the horizon, what passes before their first step: a plain law is found by then
+NESTED_EFFORT = 0.25  # of the horizon, what each of their steps counts for each variable
+NESTED_PATIENCE = 0.85  # steps without a better best, for each unit of its complexity, once it leaves only noise
+NESTING_ROWS = 320  # that the screen reads: the grids then stay in cache
+NESTING_VARIABLES, FEW_VARIABLES = 10, 3  # that get grids, and up to which their squares and pairs do too
 
 # Differential equations
 ROUNDS = 5  # of weighing and searching: the terms have settled by then, or alternate

@@ -101,7 +101,7 @@ def test_inputs_are_picked(run, words, inputs):
 def test_the_selected_model_is_printed_and_saved(run):
     found = strict(run(*DISCOVER, "--select-error", 100, "--json", "--save", "m.json").out)
     assert found["size"] == symciper.load("m.json").size == 0
-    assert "--select-error 100" in found["notes"][-1]
+    assert "--select-error 100" in found["notes"][-2] and found["verdict"] == "approximation"
 
 
 def test_the_readers_flags(run):

@@ -142,7 +142,8 @@ def test_the_fewest_rows(x, y, equation):
 @pytest.mark.parametrize("inputs", [{}, {"seven": [7] * 4, "name": list("pqrs")}])
 def test_with_no_usable_input_the_equation_is_the_mean(search, inputs):
     found = search(inputs | {"y": [11, 12, 13, 16]}, "y")
-    assert (found.best.size, found.best.intercept, len(found.notes)) == (0, pytest.approx(13), len(inputs))
+    assert (found.best.size, found.best.intercept, len(found.best.notes)) == (0, pytest.approx(13), len(inputs))
+    assert found.verdict == "nothing"
 
 
 @pytest.mark.parametrize(

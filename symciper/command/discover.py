@@ -19,7 +19,8 @@ from symciper.command import flags, outputs, source
 from symciper.command.records import result_record
 from symciper.command.terminal import as_json, deliver, destination, keep_apart, picture, say
 from symciper.errors import InputError
-from symciper.model.result import Result
+from symciper.findings.outcome import Verdict
+from symciper.model.result import Result, outcome_of
 
 SELECTORS = {"max_size": "--select-size", "rmse": "--select-rmse", "max_error": "--select-error"}
 
@@ -74,4 +75,8 @@ def _selected(found: Result, arguments: argparse.Namespace) -> Result:
             f"This equation was chosen from the front by {asked}. Its largest error is {chosen.max_error:.4g}."
         )
     best = outputs.with_notes(chosen, *notes)
-    return replace(found, best=best, front=tuple(best if model is chosen else model for model in found.front))
+    verdict = outcome_of(found).verdict
+    if chosen is not found.best:
+        verdict = Verdict("approximation", "It is not the best by its score. Leave out the --select flags to see that.")
+    front = tuple(best if model is chosen else model for model in found.front)
+    return replace(found, best=best, front=front, _verdict=verdict._replace(reason=flags.in_flags(verdict.reason)))

@@ -18,6 +18,8 @@ def model_record(model: Model) -> dict[str, Any]:
 
 def result_record(found: Result) -> dict[str, Any]:
     return model_record(found.best) | {
+        "verdict": found.verdict,
+        "notes": found.notes,
         "stop_reason": found.stop_reason,
         "stats": dataclasses.asdict(found.stats),
         "front": list(map(_equation, found.front)),

@@ -14,7 +14,7 @@ from symciper.data.block import BLOCK_ROWS, Block
 from symciper.data.frame import Frame
 from symciper.data.layout import Dropped, Layout
 
-SAMPLE_ROWS = 5000
+SAMPLE_ROWS, FIRST_ROWS = 5000, 2000
 
 _ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
@@ -57,6 +57,8 @@ class Profile:
         Up to `SAMPLE_ROWS` + 1 distinct rows, and their hashes.
     zero_target
         Whether the target is 0 in any row.
+    first
+        Up to `FIRST_ROWS` rows, in the table's own order.
     """
 
     rows: int
@@ -69,6 +71,7 @@ class Profile:
     dropped: Dropped
     zero_target: bool
     moments: Moments
+    first: Block
 
     @property
     def complete(self) -> bool:
@@ -86,6 +89,7 @@ class Profile:
             self.dropped.merged(other.dropped),
             self.zero_target or other.zero_target,
             self.moments.merged(other.moments),
+            self.first.joined(other.first)[:FIRST_ROWS],
         )
 
 
@@ -106,6 +110,7 @@ def profile_block(block: Block, dropped: Dropped, layout: Layout) -> Profile:
         dropped,
         not block.target.all(),
         Moments.of(block),
+        block[np.arange(min(len(block), FIRST_ROWS))],
     )
 
 

@@ -51,6 +51,8 @@ class Table:
         Whether the target is 0 in any row.
     scatter
         The target's sum of squares about its mean on all rows, weighted by counts and error bars, if it is known.
+    first
+        The first rows, in the table's own order.
     """
 
     notation: Notation
@@ -67,6 +69,7 @@ class Table:
     remarks: tuple[Note, ...] = ()
     zero_target: bool = False
     scatter: float = np.nan
+    first: Block | None = None
 
     def notes(self, used: Collection[int] = ()) -> tuple[Note, ...]:
         """Return all that the user should know, if some columns were used though they had been set aside."""
@@ -163,6 +166,7 @@ def prepare(
         tuple(Note(Topic.TABLE, text) for text in (*head.notes, *_dropped_note(profile.dropped))),
         profile.zero_target,
         profile.moments.scatter,
+        profile.first,
     )
 
 

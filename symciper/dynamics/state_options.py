@@ -51,4 +51,4 @@ def _in_integral_form(options: Options) -> Options:
             "ratio. Use Language(links=(), ratios=False, ...), and give a known denominator as a factor, as in "
             'factors=["1/(1 + x^2)"].'
         )
-    return replace(options, language=replace(laws, links=(), ratios=False))
+    return replace(options, language=replace(laws, links=(), ratios=False, nested=False))

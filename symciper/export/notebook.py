@@ -36,12 +36,23 @@ def result(found: Outcome) -> str:
     spaced = near[:: -(-len(near) // MAX_MODELS)]
     shown = [finding for finding in near if finding in spaced or finding is best]
     return fragment(
-        equation(best), accuracy(best), choices(shown, best), outcome(found), notes(found.best.evidence.notes)
+        equation(best),
+        verdict(found),
+        accuracy(best),
+        choices(shown, best),
+        outcome(found),
+        notes(found.best.evidence.notes),
     )
 
 
 def equation(finding: Finding) -> str:
     return f'<p class="equation">{typeset.HTML.name(finding.target)} = {_formula(finding)}</p>'
+
+
+def verdict(found: Outcome) -> str:
+    name, reason, rival = found.verdict
+    beside = f" The rival is {_formula(rival)}" if rival else ""
+    return f"<p><b>Verdict: {name}.</b> {escaped(reason)}{beside}</p>"
 
 
 def accuracy(finding: Finding) -> str:

@@ -55,6 +55,7 @@ def page(found: Outcome) -> str:
         f"<title>{title}</title><style>{notebook.STYLE}{_STYLE}</style></head>",
         f'<body><main class="symciper"><h1>{title}</h1>',
         notebook.equation(best),
+        notebook.verdict(found),
         notebook.accuracy(best),
         notebook.outcome(found),
         notebook.notes(found.best.evidence.notes),

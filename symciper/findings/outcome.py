@@ -1,6 +1,7 @@
 """All that a search found."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from symciper.algebra.lattice import Lattice
 from symciper.data.block import Block
@@ -32,6 +33,14 @@ class Stats:
     seconds: float = 0.0
 
 
+class Verdict(NamedTuple):
+    """Whether a result is a "law", "ambiguous", an "approximation" or "nothing", why, and what to try."""
+
+    name: str
+    reason: str
+    rival: Finding | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """A `Result` with findings in the places of its models, and up to 5,001 of the rows for pictures."""
@@ -43,3 +52,4 @@ class Outcome:
     stop_reason: str
     stats: Stats
     sample: Block
+    verdict: Verdict

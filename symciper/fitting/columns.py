@@ -120,6 +120,8 @@ def multiplied(bases: Sequence[Floats], exponents: Sequence[float]) -> Floats:
     >>> multiplied([3.0, 5.0], [2, 1])
     45.0
     """
+    if len(bases) > 2:  # a function for every long product would take longer to make than it ever runs
+        return multiplied(bases[:2], exponents[:2]) * multiplied(bases[2:], exponents[2:])
     order = sorted(range(len(bases)), key=exponents.__getitem__)  # so that a*b^2 and a^2*b share a function
     return _monomial(tuple([exponents[i] for i in order]))(*[bases[i] for i in order])
 

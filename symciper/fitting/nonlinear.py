@@ -5,6 +5,7 @@ answered together, so a round of steps costs one pass however many fits there ar
 """
 
 import functools
+import math
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -59,18 +60,18 @@ def answered(problem: Passes, fittings: Sequence[Fitting]) -> list[Any]:
     return done
 
 
-def fits(problem: Passes, terms: Structure, start: Equation | None) -> Fitting:
+def fits(problem: Passes, terms: Structure, start: Equation | None, bar: float = math.inf) -> Fitting:
     """Fit with a constant or without as the start does, and then the other way if that could pay."""
     wanted = problem.form.intercept
     constant = wanted if wanted is not None else start is None or start.intercept is not None
     constant = constant or (wanted is None and all(map(in_denominator, terms)))
     first: Fit | None = None
     for anchor in (start, None) if start else (None,):
-        first = first or (yield from _fit_from(problem, terms, anchor, constant))
+        first = first or (yield from _fit_from(problem, terms, anchor, constant, bar))
     if wanted is not None or not terms:
         return [first] if first else []
     if first is None:
-        return list(filter(None, [(yield from _fit_from(problem, terms, start, not constant))]))
+        return list(filter(None, [(yield from _fit_from(problem, terms, start, not constant, bar))]))
     # What the other numbers leave of the constant's derivative, and of the errors along it.
     spare = linear.upper(first.factor[:, [*first.columns[1:], 0, -1]])[first.parameters :, -2:]
     (room, gain), variance = spare[0] ** 2 if len(spare) else (0, 0), first.misfit / problem.rows
@@ -78,27 +79,27 @@ def fits(problem: Passes, terms: Structure, start: Equation | None) -> Fitting:
         worth_it = room * (first.equation.intercept or 0.0) ** 2 < 60 * max(variance, problem.floor)
     else:
         worth_it = gain > 6 * variance > problem.floor
-    second = (yield from _fit_from(problem, first.terms, first.equation, not constant)) if worth_it else None
+    second = (yield from _fit_from(problem, first.terms, first.equation, not constant, bar)) if worth_it else None
     return [first, second] if second else [first]
 
 
-def _fit_from(problem: Passes, terms: Structure, anchor: Equation | None, constant: bool) -> Fitting:
+def _fit_from(problem: Passes, terms: Structure, anchor: Equation | None, constant: bool, bar: float) -> Fitting:
     """Solve the linear problem that holds near an anchor's predictions, and descend from there."""
     form = problem.form
     factor = yield functools.partial(_near, terms, form.link, anchor)
     if factor is None or not (guesses := linear.solve(form, terms, factor, list(range(len(terms) + 1)), constant)):
         return None
-    return (yield from descended(problem, guesses[0].equation, 0.01 / problem.rows))
+    return (yield from descended(problem, guesses[0].equation, 0.01 / problem.rows, bar))
 
 
-def descended(problem: Passes, guess: Equation, share: float) -> Fitting:
+def descended(problem: Passes, guess: Equation, share: float, bar: float = math.inf) -> Fitting:
     """Move an equation's numbers until a step promises less than a share of the misfit."""
     form, skip = problem.form, int(guess.intercept is None)
     places = skip + np.arange(len(guess.numbers))
     direct = np.zeros(len(places), bool)
     direct[: guess.outer.stop] = [form.direct and not in_denominator(term) for term in (ONE, *guess.terms)[skip:]]
     floor = 1e-3 * problem.floor * problem.rows
-    found = yield from followed(Solver(places[direct], places[~direct], budgets.STEPS, share, floor), guess)
+    found = yield from followed(Solver(places[direct], places[~direct], budgets.STEPS, share, floor, bar=bar), guess)
     if found is None or not is_regular(found.factor[:, places]):
         return None
     equation, order = guess.rearranged(found.numbers[skip:].tolist(), key=tuple)

@@ -18,7 +18,7 @@ from symciper.arrays import Floats
 from symciper.data.block import Block, carry_on
 from symciper.data.table import Table
 from symciper.errors import InputError
-from symciper.fitting import linear, nonlinear, sweep
+from symciper.fitting import linear, nonlinear, patterns, sweep
 from symciper.fitting.columns import Columns, Recipe
 from symciper.fitting.form import Fit, Form
 from symciper.fitting.products import CrossProducts, Family, block_products, families, residual_products
@@ -97,13 +97,26 @@ class Problem:
         """Whether a fit accounts for most of the target."""
         return fit.misfit < self.total / 2
 
+    def leaves_pattern(self, fit: Fit) -> bool:
+        """Whether a fit's errors on the sample are more than noise. Those of windows, which overlap, always seem so."""
+        if self.table.sample.windows is not None:
+            return True
+        with np.errstate(all="ignore"):
+            tangent = Tangent(self.sample, fit.equation)
+            return bool(
+                patterns.chances(tangent.residual(), self.table.sample.inputs, tangent.value).min() < patterns.CHANCE
+            )
+
     def is_credible(self, fit: Fit) -> bool:
         return self.form.noise.is_credible(self.scatter(fit) / self.recipe.typical_error)
 
-    def fit(self, structures: Sequence[Structure], starts: Sequence[Equation | None] = ()) -> list[list[Fit]]:
+    def fit(
+        self, structures: Sequence[Structure], starts: Sequence[Equation | None] = (), bar: float = math.inf
+    ) -> list[list[Fit]]:
         """Fit structures, each with and without a constant as the form allows. An unfit one gets no fits.
 
-        Where a fit has to iterate, it sets out from the structure's entry in ``starts``.
+        Where a fit has to iterate, it sets out from the structure's entry in ``starts``, and stops sooner if
+        its misfit is still above ``bar``.
         """
         direct = [s for s in structures if self.form.is_linear(s)]
         places, factor = self.factor(list(dict.fromkeys(t for s in direct for t in s))) if direct else ({}, np.empty(0))
@@ -111,7 +124,11 @@ class Problem:
         fits = {s: linear.solve(form, s, factor, [0, *map(places.__getitem__, s)], form.intercept) for s in direct}
         rest = [structure for structure in structures if structure not in fits]
         fits.update(
-            zip(rest, nonlinear.answered(self, [nonlinear.fits(self, s, sets_out.get(s)) for s in rest]), strict=True)
+            zip(
+                rest,
+                nonlinear.answered(self, [nonlinear.fits(self, s, sets_out.get(s), bar) for s in rest]),
+                strict=True,
+            )
         )
         return [fits[structure] for structure in structures]
 

@@ -11,6 +11,10 @@ from symciper.fitting.linear import norms, upper
 
 ROUND_OFF = 1e-14
 
+# Lagrange's weights on five points, for places near the middle one, and their products in pairs.
+_BETWEEN = (np.vander(np.linspace(-0.8, 0.8, 321), 5) @ np.linalg.inv(np.vander(np.arange(-2.0, 3), 5))).T
+_PAIRED = (_BETWEEN[:, None] * _BETWEEN).reshape(25, -1)
+
 
 class Geometry(NamedTuple):
     """How the candidate columns ``c`` lie against a parent's columns ``S = QR`` and its residual ``r``.
@@ -96,3 +100,41 @@ def needed_terms(fit: Fit, slack: float) -> Structure:
         root = np.delete(root - np.outer(shares, root[weakest]), weakest, axis=0)
         del terms[weakest]
     return tuple(terms)
+
+
+def orthonormal(columns: Floats) -> Floats:
+    """Return a basis, with a row for each sample, of some columns that lie one under another and may be dependent."""
+    left, strengths, _ = np.linalg.svd(columns.T / (norms(columns.T) + 1e-300), full_matrices=False)
+    return np.asarray(left[:, strengths > 1e-9])
+
+
+def pair_gains(basis: Floats, residual: Floats, columns: Floats) -> Floats:
+    """Return the fall in the misfit from each two columns together, beside a basis. The diagonal has each alone."""
+    sizes = norms(columns.T)
+    columns = columns - columns @ basis @ basis.T
+    spare = norms(columns.T)
+    columns /= np.where(spare > 1e-7 * sizes, spare, np.inf)[:, None]
+    alike, pull = columns @ columns.T, columns @ residual
+    gains = np.square(pull - alike * pull[:, None]) / np.maximum(1 - alike**2, 1e-6)
+    return np.asarray(gains + np.square(pull)[:, None])
+
+
+def misfits_between(basis: Floats, residual: Floats, runs: Floats) -> Floats:
+    """Return the least misfit once a column has joined a basis, for each run of five neighbours from a grid.
+
+    A grid is too coarse to show that one function can take another's place, so columns are interpolated.
+    """
+    sizes = np.square(runs[:, 2]).sum(axis=1, keepdims=True)
+    runs = runs - runs @ basis @ basis.T
+    spare = (runs @ runs.transpose(0, 2, 1)).reshape(len(runs), -1) @ _PAIRED
+    gains = np.square(runs @ residual @ _BETWEEN) / (np.maximum(spare, 0) + 1e-13 * sizes + 1e-300)
+    return np.asarray(np.fmax(residual @ residual - np.nan_to_num(gains, posinf=0).max(axis=1), 0))
+
+
+def misfits_after_adding(basis: Floats, residual: Floats, weights: Floats, factors: Floats, squares: Floats) -> Floats:
+    """Return the misfit once each factor times some weights has joined a basis that the residual is normal to."""
+    products = factors @ (np.column_stack([residual, basis]) * weights[:, None])
+    whole = squares @ np.square(weights)
+    spare = whole - np.einsum("ij,ij->i", products[:, 1:], products[:, 1:])
+    gains = np.square(products[:, 0]) / (np.maximum(spare, 0) + 1e-11 * whole + 1e-300)
+    return np.asarray(np.fmax(residual @ residual - np.nan_to_num(gains, posinf=0), 0))

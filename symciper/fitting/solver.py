@@ -7,7 +7,7 @@ derivatives and, last, of the errors. So many descents can share each pass over 
 import math
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from symciper.arrays import Array, Floats
 from symciper.fitting.linear import norms
 
 RCOND = 1e-10  # derivatives of unit norm that come nearer than this to dependence cannot be told apart
+_DAMPINGS = np.logspace(-20, 12, 129)[:, None]
 
 
 class Position(NamedTuple):
@@ -43,6 +44,8 @@ class Solver:
         The most that one step may change each number by.
     bounds
         The least and the most that each of the ``others`` may be.
+    bar
+        A misfit above which the last few per cent do not matter.
     """
 
     linear: Array
@@ -52,6 +55,7 @@ class Solver:
     floor: float = 0.0
     leaps: Floats | None = None
     bounds: tuple[Floats, Floats] | None = None
+    bar: float = math.inf
 
     def descent(self, numbers: Floats) -> Descent:
         """Descend from some numbers. Where the errors are undefined, send None."""
@@ -64,12 +68,14 @@ class Solver:
             sizes = np.maximum(sizes, norms(here.factor[:, self.others]) + 1e-300)  # or a faded number would run away
             if radius == math.inf:  # the first step may about double the numbers
                 radius = math.hypot(*sizes * start, here.misfit**0.5)
-            design = self._design(here) / sizes
-            step = _damped(design, errors, radius)
+            if not np.isfinite(design := self._design(here) / sizes).all():
+                break
+            step, most = _damped(design, errors, radius)
             promise = float((change := design @ step) @ (2 * errors - change))
             # Round-off hides so small a gain, but the steps still mend the last digits for as long as they shrink.
             unseen = promise < 1e-13 * here.misfit
-            if not promise > self.share * here.misfit or (unseen and promise >= last):
+            hopeless = here.misfit - most > self.bar and most < 0.9 * here.misfit and promise < 0.04 * here.misfit
+            if hopeless or not promise > self.share * here.misfit or (unseen and promise >= last):
                 break
             if self.leaps is not None:
                 step /= max(1.0, np.abs(step / sizes / self.leaps[self.others]).max())
@@ -126,15 +132,19 @@ class Solver:
         return Position(numbers, factor, misfit, -shifts[:, :-1])
 
 
-def _damped(design: Floats, errors: Floats, radius: float) -> Any:
-    """Return Gauss and Newton's step or, if that is longer than the radius, the best of about that length."""
-    step = np.linalg.lstsq(design, errors, rcond=RCOND)[0]
-    if math.hypot(*step) <= radius:
-        return step
+def _damped(design: Floats, errors: Floats, radius: float) -> tuple[Floats, float]:
+    """Return Gauss and Newton's step or, if that is longer than the radius, the best of about that length.
+
+    With it comes what the whole step promises.
+    """
     left, values, right = np.linalg.svd(design, full_matrices=False)
-    dampings = values[0] ** 2 * np.logspace(-20, 12, 129)[:, None]
-    steps = values * (errors @ left) / (values**2 + dampings)
-    return steps[min(int((norms(steps.T) > radius).sum()), len(steps) - 1)] @ right
+    pulls = errors @ left
+    step = pulls / np.where(values > RCOND * values[0], values, np.inf)
+    most = float(np.square(step * values).sum())
+    if math.hypot(*step) <= radius:
+        return step @ right, most
+    steps = values * pulls / (values**2 + values[0] ** 2 * _DAMPINGS)
+    return steps[min(int((norms(steps.T) > radius).sum()), len(steps) - 1)] @ right, most
 
 
 def is_regular(design: Floats) -> bool:

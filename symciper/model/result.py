@@ -7,7 +7,7 @@ from symciper.algebra.lattice import Lattice
 from symciper.data.block import Block
 from symciper.export import notebook, report
 from symciper.export.formats import latex, text
-from symciper.findings.outcome import Outcome, Stats
+from symciper.findings.outcome import Outcome, Stats, Verdict
 from symciper.model import selection
 from symciper.model.model import Model, finding_of
 
@@ -40,11 +40,23 @@ class Result:
     stop_reason: str
     stats: Stats
     _sample: Block = field(kw_only=True)  # up to 5,001 of the rows, for pictures
+    _verdict: Verdict = field(kw_only=True)
+
+    @property
+    def verdict(self) -> str:
+        """What ``best`` is. Unless it is a law, the last of the notes says why, and what to try.
+
+        - "law": its errors have no pattern, and no rival is near.
+        - "ambiguous": they have none, but another equation does about as well.
+        - "approximation": they have a pattern, or more terms go on adding digits.
+        - "nothing": no term pays.
+        """
+        return self._verdict.name
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was dropped, set aside or left in doubt."""
-        return self.best.notes
+        return self.best.notes + (text.reason(self._verdict),) * (self.verdict != "law")
 
     def select(
         self, *, max_size: int | None = None, rmse: float | None = None, max_error: float | None = None
@@ -85,11 +97,20 @@ def result_of(found: Outcome) -> Result:
     models = {finding: Model(finding) for finding in (found.best, *found.front, *found.runners_up)}
     front, runners_up = (tuple(map(models.__getitem__, some)) for some in (found.front, found.runners_up))
     return Result(
-        models[found.best], front, runners_up, found.lattice, found.stop_reason, found.stats, _sample=found.sample
+        models[found.best],
+        front,
+        runners_up,
+        found.lattice,
+        found.stop_reason,
+        found.stats,
+        _sample=found.sample,
+        _verdict=found.verdict,
     )
 
 
 def outcome_of(found: Result) -> Outcome:
     front, runners_up = (tuple(map(finding_of, some)) for some in (found.front, found.runners_up))
-    sample = found._sample  # noqa: SLF001
-    return Outcome(finding_of(found.best), front, runners_up, found.lattice, found.stop_reason, found.stats, sample)
+    sample, verdict = found._sample, found._verdict  # noqa: SLF001
+    return Outcome(
+        finding_of(found.best), front, runners_up, found.lattice, found.stop_reason, found.stats, sample, verdict
+    )

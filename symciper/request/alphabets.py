@@ -9,6 +9,7 @@ import numpy as np
 from symciper import budgets
 from symciper.algebra.alphabet import Alphabet, Powers
 from symciper.algebra.language import Language, shapes_in
+from symciper.algebra.nested_alphabet import NestedAlphabet
 from symciper.algebra.reading import read_factor
 from symciper.algebra.shapes.fixed import DIFFERENCE, LOG, SUM
 from symciper.algebra.shapes.roots import FITTED_POWER, ROOTS
@@ -80,7 +81,7 @@ def law_alphabet(table: Table, language: Language) -> Alphabet:
     if language.fitted_exponents:
         families[FITTED_POWER] = Powers.of(FITTED_POWER)
         families |= {root: Powers(6 * n, root.price, language.negative_exponents, per=n) for n, root in ROOTS.items()}
-    return Alphabet(table.notation, letters, families)
+    return (NestedAlphabet if language.nested else Alphabet)(table.notation, letters, families)
 
 
 def _pairs(ranges: dict[Atom, tuple[float, float]], language: Language) -> Iterator[tuple[Atom, Powers]]:

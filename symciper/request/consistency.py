@@ -90,7 +90,7 @@ def narrowed(form: Form, table: Table, options: Options, dimensions: Dimensions)
         families = {shape: powers for shape, powers in families.items() if shape in ROOTS.values()}
         letters.pop(TARGET, None)
     return replace(
-        form, alphabet=Alphabet(alphabet.notation, letters, families), intercept=_intercept(form, dimensions)
+        form, alphabet=type(alphabet)(alphabet.notation, letters, families), intercept=_intercept(form, dimensions)
     )
 
 

@@ -14,11 +14,11 @@ from symciper.fitting.form import Fit
 from symciper.fitting.problem import Problem
 from symciper.notes import Note
 from symciper.request.demands import Request
-from symciper.search.beams import Beam, BySize, Greedy, Lookahead
+from symciper.search.beams import Beam, BySize, Greedy, Lookahead, Tempered
 from symciper.search.clock import Clock, OutOfTime
 from symciper.search.judge import Judge
 from symciper.search.loop import Search
-from symciper.search.plans import Plan
+from symciper.search.plans import NESTED, Plan
 from symciper.search.proposers.setting import Setting, proposers_for
 
 
@@ -124,7 +124,17 @@ class Agenda:
         judge = Judge(problem, Ledger(form.alphabet), options, limits)
         size = max(limits.max_size, min(limits.max_size + plan.overshoot, self.request.room))
         limits = replace(limits, max_degree=min(limits.max_degree, plan.max_degree), max_size=size)
-        kind = Beam if not self.operator.wide else Greedy if plan.whole else BySize if plan.rung else Lookahead
+        kind = (
+            Beam
+            if not self.operator.wide
+            else Greedy
+            if plan.whole
+            else Tempered
+            if plan.rung == NESTED
+            else BySize
+            if plan.rung
+            else Lookahead
+        )
         setting = Setting(
             problem,
             Refiner(self.operator, form.alphabet, limits),

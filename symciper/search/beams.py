@@ -1,15 +1,20 @@
 """Beams: what a search keeps, refines next, and finds worth a fit."""
 
+import functools
 import math
 from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
 import sympy
 
 from symciper import budgets
-from symciper.algebra.terms import COMPOUND, Structure, atoms_in
+from symciper.algebra import nests
+from symciper.algebra.equation import Equation
+from symciper.algebra.terms import COMPOUND, ONE, Atom, Structure, Term, atoms_in, blank, is_fitted, power
 from symciper.fitting.form import Fit
+from symciper.fitting.sites import value_of
 from symciper.search.judge import Judge
 from symciper.search.standings import Scored, Standings
 
@@ -25,6 +30,8 @@ class Proposal(NamedTuple):
         Bits that it cannot beat.
     node
         Its place in the lattice, once it has one.
+    start
+        The equation to set out from, if not the parent's.
     """
 
     structure: Structure
@@ -32,6 +39,7 @@ class Proposal(NamedTuple):
     estimate: float | None = None
     bound: float = -math.inf
     node: sympy.Expr = None
+    start: Equation | None = None
 
 
 class Beam:
@@ -52,6 +60,11 @@ class Beam:
     @property
     def exact(self) -> bool:
         return self.judge.is_exact(self.best.fit)
+
+    @property
+    def stalled(self) -> int:
+        """How many steps have been begun since the best was found."""
+        return self._steps[self.best.fit]
 
     @property
     def mark(self) -> float:
@@ -122,7 +135,7 @@ class Lookahead(Beam):
     reach = budgets.LOOKAHEAD
 
     def parents(self) -> list[Scored] | None:
-        stalled, size = self._steps[self.best.fit], self.best.size
+        stalled, size = self.stalled, self.best.size
         if stalled == 1 and not self.exact:
             return []
         # The longer an equation, the more its beam holds near copies of it.
@@ -176,6 +189,74 @@ class BySize(Beam):
 
     def _scouts(self, size: int) -> bool:
         return size - self.best.size < (1 if self.exact else budgets.LAW_LOOKAHEAD)
+
+
+class Tempered(Beam):
+    """Tidies each new best, and otherwise explores from one short equation at a time.
+
+    A step towards a law often fits worse than a long approximation, which would crowd it out of a beam ranked by bits.
+    So parents are chosen by scores that care less for errors, and more for what has not been tried.
+    """
+
+    def __init__(self, width: int, improvement: float | None, judge: Judge) -> None:
+        super().__init__(width, improvement, judge)
+        self.explored: list[Fit] = []
+        self.tidying = False
+        self._traits = functools.cache(self._traits_of)
+
+    @property
+    def work(self) -> float:
+        """The steps that it has explored in, each weighed by how long its parent is."""
+        return sum(0.4 + self._traits(fit)[0] / 14 for fit in self.explored)
+
+    @property
+    def complexity(self) -> float:
+        """That of the best."""
+        return self._traits(self.best.fit)[0]
+
+    def parents(self) -> list[Scored] | None:
+        if self.best.fit not in self.refined:
+            return [self.best]
+        if self.exact or self.work >= budgets.NESTED_STEPS:
+            return None
+        fitted = self.standings.fitted
+        traits = [self._traits(scored.fit) for scored in fitted]
+        costs, logs = np.array([trait[:2] for trait in traits]).T
+        temper, longest = budgets.TEMPERS[len(self.explored) % len(budgets.TEMPERS)]
+        scores = costs + temper * logs + np.maximum(costs - longest, 0) ** 2
+        for cost, log, atoms in map(self._traits, self.explored):
+            akin = np.array([not atoms.isdisjoint(trait[2]) for trait in traits])
+            scores += budgets.SAMENESS * (akin & (costs >= cost - 1))
+            # One that fits just like a simpler parent is that parent, with something idle or in another spelling.
+            scores[(np.abs(logs - log) < 0.1 * akin + 1e-3) & (costs >= cost)] = np.inf
+        return [fitted[scores.argmin()]] if scores.min() < np.inf else None
+
+    def open(self, parents: list[Scored]) -> None:
+        self.tidying = self.best.fit not in self.refined
+        self.explored += [] if self.tidying else [parent.fit for parent in parents]
+        super().open(parents)
+        self._room = budgets.NESTED_FITS // (3 if self.tidying else 1)
+
+    def has_room(self, estimate: float, size: int) -> bool:
+        return self._room > 0
+
+    def _traits_of(self, fit: Fit) -> tuple[float, float, frozenset[Term]]:
+        """Return an equation's complexity, its log misfit and its fitted atoms.
+
+        A function with no number to fit counts as if it had one, as it is mostly a mimic of one that has. So is a
+        wave of less than a period.
+        """
+        fixed = sum(atom.column == COMPOUND and not is_fitted(atom) for atom in atoms_in(fit.terms))
+        length = sum(map(self.judge.problem.form.alphabet.cost, fit.terms))
+        return (
+            length + fit.parameters + 1.5 * fixed + 2 * sum(map(self._is_slow_wave, fit.equation.inner)),
+            math.log(max(fit.misfit, self.judge.floor)),
+            frozenset(blank(power(atom)) for atom in fit.equation.inner) or frozenset([ONE]),
+        )
+
+    def _is_slow_wave(self, atom: Atom) -> bool:
+        inside = nests.opened(atom) if atom.shape.periodic else None
+        return bool(inside and not np.ptp(value_of(self.judge.problem.sample, inside[1])) > math.tau)
 
 
 def _heads(ranked: list[Scored]) -> list[Scored]:

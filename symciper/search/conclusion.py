@@ -1,11 +1,13 @@
 """From the winning search to the outcome that the user gets."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from symciper import budgets
-from symciper.algebra.terms import columns_in
+from symciper.algebra import spelling
+from symciper.algebra.terms import ONE, columns_in, structure_of
 from symciper.errors import listing
 from symciper.findings.build import findings_of
 from symciper.findings.evidence import Finding
@@ -14,7 +16,9 @@ from symciper.fitting.problem import Problem
 from symciper.notes import Note, Topic
 from symciper.search.agenda import Agenda
 from symciper.search.loop import Search
+from symciper.search.plans import NESTED, Plan
 from symciper.search.standings import Scored
+from symciper.search.verdicts import verdict_on
 
 
 def concluded(agenda: Agenda) -> Outcome:
@@ -45,6 +49,8 @@ def concluded(agenda: Agenda) -> Outcome:
     scored = list(zip(fits, judge.parts(fits), strict=True))
     built = findings_of(problem, scored, options.score_name, choices, tuple(notes), witness=witness)
     findings = dict(zip(fits, built, strict=True))
+    verdict = verdict_on(agenda, best, findings[best.fit], bool(cut_short))
+    findings[best.fit] = findings[best.fit] if cut_short else _plainest(agenda, best, findings[best.fit])
     agenda.stats.seconds = agenda.clock.seconds
     return Outcome(
         findings[best.fit],
@@ -54,6 +60,7 @@ def concluded(agenda: Agenda) -> Outcome:
         cut_short or ("max_size" if capped else "precision" if precise else "converged"),
         agenda.stats,
         table.sample,
+        verdict,
     )
 
 
@@ -65,6 +72,23 @@ def _best(search: Search) -> Scored:
             unrewarded = search.problem.rows / 2 * np.log2(judge.floor / max(scored.fit.misfit, 1e-300))
             return scored if scored.bits - unrewarded < best.bits else best
     return best
+
+
+def _plainest(agenda: Agenda, best: Scored, finding: Finding) -> Finding:
+    """Return a law in its shortest spelling. It keeps the bits of the one that was found, and follows it as a node."""
+    laws, search, evidence = agenda.options.laws, agenda.searches[agenda.winner], finding.evidence
+    free = laws and laws.nested and agenda.operator.wide and not agenda.options.names_terms
+    for top in reversed(list(spelling.plainer(finding.equation))) if free else ():
+        form, limits, _ = Plan(agenda.winner.noise, NESTED).demands(agenda.request)
+        if not limits.obstacle(terms := structure_of(filter(None, top)), form.alphabet):
+            problem = Problem(search.problem.table, replace(form, intercept=ONE in top))
+            for fit in problem.fit([terms])[0]:
+                if fit.parameters == best.fit.parameters and fit.misfit <= 1.001 * best.fit.misfit + search.judge.floor:
+                    node, _ = search.ledger.admit(fit.terms, best.node)
+                    search.ledger.about[node].update(bits=best.bits, state="fitted")
+                    about = evidence.score, evidence.choices, evidence.notes
+                    return findings_of(problem, [(fit, evidence.bits)], *about)[0]
+    return finding
 
 
 def _front(search: Search, best: Scored) -> Iterator[Scored]:
@@ -79,7 +103,9 @@ def _ever_more_accurate(findings: list[Finding], best: Finding) -> Iterator[Find
     error = np.inf
     for finding in findings:
         if finding is best or (
-            finding.evidence.rmse < error and (finding.size > best.size or finding.evidence.rmse > best.evidence.rmse)
+            finding.evidence.rmse < error
+            and (finding.size > best.size) == (finding.evidence.rmse < best.evidence.rmse)
+            and finding.size != best.size
         ):
             error = finding.evidence.rmse
             yield finding

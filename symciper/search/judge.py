@@ -30,6 +30,7 @@ class Judge:
 
     def __init__(self, problem: Problem, ledger: Ledger, options: Options, limits: Constraints) -> None:
         self.problem, self.ledger, self.score = problem, ledger, (score := options.scorer)
+        self._patterned = functools.cache(problem.leaves_pattern)
         self.floor = problem.rows * max(problem.floor, (options.precision or 0.0) ** 2)
         self.monomials = functools.cache(lambda degree: Refiner(EXTENDED, ledger.alphabet, limits).count(degree))
         self.previous = problem.rows * problem.unit
@@ -37,6 +38,10 @@ class Judge:
         self.bounds = hasattr(score, "lower_bound")
         self.naming_bits = functools.cache(self._naming_bits)
         self._structure_bits = functools.cache(self._code_structure)
+
+    def leaves_pattern(self, fit: Fit) -> bool:
+        """Whether a fit's errors are more than noise and round-off."""
+        return not self.is_exact(fit) and self._patterned(fit)
 
     def is_exact(self, fit: Fit) -> bool:
         """Whether no other fit could have errors that cost less."""

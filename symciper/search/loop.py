@@ -48,6 +48,18 @@ class Search:
         return bool(self.beam.standings.beam)
 
     @property
+    def patterned(self) -> bool:
+        """Whether the best's errors are more than noise."""
+        return self.judge.leaves_pattern(self.best.fit)
+
+    @property
+    def in_series(self) -> bool:
+        """Whether the best reached round-off a few digits at a time. A law's last number brings many at once."""
+        near, numbers = 1e-16 * self.problem.rows * self.problem.unit, self.best.fit.parameters
+        shorter = (s.fit for s in self.beam.standings.fitted if s.fit.parameters < numbers)
+        return numbers > budgets.SHORT_SERIES and any(100 * self.judge.floor < fit.misfit < near for fit in shorter)
+
+    @property
     def leaning(self) -> Leaning:
         """How much the best leans on a few rows."""
         return self._leaning(self.best.fit)
@@ -58,9 +70,7 @@ class Search:
         nodes: dict[sympy.Expr | None, sympy.Expr] = {None: next(iter(self.ledger.about), None)}
         limits, alphabet = self.refiner.constraints, self.refiner.alphabet
         for scored, ancestor in like.finalists() if like else ():
-            terms = (
-                term for term in scored.fit.terms if alphabet.allows(term) and alphabet.cost(term) <= limits.max_degree
-            )
+            terms = (t for t in alphabet.adopted(scored.fit.equation) if alphabet.cost(t) <= limits.max_degree)
             nodes[scored.node] = nodes[ancestor]
             if (structure := self.refiner.legal(tuple(terms))) is not None:
                 nodes[scored.node], is_new = self.ledger.admit(structure, nodes[ancestor])
@@ -85,22 +95,20 @@ class Search:
             if is_new:
                 self.ledger.about[node].update(bits=-math.inf if estimate is None else estimate, state="screened")
             if is_new or (fitted_atoms(structure) and self._stuck(proposal, node)):
-                return Proposal(
-                    structure,
-                    proposal.parent,
-                    proposal.estimate,
-                    -math.inf if estimate is None else proposal.bound,
-                    node,
-                )
+                bound = -math.inf if estimate is None else proposal.bound
+                return proposal._replace(structure=structure, bound=bound, node=node)
         self.stats.duplicates += 1
         return None
 
     def _stuck(self, proposal: Proposal, node: sympy.Expr) -> bool:
         """Whether a promising structure may have settled in a local optimum. Each best may say so, and one other."""
         about, attempt = self.ledger.about[node], (node, self.best.fit, proposal.parent is self.best)
-        promising = proposal.estimate is None or -math.inf < proposal.estimate < self.best.bits
+        bar = about.get("bits", 0) - budgets.FAR_BEHIND if self.setting.nests else self.best.bits
+        promising = proposal.estimate is None or -math.inf < proposal.estimate < bar
         behind = about.get("state") == "fitted" and about["bits"] >= self.best.bits + budgets.FAR_BEHIND
-        if stuck := promising and behind and attempt not in self._retried:
+        # A step and its mirror image are one node, and one of them may do without the constant.
+        leaner = node == self.best.node and self.best.fit.has_constant and _lacks_constant(proposal)
+        if stuck := promising and (behind or leaner) and attempt not in self._retried:
             self._retried.add(attempt)
         return stuck
 
@@ -116,7 +124,17 @@ class Search:
                     self.stats.pruned += 1
 
     def _fitted(self, batch: list[Proposal]) -> list[Scored]:
-        starts = [proposal.parent.fit.equation if proposal.parent else None for proposal in batch]
-        choices = self.problem.fit([proposal.structure for proposal in batch], starts)
+        starts = [one.start or (one.parent.fit.equation if one.parent else None) for one in batch]
+        bar = 1.5 * self.best.fit.misfit if self.setting.nests and self.started else math.inf
+        choices = self.problem.fit([proposal.structure for proposal in batch], starts, bar)
         self.stats.fitted += len(batch)
+        # With as many numbers as rows, a function can go through any points.
+        most = self.problem.table.rows - 1
+        choices = [
+            [fit for fit in fits if not fit.equation.inner or len(fit.equation.numbers) <= most] for fits in choices
+        ]
         return self.judge.scored(choices, [proposal.node for proposal in batch])
+
+
+def _lacks_constant(proposal: Proposal) -> bool:
+    return proposal.start is not None and proposal.start.intercept is None

@@ -42,12 +42,13 @@ class Rung(NamedTuple):
 
 
 RUNGS = (
-    Rung(1, 0, 1, budgets.LAW_SIZE, ("functions", "pairs", "scaled", "fitted_exponents", "ratios")),
-    Rung(2, 3, 2, budgets.LAW_SIZE, ("scaled", "fitted_exponents", "ratios")),
-    Rung(3, 14, 2, budgets.LAW_SIZE, ("pairs", "scaled", "fitted_exponents")),
-    Rung(4, 0, 6, budgets.SHORT_LAW, ("ratios",)),
-    Rung(5, 28, 1, budgets.SHORT_LAW, ()),
+    Rung(1, 0, 1, budgets.LAW_SIZE, ("functions", "pairs", "scaled", "fitted_exponents", "ratios", "nested")),
+    Rung(2, 3, 2, budgets.LAW_SIZE, ("scaled", "fitted_exponents", "ratios", "nested")),
+    Rung(3, 14, 2, budgets.LAW_SIZE, ("pairs", "scaled", "fitted_exponents", "nested")),
+    Rung(4, 0, 6, budgets.SHORT_LAW, ("ratios", "nested")),
+    Rung(5, 28, 1, budgets.SHORT_LAW, ("nested",)),
 )
+NESTED = Rung(4, 0, 0, budgets.LAW_SIZE, ("ratios",))  # which are nested sums themselves
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ def language_on(rung: Rung, language: Language, link: Link) -> Language:
 def cheapest_plan(request: Request, terms: Sequence[Term], link: Link, noise: Noise) -> Plan:
     """Return the plan in which some terms have the shortest code. So they cost the same, however they were found."""
     ordinary = (a.column not in (COMPOUND, TARGET.column) and e > 0 == e % 1 for term in terms for a, e in term)
-    plans = [Plan(noise, rung, link) for rung in RUNGS]
+    plans = [Plan(noise, rung, link) for rung in (*RUNGS, NESTED)]
     if link == IDENTITY and all(ordinary):
         polynomial = Plan(noise, centred=any(atom.centre for atom in atoms_in(terms)))
         if polynomial.centred or not request.options.laws:
@@ -114,7 +115,7 @@ def cheapest_plan(request: Request, terms: Sequence[Term], link: Link, noise: No
 
     def priced() -> Iterator[tuple[float, Plan]]:
         for plan in plans:
-            if all(map((form := plan.demands(request).form).alphabet.allows, terms)):
+            if all(map((form := plan.demands(request).form).alphabet.counts, terms)):
                 degrees = sorted(map(form.alphabet.cost, terms))
                 yield form.bits + structure_bits(degrees, Lattice(form.alphabet).group_size(degrees)), plan
 

@@ -16,7 +16,7 @@ from symciper.algebra.terms import Term
 from symciper.export.printer import FORMATS, POWER, PRODUCT, WHOLE, Piece, Printer
 from symciper.export.rounding import digits, rounded
 from symciper.findings.evidence import Finding
-from symciper.findings.outcome import Outcome
+from symciper.findings.outcome import Outcome, Verdict
 
 WIDTH = 100
 FRONT_LINES = 12
@@ -93,6 +93,8 @@ def result(found: Outcome) -> str:
     lines = [
         wrapped(equation(best), width),
         "",
+        textwrap.fill(printable(verdict(found.verdict)), width, subsequent_indent="  "),
+        "",
         f"RMSE {best.evidence.rmse:.4g} and R² {_r2(best.evidence.r2)} on {best.evidence.rows:,} rows",
         f"{best.bits:,.1f} bits: {structure:,.1f} structure, {coefficients:,.1f} coefficients, {errors:,.1f} errors",
         "",
@@ -103,6 +105,14 @@ def result(found: Outcome) -> str:
         *noted(found.best.evidence.notes, width),
     ]
     return "\n".join(lines)
+
+
+def verdict(given: Verdict) -> str:
+    return f"Verdict: {given.name}. {reason(given)}"
+
+
+def reason(given: Verdict) -> str:
+    return f"{given.reason} The rival is {equation(given.rival)}" if given.rival else given.reason
 
 
 def noted(notes: Iterable[object], width: int = WIDTH) -> list[str]:

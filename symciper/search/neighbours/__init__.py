@@ -2,6 +2,16 @@
 
 from symciper.search.neighbours.guard import lower_degrees
 from symciper.search.neighbours.ladder import other_alphabets_and_links
+from symciper.search.neighbours.nesting import nested_sums
 from symciper.search.neighbours.variants import all_rows, cheaper_spelling, other_noises, overshoot, polynomials
 
-RULES = other_noises, other_alphabets_and_links, polynomials, cheaper_spelling, overshoot, all_rows, lower_degrees
+RULES = (
+    other_noises,
+    other_alphabets_and_links,
+    nested_sums,
+    polynomials,
+    cheaper_spelling,
+    overshoot,
+    all_rows,
+    lower_degrees,
+)

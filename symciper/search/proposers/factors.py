@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from symciper import budgets
-from symciper.algebra.terms import ONE, TARGET, Atom, Structure, Term, compound, in_denominator, multiply, power
+from symciper.algebra.terms import ONE, Atom, Structure, Term, compound, in_denominator, multiply, power
 from symciper.fitting.form import Fit
 from symciper.fitting.tangent import Tangent
 from symciper.search.proposers.setting import Setting, adviser
@@ -54,13 +54,6 @@ def differenced(setting: Setting, parent: Fit) -> Iterator[Structure]:
             if dict(term).get(a, 0) * dict(term).get(b, 0) < -4:
                 new = multiply(tuple(factor for factor in term if factor[0] not in (a, b)), pair)
                 yield from setting.sample.legal([[new if old == term else old for old in parent.terms]])
-
-
-@adviser(lambda setting: setting.laws and setting.laws.ratios)
-def saturating(setting: Setting, parent: Fit) -> Iterator[Structure]:
-    """Start from a line over a line in one variable. Either half alone is a poor fit."""
-    for atom in setting.sample.variables if not parent.terms else ():
-        yield from setting.sample.legal([[power(atom), multiply(power(TARGET), power(atom))]])
 
 
 @adviser(lambda setting: setting.laws)

@@ -28,7 +28,7 @@ class Cell(NamedTuple):
     column: int
 
 
-@proposer(lambda setting: True, last=True)
+@proposer(lambda setting: not setting.nests, last=True)
 def refinements(setting: Setting, parents: list[Scored]) -> Iterator[Proposal]:
     beam, judge, screen = setting.beam, setting.judge, setting.options.screen
     grids = [setting.refiner.grid(parent.fit.terms, far=beam.reaches_far(parent)) for parent in parents]

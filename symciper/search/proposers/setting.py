@@ -12,9 +12,10 @@ from symciper.findings.outcome import Stats
 from symciper.fitting.form import Fit
 from symciper.fitting.problem import Problem
 from symciper.request.options import Options
-from symciper.search.beams import Beam, Proposal
+from symciper.search.beams import Beam, Proposal, Tempered
 from symciper.search.judge import Judge
 from symciper.search.proposers.sample import LawSample
+from symciper.search.proposers.stock import Store
 from symciper.search.standings import Scored
 
 
@@ -42,6 +43,15 @@ class Setting:
     @functools.cached_property
     def sample(self) -> LawSample:
         return LawSample(self.problem)
+
+    @property
+    def nests(self) -> bool:
+        """Whether it refines nested sums."""
+        return isinstance(self.beam, Tempered)
+
+    @functools.cached_property
+    def store(self) -> Store:
+        return Store(self.problem)
 
     def affords(self, budget: int, *what: object) -> bool:
         """Count one more try of something, and return whether that is within a budget."""

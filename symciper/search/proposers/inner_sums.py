@@ -1,0 +1,258 @@
+"""The screen at any depth: it refines each sum of a nested equation, by the factors in stock."""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from symciper import budgets
+from symciper.algebra import nests, spelling
+from symciper.algebra.nests import Sum
+from symciper.algebra.shapes.roots import FITTED_POWER, ROOTS
+from symciper.algebra.shapes.sums import COS, PLAIN, SIN
+from symciper.algebra.terms import ONE, Atom, Term, blank, compound, fitted_atoms, power, structure_of
+from symciper.arrays import Floats
+from symciper.fitting.grids import Shelf
+from symciper.fitting.screen import misfits_after_adding, misfits_between, orthonormal, pair_gains
+from symciper.fitting.sites import Site, sites_of
+from symciper.fitting.tangent import Tangent
+from symciper.search.beams import Proposal, Tempered
+from symciper.search.proposers.setting import Setting, proposer
+from symciper.search.proposers.stock import Stock
+from symciper.search.standings import Scored
+
+
+class Opening(NamedTuple):
+    """A place for a factor: at a site, some terms go out, and a stem times the factor comes in."""
+
+    site: Site
+    going: tuple[Term, ...]
+    stem: Term
+
+
+class Move(NamedTuple):
+    """An opening and what fills it, if anything, with the misfit and the change of complexity that are expected."""
+
+    misfit: float
+    cost: float
+    opening: Opening
+    shelf: Shelf | None = None
+    row: int = 0
+
+
+@proposer(lambda setting: setting.nests, last=True)
+def inner_sums(setting: Setting, parents: list[Scored]) -> Iterator[Proposal]:
+    for parent in parents:
+        with contextlib.suppress(ArithmeticError, ValueError):  # its numbers have run beyond a float's range
+            yield from _Refinement(setting, parent).proposals()
+
+
+class _Refinement:
+    """One parent, opened to its sites."""
+
+    def __init__(self, setting: Setting, parent: Scored) -> None:
+        self.setting, self.parent, self.store, self.columns = setting, parent, setting.store, setting.store.columns
+        self.alphabet, scale = setting.refiner.alphabet, self.columns.recipe.scale
+        self.top = {term: value / scale(term) for value, term in parent.fit.equation.numerator}
+        tangent = Tangent(self.columns, parent.fit.equation)
+        self.residual, gain = tangent.residual(), self.columns.mix(tangent.gained(np.ones(self.columns.samples)))
+        constant = {} if setting.problem.form.intercept is False else {ONE: 0.0}  # a refinement may want it back
+        self.sites = sites_of(self.columns, constant | self.top, gain)
+        self.slopes = {(site.atom, term): self._column(site, term) for site in self.sites for term in site.terms}
+        self.misfit = max(float(self.residual @ self.residual), setting.problem.floor * len(gain))
+
+    def proposals(self) -> Iterator[Proposal]:
+        beam = self.setting.beam
+        tidying = isinstance(beam, Tempered) and beam.tidying
+        for top in itertools.chain(self._respellings(), () if tidying else self._twins()):
+            yield from self._proposal(top, None)
+        openings = [opening for site in self.sites for opening in self._openings(site)]
+        if tidying:
+            moves = [m for o in openings if o.going for m in self._screened(o, [self.store.one]) if m.cost < 0]
+        else:
+            own = self.store.own(self.top)
+            moves = [move for opening in openings for move in self._screened(opening, [self.store.stock, own], True)]
+            moves += (move for site in self.sites for move in self._wrapped(site))
+        self.setting.stats.generated += len(moves)
+        for move in itertools.islice(_by_fronts(moves, self.misfit), budgets.SHORT_LIST):
+            bits = (
+                self.parent.bits + self.setting.problem.rows / 2 * math.log2(move.misfit / self.misfit) + 4 * move.cost
+            )
+            if not self.setting.beam.has_room(bits, 0):
+                return
+            with contextlib.suppress(ArithmeticError, ValueError):
+                yield from self._proposal(self._made(move), bits)
+
+    def _proposal(self, top: Sum, estimate: float | None) -> Iterator[Proposal]:
+        if all(self.alphabet.allows(term) for term in top if term):
+            start = replace(self.parent.fit.equation, intercept=0.0 if ONE in top else None)
+            yield Proposal(structure_of(filter(None, top)), self.parent, estimate, start=start)
+
+    def _respellings(self) -> Iterator[Sum]:
+        """Yield the equation multiplied out, mirrored, tidied, with a number rounded, and with like atoms made one."""
+        with contextlib.suppress(ArithmeticError, ValueError):
+            if _numbers(flat := nests.rewritten(spelling.expanded(self.top))) < _numbers(self.top):
+                yield flat
+            yield from spelling.mirrored(self.top)
+        atoms = fitted_atoms(term for _, term in self.slopes)
+        changes: list[dict[Atom, Sum]] = [{}]
+        changes += ({atom: rounded} for atom in atoms for rounded in _roundings(atom))
+        changes += ({a: {power(b): 1.0}} for a, b in itertools.combinations(atoms, 2) if _are_alike(a, b))
+        for change in changes:
+            with contextlib.suppress(ArithmeticError, ValueError):
+                yield nests.rewritten(self.top, change.get)
+
+    def _twins(self) -> Iterator[Sum]:
+        """Yield a plain parent with two like atoms more, such as two decays: one alone would settle between them."""
+        if len(self.top) > 2 or fitted_atoms(self.top):
+            return
+        basis = orthonormal(np.array(list(self.slopes.values())).reshape(-1, len(self.residual)))
+        shelves = [shelf for stock in (self.store.stock, self.store.features) for shelf in stock.shelves if shelf.twins]
+        gains = (np.triu(pair_gains(basis, self.residual, shelf.values * self.sites[0].gain), 1) for shelf in shelves)
+        found = [(-table.max(), divmod(int(table.argmax()), len(table))) for table in gains]
+        for (_, rows), shelf in sorted(zip(found, shelves, strict=True), key=lambda pair: pair[0])[: budgets.TWINS]:
+            yield nests.added([(self.top, 1), *(({nests.as_term(shelf.spelt(row))[0]: 1.0}, 1) for row in rows)])
+
+    def _openings(self, site: Site) -> Iterator[Opening]:
+        found: dict[tuple[tuple[Term, ...], Term], None] = {((), ONE): None}
+        if site.terms.keys() <= {ONE}:  # a function times a variable may pay where neither does alone
+            found |= dict.fromkeys(((), term) for term in self.store.grown)
+        for term in site.terms:
+            stems = [term, *(tuple(factor for factor in term if factor != gone) for gone in term)]
+            found |= dict.fromkeys((going, stem) for stem in stems for going in ((), (term,)))
+        if len(whole := {term: value for term, value in site.terms.items() if value}) > 1 and not _is_plain(site):
+            with contextlib.suppress(ArithmeticError, ValueError):
+                found[tuple(site.terms), nests.as_term(whole)[0]] = None
+        return (Opening(site, going, stem) for going, stem in found if going != (ONE,) or site.atom)
+
+    def _wrapped(self, site: Site) -> Iterator[Move]:
+        """Yield functions of a sum of some terms, in the place of those terms."""
+        terms = tuple(term for term in site.terms if term)
+        for going in dict.fromkeys((terms, *itertools.combinations(terms, 2))) if 1 < len(terms) <= 4 else ():
+            if _is_plain(site) and len(going) == len(site.terms):
+                continue
+            with contextlib.suppress(ArithmeticError, ValueError):
+                operand, _ = nests.as_term({term: site.terms[term] for term in going})
+                stock = Stock(self.store.functions(operand), self.setting.problem)
+                yield from self._screened(Opening(site, going, ONE), [stock], wrapped=True)
+
+    def _screened(
+        self, opening: Opening, stocks: list[Stock], far: bool = False, wrapped: bool = False
+    ) -> Iterator[Move]:
+        """Yield the best factor of each of the best shelves, and the terms' going with none in their place."""
+        site, going, stem = opening
+        gone = set(fitted_atoms(going)) - set(fitted_atoms([stem, *(t for t in site.terms if t not in going)]))
+        gone = set() if wrapped else gone
+        # A plain sum's scale is free. One of its terms must stay as it is, or the whole could seem to vanish.
+        held = [term for term in site.terms if term not in going][: _is_plain(site)]
+        kept = [
+            column
+            for (atom, term), column in self.slopes.items()
+            if atom not in gone and not (atom == site.atom and term in (*going, *held))
+        ]
+        wanted = self._wanted(opening)
+        basis, weights = orthonormal(np.array(kept).reshape(len(kept), len(wanted))), self._column(site, stem)
+        wanted = wanted - wanted @ basis @ basis.T
+        floor, saved = 1e-4 * self.misfit, self._complexity(going)
+        if going == (stem,):
+            yield Move(float(wanted @ wanted) + floor, -saved, opening)
+        if far and (site.atom is None or stem == ONE):
+            stocks = [*stocks, self.store.features]
+            if self.store.waving:
+                stocks.append(Stock(self.store.waves(wanted * weights), self.setting.problem))
+        for stock in (stock for stock in stocks if stock.shelves):
+            misfits = misfits_after_adding(basis, wanted, weights, stock.values, stock.squares)
+            rows = (runs := stock.best_runs(misfits))[:, 2]
+            least = misfits_between(basis, wanted, stock.values[runs] * weights) + floor
+            costs = stock.costs + self._complexity([stem]) - saved
+            order = np.argsort(least)
+            level = costs[order]
+            # Of each cost the best two, unless one that is much cheaper does better.
+            kept = (np.tril(level[:, None] == level).sum(axis=1) <= 2) & (level <= np.minimum.accumulate(level) + 1)
+            for index in order[kept].tolist():
+                row = rows[index] - stock.starts[index]
+                yield Move(float(least[index]), costs[index], opening, stock.shelves[index], row)
+
+    def _made(self, move: Move) -> Sum:
+        """Spell a move out, with the coefficients at its site that the screen expects."""
+        site, going, stem = move.opening
+        terms = {term: value for term, value in site.terms.items() if term not in going}
+        if move.shelf:
+            coming, _ = nests.as_term(nests.product([({stem: 1.0}, 1), (move.shelf.spelt(move.row), 1)]))
+            terms.setdefault(coming, 0.0)
+        outer = site.outer
+        if outer is SIN and ONE in going and abs(math.tan(site.terms[ONE])) > 1:
+            outer = COS
+        if site.atom is None or outer is None:
+            return nests.rewritten(dict.fromkeys(terms, 1.0))
+        if move.shelf or not (outer in (SIN, COS) and going == (ONE,)):
+            held = [term for term in site.terms if term not in going][: _is_plain(site)]
+            columns = [
+                *(self._column(site, term) * (term not in held) for term in terms),
+                *(self.slopes[None, term] for term in self.sites[0].terms),
+            ]
+            sizes = np.linalg.norm(columns, axis=1) + 1e-300
+            shifts = np.linalg.lstsq(np.transpose(columns) / sizes, self._wanted(move.opening), rcond=1e-9)[0] / sizes
+            terms = {term: value + shift for (term, value), shift in zip(terms.items(), shifts.tolist(), strict=False)}
+        return nests.rewritten(self.top, {site.atom: nests.applied(outer, nests.rewritten(terms))}.get)
+
+    def _wanted(self, opening: Opening) -> Floats:
+        """Return the errors once some terms have gone. A phase can go to the nearest quarter of a turn."""
+        site, going, stem = opening
+        if site.outer is SIN and going == (stem,) == (ONE,):
+            return self.residual + math.remainder(site.terms[ONE], math.pi / 2) * self.slopes[site.atom, ONE]
+        return self.residual + sum(site.terms[term] * self.slopes[site.atom, term] for term in going)
+
+    def _column(self, site: Site, term: Term) -> Floats:
+        return np.nan_to_num(site.gain * self.columns.operand(term), posinf=0, neginf=0)
+
+    def _complexity(self, terms: list[Term] | tuple[Term, ...]) -> float:
+        return sum(self.alphabet.cost(term) + 1 for term in terms) + sum(len(a.numbers) for a in fitted_atoms(terms))
+
+
+def _numbers(top: Sum) -> int:
+    return len(top) + sum(len(atom.numbers) for atom in fitted_atoms(top))
+
+
+def _is_plain(site: Site) -> bool:
+    return site.outer is PLAIN
+
+
+def _by_fronts(moves: list[Move], misfit: float) -> Iterator[Move]:
+    """Yield the moves that none as cheap betters, then the same of the rest, and so on. What costs more must pay."""
+    waiting = sorted(
+        (m for m in moves if m.cost < budgets.MOVE_TEMPER * math.log(misfit / m.misfit) + 1), key=lambda m: m[:2]
+    )
+    waiting += sorted((m for m in moves if m.cost < 0 < math.log(m.misfit / misfit) < -m.cost), key=lambda m: m[:2])
+    while waiting:
+        cheapest, behind = math.inf, []
+        for move in waiting:
+            if move.cost < cheapest:
+                cheapest = move.cost
+                yield move
+            else:
+                behind.append(move)
+        waiting = behind
+
+
+def _roundings(atom: Atom) -> Iterator[Sum]:
+    """Yield a fitted power as the nearest half's or root's, and a sum with a coefficient that is near 1 as 1."""
+    outer, inner = nests.opened(atom) or (None, {})
+    if outer is PLAIN and inner.get(ONE) == 1 and all(abs(value - 1) < 0.1 for value in inner.values()):
+        yield dict.fromkeys(inner, 1.0)
+    if atom.shape is FITTED_POWER and abs(exponent := atom.numbers[0]) < 20:
+        yield nests.product([({atom.operands[0]: 1.0}, round(2 * exponent) / 2)])
+        near = min(
+            (Fraction(round(exponent * n), n) for n in ROOTS), key=lambda f: abs(f - exponent) * f.denominator**2
+        )
+        if near.denominator in ROOTS and abs(near - exponent) < 0.02 and not fitted_atoms(atom.operands):
+            yield {power(compound(ROOTS[near.denominator], *atom.operands), near.numerator): 1.0}
+
+
+def _are_alike(one: Atom, other: Atom) -> bool:
+    return blank(power(one)) == blank(power(other)) and np.allclose(one.numbers, other.numbers, rtol=0.15, atol=0)
