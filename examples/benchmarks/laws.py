@@ -84,9 +84,9 @@ def differs_by_a_constant(found, truth):
     return bool(shifted or scaled)
 
 
-def has_right_form(expr, symbols, X, truth):
-    exponents = {power.exp for power in expr.atoms(sympy.Pow)}
-    numbers = sorted(expr.atoms(sympy.Float) - exponents)
+def has_right_form(expr, symbols, X, truth, exponents=False):
+    held = set() if exponents else {power.exp for power in expr.atoms(sympy.Pow)}
+    numbers = sorted(expr.atoms(sympy.Float) - held)
     if len(numbers) > MOST_NUMBERS:
         return False
     knobs = [sympy.Dummy() for _ in numbers]
