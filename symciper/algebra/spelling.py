@@ -44,6 +44,7 @@ def plainer(equation: Equation) -> Iterator[Sum]:
             yield top
         while _length(shortest := min(_cleared(top), key=_length, default=top)) < _length(top):
             yield (top := shortest)
+        yield from _without_minus(top)
 
 
 def _factors(atom: Atom, exponent: float) -> list[Sum]:
@@ -67,13 +68,25 @@ def _cleared(top: Sum) -> Iterator[Sum]:
                 yield nests.rewritten(nests.rewritten(top, {atom: {multiply(term, step, -1): size}}.get))
 
 
+def _without_minus(top: Sum) -> Iterator[Sum]:
+    """Yield a lone -1/(1 - z) as 1/(z - 1)."""
+    for term, coefficient in top.items() if len(top) == 1 else ():
+        for atom, exponent in term:
+            outer, inner = nests.opened(atom) or (None, {})
+            if coefficient < 0 and exponent % 2 == 1 and outer is PLAIN and len(inner) == 2 and min(inner.values()) < 0:
+                turned, size = nests.as_term(nests.added([(inner, -1)]), positive=True)
+                yield {
+                    multiply(multiply(term, power(atom), -exponent), turned, exponent): -coefficient * size**exponent
+                }
+
+
 def _length(inner: Sum) -> float:
     """Count the symbols and signs of a sum, without its coefficients. Of two as long, one with fewer fractions wins."""
 
     def of_atom(atom: Atom) -> float:
         if is_fitted(atom) and (inside := nests.opened(atom)):
             return _length(inside[1]) + (inside[0] is not PLAIN)
-        return 1 + sum(map(of_term, atom.operands))
+        return 1 + 2 * len(atom.numbers) * is_fitted(atom) + sum(map(of_term, atom.operands))
 
     def of_term(term: Term) -> float:
         above, below = (any(sign * exponent > 0 for _, exponent in term) for sign in (1, -1))
