@@ -12,6 +12,7 @@ CURVES = {
     "a far step": (lambda x: 9 / (1 + np.exp(-0.2 * (x - 1995))), 1960, 2030, "9/(1 + exp(-0.2*(x - 1995)))"),
     "a logistic": (lambda x: 1 / (1 + np.exp(-3 * x)), -2, 2, "1/(1 + exp(-3*x))"),
     "Planck's": (lambda x: 2 / (x**5 * np.expm1(3 / x)), 0.2, 4, "2/(x^5*(exp(3/x) - 1))"),
+    "a growth curve": (lambda x: 32 * (1 - np.exp(-0.045 * x)) ** 1.8, 2, 120, "32*(1 - exp(-0.045*x))^1.8"),
     "saturation": (lambda x: 3 * x / (x + 2), 0.2, 9, "3*x/(x + 2)"),
     "two decays": (lambda x: 5 * np.exp(-2 * x) + np.exp(-0.25 * x), 0, 9, "5*exp(-2*x) + exp(-0.25*x)"),
     "a catenary, and not its series": (lambda x: 1 + 2 * np.cosh(0.5 * x), -5, 5, "1 + 2*cosh(0.5*x)"),

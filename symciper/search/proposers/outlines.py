@@ -16,6 +16,7 @@ from symciper.algebra import nests
 from symciper.algebra.links import IDENTITY, LINKS, Link
 from symciper.algebra.nests import Sum
 from symciper.algebra.shapes.fixed import LOG
+from symciper.algebra.shapes.shape import shape_of
 from symciper.algebra.terms import ONE, Term, compound, power, structure_of
 from symciper.arrays import Floats
 from symciper.fitting.screen import orthonormal, pair_gains
@@ -23,6 +24,9 @@ from symciper.search.beams import Proposal
 from symciper.search.proposers.setting import Setting, proposer
 from symciper.search.proposers.stock import Stock, Store
 from symciper.search.standings import Scored
+
+# Between the links' own powers. What they outline has a fitted exponent, which goes on from there.
+BETWEEN = [Link("", shape_of(f"u0**({n}/8)"), shape_of(f"u0**(8/{n})")) for n in (3, -3)]
 
 
 @proposer(lambda setting: setting.nests)
@@ -51,7 +55,7 @@ def _views(store: Store) -> Iterator[tuple[Link, Floats, Floats]]:
     sizes = target * np.sign(target @ np.abs(target))
     if np.square(sizes[sizes <= 0]).sum() < 0.01 * (sizes @ sizes):  # it keeps one sign, but for noise
         sizes, weights = np.where(sizes > 0, sizes / sizes.max(), 1), weights * (sizes > 0)
-        for link in (link for link in LINKS.values() if link != IDENTITY and link.high == math.inf):
+        for link in (link for link in (*LINKS.values(), *BETWEEN) if link != IDENTITY and link.high == math.inf):
             yield link, (total := link.forward.value(sizes)), weights * link.slope(total)
 
 
