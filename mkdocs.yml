@@ -20,6 +20,7 @@ nav:
       - large-tables.md
   - Finding:
       - options.md
+      - noise.md
       - units.md
       - files.md
       - command-line.md

@@ -45,15 +45,16 @@ __all__ = [
     "scores",
 ]
 
-# CiperRegressor needs scikit-learn, so it is loaded when asked for, and `import *` does not ask.
+# The estimators need scikit-learn, so they are loaded when asked for, and `import *` does not ask.
 if TYPE_CHECKING:
+    from symciper.estimator import CiperClassifier as CiperClassifier
     from symciper.estimator import CiperRegressor as CiperRegressor
 else:
 
     def __getattr__(name: str) -> object:
-        if name != "CiperRegressor":
+        if name not in ("CiperClassifier", "CiperRegressor"):
             raise AttributeError(f"module 'symciper' has no attribute {name!r}")
         extras.require("sklearn", "sklearn")
-        from symciper.estimator import CiperRegressor
+        from symciper import estimator
 
-        return CiperRegressor
+        return getattr(estimator, name)

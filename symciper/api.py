@@ -1,5 +1,6 @@
 """`discover`, `ciper` and `fit`."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,10 @@ from symciper.request.consistency import check_terms
 from symciper.request.demands import Request, read_rows
 from symciper.request.options import Options
 from symciper.request.parameters import Parameter, read_formula, read_parameters
-from symciper.search.agenda import Agenda
 from symciper.search.clock import Clock
-from symciper.search.conclusion import concluded
 from symciper.search.given import fit_given
-from symciper.search.neighbours import RULES
 from symciper.search.own_formula import fit_formula
+from symciper.search.revision import searched, tuned_for
 
 PUBLISHED = {"refinement": "paper", "score": "proper", "improvement": 1.0, "intercept": True, "center": False}
 FIT_OPTIONS = (
@@ -80,9 +79,11 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
         "nml", "adhoc", "proper", "aic", "bic", "ric", "cp", "mdl", or an object: see `symciper.scores`.
     precision : float, optional
         The RMSE that is good enough. Errors below it buy no terms.
-    noise : {"auto", "absolute", "relative"}, optional
-        Whether errors are the same size everywhere or in proportion to the target. The default is
-        "absolute" for polynomials and "auto" for laws.
+    noise : {"auto", "absolute", "relative", "robust", "serial", "binomial", "counts"}, optional
+        The kind of error: the same size everywhere, in proportion to the fitted value, with heavy tails, drifting
+        from row to row, that of a yes-or-no target, or that of counts. "auto" chooses between the first two, and is
+        the default for laws; polynomials take the first. Unless a kind is named, a few gross outliers may be set
+        aside, and a target of booleans or two labels is yes-or-no.
     guard : "auto", True or False
         Whether to pass over a high degree that leans on a few outlying rows. By default it does for
         polynomials, unless ``max_degree`` is given.
@@ -125,7 +126,7 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
         finally:
             clock.stop()  # or a complaint about the table would start on the line of progress
         request.check_units()
-        return result_of(concluded(Agenda(request, clock, RULES)))
+        return result_of(searched(request, clock))
 
 
 def ciper(X: Any, y: Any = None, **options: Any) -> Result:
@@ -180,13 +181,15 @@ def fit(X: Any, y: Any, formula: Any, *, parameters: Any = None, **options: Any)
     checked = Options.of({"intercept": True} | options, FIT_OPTIONS)
     request, constant = Request(read_rows(X, y, checked), checked), checked.constant
     terms = read_terms(formula, request.table.notation, pairs=bool(checked.laws))
-    if dimensions := request.dimensions():
+    if dimensions := request.dimensions(request.noises[0].link):
         check_terms(dimensions, terms, constant and "intercept" in options)
         constant = dimensions.allows(ONE) and constant
-    return Model(fit_given(request, terms, constant))
+    fitted = functools.partial(fit_given, terms=terms, constant=constant)
+    return Model(fitted(tuned_for(request, fitted)))
 
 
 def _fit_formula(X: Any, y: Any, formula: Any, parameters: dict[str, Parameter], options: Options) -> Model:
     groups = [parameter.by for parameter in parameters.values() if parameter.by is not None]
     request = Request(read_rows(X, y, options, groups=groups), options)
-    return Model(fit_formula(request, read_formula(formula, parameters, request.table.notation)))
+    fitted = functools.partial(fit_formula, formula=read_formula(formula, parameters, request.table.notation))
+    return Model(fitted(tuned_for(request, fitted)))

@@ -3,6 +3,7 @@
 # Equations
 POLYNOMIAL_SIZE = 60  # terms, unless max_size says otherwise: nobody reads more
 LAW_SIZE = 8  # terms: a longer one is a series
+LAW_POLYNOMIAL_SIZE = 12  # the same for the polynomials that compete with laws, whose terms are simpler
 SHORT_SERIES = 5  # numbers: with no more, an equation that fits to round-off is no series
 HIGHEST_DEGREE = 100  # unless max_degree says otherwise: only there to end a search
 HIGHEST_POWER = 12  # of a variable in a law, which is what a Lennard-Jones potential has
@@ -36,6 +37,10 @@ HOPELESS = 100.0  # bits behind a finished leader, at which a link is given up
 NEAR_NOISE = 5.0  # bits within which another noise is worth a search, as its terms were chosen under the first
 CAPS = (6, 4, 3, 2, 1)  # lower degrees that the guard tries: 5 seldom differs from 4 or 6
 QUICK_ROWS = 200_000  # a pass over this many is too short to matter to a time limit
+
+# Revising what a search takes as given
+REVISIONS = 5  # searches more, for outliers or the numbers of a noise: two or three are the rule
+PILOTS = 3  # equations from each end of the front, whose errors have a say in that
 
 # The solver
 STEPS = 14  # for a candidate: one that needs more set out from the wrong place

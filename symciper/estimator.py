@@ -1,14 +1,16 @@
-"""The scikit-learn estimator. Importing this module imports scikit-learn."""
+"""The scikit-learn estimators. Importing this module imports scikit-learn."""
 
 import dataclasses
 from typing import Any, Self
 
+import numpy as np
 import sympy
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from symciper.api import discover
-from symciper.arrays import Floats
+from symciper.arrays import Array, Floats
 from symciper.data.frame import as_frame, is_dask
 from symciper.errors import InputError
 from symciper.request.options import Options
@@ -19,16 +21,19 @@ _PARAMETERS = {
     for option in dataclasses.fields(Options)
     if option.name not in ("sample_weight", "sigma")
 }
-_Parameters: Any = dataclasses.make_dataclass(
-    "CiperRegressor",
-    [(name, option.type, option.default) for name, option in _PARAMETERS.items()],
-    kw_only=True,
-    eq=False,
-    repr=False,
-)
+_FOR_CLASSES = {name: option for name, option in _PARAMETERS.items() if name not in ("noise", "precision")}
 
 
-class CiperRegressor(_Parameters, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+def _with_parameters(name: str, options: dict[str, dataclasses.Field[Any]]) -> Any:
+    fields = [(parameter, option.type, option.default) for parameter, option in options.items()]
+    return dataclasses.make_dataclass(name, fields, kw_only=True, eq=False, repr=False)
+
+
+_RegressorParameters = _with_parameters("CiperRegressor", _PARAMETERS)
+_ClassifierParameters = _with_parameters("CiperClassifier", _FOR_CLASSES)
+
+
+class CiperRegressor(_RegressorParameters, RegressorMixin, BaseEstimator):  # type: ignore[misc, valid-type]
     """`discover` as a scikit-learn regressor.
 
     Its parameters are the options of `discover`, with the same defaults. ``score`` is called ``criterion``
@@ -68,7 +73,7 @@ class CiperRegressor(_Parameters, RegressorMixin, BaseEstimator):  # type: ignor
         """
         _refuse_dask(y, sample_weight, sigma)
         # A fit that fails must leave this estimator as it was.
-        X = clone(self)._checked(X, y=y, reset=True)  # noqa: SLF001
+        X = _checked(clone(self), X, y=y, reset=True)
         target = y if getattr(y, "ndim", None) == 1 else column_or_1d(y, warn=True)  # a Series keeps its name
         options = {option.name: getattr(self, name) for name, option in _PARAMETERS.items()}
         self.result_ = discover(X, target, **options | {"sample_weight": sample_weight, "sigma": sigma})
@@ -83,21 +88,85 @@ class CiperRegressor(_Parameters, RegressorMixin, BaseEstimator):  # type: ignor
     def predict(self, X: Any) -> Floats:
         """Compute the equation for rows with the columns that `fit` saw, in the same order."""
         check_is_fitted(self)
-        return self.model_.predict(as_frame(self._checked(X, reset=False), self._names))
+        return self.model_.predict(as_frame(_checked(self, X, reset=False), self._names))
 
-    def _checked(self, X: Any, **checks: Any) -> Any:
-        """Check the columns by scikit-learn's rules. A DataFrame is not converted, so its categories last."""
-        if not hasattr(X, "columns"):
-            dtype = "numeric" if self.categorical is None else None
-            X = check_array(X, dtype=dtype, ensure_all_finite=self.missing != "drop", estimator=self)
-        _refuse_dask(X)
-        validate_data(self, X, skip_check_array=True, **checks)
-        return X
+
+class CiperClassifier(_ClassifierParameters, ClassifierMixin, BaseEstimator):  # type: ignore[misc, valid-type]
+    """`discover` as a scikit-learn classifier: an equation for the log odds.
+
+    With more than two classes each has an equation against the rest, and their probabilities are scaled to add up
+    to 1. The parameters are those of `CiperRegressor`, without ``noise`` and ``precision``.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in order.
+    results_ : tuple of Result
+        All that each search found. For two classes there is one, for the second.
+    models_ : tuple of Model
+        Their best models.
+    n_features_in_, feature_names_in_
+        As for `CiperRegressor`.
+
+    Examples
+    --------
+    >>> classifier = CiperClassifier().fit([[x] for x in range(20)], ["low"] * 10 + ["high"] * 10)
+    >>> classifier.predict([[3], [16]]).tolist()
+    ['low', 'high']
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Search for the equations. ``X`` and ``sample_weight`` are as for `CiperRegressor`, and ``y`` holds labels."""
+        _refuse_dask(y, sample_weight)
+        X = _checked(clone(self), X, y=y, reset=True)
+        labels = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        check_classification_targets(labels)
+        frame, weights = as_frame(X, self.names), np.ones(len(labels)) if sample_weight is None else sample_weight
+        counted = frame.joined("y", labels, "y").joined("weights", weights, "sample_weight").columns[-1] != 0
+        if len(classes := np.unique(labels[counted])) < 2:
+            found = "one class" if len(classes) else "no class: sample_weight is zero in every row"
+            raise InputError(f"y has {found}. Add rows of another class.")
+        options = {option.name: getattr(self, name) for name, option in _FOR_CLASSES.items()}
+        options |= {"sample_weight": sample_weight, "noise": "binomial", "names": None}
+        name = y.name if isinstance(getattr(y, "name", None), str) else "y"
+        targets = {f"{name}[{label}]": labels == label for label in classes[len(classes) == 2 :]}
+        self.results_ = tuple(
+            discover(frame.joined(target, chosen.astype(float), "y"), target, **options)
+            for target, chosen in targets.items()
+        )
+        validate_data(self, X, skip_check_array=True)
+        self.classes_, self.models_, self._names = classes, tuple(found.best for found in self.results_), frame.names
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the probability of each of `classes_`, in a column for each."""
+        check_is_fitted(self)
+        frame = as_frame(_checked(self, X, reset=False), self._names)
+        chances = [model.predict(frame) for model in self.models_]
+        table = np.column_stack(chances if len(chances) > 1 else [1 - chances[0], chances[0]]) + 1e-300
+        return np.asarray(table / table.sum(axis=1, keepdims=True))
+
+    def predict(self, X: Any) -> Array:
+        """Return the likeliest class of each row."""
+        if np.isnan(chances := self.predict_proba(X)).any():
+            row = np.isnan(chances).any(axis=1).argmax()
+            raise InputError(f"The equation is undefined in row {row}, so that row has no class. Leave it out.")
+        return np.asarray(self.classes_[chances.argmax(axis=1)])
+
+
+def _checked(estimator: Any, X: Any, **checks: Any) -> Any:
+    """Check the columns by scikit-learn's rules. A DataFrame is not converted, so its categories last."""
+    if not hasattr(X, "columns"):
+        dtype = "numeric" if estimator.categorical is None else None
+        X = check_array(X, dtype=dtype, ensure_all_finite=estimator.missing != "drop", estimator=estimator)
+    _refuse_dask(X)
+    validate_data(estimator, X, skip_check_array=True, **checks)
+    return X
 
 
 def _refuse_dask(*given: Any) -> None:
     if any(map(is_dask, given)):
         raise InputError(
-            "CiperRegressor needs its rows in memory, but was given a Dask collection. Call its compute(), or use "
+            "An estimator needs its rows in memory, but was given a Dask collection. Call its compute(), or use "
             "symciper.discover and its model's predict, which read a Dask table in partitions."
         )

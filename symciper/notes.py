@@ -8,6 +8,7 @@ class Topic(enum.StrEnum):
     """What a note is about. A note in a saved file of format 1 has the topic `OTHER`."""
 
     TABLE = enum.auto()
+    REPEATS = enum.auto()
     TERMS = enum.auto()
     NUMBERS = enum.auto()
     BOUNDS = enum.auto()

@@ -35,7 +35,8 @@ def fit(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes | None
 
     An equation in one numeric column is a curve through the rows, with its 95% band: that of a new
     measurement, or with error bars that of the curve itself. With a category too, each of up to six levels has its
-    own curve. Any other is shown as measured against predicted.
+    own curve. Any other is shown as measured against predicted. A result's outliers are marked. The rows of a
+    yes-or-no target are shown as shares in bins, with bars of two standard errors.
 
     Parameters
     ----------
@@ -57,8 +58,8 @@ def fit(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes | None
 def residuals(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes | None = None, **options: Any) -> Axes:
     """Plot the errors against the prediction, or against the equation's only column.
 
-    They are in error bars if the rows have them, and in per cent if the noise is relative. The parameters
-    are those of `fit`.
+    They are in error bars if the rows have them, in per cent if the noise is relative, and in standard deviations
+    for counts. The parameters are those of `fit`.
     """
     scene, ax = _scene(source, X, y, options), _axes(ax)
     plots.residuals(ax, scene)

@@ -4,7 +4,7 @@ import signal
 import numpy as np
 import pytest
 
-OPTIONAL = "dask distributed formulas matplotlib openpyxl pandas pint polars pyarrow sklearn xlrd"
+OPTIONAL = "dask distributed formulas matplotlib openpyxl pandas pint polars pyarrow sklearn statsmodels xlrd"
 ABSENT = {name for name in OPTIONAL.split() if importlib.util.find_spec(name) is None}
 
 

@@ -147,11 +147,11 @@ def test_scores_are_standardised_by_all_rows(table, options):
     assert again.bits == pytest.approx(model.bits, abs=1)  # it reads fewer columns, and so has another sample
 
 
-def test_one_zero_in_the_target_rules_relative_errors_out(table):
+def test_a_zero_outside_the_sample_suits_relative_errors(table):
     rows = table.assign(y=(table.y - 9).mask(table.index == ROWS - 1, 0))
     assert prepare(rows, "y").sample.target.all()
-    with pytest.raises(InputError, match="is 0 in some rows"):
-        symciper.discover(cut(rows, 5000), "y", noise="relative")
+    summary = symciper.fit(cut(rows, 5000), "y", "a*b + site", noise="relative").summary()
+    assert summary.observations == ROWS and summary.noise_numbers["least"] > 0
 
 
 def test_arrays_of_unknown_length_and_a_target_in_memory(table):

@@ -119,7 +119,7 @@ def test_dask_input_is_sent_to_discover():
     regressor, array = CiperRegressor(max_size=2).fit(X, y), da.from_array(X[["a", "b"]].to_numpy())
     lazy, lazy_y = dd.from_pandas(X, 2), dd.from_pandas(y, 2)
     for given in ((lazy, lazy_y), (lazy, y), (array, da.from_array(y.to_numpy())), (X, y, lazy_y), (lazy,)):
-        with pytest.raises(symciper.InputError, match="CiperRegressor .* Dask .*symciper.discover"):
+        with pytest.raises(symciper.InputError, match="estimator .* Dask .*symciper.discover"):
             (regressor.fit if given[1:] else regressor.predict)(*given)
     assert regressor.fit(array, y).model_.rows == 40
 
@@ -127,3 +127,15 @@ def test_dask_input_is_sent_to_discover():
 def test_a_lazy_frame_has_to_be_collected():
     with pytest.raises(symciper.InputError, match="collect"):
         CiperRegressor().fit(pytest.importorskip("polars").LazyFrame({"a": [1, 2, 3]}), [2, 4, 6])
+
+
+def test_the_classifier_keeps_the_contract_of_scikit_learn():
+    check_estimator(symciper.CiperClassifier(max_degree=1, beam_width=2), on_skip=None)
+
+
+def test_the_classifier_tells_several_classes_apart():
+    X = np.random.default_rng(0).uniform(-2, 2, (400, 2))
+    labels = np.where(np.square(X).sum(axis=1) < 1, "core", np.where(X[:, 0] > 0, "east", "west"))
+    classifier = symciper.CiperClassifier().fit(X[:300], labels[:300])
+    assert classifier.predict_proba(X).sum(axis=1) == pytest.approx(1)
+    assert classifier.score(X[300:], labels[300:]) > 0.9

@@ -68,14 +68,15 @@ def test_many_blocks_give_the_fit_of_all_rows():
     assert model.rows == np.count_nonzero(counts)
 
 
-def test_relative_noise_weighs_by_the_target(planted):
+def test_relative_noise_weighs_by_the_fitted_value(planted):
     table = planted | {"y": planted["y"] + 20}
-    relative, bars = (symciper.fit(table, "y", "a + b", **o) for o in ({"noise": "relative"}, {"sigma": table["y"]}))
-    np.testing.assert_allclose(relative.coefficients, bars.coefficients, rtol=1e-12)
+    relative = symciper.fit(table, "y", "a + b", noise="relative")
+    bars = symciper.fit(table, "y", "a + b", sigma=relative.predict(table))
+    np.testing.assert_allclose(relative.coefficients, bars.coefficients, rtol=1e-5)
 
 
-def test_relative_noise_names_a_target_of_zero(planted):
-    planted["y"][3] = 0
+def test_relative_noise_names_a_target_that_is_all_zero(planted):
+    planted["y"][:] = 0
     with pytest.raises(InputError, match="relative"):
         symciper.fit(planted, "y", "a", noise="relative")
 

@@ -15,7 +15,8 @@ Y = (1 + 2 * X**2) * (1 + 0.02 * np.random.default_rng(0).normal(size=9))
 @pytest.mark.parametrize("noise", ["absolute", "relative", "error bars"])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_intervals_agree_with_the_textbook_formula(noise, intercept):
-    bars = {"absolute": np.ones(9), "relative": Y, "error bars": 0.3 * X}[noise]
+    fitted = symciper.fit(X, Y, "x0^2", noise="relative", intercept=intercept).predict(X)
+    bars = {"absolute": np.ones(9), "relative": fitted, "error bars": 0.3 * X}[noise]
     design, new = (np.column_stack([x**0, x**2][not intercept :]) for x in (X, NEW))
     design /= bars[:, None]
     values, (rss,), *_ = np.linalg.lstsq(design, Y / bars)
@@ -30,7 +31,7 @@ def test_intervals_agree_with_the_textbook_formula(noise, intercept):
         model, sigma = symciper.fit(X, Y, "x0^2", noise=noise, intercept=intercept), None
         size = new @ values if noise == "relative" else 1
         half = stats.t.ppf(0.95, freedom) * np.sqrt(rss / freedom * (leverage + size**2))
-    np.testing.assert_allclose(model.predict_interval(NEW, 0.9, sigma=sigma), new @ values + [-half, half])
+    np.testing.assert_allclose(model.predict_interval(NEW, 0.9, sigma=sigma), new @ values + [-half, half], rtol=1e-6)
 
 
 @pytest.mark.parametrize("noise", ["absolute", "relative", "error bars"])

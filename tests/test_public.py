@@ -100,6 +100,10 @@ def estimator():
     inherited += ["set_fit_request", "set_score_request"]  # scikit-learn adds these
     yield f"CiperRegressor({', '.join(sorted(regressor.get_params()))})"
     yield from attributes("CiperRegressor", regressor.fit([[1], [2], [3], [4]], [1, 4, 9, 16]), inherited)
+    classifier = symciper.CiperClassifier()
+    yield f"CiperClassifier({', '.join(sorted(classifier.get_params()))})"
+    inherited = [*inherited, *(name for base in type(classifier).__bases__ for name in dir(base))]
+    yield from attributes("CiperClassifier", classifier.fit([[1], [2], [3], [4]], [0, 1, 0, 1]), inherited)
 
 
 PARTS = (names, members, options, flags, estimator)
@@ -113,7 +117,7 @@ def test_the_surface_is_as_pinned(part):
 
 def test_the_reference_has_every_public_name():
     listed = re.findall(r"^::: symciper\.(\w+)$", REFERENCE.read_text(encoding="utf-8"), re.MULTILINE)
-    assert sorted(listed) == sorted([*symciper.__all__, "CiperRegressor"])
+    assert sorted(listed) == sorted([*symciper.__all__, "CiperClassifier", "CiperRegressor"])
 
 
 if __name__ == "__main__":

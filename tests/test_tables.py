@@ -85,7 +85,7 @@ def test_a_row_is_named_by_its_label(planted):
         ({"a": [1, 2], "Speed": [1, 2]}, "speed", "Did you mean 'Speed'"),
         (pd.DataFrame(np.eye(3), columns=list("aay")), "y", "More than one column is named 'a'"),
         ({"a": [{}, {}]}, [1, 2], "'a' holds cells that are not numbers"),
-        ({"a": [1, 2]}, ["low", "high"], "'y' should hold numbers"),
+        ({"a": [1, 2, 3]}, ["low", "high", "top"], "'y' should hold numbers or two labels"),
         ({"a": [1, 2]}, [1e-200, 2e-200], "'y' has no value above"),
         ({"a": [1, 2]}, pd.date_range("2020", periods=2), "'y' holds dates"),
         ({"a": [1, 2]}, pd.Series(pd.date_range("2020", periods=2, tz="UTC")), "'y' holds dates"),

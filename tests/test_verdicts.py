@@ -40,7 +40,7 @@ def test_a_series_that_reaches_round_off_is_an_approximation():
 
 def test_drift_from_row_to_row_is_seen():
     found = symciper.discover({"x": X}, 2 * X + np.sin(np.arange(200) / 20) / 5 + noise(0.05))
-    assert found.verdict == "approximation" and "serial correlation" in found.notes[-1]
+    assert found.verdict == "approximation" and 'noise="serial"' in found.notes[-1]
 
 
 def test_rows_sorted_by_the_target_show_no_drift():

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from symciper.algebra.shapes.shape import Shape, shape_of
 from symciper.arrays import Floats
 
@@ -37,6 +39,12 @@ class Link(NamedTuple):
         return self.inverse.by_operands(total)[0]
 
 
+class _Logit(Link):
+    def slope(self, total: Floats) -> Floats:
+        """The slope is even, and overflows on one side."""
+        return super().slope(np.abs(total))
+
+
 IDENTITY = Link("y", shape_of("u0"), shape_of("u0"))
 
 LINKS = {
@@ -51,3 +59,5 @@ LINKS = {
         Link("cos(y)", shape_of("cos(u0)"), shape_of("acos(u0)"), low=0, high=math.pi),
     )
 }
+
+LOGIT = _Logit("logit(y)", shape_of("log(u0/(1 - u0))"), shape_of("1/(1 + exp(-u0))"), 0, 1)  # no law has it

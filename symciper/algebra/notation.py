@@ -45,11 +45,14 @@ class Notation:
         The name of the column that is explained.
     named
         Whether the columns' names are the user's.
+    classes
+        The labels that a yes-or-no target's 0 and 1 stand for.
     """
 
     columns: tuple[Column, ...]
     target: str = "y"
     named: bool = True
+    classes: tuple[Level, ...] | None = None
 
     @functools.cached_property
     def symbols(self) -> tuple[sympy.Symbol, ...]:
@@ -112,7 +115,7 @@ class Notation:
         return functools.lru_cache(maxsize=4096)(lambda atom: self.symbol(atom).name)
 
     def __getstate__(self) -> dict[str, object]:
-        return {"columns": self.columns, "target": self.target, "named": self.named}
+        return {"columns": self.columns, "target": self.target, "named": self.named, "classes": self.classes}
 
     def monomial(self, term: Term) -> sympy.Expr:
         """Return a term as the lattice has it."""

@@ -10,6 +10,7 @@ from symciper.model.result import Result
 
 def model_record(model: Model) -> dict[str, Any]:
     record = {"target": model.target, "rows": model.rows, **_equation(model), "notes": model.notes}
+    record |= {"noise": finding_of(model).evidence.noise.name, "outliers": model.outliers.tolist()}
     if (evidence := finding_of(model).evidence).parameters:
         record["parameters"] = {name: estimate._asdict() for name, estimate in model.parameters.items()}
         record["converged"] = evidence.converged

@@ -12,6 +12,9 @@ from symciper.arrays import Array, Floats
 T = TypeVar("T")
 
 BLOCK_ROWS = 8192  # a few dozen columns of this length stay in the processor's cache
+RUN_ROWS = np.uint64(8)  # longer runs would leave the first rows of a sample in a few parts of the table
+
+_ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Block:
     windows
         A matrix that takes a column of samples to the rows that are fitted, which are then the
         target's. A block that has one cannot be split.
+    places
+        Where each row stands in the table, if its order matters. Partitions are far apart.
     """
 
     inputs: Floats
@@ -36,18 +41,20 @@ class Block:
     counts: Floats | None = None
     sigma: Floats | None = None
     windows: Any = None
+    places: Array | None = None
 
     def __len__(self) -> int:
         return len(self.target)
 
     def __getitem__(self, rows: Array | slice) -> "Block":
-        counts, sigma = (None if values is None else values[rows] for values in (self.counts, self.sigma))
+        counts, sigma, places = (None if v is None else v[rows] for v in (self.counts, self.sigma, self.places))
         inputs = self.inputs[:, rows]
         return Block(
             inputs if isinstance(rows, slice) else np.ascontiguousarray(inputs),
             self.target[rows],
             counts,
             sigma,
+            places=places,
         )
 
     @property
@@ -61,9 +68,26 @@ class Block:
             yield from (self[start : start + rows] for start in range(0, len(self), rows))
 
     def joined(self, other: "Block") -> "Block":
-        sigma = None if self.sigma is None or other.sigma is None else np.concatenate([self.sigma, other.sigma])
+        pairs = (self.sigma, other.sigma), (self.places, other.places)
+        sigma, places = (None if left is None or right is None else np.append(left, right) for left, right in pairs)
         inputs, target = np.hstack([self.inputs, other.inputs]), np.concatenate([self.target, other.target])
-        return Block(inputs, target, np.concatenate([self.weights, other.weights]), sigma)
+        return Block(inputs, target, np.concatenate([self.weights, other.weights]), sigma, places=places)
+
+    def hashes(self) -> Array:
+        """Return a hash of each row's values or, if their order matters, one that keeps short runs of rows together."""
+        if self.places is not None:
+            runs, within = np.divmod(self.places.astype(np.uint64), RUN_ROWS)
+            return np.asarray(_mixed([runs]) // RUN_ROWS * RUN_ROWS + within)
+        return _mixed([*self.inputs, self.target, *([] if self.sigma is None else [self.sigma])])
+
+
+def _mixed(columns: list[Array]) -> Array:
+    hashes = np.full(len(columns[0]), _ODD)
+    for column in (*columns, np.zeros(1)):
+        hashes ^= column.view(np.uint64)
+        hashes *= _ODD
+        hashes ^= hashes >> _HALF
+    return hashes
 
 
 class Source(Protocol):

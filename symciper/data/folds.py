@@ -76,6 +76,7 @@ def deal(
     categorical = [column.name for column in notation.columns if column.levels is not None]
     positions = doubtful(frame, roles, categorical)
     layout = lay_out(frame, roles, dict(zip(positions, survey(frame, positions), strict=True)), categorical, drop=True)
+    layout = replace(layout, notation=replace(layout.notation, classes=notation.classes))
     kept, notes = _usable(frame, layout), []
     if labels is not None and (lost := [row for row in np.flatnonzero(kept).tolist() if labels[row] is None]):
         where = frame.row(lost[0]) + f" and {len(lost) - 1:,} more" * (len(lost) > 1)
@@ -108,10 +109,10 @@ def _in_turn(keys: list[bytes], count: int, what: str) -> list[int]:
 
 def _usable(frame: Frame, layout: Layout) -> Array:
     """Flag the rows that have every cell, and count for something."""
-    usable = np.ones(len(frame), bool)
+    usable = ~np.isnan(layout.target(frame))
     for index, position in layout.positions.items():
         usable &= ~np.isnan(cells.encode(frame, position, layout.notation.columns[index]))
-    for place in layout.roles:
+    for place in layout.roles[1:]:
         if place is not None:
             values = cells.encode(frame, place, Column(frame.names[place]))
             usable &= values > 0 if place == layout.roles.counts else ~np.isnan(values)

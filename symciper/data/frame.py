@@ -32,6 +32,8 @@ class Frame:
         Where the rows come from, for messages, such as ``" of part-3.parquet"``.
     notes
         What the reader of their file skipped.
+    start
+        The place of the first row, if there are other partitions.
     """
 
     names: tuple[str, ...]
@@ -41,6 +43,7 @@ class Frame:
     index: Any = None
     origin: str = ""
     notes: tuple[str, ...] = ()
+    start: int = 0
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0

@@ -76,14 +76,25 @@ class Survey:
 
 
 class Dropped(NamedTuple):
-    """The rows that were left out for a missing cell: how many, the columns at fault, and the first few."""
+    """The rows that were left out, of the ``read`` that there were.
+
+    For a missing cell: how many, the columns at fault, and the first few. As ``outliers``: each position and name.
+    """
 
     rows: int = 0
     columns: frozenset[str] = frozenset()
     examples: tuple[str, ...] = ()
+    read: int = 0
+    outliers: tuple[tuple[int, str], ...] = ()
 
     def merged(self, other: "Dropped") -> "Dropped":
-        return Dropped(self.rows + other.rows, self.columns | other.columns, (self.examples + other.examples)[:3])
+        return Dropped(
+            self.rows + other.rows,
+            self.columns | other.columns,
+            (self.examples + other.examples)[:3],
+            self.read + other.read,
+            (*self.outliers, *((self.read + position, name) for position, name in other.outliers)),
+        )
 
 
 @dataclass(frozen=True)
@@ -98,6 +109,10 @@ class Layout:
         Why the others are not, where the user should be told.
     drop
         Whether a row with a missing cell is dropped, and not refused.
+    ordered
+        Whether blocks say where their rows stand.
+    outliers
+        The hashes of the rows to set aside.
     """
 
     notation: Notation
@@ -105,6 +120,8 @@ class Layout:
     positions: dict[int, int]
     unread: dict[int, str] = field(default_factory=dict)
     drop: bool = False
+    ordered: bool = False
+    outliers: tuple[int, ...] = ()
 
     def encode(self, frame: Frame) -> tuple[Block, Dropped]:
         way_out = None if self.drop else 'Fill it in, or pass missing="drop" to leave such rows out.'
@@ -113,7 +130,7 @@ class Layout:
         for index in self.positions:
             name, inputs[index] = self.notation.columns[index].name, self._input(frame, index)
             gaps[name] = cells.check_finite(frame, name, inputs[index], way_out)
-        target, sigma = _read(frame, self.roles.target), None
+        target, sigma = self.target(frame), None
         if self.roles.sigma is not None:
             sigma = _read(frame, self.roles.sigma)
             _refuse(frame, sigma <= 0, sigma, "sigma must be above 0")
@@ -124,32 +141,50 @@ class Layout:
                 gaps[frame.names[place]] = cells.check_finite(frame, frame.names[place], values, way_out)
         missing = {name: gap for name, gap in gaps.items() if gap is not None}
         lost = np.any([np.zeros(len(frame), bool), *missing.values()], axis=0)
-        dropped = Dropped(int(lost.sum()), frozenset(missing), tuple(map(frame.row, np.flatnonzero(lost)[:3].tolist())))
+        examples = tuple(map(frame.row, np.flatnonzero(lost)[:3].tolist()))
         idle = lost if counts is None else lost | (counts == 0)
         for index, position in self.positions.items():
             if (column := self.notation.columns[index]).levels is not None:  # a row that is left out may have any level
                 cells.check_seen(frame, position, column, (inputs[index] == cells.UNSEEN) & ~idle)
-        block = Block(inputs, target, counts, sigma)
-        return block[~idle] if idle.any() else block, dropped
+        block = Block(inputs, target, counts, sigma, places=self._places(frame))
+        wild = self._wild(block) & ~idle
+        outliers = tuple((row, frame.row(row)) for row in np.flatnonzero(wild).tolist())
+        dropped = Dropped(int(lost.sum()), frozenset(missing), examples, len(frame), outliers)
+        return block[~(idle | wild)] if outliers or idle.any() else block, dropped
 
     def blocks(self, frame: Frame) -> Iterator[Block]:
         """Yield the rows that `encode` has passed before, without checking them or copying all of them at once."""
         inputs = {index: self._input(frame, index) for index in self.positions}
-        target = _read(frame, self.roles.target)
+        target = self.target(frame)
         others = [None if place is None else _read(frame, place) for place in self.roles[1:]]
+        others += [None, self._places(frame)]
         for start in range(0, len(frame), BLOCK_ROWS):
             rows = slice(start, start + BLOCK_ROWS)
             stacked = np.empty((len(self.notation.columns), len(target[rows])))
             for index, row in enumerate(stacked):
                 row[:] = inputs[index][rows] if index in inputs else 0
             block = Block(stacked, target[rows], *(None if values is None else values[rows] for values in others))
-            if self.drop or block.counts is not None:
-                used = block.weights > 0
+            if self.drop or self.outliers or block.counts is not None:
+                used = (block.weights > 0) & ~self._wild(block)
                 if self.drop:  # checked cells are too small to overflow, so only a missing one makes a sum NaN
                     used &= ~np.isnan(stacked.sum(axis=0) + block.target + (0 if block.sigma is None else block.sigma))
                 block = block if used.all() else block[used]
             if len(block):
                 yield block
+
+    def target(self, frame: Frame) -> Floats:
+        """Read the target. Its classes, if it has any, may also come as 0 and 1."""
+        position = self.roles.target
+        classes = None if frame.columns[position].dtype.kind in "biuf" else self.notation.classes
+        return np.ascontiguousarray(cells.encode(frame, position, Column(frame.names[position], classes)))
+
+    def _places(self, frame: Frame) -> Array | None:
+        return frame.start + np.arange(len(frame)) if self.ordered else None
+
+    def _wild(self, block: Block) -> Array:
+        if not self.outliers:
+            return np.zeros(len(block), bool)
+        return np.isin(block.hashes(), np.array(self.outliers, np.uint64))
 
     def _input(self, frame: Frame, index: int) -> Floats:
         return cells.encode(frame, self.positions[index], self.notation.columns[index], lenient=True)
@@ -186,6 +221,17 @@ def lay_out(frame: Frame, roles: Roles, surveys: dict[int, Survey], categorical:
         columns.append(Column(name, levels))
     positions = {index: position for index, position in enumerate(roles.inputs(frame)) if index not in unread}
     return Layout(Notation(tuple(columns), frame.names[roles.target]), roles, positions, unread, drop)
+
+
+def classes_in(name: str, found: Survey) -> tuple[Level, ...] | None:
+    """Return a target's two labels, in the order of the alphabet, or None if it is meant to hold numbers."""
+    labels = sorted(found.levels, key=lambda level: (str(level).casefold(), str(level)))
+    if found.numbers or found.dates or (len(labels) < 2 and not any(isinstance(label, str) for label in labels)):
+        return None
+    if len(labels) != 2:
+        advice = "Add rows that have another" if len(labels) < 2 else "Merge them into two, or use CiperClassifier"
+        raise InputError(f"Column {name!r} should hold numbers or two labels, but has {listing(labels, 6)}. {advice}.")
+    return tuple(labels)
 
 
 def _ordered(levels: frozenset[Level]) -> tuple[Level, ...]:

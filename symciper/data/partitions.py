@@ -77,8 +77,9 @@ class Partitions:
         return merged(list(map(later(work), self.frames)), merge, self.check)
 
     def read(self, layout: Layout) -> tuple[Source, Profile]:
-        profile = self.reduce(functools.partial(profile_frame, layout=layout), Profile.merged)
-        return Stream(self.frames, replace(layout, drop=bool(profile.dropped.rows)), profile.rows), profile
+        frames = list(map(later(_placed), self.frames, range(len(self.frames)))) if layout.ordered else self.frames
+        profile = replace(self, frames=frames).reduce(functools.partial(profile_frame, layout=layout), Profile.merged)
+        return Stream(frames, replace(layout, drop=bool(profile.dropped.rows)), profile.rows), profile
 
     def _aligned(self, values: Any, role: str) -> Any:
         """Return a column as a Dask collection: cut like the table, where the lengths of both are known."""
@@ -176,6 +177,10 @@ def _pieces(collection: Any) -> list[Any]:
 
 def _located(frame: Frame, number: int) -> Frame:
     return replace(frame, origin=f" of partition {number}")
+
+
+def _placed(frame: Frame, number: int) -> Frame:
+    return replace(frame, start=number << 32)  # how many rows come before it is not known
 
 
 def _frame(own: tuple[str, ...], names: Sequence[str] | None, piece: Any, number: int) -> Frame:

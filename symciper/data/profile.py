@@ -1,10 +1,11 @@
 """What one pass tells about a table: its size, its ranges and a sample.
 
 The sample is the rows with the smallest hashes of their values, in that order, with equal rows merged
-into a count. It is therefore the same however the rows are ordered, partitioned or repeated.
+into a count. It is therefore the same however the rows are ordered, partitioned or repeated. Only
+where their order matters do the hashes come from their places.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,6 @@ from symciper.data.frame import Frame
 from symciper.data.layout import Dropped, Layout
 
 SAMPLE_ROWS, FIRST_ROWS = 5000, 2000
-
-_ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
 class Moments(NamedTuple):
@@ -55,8 +54,6 @@ class Profile:
         The indices of the levels that occur in each category.
     sample, hashes
         Up to `SAMPLE_ROWS` + 1 distinct rows, and their hashes.
-    zero_target
-        Whether the target is 0 in any row.
     first
         Up to `FIRST_ROWS` rows, in the table's own order.
     """
@@ -69,7 +66,6 @@ class Profile:
     sample: Block
     hashes: Array
     dropped: Dropped
-    zero_target: bool
     moments: Moments
     first: Block
 
@@ -87,7 +83,6 @@ class Profile:
             {index: levels | other.levels[index] for index, levels in self.levels.items()},
             *_smallest(self.sample.joined(other.sample), np.concatenate([self.hashes, other.hashes])),
             self.dropped.merged(other.dropped),
-            self.zero_target or other.zero_target,
             self.moments.merged(other.moments),
             self.first.joined(other.first)[:FIRST_ROWS],
         )
@@ -106,21 +101,11 @@ def profile_block(block: Block, dropped: Dropped, layout: Layout) -> Profile:
         np.array([column.min(initial=np.inf) for column in columns]),
         np.array([column.max(initial=-np.inf) for column in columns]),
         {index: frozenset(np.flatnonzero(np.bincount(columns[index].astype(int))).tolist()) for index in categories},
-        *_smallest(block, np.concatenate([_hashes(part) for part in block.split(4 * BLOCK_ROWS)])),
+        *_smallest(block, np.concatenate([part.hashes() for part in block.split(4 * BLOCK_ROWS)])),
         dropped,
-        not block.target.all(),
         Moments.of(block),
         block[np.arange(min(len(block), FIRST_ROWS))],
     )
-
-
-def _hashes(block: Block) -> Array:
-    hashes = np.full(len(block), _ODD)
-    for column in (*block.inputs, block.target, *([] if block.sigma is None else [block.sigma]), np.zeros(1)):
-        hashes ^= column.view(np.uint64)
-        hashes *= _ODD
-        hashes ^= hashes >> _HALF
-    return hashes
 
 
 def _smallest(block: Block, hashes: Array) -> tuple[Block, Array]:
@@ -133,4 +118,4 @@ def _smallest(block: Block, hashes: Array) -> tuple[Block, Array]:
     counts = np.bincount(groups, None if block.counts is None else block.counts[rows])[: SAMPLE_ROWS + 1]
     kept = block[rows[first[: SAMPLE_ROWS + 1]]]
     plain = (counts == 1).all()
-    return Block(kept.inputs, kept.target, None if plain else counts.astype(float), kept.sigma), distinct[: len(kept)]
+    return replace(kept, counts=None if plain else counts.astype(float)), distinct[: len(kept)]

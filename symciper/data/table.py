@@ -14,13 +14,15 @@ from symciper.arrays import Array, Floats
 from symciper.data.block import Block, Memory, Source, carry_on
 from symciper.data.cells import SMALLEST
 from symciper.data.frame import Frame, as_frame, is_dask
-from symciper.data.layout import Dropped, Layout, Like, Roles, doubtful, is_key, lay_out, survey
+from symciper.data.layout import Dropped, Layout, Like, Roles, classes_in, doubtful, is_key, lay_out, survey
 from symciper.data.partitions import Partitions
 from symciper.data.profile import Profile, profile_block
 from symciper.errors import InputError, listing, suggestion
 from symciper.notes import Note, Topic
 
 T = TypeVar("T")
+
+NAMED_OUTLIERS = 10
 
 _ROLES = ("the target", "sample_weight", "sigma")
 
@@ -47,12 +49,14 @@ class Table:
         The relative precision of the numbers as they came.
     remarks
         What else the user should know about how the table was read.
-    zero_target
-        Whether the target is 0 in any row.
     scatter
         The target's sum of squares about its mean on all rows, weighted by counts and error bars, if it is known.
     first
         The first rows, in the table's own order.
+    origin
+        What it was read from, and how.
+    outliers, aside
+        The position and the name of each row that was set aside, and their values.
     """
 
     notation: Notation
@@ -67,18 +71,28 @@ class Table:
     unread: frozenset[int] = frozenset()
     rounding: float = float(np.finfo(float).eps)
     remarks: tuple[Note, ...] = ()
-    zero_target: bool = False
     scatter: float = np.nan
     first: Block | None = None
+    origin: "tuple[Parts, Layout] | None" = None
+    outliers: tuple[tuple[int, str], ...] = ()
+    aside: Block | None = None
 
     def notes(self, used: Collection[int] = ()) -> tuple[Note, ...]:
         """Return all that the user should know, if some columns were used though they had been set aside."""
-        return *self.remarks, *(note for index, note in self.idle.items() if index not in used)
+        idle = (note for index, note in self.idle.items() if index not in used)
+        return *self.remarks, *idle, *(Note(Topic.TABLE, text) for text in _outliers_note(self.outliers))
 
     def of(self, block: Block) -> "Table":
         """Return a table of some of the sample's rows, read in the same way."""
         weight = float(block.weights.sum())
         return replace(self, source=Memory(block), sample=block, complete=True, rows=len(block), weight=weight)
+
+    def without(self, rows: Block) -> "Table":
+        """Read the table again, and set aside the rows that are equal to some given ones."""
+        assert self.origin is not None
+        parts, layout = self.origin
+        source, profile = parts.read(replace(layout, outliers=tuple(rows.hashes().tolist())))
+        return replace(self, aside=rows, **_profiled(source, profile))
 
 
 class Parts(Protocol):
@@ -126,11 +140,14 @@ def prepare(
     groups: Collection[str] = (),
     missing: str = "raise",
     like: Like | None = None,
+    labels: bool = False,
+    ordered: bool = False,
     check: Callable[[], None] = carry_on,
 ) -> Table:
     """Check a table. The target, the weights and the error bars are each a column's name or its values.
 
     With ``like``, the inputs are read as those of an earlier table were. ``check`` is called while partitions are read.
+    ``labels`` says whether the target may be two labels, and ``ordered`` whether the rows' order matters.
     """
     given = y, sample_weight, sigma
     if is_dask(X):
@@ -142,7 +159,11 @@ def prepare(
         layout = Layout(like.notation, roles, like.positions(head, roles.inputs(head)), drop=missing == "drop")
     else:
         layout = _surveyed(parts, roles, {"categorical": categorical, "by": groups}, missing == "drop")
-    source, profile = parts.read(layout)
+        if labels and head.columns[roles.target].dtype.kind not in "iufcmM":
+            (found,) = parts.reduce(functools.partial(survey, positions=[roles.target]), _add_each)
+            classes = classes_in(layout.notation.target, found)
+            layout = replace(layout, notation=replace(layout.notation, classes=classes))
+    source, profile = parts.read(layout := replace(layout, ordered=ordered))
     _check_size(profile)
     _check_magnitudes(layout, profile)
     if not like and (present := _without_absent_levels(layout, profile)) != layout:
@@ -151,23 +172,28 @@ def prepare(
     reasons = {} if like else layout.unread | dict(_idle(layout, source, profile))
     inputs = [column.name for column in layout.notation.columns]
     idle = {i: Note(Topic.TABLE, f"Column {inputs[i]!r} was set aside: it {reasons[i]}.") for i in sorted(reasons)}
+    remarks = *head.notes, *_dropped_note(profile.dropped), *_classes_note(layout.notation)
+    repeats = (Note(Topic.REPEATS, text) for text in _repeats_note(profile, layout))
     return Table(
-        layout.notation if like else replace(layout.notation, named=head.named),
-        Memory(profile.sample) if profile.complete else source,
-        profile.sample,
-        profile.complete,
-        profile.rows,
-        profile.weight,
-        profile.low,
-        profile.high,
-        idle,
-        frozenset(layout.unread),
-        _rounding(head, layout, idle, profile),
-        tuple(Note(Topic.TABLE, text) for text in (*head.notes, *_dropped_note(profile.dropped))),
-        profile.zero_target,
-        profile.moments.scatter,
-        profile.first,
+        notation=layout.notation if like else replace(layout.notation, named=head.named),
+        idle=idle,
+        unread=frozenset(layout.unread),
+        rounding=_rounding(head, layout, idle, profile),
+        remarks=(*(Note(Topic.TABLE, text) for text in remarks), *repeats),
+        origin=(parts, layout),
+        **_profiled(source, profile),
     )
+
+
+def _profiled(source: Source, profile: Profile) -> dict[str, Any]:
+    """Return the fields of a table that depend on which rows are used."""
+    return {
+        name: getattr(profile, name) for name in ("sample", "complete", "rows", "weight", "low", "high", "first")
+    } | {
+        "source": Memory(profile.sample) if profile.complete else source,
+        "scatter": profile.moments.scatter,
+        "outliers": profile.dropped.outliers,
+    }
 
 
 def _surveyed(parts: Parts, roles: Roles, named: Mapping[str, Collection[str]], drop: bool) -> Layout:
@@ -280,3 +306,28 @@ def _dropped_note(dropped: Dropped) -> Iterator[str]:
         rows = f"{dropped.rows:,} rows were" if dropped.rows > 1 else "1 row was"
         examples = ", ".join(dropped.examples) + (" and others" if dropped.rows > len(dropped.examples) else "")
         yield f"{rows} dropped for a missing cell in {listing(sorted(dropped.columns))}: {examples}."
+
+
+def _classes_note(notation: Notation) -> Iterator[str]:
+    if notation.classes:
+        no, yes = notation.classes
+        yield f"The equation gives the probability that {notation.target!r} is {yes!r}, and not {no!r}."
+
+
+def _outliers_note(outliers: Sequence[tuple[int, str]]) -> Iterator[str]:
+    if count := len(outliers):
+        names = ", ".join(name for _, name in outliers[:NAMED_OUTLIERS])
+        names += f" and {count - NAMED_OUTLIERS:,} more" * (count > NAMED_OUTLIERS)
+        head = f"{count:,} rows were set aside as outliers" if count > 1 else "1 row was set aside as an outlier"
+        yield f'{head}: {names}. The errors are those of the others. To keep every row, pass noise="absolute".'
+
+
+def _repeats_note(profile: Profile, layout: Layout) -> Iterator[str]:
+    """Notice copies of rows. Measurements that were really repeated would not agree wherever their inputs do."""
+    sample = profile.sample
+    repeated = layout.roles.counts is None and sample.weights.mean() >= 1.5 and len(sample) >= 10
+    if repeated and np.unique(sample.inputs, axis=1).shape[1] >= 0.9 * len(sample):
+        yield (
+            f"Rows are repeated to the last digit, {sample.weights.mean():.3g} times each. Every copy counts as "
+            "evidence, which buys terms and narrows the errors. Unless they are new measurements, drop the copies."
+        )

@@ -13,9 +13,11 @@ from symciper.arrays import Floats
 from symciper.errors import InputError
 from symciper.findings.evidence import Bits, Evidence, Finding
 from symciper.fitting import polish
+from symciper.fitting.columns import Columns, Recipe
 from symciper.fitting.form import Fit
 from symciper.fitting.linear import norms, upper
 from symciper.fitting.problem import Problem
+from symciper.fitting.tangent import Tangent
 from symciper.notes import Note
 
 
@@ -39,13 +41,16 @@ def findings_of(
     """
     finished = [polish.refined(problem, fits[0][0]), *(fit for fit, _ in fits[1:])]
     squares, largest, variance = polish.errors(witness or problem, finished)
+    steps = polish.squares(witness or problem, finished, problem.rows)
     table, form, findings = problem.table, problem.form, []
     given = {blank(term): place for place, term in enumerate(order)}
 
     def shown(term: Term) -> tuple[object, ...]:
         return in_denominator(term), given.get(blank(term), 0), form.alphabet.cost(term), [(a, -e) for a, e in term]
 
-    for fit, (_, bits), square, worst in zip(finished, fits, squares.tolist(), largest.tolist(), strict=True):
+    for fit, (_, bits), square, worst, step in zip(
+        finished, fits, *np.array([squares, largest, steps]).tolist(), strict=True
+    ):
         scales = np.ones(len(fit.equation.numbers))
         numbers, signs = fit.equation.upright() if fit.free is None else (fit.equation.numbers, scales.copy())
         scales[fit.equation.outer] = list(map(problem.recipe.scale, fit.terms))
@@ -55,7 +60,7 @@ def findings_of(
         )
         spread, rank = _unit_spread(fit)
         freedom = problem.rows - rank
-        scatter = math.sqrt(fit.misfit / freedom) if freedom > 0 else math.nan
+        scatter = form.noise.scatter(step, problem.rows, freedom)
         # Error bars are absolute: they, and not the scatter, say how sure the numbers are.
         spread *= problem.recipe.typical_error if form.noise.known else scatter
         evidence = Evidence(
@@ -67,7 +72,7 @@ def findings_of(
             form.noise,
             scatter / problem.recipe.typical_error,
             (spread * (signs / scales)[:, None])[places],
-            (_sizes(fit) * scales)[places] / math.sqrt(problem.rows),
+            (_reach(problem, fit) * scales)[places],
             table.low,
             table.high,
             tuple(map(form.alphabet.cost, equation.terms)),
@@ -75,14 +80,20 @@ def findings_of(
             bits,
             choices,
             notes,
+            outliers=tuple(position for position, _ in table.outliers),
         )
         findings.append(Finding(equation, evidence))
     return findings
 
 
-def _sizes(fit: Fit) -> Floats:
-    """Return the norm of each number's derivative. That of a formula's number may be too small to square."""
-    return norms(fit.design) if fit.free is None else np.hypot.reduce(np.abs(replace(fit, free=None).design))
+def _reach(problem: Problem, fit: Fit) -> Floats:
+    """Return the root mean square of each number's derivative. That of a formula's may be too small to square."""
+    noise, rows = problem.form.noise, problem.table.sample
+    if noise.ordered or (noise.bends and not noise.proportional):  # the fit's own are not those of the prediction
+        slopes = Tangent(Columns(rows, Recipe(problem.recipe.scales)), fit.equation).jacobian()
+        return np.asarray(np.hypot.reduce(np.abs(slopes.T)) / math.sqrt(len(rows)))
+    sizes = norms(fit.design) if fit.free is None else np.hypot.reduce(np.abs(replace(fit, free=None).design))
+    return sizes / math.sqrt(problem.rows)
 
 
 def _unit_spread(fit: Fit) -> tuple[Floats, int]:

@@ -50,6 +50,8 @@ class Evidence:
         How many terms a search could have chosen from, or 0 if the terms were given.
     parameters, converged
         For a formula of the user's own, which is one atom: its numbers, and whether they settled.
+    outliers
+        The positions in the table of the rows that were set aside.
     """
 
     rows: int
@@ -70,6 +72,7 @@ class Evidence:
     notes: tuple[Note, ...] = ()
     parameters: tuple[Named, ...] = ()
     converged: bool = True
+    outliers: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from symciper.data.layout import Like, new_inputs
 from symciper.errors import InputError, SymciperWarning
 from symciper.findings import significance
 from symciper.findings.evidence import Finding
+from symciper.noise.likelihood import Forecast
 
 
 def prediction_interval(finding: Finding, table: Any, level: float, sigma: Any) -> tuple[Floats, Floats]:
@@ -30,21 +31,21 @@ def prediction_interval(finding: Finding, table: Any, level: float, sigma: Any) 
         )
     tangent = finding.on(frame)
     with np.errstate(all="ignore"):
+        doubts = np.hypot.reduce(evidence.spread.T @ tangent.jacobian(), initial=0)
         if evidence.noise.known:
-            noise = 0.0 if sigma is None else _error_bars(frame, sigma)
+            half = critical * np.hypot(0.0 if sigma is None else _error_bars(frame, sigma), doubts)
+            low, high = tangent.value - half, tangent.value + half
         else:
-            noise = evidence.noise.deviation(evidence.sigma, tangent.value)
-        doubts = evidence.spread.T @ tangent.jacobian()
-        half = critical * np.hypot(noise, np.hypot.reduce(doubts, initial=0))
-    if len(undefined := np.flatnonzero(~(np.isfinite(tangent.value) & np.isfinite(half)))):
+            low, high = evidence.noise.interval(evidence.sigma, Forecast(tangent.value, doubts, level, critical))
+    if len(undefined := np.flatnonzero(~(np.isfinite(low) & np.isfinite(high)))):
         warnings.warn(
             f"{len(undefined):,} of {len(frame):,} rows lie outside the equation's domain or on its edge, "
             f"first {frame.row(int(undefined[0]))}. Their intervals are NaN.",
             SymciperWarning,
             stacklevel=3,
         )
-        half[undefined] = np.nan
-    return tangent.value - half, tangent.value + half
+        low[undefined] = high[undefined] = np.nan
+    return low, high
 
 
 def outside(finding: Finding, table: Any) -> Array:

@@ -1,11 +1,12 @@
 """All that a search found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from symciper.algebra.lattice import Lattice
 from symciper.data.block import Block
 from symciper.findings.evidence import Finding
+from symciper.notes import Note
 
 
 @dataclass
@@ -53,3 +54,12 @@ class Outcome:
     stats: Stats
     sample: Block
     verdict: Verdict
+    outliers: Block | None = None
+
+    @property
+    def cut_short(self) -> bool:
+        return self.stop_reason in ("time_limit", "interrupted")
+
+    def with_note(self, note: Note) -> "Outcome":
+        best = self.best.with_notes(*self.best.evidence.notes, note)
+        return replace(self, best=best, front=tuple(best if one is self.best else one for one in self.front))

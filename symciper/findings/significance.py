@@ -36,7 +36,11 @@ def t_tests(evidence: Evidence, values: Floats, errors: Floats) -> tuple[Floats,
 
 def is_exact(evidence: Evidence) -> bool:
     """Whether round-off is all the scatter that there is to judge the numbers by."""
-    return not evidence.noise.known and evidence.freedom > 0 and evidence.rmse <= round_off(evidence)
+    return (
+        not (evidence.noise.known or evidence.noise.implied)
+        and evidence.freedom > 0
+        and evidence.rmse <= round_off(evidence)
+    )
 
 
 def simes_limit(p_values: Iterable[float], bonferroni: float) -> float:
@@ -54,7 +58,9 @@ def simes_limit(p_values: Iterable[float], bonferroni: float) -> float:
 
 def _freedom(evidence: Evidence) -> float:
     """Error bars are known and not estimated, which makes Student's distribution the normal one."""
-    return math.inf if evidence.noise.known else evidence.freedom if evidence.freedom > 0 else math.nan
+    if not evidence.noise.estimated:
+        return math.inf
+    return evidence.freedom if evidence.freedom > 0 else math.nan
 
 
 def round_off(evidence: Evidence) -> float:

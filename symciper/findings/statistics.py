@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -69,6 +69,7 @@ class Statistics:
     scatter: float
     code: Bits
     notes: tuple[str, ...]
+    noise_numbers: dict[str, float]
 
     @property
     def reduced_chi_squared(self) -> float | None:
@@ -114,6 +115,7 @@ def summarise(finding: Finding, level: float, text: str, names: Iterable[str]) -
         evidence.sigma,
         evidence.bits,
         (*_cautions(evidence), *map(str, evidence.notes)),
+        asdict(evidence.noise),
     )
 
 

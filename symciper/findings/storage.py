@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from fractions import Fraction
 from typing import Any, TypeVar
 
@@ -13,7 +13,8 @@ import sympy
 from symciper.algebra.equation import Equation
 from symciper.algebra.exact import Exact
 from symciper.algebra.formula import CONSTANTS, FUNCTIONS
-from symciper.algebra.links import IDENTITY, LINKS
+from symciper.algebra.labels import Level
+from symciper.algebra.links import IDENTITY, LINKS, LOGIT
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape, shape_of
 from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, atoms_in, centred, fitted_atoms, indicator, power
@@ -25,8 +26,9 @@ from symciper.errors import InputError, listing
 from symciper.findings.document import Node, dumps, loads, plain
 from symciper.findings.evidence import Bits, Evidence, Finding, Named
 from symciper.fitting.tangent import evaluated
-from symciper.noise.likelihood import NOISES
-from symciper.noise.normal import ABSOLUTE, ERROR_BARS, RELATIVE
+from symciper.noise.likelihood import NOISES, Noise
+from symciper.noise.normal import ABSOLUTE, ERROR_BARS
+from symciper.noise.relative import RELATIVE
 from symciper.notes import Note, Topic
 
 T = TypeVar("T")
@@ -37,14 +39,18 @@ MAX_TERMS = 2_000
 MAX_FACTORS = 100
 MAX_POWER = 200
 MAX_EXACT = 1_000_000
+MAX_OUTLIERS = 1_000_000
 MAX_NESTING = 8  # of functions in the operands of functions
-_STATISTICS = [field for field in fields(Evidence) if field.name not in ("parameters", "converged")]
+_STATISTICS = [field for field in fields(Evidence) if field.name not in ("parameters", "converged", "outliers")]
 
 # What a model may use that format 1 cannot hold.
 FEATURES: dict[str, Callable[[Finding], bool]] = {
     "nested atoms": lambda found: any(len(a.numbers) > 2 or fitted_atoms(a.operands) for a in found.equation.inner),
     "parameters": lambda found: bool(found.evidence.parameters),
-    "noise": lambda found: found.evidence.noise not in (ABSOLUTE, RELATIVE, ERROR_BARS),
+    "noise": lambda found: found.evidence.noise.name not in (ABSOLUTE.name, RELATIVE.name, ERROR_BARS.name),
+    "noise numbers": lambda found: found.evidence.noise != NOISES[found.evidence.noise.name],
+    "outliers": lambda found: bool(found.evidence.outliers),
+    "classes": lambda found: bool(found.equation.notation.classes) or found.equation.link == LOGIT,
 }
 
 
@@ -94,6 +100,9 @@ def to_data(finding: Finding) -> dict[str, Any]:
 
     notes = list(map(str, evidence.notes))
     statistics = {field.name: getattr(evidence, field.name) for field in _STATISTICS}
+    uses = [feature for feature, is_used in FEATURES.items() if is_used(finding)]
+    statistics |= {"noise_numbers": asdict(evidence.noise)} if "noise numbers" in uses else {}
+    statistics |= {"outliers": evidence.outliers} if "outliers" in uses else {}
     data = {
         "target": equation.notation.target,
         "columns": [{"name": c.name} | ({} if c.levels is None else {"levels": c.levels}) for c in columns],
@@ -106,21 +115,20 @@ def to_data(finding: Finding) -> dict[str, Any]:
     }
     if evidence.parameters:
         data |= {"parameters": [one._asdict() for one in evidence.parameters], "converged": evidence.converged}
-    uses = [feature for feature, is_used in FEATURES.items() if is_used(finding)]
+    data |= {"classes": equation.notation.classes} if "classes" in uses else {}
     return {key: plain(value) for key, value in ({"uses": uses} | data if uses else data).items()}
 
 
 def from_data(data: Any, place: str = "") -> Finding:
     """Undo `to_data`. Anything that it could not have returned raises an `InputError` that names the field."""
     root = Node(data, place)
-    if (
-        unknown := [item.text() for item in root["uses"].items() if item.text() not in FEATURES]
-        if "uses" in root
-        else []
-    ):
+    uses = [item.text() for item in root["uses"].items()] if "uses" in root else []
+    if unknown := [feature for feature in uses if feature not in FEATURES]:
         raise FromLater(f"uses {listing(unknown)}, which this version of symciper does not know.")
-    own = ("parameters", "converged") if "uses" in root and "parameters" in root["uses"].value else ()
+    own = ["parameters", "converged"] * ("parameters" in uses) + ["classes"] * ("classes" in uses)
     root.only("uses", "target", "columns", "named", "link", "intercept", "terms", "denominator", "evidence", *own)
+    classes = _labels(root["classes"], 2, 2) if "classes" in uses and root["classes"].value is not None else None
+    links = LINKS | ({LOGIT.name: LOGIT} if "classes" in uses else {})
     columns = tuple(map(_column, root["columns"].items(most=MAX_COLUMNS)))
     root["columns"].distinct([column.name for column in columns])
     places = {column.name: (index, column) for index, column in enumerate(columns)}
@@ -131,14 +139,14 @@ def from_data(data: Any, place: str = "") -> Finding:
             coefficients.append(_number(summand["coefficient"]))
     root["terms"].distinct(terms)
     equation = Equation(
-        Notation(columns, root["target"].text(), root["named"].flag()),
+        Notation(columns, root["target"].text(), root["named"].flag(), classes),
         tuple(terms),
         tuple(coefficients),
         None if root["intercept"].value is None else _number(root["intercept"]),
-        LINKS[root["link"].choice(list(LINKS))],
+        links[root["link"].choice(list(links))],
     )
-    evidence = _evidence(root["evidence"], equation)
-    if own:
+    evidence = _evidence(root["evidence"], equation, uses)
+    if "parameters" in uses:
         evidence = replace(
             evidence, parameters=_named(root["parameters"], equation), converged=root["converged"].flag()
         )
@@ -182,14 +190,17 @@ def _spelling(atom: Atom, columns: Sequence[Column]) -> dict[str, Any]:
 
 def _column(node: Node) -> Column:
     name = node.only("name", "levels")["name"].text()
-    if "levels" not in node:
-        return Column(name)
-    items = node["levels"].items(most=MAX_LEVELS)
-    levels = tuple(item.value if isinstance(item.value, str | bool) else item.number() for item in items)
+    return Column(name, _labels(node["levels"], 0, MAX_LEVELS) if "levels" in node else None)
+
+
+def _labels(node: Node, least: int, most: int) -> tuple[Level, ...]:
+    levels = tuple(
+        item.value if isinstance(item.value, str | bool) else item.number() for item in node.items(least, most)
+    )
     if any(label(level) != level for level in levels):
-        raise node["levels"].wrong("labels that are not empty and have no space around them")
-    node["levels"].distinct(levels)
-    return Column(name, levels)
+        raise node.wrong("labels that are not empty and have no space around them")
+    node.distinct(levels)
+    return levels
 
 
 def _term(node: Node, places: dict[str, tuple[int, Column]], depth: int = 0) -> Term:
@@ -243,8 +254,9 @@ def _shape(node: Node, symbols: set[sympy.Symbol]) -> Shape:
     return shape
 
 
-def _evidence(node: Node, equation: Equation) -> Evidence:
-    node.only(*(field.name for field in _STATISTICS))
+def _evidence(node: Node, equation: Equation, uses: list[str]) -> Evidence:
+    own = ["noise_numbers"] * ("noise numbers" in uses) + ["outliers"] * ("outliers" in uses)
+    node.only(*(field.name for field in _STATISTICS), *own)
     size, ends = len(equation.terms), len(equation.notation.columns) + 1
     numbers = len(equation.numbers)
 
@@ -258,7 +270,7 @@ def _evidence(node: Node, equation: Equation) -> Evidence:
         rmse=node["rmse"].statistic(0),
         r2=node["r2"].statistic(),
         max_error=node["max_error"].statistic(0),
-        noise=NOISES[node["noise"].choice(list(NOISES))],
+        noise=_noise(node, "noise numbers" in uses),
         sigma=node["sigma"].statistic(0),
         spread=np.array(spread).reshape(numbers, numbers),
         reach=array(node["reach"], numbers, 0),
@@ -269,7 +281,20 @@ def _evidence(node: Node, equation: Equation) -> Evidence:
         bits=Bits(*(node["bits"].only(*Bits._fields)[part].statistic() for part in Bits._fields)),
         choices=node["choices"].integer(0),
         notes=tuple(Note(Topic.OTHER, note.text()) for note in node["notes"].items()),
+        outliers=tuple(row.integer(0) for row in node["outliers"].items(1, MAX_OUTLIERS)) if "outliers" in uses else (),
     )
+
+
+def _noise(node: Node, has_numbers: bool) -> Noise:
+    kind = NOISES[node["noise"].choice(list(NOISES))]
+    if not has_numbers:
+        return kind
+    numbers = node["noise_numbers"].only(*asdict(kind))
+    values = {name: numbers[name].number() for name in asdict(kind)}
+    try:
+        return replace(kind, **values)
+    except ValueError as wanted:
+        raise numbers.wrong(str(wanted)) from None
 
 
 def _named(node: Node, equation: Equation) -> tuple[Named, ...]:

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import sympy
@@ -43,7 +43,7 @@ class Columns:
     """Terms evaluated on a block.
 
     A term's column has a value for each *sample*. `mix` takes columns to the *rows* of the least-squares
-    problem, by weights or by windows, and `back` is its transpose.
+    problem, by weights and by an ``operator``: the block's windows, or the noise's own, and `back` is its transpose.
     """
 
     def __init__(self, block: Block, recipe: Recipe) -> None:
@@ -52,6 +52,7 @@ class Columns:
         self._cache: dict[object, Floats] = {}
         self.window_squares: dict[tuple[Term, ...], dict[Term, Floats]] = {}  # by factors and stem: parents share them
         self._room = max(64, CACHE_BYTES // (8 * max(self.samples, 1)))
+        self.operator = recipe.noise.operator(block) if block.windows is None else block.windows
         self.root = None if block.counts is None else np.sqrt(block.counts)
         if (bars := recipe.noise.error_bars(block)) is not None:
             self.root = recipe.typical_error / bars * (1.0 if self.root is None else self.root)
@@ -59,16 +60,27 @@ class Columns:
     @functools.cached_property
     def target(self) -> Floats:
         """The target's rows."""
-        return self.block.target if self.root is None else self.block.target * self.root
+        return self.mix(self.block.target) if self.block.windows is None else self.block.target
+
+    @functools.cached_property
+    def _rough(self) -> "Columns":
+        other = Columns(self.block, replace(self.recipe, noise=self.recipe.noise.rough))
+        other._cache = self._cache  # noqa: SLF001
+        return other
+
+    @property
+    def rough(self) -> "Columns":
+        """The same columns, under the simpler noise that proposals and starts go by."""
+        return self if self.recipe.noise.rough is self.recipe.noise else self._rough
 
     def mix(self, columns: Floats) -> Floats:
-        if self.block.windows is not None:
-            columns = (self.block.windows @ columns.T).T
+        if self.operator is not None:
+            columns = (self.operator @ columns.T).T
         return columns if self.root is None else columns * self.root
 
     def back(self, rows: Floats) -> Floats:
         rows = rows if self.root is None else rows * self.root
-        return rows if self.block.windows is None else (self.block.windows.T @ rows.T).T
+        return rows if self.operator is None else (self.operator.T @ rows.T).T
 
     def stack(self, terms: Sequence[Term]) -> Floats:
         """Return the terms' columns, one under another."""

@@ -21,6 +21,9 @@ class Form:
         Whether equations have a constant, or None to let the score decide for each.
     bits
         The code for the choice of this form, which makes the scores of different forms comparable.
+    prior
+        For log odds and log rates, the precision of a normal prior on the coefficient of a term whose variance is 1.
+        By default it only keeps the numbers finite where the likelihood has no peak, as for separable classes.
     """
 
     alphabet: Alphabet
@@ -28,11 +31,12 @@ class Form:
     link: Link = IDENTITY
     noise: Noise = ABSOLUTE
     bits: float = 0.0
+    prior: float = 1e-6
 
     @property
     def direct(self) -> bool:
         """Whether the errors are linear in the numerator's coefficients."""
-        return self.link == IDENTITY and self.noise.errors is None
+        return self.link == IDENTITY and not self.noise.bends
 
     @property
     def linear(self) -> bool:

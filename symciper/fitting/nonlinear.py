@@ -7,6 +7,7 @@ answered together, so a round of steps costs one pass however many fits there ar
 import functools
 import math
 from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -19,16 +20,18 @@ from symciper.arrays import Floats
 from symciper.fitting import linear
 from symciper.fitting.columns import Columns
 from symciper.fitting.form import Fit, Form
+from symciper.fitting.prior import Prior
 from symciper.fitting.solver import Solver, is_regular
 from symciper.fitting.tangent import Tangent
 
 
 class Local(NamedTuple):
-    """A factor of some derivatives and the errors, and the range of whatever the equation divides by."""
+    """A factor of some derivatives and the errors, the range of whatever the equation divides by, and any deviance."""
 
     factor: Floats
     low: float = 1.0
     high: float = 1.0
+    deviance: float | None = None
 
 
 class Passes(Protocol):
@@ -37,6 +40,8 @@ class Passes(Protocol):
     floor: float
 
     def reduce(self, work: Callable[..., Any], merge: Callable[[Any, Any], Any], *arguments: Any) -> Any: ...
+
+    def prior(self, equation: Equation) -> Prior | None: ...
 
 
 Question = Callable[[Columns], Local]
@@ -55,9 +60,22 @@ def answered(problem: Passes, fittings: Sequence[Fitting]) -> list[Any]:
             except StopIteration as stop:
                 done[index] = stop.value
         found = problem.reduce(_answer, _merge, list(questions.values())) if questions else []
-        sound = (factor if low * high > 0 and np.isfinite(factor).all() else None for factor, low, high in found)
-        answers = dict(zip(questions, sound, strict=True))
+        answers = dict(zip(questions, map(_sound, found), strict=True))
     return done
+
+
+def _sound(local: Local) -> Floats | None:
+    """Return a factor whose errors have the misfit as their sum of squares, and still point to the next step."""
+    factor, size = local.factor, local.factor.shape[1] - 1
+    if not (local.low * local.high > 0 and np.isfinite(factor).all() and math.isfinite(local.deviance or 0)):
+        return None
+    if local.deviance is not None:
+        factor = np.zeros((size + 1, size + 1))
+        factor[: min(len(local.factor), size)] = local.factor[:size]
+        promise = float(factor[:, -1] @ factor[:, -1])
+        factor[:, -1] *= math.sqrt(max(local.deviance, 0) / promise) if promise > max(local.deviance, 0) else 1
+        factor[-1, -1] = math.sqrt(max(local.deviance - promise, 0))
+    return factor
 
 
 def fits(problem: Passes, terms: Structure, start: Equation | None, bar: float = math.inf) -> Fitting:
@@ -89,51 +107,65 @@ def _fit_from(problem: Passes, terms: Structure, anchor: Equation | None, consta
     factor = yield functools.partial(_near, terms, form.link, anchor)
     if factor is None or not (guesses := linear.solve(form, terms, factor, list(range(len(terms) + 1)), constant)):
         return None
-    return (yield from descended(problem, guesses[0].equation, 0.01 / problem.rows, bar))
+    guess, share = guesses[0].equation, 0.01 / problem.rows
+    if guess.inner and form.noise.bends and not form.noise.rough.bends:  # where coefficients can be solved for
+        if (near := (yield from descended(problem, guess, share, bar, rough=True))) is None:
+            return None
+        guess = near.equation
+    return (yield from descended(problem, guess, share, bar))
 
 
-def descended(problem: Passes, guess: Equation, share: float, bar: float = math.inf) -> Fitting:
+def descended(problem: Passes, guess: Equation, share: float, bar: float = math.inf, rough: bool = False) -> Fitting:
     """Move an equation's numbers until a step promises less than a share of the misfit."""
-    form, skip = problem.form, int(guess.intercept is None)
+    form, skip = (
+        replace(problem.form, noise=problem.form.noise.rough) if rough else problem.form,
+        int(guess.intercept is None),
+    )
     places = skip + np.arange(len(guess.numbers))
     direct = np.zeros(len(places), bool)
     direct[: guess.outer.stop] = [form.direct and not in_denominator(term) for term in (ONE, *guess.terms)[skip:]]
     floor = 1e-3 * problem.floor * problem.rows
-    found = yield from followed(Solver(places[direct], places[~direct], budgets.STEPS, share, floor, bar=bar), guess)
+    solver = Solver(places[direct], places[~direct], budgets.STEPS, share, floor, bar=bar)
+    found = yield from followed(solver, guess, rough, problem.prior(guess))
     if found is None or not is_regular(found.factor[:, places]):
         return None
     equation, order = guess.rearranged(found.numbers[skip:].tolist(), key=tuple)
     return Fit(equation, found.misfit, found.factor, [0] * skip + places[order].tolist())
 
 
-def followed(solver: Solver, start: Equation) -> Fitting:
+def followed(solver: Solver, start: Equation, rough: bool = False, prior: Prior | None = None) -> Fitting:
     """Follow a solver's descent from an equation. Its vector starts with a constant, whether or not there is one."""
     skip = int(start.intercept is None)
     descent, factor = solver.descent(np.array([0.0] * skip + start.numbers)), None
     try:
         while True:
-            factor = yield functools.partial(_at, start, descent.send(factor)[skip:])
+            factor = yield functools.partial(_at, start, numbers := descent.send(factor)[skip:], rough)
+            if prior is not None and factor is not None:
+                factor = prior.joined(factor, numbers)
     except StopIteration as stop:
         return stop.value
 
 
-def _at(equation: Equation, numbers: Floats, columns: Columns) -> Local:
-    tangent = Tangent(columns, equation, numbers)
+def _at(equation: Equation, numbers: Floats, rough: bool, columns: Columns) -> Local:
+    tangent = Tangent(columns := columns.rough if rough else columns, equation, numbers)
     factor = linear.triangle(np.vstack([columns.mix(tangent.jacobian(constant=True)), tangent.residual()]))
     divisor = tangent.total if equation.link.divides else tangent.divisor
-    return Local(factor) if divisor is None else Local(factor, float(divisor.min()), float(divisor.max()))
+    low, high = (1.0, 1.0) if divisor is None else (float(divisor.min()), float(divisor.max()))
+    return Local(factor, low, high, tangent.deviance())
 
 
 def _near(terms: Structure, link: Link, anchor: Equation | None, columns: Columns) -> Local:
     """Linearise ``total·(1 + Q) = P`` about an anchor's predictions or, without one, about the target itself."""
-    if link == IDENTITY and not any(map(in_denominator, terms)):
+    columns = columns.rough if columns.recipe.noise.bends else columns
+    target, noise = columns.block.target, columns.recipe.noise
+    if link == IDENTITY and not any(map(in_denominator, terms)) and not (anchor and noise.bends):
         return Local(linear.block_triangle(columns, terms, False))
-    target = columns.block.target
     gain: Floats
     errors: Floats
     if anchor is None:
-        total: Floats = link.forward.value(np.clip(target, link.low + 1e-3 * abs(target), link.high))
-        errors, gain = target - link.inverse.value(total), link.slope(total) * np.ones(columns.samples)
+        total: Floats = link.forward.value(np.clip(noise.guess(target), link.low + 1e-3 * abs(target), link.high))
+        errors, slope = noise.errors(target, link.inverse.value(total))
+        gain = link.slope(total) * slope
     else:
         tangent = Tangent(columns, anchor)
         total, errors, gain = tangent.total, tangent.errors, tangent.gained(np.ones(columns.samples))
@@ -148,6 +180,11 @@ def _answer(columns: Columns, questions: list[Question]) -> list[Local]:
 
 def _merge(left: list[Local], right: list[Local]) -> list[Local]:
     return [
-        Local(linear.merge_triangles(a.factor, b.factor), min(a.low, b.low), max(a.high, b.high))
+        Local(
+            linear.merge_triangles(a.factor, b.factor),
+            min(a.low, b.low),
+            max(a.high, b.high),
+            None if a.deviance is None or b.deviance is None else a.deviance + b.deviance,
+        )
         for a, b in zip(left, right, strict=True)
     ]

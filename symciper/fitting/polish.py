@@ -1,5 +1,6 @@
 """The last word on a reported fit: its errors in the target's units, and the last digits of its numbers."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -22,7 +23,9 @@ def refined(problem: Problem, fit: Fit) -> Fit:
     if fit.free is not None:
         return fit
     if problem.table.complete and not problem.form.is_linear(fit.terms):
-        return nonlinear.answered(problem, [nonlinear.descended(problem, fit.equation, 1e-12)])[0] or fit
+        for _ in range(4 if problem.form.noise.bends else 1):  # weights that follow the fit settle slowly
+            fit = nonlinear.answered(problem, [nonlinear.descended(problem, fit.equation, 1e-12)])[0] or fit
+        return fit
     rows, skip = problem.sample, int(not fit.has_constant)
     if not problem.table.complete or skip == len(fit.columns):
         return fit
@@ -43,6 +46,17 @@ def errors(problem: Problem, fits: Sequence[Fit]) -> tuple[Floats, Floats, float
     sums, squares, largest = problem.reduce(_errors, _merge, [*(fit.equation for fit in fits), middle])
     mean = squares / problem.rows
     return mean[:-1], largest[:-1], float(mean[-1] - (sums[-1] / problem.rows) ** 2)
+
+
+def squares(problem: Problem, fits: Sequence[Fit], rows: float) -> Floats:
+    """Return each fit's sum of squared errors on so many rows: its misfit, unless the noise has deviances."""
+    if not problem.form.noise.bends:
+        return np.array([fit.misfit for fit in fits])
+    return np.asarray(problem.reduce(_squares, operator.add, [fit.equation for fit in fits]) * (rows / problem.rows))
+
+
+def _squares(columns: Columns, equations: list[Equation]) -> Floats:
+    return np.array([np.square(Tangent(columns, equation).residual()).sum() for equation in equations])
 
 
 def _errors(columns: Columns, equations: list[Equation]) -> Floats:

@@ -11,16 +11,15 @@ import numpy as np
 
 from symciper import budgets
 from symciper.algebra.equation import Equation
-from symciper.algebra.links import IDENTITY
 from symciper.algebra.refinement import Grid
 from symciper.algebra.terms import COMPOUND, ONE, TARGET, Atom, Structure, Term, power
 from symciper.arrays import Floats
 from symciper.data.block import Block, carry_on
 from symciper.data.table import Table
-from symciper.errors import InputError
 from symciper.fitting import linear, nonlinear, patterns, sweep
 from symciper.fitting.columns import Columns, Recipe
 from symciper.fitting.form import Fit, Form
+from symciper.fitting.prior import Prior
 from symciper.fitting.products import CrossProducts, Family, block_products, families, residual_products
 from symciper.fitting.screen import Geometry, geometry
 from symciper.fitting.tangent import Tangent
@@ -54,8 +53,6 @@ class Problem:
         self.rows = table.weight
         self.recipe = Recipe(_scales(table, form), form.noise)
         self._whole: Columns | None = None
-        if fault := form.noise.fault(table):
-            raise InputError(fault)
         if form.noise.error_bars(table.sample) is not None:
             typical = math.exp(self.reduce(_log_error_bars, operator.add) / table.weight)
             self.recipe = Recipe(self.recipe.scales, form.noise, typical)
@@ -84,10 +81,18 @@ class Problem:
     @functools.cached_property
     def total(self) -> float:
         """The misfit of the constant alone."""
-        if self.form.noise.errors:
-            alone = Problem(self.table, replace(self.form, intercept=True, link=IDENTITY), self.check)
+        if self.form.noise.bends:
+            alone = Problem(self.table, replace(self.form, intercept=True, link=self.form.noise.link), self.check)
             return alone.fit([()])[0][0].misfit
         return float(np.square(self.factor(())[1][1:, -1]).sum())
+
+    @functools.cached_property
+    def mean(self) -> float:
+        """The target's, on the sample."""
+        return float(np.average(self.table.sample.target, weights=self.table.sample.weights))
+
+    def prior(self, equation: Equation) -> Prior | None:
+        return Prior.of(equation, self.form.prior, self.sample, self.rows) if self.form.noise.prior else None
 
     def scatter(self, fit: Fit) -> float:
         """Return the root mean square of a fit's weighted errors."""
@@ -141,7 +146,7 @@ class Problem:
             exact = self.reduce(_residual_products, _add_each, requests, factors)
             return [self._scaled_up(*pair, cr) for pair, cr in zip(pairs, exact, strict=True)]
         self.check()
-        if not self.form.linear or self.table.sample.windows is not None:
+        if not self.form.linear or self.sample.operator is not None:
             return [self._tangent_geometry(fit, grid, self._keeps_constant(fit)) for fit, grid in pairs]
         found = self._products.look_up([((ONE, *fit.terms, power(TARGET)), grid.stems) for fit, grid in pairs])
         return (self._cached_geometry(fit, *products) for fit, products in zip(parents, found, strict=True))
@@ -194,6 +199,8 @@ class Problem:
             cross,
             tangent.squares(grid.stems, grid.factors),
         )
+        if (deviance := tangent.deviance()) is not None:
+            found = found._replace(misfit=max(deviance - float(factor[:-1, -1] @ factor[:-1, -1]), 0))
         return found._replace(beta=found.beta + fit.equation.coefficients)
 
     def _scaled_up(self, fit: Fit, grid: Grid, cr: Floats) -> Geometry:
@@ -251,11 +258,12 @@ def _scales(table: Table, form: Form) -> dict[Atom, float]:
 def _magnitudes(sample: Columns, table: Table) -> tuple[float, float]:
     """Return the target's variance, and the mean square of its round-off."""
     target, counts = sample.block.target, sample.block.weights
-    proportional = sample.recipe.noise.proportional
-    weights = counts if sample.root is None or proportional else sample.root**2
-    square = float(sample.target @ sample.target) / counts.sum()
+    known = sample.recipe.noise.known
+    weights = sample.root**2 if known and sample.root is not None else counts
+    sizes = target if sample.root is None else target * sample.root
+    square = float(sizes @ sizes) / counts.sum()
     variance = float(weights @ (target - np.average(target, weights=weights)) ** 2) / counts.sum()
     if not table.complete and 0 < table.scatter < math.inf:  # or bits would change with the columns that are read
-        variance = table.scatter / table.weight * (1 if proportional else sample.recipe.typical_error**2)
+        variance = table.scatter / table.weight * (sample.recipe.typical_error**2 if known else 1)
     floor = max(square * max(2 * table.rounding, 1e-14) ** 2, variance * 1e-24, 1e-300)
     return max(variance, floor), floor

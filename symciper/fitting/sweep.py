@@ -37,8 +37,8 @@ def block_sweep(
     """
     tangent = Tangent(columns, equation)
     values = np.vstack([columns.term(ONE), (columns.stack([power(atom) for atom in atoms]) - middle) / spread])
-    pulled = (columns.back(tangent.residual()) / unit).astype(np.float32)
-    weights = np.ones_like(pulled) if columns.root is None else np.square(columns.root, dtype=np.float32)
+    pulled = (tangent.gained(columns.back(tangent.residual())) / unit).astype(np.float32)
+    weights = np.square(tangent.gained(columns.term(ONE) if columns.root is None else columns.root), dtype=np.float32)
     sums = []
     for start, bases in ((pulled, values.astype(np.float32)), (weights, np.square(values, dtype=np.float32))):
         blocks = (

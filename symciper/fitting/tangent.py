@@ -43,8 +43,8 @@ class Tangent:
 
     @functools.cached_property
     def _bent(self) -> tuple[Floats, Floats] | None:
-        errors = self.columns.recipe.noise.errors
-        return errors(self.columns.block.target, self.value) if errors else None
+        noise = self.columns.recipe.noise
+        return noise.errors(self.columns.block.target, self.value) if noise.bends else None
 
     @property
     def errors(self) -> Floats:
@@ -54,6 +54,11 @@ class Tangent:
     def residual(self) -> Floats:
         """Return the weighted errors of the rows."""
         return self.columns.mix(self._bent[0]) if self._bent else self.columns.target - self.columns.mix(self.value)
+
+    def deviance(self) -> float | None:
+        """Return the misfit, unless that is the residual's sum of squares."""
+        costs, root = self.columns.recipe.noise.costs(self.columns.block.target, self.value), self.columns.root
+        return None if costs is None else float(costs.sum() if root is None else (costs * root) @ root)
 
     @functools.cached_property
     def gain(self) -> Floats | None:
@@ -128,10 +133,11 @@ class Tangent:
     def squares(self, stems: Sequence[Term], factors: Sequence[Term]) -> Floats:
         """Return the sums of squares of the same derivatives."""
         across = self.stack(factors)
-        if self.columns.block.windows is not None:  # which allow no link or ratio, and so no gain
-            known = self.columns.window_squares.setdefault(tuple(factors), {})
+        if self.columns.operator is not None:
+            shared = self.gain is None and not any(map(in_denominator, (*stems, *factors)))
+            known = self.columns.window_squares.setdefault(tuple(factors), {}) if shared else {}
             for stem in (stem for stem in stems if stem not in known):
-                known[stem] = np.square(self.columns.mix(across * self.term(stem))).sum(axis=1)
+                known[stem] = np.square(self.columns.mix(across * self.gained(self.term(stem)))).sum(axis=1)
             return np.concatenate([known[stem] for stem in stems])
         down = self.gained(self.stack(stems))
         return np.ravel(np.square(self.columns.mix(down)) @ np.square(across).T)

@@ -141,6 +141,11 @@ class Model:
         return self._evidence.r2
 
     @property
+    def outliers(self) -> Array:
+        """The positions, from 0, of the rows that were set aside as exceptions. They are not among the `rows`."""
+        return np.array(self._evidence.outliers, dtype=int)
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """What was dropped, set aside or left in doubt."""
         return tuple(map(str, self._evidence.notes))
@@ -193,6 +198,7 @@ class Model:
         -------
         ndarray of shape (n,)
             Outside the equation's domain the value is NaN, and a `SymciperWarning` says where.
+            For a yes-or-no target it is the probability of yes.
             A Dask DataFrame gives a Dask Series and a Dask array gives a Dask array, not yet computed.
         """
         if is_dask(X):
@@ -211,6 +217,8 @@ class Model:
 
     def predict_interval(self, X: Any, level: float = 0.95, *, sigma: Any = None) -> tuple[Floats, Floats]:
         """Return the lower and upper ends of the range in which a new measurement should fall.
+
+        For a yes-or-no target the range is that of the probability.
 
         Parameters
         ----------

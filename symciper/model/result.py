@@ -41,6 +41,7 @@ class Result:
     stats: Stats
     _sample: Block = field(kw_only=True)  # up to 5,001 of the rows, for pictures
     _verdict: Verdict = field(kw_only=True)
+    _outliers: Block | None = field(default=None, kw_only=True)
 
     @property
     def verdict(self) -> str:
@@ -105,12 +106,11 @@ def result_of(found: Outcome) -> Result:
         found.stats,
         _sample=found.sample,
         _verdict=found.verdict,
+        _outliers=found.outliers,
     )
 
 
 def outcome_of(found: Result) -> Outcome:
     front, runners_up = (tuple(map(finding_of, some)) for some in (found.front, found.runners_up))
-    sample, verdict = found._sample, found._verdict  # noqa: SLF001
-    return Outcome(
-        finding_of(found.best), front, runners_up, found.lattice, found.stop_reason, found.stats, sample, verdict
-    )
+    rest = found._sample, found._verdict, found._outliers  # noqa: SLF001
+    return Outcome(finding_of(found.best), front, runners_up, found.lattice, found.stop_reason, found.stats, *rest)

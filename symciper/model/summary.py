@@ -28,14 +28,17 @@ class Summary(Statistics):
         The number of rows fitted, and the residual degrees of freedom.
     rmse, r2, max_error : float
         The errors on those rows.
-    noise : {"absolute", "relative", "error bars"}
-        How the errors were weighed.
+    noise : str
+        How the errors were weighed: by "error bars", or as the option ``noise`` names it.
     scatter : float
         The noise's standard deviation: in the target's units, as a share of the target, or in error bars.
+        It is the scale of robust errors, the root of the dispersion of counts, and 1 for a yes-or-no target.
     code : Bits
         How the bits divide among ``structure``, ``coefficients`` and ``errors``.
     notes : tuple of str
         What to keep in mind when reading the table.
+    noise_numbers : dict
+        What else the noise took from the table, such as the ``correlation`` of serial errors.
     """
 
     _finding: Finding = field(kw_only=True)

@@ -13,13 +13,15 @@ from symciper.algebra.nested_alphabet import NestedAlphabet
 from symciper.algebra.reading import read_factor
 from symciper.algebra.shapes.fixed import DIFFERENCE, LOG, SUM
 from symciper.algebra.shapes.roots import FITTED_POWER, ROOTS
+from symciper.algebra.shapes.shape import shape_of
 from symciper.algebra.terms import TARGET, Atom, centred, compound, indicator, power, term_of
 from symciper.data.table import Table
 from symciper.errors import InputError
 from symciper.fitting.columns import Columns, Recipe
 
 
-def polynomial_alphabet(table: Table, centre: bool = False) -> Alphabet:
+def polynomial_alphabet(table: Table, centre: bool = False, logs: bool = False) -> Alphabet:
+    """Return the alphabet of a table's columns and, with ``logs``, of the logarithms of those that are skewed."""
     letters: dict[Atom, Powers] = {}
     for index, column in enumerate(table.notation.columns):
         if index in table.idle:
@@ -32,7 +34,26 @@ def polynomial_alphabet(table: Table, centre: bool = False) -> Alphabet:
         flag = two_valued and 0 in ends
         atom = centred(index, round_centre(table, index)) if centre and not flag else Atom(index)
         letters[atom] = Powers(cap=1 if two_valued else math.inf)
+        if logs and not two_valued and (log := _logarithm(table, index)):
+            letters[log] = Powers(cap=2)
     return Alphabet(table.notation, letters)
+
+
+def _logarithm(table: Table, index: int) -> Atom | None:
+    """Return the logarithm of a column, if it has a long upper tail.
+
+    It would make outliers of the smallest values instead, so a round number is added, unless the bulk spans decades.
+    """
+    values, counts, low = table.sample.inputs[index], table.sample.weights, table.low[index]
+    if low < 0:
+        return None
+    spread = values / table.high[index] - np.average(values / table.high[index], weights=counts)
+    if not np.average(spread**3, weights=counts) > np.average(spread**2, weights=counts) ** 1.5:
+        return None
+    above = values > 0
+    least, usual, most = np.quantile(values[above], [0.05, 0.5, 0.95], weights=counts[above], method="inverted_cdf")
+    shape = LOG if low > 0 and most > 30 * least else shape_of(f"log(u0 + {float(f'{usual:.0e}'):g})")
+    return compound(shape, power(Atom(index)))
 
 
 def round_centre(table: Table, index: int) -> float:

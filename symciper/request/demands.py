@@ -33,6 +33,8 @@ from symciper.data.table import Table, prepare
 from symciper.errors import InputError
 from symciper.fitting.columns import Columns, Recipe
 from symciper.fitting.form import Form
+from symciper.noise.binomial import BINOMIAL
+from symciper.noise.likelihood import Noise
 from symciper.request import consistency
 from symciper.request.alphabets import law_alphabet, polynomial_alphabet
 from symciper.request.options import NAMING, Options
@@ -71,6 +73,8 @@ def read_rows(
         groups=groups,
         missing=options.missing,
         like=like,
+        labels=options.sigma is None and (options.chooses_noise or options.noise == BINOMIAL.name),
+        ordered=options.noises[0].ordered,
         check=check,
     )
 
@@ -80,11 +84,19 @@ class Request:
 
     Attributes
     ----------
+    noises
+        The kinds of error to choose among, the default first, unless one with its numbers is given.
     room
         The most terms that leave two rows to judge an equation by.
     """
 
-    def __init__(self, table: Table, options: Options) -> None:
+    def __init__(self, table: Table, options: Options, noise: Noise | None = None) -> None:
+        kinds = (BINOMIAL,) if table.notation.classes else options.noises
+        self.noises = (noise,) if noise else tuple(kind.suited(table) for kind in kinds)
+        if fault := kinds[0].fault(table):
+            raise InputError(fault)
+        if options.precision is not None and kinds[0].link != IDENTITY:
+            raise InputError(f'precision is an RMSE, which noise="{kinds[0].name}" does not minimise. Drop it.')
         self._units = None if options.units is None else consistency.units_of(table, options)
         self.table = consistency.with_constants(table, self._units) if self._units and options.pure_numbers else table
         self.options, self.room = options, math.floor(min(table.weight, len(table.sample)) - 2)
@@ -98,10 +110,10 @@ class Request:
 
     def check_units(self) -> None:
         """Name what makes a search with units impossible, even in the largest form."""
-        if dimensions := self.dimensions():
+        if dimensions := self.dimensions(link := self.noises[0].link):
             consistency.check_terms(dimensions, (), self.options.constant)
             alphabet = self.law_alphabet(laws) if (laws := self.options.laws) else self.polynomial_alphabet()
-            form, constraints, _ = self.demands(Form(alphabet, self.options.constant))
+            form, constraints, _ = self.demands(Form(alphabet, self.options.constant, link))
             consistency.check_possible(form.alphabet, self.table, dimensions, constraints)
 
     def demands(self, form: Form, default_size: float = math.inf, initial: Structure = ()) -> Demands:

@@ -14,7 +14,8 @@ from symciper.algebra.language import Language
 from symciper.algebra.refinement import OPERATORS
 from symciper.errors import InputError, listing, nearest, suggestion
 from symciper.noise.likelihood import NOISES, Noise
-from symciper.noise.normal import ABSOLUTE, ERROR_BARS, RELATIVE
+from symciper.noise.normal import ABSOLUTE, ERROR_BARS
+from symciper.noise.relative import RELATIVE
 from symciper.scores import SCORES
 
 NAMING = ("initial", "sub_of", "super_of", "require", "forbid")
@@ -108,7 +109,7 @@ class Options:
         None,
         _choice(("auto", *(name for name in NOISES if not NOISES[name].known))),
         "score",
-        "whether errors grow with the target",
+        "the kind of error",
     )
     guard: Any = _option("auto", AUTO, "score", "pass over a high degree that leans on a few outlying rows")
 
@@ -130,6 +131,10 @@ class Options:
         if self.noise not in (None, "auto", ABSOLUTE.name) and self.sigma is not None:
             raise InputError(
                 f'sigma gives each row\'s error, so noise cannot also be "{self.noise}". Drop one of them.'
+            )
+        if self.noises[0].tunes and self.noises[0].bends and hasattr(self.scorer, "residual_code"):
+            raise InputError(
+                f'This score has its own code for errors, and so has noise="{self.noise}". Drop one of them.'
             )
         if self.coefficient_units and self.units is None:
             raise InputError("coefficient_units=True means nothing without the columns' `units`. Pass those too.")
@@ -162,6 +167,11 @@ class Options:
         return (ABSOLUTE, RELATIVE) if name == "auto" else (NOISES[name],)
 
     @property
+    def chooses_noise(self) -> bool:
+        """Whether the kind of error is left to the table."""
+        return self.noise in (None, "auto")
+
+    @property
     def guarded(self) -> bool:
         """``guard``, where "auto" trusts whoever sets a degree, and a law, which has few terms."""
         return self.max_degree is None and not self.laws if isinstance(self.guard, str) else bool(self.guard)
@@ -174,6 +184,11 @@ class Options:
     @property
     def names_terms(self) -> bool:
         return any(getattr(self, name) is not None for name in NAMING)
+
+    @property
+    def unbound(self) -> bool:
+        """Whether the user has left the terms' form open, so that polynomials may have a logarithm."""
+        return not (self.names_terms or self.hierarchy or self.units) and self.max_degree is None
 
     @property
     def scorer(self) -> Any:

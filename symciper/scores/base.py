@@ -46,6 +46,9 @@ class Candidates:
     residual_bits : ndarray or None
         For a score with a ``residual_code``, its sum over the rows. It is None before the fit, when the
         extended operator's screen asks for an estimate.
+    information : ndarray or None
+        For a yes-or-no target or counts, the Fisher information on the coefficient of a term whose variance is 1.
+        ``rss`` is then the sum of squares for which normal errors would cost as many bits.
     """
 
     rss: Floats
@@ -61,6 +64,7 @@ class Candidates:
     previous_rss: float
     monomials: Callable[[int], int]
     residual_bits: Floats | None = None
+    information: Floats | None = None
 
 
 class Code(NamedTuple):

@@ -49,9 +49,9 @@ class Agenda:
         How often each dear thing has been tried, for proposers to keep within their budgets.
     """
 
-    def __init__(self, request: Request, clock: Clock, rules: Sequence[Rule]) -> None:
+    def __init__(self, request: Request, clock: Clock, rules: Sequence[Rule], stats: Stats | None = None) -> None:
         self.request, self.table, self.options, self.clock = request, request.table, request.options, clock
-        self.rules, self.operator, self.stats = rules, OPERATORS[self.options.refinement], Stats()
+        self.rules, self.operator, self.stats = rules, OPERATORS[self.options.refinement], stats or Stats()
         sampled = self.operator.wide and not self.table.complete
         self.scouting = self.table.of(self.table.sample) if sampled else self.table
         self.searches: dict[Plan, Search] = {}
@@ -87,7 +87,7 @@ class Agenda:
             for plan, search in self.searches.items()
             if search.started
             and not plan.overshoot
-            and (plan.noise == self.options.noises[0] or search.problem.is_credible(search.best.fit))
+            and (plan.noise == self.request.noises[0] or search.problem.is_credible(search.best.fit))
         }
 
     def ranked(self) -> list[Plan]:
@@ -120,6 +120,7 @@ class Agenda:
     def _opened(self, bid: Bid) -> Search:
         plan, options = bid.plan, self.options
         form, limits, starts = plan.demands(self.request)
+        form = replace(form, prior=form.noise.prior)  # a search favours effects that came out too large
         problem = Problem(self.table if plan.whole else self.scouting, form, self.clock.check, guided=plan.whole)
         judge = Judge(problem, Ledger(form.alphabet), options, limits)
         size = max(limits.max_size, min(limits.max_size + plan.overshoot, self.request.room))

@@ -7,6 +7,7 @@ import numpy as np
 
 from symciper import budgets
 from symciper.algebra import spelling
+from symciper.algebra.links import IDENTITY
 from symciper.algebra.terms import ONE, columns_in, structure_of
 from symciper.errors import listing
 from symciper.findings.build import findings_of
@@ -61,6 +62,7 @@ def concluded(agenda: Agenda) -> Outcome:
         agenda.stats,
         table.sample,
         verdict,
+        table.aside,
     )
 
 
@@ -78,7 +80,7 @@ def _plainest(agenda: Agenda, best: Scored, finding: Finding) -> Finding:
     """Return a law in its shortest spelling. It keeps the bits of the one that was found, and follows it as a node."""
     laws, search, evidence = agenda.options.laws, agenda.searches[agenda.winner], finding.evidence
     free = laws and laws.nested and agenda.operator.wide and not agenda.options.names_terms
-    for top in reversed(list(spelling.plainer(finding.equation))) if free else ():
+    for top in reversed(list(spelling.plainer(finding.equation))) if free and evidence.noise.link == IDENTITY else ():
         form, limits, _ = Plan(agenda.winner.noise, NESTED).demands(agenda.request)
         if not limits.obstacle(terms := structure_of(filter(None, top)), form.alphabet):
             problem = Problem(search.problem.table, replace(form, intercept=ONE in top))

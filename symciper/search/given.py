@@ -24,6 +24,7 @@ from symciper.scores import SCORES
 from symciper.search.judge import Judge
 from symciper.search.own_formula import refit_formula
 from symciper.search.pricing import check_readable, in_letters, judge_for, with_numbers
+from symciper.search.revision import tuned_for
 
 MAX_NOTES = 20
 REFIT_OPTIONS = ("sample_weight", "sigma", "missing", "score", "precision")
@@ -35,15 +36,17 @@ def refitted(finding: Finding, X: Any, y: Any, given: Mapping[str, Any]) -> Find
     if options.sigma is None and not evidence.noise.known:
         options = replace(options, noise=evidence.noise.name)
     request = Request(read_rows(X, finding.target if y is None else y, options, finding.like), options)
+    link = IDENTITY if equation.link == request.noises[0].link else equation.link
+    fitted = functools.partial(fit_given, terms=equation.terms, constant=equation.intercept is not None, link=link)
     if evidence.parameters:
-        return refit_formula(request, finding)
-    return fit_given(request, equation.terms, equation.intercept is not None, equation.link)
+        fitted = functools.partial(refit_formula, finding=finding)
+    return fitted(tuned_for(request, fitted))
 
 
 @np.errstate(all="ignore")
 def fit_given(request: Request, terms: Sequence[Term], constant: bool | None, link: Link = IDENTITY) -> Finding:
     """Fit some terms. One that the rows cannot tell from those before it is left out, with a warning."""
-    table, options, (first, *others) = request.table, request.options, request.options.noises
+    table, options, (first, *others) = request.table, request.options, request.noises
     used = columns_in(terms)
     check_readable(request, terms)
     terms = [in_letters(request, term) for term in terms] if options.laws else terms

@@ -11,6 +11,7 @@ import sympy
 
 from symciper.algebra.constraints import Constraints
 from symciper.algebra.lattice import Degrees, Ledger
+from symciper.algebra.links import IDENTITY
 from symciper.algebra.refinement import EXTENDED, Grid, Refiner
 from symciper.algebra.terms import Structure
 from symciper.arrays import Array, Floats
@@ -21,6 +22,7 @@ from symciper.fitting.problem import Problem
 from symciper.request.options import Options
 from symciper.scores import codes
 from symciper.scores.base import Candidates, code_of
+from symciper.scores.informed import Informed
 from symciper.scores.nml import NML
 from symciper.search.standings import Scored
 
@@ -29,7 +31,10 @@ class Judge:
     """Scores the fits of one problem. Errors below ``precision`` count as that large, and so buy no terms."""
 
     def __init__(self, problem: Problem, ledger: Ledger, options: Options, limits: Constraints) -> None:
-        self.problem, self.ledger, self.score = problem, ledger, (score := options.scorer)
+        self._linked = problem.form.noise.link != IDENTITY
+        self._default = Informed() if self._linked else NML()
+        score: Any = self._default if type(options.scorer) is NML else options.scorer
+        self.problem, self.ledger, self.score = problem, ledger, score
         self._patterned = functools.cache(problem.leaves_pattern)
         self.floor = problem.rows * max(problem.floor, (options.precision or 0.0) ** 2)
         self.monomials = functools.cache(lambda degree: Refiner(EXTENDED, ledger.alphabet, limits).count(degree))
@@ -92,7 +97,7 @@ class Judge:
         change = (costs > 0).astype(int) - (going > 0)
         lengths, constants = sum(degrees) - going + costs, np.array(int(parent.has_constant))
         return self._call(
-            self.score if self.screens else NML(),
+            self.score if self.screens else self._default,
             self._record(
                 misfit,
                 len(degrees) + change,
@@ -138,11 +143,14 @@ class Judge:
         self, misfit: Floats, sizes: Array, lengths: Array, bits: Floats, parameters: Array, constants: Array
     ) -> Candidates:
         problem, rows, unit, noise = self.problem, self.problem.rows, self.problem.unit, self.problem.form.noise
+        if self._linked:  # its misfits are not in the target's units
+            unit = float(noise.squares(np.array(problem.total), rows)) / rows
         known = problem.recipe.typical_error**2 / unit if noise.known else None
         total, previous = np.maximum(noise.squares(np.array([problem.total, self.previous]), rows), self.floor) / unit
         rss = np.maximum(noise.squares(misfit, rows), self.floor) / unit
         counts = sizes, lengths, bits, parameters, constants
-        return Candidates(rss, rows, *counts, total, unit, known, previous, self.monomials)
+        information = noise.information(misfit, rows, problem.mean) if self._linked else None
+        return Candidates(rss, rows, *counts, total, unit, known, previous, self.monomials, None, information)
 
     def _naming_bits(self, top: int) -> Floats:
         """Return roughly what a term of each cost up to ``top`` adds to a structure's code."""
@@ -151,7 +159,13 @@ class Judge:
         )
 
     def _code_structure(self, degrees: Degrees) -> float:
-        return codes.structure_bits(degrees, self.ledger.lattice.group_size(degrees))
+        size = self.ledger.lattice.group_size
+        if not self._linked:
+            return codes.structure_bits(degrees, size(degrees))
+        # A plain column is likely to matter, so naming it is nearly free until there are as many columns as rows.
+        plain, rest = degrees[: degrees.count(1)], degrees[degrees.count(1) :]
+        share = min(self.problem.form.alphabet.count(1) / self.problem.rows, 1)
+        return codes.structure_bits(rest, size(rest)) + share * math.log2(max(size(plain), 1))
 
 
 def _after(degrees: list[int], going: int, coming: int) -> Degrees:

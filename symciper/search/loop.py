@@ -3,10 +3,12 @@
 import functools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import sympy
 
 from symciper import budgets
+from symciper.algebra.links import IDENTITY
 from symciper.algebra.terms import Structure, fitted_atoms
 from symciper.fitting.form import Fit
 from symciper.fitting.leverage import Leaning
@@ -70,7 +72,9 @@ class Search:
         nodes: dict[sympy.Expr | None, sympy.Expr] = {None: next(iter(self.ledger.about), None)}
         limits, alphabet = self.refiner.constraints, self.refiner.alphabet
         for scored, ancestor in like.finalists() if like else ():
-            terms = (t for t in alphabet.adopted(scored.fit.equation) if alphabet.cost(t) <= limits.max_degree)
+            equation = scored.fit.equation
+            equation = replace(equation, link=IDENTITY) if equation.link == self.problem.form.link else equation
+            terms = (t for t in alphabet.adopted(equation) if alphabet.cost(t) <= limits.max_degree)
             nodes[scored.node] = nodes[ancestor]
             if (structure := self.refiner.legal(tuple(terms))) is not None:
                 nodes[scored.node], is_new = self.ledger.admit(structure, nodes[ancestor])

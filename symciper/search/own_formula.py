@@ -51,7 +51,7 @@ def fit_formula(request: Request, formula: OwnFormula) -> Finding:
         return None if numbers is None else _finding(request, problem, atom._replace(numbers=tuple(numbers)), named)
 
     def best(starts: Floats, effort: float = 1) -> Finding | None:
-        first, *others = request.options.noises
+        first, *others = request.noises
         found = [fitted(noise, starts, effort) for noise in (first, *(n for n in others if not n.fault(request.table)))]
         credible = (
             one for one in found if one and (one is found[0] or one.evidence.noise.is_credible(one.evidence.sigma))
@@ -82,7 +82,7 @@ def fit_formula(request: Request, formula: OwnFormula) -> Finding:
 def refit_formula(request: Request, finding: Finding) -> Finding:
     """Fit a formula to other rows, from the values that it has."""
     (((atom, _),),), named = finding.equation.terms, finding.evidence.parameters
-    problem, atom = _problem(request, request.options.noises[0]), atom._replace(numbers=tuple(map(float, atom.numbers)))
+    problem, atom = _problem(request, request.noises[0]), atom._replace(numbers=tuple(map(float, atom.numbers)))
     found = _finding(request, problem, atom, named)
     if (not (found and _is_sound(found)) or _is_poor(found)) and len(named) <= budgets.GUESSED_NUMBERS:
         low, high = np.array([one[1:] for one in named]).T
@@ -182,7 +182,7 @@ def _finding(request: Request, problem: Problem, atom: Atom, named: tuple[Named,
     low, high = np.array([one[1:] for one in named]).T
     floor, share = 1e-6 * problem.floor * problem.rows, 1e-22 if problem.table.complete else 1e-4 / problem.rows
     solver = solver_for(atom.shape, low, high, budgets.FORMULA_STEPS, share, floor, FIRST)
-    if problem.form.noise.errors:
+    if problem.form.noise.bends:
         solver = replace(
             solver,
             linear=solver.linear[:0],

@@ -59,6 +59,8 @@ class Plan:
     ----------
     rung
         The alphabet of laws, or None for polynomials, which may be ``centred``.
+    link
+        One that the search chose, and pays for. A noise's own is not named here.
     max_degree, overshoot
         A lower degree than the user allows, and how many more terms. With more, its answer cannot be returned.
     initial
@@ -83,15 +85,20 @@ class Plan:
         if self.rung:
             alphabet, bits = request.law_alphabet(self.language(request)), self.rung.bits
         else:
-            alphabet = request.polynomial_alphabet(self.centred)
+            alphabet = request.polynomial_alphabet(
+                self.centred, self.noise.link != IDENTITY and request.options.unbound
+            )
             # The centres follow from the inputs, so their code only has to settle near ties.
             bits = 2 * math.log2(1 + sum(bool(atom.centre) for atom in alphabet.letters))
-        return Form(
-            alphabet, request.options.constant, self.link, self.noise, bits + LINK_BITS * (self.link != IDENTITY)
-        )
+        if self.noise.link != IDENTITY:
+            return Form(alphabet, request.options.constant is not False, self.noise.link, self.noise, bits)
+        if self.link == IDENTITY:
+            return Form(alphabet, request.options.constant, IDENTITY, self.noise, bits)
+        return Form(alphabet, request.options.constant, self.link, self.noise, bits + LINK_BITS)
 
     def demands(self, request: Request) -> Demands:
-        size = budgets.LAW_SIZE if request.options.laws and not self.initial else budgets.POLYNOMIAL_SIZE
+        size = budgets.LAW_SIZE if self.rung else budgets.LAW_POLYNOMIAL_SIZE
+        size = size if request.options.laws and not self.initial else budgets.POLYNOMIAL_SIZE
         return request.demands(self.form(request), size, self.initial)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from symciper import budgets
+from symciper.algebra.links import IDENTITY
 from symciper.algebra.terms import blank, columns_in
 from symciper.arrays import Floats
 from symciper.data.block import Block
@@ -15,6 +16,7 @@ from symciper.fitting import patterns
 from symciper.fitting.columns import Columns
 from symciper.fitting.problem import Problem
 from symciper.fitting.tangent import Tangent, evaluated
+from symciper.notes import Topic
 from symciper.search.agenda import Agenda
 from symciper.search.standings import Scored
 
@@ -38,6 +40,8 @@ def verdict_on(agenda: Agenda, best: Scored, finding: Finding, cut_short: bool) 
         )
     if flaw := next(_series(agenda, best, finding) if exact else _flaws(problem, best, finding), None):
         return Verdict("approximation", f"{flaw} Use it only within the range of the data. For a law, {advice}.")
+    if not exact and any(note.topic == Topic.REPEATS for note in problem.table.remarks):
+        return Verdict("ambiguous", "Copies of rows may have paid for its terms. Drop the copies.")
     if rival := next(_rivals(agenda, best, finding), None):
         return rival
     if not exact and finding.evidence.freedom < SPARE_ROWS:
@@ -76,7 +80,8 @@ def _flaws(problem: Problem, best: Scored, finding: Finding) -> Iterator[str]:
     if first is not None and np.ptp(np.sign(np.diff(first.target))) > 1:
         in_order = Tangent(Columns(first, problem.recipe), best.fit.equation).residual()
         if patterns.chance_along(in_order, np.arange(len(first), dtype=float)) < patterns.CHANCE:
-            found.append("Its errors are alike from row to row (serial correlation), so the error bars are too narrow.")
+            advice = ' Try noise="serial".' * (not problem.form.noise.ordered and problem.form.noise.link == IDENTITY)
+            found.append(f"Its errors are alike from row to row, which buys terms and narrows the errors.{advice}")
     if found:
         yield " ".join(found)
     weights = np.ones(len(errors)) if problem.sample.root is None else problem.sample.root

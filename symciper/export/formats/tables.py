@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from symciper.algebra.exact import Exact
 from symciper.export.formats import text
@@ -34,7 +35,10 @@ def printed(finding: Finding, level: float = 0.95) -> str:
 
 
 def heads(summary: Statistics, named: bool = False) -> tuple[str, ...]:
-    t, level = "z" if NOISES[summary.noise].known else "t", f"{100 * summary.level:.10g}%"
+    t, level = (
+        "z" if NOISES[summary.noise].known or NOISES[summary.noise].implied else "t",
+        f"{100 * summary.level:.10g}%",
+    )
     return (
         "parameter" if named else "term",
         "value",
@@ -82,7 +86,7 @@ def statistics(summary: Statistics, noun: str = "term") -> Iterator[str]:
         f"on {counted(summary.observations, 'row')}"
     )
     if summary.freedom > 0:
-        scatter = NOISES[summary.noise].described(summary.scatter)
+        scatter = replace(NOISES[summary.noise], **summary.noise_numbers).described(summary.scatter)
         yield f"{scatter}, with {counted(summary.freedom, 'degree')} of freedom"
     yield (
         f"{sum(summary.code):,.1f} bits: "

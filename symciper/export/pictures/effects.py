@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -26,13 +27,8 @@ def draw(ax: Axes, scene: Scene, index: int) -> None:
     alone, typical = set(scene.used) <= {index}, _typical(scene)
     count = len(column.levels or ())
     grid = np.arange(count, dtype=float) if count else scene.across(ax, x)(x.min(), x.max(), CURVE_POINTS)
-    inputs, y, bars = _along(typical, index, grid), scene.rows.target, scene.rows.sigma
-    if not alone:
-        held = scene.at(_along(typical, index, x))
-        with np.errstate(all="ignore"):
-            y = y / scene.predicted * held if scene.relative else y - scene.predicted + held
-    places = x + 0.6 * canvas.nudges(len(x)) if column.levels else x
-    entries = [(scene.scatter(ax, places, y, bars), "measured" if alone else "measured, adjusted")]
+    inputs, (places, y) = _along(typical, index, grid), (place := functools.partial(_placed, typical, index))(scene)
+    entries = [(scene.scatter(ax, places, y, scene.rows.sigma), "measured" if alone else "measured, adjusted")]
     partner, contrasts = _partner(scene, index, inputs)
     name = f"equation {_where(scene.columns[partner], typical[partner])}" if contrasts else "equation"
     entries += _equation(ax, scene, inputs, index, name)
@@ -45,7 +41,17 @@ def draw(ax: Axes, scene: Scene, index: int) -> None:
     if column.levels:
         atoms = atoms_in(scene.finding.equation.terms)
         _name_levels(ax, column, {atom.level or 0 for atom in atoms if atom.column == index})
-    canvas.legend(ax, entries)
+    canvas.legend(ax, [*entries, *scene.mark(ax, place)])
+
+
+@np.errstate(all="ignore")
+def _placed(typical: Floats, index: int, scene: Scene) -> tuple[Floats, Floats]:
+    """Return where to draw the rows: each keeps its error, as a share of the prediction if errors grow with that."""
+    x, y, evidence = scene.rows.inputs[index], scene.rows.target, scene.finding.evidence
+    if not set(scene.used) <= {index}:
+        held, grows = scene.at(_along(typical, index, x)), np.ndim(evidence.noise.deviation(1, y))
+        y = y / scene.predicted * held if grows else y - scene.predicted + held
+    return x + 0.6 * canvas.nudges(len(x)) if scene.columns[index].levels and not scene.binned else x, y
 
 
 def _equation(ax: Axes, scene: Scene, inputs: Floats, index: int, name: str) -> Iterator[Entry]:
@@ -73,7 +79,8 @@ def _partner(scene: Scene, index: int, inputs: Floats) -> tuple[int, list[float]
     One curve would hide an interaction: the effect of ``a`` in ``a*b`` is flat where ``b`` is 0.
     """
     curve = scene.at(inputs)
-    most, partner, shown = max(scene.finding.evidence.rmse, 1e-9 * np.nanmax(np.abs(curve), initial=0)), index, []
+    noise = scene.finding.evidence.rmse / (4 if scene.binned else 1)  # as the rows of a bin average it out
+    most, partner, shown = max(noise, 1e-9 * np.nanmax(np.abs(curve), initial=0)), index, []
     for other in scene.used:
         values = [] if other == index else [value for value in _contrasts(scene, other) if value != inputs[other, 0]]
         changes = {value: _span(scene.at(_moved(inputs, other, value)) - curve) for value in values}

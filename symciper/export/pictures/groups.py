@@ -36,4 +36,4 @@ def draw(ax: Axes, scene: Scene, index: int, category: int) -> None:
     ax.set(yscale=scene.scale(scene.rows.target))
     caption = f"by {canvas.clipped(scene.columns[category].name, 90)}; {scene.caption}"
     canvas.label(ax, scene.columns[index].name, scene.finding.target, caption)
-    canvas.legend(ax, entries)
+    canvas.legend(ax, [*entries, *scene.mark(ax, lambda some: (some.rows.inputs[index], some.rows.target))])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from symciper.arrays import Floats
 from symciper.export import typeset
 from symciper.export.pictures import canvas, effects, groups
 from symciper.export.pictures.scene import Scene
@@ -27,33 +28,47 @@ def fit(ax: Axes, scene: Scene) -> None:
     measured, predicted, target = scene.rows.target, scene.predicted, scene.finding.target
     dots = scene.scatter(ax, predicted, measured, scene.rows.sigma)
     both = np.concatenate([measured, predicted])
-    ends = [np.nanmin(both), np.nanmax(both)]
+    ends = [np.nanmin(predicted if scene.binned else both), np.nanmax(predicted if scene.binned else both)]
     (line,) = ax.plot(ends, ends, color=canvas.RED, linewidth=1.2, zorder=1)
     ax.set(xscale=scene.scale(both), yscale=scene.scale(both))
     canvas.label(ax, f"predicted {target}", f"measured {target}", scene.caption)
-    canvas.legend(ax, [(dots, "rows"), (line, "perfect agreement")])
+    marks = scene.mark(ax, lambda some: (some.predicted, some.rows.target))
+    canvas.legend(ax, [(dots, "rows"), (line, "perfect agreement"), *marks])
 
 
 def residuals(ax: Axes, scene: Scene) -> None:
-    errors, name = scene.rows.target - scene.predicted, "measured − predicted"
-    if scene.rows.sigma is not None:
-        errors, name = errors / scene.rows.sigma, "residual, in error bars"
-    elif scene.relative:
-        with np.errstate(all="ignore"):
-            errors, name = 100 * errors / np.abs(scene.predicted), "residual, % of the prediction"
     grouped = scene.finding.evidence.parameters and groups.columns_of(scene)
     index = grouped[0] if grouped else only_variable(scene)
-    x = scene.predicted if index is None else scene.rows.inputs[index]
+
+    def place(some: Scene) -> tuple[Floats, Floats]:
+        return some.predicted if index is None else some.rows.inputs[index], _errors(some)[0]
+
+    x, errors = place(scene)
     if index is None:
         ax.set_xscale(scene.scale(x))
     else:
         scene.across(ax, x)
     scene.scatter(ax, x, errors)
     ax.axhline(0, color=canvas.RED, linewidth=1.2, zorder=1)
-    reach = 1.08 * np.abs(errors[np.isfinite(errors)]).max(initial=0) or 1
-    ax.set(ylim=(-reach, reach))
+    reach = np.abs(ax.get_ylim() if scene.binned else errors[np.isfinite(errors)]).max(initial=0)
+    ax.set(ylim=(-1.08 * reach or -1, 1.08 * reach or 1))
     across = f"predicted {scene.finding.target}" if index is None else scene.columns[index].name
-    canvas.label(ax, across, name, scene.caption)
+    canvas.label(ax, across, _errors(scene)[1], scene.caption)
+    if marks := scene.mark(ax, place):
+        canvas.legend(ax, marks)
+
+
+@np.errstate(all="ignore")
+def _errors(scene: Scene) -> tuple[Floats, str]:
+    """Return the residuals on a scale where they should all be alike, and its name."""
+    errors, evidence = scene.rows.target - scene.predicted, scene.finding.evidence
+    if scene.rows.sigma is not None:
+        return errors / scene.rows.sigma, "residual, in error bars"
+    if scene.relative:
+        return 100 * errors / np.abs(scene.predicted), "residual, % of the prediction"
+    if np.ndim(deviations := evidence.noise.deviation(evidence.sigma, scene.predicted)):
+        return errors / deviations, "residual, standardised"
+    return errors, "measured − predicted"
 
 
 def front(ax: Axes, found: Outcome) -> None:

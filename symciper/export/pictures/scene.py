@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 Entry = tuple[Any, str]  # of a legend
 
 LOG_SPAN = 30  # relative errors are shown on logarithmic axes when the values span this factor
+BIN_ROWS, MOST_BINS = 15, 20  # for a yes-or-no target, whose single rows show nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,16 +40,19 @@ class Scene:
     ----------
     total
         The number of rows in the table, if ``rows`` are only a sample of it.
+    outliers
+        The rows that were set aside.
     """
 
     finding: Finding
     rows: Block
     total: int | None = None
+    outliers: Block | None = None
 
     @classmethod
     def of(cls, found: Outcome) -> Scene:
         sample = found.sample
-        return cls(found.best, sample, found.best.evidence.rows if len(sample) > SAMPLE_ROWS else None)
+        return cls(found.best, sample, found.best.evidence.rows if len(sample) > SAMPLE_ROWS else None, found.outliers)
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -62,6 +66,10 @@ class Scene:
     def relative(self) -> bool:
         return self.finding.evidence.noise.proportional
 
+    @property
+    def binned(self) -> bool:
+        return self.finding.evidence.noise.implied
+
     @functools.cached_property
     def predicted(self) -> Floats:
         return self.at(self.rows.inputs)
@@ -73,7 +81,7 @@ class Scene:
         if self.total and self.total > len(self.rows):
             shown = f"a sample of {len(self.rows):,} of {self.total:,} rows"
         undefined = np.isnan(self.predicted).sum()
-        sized = "" if self.rows.counts is None else ", sized by count"
+        sized = ", in bins" if self.binned else "" if self.rows.counts is None else ", sized by count"
         return shown + sized + (f"\n{undefined:,} outside the equation's domain" if undefined else "")
 
     def at(self, inputs: Floats) -> Floats:
@@ -93,7 +101,7 @@ class Scene:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", SymciperWarning)  # where the equation is undefined, the band has a gap
             low, high = prediction_interval(self.finding, table, 0.95, None)
-        return low, high, "95% confidence" if evidence.noise.known else "95% prediction"
+        return low, high, "95% prediction" if evidence.noise.estimated else "95% confidence"
 
     def scale(self, *values: Floats, of_input: bool = False) -> str:
         """Return the scale of an axis. Inputs that span decades, as doses do, get a logarithmic one under any noise."""
@@ -121,9 +129,48 @@ class Scene:
 
     def scatter(self, ax: Axes, x: Floats, y: Floats, bars: Floats | None = None, colour: str = canvas.BLUE) -> Any:
         """Draw a dot for each row: smaller and fainter the more there are, and larger the more it counts."""
+        weights = self.rows.weights
+        if self.binned:
+            x, y, bars, weights = _bins(x, y, self.predicted, weights)
         many, crowd = len(x) > canvas.MAX_VECTOR, max(len(x), 40) / 40
-        alpha, weights = max(0.9 * crowd**-0.22, 0.3), self.rows.weights
+        alpha = max(0.9 * crowd**-0.22, 0.3)
         areas = max(20 * crowd**-0.35, 3) * np.clip(weights / np.median(weights), 0.2, 12)
         if bars is not None:
             ax.vlines(x, y - bars, y + bars, color=colour, alpha=0.8 * alpha, linewidth=0.8, rasterized=many)
         return ax.scatter(x, y, s=areas, color=colour, alpha=alpha, linewidths=0, rasterized=many, zorder=2)
+
+    def mark(self, ax: Axes, place: Callable[[Scene], tuple[Floats, Floats]]) -> list[Entry]:
+        """Cross the outliers, placed as the other rows were. One that would flatten the rest is drawn at the edge."""
+        if not self.outliers:
+            return []
+        with np.errstate(all="ignore"):
+            given = np.array(place(replace(self, rows=self.outliers, outliers=None)))
+        shown = []
+        for values, axis, limit in zip(given, (ax.xaxis, ax.yaxis), ("xlim", "ylim"), strict=True):
+            scale = axis.get_transform()
+            low, high = scale.transform(axis.get_view_interval()).ravel()
+            span = high - low
+            near = np.clip(np.nan_to_num(scale.transform(values).ravel(), nan=low), low - span / 4, high + span / 4)
+            ends = min(low, near.min() - span / 20), max(high, near.max() + span / 20)
+            ax.set(**{limit: scale.inverted().transform(ends)})
+            shown.append(scale.inverted().transform(near).ravel())
+        beyond = ~np.isclose(shown, given, rtol=1e-9, atol=0).all(axis=0)
+        kinds = (~beyond, "x", "outlier"), (beyond, "D", "outlier, off the scale")
+        style: dict[str, Any] = {"color": canvas.INK, "markersize": 5, "fillstyle": "none", "zorder": 5}
+        return [
+            (ax.plot(shown[0][which], shown[1][which], marker, **style)[0], name)
+            for which, marker, name in kinds
+            if which.any()
+        ]
+
+
+def _bins(x: Floats, y: Floats, chances: Floats, counts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return the means of x and y among like rows, two standard errors if the chances are right, and the counts."""
+    bins = np.unique(x, return_inverse=True)[1]
+    if bins.max() >= MOST_BINS:
+        shares = np.cumsum(ties := np.bincount(bins, counts)) - ties / 2
+        number = int(np.clip(counts.sum() / BIN_ROWS, 2, MOST_BINS))
+        bins = np.unique((shares / counts.sum() * number).astype(int), return_inverse=True)[1][bins]
+    totals = np.bincount(bins, counts).astype(float)
+    x, y, variances = (np.bincount(bins, counts * values) / totals for values in (x, y, chances * (1 - chances)))
+    return x, y, 2 * np.sqrt(variances / totals), totals

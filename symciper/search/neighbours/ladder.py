@@ -24,7 +24,7 @@ def other_alphabets_and_links(agenda: Agenda) -> Iterator[Bid]:
     if not agenda.options.laws:
         return
     if not (ranked := agenda.ranked()):
-        yield Bid(Plan(agenda.options.noises[0], RUNGS[0]))
+        yield Bid(Plan(agenda.request.noises[0], RUNGS[0]))
     elif (leader := agenda.searches[ranked[0]]).beam.exact:
         yield from map(Bid, ranked[: bool(ranked[0].rung)])  # it may yet have a shorter spelling
     elif laws := [plan for plan in ranked if plan.rung]:
@@ -51,7 +51,7 @@ def _dues(agenda: Agenda, ranked: list[Plan], variables: int) -> Iterator[tuple[
         hopeless = sure and heads.get(link, -math.inf) > leader.best.bits + budgets.HOPELESS
         for rung in _rungs(agenda, link)[: 1 if hopeless else None]:
             plan = Plan(ranked[0].noise, rung, link)
-            twins = (agenda.searches.get(replace(plan, noise=noise)) for noise in agenda.options.noises)
+            twins = (agenda.searches.get(replace(plan, noise=noise)) for noise in agenda.request.noises)
             size = max(map(_next_size, filter(None, twins)), default=0)
             if size > rung.longest or (
                 plan != ranked[0]
@@ -108,6 +108,8 @@ def _rungs(agenda: Agenda, link: Link) -> list[Rung]:
 
 def _links(agenda: Agenda) -> list[Link]:
     """Return the links whose range holds the target, give or take some noise, and that bend over it."""
+    if agenda.request.noises[0].link != IDENTITY:
+        return []
     laws, target = agenda.options.laws, agenda.table.sample.target
     low, high = np.quantile(target, [0.05, 0.95])
     margin = 0.2 * math.sqrt(np.mean(target**2))

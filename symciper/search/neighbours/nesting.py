@@ -16,7 +16,7 @@ def nested_sums(agenda: Agenda) -> Iterator[Bid]:
     if not (variables := nesting_variables(agenda)):
         return
     leader = agenda.searches[first := (ranked := agenda.ranked())[0]]
-    plan, plain = Plan(first.noise, NESTED), agenda.searches.get(Plan(first.noise))
+    plan, plain = Plan(first.noise, NESTED), agenda.entrants.get(Plan(first.noise))
     explains = leader.problem.explains(leader.best.fit)
     if not leader.beam.exact:
         if plan not in agenda.searches and not (plain and plain.best.size > budgets.LAW_SIZE):

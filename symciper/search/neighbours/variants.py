@@ -12,12 +12,12 @@ from symciper.search.plans import Plan, cheapest_plan
 
 def other_noises(agenda: Agenda) -> Iterator[Bid]:
     """Refit the leader's finalists under each other noise, and go on from there if they do about as well."""
-    for plan in agenda.ranked()[:1] if len(agenda.options.noises) > 1 else ():
+    for plan in agenda.ranked()[:1] if len(agenda.request.noises) > 1 else ():
         leader = agenda.searches[plan]
         if leader.beam.exact or not leader.best.size or leader.best.fit not in leader.beam.refined:
             return
         for noise in (
-            noise for noise in agenda.options.noises if noise != plan.noise and not noise.fault(agenda.table)
+            noise for noise in agenda.request.noises if noise != plan.noise and not noise.fault(agenda.table)
         ):
             yield Bid(other := replace(plan, noise=noise), leader, refine=False)
             rival = agenda.entrants.get(other)
@@ -32,7 +32,7 @@ def other_noises(agenda: Agenda) -> Iterator[Bid]:
 def polynomials(agenda: Agenda) -> Iterator[Bid]:
     """Search plain and centred polynomials. They compete with laws too, whose alphabets make their codes longer."""
     options, ranked = agenda.options, agenda.ranked()
-    plain = Plan(ranked[0].noise if ranked else options.noises[0])
+    plain = Plan(ranked[0].noise if ranked else agenda.request.noises[0])
     automatic = isinstance(options.center, str)
     for plan in [plain, replace(plain, centred=True)] if automatic else [replace(plain, centred=bool(options.center))]:
         idle = automatic and plan.centred and (options.names_terms or not plan.form(agenda.request).bits)

@@ -29,7 +29,7 @@ from symciper.search.standings import Scored
 BETWEEN = [Link("", shape_of(f"u0**({n}/8)"), shape_of(f"u0**(8/{n})")) for n in (3, -3)]
 
 
-@proposer(lambda setting: setting.nests)
+@proposer(lambda setting: setting.nests and setting.problem.form.link == IDENTITY)
 def outlines(setting: Setting, parents: list[Scored]) -> Iterator[Proposal]:
     """Propose one or two factors from the stock under each link, and also beside the variables' logarithms."""
     if setting.beam.exact or not setting.affords(1, outlines, setting):
@@ -49,8 +49,7 @@ def outlines(setting: Setting, parents: list[Scored]) -> Iterator[Proposal]:
 
 def _views(store: Store) -> Iterator[tuple[Link, Floats, Floats]]:
     """Yield each link of the target's size, with the weights that make its errors the target's."""
-    target, bent = store.columns.block.target, store.columns.recipe.noise.errors
-    weights = store.columns.mix(bent(target, target)[1] if bent else np.ones(len(target)))
+    target, weights = store.columns.block.target, store.columns.mix(np.ones(store.columns.samples))
     yield IDENTITY, target, weights
     sizes = target * np.sign(target @ np.abs(target))
     if np.square(sizes[sizes <= 0]).sum() < 0.01 * (sizes @ sizes):  # it keeps one sign, but for noise

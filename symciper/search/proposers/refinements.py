@@ -66,7 +66,9 @@ def _short_list(problem: Problem, judge: Judge, parent: Fit, grid: Grid, misfit:
     # The bits that name a term of each cost, as the factor on the misfit that they are worth.
     worth = judge.naming_bits(max([int(grid.costs.max()), *degrees])) * (2 / problem.rows)
     worth = np.exp2(np.minimum(worth, 500))
-    rough = np.where(grid.marked, np.maximum(misfit, judge.floor), np.inf)[:, :-1]
+    rough = np.where(grid.marked, np.maximum(problem.form.noise.squares(misfit, problem.rows), judge.floor), np.inf)[
+        :, :-1
+    ]
     rough[:-1] /= worth[degrees, None]
     coming = worth[grid.costs[:-1]]
     added = _least(rough[-1] * coming, budgets.SHORT_LIST // 2)

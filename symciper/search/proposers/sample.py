@@ -45,7 +45,7 @@ class LawSample:
         self.alphabet, table = problem.form.alphabet, problem.table
         self.pointwise = table.sample.windows is None
         many = self.pointwise and len(table.sample) > budgets.ADVISED_ROWS
-        self.columns = Columns(table.sample[: budgets.ADVISED_ROWS], problem.recipe) if many else problem.sample
+        self.columns = (Columns(table.sample[: budgets.ADVISED_ROWS], problem.recipe) if many else problem.sample).rough
         plain = (atom for atom in self.alphabet.letters if not atom.shape and 0 <= atom.column < COMPOUND)
         self.variables = [atom for atom in plain if table.low[atom.column] < table.high[atom.column]]
         signed = [atom for atom in self.variables if table.low[atom.column] > 0 or table.high[atom.column] < 0]

@@ -43,7 +43,7 @@ class Store:
 
     def __init__(self, problem: Problem) -> None:
         table, alphabet = problem.table, problem.form.alphabet
-        self.problem, self.columns = problem, Columns(table.sample[: budgets.NESTING_ROWS], problem.recipe)
+        self.problem, self.columns = problem, Columns(table.sample[: budgets.NESTING_ROWS], problem.recipe).rough
         plain = (atom for atom, powers in alphabet.letters.items() if 0 <= atom.column < COMPOUND and powers.cap > 1)
         self.variables = [atom for atom in plain if not atom.shape and np.ptp(self.columns.unscaled(atom))]
         self.variables = self.variables[: budgets.NESTING_VARIABLES]

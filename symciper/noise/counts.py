@@ -1,0 +1,72 @@
+"""Counts: the terms add up to the logarithm of the mean, and the variance is a fitted multiple of the mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from symciper.algebra.links import LINKS
+from symciper.arrays import Floats
+from symciper.data.table import Table
+from symciper.noise.likelihood import Forecast, Noise
+
+
+@dataclass(frozen=True)
+class Counts(Noise):
+    """Poisson's quasi-likelihood.
+
+    Attributes
+    ----------
+    excess
+        By how much the target's variance exceeds what its deviance foretells. A few large counts then lower the
+        deviance by chance more than its mean allows for, so what a term saves is divided by this.
+    """
+
+    name, link, prior = "counts", LINKS["log(y)"], 2.0
+    excess: float = 1.0
+
+    def fault(self, table: Table) -> str | None:
+        name, low = table.notation.target, table.low[-1]
+        if low < 0:
+            return f'noise="counts" needs {name!r} to be 0 or more, but it reaches {low:g}. Correct it, or drop noise.'
+        return (not table.high[-1]) * f"{name!r} is 0 in every row, so it has no rate. Add rows in which it is not."
+
+    def suited(self, table: Table) -> Noise:
+        target, weights = table.sample.target, table.sample.weights
+        mean = np.full(len(target), np.average(target, weights=weights) or 1.0)
+        deviance = max(weights @ self.costs(target, mean), weights.sum())
+        return Counts(max(float(weights @ self.errors(target, mean)[0] ** 2 / deviance), 1.0))
+
+    def errors(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+        slope = 1 / np.sqrt(np.maximum(predicted, 1e-300))
+        return (target - predicted) * slope, slope
+
+    def costs(self, target: Floats, predicted: Floats) -> Floats:
+        miss = predicted / np.where(target > 0, target, 1) - 1
+        each = np.where(np.abs(miss) < 1e-6, miss**2 / 2, miss - np.log1p(miss))
+        return np.asarray(2 * np.where(target > 0, target * each, predicted))
+
+    def guess(self, target: Floats) -> Floats:
+        return np.asarray((target + target.mean()) / 2)
+
+    def squares(self, misfit: Floats, rows: float) -> Floats:
+        """The dispersion is free above Poisson's own. Below that, a small deviance only means that counts are rare."""
+        mean = misfit / rows
+        return np.asarray(rows * np.where(mean > 1, mean, np.exp(np.minimum(mean - 1, 0))) ** (1 / self.excess))
+
+    def information(self, misfit: Floats, rows: float, mean: float) -> Floats:
+        return np.asarray(rows * mean / self.excess / np.maximum(misfit / rows, 1))
+
+    def deviation(self, scatter: float, values: Floats) -> Floats:
+        return scatter * np.sqrt(values)
+
+    def interval(self, scatter: float, forecast: Forecast) -> tuple[Floats, Floats]:
+        """Return whole numbers, from the negative binomial with the same mean and variance."""
+        from scipy.stats import nbinom
+
+        means = np.maximum(forecast.values, 1e-300)
+        share = 1 / np.maximum(scatter**2 + forecast.doubts**2 / means, 1 + 1e-6)
+        tail, size = (1 - forecast.level) / 2, means * share / (1 - share)
+        return nbinom.ppf(tail, size, share), nbinom.ppf(1 - tail, size, share)
+
+    def described(self, scatter: float) -> str:
+        return f"The variance is {scatter**2:.3g} times the mean"

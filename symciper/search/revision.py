@@ -1,0 +1,141 @@
+"""What a search takes as given, revised by its own errors: the numbers of the noise, and which rows are outliers.
+
+The search is then made again, until they stay. The shorter equations of the front have a say too, as the longer may
+have spent terms on the very drift or wild row that is in question.
+"""
+
+import functools
+import math
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from symciper import budgets
+from symciper.algebra.links import IDENTITY
+from symciper.algebra.refinement import OPERATORS
+from symciper.data.block import Block
+from symciper.data.table import Table
+from symciper.errors import SymciperWarning
+from symciper.findings.evidence import Finding
+from symciper.findings.outcome import Outcome
+from symciper.fitting.columns import Columns, Recipe
+from symciper.fitting.exceptions import GROSS, Exceptions, exceptions_to, with_worst
+from symciper.fitting.tangent import Tangent, evaluated
+from symciper.noise.likelihood import Noise
+from symciper.notes import Note, Topic
+from symciper.request.demands import Request
+from symciper.search.agenda import Agenda, Bid, Rule
+from symciper.search.clock import Clock
+from symciper.search.conclusion import concluded
+from symciper.search.neighbours import RULES
+
+HEAVY = Note(Topic.ERRORS, 'Some errors are far larger than the rest, and pull the fit. Try noise="robust".')
+
+
+def searched(request: Request, clock: Clock) -> Outcome:
+    """Search a table. Its noise is tuned if it has numbers, and outliers are set aside if it was left open."""
+    outcome = concluded(agenda := Agenda(request, clock, RULES))
+    if request.noises[0].tunes:
+        return _retuned(agenda, outcome)
+    options = request.options
+    if options.chooses_noise and request.noises[0].link == IDENTITY and OPERATORS[options.refinement].wide:
+        return _without_outliers(agenda, outcome)
+    return outcome
+
+
+@np.errstate(all="ignore")
+def tuned_for(request: Request, fitted: Callable[[Request], Finding]) -> Request:
+    """Return a request whose noise suits what is fitted under it."""
+    for _ in range(2 * budgets.REVISIONS if request.noises[0].tunes else 0):
+        with warnings.catch_warnings(action="ignore", category=SymciperWarning):  # only the last fit is reported
+            noise = _tuned(request.table.sample, fitted(request))
+        if noise == request.noises[0]:
+            break
+        request = Request(request.table, request.options, noise)
+    return request
+
+
+def _retuned(agenda: Agenda, outcome: Outcome) -> Outcome:
+    tried, rows = {agenda.request.noises[0]}, agenda.table.sample
+    while len(tried) <= budgets.REVISIONS and not outcome.cut_short:
+        pilots = [(pilot, _tuned(rows, pilot)) for pilot in _pilots(outcome)]
+        _, noise = min(pilots, key=lambda pair: pair[0].bits - _saving(agenda.table, *pair))
+        if noise in tried:
+            break
+        tried.add(noise)
+        request = Request(agenda.table, agenda.options, noise)
+        outcome = concluded(agenda := _after(agenda, request, functools.partial(_resumed, agenda)))
+    return outcome
+
+
+def _without_outliers(agenda: Agenda, outcome: Outcome) -> Outcome:
+    table, outcomes = agenda.table, {_key(agenda.table.sample[:0]): outcome}
+    while len(outcomes) <= budgets.REVISIONS and not outcome.cut_short:
+        rows = table.sample
+        if not table.complete and (table is not agenda.table or _may_have_worse(rows, outcome.best)):
+            rows = with_worst(table, outcome.best.equation, outcome.best.evidence.noise)
+        if agenda.table is table:
+            _, found = _exceptions(table, rows, _pilots(outcome))
+        else:  # bits compare only on the rows that were searched, but every row has a new hearing
+            pilot, _ = _exceptions(agenda.table, agenda.table.sample, _pilots(outcome))
+            _, found = _exceptions(table, rows, [pilot])
+        if (key := _key(found.rows)) in outcomes:
+            heavy = found.heavy and outcomes[key].verdict.name != "approximation"
+            return outcomes[key].with_note(HEAVY) if heavy else outcomes[key]
+        agenda = _after(agenda, Request(table.without(found.rows), agenda.options))
+        outcomes[key] = outcome = concluded(agenda)
+    return outcome
+
+
+def _after(earlier: Agenda, request: Request, *rules: Rule) -> Agenda:
+    return Agenda(request, earlier.clock, [*rules, *RULES], earlier.stats)
+
+
+def _resumed(earlier: Agenda, agenda: Agenda) -> Iterator[Bid]:
+    """Take in what was found before: under a noise that suits a good fit, no poor one shows the way to it."""
+    for plan in dict.fromkeys((next(iter(earlier.searches)), earlier.ranked()[0])):
+        if (same := replace(plan, noise=agenda.request.noises[0])) not in agenda.searches:
+            yield Bid(same, earlier.searches[plan])
+
+
+def _pilots(outcome: Outcome) -> list[Finding]:
+    """Return the best, and the shorter equations that are nearest to it and to the constant."""
+    shorter = [finding for finding in outcome.front if finding.size < outcome.best.size]
+    return list(dict.fromkeys([outcome.best, *shorter[: budgets.PILOTS], *shorter[-budgets.PILOTS :]]))
+
+
+def _tuned(rows: Block, pilot: Finding) -> Noise:
+    return pilot.evidence.noise.tuned(rows, evaluated(pilot.equation, rows.inputs).value)
+
+
+def _saving(table: Table, pilot: Finding, noise: Noise) -> float:
+    """Return by how many bits an equation's errors are cheaper under another noise."""
+
+    def bits(noise: Noise) -> float:
+        rows, weights = table.sample, table.sample.weights
+        bars = noise.error_bars(rows)
+        typical = 1.0 if bars is None else math.exp(np.average(np.log(bars), weights=weights))
+        tangent = Tangent(Columns(rows, Recipe(noise=noise, typical_error=typical)), pilot.equation)
+        misfit = np.array(tangent.deviance() or np.square(tangent.residual()).sum())
+        return float(table.weight / 2 * np.log2(noise.squares(misfit, weights.sum()) + 1e-300))
+
+    return bits(pilot.evidence.noise) - bits(noise)
+
+
+def _may_have_worse(sample: Block, best: Finding) -> bool:
+    """Whether a large table could have a gross error outside its sample. Most are spared the pass that looks."""
+    typical = np.median(np.abs(sample.target - evaluated(best.equation, sample.inputs).value)) / 0.6745
+    weighed = best.evidence.noise.error_bars(sample) is not None
+    return weighed or not best.evidence.max_error < GROSS * typical
+
+
+def _exceptions(table: Table, rows: Block, pilots: Sequence[Finding]) -> tuple[Finding, Exceptions]:
+    """Return the equation whose code is the shortest with its exceptions, and those."""
+    found = [(pilot, exceptions_to(pilot.equation, pilot.evidence.noise, table, rows)) for pilot in pilots]
+    return min(found, key=lambda pair: pair[0].bits - pair[1].saving * table.weight / rows.weights.sum())
+
+
+def _key(rows: Block) -> frozenset[int]:
+    return frozenset(rows.hashes().tolist())
