@@ -161,3 +161,33 @@ def test_a_score_that_gives_no_bits_is_named(planted, score):
 def test_bad_settings_of_a_score_are_named(planted, kind, arguments, message):
     with pytest.raises(InputError, match=message):
         symciper.fit(planted, "y", "a", score=kind(*arguments))
+
+
+@pytest.mark.parametrize("expected", [1, 4.5, 12])
+def test_each_feature_comes_in_with_the_chance_that_is_expected(planted, expected):
+    def nats(rss, k, _):
+        return N / 2 * math.log(rss) + k * (-math.log(expected / FEATURES) + math.log(N) / 2)
+
+    assert_follows(planted, nats, score=Penalized("mdl", expected=expected))
+
+
+@pytest.mark.parametrize("expected", [None, 3])
+def test_the_entropy_code_pays_for_the_features_that_are_left_out_too(planted, expected):
+    def nats(rss, k, _):
+        share = (expected or k) / FEATURES
+        return N / 2 * math.log(rss) + k * math.log(N) / 2 - k * math.log(share) - (FEATURES - k) * math.log(1 - share)
+
+    assert_follows(planted, nats, score=Penalized("entropy", expected=expected))
+
+
+@pytest.mark.parametrize(("criterion", "expected"), [("mdl", 0), ("mdl", math.nan), ("entropy", "5"), ("bic", 3)])
+def test_an_expected_number_that_means_nothing_is_refused(criterion, expected):
+    with pytest.raises(InputError, match="expect"):
+        Penalized(criterion, expected=expected)
+
+
+@pytest.mark.parametrize("rows", [1, 8, 11])
+def test_the_code_for_classification_errors_wastes_nothing(rows):
+    chances = [2 ** -codes.exception_bits(rows, errors.bit_count()) for errors in range(2**rows)]
+    assert sum(chances) == pytest.approx(1)  # Kraft's inequality, with equality
+    assert codes.exception_bits(rows, 0) == pytest.approx(math.log2(rows + 1))

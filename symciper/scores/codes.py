@@ -35,6 +35,22 @@ def partitions(length: int, size: int) -> float:
     return float(_partitions(size, 1 << max(length - size, 32).bit_length())[length - size])
 
 
+def exception_bits(rows: float, wrong: float) -> float:
+    """Return the code for the errors of a classification: how many of some rows are wrong, and which.
+
+    Parameters
+    ----------
+    rows, wrong
+        The number of rows, and of those that are not in the class that was predicted.
+
+    Examples
+    --------
+    >>> round(exception_bits(8, 2), 2)  # log 9 + log 28
+    7.98
+    """
+    return (math.lgamma(rows + 2) - math.lgamma(wrong + 1) - math.lgamma(rows - wrong + 1)) / math.log(2)
+
+
 def size_bits(sizes: ArrayLike, lengths: ArrayLike) -> Floats:
     """Return the code for a size and a length. Only the length beyond the size is news."""
     return universal(np.add(sizes, 1)) + universal(np.subtract(lengths, sizes) + 1) - 2
