@@ -16,6 +16,7 @@ nav:
       - error-bars.md
       - own-formula.md
       - laws.md
+      - breaks.md
       - dynamics.md
       - large-tables.md
   - Finding:
@@ -35,6 +36,7 @@ nav:
       - scores.md
       - benchmarks.md
       - paper.md
+      - methods.md
       - architecture.md
   - Look-up:
       - reference.md

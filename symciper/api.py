@@ -64,8 +64,9 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
         Terms that must, and must not, be in the equation.
     hierarchy : bool
         Whether a term may only come with all its divisors.
-    language : {"polynomial", "laws"} or Language
-        What an equation may be made of.
+    language : {"polynomial", "laws", "piecewise", "tree", "auto"} or Language
+        What an equation may be made of. "piecewise" adds kinks and steps to polynomials, "tree" has an equation or a
+        class in each leaf, and "auto" searches all of these for the shortest description.
     intercept, center : "auto", True or False
         Whether there is a constant, and whether variables are measured from round centres, as in
         ``(year - 2010)^2``. By default the shorter code decides. Naming terms turns automatic centring off.
@@ -76,7 +77,7 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
         Whether fitted numbers may carry units, as the 4.9 in ``4.9*t^2`` does. By default they may not, so
         each term must have the target's dimension by itself.
     score : str or callable
-        "nml", "adhoc", "proper", "aic", "bic", "ric", "cp", "mdl", or an object: see `symciper.scores`.
+        "nml", "adhoc", "proper", "aic", "bic", "ric", "cp", "mdl", "entropy", or an object: see `symciper.scores`.
     precision : float, optional
         The RMSE that is good enough. Errors below it buy no terms.
     noise : {"auto", "absolute", "relative", "robust", "serial", "binomial", "counts"}, optional

@@ -90,3 +90,23 @@ ROUNDS = 5  # of weighing and searching: the terms have settled by then, or alte
 DENSE_DEGREES, DENSE_SIZE = (3, 2), 40  # a start with all terms of such a degree, if they are no more than this
 MANY_WINDOWS = 250  # more would only cost time, so they are set further apart
 WINDOW_BATCH = 300  # that are weighed together, at the cube of their number
+
+# Breaks and trees
+PIECEWISE_SIZE = 40  # terms, unless max_size says otherwise: each has more to read than a polynomial's
+PIECEWISE_DEGREE = 4  # unless max_degree says otherwise: higher products run wild in corners that have no rows
+CUTS = 32  # bins of a column that breaks are screened between: they are then moved between the rows
+BREAK_COLUMNS = 64  # that may break, as the screen grows with their square
+BREAKS_TAKEN = 3  # of each size, from one parent: the rest are the same break in other spellings
+WHOLE_SCREENS = 8  # passes over a large table for new breaks: its sample has shown the strong ones
+SHIFTED_SIZE = 5  # terms: in a longer equation a break's neighbours make up for where it stands
+LONG_SHIFTS = 2  # times that the breaks of a longer one are moved all the same, as each takes many fits
+PIECE_ROWS = 10  # on each side of a break, or a tenth of a small table: fewer are outliers, and no regime
+BREAK_FACTORS = 3  # in a term: more mark off a corner that has hardly any rows
+STEMS = 24  # that a break is tried with at one step, whose screen then takes about as long as its fits
+GATHERED_ROWS = 50_000  # that steps are placed among, and trees grown on
+TREE_SIZE, TREE_DEPTH = 400, 12  # terms, unless max_size says otherwise, and splits above a leaf
+LEAF_TERMS, LEAF_SIZE = 160, 12  # that a leaf chooses from, and that it takes: with more it should be split
+LEAF_DEGREE = 2  # a split does more than a cube, and does not run wild
+SPLITS = 2  # columns whose best split for planes gets real leaves
+TURNED_LEAVES = 6  # in a branch whose splits are tried in another order: each try fits them all again
+TREE_PRUNINGS = (1000, 300, 100, 30, 10, 5, 3, 2, 1.4, 1)  # times the code of a tree, for those of the front

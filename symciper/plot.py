@@ -16,7 +16,7 @@ from symciper.algebra.lattice import Lattice
 from symciper.dynamics import record, run_picture
 from symciper.dynamics.system import System, motion_of
 from symciper.errors import InputError, listing
-from symciper.export.pictures import canvas, effects, group_picture, lattice_file, plots, search_map
+from symciper.export.pictures import canvas, effects, group_picture, lattice_file, plots, search_map, tree_picture
 from symciper.export.pictures.scene import Scene
 from symciper.export.pictures.trail import Trail
 from symciper.model.model import Model, finding_of
@@ -27,7 +27,7 @@ from symciper.request.options import Options
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["dynamics", "effect", "fit", "front", "lattice", "residuals"]
+__all__ = ["dynamics", "effect", "fit", "front", "lattice", "residuals", "tree"]
 
 
 def fit(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes | None = None, **options: Any) -> Axes:
@@ -114,6 +114,19 @@ def lattice(source: Result | Lattice, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def tree(source: Result | Model, *, ax: Axes | None = None) -> Axes:
+    """Draw a tree from left to right, with a test on each branch and an equation at each leaf.
+
+    A new figure takes the size that the tree needs.
+    """
+    if len((model := _model(source)).rules) < 2:
+        raise InputError('This model has no splits to draw. Trees come from language="tree", where a split pays.')
+    if ax is None:
+        return tree_picture.picture(finding_of(model), canvas.matplotlib("pyplot").figure())
+    tree_picture.draw(ax, finding_of(model))
+    return ax
+
+
 def dynamics(
     system: System, states: Any = None, t: Any = None, *, controls: Any = None, run: int = 0, ax: Any = None
 ) -> list[Axes]:
@@ -179,10 +192,15 @@ def _axes(ax: Axes | None) -> Axes:
     return canvas.single(canvas.matplotlib("pyplot").figure()) if ax is None else ax
 
 
-def _scene(source: Result | Model, X: Any, y: Any, options: Mapping[str, Any]) -> Scene:
+def _model(source: Result | Model) -> Model:
     model = source.best if isinstance(source, Result) else source
     if not isinstance(model, Model):
         raise InputError(f"Pass the result of a search or a Model, not a {type(source).__name__}.")
+    return model
+
+
+def _scene(source: Result | Model, X: Any, y: Any, options: Mapping[str, Any]) -> Scene:
+    model = _model(source)
     if X is None and isinstance(source, Result) and y is None and not options:
         return Scene.of(outcome_of(source))
     if X is None:

@@ -106,6 +106,7 @@ def in_c(library, kind, *arguments):
 def test_c_agrees(kind, library):
     model, inputs = case(kind)
     codes = {"supplier": ["north", 'so"uth\\', "wést & co"], "c": LABELS if kind == "hostile labels" else None}
+    codes["site"] = ["north", 'so"uth & co', "west"]
     coded = {
         name: np.array([codes[name].index(label) for label in values]) if codes.get(name) else values
         for name, values in inputs.items()

@@ -118,7 +118,8 @@ def test_laws_and_constants_are_reported(kind):
 @pytest.mark.parametrize("kind", zoo.KINDS)
 def test_a_typeset_equation_says_what_the_plain_one_does(kind):
     model = zoo.specimen(kind)[0]
-    assert f"y = {as_plain(' '.join(typeset.summands(finding_of(model), typeset.HTML)))}" == str(model).replace("`", "")
+    shown = as_plain(" ".join(typeset.summands(finding_of(model), typeset.HTML))).replace("≤", "<=")
+    assert f"y = {shown}" == str(model).replace("`", "").replace("\n    ", " ")
 
 
 def test_a_notebook_shows_the_front_with_the_chosen_model():

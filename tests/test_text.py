@@ -26,7 +26,7 @@ def assert_reads_back(model, table):
     )
 
 
-@pytest.mark.parametrize("kind", zoo.KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in zoo.KINDS if kind != "tree"])  # which prints as rules
 def test_every_kind_of_model_prints_as_it_predicts(kind):
     assert_reads_back(*zoo.specimen(kind)[:2])
 

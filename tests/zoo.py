@@ -119,6 +119,20 @@ def _groups():
     return given(inputs, noisy(y), "top*x/(half + x)", parameters=parameters)
 
 
+def _kinks():
+    inputs = columns("ab")
+    a, b = inputs.values()
+    y = noisy(1 + a + 3 * np.maximum(a - 2.1, 0) + 2 * a * (b > 1.5))
+    return symciper.discover(inputs, y, language="piecewise").best, inputs, y
+
+
+def _tree():
+    inputs = columns("ab", rows=240) | {"site": np.resize(["north", 'so"uth & co', "west"], 240).astype(object)}
+    a, b, site = inputs.values()
+    y = noisy(np.where(a <= 1.8, 1 + b**2, np.where(site == 'so"uth & co', 30 - 2 * b, 9 * a * b)))
+    return symciper.discover(inputs, y, language="tree").best, inputs, y
+
+
 _WAVE = compound("exp(k0*u0)", A, numbers=[-0.4]), compound("sin(k0*u0 + k1)", B, numbers=[3.1, 0.4])
 _MAKERS = {
     "plain": lambda: _plain("abc"),
@@ -164,6 +178,8 @@ _MAKERS = {
     "steps and powers": lambda: nested(
         lambda a, b: 1 + 2 / (1 + np.exp(10 - 5 * a)) + 3 / (1 + (b / 2) ** 6.3) - a ** (0.3 * b), _steps_and_powers
     ),
+    "kinks": _kinks,
+    "tree": _tree,
     "ratio": lambda: law(lambda a, b: (2 * a + b) / (1 + 0.5 * a * b), [A, B, power(TARGET) + A + B]),
     "1/y": lambda: law(lambda a, b: 1 / (1 / a + 2 / b), [power(Atom(0), -1), power(Atom(1), -1)], "1/y"),
     "y^2": lambda: law(lambda a, b: np.sqrt(a**2 + b**2), [power(Atom(0), 2), power(Atom(1), 2)], "y^2"),

@@ -10,6 +10,8 @@ import numpy as np
 
 from symciper.algebra.equation import Equation
 from symciper.algebra.notation import Notation
+from symciper.algebra.pieces import is_held, is_test, tested
+from symciper.algebra.shapes.breaks import BREAKS
 from symciper.algebra.shapes.shape import Shape
 from symciper.algebra.terms import (
     COMPOUND,
@@ -24,7 +26,7 @@ from symciper.algebra.terms import (
     multiply,
     power,
 )
-from symciper.arrays import Array
+from symciper.arrays import Array, Floats
 
 Series = tuple[int, ...]  # a generating function: entry c counts the choices that cost c
 
@@ -75,6 +77,10 @@ class Powers(NamedTuple):
         return [step for step in steps if self.allow(step)]
 
 
+KINK, STEP = Powers(2), Powers(1, 1)  # a step must earn its place
+BREAK_POWERS: dict[Shape, Powers] = {shape: STEP if shape.jumps else KINK for shape in BREAKS}
+
+
 class Alphabet:
     """The atoms of one search.
 
@@ -87,12 +93,18 @@ class Alphabet:
     families
         Shapes that take any monomial in the columns as their operand, each with its powers. There are
         too many such atoms to list. Each costs its operand on top of its price.
+    cuts
+        The columns that may have kinks and steps, each with the places to try them at.
     """
 
     def __init__(
-        self, notation: Notation, letters: dict[Atom, Powers], families: dict[Shape, Powers] | None = None
+        self,
+        notation: Notation,
+        letters: dict[Atom, Powers],
+        families: dict[Shape, Powers] | None = None,
+        cuts: dict[int, Floats] | None = None,
     ) -> None:
-        self.notation, self.letters, self.families = notation, letters, families or {}
+        self.notation, self.letters, self.families, self.cuts = notation, letters, families or {}, cuts or {}
         self.factors = tuple(power(atom, step) for atom, powers in letters.items() for step in powers.steps())
         self._factor_costs = np.array([self.cost(factor) for factor in self.factors], dtype=int)
         self._factors_on: dict[Atom | int, list[int]] = {}
@@ -105,6 +117,8 @@ class Alphabet:
         """Return an alphabet that can also spell some terms that the user asked for."""
         letters, families, terms = dict(self.letters), dict(self.families), list(terms)
         for atom, exponent in (factor for term in terms for factor in term):
+            if is_held(atom) or is_test(atom):
+                continue
             if is_fitted(atom) or (atom not in letters and self.powers(atom)):
                 families.setdefault(atom.shape, Powers(2, 1, negative=True))
                 continue
@@ -118,13 +132,13 @@ class Alphabet:
                 known.halves or exponent % 1 != 0,
             )
         same = (letters, families) == (self.letters, self.families)
-        return self if same else type(self)(self.notation, letters, families)
+        return self if same else type(self)(self.notation, letters, families, self.cuts)
 
     def powers(self, atom: Atom, letters: dict[Atom, Powers] | None = None) -> Powers | None:
         """Return the powers that an atom may take, or None if it is not in the alphabet."""
         listed = (self.letters if letters is None else letters).get(atom)
         if listed or atom.shape not in self.families:
-            return listed
+            return listed or (BREAK_POWERS.get(atom.shape) if self.cuts else None)
         family, operand = self.families[atom.shape], atom.operands[0]
         if (atom.shape, operand) not in self._priced:
             priced = family._replace(price=family.price + self.cost(operand))
@@ -150,6 +164,14 @@ class Alphabet:
     def cost(self, term: Term) -> int:
         """Return a term's degree, which for a polynomial is the sum of its exponents."""
         return sum((self.powers(atom) or Powers()).cost(exponent) for atom, exponent in term)
+
+    def place_bits(self, column: int) -> float:
+        """Return the code for where a column breaks. It is paid once, however many factors share the break."""
+        return math.log2(len(self.cuts[column])) if column in self.cuts else 0.0
+
+    def fork_bits(self, test: Atom) -> float:
+        """Return the code for a node of a tree that is no leaf: a bit, its column or level, and its place."""
+        return 1 + math.log2(max(self.count(1), 1)) + self.place_bits(tested(test)[0])
 
     def costs_after(self, stem: Term) -> Array:
         """Return the cost of the stem times each factor, or 0 where that is no legal term."""
@@ -192,6 +214,8 @@ class Alphabet:
 
     def _count_up_to(self, top: int) -> Series:
         kinds = self._listed(top)
+        for powers in BREAK_POWERS.values() if self.cuts else ():
+            kinds[powers.series(top)] += len(self.cuts)
         if self.families:
             columns = Counter(
                 p.series(top) for atom, p in self.letters.items() if 0 <= atom.column < COMPOUND or atom.shape.subtracts
@@ -219,3 +243,17 @@ def choices(kinds: Sequence[tuple[Series, int]], top: int) -> Series:
             raised.append(sum(((atoms + 1) * j - k) * count * raised[k - j] for j, count in steps if j <= k) // k)
         total = np.convolve(total, np.array(raised, dtype=object))[: top + 1]
     return tuple(total)
+
+
+class TreeAlphabet(Alphabet):
+    """A tree's tests are coded as its forks, so a term has only the degree of its leaf's monomial, and at least 1."""
+
+    def cost(self, term: Term) -> int:
+        return max(super().cost(tuple(factor for factor in term if not is_test(factor[0]))), int(bool(term)))
+
+    def counts(self, term: Term) -> bool:
+        monomial = tuple(factor for factor in term if not is_test(factor[0]))
+        return not monomial or super().counts(monomial)
+
+    def _count_up_to(self, top: int) -> Series:
+        return choices(tuple(self._listed(top).items()), top)

@@ -10,6 +10,7 @@ import sympy
 
 from symciper.algebra.links import IDENTITY, Link
 from symciper.algebra.notation import Notation, Number, exact
+from symciper.algebra.pieces import Fork, Sum, leaves, needed, tree_of
 from symciper.algebra.shapes.shape import product
 from symciper.algebra.terms import Atom, Term, blanks, fitted_atoms, in_denominator, is_fitted
 from symciper.arrays import Floats
@@ -112,8 +113,28 @@ class Equation:
 
     def expr(self, number: Number = exact, labels: bool = False) -> sympy.Expr:
         """Return the formula for the target."""
+        if isinstance(self.tree, Fork):
+            *rules, (_, last) = self.rules(number, labels)
+            return sympy.Piecewise(*((expr, condition) for condition, expr in rules), (last, True), evaluate=False)
         total = self.sum(self.numerator, number, labels) / (1 + self.sum(self.denominator, number, labels))
         return self.link.inverse.filled([total])
+
+    @functools.cached_property
+    def tree(self) -> Fork[Sum] | Sum:
+        """The numerator as a tree. Most are a single leaf."""
+        return self.numerator if self.denominator else tree_of(self.numerator)
+
+    def rules(self, number: Number = exact, labels: bool = False) -> list[tuple[sympy.Basic, sympy.Expr]]:
+        """Return each leaf's condition, and its formula for the target."""
+        if not isinstance(self.tree, Fork):
+            return [(sympy.true, self.expr(number, labels))]
+        return [
+            (
+                sympy.And(*map(self.notation.test, needed(path))),
+                self.link.inverse.filled([self.sum(leaf, number, labels)]),
+            )
+            for path, leaf in leaves(self.tree)
+        ]
 
     def sum(self, summands: list[Summand], number: Number = exact, labels: bool = False) -> sympy.Expr:
         return sympy.Add(*(product(number(c), self.notation.term(term, number, labels)) for c, term in summands))

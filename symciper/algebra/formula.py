@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import sympy
 
+from symciper.algebra.switches import Larger, Smaller, Step, Upto, compared
 from symciper.errors import InputError, suggestion
 
 MAX_CHARACTERS = 20_000
@@ -31,11 +32,14 @@ FUNCTIONS: Mapping[str, Callable[[sympy.Expr], sympy.Expr]] = {
         "Abs",
     )
 } | {"abs": sympy.Abs, "ln": sympy.log, "log10": lambda x: sympy.log(x, 10), "log2": lambda x: sympy.log(x, 2)}
+SWITCHES = {"max": Larger, "Max": Larger, "min": Smaller, "Min": Smaller}
+SWITCHES |= {switch.__name__: switch for switch in (Larger, Smaller, Step, Upto)}  # as shapes are written
+CALLABLE = {*FUNCTIONS.values(), *SWITCHES.values()}
 CONSTANTS = {"pi": sympy.pi, "E": sympy.E}
 
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<word>[^\W\d]\w*)"
-    r"|`(?P<quoted>[^`]*)`|(?P<sign>\*\*|[-+*/^()·])"
+    r"|`(?P<quoted>[^`]*)`|(?P<sign>\*\*|[<>]=|[-+*/^()·,<>\[\]])"
 )
 _SPELLINGS = {"**": "^", "·": "*"}
 
@@ -130,8 +134,8 @@ class _Parser:
         token, self.next = self.next, next(self.tokens, self.next)
         return token
 
-    def at(self, signs: str) -> bool:
-        return self.next.kind == "sign" and self.next.text in signs
+    def at(self, signs: Iterable[str]) -> bool:
+        return self.next.kind == "sign" and self.next.text in tuple(signs)
 
     def fail(self, token: Token, problem: str) -> InputError:
         shown = self.text if len(self.text) <= 80 else self.text[:77] + "..."
@@ -177,10 +181,16 @@ class _Parser:
             raise self.fail(token, f"exponents may be at most {MAX_EXPONENT} in size.")
         return value
 
-    def bracketed(self, depth: int) -> sympy.Expr:
+    def bracketed(self, depth: int, end: str = ")") -> sympy.Expr:
         start, inside = self.next, sympy.Add(*self.summands(depth + 1))
-        self.expect(")", "')'")
+        self.expect(end, repr(end))
         return self.checked(start, inside)
+
+    def comparison(self, depth: int) -> sympy.Expr:
+        left = sympy.Add(*self.summands(depth + 1))
+        if not self.at(("<", "<=", ">", ">=")):
+            raise self.fail(self.next, "square brackets hold a comparison, as in [x > 3].")
+        return compared(left, self.take().text, self.bracketed(depth, "]"))
 
     def called(self, token: Token, argument: sympy.Expr) -> sympy.Expr:
         value = FUNCTIONS[token.text](_tamed(argument) if token.text == "exp" else argument)
@@ -195,11 +205,16 @@ class _Parser:
             return self.checked(token, sympy.Integer(int(value)) if whole else sympy.Float(value, 17))
         if token.kind == "sign" and token.text == "(":
             return self.bracketed(depth)
+        if token.kind == "sign" and token.text == "[":
+            return self.comparison(depth)
         if token.kind not in ("word", "quoted"):
             raise self.fail(token, f"expected a name or a number, but found {token.text or 'the end'!r}.")
         if token.text in FUNCTIONS and self.at("("):
             self.take()
             return self.called(token, self.bracketed(depth))
+        if (switch := SWITCHES.get(token.text)) and self.at("("):
+            self.take()
+            return switch(*[self.bracketed(depth, end) for end in (",)" if issubclass(switch, Larger) else ")")])
         if token.text in self.symbols:
             return self.symbols[token.text]
         if token.text in CONSTANTS:

@@ -10,6 +10,8 @@ import sympy
 
 from symciper.algebra.exact import Exact
 from symciper.algebra.labels import Label, Level
+from symciper.algebra.pieces import is_held, is_test, tested
+from symciper.algebra.shapes.breaks import ABOVE, BELOW, IS, RISING
 from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, fitted_atoms, is_fitted
 
 Number = Callable[[float], sympy.Expr]
@@ -60,6 +62,12 @@ class Notation:
 
     def atom(self, atom: Atom, number: Number = exact, labels: bool = False) -> sympy.Expr:
         """Return what an atom stands for. With ``labels`` an indicator is a Symbol, not a Piecewise."""
+        if is_test(atom) and not labels:
+            return sympy.Piecewise((1, self.test(atom)), (0, True))
+        if is_test(atom) or (is_held(atom) and labels):
+            return self.symbol(atom)
+        if is_held(atom):
+            return atom.shape.filled([self.symbols[atom.column]], [_given(atom.numbers[0])])
         if atom.column == COMPOUND:
             operands = [self.term(operand, number, labels) for operand in atom.operands]
             return atom.shape.filled(operands, [number(value) for value in atom.numbers])
@@ -70,9 +78,19 @@ class Notation:
             return symbol - _given(atom.centre) if atom.centre else symbol
         if labels:
             return sympy.Symbol(column.label(atom.level))
-        level = (levels := column.levels or ())[atom.level]
-        value = _given(level) if isinstance(level, float) else Label(level, levels)
-        return sympy.Piecewise((1, sympy.Eq(symbol, value, evaluate=False)), (0, True))
+        return sympy.Piecewise((1, sympy.Eq(symbol, self._level(atom.column, atom.level), evaluate=False)), (0, True))
+
+    def test(self, test: Atom) -> sympy.Basic:
+        """Return the condition under which a step is 1."""
+        column, level = tested(test)
+        if level is None:
+            return sympy.Rel(self.symbols[column], _given(test.numbers[0]), ">" if test.shape == ABOVE else "<=")
+        relation = sympy.Eq if test.shape == IS else sympy.Ne
+        return relation(self.symbols[column], self._level(column, level), evaluate=False)
+
+    def _level(self, column: int, index: int) -> sympy.Expr:
+        level = (levels := self.columns[column].levels or ())[index]
+        return _given(level) if isinstance(level, float) else Label(level, levels)
 
     def term(self, term: Term, number: Number = exact, labels: bool = False) -> sympy.Expr:
         """Return a term, with its atoms written out."""
@@ -87,7 +105,9 @@ class Notation:
         if not atom.shape:
             return self.atom(atom)
         marks = len(atom.numbers) - len(atom.shape.numbers) if atom.operands else 0  # see `blanks`
-        if is_fitted(atom) and (len(atom.operands) > 1 or fitted_atoms(atom.operands)):
+        if is_held(atom) or is_test(atom):
+            name = self._break(atom)
+        elif is_fitted(atom) and (len(atom.operands) > 1 or fitted_atoms(atom.operands)):
             name = self._sketch(atom) + "′" * marks  # SymPy would take longer than the fit
         else:
             letters = itertools.cycle(sympy.symbols("k φ"))
@@ -97,6 +117,17 @@ class Notation:
         while sympy.Symbol(name) in self.symbols:  # or the lattice would take it for that column
             name = f"({name})"
         return sympy.Symbol(name)
+
+    def _break(self, atom: Atom) -> str:
+        index, level = tested(atom)
+        if level is not None:
+            return f"[{'' if atom.shape == IS else 'not '}{self.columns[index].label(level)}]"
+        name, place = self.columns[index].name, repr(atom.numbers[0]).removesuffix(".0")
+        if atom.shape in (ABOVE, BELOW):
+            return f"[{name} {'>' if atom.shape == ABOVE else '<='} {place}]"
+        return (f"max({name} - {place}, 0)" if atom.shape == RISING else f"max({place} - {name}, 0)").replace(
+            "- -", "+ "
+        )
 
     def _sketch(self, atom: Atom) -> str:
         def part(symbol: re.Match[str]) -> str:

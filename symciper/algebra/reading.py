@@ -11,6 +11,7 @@ from symciper.algebra.formula import MAX_EXPONENT, is_real, parse
 from symciper.algebra.notation import Notation
 from symciper.algebra.shapes.fixed import DIFFERENCE, SUM
 from symciper.algebra.shapes.shape import OPERANDS, shape_from
+from symciper.algebra.switches import with_switches
 from symciper.algebra.terms import (
     ONE,
     Atom,
@@ -72,7 +73,7 @@ class _Reader:
         if isinstance(formula, sympy.Expr):
             if not is_real(formula):
                 raise InputError(f"{formula} holds a number that is not real, or too large or small for a float.")
-            return [formula.xreplace(self.indicators)]
+            return [with_switches(formula.xreplace(self.indicators))]
         if isinstance(formula, numbers.Real):
             return []
         if isinstance(formula, Collection) and not isinstance(formula, bytes):

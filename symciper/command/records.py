@@ -11,6 +11,10 @@ from symciper.model.result import Result
 def model_record(model: Model) -> dict[str, Any]:
     record = {"target": model.target, "rows": model.rows, **_equation(model), "notes": model.notes}
     record |= {"noise": finding_of(model).evidence.noise.name, "outliers": model.outliers.tolist()}
+    if model.breaks:
+        record["breaks"] = {name: [one._asdict() for one in places] for name, places in model.breaks.items()}
+    if len(rules := text.rules(finding_of(model).equation)) > 1:
+        record["rules"] = [{"conditions": conditions, "formula": formula} for formula, conditions in rules]
     if (evidence := finding_of(model).evidence).parameters:
         record["parameters"] = {name: estimate._asdict() for name, estimate in model.parameters.items()}
         record["converged"] = evidence.converged

@@ -43,6 +43,8 @@ def state_options(given: Mapping[str, Any], variables: Variables) -> list[Option
 
 def _in_integral_form(options: Options) -> Options:
     """Leave links and ratios out of the language: the integral of 1/x' is not known from x."""
+    if options.language in ("piecewise", "tree", "auto"):
+        raise InputError(f'Differential equations have no language="{options.language}". Use "polynomial" or "laws".')
     if (laws := options.laws) is None:
         return options
     if isinstance(options.language, Language) and (laws.links or laws.ratios):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from symciper.algebra.pieces import Fork
 from symciper.export import typeset
 from symciper.export.formats import tables
 from symciper.export.typeset import escaped
@@ -105,7 +106,8 @@ def _formula(finding: Finding, most: int | None = None) -> str:
     summands = typeset.summands(finding, typeset.HTML)
     if most and len(summands) > most:
         summands = [*summands[:3], f"+ … ({len(summands) - 3} more)"]
-    return " ".join(f'<span class="summand">{summand}</span>' for summand in summands)
+    between = "<br>" if isinstance(finding.equation.tree, Fork) else " "
+    return between.join(f'<span class="summand">{summand}</span>' for summand in summands)
 
 
 def fragment(*parts: str) -> str:

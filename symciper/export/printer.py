@@ -14,8 +14,12 @@ import sympy
 from symciper.algebra.equation import Equation, Summand
 from symciper.algebra.exact import Exact
 from symciper.algebra.labels import Level
+from symciper.algebra.links import IDENTITY
 from symciper.algebra.notation import Column
+from symciper.algebra.pieces import Fork, Sum, freed, is_held, is_test, leaves, needed, tested
+from symciper.algebra.shapes.breaks import ABOVE, IS
 from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape
+from symciper.algebra.switches import Larger, Step
 from symciper.algebra.terms import COMPOUND, Atom, Term, columns_in
 
 SUM, PRODUCT, POWER, WHOLE = range(4)
@@ -41,6 +45,10 @@ class Printer(abc.ABC):
 
     def formula(self, equation: Equation) -> str:
         """Write an equation's right-hand side."""
+        return self.tree(equation) if isinstance(equation.tree, Fork) else self.flat(equation)
+
+    def flat(self, equation: Equation) -> str:
+        """Write it as one sum, even if it is a tree."""
         total = self.series(equation.numerator or [(0.0, ())])
         if equation.denominator:
             total = self.fraction([total], [self.series([(1.0, ()), *equation.denominator])])
@@ -62,6 +70,25 @@ class Printer(abc.ABC):
 
     @abc.abstractmethod
     def power(self, base: Piece, exponent: Piece) -> Piece: ...
+
+    def extreme(self, word: str, first: Piece, second: Piece) -> Piece:
+        """Write the "max" or the "min" of two."""
+        return self.call(word, Piece(f"{self.text(first)}, {self.text(second)}"))
+
+    def comparison(self, left: Piece, sign: str, right: Piece) -> str:
+        """Write a condition, in which the sign is ">" or "<="."""
+        return f"{self.text(left)} {sign} {self.text(right)}"
+
+    def is_level(self, column: int, level: Level, wanted: bool) -> str:
+        """Write the condition that a category has a level, or that it has another."""
+        return self.comparison(self.indicator(column, level), ">" if wanted else "<=", self.number(0))
+
+    def truth(self, condition: str) -> Piece:
+        """Write the number that is 1 where a condition holds, and 0 elsewhere."""
+        return Piece(f"[{condition}]")
+
+    def tree(self, equation: Equation) -> str:
+        return self.flat(equation)
 
     def raised(self, base: Piece, exponent: float) -> Piece:
         """Raise to a multiple of a half, above 1."""
@@ -116,8 +143,37 @@ class Printer(abc.ABC):
     def term(self, term: Term, coefficient: float = 1) -> Piece:
         return self._monomial(coefficient, [self._factor(*factor) for factor in sorted(term, key=_position)])
 
+    def test(self, test: Atom) -> str:
+        column, level = tested(test)
+        if level is not None:
+            return self.is_level(column, (self.columns[column].levels or ())[level], test.shape == IS)
+        return self.comparison(self.variable(column), ">" if test.shape == ABOVE else "<=", self.number(*test.numbers))
+
+    def leaf(self, equation: Equation, summands: Sum, figures: int = 17) -> str:
+        """Write the target in one leaf. Under a link, a constant is worked out to so many figures."""
+        if equation.link != IDENTITY and not any(term for _, term in summands):
+            return self.text(self.number(float(f"{equation.link.inverse.value(summands[0][0]):.{figures}g}")))
+        return self.text(self.shape(equation.link.inverse, [self.series(summands)]))
+
+    def rules(self, equation: Equation) -> list[tuple[str, list[str]]]:
+        """Write each leaf of a tree for a reader, with its conditions."""
+        return [(self.leaf(equation, leaf, 4), [*map(self.test, needed(path))]) for path, leaf in leaves(equation.tree)]
+
+    def nested(self, equation: Equation, form: str, indent: str = "") -> str:
+        """Write a tree in a form that has places for a ``test``, for ``yes`` and ``no``, and for a new ``line``."""
+
+        def written(tree: Fork[Sum] | Sum, line: str) -> str:
+            if not isinstance(tree, Fork):
+                return self.leaf(equation, tree).replace("\n        ", line)
+            yes, no = (written(branch, line + indent) for branch in (tree.yes, tree.no))
+            return form.format(test=self.test(tree.test), yes=yes, no=no, line=line + indent)
+
+        return written(equation.tree, "\n        " if indent else "")
+
     def atom(self, atom: Atom) -> Piece:
-        if atom.column == COMPOUND:
+        if is_test(atom):
+            return self.truth(self.test(atom))
+        if (atom := freed(atom)).column == COMPOUND:
             # A scale is the coefficient of its operand, so that it reads -500/T and not -500*1/T.
             template, scaled = _with_scaled(atom.shape)
             values = dict(zip(OPERANDS, map(self.term, atom.operands), strict=False))
@@ -158,6 +214,11 @@ class Printer(abc.ABC):
         if part.is_Add:
             pieces = [self._part(summand, values) for summand in _in_order(part)]
             return self._sum(sorted(pieces, key=lambda piece: piece.negative) if pieces[0].negative else pieces)
+        if isinstance(part, Larger):
+            return self.extreme(part.word, *(self._part(side, values) for side in part.args))
+        if isinstance(part, Step):
+            left, right = _sides(part.args[0])
+            return self.truth(self.comparison(self._part(left, values), part.sign, self._part(right, values)))
         if part.is_Function:
             return self.call(part.func.__name__, self._part(part.args[0], values))
         if part.is_Pow and not _is_power(part):
@@ -201,7 +262,7 @@ def _position(factor: tuple[Atom, float]) -> tuple[int, bool]:
     """Keep a power of a column among the columns, and functions after them."""
     atom = factor[0]
     inner = atom if atom.shape.exponent(atom.numbers) is None else atom.operands[0][0][0]
-    return inner.column, atom.column == COMPOUND
+    return (COMPOUND + is_test(atom), True) if is_held(atom) else (inner.column, atom.column == COMPOUND)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -219,6 +280,13 @@ def _in_order(total: sympy.Expr) -> list[sympy.Expr]:
     if all(summand.is_Atom for summand in summands):
         summands.sort(key=lambda summand: str(summand) if str(summand).startswith("u") else "z")
     return sorted(summands, key=lambda summand: summand != 1)
+
+
+def _sides(difference: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
+    """Return the two sides of a comparison with 0. Numbers go to the right, and so does what is subtracted."""
+    summands = sympy.Add.make_args(difference)
+    left = sympy.Add(*(part for part in summands if not (part.is_number or part.could_extract_minus_sign())))
+    return left, left - difference
 
 
 def _size(piece: Piece) -> Piece:

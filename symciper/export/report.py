@@ -8,10 +8,11 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from symciper.algebra.pieces import Fork
 from symciper.atomic import write_atomically
 from symciper.export import notebook, typeset
 from symciper.export.formats import tables
-from symciper.export.pictures import canvas, effects, lattice_file, plots
+from symciper.export.pictures import canvas, effects, lattice_file, plots, tree_picture
 from symciper.export.pictures.scene import Scene
 from symciper.export.pictures.trail import Trail
 from symciper.export.rounding import rounded
@@ -35,6 +36,7 @@ h2 { font-size: 1.2em; margin: 2em 0 0.4em; padding-top: 0.8em; border-top: 1px 
 table { width: 100%; font-size: 0.9em; }
 img { display: block; width: 100%; break-inside: avoid; }
 .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(24em, 100%), 1fr)); gap: 1em; }
+.tree img { width: auto; max-width: 100%; zoom: 1.25; }
 .aside { margin: 0.3em 0; }
 .aside + .plots, .aside + img { margin-top: 1em; }
 .scroll { margin: 1em 0; }
@@ -59,6 +61,7 @@ def page(found: Outcome) -> str:
         notebook.accuracy(best),
         notebook.outcome(found),
         notebook.notes(found.best.evidence.notes),
+        *_tree(best),
         "<h2>Fit</h2>",
         _plots({"The fit": lambda ax: plots.fit(ax, scene), "The residuals": lambda ax: plots.residuals(ax, scene)}),
         *_coefficients(best),
@@ -74,6 +77,15 @@ def page(found: Outcome) -> str:
         "</main></body></html>\n",
     ]
     return "\n".join(filter(None, parts))
+
+
+def _tree(finding: Finding) -> list[str]:
+    if not isinstance(finding.equation.tree, Fork):
+        return []
+    return [
+        "<h2>The tree</h2>",
+        f'<div class="tree">{_image("The tree", functools.partial(tree_picture.picture, finding))}</div>',
+    ]
 
 
 def _coefficients(finding: Finding) -> list[str]:

@@ -10,7 +10,7 @@ import sympy
 
 from symciper.algebra.equation import Equation
 from symciper.algebra.notation import Column, Notation
-from symciper.algebra.terms import Term
+from symciper.algebra.terms import Atom, Term
 from symciper.export.formats import text
 from symciper.export.rounding import rounded
 from symciper.findings.evidence import Finding
@@ -20,10 +20,10 @@ _TOKEN = re.compile(
     r"v(?P<column>\d+)(?:\[(?P<level>\d+)\])?"
     r"|\^(?P<exponent>\((?:[^()]|\([^()]*\))*\)|-?[\d.]+(?:e[-+]\d+)?)"
     r"|(?P<mantissa>[\d.]+)e(?P<decades>[-+]\d+)"
-    r"|sqrt|pi|[-*]"
+    r"|sqrt|pi|<=|[-*]"
 )
 _ROOT = re.compile(r"\((\w+)\^\(1/([1-9]\d?)\)\)")
-_SIGNS = {"sqrt": "√", "pi": "π", "-": "−", "*": "·"}
+_SIGNS = {"sqrt": "√", "pi": "π", "-": "−", "*": "·", "<=": "≤"}
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ HTML = Script(lambda name: f"<var>{escaped(name)}</var>", lambda power: f"<sup>{
 
 
 def summands(finding: Finding, script: Script) -> list[str]:
-    """Return the right-hand side, in the pieces between which a line may break.
+    """Return the right-hand side, in the pieces between which a line may break. A tree's are its rules.
 
     >>> import symciper
     >>> from symciper.model.model import finding_of
@@ -66,12 +66,22 @@ def summands(finding: Finding, script: Script) -> list[str]:
     ['3×10⁻⁹', '− 2×10⁻⁹·x²']
     """
     equation = rounded(finding)
-    pieces = text.wrapped(text.formula(_anonymous(equation)), 0).splitlines()
+    pieces = text.wrapped(text.shown(_anonymous(equation)), 0).splitlines()
     return [_restyled(piece.strip(), equation.notation.columns, script) for piece in pieces]
 
 
 def term(equation: Equation, factors: Term, script: Script) -> str:
     return _restyled(text.term(_anonymous(equation), factors), equation.notation.columns, script)
+
+
+def leaves(finding: Finding, script: Script) -> list[str]:
+    """Return the formula of each leaf of a tree."""
+    columns = (equation := rounded(finding)).notation.columns
+    return [_restyled(value, columns, script) for value, _ in text.rules(_anonymous(equation))]
+
+
+def test(equation: Equation, atom: Atom, script: Script) -> str:
+    return _restyled(text.test(_anonymous(equation), atom), equation.notation.columns, script)
 
 
 def _anonymous(equation: Equation) -> Equation:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from symciper.algebra.equation import Equation
+from symciper.algebra.pieces import breaks_in, is_held
 from symciper.algebra.terms import Term, blank, in_denominator
 from symciper.arrays import Floats
 from symciper.errors import InputError
@@ -16,6 +17,7 @@ from symciper.fitting import polish
 from symciper.fitting.columns import Columns, Recipe
 from symciper.fitting.form import Fit
 from symciper.fitting.linear import norms, upper
+from symciper.fitting.places import errors_of, located
 from symciper.fitting.problem import Problem
 from symciper.fitting.tangent import Tangent
 from symciper.notes import Note
@@ -39,7 +41,8 @@ def findings_of(
     witness
         Where to measure the errors, if there is no time for all rows.
     """
-    finished = [polish.refined(problem, fits[0][0]), *(fit for fit, _ in fits[1:])]
+    first = located(problem, fits[0][0])
+    finished = [polish.refined(problem, first) if first is fits[0][0] else first, *(fit for fit, _ in fits[1:])]
     squares, largest, variance = polish.errors(witness or problem, finished)
     steps = polish.squares(witness or problem, finished, problem.rows)
     table, form, findings = problem.table, problem.form, []
@@ -59,10 +62,12 @@ def findings_of(
             [n if s == 1 else n / s for n, s in zip(numbers, scales.tolist(), strict=True)], shown
         )
         spread, rank = _unit_spread(fit)
-        freedom = problem.rows - rank
+        places_held = breaks_in(fit.terms, is_held)
+        freedom = problem.rows - rank - len(places_held)
         scatter = form.noise.scatter(step, problem.rows, freedom)
         # Error bars are absolute: they, and not the scatter, say how sure the numbers are.
-        spread *= problem.recipe.typical_error if form.noise.known else scatter
+        spread *= (size := problem.recipe.typical_error if form.noise.known else scatter)
+        errors = errors_of(problem, fit.equation, size**2 + problem.floor) if fit is finished[0] else {}
         evidence = Evidence(
             table.rows,
             freedom,
@@ -81,6 +86,7 @@ def findings_of(
             choices,
             notes,
             outliers=tuple(position for position, _ in table.outliers),
+            break_errors=tuple(errors.get(place, math.nan) for place in places_held),
         )
         findings.append(Finding(equation, evidence))
     return findings

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 
+from symciper.algebra.pieces import breaks_in, is_held
 from symciper.algebra.shapes.shape import NUMBERS, shape_from
+from symciper.algebra.terms import power
 from symciper.errors import InputError, SymciperWarning
 from symciper.findings import significance
 from symciper.findings.evidence import Finding
@@ -50,6 +52,18 @@ def derived(finding: Finding, names: Sequence[str], expr: sympy.Expr, level: flo
     least, most = finding.evidence.parameters[places[0]][1:] if bounded else (-math.inf, math.inf)
     warn_if_failed(finding)
     return Estimate(value, error, *np.clip([value - half, value + half], least, most).tolist())
+
+
+def estimated_breaks(finding: Finding) -> dict[str, tuple[Estimate, ...]]:
+    found: dict[str, tuple[Estimate, ...]] = {}
+    equation, evidence, critical = finding.equation, finding.evidence, significance.critical(finding.evidence, 0.95)
+    errors = dict(zip(breaks_in(equation.terms, is_held), evidence.break_errors, strict=True))
+    for atom, places in equation.inner.items():
+        errors |= {place: math.hypot(*evidence.spread[places.start]) for place in breaks_in([power(atom)])}
+    for (column, place), error in sorted(errors.items()):
+        name = equation.notation.columns[column].name
+        found[name] = *found.get(name, ()), Estimate(place, error, place - critical * error, place + critical * error)
+    return found
 
 
 def warn_if_failed(finding: Finding) -> None:

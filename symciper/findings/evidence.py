@@ -52,6 +52,8 @@ class Evidence:
         For a formula of the user's own, which is one atom: its numbers, and whether they settled.
     outliers
         The positions in the table of the rows that were set aside.
+    break_errors
+        The standard error of each held break, in the order of their columns and places. It is NaN if not worked out.
     """
 
     rows: int
@@ -73,6 +75,7 @@ class Evidence:
     parameters: tuple[Named, ...] = ()
     converged: bool = True
     outliers: tuple[int, ...] = ()
+    break_errors: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,11 +12,14 @@ import sympy
 
 from symciper.algebra.equation import Equation
 from symciper.algebra.exact import Exact
-from symciper.algebra.formula import CONSTANTS, FUNCTIONS
+from symciper.algebra.formula import CALLABLE, CONSTANTS
 from symciper.algebra.labels import Level
 from symciper.algebra.links import IDENTITY, LINKS, LOGIT
 from symciper.algebra.notation import Column, Notation
+from symciper.algebra.pieces import breaks_in, is_held
+from symciper.algebra.shapes.breaks import BREAKS
 from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape, shape_of
+from symciper.algebra.switches import Switch
 from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, atoms_in, centred, fitted_atoms, indicator, power
 from symciper.atomic import write_atomically
 from symciper.data.cells import label
@@ -41,7 +44,8 @@ MAX_POWER = 200
 MAX_EXACT = 1_000_000
 MAX_OUTLIERS = 1_000_000
 MAX_NESTING = 8  # of functions in the operands of functions
-_STATISTICS = [field for field in fields(Evidence) if field.name not in ("parameters", "converged", "outliers")]
+_LATER = "parameters", "converged", "outliers", "break_errors"  # fields that only some features have
+_STATISTICS = [field for field in fields(Evidence) if field.name not in _LATER]
 
 # What a model may use that format 1 cannot hold.
 FEATURES: dict[str, Callable[[Finding], bool]] = {
@@ -51,6 +55,7 @@ FEATURES: dict[str, Callable[[Finding], bool]] = {
     "noise numbers": lambda found: found.evidence.noise != NOISES[found.evidence.noise.name],
     "outliers": lambda found: bool(found.evidence.outliers),
     "classes": lambda found: bool(found.equation.notation.classes) or found.equation.link == LOGIT,
+    "breaks": lambda found: _has_switches(found.equation.terms),
 }
 
 
@@ -103,6 +108,7 @@ def to_data(finding: Finding) -> dict[str, Any]:
     uses = [feature for feature, is_used in FEATURES.items() if is_used(finding)]
     statistics |= {"noise_numbers": asdict(evidence.noise)} if "noise numbers" in uses else {}
     statistics |= {"outliers": evidence.outliers} if "outliers" in uses else {}
+    statistics |= {"break_errors": evidence.break_errors} if "breaks" in uses else {}
     data = {
         "target": equation.notation.target,
         "columns": [{"name": c.name} | ({} if c.levels is None else {"levels": c.levels}) for c in columns],
@@ -154,6 +160,11 @@ def from_data(data: Any, place: str = "") -> Finding:
     return Finding(equation, evidence)
 
 
+def _has_switches(terms: Sequence[Term]) -> bool:
+    atoms = [atom for atom in atoms_in(terms) if atom.operands or is_held(atom)]
+    return any(atom.shape.template.has(Switch) or _has_switches(atom.operands) for atom in atoms)
+
+
 def _damaged(path: str | os.PathLike[str], problem: object) -> InputError:
     return InputError(f"{path} is damaged, or is not a saved model: {problem} Restore it, or save the model again.")
 
@@ -183,6 +194,8 @@ def _spelling(atom: Atom, columns: Sequence[Column]) -> dict[str, Any]:
         operands = [_factors(operand, columns) for operand in atom.operands]
         return {"shape": atom.shape.formula, "operands": operands, "numbers": list(map(_written, atom.numbers))}
     column = columns[atom.column]
+    if is_held(atom):
+        return {"column": column.name, "piece": atom.shape.formula, "break": atom.numbers[0]}
     if atom.level is not None:
         return {"column": column.name, "level": (column.levels or ())[atom.level]}
     return {"column": column.name} | ({"centre": atom.centre} if atom.centre else {})
@@ -235,6 +248,9 @@ def _atom(node: Node, places: dict[str, tuple[int, Column]], depth: int) -> Atom
     if column.levels is not None:
         level = node.only("column", "level", "power")["level"].choice(column.levels)
         return indicator(index, column.levels.index(level))
+    if "piece" in node:
+        piece = node.only("column", "piece", "break", "power")["piece"].choice([shape.formula for shape in BREAKS])
+        return Atom(index, shape_of(piece), (), (node["break"].number(),))
     return centred(index, node["centre"].number() if "centre" in node.only("column", "centre", "power") else 0)
 
 
@@ -246,7 +262,7 @@ def _shape(node: Node, symbols: set[sympy.Symbol]) -> Shape:
         raise InputError(f"{node.place} is not a formula. {error}") from error
     # SymPy rewrites as it builds, so the parser's functions can become others: tan(u0 + pi/2) is -cot(u0).
     for part in sympy.preorder_traversal(template):
-        operation = part.is_Add or part.is_Mul or part.is_Pow or part.func in FUNCTIONS.values()
+        operation = part.is_Add or part.is_Mul or part.is_Pow or part.func in CALLABLE
         if not (operation or part.is_Symbol or part in CONSTANTS.values() or (part.is_Number and math.isfinite(part))):
             raise node.wrong("a formula of finite numbers and known functions")
     if template.free_symbols != symbols:
@@ -256,7 +272,8 @@ def _shape(node: Node, symbols: set[sympy.Symbol]) -> Shape:
 
 def _evidence(node: Node, equation: Equation, uses: list[str]) -> Evidence:
     own = ["noise_numbers"] * ("noise numbers" in uses) + ["outliers"] * ("outliers" in uses)
-    node.only(*(field.name for field in _STATISTICS), *own)
+    node.only(*(field.name for field in _STATISTICS), *own, *["break_errors"] * ("breaks" in uses))
+    breaks = len(breaks_in(equation.terms, is_held))
     size, ends = len(equation.terms), len(equation.notation.columns) + 1
     numbers = len(equation.numbers)
 
@@ -282,6 +299,7 @@ def _evidence(node: Node, equation: Equation, uses: list[str]) -> Evidence:
         choices=node["choices"].integer(0),
         notes=tuple(Note(Topic.OTHER, note.text()) for note in node["notes"].items()),
         outliers=tuple(row.integer(0) for row in node["outliers"].items(1, MAX_OUTLIERS)) if "outliers" in uses else (),
+        break_errors=tuple(array(node["break_errors"], breaks, 0).tolist()) if "breaks" in uses else (),
     )
 
 

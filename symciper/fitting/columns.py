@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import sympy
 
+from symciper.algebra.pieces import is_held
 from symciper.algebra.terms import COMPOUND, ONE, TARGET, Atom, Term
-from symciper.arrays import Floats
+from symciper.arrays import Array, Floats
 from symciper.data.block import Block
 from symciper.noise.likelihood import Noise
 from symciper.noise.normal import ABSOLUTE
@@ -50,6 +51,7 @@ class Columns:
         self.block, self.recipe = block, recipe
         self.samples = block.inputs.shape[1]
         self._cache: dict[object, Floats] = {}
+        self._orders: dict[int, Array] = {}
         self.window_squares: dict[tuple[Term, ...], dict[Term, Floats]] = {}  # by factors and stem: parents share them
         self._room = max(64, CACHE_BYTES // (8 * max(self.samples, 1)))
         self.operator = recipe.noise.operator(block) if block.windows is None else block.windows
@@ -82,6 +84,12 @@ class Columns:
         rows = rows if self.root is None else rows * self.root
         return rows if self.operator is None else (self.operator.T @ rows.T).T
 
+    def order(self, column: int) -> Array:
+        """Return the samples in the order of an input."""
+        if column not in self._orders:
+            self._orders[column] = np.argsort(self.block.inputs[column], kind="stable")
+        return self._orders[column]
+
     def stack(self, terms: Sequence[Term]) -> Floats:
         """Return the terms' columns, one under another."""
         return np.array([self.term(term) for term in terms]).reshape(len(terms), self.samples)
@@ -112,6 +120,8 @@ class Columns:
         if atom == TARGET:
             return self.block.target
         values: Floats = self.block.inputs[atom.column]
+        if is_held(atom):
+            return atom.shape.value(values, *atom.numbers)
         if atom.level is not None:
             return np.asarray(values == atom.level, dtype=float)
         return values - atom.centre if atom.centre else values

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 
+from symciper.algebra.switches import Switch
 from symciper.arrays import Floats
 
 _NUMPY = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "Abs": "abs"}
@@ -74,6 +75,10 @@ class Guesses:
             self._guess(expr.base, sign * np.abs(at) ** root, np.abs(spread) ** root if root > 0 else self.none)
         elif expr.is_Pow:
             self._power(expr.base, expr.exp, at)
+        elif isinstance(expr, Switch):  # its sides meet at the sample
+            first, second = sorted((*expr.args, sympy.S.Zero)[:2], key=lambda side: not self._is_known(side))
+            self._guess(first, at, self.none)
+            self._guess(second, self._here(first), self.none)
         else:
             self._function(expr, at, spread)
 

@@ -115,7 +115,9 @@ def _fit_from(problem: Passes, terms: Structure, anchor: Equation | None, consta
     return (yield from descended(problem, guess, share, bar))
 
 
-def descended(problem: Passes, guess: Equation, share: float, bar: float = math.inf, rough: bool = False) -> Fitting:
+def descended(
+    problem: Passes, guess: Equation, share: float, bar: float = math.inf, rough: bool = False, steps: int | None = None
+) -> Fitting:
     """Move an equation's numbers until a step promises less than a share of the misfit."""
     form, skip = (
         replace(problem.form, noise=problem.form.noise.rough) if rough else problem.form,
@@ -125,7 +127,7 @@ def descended(problem: Passes, guess: Equation, share: float, bar: float = math.
     direct = np.zeros(len(places), bool)
     direct[: guess.outer.stop] = [form.direct and not in_denominator(term) for term in (ONE, *guess.terms)[skip:]]
     floor = 1e-3 * problem.floor * problem.rows
-    solver = Solver(places[direct], places[~direct], budgets.STEPS, share, floor, bar=bar)
+    solver = Solver(places[direct], places[~direct], budgets.STEPS if steps is None else steps, share, floor, bar=bar)
     found = yield from followed(solver, guess, rough, problem.prior(guess))
     if found is None or not is_regular(found.factor[:, places]):
         return None

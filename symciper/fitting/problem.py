@@ -11,6 +11,7 @@ import numpy as np
 
 from symciper import budgets
 from symciper.algebra.equation import Equation
+from symciper.algebra.pieces import Fork
 from symciper.algebra.refinement import Grid
 from symciper.algebra.terms import COMPOUND, ONE, TARGET, Atom, Structure, Term, power
 from symciper.arrays import Floats
@@ -91,8 +92,25 @@ class Problem:
         """The target's, on the sample."""
         return float(np.average(self.table.sample.target, weights=self.table.sample.weights))
 
+    @functools.cached_property
+    def gathered(self) -> Columns:
+        """As many rows as are worth having at hand, to place breaks among. Their hashes choose them."""
+        if self.table.complete:
+            return self.sample
+        share = budgets.GATHERED_ROWS / self.table.rows
+        block = self.table.source.reduce(functools.partial(_share_of, share), Block.joined, self.check)
+        return Columns(
+            block[np.argsort(block.hashes(), kind="stable")] if len(block) else self.table.sample, self.recipe
+        )
+
     def prior(self, equation: Equation) -> Prior | None:
-        return Prior.of(equation, self.form.prior, self.sample, self.rows) if self.form.noise.prior else None
+        if not self.form.noise.prior:
+            return None
+        if self.form.noise.implied and isinstance(
+            equation.tree, Fork
+        ):  # a leaf's log odds are no effect, and need no scale
+            return Prior(np.full(len(equation.numbers), self.form.prior**0.5), self.rows)
+        return Prior.of(equation, self.form.prior, self.sample, self.rows)
 
     def scatter(self, fit: Fit) -> float:
         """Return the root mean square of a fit's weighted errors."""
@@ -216,6 +234,10 @@ class Problem:
 def _on(work: Callable[..., T], recipe: Recipe, arguments: tuple[Any, ...], block: Block) -> T:
     with np.errstate(all="ignore"):
         return work(Columns(block, recipe), *arguments)
+
+
+def _share_of(share: float, block: Block) -> Block:
+    return block[np.flatnonzero(block.hashes() / 2.0**64 < share)]
 
 
 def _add_each(left: list[Floats], right: list[Floats]) -> list[Floats]:

@@ -17,7 +17,7 @@ from symciper.errors import SymciperWarning
 from symciper.export import notebook
 from symciper.export.formats import c, excel, latex, python, tables, text
 from symciper.findings import intervals, snapping, storage
-from symciper.findings.estimates import Estimate, derived
+from symciper.findings.estimates import Estimate, derived, estimated_breaks
 from symciper.findings.evidence import Bits, Finding
 from symciper.findings.inversion import inverted
 from symciper.model.summary import Summary
@@ -154,6 +154,19 @@ class Model:
     def parameters(self) -> dict[str, Estimate]:
         """Each parameter with its 95% interval, by name. Without names, the numbers go by their rows in `summary`."""
         return {row.term: Estimate(*row[1:5]) for row in self.summary().rows}
+
+    @property
+    def breaks(self) -> dict[str, tuple[Estimate, ...]]:
+        """For each column that has kinks or steps, their places in increasing order, with 95% intervals.
+
+        Only a search's best model has their standard errors worked out. For another, `refit` it.
+        """
+        return estimated_breaks(self._finding)
+
+    @property
+    def rules(self) -> tuple[tuple[sympy.Basic, sympy.Expr], ...]:
+        """A condition and an expression for each leaf of a tree. Any other model has one, whose condition is true."""
+        return tuple(self._equation.rules())
 
     def derive(self, formula: Any, level: float = 0.95) -> Estimate:
         """Estimate a function of the `parameters`, allowing for their correlation.

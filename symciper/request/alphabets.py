@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from symciper import budgets
-from symciper.algebra.alphabet import Alphabet, Powers
+from symciper.algebra.alphabet import Alphabet, Powers, TreeAlphabet
 from symciper.algebra.language import Language, shapes_in
 from symciper.algebra.nested_alphabet import NestedAlphabet
 from symciper.algebra.reading import read_factor
@@ -18,6 +18,7 @@ from symciper.algebra.terms import TARGET, Atom, centred, compound, indicator, p
 from symciper.data.table import Table
 from symciper.errors import InputError
 from symciper.fitting.columns import Columns, Recipe
+from symciper.fitting.places import between
 
 
 def polynomial_alphabet(table: Table, centre: bool = False, logs: bool = False) -> Alphabet:
@@ -37,6 +38,23 @@ def polynomial_alphabet(table: Table, centre: bool = False, logs: bool = False) 
         if logs and not two_valued and (log := _logarithm(table, index)):
             letters[log] = Powers(cap=2)
     return Alphabet(table.notation, letters)
+
+
+def pieces_alphabet(table: Table, tree: bool, logs: bool = False) -> Alphabet:
+    """Return the polynomials' alphabet with breaks, which take the place of high powers. A tree also splits flags."""
+    letters, cuts = polynomial_alphabet(table, logs=logs).letters, {}
+    letters = {atom: powers._replace(cap=min(powers.cap, 2)) for atom, powers in letters.items()}
+    numeric = [atom.column for atom, powers in letters.items() if not atom.shape and (tree or powers.cap > 1)]
+    for column in numeric[: None if tree else budgets.BREAK_COLUMNS]:
+        values, groups = np.unique(table.sample.inputs[column], return_inverse=True)
+        shares = np.cumsum(np.bincount(groups, table.sample.weights))
+        gaps = np.searchsorted(shares[:-1], np.arange(1, budgets.CUTS) / budgets.CUTS * shares[-1])
+        gaps = (
+            np.arange(len(values) - 1) if len(values) <= budgets.CUTS else np.unique(np.minimum(gaps, len(values) - 2))
+        )
+        if len(gaps):
+            cuts[column] = np.array([between(*values[gap : gap + 2].tolist()) for gap in gaps])
+    return (TreeAlphabet if tree else Alphabet)(table.notation, letters, None, cuts)
 
 
 def _logarithm(table: Table, index: int) -> Atom | None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symciper import budgets
-from symciper.algebra.alphabet import Alphabet
+from symciper.algebra.alphabet import Alphabet, TreeAlphabet
 from symciper.algebra.constraints import Constraints
 from symciper.algebra.links import IDENTITY, Link
 from symciper.algebra.reading import read_terms
@@ -36,7 +36,7 @@ from symciper.fitting.form import Form
 from symciper.noise.binomial import BINOMIAL
 from symciper.noise.likelihood import Noise
 from symciper.request import consistency
-from symciper.request.alphabets import law_alphabet, polynomial_alphabet
+from symciper.request.alphabets import law_alphabet, pieces_alphabet, polynomial_alphabet
 from symciper.request.options import NAMING, Options
 
 MAX_DECADES = 302
@@ -103,6 +103,7 @@ class Request:
         self._written = {option: self._read(option) for option in NAMING}
         self.law_alphabet = functools.cache(functools.partial(law_alphabet, self.table))
         self.polynomial_alphabet = functools.cache(functools.partial(polynomial_alphabet, self.table))
+        self.pieces_alphabet = functools.cache(functools.partial(pieces_alphabet, self.table))
 
     def dimensions(self, link: Link = IDENTITY) -> Dimensions | None:
         loose = self.options.coefficient_units
@@ -132,11 +133,13 @@ class Request:
         if idle := [index for index in columns_in(needed) if index in table.idle]:
             raise InputError(f"The constraints call for a column that cannot be used. {table.idle[idle[0]]}")
         alphabet = form.alphabet.including((*needed, *_usable_factors(named["sub_of"], table)))
-        highest = max([budgets.HIGHEST_DEGREE, *map(alphabet.cost, needed)])
+        highest = max(
+            [budgets.PIECEWISE_DEGREE if alphabet.cuts else budgets.HIGHEST_DEGREE, *map(alphabet.cost, needed)]
+        )
         constraints = Constraints(
             math.inf if options.max_size is None else options.max_size,
             math.inf if options.max_length is None else options.max_length,
-            highest if options.max_degree is None else options.max_degree,
+            highest if options.max_degree is None else max(options.max_degree, isinstance(alphabet, TreeAlphabet)),
             None if options.sub_of is None else named["sub_of"],
             named["super_of"],
             named["require"],

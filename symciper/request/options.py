@@ -89,7 +89,7 @@ class Options:
 
     language: Any = _option(
         "polynomial",
-        _choice(("polynomial", "laws"), lambda value: isinstance(value, Language)),
+        _choice(("polynomial", "laws", "piecewise", "tree", "auto"), lambda value: isinstance(value, Language)),
         "language",
         "what an equation may be made of",
     )
@@ -138,6 +138,8 @@ class Options:
             )
         if self.coefficient_units and self.units is None:
             raise InputError("coefficient_units=True means nothing without the columns' `units`. Pass those too.")
+        if self.language in ("piecewise", "tree") and (option := self._against(self.language)):
+            raise InputError(f'language="{self.language}" cannot be searched with {option}. Drop one of them.')
         centred = _is_flag(self.center) and self.center
         if centred and self.laws:
             raise InputError("center=True is for polynomials: a law is in its variables as they are. Drop it.")
@@ -156,7 +158,27 @@ class Options:
     @functools.cached_property
     def laws(self) -> Language | None:
         """The language of laws, or None for polynomials."""
-        return self.language if isinstance(self.language, Language) else Language() if self.language == "laws" else None
+        if isinstance(self.language, Language):
+            return self.language
+        return Language() if self.language in ("laws", "auto") else None
+
+    @property
+    def pieces(self) -> tuple[str, ...]:
+        """The languages with breaks that are searched. "auto" leaves out one that the other options rule out."""
+        wanted = ("piecewise", "tree")
+        return tuple(name for name in wanted if self.language in (name, "auto") and not self._against(name))
+
+    def _against(self, language: str) -> str | None:
+        """Return an option that a language with breaks cannot keep to."""
+        given = {
+            "units": self.units,
+            'refinement="paper"': self.refinement == "paper",
+            "center=True": self.center is True,
+        }
+        if language == "tree":
+            given |= {name: getattr(self, name) is not None for name in NAMING}
+            given |= {"hierarchy": self.hierarchy, "intercept=False": self.constant is False}
+        return next((name for name, value in given.items() if value), None)
 
     @property
     def noises(self) -> tuple[Noise, ...]:
@@ -174,7 +196,9 @@ class Options:
     @property
     def guarded(self) -> bool:
         """``guard``, where "auto" trusts whoever sets a degree, and a law, which has few terms."""
-        return self.max_degree is None and not self.laws if isinstance(self.guard, str) else bool(self.guard)
+        if not isinstance(self.guard, str):
+            return bool(self.guard)
+        return self.max_degree is None and (not self.laws or self.language == "auto")
 
     @property
     def pure_numbers(self) -> bool:

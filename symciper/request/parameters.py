@@ -12,6 +12,7 @@ import sympy
 from symciper.algebra.formula import is_real, parse
 from symciper.algebra.notation import Notation
 from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape, shape_from
+from symciper.algebra.switches import with_switches
 from symciper.algebra.terms import Atom, Term, indicator, power
 from symciper.errors import InputError, listing, suggestion
 
@@ -122,4 +123,4 @@ def read_expression(formula: Any, names: Collection[str], kind: str, target: str
         raise InputError(f"A formula is text or a real SymPy expression, not {formula!r}.")
     if unknown := sorted(symbol.name for symbol in formula.free_symbols if symbol.name not in names):
         raise InputError(f"There is no {kind} {unknown[0]!r}. {suggestion(unknown[0], names)}")
-    return formula.xreplace({symbol: sympy.Symbol(symbol.name) for symbol in formula.free_symbols})
+    return with_switches(formula.xreplace({symbol: sympy.Symbol(symbol.name) for symbol in formula.free_symbols}))

@@ -14,12 +14,13 @@ from symciper.fitting.form import Fit
 from symciper.fitting.problem import Problem
 from symciper.notes import Note
 from symciper.request.demands import Request
-from symciper.search.beams import Beam, BySize, Greedy, Lookahead, Tempered
+from symciper.search.beams import Beam, BySize, Greedy, Lookahead, Once, Tempered
 from symciper.search.clock import Clock, OutOfTime
 from symciper.search.judge import Judge
 from symciper.search.loop import Search
 from symciper.search.plans import NESTED, Plan
 from symciper.search.proposers.setting import Setting, proposers_for
+from symciper.search.tree_judge import TreeJudge
 
 
 class Bid(NamedTuple):
@@ -122,20 +123,10 @@ class Agenda:
         form, limits, starts = plan.demands(self.request)
         form = replace(form, prior=form.noise.prior)  # a search favours effects that came out too large
         problem = Problem(self.table if plan.whole else self.scouting, form, self.clock.check, guided=plan.whole)
-        judge = Judge(problem, Ledger(form.alphabet), options, limits)
+        judge = (TreeJudge if plan.pieces == "tree" else Judge)(problem, Ledger(form.alphabet), options, limits)
         size = max(limits.max_size, min(limits.max_size + plan.overshoot, self.request.room))
         limits = replace(limits, max_degree=min(limits.max_degree, plan.max_degree), max_size=size)
-        kind = (
-            Beam
-            if not self.operator.wide
-            else Greedy
-            if plan.whole
-            else Tempered
-            if plan.rung == NESTED
-            else BySize
-            if plan.rung
-            else Lookahead
-        )
+        kind = self._beam_for(plan)
         setting = Setting(
             problem,
             Refiner(self.operator, form.alphabet, limits),
@@ -149,6 +140,13 @@ class Agenda:
         search = Search(setting, proposers_for(setting))
         search.seed(starts, bid.like if starts else None)
         return search
+
+    def _beam_for(self, plan: Plan) -> type[Beam]:
+        if not self.operator.wide:
+            return Beam
+        if plan.pieces == "tree":
+            return Once
+        return Greedy if plan.whole else Tempered if plan.rung == NESTED else BySize if plan.rung else Lookahead
 
     def _status(self) -> str:
         search = self.searches[self.winner]

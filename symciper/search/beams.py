@@ -169,6 +169,13 @@ class Greedy(Lookahead):
         return False
 
 
+class Once(Beam):
+    """Takes one step, with no parent: a tree is proposed whole."""
+
+    def parents(self) -> list[Scored] | None:
+        return None if self._steps else []
+
+
 class BySize(Beam):
     """Refines the best few of each size, the shortest first.
 

@@ -50,6 +50,9 @@ def concluded(agenda: Agenda) -> Outcome:
     scored = list(zip(fits, judge.parts(fits), strict=True))
     built = findings_of(problem, scored, options.score_name, choices, tuple(notes), witness=witness)
     findings = dict(zip(fits, built, strict=True))
+    if problem.form.alphabet.cuts and findings[best.fit].equation.structure != best.node:  # its kinks were freed
+        node, _ = search.ledger.admit(findings[best.fit].equation.terms, best.node)
+        search.ledger.about[node].update(bits=best.bits, state="fitted")
     verdict = verdict_on(agenda, best, findings[best.fit], bool(cut_short))
     findings[best.fit] = findings[best.fit] if cut_short else _plainest(agenda, best, findings[best.fit])
     agenda.stats.seconds = agenda.clock.seconds
@@ -79,7 +82,7 @@ def _best(search: Search) -> Scored:
 def _plainest(agenda: Agenda, best: Scored, finding: Finding) -> Finding:
     """Return a law in its shortest spelling. It keeps the bits of the one that was found, and follows it as a node."""
     laws, search, evidence = agenda.options.laws, agenda.searches[agenda.winner], finding.evidence
-    free = laws and laws.nested and agenda.operator.wide and not agenda.options.names_terms
+    free = laws and laws.nested and not agenda.winner.pieces and agenda.operator.wide and not agenda.options.names_terms
     for top in reversed(list(spelling.plainer(finding.equation))) if free and evidence.noise.link == IDENTITY else ():
         form, limits, _ = Plan(agenda.winner.noise, NESTED).demands(agenda.request)
         if not limits.obstacle(terms := structure_of(filter(None, top)), form.alphabet):
@@ -116,7 +119,7 @@ def _ever_more_accurate(findings: list[Finding], best: Finding) -> Iterator[Find
 def _aliases(search: Search, best: Scored) -> Iterator[Note]:
     """Name the terms, of at most one degree more, that would do exactly what one of the equation's does."""
     problem, terms = search.problem, best.fit.terms
-    if not terms or not problem.table.complete or not problem.form.linear:
+    if not terms or not problem.table.complete or not problem.form.linear or problem.form.alphabet.cuts:
         return
     grid, name = search.refiner.grid(terms), problem.table.notation.name
     (geometry,) = problem.geometries([best.fit], [grid])

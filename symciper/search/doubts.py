@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from symciper.algebra.shapes.shape import NUMBERS
+from symciper.algebra.switches import Step
 from symciper.algebra.terms import Atom, columns_in
 from symciper.arrays import Array, Floats
 from symciper.errors import listing
@@ -26,7 +28,11 @@ def doubts(fit: Fit, named: tuple[Named, ...], problem: Problem, converged: bool
     yield from (_on_bound(named[i], atom.numbers[i]) for i in free.tolist() if atom.numbers[i] in named[i][1:])
     if len(free):
         idle, tangled = _loose(atom, free, fit.design, max(problem.scatter(fit), problem.floor**0.5))
-        if names := [named[place].name for place in free[idle]]:
+        steps = idle & np.array([any(s.has(NUMBERS[i]) for s in atom.shape.template.atoms(Step)) for i in free])
+        if names := [named[place].name for place in free[steps]]:
+            text = f"A step has no slope, so {listing(names)} was only guessed, and has no standard error."
+            yield Note(Topic.NUMBERS, f'{text} discover with language="piecewise" places a step, and gives one.')
+        if names := [named[place].name for place in free[idle & ~steps]]:
             one = "has no effect on these rows, so its value means nothing. Fix it, or drop it."
             many = "have no effect on these rows, so their values mean nothing. Fix them, or drop them."
             yield Note(Topic.NUMBERS, f"{listing(names)} {many if names[1:] else one}")

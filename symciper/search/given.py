@@ -15,6 +15,7 @@ from symciper.errors import InputError, SymciperWarning
 from symciper.findings.build import findings_of
 from symciper.findings.evidence import Finding
 from symciper.fitting.form import Fit
+from symciper.fitting.places import with_steps_settled
 from symciper.fitting.problem import Problem
 from symciper.noise.likelihood import Noise
 from symciper.notes import Note, Topic
@@ -66,6 +67,7 @@ def fit_given(request: Request, terms: Sequence[Term], constant: bool | None, li
         judge_under(noise) for noise in others if not noise.fault(table) and not judge.is_exact(choices[0][1])
     ):
         choices += [(other, fit) for fit in _fits(other.problem, terms) if other.problem.is_credible(fit)]
+    choices = [(j, with_steps_settled(j.problem, f)) for j, f in choices]  # only a refit has any that may move
     bits, judge, fit = min(((j.parts([_as_found(f, priced)])[0], j, f) for j, f in choices), key=lambda c: sum(c[0]))
     notes = *table.notes(used), *(Note(Topic.TERMS, loss) for loss in losses)
     return findings_of(judge.problem, [(fit, bits)], options.score_name, 0, notes, terms)[0]

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,8 +13,9 @@ import sympy
 from symciper.algebra.constraints import Constraints
 from symciper.algebra.lattice import Degrees, Ledger
 from symciper.algebra.links import IDENTITY
+from symciper.algebra.pieces import breaks_in
 from symciper.algebra.refinement import EXTENDED, Grid, Refiner
-from symciper.algebra.terms import Structure
+from symciper.algebra.terms import Structure, Term
 from symciper.arrays import Array, Floats
 from symciper.errors import InputError
 from symciper.findings.evidence import Bits
@@ -43,6 +45,8 @@ class Judge:
         self.bounds = hasattr(score, "lower_bound")
         self.naming_bits = functools.cache(self._naming_bits)
         self._structure_bits = functools.cache(self._code_structure)
+        self._breaks = functools.cache(lambda term: breaks_in([term]))
+        self._users = functools.lru_cache(1)(lambda terms: Counter(place for t in terms for place in self._breaks(t)))
 
     def leaves_pattern(self, fit: Fit) -> bool:
         """Whether a fit's errors are more than noise and round-off."""
@@ -94,6 +98,10 @@ class Judge:
         going = np.array([*degrees, 0])[rows]
         moves = list(zip(going.tolist(), costs.tolist(), strict=True))
         bits = {move: self._structure_bits(_after(degrees, *move)) for move in set(moves)}
+        named = np.array([bits[move] for move in moves])
+        if self.ledger.alphabet.cuts:
+            own = [self.own_bits(parent.terms, term) for term in parent.terms]
+            named += self._place_bits(parent.terms) - np.array([*own, 0])[rows]
         change = (costs > 0).astype(int) - (going > 0)
         lengths, constants = sum(degrees) - going + costs, np.array(int(parent.has_constant))
         return self._call(
@@ -102,11 +110,29 @@ class Judge:
                 misfit,
                 len(degrees) + change,
                 lengths,
-                np.array([bits[move] for move in moves]),
+                named,
                 parent.parameters + change,
                 constants,
             ),
         )
+
+    def estimate(self, parent: Fit, structure: Structure, misfit: float) -> float:
+        """Return the bits that one refinement would have, if its misfit were this."""
+        numbers = np.array([[parent.parameters + len(structure) - len(parent.terms)], [parent.has_constant]])
+        candidates = self._of_structures([structure], np.array([misfit]), *numbers)
+        return float(self._call(self.score if self.screens else self._default, candidates)[0])
+
+    def structure_bits(self, structure: Structure) -> float:
+        return self._structure_bits(tuple(sorted(map(self.ledger.degree, structure)))) + self._place_bits(structure)
+
+    def own_bits(self, structure: Structure, term: Term) -> float:
+        """Return the code for the breaks that no other term of a structure has."""
+        users = self._users(structure)
+        return sum(self.ledger.alphabet.place_bits(place[0]) for place in self._breaks(term) if users[place] == 1)
+
+    def _place_bits(self, structure: Structure) -> float:
+        alphabet = self.ledger.alphabet
+        return sum(alphabet.place_bits(column) for column, _ in self._users(structure)) if alphabet.cuts else 0.0
 
     def _call(self, function: Callable[[Candidates], Any], candidates: Candidates) -> Floats:
         bits = np.asarray(function(candidates))
@@ -135,8 +161,8 @@ class Judge:
     def _of_structures(
         self, structures: Sequence[Structure], misfit: Floats, parameters: Array, constants: Array
     ) -> Candidates:
-        degrees = [tuple(sorted(map(self.ledger.degree, structure))) for structure in structures]
-        sizes, lengths, bits = (np.array(list(map(f, degrees))) for f in (len, sum, self._structure_bits))
+        sizes, bits = (np.array(list(map(f, structures))) for f in (len, self.structure_bits))
+        lengths = np.array([sum(map(self.ledger.degree, structure)) for structure in structures])
         return self._record(misfit, sizes, lengths, bits, parameters, constants)
 
     def _record(

@@ -16,6 +16,7 @@ from symciper.algebra.links import IDENTITY
 from symciper.algebra.notation import Notation
 from symciper.algebra.reading import read_terms
 from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, shape_from
+from symciper.algebra.switches import Larger
 from symciper.algebra.terms import Atom, Term, columns_in, compound, indicator, power
 from symciper.arrays import Floats
 from symciper.data.layout import MAX_LEVELS
@@ -199,15 +200,18 @@ def _finding(request: Request, problem: Problem, atom: Atom, named: tuple[Named,
             numbers[place] = math.remainder(numbers[place], math.tau)
     equation = start.with_numbers([Exact(Fraction(1)), *numbers])
     fit = Fit(equation, found.misfit, found.factor, list(range(FIRST + len(named))), free=(1 + free).tolist())
-    converged = _has_converged(solver, found, problem)
+    converged = _has_converged(solver, found, problem, 1 if atom.shape.template.has(Larger, sympy.Abs) else 0.1)
     notes = *request.table.notes(columns_in(equation.terms)), *doubts(fit, named, problem, converged)
     (finding,) = findings_of(problem, [(fit, _bits(request, problem, fit))], request.options.score_name, 0, notes)
     spread = finding.evidence.spread * (1 if converged else math.nan)
     return Finding(finding.equation, replace(finding.evidence, spread=spread, parameters=named, converged=converged))
 
 
-def _has_converged(solver: Solver, found: Position, problem: Problem) -> bool:
-    """Whether one more step would move the numbers by under a tenth of a standard error."""
+def _has_converged(solver: Solver, found: Position, problem: Problem, share: float) -> bool:
+    """Whether one more step would move the numbers by under a share of a standard error.
+
+    A kink may be best right at a row, where the slopes on either side promise a little that is not there.
+    """
     sizes = np.hypot.reduce(np.abs(found.factor))  # a derivative may be too small to square
     sizes[-1] = sizes[sizes < 1e-300] = 1
     factor, following = found.factor / sizes, found.following * sizes[solver.linear, None] / sizes[solver.others]
@@ -215,7 +219,7 @@ def _has_converged(solver: Solver, found: Position, problem: Problem) -> bool:
     # Where the linear numbers can stand in for all the others, that promise is one of round-off alone.
     design = factor[:, [*solver.linear, *solver.others]]
     unbounded = np.square(design @ np.linalg.lstsq(design, factor[:, -1], rcond=1e-14)[0]).sum()
-    return bool(min(promise, unbounded) <= 0.01 * found.misfit / problem.rows + problem.floor * problem.rows)
+    return bool(min(promise, unbounded) <= share**2 * found.misfit / problem.rows + problem.floor * problem.rows)
 
 
 def _bits(request: Request, problem: Problem, fit: Fit) -> Bits:

@@ -10,13 +10,14 @@ from symciper import budgets
 from symciper.algebra.language import Language
 from symciper.algebra.lattice import Lattice
 from symciper.algebra.links import IDENTITY, Link
+from symciper.algebra.pieces import Fork, breaks_in, is_test, tree_of
 from symciper.algebra.terms import COMPOUND, TARGET, Structure, Term, atoms_in
 from symciper.fitting.form import Form
 from symciper.noise.likelihood import Noise
 from symciper.request.demands import Demands, Request
 from symciper.scores.codes import structure_bits
 
-LINK_BITS = 3.0
+LINK_BITS, PIECES_BITS = 3.0, 2.0
 
 
 class Rung(NamedTuple):
@@ -59,6 +60,8 @@ class Plan:
     ----------
     rung
         The alphabet of laws, or None for polynomials, which may be ``centred``.
+    pieces
+        "piecewise" or "tree", for polynomials with breaks.
     link
         One that the search chose, and pays for. A noise's own is not named here.
     max_degree, overshoot
@@ -77,17 +80,21 @@ class Plan:
     overshoot: int = 0
     initial: Structure = ()
     whole: bool = False
+    pieces: str = ""
 
     def language(self, request: Request) -> Language | None:
         return self.rung and language_on(self.rung, request.options.laws or Language(), self.link)
 
     def form(self, request: Request) -> Form:
+        logs = self.noise.link != IDENTITY and request.options.unbound
         if self.rung:
             alphabet, bits = request.law_alphabet(self.language(request)), self.rung.bits
+        elif self.pieces == "tree":  # its leaves have the constants
+            return Form(request.pieces_alphabet(True), None, self.noise.link, self.noise)
+        elif self.pieces:
+            alphabet, bits = request.pieces_alphabet(False, logs), PIECES_BITS
         else:
-            alphabet = request.polynomial_alphabet(
-                self.centred, self.noise.link != IDENTITY and request.options.unbound
-            )
+            alphabet = request.polynomial_alphabet(self.centred, logs)
             # The centres follow from the inputs, so their code only has to settle near ties.
             bits = 2 * math.log2(1 + sum(bool(atom.centre) for atom in alphabet.letters))
         if self.noise.link != IDENTITY:
@@ -98,7 +105,10 @@ class Plan:
 
     def demands(self, request: Request) -> Demands:
         size = budgets.LAW_SIZE if self.rung else budgets.LAW_POLYNOMIAL_SIZE
-        size = size if request.options.laws and not self.initial else budgets.POLYNOMIAL_SIZE
+        if self.pieces:
+            size = budgets.TREE_SIZE if self.pieces == "tree" else budgets.PIECEWISE_SIZE
+        elif not request.options.laws or self.initial or (request.options.language == "auto" and not self.rung):
+            size = budgets.POLYNOMIAL_SIZE
         return request.demands(self.form(request), size, self.initial)
 
 
@@ -112,6 +122,8 @@ def language_on(rung: Rung, language: Language, link: Link) -> Language:
 
 def cheapest_plan(request: Request, terms: Sequence[Term], link: Link, noise: Noise) -> Plan:
     """Return the plan in which some terms have the shortest code. So they cost the same, however they were found."""
+    if breaks_in(terms) or any(map(is_test, atoms_in(terms))):
+        return Plan(noise, pieces="tree" if isinstance(tree_of([(1.0, term) for term in terms]), Fork) else "piecewise")
     ordinary = (a.column not in (COMPOUND, TARGET.column) and e > 0 == e % 1 for term in terms for a, e in term)
     plans = [Plan(noise, rung, link) for rung in (*RUNGS, NESTED)]
     if link == IDENTITY and all(ordinary):

@@ -20,6 +20,7 @@ from symciper.noise.likelihood import Noise
 from symciper.request.demands import Request
 from symciper.search.judge import Judge
 from symciper.search.plans import cheapest_plan
+from symciper.search.tree_judge import TreeJudge
 
 
 def check_readable(request: Request, terms: Sequence[Term]) -> None:
@@ -31,7 +32,9 @@ def judge_for(request: Request, terms: Sequence[Term], link: Link, noise: Noise,
     plan = cheapest_plan(request, terms, link, noise)
     form = replace(plan, centred=False).demands(request).form  # the terms bring their own centres
     form = replace(form, alphabet=form.alphabet.including(terms), intercept=constant, bits=plan.form(request).bits)
-    return Judge(Problem(request.table, form), Ledger(form.alphabet), request.options, Constraints())
+    return (TreeJudge if plan.pieces == "tree" else Judge)(
+        Problem(request.table, form), Ledger(form.alphabet), request.options, Constraints()
+    )
 
 
 def in_letters(request: Request, term: Term) -> Term:

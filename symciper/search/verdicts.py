@@ -32,7 +32,10 @@ def verdict_on(agenda: Agenda, best: Scored, finding: Finding, cut_short: bool) 
     if problem.table.sample.windows is not None:
         return Verdict("ambiguous", "Windows overlap, so their errors are alike whatever the equation.")
     exact = _is_round_off(problem, best)
-    advice = "look for a missing input, or fit a formula of your own" if laws else 'try language="laws"'
+    advice = 'try language="laws", or "auto" to allow for breaks too'
+    if laws:
+        advice = 'try language="auto" for breaks, ' * (not agenda.options.pieces)
+        advice += "look for a missing input, or fit a formula of your own"
     if not best.size:
         reason = "The target does not vary." if exact else f"No term pays for itself. Add rows, or {advice}."
         return Verdict(

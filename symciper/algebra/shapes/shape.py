@@ -14,7 +14,8 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import sympy
 
-from symciper.algebra.formula import FUNCTIONS, parse
+from symciper.algebra.formula import CALLABLE, FUNCTIONS, parse
+from symciper.algebra.switches import Switch
 from symciper.arrays import Floats
 from symciper.errors import InputError
 
@@ -114,7 +115,7 @@ class Shape(str):
             if not part.args:
                 return values.get(part, part)
             inner = [fill(argument) for argument in part.args]
-            return product(*inner) if part.is_Mul else part.func(*inner)
+            return (product if part.is_Mul else part.public if isinstance(part, Switch) else part.func)(*inner)
 
         return fill(self.template)
 
@@ -177,8 +178,8 @@ def shape_from(expr: sympy.Expr) -> Shape:
     """Return the shape that computes an expression in operands and numbers just as it is written."""
     for part in sympy.preorder_traversal(expr):
         plain = part.is_Symbol or part.is_Add or part.is_Mul or part.is_Pow or part in (sympy.pi, sympy.E)
-        if not (plain or part.func in FUNCTIONS.values() or part.is_Number):
-            raise InputError(f"A formula cannot hold {part.func}. Its functions are {', '.join(FUNCTIONS)}.")
+        if not (plain or part.func in CALLABLE or part.is_Number):
+            raise InputError(f"A formula cannot hold {part.func}. Its functions are {', '.join(FUNCTIONS)}, max, min.")
     digits = {number: sympy.Float(float(number), 17) for number in expr.atoms(sympy.Float)}
     shape = shape_of(str(expr.xreplace(digits)))
     with contextlib.suppress(InputError):

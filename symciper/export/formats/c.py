@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from symciper.algebra.equation import Equation
 from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column
 from symciper.algebra.terms import Term, columns_in
@@ -23,7 +24,7 @@ _RESERVED = """
     reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct switch
     template this thread_local throw true try typedef typeid typename typeof typeof_unqual union unsigned using
     virtual void volatile wchar_t while xor xor_eq
-    acos asin atan cos cosh exp fabs log pow sin sinh sqrt tan tanh main
+    acos asin atan cos cosh exp fabs fmax fmin log pow sin sinh sqrt tan tanh main
     DOMAIN HUGE INFINITY MAXFLOAT NAN NULL OVERFLOW PI PLOSS SING TLOSS UNDERFLOW errno i386 linux math_errhandling unix
 """
 _SUFFIX = r"(?:[fl]|[fd](?:16|32|64|128)x?)?"  # for the other types of float
@@ -94,7 +95,19 @@ class C(Program):
         return lines
 
     def indicator(self, column: int, level: Level) -> Piece:
-        return Piece(f"(double)({self.names[column]} == {self._code(column, level)})", POWER)
+        return self.truth(self.is_level(column, level, True))
+
+    def is_level(self, column: int, level: Level, wanted: bool) -> str:
+        return f"{self.names[column]} {'==' if wanted else '!='} {self._code(column, level)}"
+
+    def truth(self, condition: str) -> Piece:
+        return Piece(f"(double)({condition})", POWER)
+
+    def extreme(self, word: str, first: Piece, second: Piece) -> Piece:
+        return super().extreme(f"f{word}", first, second)
+
+    def tree(self, equation: Equation) -> str:
+        return self.nested(equation, "({test}{line}? {yes}{line}: {no})", "    ")
 
     def call(self, function: str, argument: Piece) -> Piece:
         return Piece(f"{'fabs' if function == 'Abs' else function}({self.text(argument)})")

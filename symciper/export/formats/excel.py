@@ -60,7 +60,16 @@ class Excel(Printer):
         return f"EXACT(TRIM({cell}),{_quoted(level)})"
 
     def indicator(self, column: int, level: Level) -> Piece:
-        return Piece(f"IF({self.matches(column, level)},1,0)")
+        return self.truth(self.matches(column, level))
+
+    def is_level(self, column: int, level: Level, wanted: bool) -> str:
+        return self.matches(column, level) if wanted else f"NOT({self.matches(column, level)})"
+
+    def truth(self, condition: str) -> Piece:
+        return Piece(f"IF({condition},1,0)")
+
+    def tree(self, equation: Equation) -> str:
+        return self.nested(equation, "IF({test},{yes},{no})")
 
     def call(self, function: str, argument: Piece) -> Piece:
         name, inner = "LN" if function == "log" else function.upper(), self.text(argument)

@@ -163,8 +163,21 @@ class Latex(Printer):
         return Piece(written, WHOLE if re.fullmatch(r"\w+", name) and "^" not in written else POWER)
 
     def indicator(self, column: int, level: Level) -> Piece:
+        return self.truth(self.is_level(column, level, True))
+
+    def is_level(self, column: int, level: Level, wanted: bool) -> str:
         value = self.text(self.number(level)) if isinstance(level, float) else upright(str(level))
-        return Piece(f"[{self.names[column]} = {value}]")
+        return " ".join([self.names[column], "=" if wanted else r"\neq", value])
+
+    def comparison(self, left: Piece, sign: str, right: Piece) -> str:
+        return super().comparison(left, r"\leq" if sign == "<=" else sign, right)
+
+    def tree(self, equation: Equation) -> str:
+        comma = r",\ "
+        cases = [rf"{{{value}}} & \text{{if }} {comma.join(tests)}" for value, tests in self.rules(equation)]
+        if self.most_lines and len(cases) > self.most_lines + 1:
+            cases[self.most_lines :] = [r"\cdots"]
+        return "\\begin{cases}\n" + " \\\\\n".join(cases) + "\n\\end{cases}"
 
     def call(self, function: str, argument: Piece) -> Piece:
         inside = self.text(argument)

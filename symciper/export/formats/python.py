@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 import sympy
 
+from symciper.algebra.equation import Equation
 from symciper.algebra.labels import Level
 from symciper.algebra.terms import Term, columns_in
 from symciper.export.printer import FORMATS, POWER, WHOLE, Piece
 from symciper.export.programs import Program
 from symciper.findings.evidence import Finding
 
-_FUNCTIONS = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "Abs": "abs"}
+_FUNCTIONS = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "Abs": "abs", "max": "maximum", "min": "minimum"}
 _INDICATORS = '''
 
 def _indicators(name, labels, levels):
@@ -71,6 +72,12 @@ class Python(Program):
 
     def indicator(self, column: int, level: Level) -> Piece:
         return Piece(f"{self.names[column]}[{level!r}]")
+
+    def truth(self, condition: str) -> Piece:
+        return Piece(f"np.where({condition}, 1.0, 0.0)")
+
+    def tree(self, equation: Equation) -> str:
+        return self.nested(equation, "np.where({test},{line}{yes},{line}{no})", "    ")
 
     def call(self, function: str, argument: Piece) -> Piece:
         return Piece(f"np.{_FUNCTIONS.get(function, function)}({self.text(argument)})")

@@ -12,14 +12,17 @@ from symciper.algebra.equation import Equation
 from symciper.algebra.formula import quoted
 from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column
-from symciper.algebra.terms import Term
+from symciper.algebra.terms import Atom, Term
 from symciper.export.printer import FORMATS, POWER, PRODUCT, WHOLE, Piece, Printer
 from symciper.export.rounding import digits, rounded
+from symciper.findings.estimates import estimated_breaks
 from symciper.findings.evidence import Finding
 from symciper.findings.outcome import Outcome, Verdict
+from symciper.fitting.places import roundest
 
 WIDTH = 100
 FRONT_LINES = 12
+SHOWN_BREAKS = 6  # more only bend a curve, and mark no threshold
 
 _STOPS = {
     "converged": "Converged",
@@ -59,15 +62,37 @@ class _Text(Printer):
         return Piece(str(constant))
 
 
+class _Shown(_Text):
+    """Writes a tree as a rule on each line."""
+
+    def is_level(self, column: int, level: Level, wanted: bool) -> str:
+        return f"{'' if wanted else 'not '}{self.indicator(column, level).text}"
+
+    def tree(self, equation: Equation) -> str:
+        return "\n".join(f"{value}  if {' and '.join(tests)}" for value, tests in self.rules(equation))
+
+
 def printable(name: str) -> str:
     """Return a name with no character that would move a terminal's cursor."""
     return "".join(character if character.isprintable() else " " for character in name)
 
 
 def equation(finding: Finding) -> str:
-    return f"{printable(finding.target)} = {formula(rounded(finding))}" + "  (not converged)" * (
-        not finding.evidence.converged
-    )
+    left, failure = f"{printable(finding.target)} = ", "  (not converged)" * (not finding.evidence.converged)
+    return left + shown(rounded(finding)).replace("\n", "\n" + " " * len(left)) + failure
+
+
+def shown(equation: Equation) -> str:
+    """Write an equation's right-hand side for a reader."""
+    return _Shown(equation.notation.columns).formula(equation)
+
+
+def rules(equation: Equation) -> list[tuple[str, list[str]]]:
+    return _Shown(equation.notation.columns).rules(equation)
+
+
+def test(equation: Equation, atom: Atom) -> str:
+    return _Shown(equation.notation.columns).test(atom)
 
 
 def formula(equation: Equation) -> str:
@@ -77,7 +102,7 @@ def formula(equation: Equation) -> str:
 
 def term(equation: Equation, factors: Term) -> str:
     """Write one term, with its factors in the order of the columns."""
-    writer = _Text(equation.notation.columns)
+    writer = _Shown(equation.notation.columns)
     return writer.text(writer.term(factors), PRODUCT)
 
 
@@ -97,6 +122,7 @@ def result(found: Outcome) -> str:
         "",
         f"RMSE {best.evidence.rmse:.4g} and R² {_r2(best.evidence.r2)} on {best.evidence.rows:,} rows",
         f"{best.bits:,.1f} bits: {structure:,.1f} structure, {coefficients:,.1f} coefficients, {errors:,.1f} errors",
+        *_breaks(best),
         "",
         *_front(found, width),
         "",
@@ -105,6 +131,16 @@ def result(found: Outcome) -> str:
         *noted(found.best.evidence.notes, width),
     ]
     return "\n".join(lines)
+
+
+def _breaks(finding: Finding) -> list[str]:
+    lines = [
+        f"Break in {printable(name)}: {digits(roundest(place.value, place.standard_error / 20))}, "
+        f"with a standard error of {place.standard_error:.2g}"
+        for name, places in estimated_breaks(finding).items()
+        for place in places
+    ]
+    return lines if len(lines) <= SHOWN_BREAKS else []
 
 
 def verdict(given: Verdict) -> str:
@@ -120,7 +156,9 @@ def noted(notes: Iterable[object], width: int = WIDTH) -> list[str]:
 
 
 def wrapped(text: str, width: int = WIDTH) -> str:
-    """Break an equation between its outermost summands."""
+    """Break an equation between its outermost summands. A tree has its lines already."""
+    if "\n" in text:
+        return text
     pieces: list[tuple[int, str]] = []
     depth = 0
     for piece in re.split(r"(?= [-+] )", text):
@@ -145,10 +183,10 @@ def _front(found: Outcome, width: int) -> list[str]:
     for finding in findings:
         mark = ">" if finding is found.best else " "
         start = f"{mark} {finding.size:5} {finding.evidence.rmse:10.4g} {finding.bits - found.best.bits:11,.1f}  "
-        shown, room = formula(rounded(finding)), width - len(start)
-        head = shown[: room - 4]
+        line, room = shown(rounded(finding)).replace("\n", "; ").replace("  if ", " if "), width - len(start)
+        head = line[: room - 4]
         whole = head.rpartition(" ")[0]  # cut between terms, unless that leaves next to nothing
-        lines.append(start + (shown if len(shown) <= room else f"{whole if 2 * len(whole) > room else head} ..."))
+        lines.append(start + (line if len(line) <= room else f"{whole if 2 * len(whole) > room else head} ..."))
     return lines
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import sympy
 
+from symciper.algebra.pieces import Fork
 from symciper.export import typeset
 from symciper.export.formats.tables import counted
 from symciper.export.pictures import canvas, search_map
@@ -119,7 +120,9 @@ def _shown(count: int) -> list[int | None]:
 def _title(trail: Trail) -> list[str]:
     if trail.finding is None:
         return _sum(trail.steps[-1])
-    return [f"{typeset.UNICODE.name(trail.finding.target)} =", *typeset.summands(trail.finding, typeset.UNICODE)]
+    *pieces, last = typeset.summands(trail.finding, typeset.UNICODE)
+    end = ";" * isinstance(trail.finding.equation.tree, Fork)
+    return [f"{typeset.UNICODE.name(trail.finding.target)} =", *(piece + end for piece in pieces), last]
 
 
 def _sum(node: sympy.Expr) -> list[str]:

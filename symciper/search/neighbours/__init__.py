@@ -3,6 +3,7 @@
 from symciper.search.neighbours.guard import lower_degrees
 from symciper.search.neighbours.ladder import other_alphabets_and_links
 from symciper.search.neighbours.nesting import nested_sums
+from symciper.search.neighbours.regimes import pieces
 from symciper.search.neighbours.variants import all_rows, cheaper_spelling, other_noises, overshoot, polynomials
 
 RULES = (
@@ -10,6 +11,7 @@ RULES = (
     other_alphabets_and_links,
     nested_sums,
     polynomials,
+    pieces,
     cheaper_spelling,
     overshoot,
     all_rows,

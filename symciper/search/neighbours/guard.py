@@ -35,7 +35,8 @@ def lower_degrees(agenda: Agenda) -> Iterator[Bid]:
     for first in free:
         plan = min((p for p in rivals if replace(p, max_degree=math.inf) == first), key=lambda p: p.max_degree)
         search, leaning = rivals[plan], leanings[plan]
-        for cap in budgets.CAPS if leaning.inflation > harmless else ():
+        caps = (1,) if plan.pieces and whole else budgets.CAPS  # each search for breaks in many rows takes seconds
+        for cap in caps if leaning.inflation > harmless else ():
             # A lower degree seldom shortens the code itself, but a plane may: wild rows do not bend it.
             if (search.best.bits + leaning.tail_bits < least or cap == 1) and _lowest(agenda, plan) <= cap < _degree(
                 search

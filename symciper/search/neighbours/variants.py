@@ -32,6 +32,8 @@ def other_noises(agenda: Agenda) -> Iterator[Bid]:
 def polynomials(agenda: Agenda) -> Iterator[Bid]:
     """Search plain and centred polynomials. They compete with laws too, whose alphabets make their codes longer."""
     options, ranked = agenda.options, agenda.ranked()
+    if options.language == "tree" and agenda.request.noises[0].implied:  # a leaf of classes has no equation
+        return
     plain = Plan(ranked[0].noise if ranked else agenda.request.noises[0])
     automatic = isinstance(options.center, str)
     for plan in [plain, replace(plain, centred=True)] if automatic else [replace(plain, centred=bool(options.center))]:
@@ -55,7 +57,7 @@ def _is_outrun(search: Search, leader: Search) -> bool:
 def cheaper_spelling(agenda: Agenda) -> Iterator[Bid]:
     """Hand the leading law to the alphabet in which its code is shortest."""
     leader = agenda.searches[plan := agenda.ranked()[0]]
-    if agenda.options.laws and not agenda.spent[cheaper_spelling, leader.best.fit]:
+    if agenda.options.laws and not plan.pieces and not agenda.spent[cheaper_spelling, leader.best.fit]:
         agenda.spent[cheaper_spelling, leader.best.fit] += 1
         if (cheapest := cheapest_plan(agenda.request, leader.best.fit.terms, plan.link, plan.noise)) != plan:
             yield Bid(cheapest, leader, refine=False)
@@ -66,6 +68,7 @@ def overshoot(agenda: Agenda) -> Iterator[Bid]:
     leader, options = agenda.searches[plan := agenda.ranked()[0]], agenda.options
     wider = replace(plan, overshoot=budgets.LOOKAHEAD)
     cut_short = leader.best.size == options.max_size and not leader.beam.exact and not options.hierarchy
+    cut_short &= plan.pieces != "tree"
     if agenda.operator.wide and (cut_short or wider in agenda.searches):
         yield Bid(wider, None if wider in agenda.searches else leader)
         yield Bid(plan, agenda.searches[wider])

@@ -12,7 +12,7 @@ from symciper.findings.outcome import Stats
 from symciper.fitting.form import Fit
 from symciper.fitting.problem import Problem
 from symciper.request.options import Options
-from symciper.search.beams import Beam, Proposal, Tempered
+from symciper.search.beams import Beam, Once, Proposal, Tempered
 from symciper.search.judge import Judge
 from symciper.search.proposers.sample import LawSample
 from symciper.search.proposers.stock import Store
@@ -48,6 +48,11 @@ class Setting:
     def nests(self) -> bool:
         """Whether it refines nested sums."""
         return isinstance(self.beam, Tempered)
+
+    @property
+    def grows(self) -> bool:
+        """Whether it is for a tree."""
+        return isinstance(self.beam, Once)
 
     @functools.cached_property
     def store(self) -> Store:

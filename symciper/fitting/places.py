@@ -1,0 +1,172 @@
+"""Moving breaks to where the rows put them, and how sure that is.
+
+The solver moves kinks. The misfit is flat between the rows of a step, so every gap is tried instead.
+"""
+
+import itertools
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from symciper import budgets
+from symciper.algebra.equation import Equation
+from symciper.algebra.pieces import Place, breaks_in, freed, held, is_held, is_test, swapped
+from symciper.algebra.shapes.breaks import ABOVE, BELOW, FALLING, RISING
+from symciper.algebra.terms import Atom, Structure, atoms_in, multiply, power, structure_of
+from symciper.arrays import Floats
+from symciper.fitting import linear, nonlinear
+from symciper.fitting.form import Fit
+from symciper.fitting.problem import Problem
+from symciper.fitting.screen import orthonormal
+from symciper.fitting.tangent import Tangent
+
+LEVERAGE = 0.5  # that moving kinks may give a row
+
+
+class Gaps(NamedTuple):
+    """The distinct values of a column, and the misfit that a step adds in each gap between two."""
+
+    values: Floats
+    misfits: Floats
+
+    @classmethod
+    def of(cls, x: Floats, gains: Floats) -> "Gaps":
+        """Take it from what each row gains by being above the step."""
+        values, groups = np.unique(x, return_inverse=True)
+        return cls(values, np.cumsum(np.bincount(groups, gains), dtype=float)[:-1])
+
+    def best(self, fewest: int = 0) -> float:
+        """Return the place for the step, with at least so many further values on each side."""
+        gap = fewest + int(self.misfits[fewest : len(self.misfits) - fewest].argmin())
+        return between(*self.values[gap : gap + 2].tolist())
+
+    def error(self, place: float, variance: float) -> float:
+        """Return how far from a place the step may be, if every place was as likely before the rows were seen."""
+        widths, middles = np.diff(self.values), self.values[:-1] / 2 + self.values[1:] / 2
+        chances = widths * np.exp((self.misfits.min() - self.misfits) / (2 * variance))
+        return math.sqrt(np.average((middles - place) ** 2 + widths**2 / 12, weights=chances))
+
+
+def between(low: float, high: float) -> float:
+    """Return the roundest number in the middle half of a gap.
+
+    >>> between(4.187, 4.21), between(2010, 2011)
+    (4.2, 2010.5)
+    """
+    near = roundest(low / 2 + high / 2, high / 4 - low / 4)
+    return near if low <= near < high else low
+
+
+def roundest(value: float, tolerance: float) -> float:
+    roundings = (0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 17)))
+    return next((near for near in roundings if abs(near - value) <= tolerance), value)
+
+
+def with_steps_moved(problem: Problem, fit: Fit) -> Structure:
+    """Return a fit's terms with each step where it would be best if all else stayed."""
+    moved: dict[Atom, Atom] = {}
+    for (column, place), profile in _profiles(problem, fit.equation).items():
+        here = int(np.searchsorted(profile.values, place, "right")) - 1
+        if 0 <= here < len(profile.misfits) and profile.misfits[here] > profile.misfits.min():
+            moved |= {Atom(column, s, (), (place,)): Atom(column, s, (), (profile.best(),)) for s in (ABOVE, BELOW)}
+    return structure_of(swapped(term, moved) for term in fit.terms)
+
+
+def with_steps_settled(problem: Problem, fit: Fit) -> Fit:
+    """Move a fit's steps, and fit it again, for as long as that gains."""
+    while (terms := with_steps_moved(problem, fit)) != fit.terms and len(terms) == len(fit.terms):
+        if (moved := min([fit, *problem.fit([terms])[0]], key=lambda one: one.misfit)) is fit:
+            break
+        fit = moved
+    return fit
+
+
+def with_kinks_moved(problem: Problem, fit: Fit) -> Structure:
+    """Return a fit's terms with its kinks held where they are best together, to the digits that matter."""
+    found = _with_kinks_freed(problem, fit, 0.01 / problem.rows)
+    before, after = problem.form.noise.squares(np.array([fit.misfit, found.misfit]), problem.rows)
+    finer = math.log2(max(problem.table.rows / budgets.CUTS, 2))  # the bits that name a gap within a bin
+    if after >= before * 2 ** (-2 * finer * len(found.equation.inner) / problem.rows):
+        return fit.terms
+    sizes, moved = linear.norms(found.design), {}
+    for atom, places in found.equation.inner.items():
+        near = roundest(atom.numbers[0], 0.1 * problem.scatter(found) / sizes[places.start])
+        moved[atom] = held(atom._replace(numbers=(near,)))
+    return structure_of(swapped(term, moved) for term in found.terms)
+
+
+def located(problem: Problem, fit: Fit) -> Fit:
+    """Return a fit with its kinks as fitted numbers, as far as the rows can place them."""
+    return _with_kinks_freed(problem, _rising(problem, fit), 1e-12) if breaks_in(fit.terms) else fit
+
+
+def _rising(problem: Problem, fit: Fit) -> Fit:
+    """Write a kink as what is added above its break, as people do, wherever that is the same function."""
+    for atom in (atom for atom in atoms_in(fit.terms) if is_held(atom) and atom.shape == FALLING):
+        terms = structure_of(swapped(term, {atom: atom._replace(shape=RISING)}) for term in fit.terms)
+        for other in problem.fit([terms])[0] if len(fit.terms) == len(terms) <= budgets.SHIFTED_SIZE else ():
+            same = math.isclose(other.misfit, fit.misfit, rel_tol=1e-7, abs_tol=problem.floor * problem.rows)
+            fit = other if same and other.has_constant <= fit.has_constant else fit
+    return fit
+
+
+def errors_of(problem: Problem, equation: Equation, variance: float) -> dict[Place, float]:
+    """Return the standard error of each held break. A kink is held if it could be anywhere between two rows."""
+    profiles, errors = _profiles(problem, equation), {}
+    for column, place in breaks_in(equation.terms, is_held):
+        x = problem.gathered.block.inputs[column]
+        gap = np.array([x[x <= place].max(initial=x.min()), x[x > place].min(initial=x.max())])
+        profile = profiles.get((column, place)) or Gaps(gap, np.zeros(1))
+        errors[column, place] = profile.error(place, variance) if np.ptp(profile.values) else math.nan
+    return errors
+
+
+def _profiles(problem: Problem, equation: Equation) -> dict[Place, Gaps]:
+    """Return the profile of each step that the rows have a say on."""
+    if not breaks_in(equation.terms, is_test):
+        return {}
+    columns, noise, profiles = problem.gathered, problem.form.noise, {}
+    tangent, y = Tangent(columns, equation), columns.block.target
+    weights = 1.0 if columns.root is None else columns.root**2
+
+    def costs(total: Floats) -> Floats:
+        predicted = equation.link.inverse.value(total)
+        return np.square(y - predicted) if (own := noise.costs(y, predicted)) is None else own
+
+    for column, place in breaks_in(equation.terms, is_test):
+        x, jump = columns.block.inputs[column], np.zeros(columns.samples)
+        for (coefficient, term), (shape, sign) in itertools.product(equation.summands, ((ABOVE, 1), (BELOW, -1))):
+            if (step := Atom(column, shape, (), (place,)), 1) in term:
+                jump += sign * coefficient * columns.term(multiply(term, power(step), -1))
+        below = tangent.total - jump * (x > place)
+        gains = np.nan_to_num((costs(below) - costs(below + jump)) * weights)
+        if np.ptp(x[felt := jump != 0] if jump.any() else 0):
+            profiles[column, place] = Gaps.of(x[felt], gains[felt])
+    return profiles
+
+
+def _with_kinks_freed(problem: Problem, fit: Fit, share: float) -> Fit:
+    def freeing(kinks: list[Atom]) -> Equation:
+        atoms = dict(zip(kinks, map(freed, kinks), strict=True))
+        return replace(fit.equation, terms=tuple(swapped(term, atoms) for term in fit.terms))
+
+    if not (kinks := [atom for atom in atoms_in(fit.terms) if is_held(atom) and not is_test(atom)]):
+        return fit
+    trial = freeing(kinks)
+    slopes = problem.sample.mix(Tangent(problem.sample, trial).jacobian())
+    spare = np.pad(np.abs(np.diag(linear.triangle(slopes))), (0, len(slopes)))[: len(slopes)] / linear.norms(slopes.T)
+    start = freeing([held(atom) for atom, places in trial.inner.items() if spare[places.start] > 1e-6])
+    for steps in (None, 0) if start.inner else ():  # a kink may run into a gap, or make a term for one row
+        if found := nonlinear.answered(problem, [nonlinear.descended(problem, start, share, steps=steps)])[0]:
+            moved: Fit = found
+            if steps == 0 or _leverage(problem, moved) < max(LEVERAGE, 1.1 * _leverage(problem, fit)):
+                return moved
+    return fit
+
+
+def _leverage(problem: Problem, fit: Fit) -> float:
+    """Return the largest share of its own prediction that a row decides, with the breaks where they are."""
+    basis = orthonormal(problem.sample.mix(Tangent(problem.sample, fit.equation).jacobian()[: fit.equation.outer.stop]))
+    return float((np.square(basis).sum(axis=1) / problem.sample.block.weights).max())
