@@ -3,8 +3,8 @@
     python examples/benchmarks/error.py TABLE.csv...
 
 The last column of each file is its target. The error is the root relative squared error: 1 is no better than the
-mean. symciper has its defaults. The peers' library is of the standardised inputs, up to the highest degree, at most
-3, that gives no more than 600 columns.
+mean. symciper has its defaults, and then language="piecewise". The peers' library is of the standardised inputs, up
+to the highest degree, at most 3, that gives no more than 600 columns.
 """
 
 import math
@@ -16,6 +16,8 @@ from common import PEERS, Library, discovered, geometric_mean, parser, print_tab
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
+import symciper
+
 
 def selected(peer, X, y):
     degree = next((degree for degree in (3, 2) if math.comb(X.shape[1] + degree, degree) <= 600), 1)
@@ -24,6 +26,7 @@ def selected(peer, X, y):
 
 METHODS = {
     "symciper": discovered,
+    "piecewise": lambda X, y: symciper.discover(X, y, language="piecewise", progress=False).best,
     "line": lambda X, y: LinearRegression().fit(X, y),
     **{peer: partial(selected, peer) for peer in PEERS},
     "boosted trees": lambda X, y: HistGradientBoostingRegressor(random_state=0).fit(X, y),
@@ -32,7 +35,7 @@ METHODS = {
 
 def trial(path, method):
     error, models, seconds = ten_folds(METHODS[method], *read_numbers(path))
-    sizes = [len(m.terms) if method == "symciper" else len(m.exponents) if method in PEERS else np.nan for m in models]
+    sizes = [len(m.exponents) if method in PEERS else getattr(m, "size", np.nan) for m in models]
     return error, np.mean(sizes), seconds
 
 
