@@ -12,6 +12,8 @@ nav:
   - tutorial.md
   - Jobs:
       - calibration.md
+      - requirements.md
+      - database.md
       - experiments.md
       - error-bars.md
       - own-formula.md

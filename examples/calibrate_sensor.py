@@ -1,4 +1,4 @@
-"""Calibrate a thermistor: the shortest equation that is never 0.25 °C out, as C and as a spreadsheet formula.
+"""Calibrate a thermistor: the cheapest equation that is never 0.25 °C out, as C and as a spreadsheet formula.
 
 The readings are simulated: see data/simulate.py.
 
@@ -13,10 +13,10 @@ import symciper
 folder = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
 table = symciper.read_table(Path(__file__).parent / "data" / "thermistor.csv")
 
-found = symciper.discover(table, "celsius")
-model = found.select(max_error=0.25)
+found = symciper.discover(table, "celsius", max_error=0.25)
+model = found.best
 
-(folder / "celsius.c").write_text(model.to_c("celsius"), encoding="utf-8")
+(folder / "celsius.c").write_text(model.to_c("celsius", dtype="float", clamp=True), encoding="utf-8")
 (folder / "celsius.txt").write_text(model.to_excel(), encoding="utf-8")
 model.save(folder / "celsius.json")
 

@@ -11,7 +11,7 @@ from symciper.model.model import Model
 from symciper.model.result import Result, result_of
 from symciper.request.consistency import check_terms
 from symciper.request.demands import Request, read_rows
-from symciper.request.options import Options
+from symciper.request.options import REQUIREMENTS, Options
 from symciper.request.parameters import Parameter, read_formula, read_parameters
 from symciper.search.clock import Clock
 from symciper.search.given import fit_given
@@ -32,9 +32,10 @@ FIT_OPTIONS = (
     "score",
     "precision",
     "noise",
+    *REQUIREMENTS,
 )
 FORMULA_OPTIONS = tuple(
-    name for name in FIT_OPTIONS if name not in ("language", "intercept", "units", "coefficient_units")
+    name for name in FIT_OPTIONS if name not in ("language", "intercept", "units", "coefficient_units", *REQUIREMENTS)
 )
 
 
@@ -44,7 +45,8 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
     Parameters
     ----------
     X : DataFrame, dict of columns, or array of shape (rows, columns)
-        The table. Text, boolean and pandas categorical columns are categories.
+        The table. Text, boolean and pandas categorical columns are categories. Dates are a column of time, which
+        brings its weekdays and the phases of the day and the year.
     y : str or array
         The name of the column to explain, or its values.
     names : list of str, optional
@@ -53,8 +55,9 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
         How many times each row counts, and its absolute error bar: values, or a column's name.
     categorical : list of str, optional
         Columns of numbers that stand for categories.
-    missing : {"raise", "drop"}
-        Whether a missing cell is an error, or its row is dropped and reported.
+    missing : {"raise", "drop", "fill"}
+        Whether a missing cell is an error, its row is dropped, or it is filled with the column's mean or commonest
+        level, here and in every prediction. A note says what was done. A row without a target is never filled.
     max_size, max_length, max_degree : int, optional
         Limits on the number of terms (by default 60), the sum of their degrees, and the highest degree.
     sub_of, super_of : formula, optional
@@ -64,6 +67,16 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
         Terms that must, and must not, be in the equation.
     hierarchy : bool
         Whether a term may only come with all its divisors.
+    max_error, max_relative_error : float, optional
+        The largest error that any row may have: in the target's units, and as a share of its value. The equation
+        with the fewest operations that meets them is returned. If none is found, the error gives the best.
+    increasing, decreasing : str or list of str, optional
+        Columns that the equation never falls with, and never rises with, anywhere in the box of the data.
+    bounds : (low, high), optional
+        The least and the most that it may give in that box. None leaves an end open.
+    coefficients : dict, optional
+        For some terms, a coefficient's value or its range, as in ``{"t^2": -4.9, "t": (0, None)}``. "1" is the
+        constant. A term whose range has 0 may be left out.
     language : {"polynomial", "laws", "piecewise", "tree", "auto"} or Language
         What an equation may be made of. "piecewise" adds kinks and steps to polynomials, "tree" has an equation or a
         class in each leaf, and "auto" searches all of these for the shortest description.
@@ -159,9 +172,10 @@ def fit(X: Any, y: Any, formula: Any, *, parameters: Any = None, **options: Any)
         Starts are not needed.
     **options
         ``names``, ``sample_weight``, ``sigma``, ``categorical``, ``missing``, ``language``, ``units``,
-        ``coefficient_units``, ``score``, ``precision`` and ``noise`` as for `discover`, and ``intercept``,
+        ``coefficient_units``, ``score``, ``precision``, ``noise`` and the requirements from ``max_error`` to
+        ``coefficients`` as for `discover`, and ``intercept``,
         which is True by default unless the units rule a constant out. With ``parameters``, ``language``,
-        ``intercept`` and the units do not apply.
+        ``intercept``, the units and the requirements do not apply.
 
     Returns
     -------

@@ -110,3 +110,13 @@ LEAF_DEGREE = 2  # a split does more than a cube, and does not run wild
 SPLITS = 2  # columns whose best split for planes gets real leaves
 TURNED_LEAVES = 6  # in a branch whose splits are tried in another order: each try fits them all again
 TREE_PRUNINGS = (1000, 300, 100, 30, 10, 5, 3, 2, 1.4, 1)  # times the code of a tree, for those of the front
+
+# Tolerances and shapes
+GRIP_POINTS = 256  # of the box, at which every fit of a search keeps its shapes: only finalists are held to all of it
+BOX_WALKS, BOX_STEPS, BOX_TRIES = 64, 14, 10  # in search of a breach: together they cost as much as a few fits
+HOLDING_STEPS = 12  # for an equation that is not linear in its numbers
+CUTTING_ROUNDS = 25  # of adding the worst places: each cuts what is left by about four
+PROGRAM_ROWS = 200  # that a linear program starts with: only as many as it has numbers will bind
+LEVELLINGS = 40  # equations that might meet a tolerance and turn out not to, before the rest are given up
+TIGHTENINGS = (3, 12, 50)  # a tolerance over the RMSE that a search aims at: errors in few columns are nearly level
+LAW_TIGHTENING = 1e4

@@ -21,7 +21,8 @@ _PARAMETERS = {
     for option in dataclasses.fields(Options)
     if option.name not in ("sample_weight", "sigma")
 }
-_FOR_CLASSES = {name: option for name, option in _PARAMETERS.items() if name not in ("noise", "precision")}
+_NOT_FOR_CLASSES = "noise", "precision", "max_error", "max_relative_error", "bounds"
+_FOR_CLASSES = {name: option for name, option in _PARAMETERS.items() if name not in _NOT_FOR_CLASSES}
 
 
 def _with_parameters(name: str, options: dict[str, dataclasses.Field[Any]]) -> Any:
@@ -85,6 +86,9 @@ class CiperRegressor(_RegressorParameters, RegressorMixin, BaseEstimator):  # ty
     def expr_(self) -> sympy.Expr:
         return self.model_.expr  # not stored: a pickled expression would come back multiplied out
 
+    def __sklearn_tags__(self) -> Any:
+        return _tagged(self, super().__sklearn_tags__())
+
     def predict(self, X: Any) -> Floats:
         """Compute the equation for rows with the columns that `fit` saw, in the same order."""
         check_is_fitted(self)
@@ -95,7 +99,8 @@ class CiperClassifier(_ClassifierParameters, ClassifierMixin, BaseEstimator):  #
     """`discover` as a scikit-learn classifier: an equation for the log odds.
 
     With more than two classes each has an equation against the rest, and their probabilities are scaled to add up
-    to 1. The parameters are those of `CiperRegressor`, without ``noise`` and ``precision``.
+    to 1. The parameters are those of `CiperRegressor`, without ``noise``, ``precision``, ``bounds`` and the
+    tolerances. The other requirements need two classes, and are about the second.
 
     Attributes
     ----------
@@ -127,6 +132,8 @@ class CiperClassifier(_ClassifierParameters, ClassifierMixin, BaseEstimator):  #
             found = "one class" if len(classes) else "no class: sample_weight is zero in every row"
             raise InputError(f"y has {found}. Add rows of another class.")
         options = {option.name: getattr(self, name) for name, option in _FOR_CLASSES.items()}
+        if len(classes) > 2 and Options.of(options).requires:
+            raise InputError(f"Requirements are for two classes, and y has {len(classes)}. Merge them, or drop those.")
         options |= {"sample_weight": sample_weight, "noise": "binomial", "names": None}
         name = y.name if isinstance(getattr(y, "name", None), str) else "y"
         targets = {f"{name}[{label}]": labels == label for label in classes[len(classes) == 2 :]}
@@ -137,6 +144,9 @@ class CiperClassifier(_ClassifierParameters, ClassifierMixin, BaseEstimator):  #
         validate_data(self, X, skip_check_array=True)
         self.classes_, self.models_, self._names = classes, tuple(found.best for found in self.results_), frame.names
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        return _tagged(self, super().__sklearn_tags__())
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each of `classes_`, in a column for each."""
@@ -154,11 +164,16 @@ class CiperClassifier(_ClassifierParameters, ClassifierMixin, BaseEstimator):  #
         return np.asarray(self.classes_[chances.argmax(axis=1)])
 
 
+def _tagged(estimator: Any, tags: Any) -> Any:
+    tags.input_tags.allow_nan = estimator.missing == "fill"
+    return tags
+
+
 def _checked(estimator: Any, X: Any, **checks: Any) -> Any:
     """Check the columns by scikit-learn's rules. A DataFrame is not converted, so its categories last."""
     if not hasattr(X, "columns"):
         dtype = "numeric" if estimator.categorical is None else None
-        X = check_array(X, dtype=dtype, ensure_all_finite=estimator.missing != "drop", estimator=estimator)
+        X = check_array(X, dtype=dtype, ensure_all_finite=estimator.missing == "raise", estimator=estimator)
     _refuse_dask(X)
     validate_data(estimator, X, skip_check_array=True, **checks)
     return X

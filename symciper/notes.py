@@ -15,6 +15,7 @@ class Topic(enum.StrEnum):
     PRECISION = enum.auto()
     SEARCH = enum.auto()
     ERRORS = enum.auto()
+    HAZARD = enum.auto()
     OTHER = enum.auto()
 
 

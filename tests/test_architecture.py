@@ -122,7 +122,7 @@ def source(finding):
     columns = finding.equation.notation.columns
     return "return " + Lua(columns, [column.name for column in columns]).formula(finding.equation)
 
-FORMATS["lua"] = source, None
+FORMATS["lua"] = source, ()
 """,
         """
 from symciper.command import main

@@ -172,7 +172,7 @@ def test_categories_that_some_partitions_lack(table, kind):
 
 
 def test_the_same_columns_are_set_aside(table):
-    days = [datetime.date(2020, 1, 1 + row % 3) for row in range(ROWS)]
+    days = [datetime.time(1 + row % 3) for row in range(ROWS)]
     rows = table.assign(day=days, twin=table.a, one=1, key=[f"k{row}" for row in range(ROWS)])
     with dask.config.set({"dataframe.convert-string": False}):
         notes = prepare(cut(rows, 0, 5000), "y").notes()

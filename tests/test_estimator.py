@@ -102,7 +102,7 @@ def test_one_weight_serves_for_all_rows():
 
 def test_a_fit_that_fails_changes_nothing():
     (X, y), regressor = simulated(), CiperRegressor(max_size=2)
-    other = X[["b"]].assign(b=np.nan)
+    other = X[["b"]].shift()
     with pytest.raises(symciper.InputError, match="missing"):
         regressor.fit(other, y)
     with pytest.raises(NotFittedError):

@@ -18,6 +18,8 @@ import pandas as pd
 import pytest
 import sympy
 
+import symciper
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
@@ -68,7 +70,7 @@ def test_the_firmware_meets_the_tolerance_at_every_count(run):
     flags = ["-std=c99", "-Wall", "-Werror", "-shared", "-fPIC"]
     subprocess.run([program("cc"), *flags, "celsius.c", "-o", "celsius.so", "-lm"], cwd=folder, check=True)
     celsius = ctypes.CDLL(str(folder / "celsius.so")).celsius
-    celsius.restype, celsius.argtypes = ctypes.c_double, [ctypes.c_double]
+    celsius.restype, celsius.argtypes = ctypes.c_float, [ctypes.c_float]
     table, between = data("thermistor.csv"), np.arange(610, 3161)
     assert np.abs(np.vectorize(celsius)(table.counts) - table.celsius).max() <= 0.25
     assert np.abs(np.vectorize(celsius)(between) - true_celsius(between)).max() <= 0.25
@@ -76,7 +78,7 @@ def test_the_firmware_meets_the_tolerance_at_every_count(run):
 
 def test_the_calibration_is_the_shortest_that_will_do(run):
     job = run("calibrate_sensor.py")
-    assert job.model.size < job.found.best.size
+    assert job.model.size < symciper.discover(job.table, "celsius").best.size
     assert all(model.max_error > 0.25 for model in job.found.front if model.size < job.model.size)
 
 

@@ -103,8 +103,8 @@ def test_a_column_that_a_search_would_set_aside_can_be_given(planted):
 
 
 def test_a_column_that_was_not_read_cannot_be_given(planted):
-    with pytest.raises(InputError, match="'day' was set aside: it holds dates"):
-        symciper.fit(planted | {"day": np.arange(80).astype("M8[D]")}, "y", "day")
+    with pytest.raises(InputError, match="'day' was set aside: it holds durations"):
+        symciper.fit(planted | {"day": np.arange(80).astype("m8[D]")}, "y", "day")
 
 
 def test_a_coefficient_beyond_the_range_of_a_float_is_refused(planted):

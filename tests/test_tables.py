@@ -153,10 +153,12 @@ def test_with_no_usable_input_the_equation_is_the_mean(search, inputs):
         ("site", ["north"] * 80, "is constant"),
         ("serial", [f"s{row}" for row in range(80)], "holds identifiers"),
         ("part_id", range(80), "holds identifiers"),
-        ("when", pd.date_range("2020", periods=80), "holds dates"),
-        ("when", pd.date_range("2020", periods=80, tz="UTC"), "holds dates"),
-        ("when", cycle(datetime.date(2020, 1, 1), datetime.date(2020, 1, 2)), "holds dates"),
-        ("lag", pd.to_timedelta(range(80)), "holds dates or durations"),
+        ("when", cycle("01/02/2020", "03/04/2020"), "holds dates that could be day/month or month/day"),
+        ("when", cycle("13/02/2020", "02/13/2020", "14/02/2020"), "holds dates, but 27 of its cells"),
+        ("when", cycle(datetime.date(2020, 1, 1), None), 'holds dates with gaps: to use it, pass missing="fill"'),
+        ("lag", pd.to_timedelta(range(80)), "holds durations"),
+        ("remark", ["seal leaked", *[None] * 78, "ok"], "holds text in few rows"),
+        ("remark", [np.nan] * 80, "is empty"),
     ],
 )
 def test_a_useless_column_is_set_aside_and_reported(planted, name, cells, reason):
@@ -216,8 +218,8 @@ def test_dropping_rows_is_reported_and_equals_leaving_them_out(planted):
     dropped, expected = symciper.discover(holed, "y", missing="drop").best, symciper.discover(holed.dropna(), "y").best
     assert (dropped.expr, dropped.rows) == (expected.expr, 77)
     assert dropped.notes == ("3 rows were dropped for a missing cell in 'g', 'n', 'y': row 3, row 5, row 9.",)
-    with pytest.raises(InputError, match="No rows are left.*'c'"):
-        symciper.discover(whole.assign(c=None), "y", missing="drop")
+    with pytest.raises(InputError, match="No rows are left.*'y'"):
+        symciper.discover(whole.assign(y=None), "y", missing="drop")
 
 
 def test_a_masked_cell_is_missing(planted):

@@ -38,7 +38,26 @@ def throw(random):
         yield f"{t:.1f},{h + random.normal(0, error):.2f},{error:.2f}"
 
 
+def viscosity(_):
+    """An oil's viscosity in mPa·s from 0 to 150 °C, by Walther's equation with made-up constants, to five figures."""
+    yield "kelvin,viscosity"
+    for kelvin in np.arange(273.15, 424, 2.5):
+        kinematic = 10 ** (10 ** (9.2 - 3.58 * np.log10(kelvin))) - 0.7
+        yield f"{kelvin:.2f},{kinematic * (0.89 - 0.00065 * (kelvin - 288)):.5g}"
+
+
+def orders(random):
+    """Two years of a bakery's days, as a database might export them: with gaps, and a few comments."""
+    yield "day,rain,price,comment,loaves"
+    for elapsed, day in enumerate(np.arange("2023-01-01", "2025-01-01", dtype="datetime64[D]").tolist()):
+        rain, price = round(random.exponential(3), 1), random.choice([2.5, 2.8, 3.2, 3.5])
+        usual = 400 + 0.1 * elapsed + 120 * (day.weekday() == 5) + 30 * np.cos(2 * np.pi * elapsed / 365.25)
+        loaves = usual - 2 * rain - 40 * price + random.normal(0, 10)
+        comment = random.choice(["oven serviced", "street closed", "new till"]) if random.random() < 0.02 else ""
+        yield f"{day},{rain if random.random() > 0.1 else ''},{price},{comment},{loaves:.0f}"
+
+
 folder = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
-for simulate in (thermistor, reactor, throw):
+for simulate in (thermistor, reactor, throw, viscosity, orders):
     lines = ["# Simulated by simulate.py", *simulate(np.random.default_rng(0)), ""]
     (folder / f"{simulate.__name__}.csv").write_text("\n".join(lines), encoding="utf-8")

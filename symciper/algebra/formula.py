@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sympy
 
-from symciper.algebra.switches import Larger, Smaller, Step, Upto, compared
+from symciper.algebra.switches import Larger, OnDay, Smaller, Step, Turn, Upto, compared
 from symciper.errors import InputError, suggestion
 
 MAX_CHARACTERS = 20_000
@@ -33,7 +33,7 @@ FUNCTIONS: Mapping[str, Callable[[sympy.Expr], sympy.Expr]] = {
     )
 } | {"abs": sympy.Abs, "ln": sympy.log, "log10": lambda x: sympy.log(x, 10), "log2": lambda x: sympy.log(x, 2)}
 SWITCHES = {"max": Larger, "Max": Larger, "min": Smaller, "Min": Smaller}
-SWITCHES |= {switch.__name__: switch for switch in (Larger, Smaller, Step, Upto)}  # as shapes are written
+SWITCHES |= {switch.__name__: switch for switch in (Larger, Smaller, Step, Upto, OnDay, Turn)}  # as shapes are written
 CALLABLE = {*FUNCTIONS.values(), *SWITCHES.values()}
 CONSTANTS = {"pi": sympy.pi, "E": sympy.E}
 
@@ -214,7 +214,7 @@ class _Parser:
             return self.called(token, self.bracketed(depth))
         if (switch := SWITCHES.get(token.text)) and self.at("("):
             self.take()
-            return switch(*[self.bracketed(depth, end) for end in (",)" if issubclass(switch, Larger) else ")")])
+            return switch(*[self.bracketed(depth, end) for end in (")" if issubclass(switch, Step) else ",)")])
         if token.text in self.symbols:
             return self.symbols[token.text]
         if token.text in CONSTANTS:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import sympy
@@ -13,6 +13,7 @@ from symciper.algebra.labels import Label, Level
 from symciper.algebra.pieces import is_held, is_test, tested
 from symciper.algebra.shapes.breaks import ABOVE, BELOW, IS, RISING
 from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, fitted_atoms, is_fitted
+from symciper.algebra.times import Epoch, day_of
 
 Number = Callable[[float], sympy.Expr]
 
@@ -24,14 +25,20 @@ def exact(value: float) -> sympy.Expr:
 
 @dataclass(frozen=True)
 class Column:
-    """An input column: its name and, for a category, its levels."""
+    """An input column: a category has levels, and dates have an epoch. ``fill`` stands for a missing cell."""
 
     name: str
     levels: tuple[Level, ...] | None = None
+    epoch: Epoch | None = None
+    fill: Level | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.epoch})" if self.epoch else self.name
 
     def label(self, level: int) -> str:
-        """Return the name of one level's indicator, such as ``supplier[south]``."""
-        value = (self.levels or ())[level]
+        """Return the name of one level's indicator, such as ``supplier[south]``, or of a weekday's."""
+        value = self.epoch.weekday(level) if self.epoch and not self.levels else (self.levels or ())[level]
         return f"{self.name}[{value:.15g}]" if isinstance(value, float) else f"{self.name}[{value}]"
 
 
@@ -68,6 +75,8 @@ class Notation:
             return self.symbol(atom)
         if is_held(atom):
             return atom.shape.filled([self.symbols[atom.column]], [_given(atom.numbers[0])])
+        if labels and (day := day_of(atom)) and self.columns[day[0]].epoch:
+            return sympy.Symbol(self.columns[day[0]].label(day[1]))
         if atom.column == COMPOUND:
             operands = [self.term(operand, number, labels) for operand in atom.operands]
             return atom.shape.filled(operands, [number(value) for value in atom.numbers])
@@ -99,6 +108,11 @@ class Notation:
     def name(self, term: Term) -> str:
         """Return a term as short text for a message or a label."""
         return str(self.term(term, lambda value: sympy.Float(value, 4), labels=True)).replace("**", "^")
+
+    def point(self, row: Sequence[float], used: Iterable[int]) -> str:
+        """Return some columns' values in a row as text."""
+        pairs = ((self.columns[index], row[index]) for index in used)
+        return ", ".join(f"{c.name} = {c.levels[int(value)] if c.levels else f'{value:.4g}'}" for c, value in pairs)
 
     def symbol(self, atom: Atom) -> sympy.Symbol:
         """Return the plain Symbol that stands for an atom in the lattice, where fitted numbers are letters."""

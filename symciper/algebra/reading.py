@@ -22,6 +22,7 @@ from symciper.algebra.terms import (
     multiply,
     power,
 )
+from symciper.algebra.times import weekdays
 from symciper.errors import InputError, suggestion
 
 MAX_TERMS = 2_000
@@ -59,7 +60,7 @@ class _Reader:
         self.indicators: dict[sympy.Expr, sympy.Expr] = {}
         for index, column in enumerate(notation.columns):
             levels = [indicator(index, level) for level in range(len(column.levels or ()))]
-            for atom in levels:
+            for atom in weekdays(index) if column.epoch else levels:
                 self.indicators[notation.atom(atom)] = notation.symbol(atom)
                 self.meanings.setdefault(notation.symbol(atom).name, [atom])
             named = levels if all_levels or len(levels) == 1 else levels[1:]

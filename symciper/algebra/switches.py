@@ -1,4 +1,4 @@
-"""The functions that kinks and steps are made of. SymPy's own are too slow to build, and rewrite themselves."""
+"""The functions of kinks, steps and calendars. SymPy's own are too slow to build, and rewrite themselves."""
 
 from typing import Any
 
@@ -72,6 +72,40 @@ class Smaller(Larger):
 
     def fdiff(self, argindex: int = 1) -> sympy.Expr:
         return super().fdiff(3 - argindex)
+
+
+class OnDay(Switch):
+    """1 where a time in days falls so many days after the start of a week, and 0 elsewhere."""
+
+    nargs = 2
+
+    @staticmethod
+    def _imp_(time: Any, day: Any) -> Any:
+        return np.equal(np.floor(time) % 7, day).astype(float)
+
+    @classmethod
+    def public(cls, *arguments: sympy.Expr) -> sympy.Expr:
+        return sympy.Piecewise((1, sympy.Eq(sympy.Mod(sympy.floor(arguments[0]), 7), arguments[1])), (0, True))
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.S.Zero
+
+
+class Turn(Switch):
+    """The angle that a time makes in a period, which stays in sight."""
+
+    nargs = 2
+
+    @staticmethod
+    def _imp_(time: Any, period: Any) -> Any:
+        return 2 * np.pi * time / period
+
+    @classmethod
+    def public(cls, *arguments: sympy.Expr) -> sympy.Expr:
+        return 2 * sympy.pi * arguments[0] / sympy.nsimplify(arguments[1], rational=True)
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return 2 * sympy.pi / self.args[1] if argindex == 1 else -self / self.args[1]
 
 
 def compared(left: sympy.Expr, sign: str, right: sympy.Expr) -> sympy.Expr:

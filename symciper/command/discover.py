@@ -3,7 +3,7 @@
 examples:
   symciper discover trees.csv --target Volume
   symciper discover cars.xlsx --target mpg --ignore name --missing drop --report cars.html
-  symciper discover sensor.csv --target celsius --select-error 0.1 --save sensor.json
+  symciper discover sensor.csv --target celsius --max-error 0.1 --export celsius.c --dtype float --clamp
   symciper discover runs.csv --target yield --hierarchy --summary
   symciper discover housing.arff --target class --published --json
   symciper discover logs/ --target power --scheduler tcp://127.0.0.1:8786
@@ -45,7 +45,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    keep_apart([arguments.file], [arguments.save, arguments.plot, arguments.report, arguments.lattice])
+    keep_apart(
+        [arguments.file], [arguments.save, arguments.plot, arguments.export, arguments.report, arguments.lattice]
+    )
+    outputs.check(arguments)
     table, options = source.problem(arguments)
     search = symciper.ciper if arguments.published else symciper.discover
     found = _selected(search(table, arguments.target, **options), arguments)

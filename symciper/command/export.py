@@ -9,6 +9,7 @@ examples:
 import argparse
 from collections.abc import Callable
 
+from symciper.command import outputs
 from symciper.command.terminal import deliver, destination, keep_apart
 from symciper.dynamics.system import System
 from symciper.errors import InputError, listing
@@ -40,17 +41,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=lambda text: [cell.strip() for cell in text.split(",")],
         help="for excel: the cell of each input column, in order (default: A2, B2, ...)",
     )
+    outputs.add_firmware(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     keep_apart([arguments.model], [arguments.output])
     write, takes = FORMATS[arguments.to]
-    given = {flag: value for flag in ("name", "cells") if (value := getattr(arguments, flag)) is not None}
-    if idle := [flag for flag in given if flag != takes]:
+    given = {
+        flag: value for flag in ("name", "cells", "dtype", "clamp") if (value := getattr(arguments, flag)) is not None
+    }
+    if idle := [flag for flag in given if flag not in takes]:
         raise InputError(f"--{idle[0]} does not apply to --to {arguments.to}. Leave it out.")
     saved = load(arguments.model)
     if not isinstance(saved, Model) and arguments.to not in FOR_SYSTEMS:
         raise InputError(f"The file holds differential equations, so --to must be one of {listing(FOR_SYSTEMS)}.")
+    if not isinstance(saved, Model) and given.keys() - {"name"}:
+        raise InputError("--dtype and --clamp do not apply to differential equations. Leave them out.")
     written = (
         write(finding_of(saved), **given) if isinstance(saved, Model) else FOR_SYSTEMS[arguments.to](saved, **given)
     )

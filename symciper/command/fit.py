@@ -43,16 +43,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--fix", "NAME=X", "a value to keep"),
         ("--by", "NAME=COLUMN", "one value for each level of a column"),
     ):
-        own.add_argument(flag, metavar=metavar, action=flags.Pairs, default={}, help=help)
+        own.add_argument(flag, dest=f"own_{flag[2:]}", metavar=metavar, action=flags.Pairs, default={}, help=help)
     own.add_argument("--derive", metavar="FORMULA", action="append", default=[], help="a function of them to estimate")
     source.add_inputs(parser)
     outputs.add_arguments(parser)
-    flags.add_options(parser, api.FIT_OPTIONS, {"intercept": True})
+    flags.add_options(parser, set(api.FIT_OPTIONS) - {"bounds"}, {"intercept": True})
     source.add_file(parser, folder=True)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    keep_apart([arguments.file], [arguments.save, arguments.plot])
+    keep_apart([arguments.file], [arguments.save, arguments.plot, arguments.export])
+    outputs.check(arguments)
     parameters = _parameters(arguments)
     table, options = source.problem(arguments)
     with warnings.catch_warnings(action="ignore", category=SymciperWarning):  # the notes say the same
@@ -85,18 +86,19 @@ def _line(formula: str, estimate: Estimate) -> str:
 def _parameters(arguments: argparse.Namespace) -> dict[str, Parameter] | None:
     names = [name.strip() for text in arguments.parameters or () for name in text.split(",")]
     for flag in ("start", "bounds", "fix", "by"):
-        for name in (name for name in getattr(arguments, flag) if name not in names):
+        for name in (name for name in getattr(arguments, f"own_{flag}") if name not in names):
             raise InputError(f"--{flag} names {name!r}, which is not in --parameters. Add it there, or correct it.")
     read = {}
     for name in names:
-        fixed, ends = arguments.fix.get(name), arguments.bounds.get(name, ":").split(":")
-        if len(ends) != 2 or (fixed is not None and (name in arguments.bounds or name in arguments.start)):
+        fixed, ends = arguments.own_fix.get(name), arguments.own_bounds.get(name, ":").split(":")
+        if len(ends) != 2 or (fixed is not None and (name in arguments.own_bounds or name in arguments.own_start)):
             raise InputError(f"Give {name!r} either --fix, or --start and --bounds as in --bounds {name}=0:10.")
         try:
             given = [
-                float(text) if text else None for text in (arguments.start.get(name), *([fixed] * 2 if fixed else ends))
+                float(text) if text else None
+                for text in (arguments.own_start.get(name), *([fixed] * 2 if fixed else ends))
             ]
-            read[name] = Parameter(given[0], given[1], given[2], arguments.by.get(name))
+            read[name] = Parameter(given[0], given[1], given[2], arguments.own_by.get(name))
         except ValueError as error:
             raise InputError(f"For {name!r}: {error}") from None
     return read or None

@@ -21,7 +21,29 @@ class Pairs(argparse.Action):
         pairs = getattr(namespace, self.dest) or {}
         if not name or name in pairs:
             raise argparse.ArgumentError(self, f"expected {self.metavar}, once for each name, not {text!r}")
-        setattr(namespace, self.dest, pairs | {name: value})
+        setattr(namespace, self.dest, pairs | {name: self.read(value)})
+
+    def read(self, text: str) -> Any:
+        return text
+
+
+def _range(text: str) -> tuple[float | None, ...]:
+    """Read LOW:HIGH, or one number for both."""
+    try:
+        low, high = (float(end) if end.strip() else None for end in (text.split(":") if ":" in text else [text] * 2))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a number, or a range such as 0:10 or 0:, not {text!r}") from None
+    return low, high
+
+
+class Ranges(Pairs):
+    """Gather a repeated NAME=LOW:HIGH flag."""
+
+    def read(self, text: str) -> Any:
+        try:
+            return _range(text)
+        except argparse.ArgumentTypeError as error:
+            raise argparse.ArgumentError(self, str(error)) from None
 
 
 # How each kind of option is typed. Any other kind takes one word of text. The library checks the values.
@@ -34,6 +56,8 @@ KINDS: dict[str, dict[str, Any]] = {
     "names": {"action": "append", "metavar": "A,B"},
     "formula": {"action": "append", "metavar": "TERMS"},
     "units": {"action": Pairs, "metavar": "NAME=UNIT"},
+    "range": {"type": _range, "metavar": "LOW:HIGH"},
+    "ranges": {"action": Ranges, "metavar": "TERM=X"},
 }
 
 _MENTION = re.compile(

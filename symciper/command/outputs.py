@@ -6,9 +6,14 @@ from collections.abc import Callable
 from symciper.atomic import write_atomically
 from symciper.command.flags import in_flags
 from symciper.command.terminal import destination, picture
+from symciper.errors import InputError, listing
+from symciper.export.formats import firmware
 from symciper.export.pictures import canvas
+from symciper.export.printer import FORMATS
 from symciper.model.model import Model, finding_of
 from symciper.notes import Note, Topic
+
+SUFFIXES = {".c": "c", ".py": "python", ".tex": "latex"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -16,7 +21,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group.add_argument("--json", action="store_true", help="print JSON in place of text")
     group.add_argument("--save", metavar="PATH", type=destination, help="save the model, for predict and export")
     group.add_argument("--plot", metavar="PATH", type=picture(), help="draw the fit as .svg, .png or .pdf")
+    group.add_argument("--export", metavar="PATH", type=destination, help="write the equation as .c, .py or .tex")
+    add_firmware(group)
     return group
+
+
+def add_firmware(group: argparse._ActionsContainer) -> None:
+    group.add_argument("--dtype", choices=firmware.TYPES, help="for C: the type of all numbers (default: double)")
+    group.add_argument("--clamp", action="store_true", default=None, help="for C: keep inputs within the data's range")
+
+
+def check(arguments: argparse.Namespace) -> None:
+    """Refuse an export that could not be written, before the work is done."""
+    if arguments.export and arguments.export.suffix.lower() not in SUFFIXES:
+        raise InputError(f"--export writes {listing(SUFFIXES)}, not {arguments.export.name!r}. For others, use --save.")
+    if _for_c(arguments) and not (arguments.export and arguments.export.suffix.lower() == ".c"):
+        raise InputError("--dtype and --clamp are for C. Add --export with a name that ends in .c, or drop them.")
+
+
+def _for_c(arguments: argparse.Namespace) -> dict[str, object]:
+    return {flag: value for flag in ("dtype", "clamp") if (value := getattr(arguments, flag)) is not None}
 
 
 def with_notes(model: Model, *more: str) -> Model:
@@ -29,6 +53,9 @@ def write(arguments: argparse.Namespace, model: Model, plot: Callable[..., objec
     """Write the files that were asked for. ``plot`` draws the fit on its ``ax``."""
     if arguments.save:
         model.save(arguments.save)
+    if arguments.export:
+        writer, _ = FORMATS[SUFFIXES[arguments.export.suffix.lower()]]
+        write_atomically(arguments.export, writer(finding_of(model), **_for_c(arguments)).rstrip("\n") + "\n")
     if arguments.plot:
         kind = arguments.plot.suffix[1:].lower()
         write_atomically(arguments.plot, canvas.rendered(lambda figure: plot(ax=canvas.single(figure)), kind))

@@ -67,7 +67,8 @@ def run(arguments: argparse.Namespace) -> None:
 def _predictions(model: Model, table: Any, level: float | None, sigma: str | float | None) -> dict[str, Array]:
     """Return the new columns. A row that cannot be predicted keeps its place, and its note says why."""
     used = finding_of(model).like.positions(as_frame(table), list(range(table.shape[1])))
-    whole = table.iloc[:, list(used.values())].notna().all(axis=1).to_numpy()
+    columns, gaps = finding_of(model).equation.notation.columns, table.iloc[:, list(used.values())].isna().to_numpy()
+    whole = ~gaps[:, [columns[index].fill is None for index in used]].any(axis=1)
     rows = table[whole]
     with warnings.catch_warnings(action="ignore", category=SymciperWarning):  # the notes say the same, by line
         found = {"predicted": model.predict(rows)}
@@ -79,7 +80,9 @@ def _predictions(model: Model, table: Any, level: float | None, sigma: str | flo
         added[name][whole] = values
     added["note"] = np.full(len(table), "missing input", dtype=object)
     added["note"][whole] = np.select(
-        [np.isnan(found["predicted"]), model.outside(rows)], ["undefined", "outside the training range"], ""
+        [np.isnan(found["predicted"]), model.outside(rows), gaps[whole].any(axis=1)],
+        ["undefined", "outside the training range", "input filled"],
+        "",
     )
     return added
 

@@ -12,6 +12,7 @@ import numpy as np
 from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column
 from symciper.arrays import Array, Floats
+from symciper.data import dates
 from symciper.data.frame import Frame
 from symciper.errors import InputError, listing
 
@@ -60,6 +61,13 @@ def tally(frame: Frame, position: int) -> Counter[Level]:
     return counts
 
 
+def filled(values: Floats, column: Column) -> Floats:
+    """Put a column's fill, if it has one, where cells are missing."""
+    if column.fill is None:
+        return values
+    return np.where(np.isnan(values), column.levels.index(column.fill) if column.levels else column.fill, values)
+
+
 def encode(frame: Frame, position: int, column: Column, lenient: bool = False, categories: bool = True) -> Floats:
     """Return a column as floats, with NaN where a cell is missing. If ``lenient``, a new level is `UNSEEN`.
 
@@ -68,6 +76,14 @@ def encode(frame: Frame, position: int, column: Column, lenient: bool = False, c
     values = frame.columns[position]
     if column.levels is None and values.dtype.kind in "biuf":
         return values.astype(float, copy=False)
+    if column.epoch and values.dtype.kind not in "cm":
+        if (unread := np.isinf(times := dates.elapsed(values, column.epoch, column.name))).any():
+            row = int(unread.argmax())
+            raise InputError(
+                f"Column {column.name!r} should hold dates in one spelling, but has {str(values[row])!r} in "
+                f"{frame.row(row)}. Correct the cell."
+            )
+        return times
     if values.dtype.kind == "c" or (column.levels is None and holds_dates(values)):
         kind = "complex numbers" if values.dtype.kind == "c" else "dates or durations"
         raise InputError(f"Column {column.name!r} holds {kind}. Turn them into real numbers first.")

@@ -14,7 +14,8 @@ from symciper.arrays import Array
 from symciper.data import cells
 from symciper.data.block import Block
 from symciper.data.frame import Frame
-from symciper.data.layout import Layout, doubtful, lay_out, survey
+from symciper.data.layout import Layout, doubtful, lay_out
+from symciper.data.survey import survey
 from symciper.data.table import Whole, with_roles
 from symciper.errors import InputError
 
@@ -74,13 +75,14 @@ def deal(
     parts, roles = with_roles(Whole(frame), *given)
     frame = parts.head
     categorical = [column.name for column in notation.columns if column.levels is not None]
-    positions = doubtful(frame, roles, categorical)
-    layout = lay_out(frame, roles, dict(zip(positions, survey(frame, positions), strict=True)), categorical, drop=True)
-    layout = replace(layout, notation=replace(layout.notation, classes=notation.classes))
+    positions = doubtful(frame, roles, categorical, missing == "fill")
+    surveys = dict(zip(positions, survey(frame, positions, categorical), strict=True))
+    layout = lay_out(frame, roles, surveys, categorical, missing)
+    layout = replace(layout, drop=True, notation=replace(layout.notation, classes=notation.classes))
     kept, notes = _usable(frame, layout), []
     if labels is not None and (lost := [row for row in np.flatnonzero(kept).tolist() if labels[row] is None]):
         where = frame.row(lost[0]) + f" and {len(lost) - 1:,} more" * (len(lost) > 1)
-        if missing != "drop":
+        if missing == "raise":
             raise InputError(f'groups has no label in {where}. Fill it in, or pass missing="drop" to leave it out.')
         kept[lost] = False
         notes.append(f"Dropped for a missing group: {where}.")
@@ -111,7 +113,8 @@ def _usable(frame: Frame, layout: Layout) -> Array:
     """Flag the rows that have every cell, and count for something."""
     usable = ~np.isnan(layout.target(frame))
     for index, position in layout.positions.items():
-        usable &= ~np.isnan(cells.encode(frame, position, layout.notation.columns[index]))
+        column = layout.notation.columns[index]
+        usable &= ~np.isnan(cells.filled(cells.encode(frame, position, column), column))
     for place in layout.roles[1:]:
         if place is not None:
             values = cells.encode(frame, place, Column(frame.names[place]))

@@ -128,7 +128,7 @@ def as_array(values: Any, what: str) -> Array:
     dtype = getattr(values, "dtype", None)
     if hasattr(values, "iloc") and dtype is not None and not isinstance(dtype, np.dtype):
         if dtype.kind == "M":
-            return np.asarray(values.to_numpy("datetime64[us]"))
+            return np.asarray(values.dt.tz_localize(None).to_numpy("datetime64[us]"))
         if dtype.type is str:  # one object for each distinct text, and not for each cell
             codes, texts = values.factorize()
             return np.asarray(np.append(texts.to_numpy(object), np.array(None))[codes])

@@ -1,21 +1,20 @@
 """What each column of a table is for, and what it holds: numbers, a category, or nothing of use."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column, Notation
 from symciper.arrays import Array, Floats
 from symciper.data import cells
 from symciper.data.block import BLOCK_ROWS, Block
 from symciper.data.frame import Frame, as_frame
+from symciper.data.survey import Survey
 from symciper.errors import InputError, listing
-
-MAX_LEVELS = 200
 
 _NAMES_A_KEY = re.compile(r"(.*[\W_])?id|index|unnamed: \d+", re.IGNORECASE)
 
@@ -52,31 +51,8 @@ class Like(NamedTuple):
         return {index: inputs[index] for index in self.used}
 
 
-@dataclass(frozen=True)
-class Survey:
-    """What is in a column that may be a category. Surveys of parts of a column add up."""
-
-    levels: frozenset[Level] = frozenset()  # at most a few more than can be used
-    numbers: int = 0
-    texts: int = 0
-    dates: bool = False
-
-    @classmethod
-    def of(cls, frame: Frame, position: int) -> "Survey":
-        counts = cells.tally(frame, position)
-        numbers = sum(
-            n for level, n in counts.items() if not isinstance(level, bool) and cells.number(level) is not None
-        )
-        levels = frozenset(list(counts)[: MAX_LEVELS + 1])
-        return cls(levels, numbers, counts.total() - numbers, cells.holds_dates(frame.columns[position]))
-
-    def __add__(self, other: "Survey") -> "Survey":
-        levels = frozenset(list(self.levels | other.levels)[: MAX_LEVELS + 1])
-        return Survey(levels, self.numbers + other.numbers, self.texts + other.texts, self.dates or other.dates)
-
-
 class Dropped(NamedTuple):
-    """The rows that were left out, of the ``read`` that there were.
+    """The rows that were left out, of the ``read`` that there were, and the cells that were ``filled``, by column.
 
     For a missing cell: how many, the columns at fault, and the first few. As ``outliers``: each position and name.
     """
@@ -86,6 +62,7 @@ class Dropped(NamedTuple):
     examples: tuple[str, ...] = ()
     read: int = 0
     outliers: tuple[tuple[int, str], ...] = ()
+    filled: Counter[int] = Counter()
 
     def merged(self, other: "Dropped") -> "Dropped":
         return Dropped(
@@ -94,6 +71,7 @@ class Dropped(NamedTuple):
             (self.examples + other.examples)[:3],
             self.read + other.read,
             (*self.outliers, *((self.read + position, name) for position, name in other.outliers)),
+            self.filled + other.filled,
         )
 
 
@@ -125,11 +103,15 @@ class Layout:
 
     def encode(self, frame: Frame) -> tuple[Block, Dropped]:
         way_out = None if self.drop else 'Fill it in, or pass missing="drop" to leave such rows out.'
+        for_inputs = way_out and f'{way_out} To keep them, pass missing="fill".'
         counts = None if self.roles.counts is None else _read(frame, self.roles.counts)
         gaps, inputs = {}, np.zeros((len(self.notation.columns), len(frame)))
-        for index in self.positions:
-            name, inputs[index] = self.notation.columns[index].name, self._input(frame, index)
-            gaps[name] = cells.check_finite(frame, name, inputs[index], way_out)
+        blanks: dict[int, Array] = {}
+        for index, position in self.positions.items():
+            read = cells.encode(frame, position, column := self.notation.columns[index], lenient=True)
+            blanks |= {} if column.fill is None else {index: np.isnan(read)}
+            inputs[index] = cells.filled(read, column)
+            gaps[column.name] = cells.check_finite(frame, column.name, inputs[index], for_inputs)
         target, sigma = self.target(frame), None
         if self.roles.sigma is not None:
             sigma = _read(frame, self.roles.sigma)
@@ -149,7 +131,8 @@ class Layout:
         block = Block(inputs, target, counts, sigma, places=self._places(frame))
         wild = self._wild(block) & ~idle
         outliers = tuple((row, frame.row(row)) for row in np.flatnonzero(wild).tolist())
-        dropped = Dropped(int(lost.sum()), frozenset(missing), examples, len(frame), outliers)
+        filled = +Counter({index: int((blank & ~idle).sum()) for index, blank in blanks.items()})
+        dropped = Dropped(int(lost.sum()), frozenset(missing), examples, len(frame), outliers, filled)
         return block[~(idle | wild)] if outliers or idle.any() else block, dropped
 
     def blocks(self, frame: Frame) -> Iterator[Block]:
@@ -187,57 +170,33 @@ class Layout:
         return np.isin(block.hashes(), np.array(self.outliers, np.uint64))
 
     def _input(self, frame: Frame, index: int) -> Floats:
-        return cells.encode(frame, self.positions[index], self.notation.columns[index], lenient=True)
+        column = self.notation.columns[index]
+        return cells.filled(cells.encode(frame, self.positions[index], column, lenient=True), column)
 
 
-def doubtful(frame: Frame, roles: Roles, categorical: Collection[str]) -> list[int]:
-    """Return the positions of the inputs whose type does not settle that they are numbers."""
-    return [
-        position
-        for position in roles.inputs(frame)
-        if frame.columns[position].dtype.kind not in "iufcmM" or frame.names[position] in categorical
-    ]
+def doubtful(frame: Frame, roles: Roles, categorical: Collection[str], fill: bool) -> list[int]:
+    """Return the positions of the inputs that need a survey: all but those that are plainly numbers."""
+
+    def is_plain(values: Array) -> bool:
+        return values.dtype.kind in "iufc" and not np.isnan(values[:1]).any()  # or it may be empty
+
+    inputs = roles.inputs(frame)
+    return [at for at in inputs if fill or frame.names[at] in categorical or not is_plain(frame.columns[at])]
 
 
-def survey(frame: Frame, positions: list[int]) -> list[Survey]:
-    return [Survey.of(frame, position) for position in positions]
-
-
-def lay_out(frame: Frame, roles: Roles, surveys: dict[int, Survey], categorical: Collection[str], drop: bool) -> Layout:
-    """Decide what each input is, from its type and the survey of its cells."""
+def lay_out(
+    frame: Frame, roles: Roles, surveys: dict[int, Survey], categorical: Collection[str], missing: str
+) -> Layout:
+    """Decide what each input is, from the survey of its cells."""
     columns, unread = [], {}
     for index, position in enumerate(roles.inputs(frame)):
         name, found = frame.names[position], surveys.get(position)
-        levels = None
-        if (found.dates and name not in categorical) if found else cells.holds_dates(frame.columns[position]):
-            unread[index] = "holds dates or durations: turn them into numbers to use it"
-        elif found and (name in categorical or found.texts >= max(found.numbers, 1)):
-            distinct, filled = len(found.levels), found.numbers + found.texts
-            unique = name not in categorical and (distinct == filled > 2 or distinct > max(10, filled / 2))
-            if unique or distinct > MAX_LEVELS:
-                unread[index] = "holds identifiers, not categories" if unique else f"has over {MAX_LEVELS} categories"
-            else:
-                levels = _ordered(found.levels)
-        columns.append(Column(name, levels))
+        column = found.column(name, name in categorical, missing) if found else Column(name)
+        if isinstance(column, str):
+            unread[index], column = column, Column(name)
+        columns.append(column)
     positions = {index: position for index, position in enumerate(roles.inputs(frame)) if index not in unread}
-    return Layout(Notation(tuple(columns), frame.names[roles.target]), roles, positions, unread, drop)
-
-
-def classes_in(name: str, found: Survey) -> tuple[Level, ...] | None:
-    """Return a target's two labels, in the order of the alphabet, or None if it is meant to hold numbers."""
-    labels = sorted(found.levels, key=lambda level: (str(level).casefold(), str(level)))
-    if found.numbers or found.dates or (len(labels) < 2 and not any(isinstance(label, str) for label in labels)):
-        return None
-    if len(labels) != 2:
-        advice = "Add rows that have another" if len(labels) < 2 else "Merge them into two, or use CiperClassifier"
-        raise InputError(f"Column {name!r} should hold numbers or two labels, but has {listing(labels, 6)}. {advice}.")
-    return tuple(labels)
-
-
-def _ordered(levels: frozenset[Level]) -> tuple[Level, ...]:
-    """Sort a category's levels, numbers first. One that is there both as 4 and as "4" is kept as text."""
-    texts = sorted(level for level in levels if isinstance(level, str))
-    return *sorted(level for level in levels if cells.spelling(level) not in texts), *texts
+    return Layout(Notation(tuple(columns), frame.names[roles.target]), roles, positions, unread, missing != "raise")
 
 
 def is_key(name: str, values: Floats) -> bool:
@@ -251,7 +210,7 @@ def new_inputs(table: object, like: Like) -> Floats:
     positions = like.positions(frame, list(range(len(frame.names))))
     inputs = np.zeros((len(columns), len(frame)))
     for index, position in positions.items():
-        inputs[index] = cells.encode(frame, position, columns[index])
+        inputs[index] = cells.filled(cells.encode(frame, position, columns[index]), columns[index])
         cells.check_finite(frame, columns[index].name, inputs[index], "Fill it in, or leave the row out.")
     return inputs
 

@@ -14,9 +14,10 @@ from symciper.arrays import Array, Floats
 from symciper.data.block import Block, Memory, Source, carry_on
 from symciper.data.cells import SMALLEST
 from symciper.data.frame import Frame, as_frame, is_dask
-from symciper.data.layout import Dropped, Layout, Like, Roles, classes_in, doubtful, is_key, lay_out, survey
+from symciper.data.layout import Dropped, Layout, Like, Roles, doubtful, is_key, lay_out
 from symciper.data.partitions import Partitions
 from symciper.data.profile import Profile, profile_block
+from symciper.data.survey import classes_in, survey
 from symciper.errors import InputError, listing, suggestion
 from symciper.notes import Note, Topic
 
@@ -57,6 +58,8 @@ class Table:
         What it was read from, and how.
     outliers, aside
         The position and the name of each row that was set aside, and their values.
+    filled
+        How many cells were filled in each input that had gaps.
     """
 
     notation: Notation
@@ -76,11 +79,15 @@ class Table:
     origin: "tuple[Parts, Layout] | None" = None
     outliers: tuple[tuple[int, str], ...] = ()
     aside: Block | None = None
+    filled: Mapping[int, int] = field(default_factory=dict)
 
     def notes(self, used: Collection[int] = ()) -> tuple[Note, ...]:
-        """Return all that the user should know, if some columns were used though they had been set aside."""
+        """Return what the user should know if an equation uses some columns, even ones that were set aside."""
         idle = (note for index, note in self.idle.items() if index not in used)
-        return *self.remarks, *idle, *(Note(Topic.TABLE, text) for text in _outliers_note(self.outliers))
+        columns = self.notation.columns
+        dated = (f"{columns[i].name!r} is counted in {columns[i].epoch}." for i in used if columns[i].epoch)
+        read = (Note(Topic.TABLE, text) for text in (*dated, *_filled_note(columns, self.filled, used)))
+        return *self.remarks, *read, *idle, *(Note(Topic.TABLE, text) for text in _outliers_note(self.outliers))
 
     def of(self, block: Block) -> "Table":
         """Return a table of some of the sample's rows, read in the same way."""
@@ -156,9 +163,9 @@ def prepare(
     parts, roles = with_roles(parts, *given)
     head = parts.head
     if like:
-        layout = Layout(like.notation, roles, like.positions(head, roles.inputs(head)), drop=missing == "drop")
+        layout = Layout(like.notation, roles, like.positions(head, roles.inputs(head)), drop=missing != "raise")
     else:
-        layout = _surveyed(parts, roles, {"categorical": categorical, "by": groups}, missing == "drop")
+        layout = _surveyed(parts, roles, {"categorical": categorical, "by": groups}, missing)
         if labels and head.columns[roles.target].dtype.kind not in "iufcmM":
             (found,) = parts.reduce(functools.partial(survey, positions=[roles.target]), _add_each)
             classes = classes_in(layout.notation.target, found)
@@ -193,18 +200,20 @@ def _profiled(source: Source, profile: Profile) -> dict[str, Any]:
         "source": Memory(profile.sample) if profile.complete else source,
         "scatter": profile.moments.scatter,
         "outliers": profile.dropped.outliers,
+        "filled": profile.dropped.filled,
     }
 
 
-def _surveyed(parts: Parts, roles: Roles, named: Mapping[str, Collection[str]], drop: bool) -> Layout:
+def _surveyed(parts: Parts, roles: Roles, named: Mapping[str, Collection[str]], missing: str) -> Layout:
     head = parts.head
     inputs = [head.names[position] for position in roles.inputs(head)]
     for option, name in ((option, name) for option, names in named.items() for name in names if name not in inputs):
         raise InputError(f"{option} names {name!r}, which is no input. {suggestion(name, inputs)}")
     categorical = head.declared.union(*named.values())
-    positions = doubtful(head, roles, categorical)
-    surveys = parts.reduce(functools.partial(survey, positions=positions), _add_each) if positions else []
-    return lay_out(head, roles, dict(zip(positions, surveys, strict=True)), categorical, drop)
+    positions = doubtful(head, roles, categorical, missing == "fill")
+    work = functools.partial(survey, positions=positions, labelled=categorical)
+    surveys = parts.reduce(work, _add_each) if positions else []
+    return lay_out(head, roles, dict(zip(positions, surveys, strict=True)), categorical, missing)
 
 
 def with_roles(parts: Parts, y: Any, sample_weight: Any, sigma: Any) -> tuple[Parts, Roles]:
@@ -270,7 +279,12 @@ def _rounding(head: Frame, layout: Layout, idle: Collection[int], profile: Profi
 def _without_absent_levels(layout: Layout, profile: Profile) -> Layout:
     """Forget the levels that occur only in rows which were left out: the model will not have seen them."""
     columns = tuple(
-        Column(column.name, tuple(column.levels[level] for level in sorted(profile.levels[index])))
+        replace(
+            column,
+            levels=tuple(
+                one for at, one in enumerate(column.levels) if at in profile.levels[index] or one == column.fill
+            ),
+        )
         if column.levels
         else column
         for index, column in enumerate(layout.notation.columns)
@@ -306,6 +320,15 @@ def _dropped_note(dropped: Dropped) -> Iterator[str]:
         rows = f"{dropped.rows:,} rows were" if dropped.rows > 1 else "1 row was"
         examples = ", ".join(dropped.examples) + (" and others" if dropped.rows > len(dropped.examples) else "")
         yield f"{rows} dropped for a missing cell in {listing(sorted(dropped.columns))}: {examples}."
+
+
+def _filled_note(columns: Sequence[Column], filled: Mapping[int, int], used: Collection[int]) -> Iterator[str]:
+    if filled:
+        own = [f"{filled[i]:,} in {columns[i].name!r} with {columns[i].fill!r}" for i in used if i in filled]
+        others = sum(count for index, count in filled.items() if index not in used)
+        own += [f"{others:,} in columns that the equation does not use"] * bool(others)
+        head = "Missing cells were filled with their column's mean or commonest level, as they will be in new rows"
+        yield f"{head}: {', '.join(own)}."
 
 
 def _classes_note(notation: Notation) -> Iterator[str]:

@@ -24,6 +24,8 @@ def shared_options(given: Mapping[str, Any]) -> Options:
             "Differential equations take no units: their coefficients are rates and the like, which carry units "
             "of their own. Leave units out, and rule terms out with forbid or sub_of."
         )
+    if given.get("missing") == "fill":
+        raise InputError('A mean is no stand-in for a sample of a time series. Use missing="drop".')
     return Options.of({name: value for name, value in given.items() if name not in PER_STATE}, SHARED + PER_STATE)
 
 

@@ -19,14 +19,15 @@ from symciper.algebra.notation import Column
 from symciper.algebra.pieces import Fork, Sum, freed, is_held, is_test, leaves, needed, tested
 from symciper.algebra.shapes.breaks import ABOVE, IS
 from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape
-from symciper.algebra.switches import Larger, Step
+from symciper.algebra.switches import Larger, OnDay, Step, Turn
 from symciper.algebra.terms import COMPOUND, Atom, Term, columns_in
+from symciper.algebra.times import day_of
 
 SUM, PRODUCT, POWER, WHOLE = range(4)
 
 
-# The formats by name: how each is written from a finding, and the one option that it takes, if any.
-FORMATS: dict[str, tuple[Callable[..., str], str | None]] = {}
+# The formats by name: how each is written from a finding, and the options that it takes.
+FORMATS: dict[str, tuple[Callable[..., str], tuple[str, ...]]] = {}
 
 
 class Piece(NamedTuple):
@@ -76,7 +77,7 @@ class Printer(abc.ABC):
         return self.call(word, Piece(f"{self.text(first)}, {self.text(second)}"))
 
     def comparison(self, left: Piece, sign: str, right: Piece) -> str:
-        """Write a condition, in which the sign is ">" or "<="."""
+        """Write a condition, in which the sign is ">", "<=" or "=="."""
         return f"{self.text(left)} {sign} {self.text(right)}"
 
     def is_level(self, column: int, level: Level, wanted: bool) -> str:
@@ -86,6 +87,10 @@ class Printer(abc.ABC):
     def truth(self, condition: str) -> Piece:
         """Write the number that is 1 where a condition holds, and 0 elsewhere."""
         return Piece(f"[{condition}]")
+
+    def weekday(self, column: int, day: int) -> Piece:
+        """Write the number that is 1 on a day of the week, counted from that of the column's origin."""
+        return self._on_day(self.variable(column), self.number(day))
 
     def tree(self, equation: Equation) -> str:
         return self.flat(equation)
@@ -173,6 +178,8 @@ class Printer(abc.ABC):
     def atom(self, atom: Atom) -> Piece:
         if is_test(atom):
             return self.truth(self.test(atom))
+        if (day := day_of(atom)) and self.columns[day[0]].epoch:
+            return self.weekday(*day)
         if (atom := freed(atom)).column == COMPOUND:
             # A scale is the coefficient of its operand, so that it reads -500/T and not -500*1/T.
             template, scaled = _with_scaled(atom.shape)
@@ -219,6 +226,11 @@ class Printer(abc.ABC):
         if isinstance(part, Step):
             left, right = _sides(part.args[0])
             return self.truth(self.comparison(self._part(left, values), part.sign, self._part(right, values)))
+        if isinstance(part, OnDay):
+            return self._on_day(*(self._part(side, values) for side in part.args))
+        if isinstance(part, Turn):
+            time, period = (self._part(side, values) for side in part.args)
+            return self._monomial(2, [(self.constant(sympy.pi), 1), (time, 1), (period, -1)])
         if part.is_Function:
             return self.call(part.func.__name__, self._part(part.args[0], values))
         if part.is_Pow and not _is_power(part):
@@ -228,6 +240,12 @@ class Printer(abc.ABC):
         powers = [factor.args if _is_power(factor) else (factor, 1) for factor in factors]
         number = Exact(Fraction(coefficient.p, coefficient.q)) if coefficient.is_Rational else float(coefficient)
         return self._monomial(number, [(self._part(base, values), float(exponent)) for base, exponent in powers])
+
+    def _on_day(self, time: Piece, day: Piece) -> Piece:
+        weeks = self.call("floor", self.fraction([time], [self.number(7)]))
+        return self.truth(
+            self.comparison(self._sum([self.call("floor", time), self._monomial(-7, [(weeks, 1)])]), "==", day)
+        )
 
     def _monomial(self, coefficient: float, powers: list[tuple[Piece, float]]) -> Piece:
         if isinstance(coefficient, Exact):

@@ -87,7 +87,7 @@ def test(equation: Equation, atom: Atom, script: Script) -> str:
 def _anonymous(equation: Equation) -> Equation:
     """Return an equation in stand-in names, so that nothing in a real name is taken for an operator."""
     columns = tuple(
-        Column(f"v{index}", column.levels and tuple(map(str, range(len(column.levels)))))
+        Column(f"v{index}", tuple(map(str, range(7 if column.epoch else len(column.levels or ())))), column.epoch)
         for index, column in enumerate(equation.notation.columns)
     )
     return replace(equation, notation=Notation(columns))

@@ -67,7 +67,9 @@ def findings_of(
         scatter = form.noise.scatter(step, problem.rows, freedom)
         # Error bars are absolute: they, and not the scatter, say how sure the numbers are.
         spread *= (size := problem.recipe.typical_error if form.noise.known else scatter)
-        errors = errors_of(problem, fit.equation, size**2 + problem.floor) if fit is finished[0] else {}
+        errors = (
+            errors_of(problem, fit.equation, size**2 + problem.floor) if fit is finished[0] and not form.limits else {}
+        )
         evidence = Evidence(
             table.rows,
             freedom,
@@ -86,6 +88,7 @@ def findings_of(
             choices,
             notes,
             outliers=tuple(position for position, _ in table.outliers),
+            required=bool(form.limits),
             break_errors=tuple(errors.get(place, math.nan) for place in places_held),
         )
         findings.append(Finding(equation, evidence))

@@ -54,6 +54,8 @@ class Evidence:
         The positions in the table of the rows that were set aside.
     break_errors
         The standard error of each held break, in the order of their columns and places. It is NaN if not worked out.
+    required
+        Whether its numbers were chosen to meet requirements.
     """
 
     rows: int
@@ -76,6 +78,7 @@ class Evidence:
     converged: bool = True
     outliers: tuple[int, ...] = ()
     break_errors: tuple[float, ...] = ()
+    required: bool = False
 
 
 @dataclass(frozen=True, eq=False)

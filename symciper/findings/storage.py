@@ -1,5 +1,6 @@
 """Models as versioned JSON. A file is only ever read as data, and all of it is checked when it is loaded."""
 
+import datetime
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -19,12 +20,13 @@ from symciper.algebra.notation import Column, Notation
 from symciper.algebra.pieces import breaks_in, is_held
 from symciper.algebra.shapes.breaks import BREAKS
 from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape, shape_of
-from symciper.algebra.switches import Switch
+from symciper.algebra.switches import Larger, Step
 from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, atoms_in, centred, fitted_atoms, indicator, power
+from symciper.algebra.times import UNITS, Epoch
 from symciper.atomic import write_atomically
 from symciper.data.cells import label
 from symciper.data.frame import MAX_COLUMNS
-from symciper.data.layout import MAX_LEVELS
+from symciper.data.survey import MAX_LEVELS
 from symciper.errors import InputError, listing
 from symciper.findings.document import Node, dumps, loads, plain
 from symciper.findings.evidence import Bits, Evidence, Finding, Named
@@ -44,7 +46,7 @@ MAX_POWER = 200
 MAX_EXACT = 1_000_000
 MAX_OUTLIERS = 1_000_000
 MAX_NESTING = 8  # of functions in the operands of functions
-_LATER = "parameters", "converged", "outliers", "break_errors"  # fields that only some features have
+_LATER = "parameters", "converged", "outliers", "break_errors", "required"  # fields that only some features have
 _STATISTICS = [field for field in fields(Evidence) if field.name not in _LATER]
 
 # What a model may use that format 1 cannot hold.
@@ -56,6 +58,9 @@ FEATURES: dict[str, Callable[[Finding], bool]] = {
     "outliers": lambda found: bool(found.evidence.outliers),
     "classes": lambda found: bool(found.equation.notation.classes) or found.equation.link == LOGIT,
     "breaks": lambda found: _has_switches(found.equation.terms),
+    "requirements": lambda found: found.evidence.required,
+    "dates": lambda found: any(column.epoch for column in found.equation.notation.columns),
+    "fill": lambda found: any(column.fill is not None for column in found.equation.notation.columns),
 }
 
 
@@ -111,7 +116,7 @@ def to_data(finding: Finding) -> dict[str, Any]:
     statistics |= {"break_errors": evidence.break_errors} if "breaks" in uses else {}
     data = {
         "target": equation.notation.target,
-        "columns": [{"name": c.name} | ({} if c.levels is None else {"levels": c.levels}) for c in columns],
+        "columns": list(map(_described, columns)),
         "named": equation.notation.named,
         "link": equation.link.name,
         "intercept": _written(equation.intercept),
@@ -135,7 +140,7 @@ def from_data(data: Any, place: str = "") -> Finding:
     root.only("uses", "target", "columns", "named", "link", "intercept", "terms", "denominator", "evidence", *own)
     classes = _labels(root["classes"], 2, 2) if "classes" in uses and root["classes"].value is not None else None
     links = LINKS | ({LOGIT.name: LOGIT} if "classes" in uses else {})
-    columns = tuple(map(_column, root["columns"].items(most=MAX_COLUMNS)))
+    columns = tuple(_column(node, uses) for node in root["columns"].items(most=MAX_COLUMNS))
     root["columns"].distinct([column.name for column in columns])
     places = {column.name: (index, column) for index, column in enumerate(columns)}
     terms, coefficients = [], []
@@ -162,7 +167,7 @@ def from_data(data: Any, place: str = "") -> Finding:
 
 def _has_switches(terms: Sequence[Term]) -> bool:
     atoms = [atom for atom in atoms_in(terms) if atom.operands or is_held(atom)]
-    return any(atom.shape.template.has(Switch) or _has_switches(atom.operands) for atom in atoms)
+    return any(atom.shape.template.has(Larger, Step) or _has_switches(atom.operands) for atom in atoms)
 
 
 def _damaged(path: str | os.PathLike[str], problem: object) -> InputError:
@@ -201,9 +206,25 @@ def _spelling(atom: Atom, columns: Sequence[Column]) -> dict[str, Any]:
     return {"column": column.name} | ({"centre": atom.centre} if atom.centre else {})
 
 
-def _column(node: Node) -> Column:
-    name = node.only("name", "levels")["name"].text()
-    return Column(name, _labels(node["levels"], 0, MAX_LEVELS) if "levels" in node else None)
+def _described(column: Column) -> dict[str, Any]:
+    data: dict[str, Any] = {"name": column.name, "levels": column.levels, "fill": column.fill}
+    data |= column.epoch._asdict() | {"origin": column.epoch.origin.isoformat()} if column.epoch else {}
+    return {key: value for key, value in data.items() if value is not None}
+
+
+def _column(node: Node, uses: list[str]) -> Column:
+    levels = _labels(node["levels"], 0, MAX_LEVELS) if "levels" in node else None
+    node.only("name", "levels", *["fill"] * ("fill" in uses), *Epoch._fields * ("dates" in uses and levels is None))
+    fill = None if "fill" not in node else node["fill"].number() if levels is None else node["fill"].choice(levels)
+    return Column(node["name"].text(), levels, _epoch(node) if "origin" in node else None, fill)
+
+
+def _epoch(node: Node) -> Epoch:
+    try:
+        origin = datetime.datetime.strptime(node["origin"].text(), "%Y-%m-%dT%H:%M:%S")
+    except ValueError:
+        raise node["origin"].wrong("a moment such as 2020-01-31T00:00:00") from None
+    return Epoch(origin, node["unit"].choice(list(UNITS)), node["day_first"].flag() if "day_first" in node else None)
 
 
 def _labels(node: Node, least: int, most: int) -> tuple[Level, ...]:
@@ -299,6 +320,7 @@ def _evidence(node: Node, equation: Equation, uses: list[str]) -> Evidence:
         choices=node["choices"].integer(0),
         notes=tuple(Note(Topic.OTHER, note.text()) for note in node["notes"].items()),
         outliers=tuple(row.integer(0) for row in node["outliers"].items(1, MAX_OUTLIERS)) if "outliers" in uses else (),
+        required="requirements" in uses,
         break_errors=tuple(array(node["break_errors"], breaks, 0).tolist()) if "breaks" in uses else (),
     )
 

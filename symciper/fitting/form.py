@@ -7,6 +7,7 @@ from symciper.algebra.equation import Equation
 from symciper.algebra.links import IDENTITY, Link
 from symciper.algebra.terms import TARGET, Structure, fitted_atoms, in_denominator
 from symciper.arrays import Floats
+from symciper.fitting.limits import Limits
 from symciper.noise.likelihood import Noise
 from symciper.noise.normal import ABSOLUTE
 
@@ -24,6 +25,8 @@ class Form:
     prior
         For log odds and log rates, the precision of a normal prior on the coefficient of a term whose variance is 1.
         By default it only keeps the numbers finite where the likelihood has no peak, as for separable classes.
+    limits
+        What its equations are required to do.
     """
 
     alphabet: Alphabet
@@ -32,6 +35,7 @@ class Form:
     noise: Noise = ABSOLUTE
     bits: float = 0.0
     prior: float = 1e-6
+    limits: Limits | None = None
 
     @property
     def direct(self) -> bool:
@@ -63,7 +67,7 @@ class Fit:
     hides_constant
         Whether the terms add up to a constant, as all levels of a category do, where one could have been written.
     free
-        The places of the numbers that were fitted, if not all were. These alone need not be told apart.
+        For a fit whose numbers are final, the places of those that were not fixed. They need not be told apart.
     """
 
     equation: Equation

@@ -148,6 +148,12 @@ def followed(solver: Solver, start: Equation, rough: bool = False, prior: Prior 
         return stop.value
 
 
+def local(equation: Equation, numbers: Floats, prior: Prior | None = None) -> Fitting:
+    """Ask for the factor of the derivatives by a constant and the other numbers, and of the errors."""
+    factor = yield functools.partial(_at, equation, numbers, False)
+    return factor if prior is None or factor is None else prior.joined(factor, numbers)
+
+
 def _at(equation: Equation, numbers: Floats, rough: bool, columns: Columns) -> Local:
     tangent = Tangent(columns := columns.rough if rough else columns, equation, numbers)
     factor = linear.triangle(np.vstack([columns.mix(tangent.jacobian(constant=True)), tangent.residual()]))

@@ -99,7 +99,9 @@ def with_kinks_moved(problem: Problem, fit: Fit) -> Structure:
 
 def located(problem: Problem, fit: Fit) -> Fit:
     """Return a fit with its kinks as fitted numbers, as far as the rows can place them."""
-    return _with_kinks_freed(problem, _rising(problem, fit), 1e-12) if breaks_in(fit.terms) else fit
+    return (
+        _with_kinks_freed(problem, _rising(problem, fit), 1e-12) if breaks_in(fit.terms) and fit.free is None else fit
+    )
 
 
 def _rising(problem: Problem, fit: Fit) -> Fit:

@@ -20,6 +20,7 @@ from symciper.data.table import Table
 from symciper.fitting import linear, nonlinear, patterns, sweep
 from symciper.fitting.columns import Columns, Recipe
 from symciper.fitting.form import Fit, Form
+from symciper.fitting.holding import Grip, held
 from symciper.fitting.prior import Prior
 from symciper.fitting.products import CrossProducts, Family, block_products, families, residual_products
 from symciper.fitting.screen import Geometry, geometry
@@ -83,7 +84,9 @@ class Problem:
     def total(self) -> float:
         """The misfit of the constant alone."""
         if self.form.noise.bends:
-            alone = Problem(self.table, replace(self.form, intercept=True, link=self.form.noise.link), self.check)
+            alone = Problem(
+                self.table, replace(self.form, intercept=True, link=self.form.noise.link, limits=None), self.check
+            )
             return alone.fit([()])[0][0].misfit
         return float(np.square(self.factor(())[1][1:, -1]).sum())
 
@@ -103,12 +106,17 @@ class Problem:
             block[np.argsort(block.hashes(), kind="stable")] if len(block) else self.table.sample, self.recipe
         )
 
+    @functools.cached_property
+    def grip(self) -> Grip:
+        """The form's limits, at the points where every fit keeps to them."""
+        limits = self.form.limits
+        assert limits is not None
+        return Grip(limits, self.recipe, limits.box.probes(budgets.GRIP_POINTS * limits.shapes))
+
     def prior(self, equation: Equation) -> Prior | None:
         if not self.form.noise.prior:
             return None
-        if self.form.noise.implied and isinstance(
-            equation.tree, Fork
-        ):  # a leaf's log odds are no effect, and need no scale
+        if self.form.noise.implied and isinstance(equation.tree, Fork):  # a leaf's log odds need no scale
             return Prior(np.full(len(equation.numbers), self.form.prior**0.5), self.rows)
         return Prior.of(equation, self.form.prior, self.sample, self.rows)
 
@@ -153,6 +161,8 @@ class Problem:
                 strict=True,
             )
         )
+        if self.form.limits:
+            return [list(filter(None, (held(self, fit, self.grip) for fit in fits[s]))) for s in structures]
         return [fits[structure] for structure in structures]
 
     def geometries(self, parents: Sequence[Fit], grids: Sequence[Grid]) -> Iterable[Geometry]:

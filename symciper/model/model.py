@@ -13,9 +13,9 @@ import sympy
 from symciper.arrays import Array, Floats
 from symciper.data.frame import Frame, is_dask
 from symciper.data.partitions import mapped
-from symciper.errors import SymciperWarning
+from symciper.errors import InputError, SymciperWarning
 from symciper.export import notebook
-from symciper.export.formats import c, excel, latex, python, tables, text
+from symciper.export.formats import excel, firmware, latex, python, tables, text
 from symciper.findings import intervals, snapping, storage
 from symciper.findings.estimates import Estimate, derived, estimated_breaks
 from symciper.findings.evidence import Bits, Finding
@@ -261,7 +261,8 @@ class Model:
         X, y
             The table and the target, as for `discover`. By default ``y`` is the column named as before.
         **options
-            ``sample_weight``, ``sigma``, ``missing``, ``score`` and ``precision``, as for `discover`.
+            ``sample_weight``, ``sigma``, ``missing``, ``score`` and ``precision``, as for `discover`. Requirements
+            such as ``max_error`` and ``increasing`` hold only if they are given again.
         """
         return Model(refitted(self._finding, X, y, options))
 
@@ -282,6 +283,8 @@ class Model:
         >>> print(symciper.fit({"r": [1, 2, 3, 4]}, [4.2, 33.5, 113.1, 268.1], "r^3", intercept=False).snapped())
         y = 4*pi*r^3/3
         """
+        if self._evidence.required:
+            raise InputError("Other numbers might break this model's requirements. Fix them with `coefficients`.")
         return Model(snapping.snapped(self._finding, level))
 
     def to_latex(self, *, width: int | None = 70, names: bool = False) -> str:
@@ -296,9 +299,22 @@ class Model:
         """
         return latex.equation(self._finding, width, names)
 
-    def to_c(self, name: str = "predict") -> str:
-        """Return C99 source of a function with one argument for each input column."""
-        return c.source(self._finding, name)
+    def to_c(self, name: str = "predict", *, dtype: str = "double", clamp: bool = False) -> str:
+        """Return C99 source of a function with one argument for each input column.
+
+        With either option it is written for firmware: by Horner's rule, in centred and scaled variables, under a
+        comment that gives the range and the measured error of the rounded code.
+
+        Parameters
+        ----------
+        name
+            The function's name.
+        dtype : {"double", "float"}
+            The type of its arguments and of all its arithmetic.
+        clamp
+            Whether numbers beyond the range of the data are moved to its nearest end. Dates never are.
+        """
+        return firmware.source(self._finding, name, dtype, clamp)
 
     def to_python(self, name: str = "predict") -> str:
         """Return Python source of a function with one argument for each input column. It needs only NumPy."""

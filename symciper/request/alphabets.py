@@ -15,6 +15,7 @@ from symciper.algebra.shapes.fixed import DIFFERENCE, LOG, SUM
 from symciper.algebra.shapes.roots import FITTED_POWER, ROOTS
 from symciper.algebra.shapes.shape import shape_of
 from symciper.algebra.terms import TARGET, Atom, centred, compound, indicator, power, term_of
+from symciper.algebra.times import cycles
 from symciper.data.table import Table
 from symciper.errors import InputError
 from symciper.fitting.columns import Columns, Recipe
@@ -35,7 +36,10 @@ def polynomial_alphabet(table: Table, centre: bool = False, logs: bool = False) 
         flag = two_valued and 0 in ends
         atom = centred(index, round_centre(table, index)) if centre and not flag else Atom(index)
         letters[atom] = Powers(cap=1 if two_valued else math.inf)
-        if logs and not two_valued and (log := _logarithm(table, index)):
+        if column.epoch:
+            rows, offered = Columns(table.sample, Recipe()), cycles(index, column.epoch, ends[1] - ends[0])
+            letters |= {cycle: Powers(cap=1) for cycle in offered if np.ptp(rows.unscaled(cycle)) > 1e-6}
+        elif logs and not two_valued and (log := _logarithm(table, index)):
             letters[log] = Powers(cap=2)
     return Alphabet(table.notation, letters)
 

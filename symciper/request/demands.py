@@ -38,6 +38,7 @@ from symciper.noise.likelihood import Noise
 from symciper.request import consistency
 from symciper.request.alphabets import law_alphabet, pieces_alphabet, polynomial_alphabet
 from symciper.request.options import NAMING, Options
+from symciper.request.requirements import limits_of
 
 MAX_DECADES = 302
 LEEWAY = 20  # decades by which a term's share may exceed the target, or fall short of it
@@ -86,6 +87,8 @@ class Request:
     ----------
     noises
         The kinds of error to choose among, the default first, unless one with its numbers is given.
+    limits
+        What the equation is required to do, if anything.
     room
         The most terms that leave two rows to judge an equation by.
     """
@@ -101,6 +104,14 @@ class Request:
         self.table = consistency.with_constants(table, self._units) if self._units and options.pure_numbers else table
         self.options, self.room = options, math.floor(min(table.weight, len(table.sample)) - 2)
         self._written = {option: self._read(option) for option in NAMING}
+        self.limits = limits_of(self.table, options)
+        ranges = self.limits.coefficients if self.limits else {}
+        needed = [term for term, (low, high) in ranges.items() if not low <= 0 <= high]  # or they could be left out
+        self._written["require"] += tuple(filter(None, needed))
+        if ONE in needed:
+            if options.constant is False:
+                raise InputError("`coefficients` calls for a constant, and intercept=False rules it out. Drop one.")
+            self.options = replace(options, intercept=True)
         self.law_alphabet = functools.cache(functools.partial(law_alphabet, self.table))
         self.polynomial_alphabet = functools.cache(functools.partial(polynomial_alphabet, self.table))
         self.pieces_alphabet = functools.cache(functools.partial(pieces_alphabet, self.table))
@@ -125,10 +136,11 @@ class Request:
         form = consistency.narrowed(form, table, options, dimensions) if dimensions else form
         written = self._written | ({"initial": initial} if initial else {})
         centres = _centres(form.alphabet, [atoms_in(terms) for option, terms in written.items() if option != "forbid"])
-        named = {
-            option: structure_of(multiply(ONE, tuple((centres.get(a, a), e) for a, e in term)) for term in terms)
-            for option, terms in written.items()
-        }
+
+        def spelt(term: Term) -> Term:
+            return multiply(ONE, tuple((centres.get(atom, atom), exponent) for atom, exponent in term))
+
+        named = {option: structure_of(map(spelt, terms)) for option, terms in written.items()}
         needed = (*named["initial"], *named["super_of"], *named["require"])
         if idle := [index for index in columns_in(needed) if index in table.idle]:
             raise InputError(f"The constraints call for a column that cannot be used. {table.idle[idle[0]]}")
@@ -157,7 +169,10 @@ class Request:
         default = default_size if options.max_size is None and options.refinement == "extended" else math.inf
         max_size = max(min(constraints.max_size, default, self.room), min(map(len, starts)))
         starts = [start for start in starts if len(start) <= max_size]
-        return Demands(replace(form, alphabet=alphabet), replace(constraints, max_size=max_size), starts)
+        limits = self.limits and replace(
+            self.limits, coefficients={spelt(t): ends for t, ends in self.limits.coefficients.items()}
+        )
+        return Demands(replace(form, alphabet=alphabet, limits=limits), replace(constraints, max_size=max_size), starts)
 
     def _read(self, option: str) -> tuple[Term, ...]:
         if (formula := getattr(self.options, option)) is None:

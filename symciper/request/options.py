@@ -19,6 +19,7 @@ from symciper.noise.relative import RELATIVE
 from symciper.scores import SCORES
 
 NAMING = ("initial", "sub_of", "super_of", "require", "forbid")
+REQUIREMENTS = ("max_error", "max_relative_error", "increasing", "decreasing", "bounds", "coefficients")
 
 
 class Kind(NamedTuple):
@@ -36,6 +37,17 @@ def _is_number(value: Any) -> bool:
 
 def _is_flag(value: Any) -> bool:
     return isinstance(value, bool | np.bool_)
+
+
+def _is_range(value: Any) -> bool:
+    if not isinstance(value, tuple | list | np.ndarray) or len(value) != 2:
+        return False
+    low, high = (sign * math.inf if end is None else end for sign, end in zip((-1, 1), value, strict=True))
+    return _is_number(low) and _is_number(high) and bool(low <= high and low < math.inf and high > -math.inf)
+
+
+def _are_ranges(value: Any) -> bool:
+    return isinstance(value, Mapping) and all(_is_range((v, v) if _is_number(v) else v) for v in value.values())
 
 
 def _whole(least: int) -> Kind:
@@ -61,6 +73,8 @@ AUTO = Kind("auto", '"auto", True or False', lambda value: _is_flag(value) or st
 NAMES = Kind("names", "a list of column names", lambda value: isinstance(value, Collection))
 COLUMN = Kind("column", "an array or a column's name", lambda value: True)
 UNITS = Kind("units", "a dict from column names to units", lambda value: isinstance(value, Mapping))
+RANGE = Kind("range", "a pair (low, high), in which None leaves an end open", _is_range)
+RANGES = Kind("ranges", "a dict from terms to numbers, or to pairs (low, high)", _are_ranges)
 FORMULA = Kind("formula", "a formula", lambda value: True)
 
 
@@ -76,7 +90,7 @@ class Options:
     sample_weight: Any = _option(None, COLUMN, "data", "how many times each row counts")
     sigma: Any = _option(None, COLUMN, "data", "each row's error bar, in the target's units")
     categorical: Any = _option(None, NAMES, "data", "columns of numbers that stand for categories")
-    missing: str = _option("raise", _choice(("raise", "drop")), "data", "what to do with a row that lacks a cell")
+    missing: str = _option("raise", _choice(("raise", "drop", "fill")), "data", "what to do where a cell is missing")
 
     max_size: int | None = _option(None, _whole(0), "constraints", "the most terms")
     max_length: int | None = _option(None, _whole(0), "constraints", "the largest sum of the terms' degrees")
@@ -86,6 +100,13 @@ class Options:
     require: Any = _option(None, FORMULA, "constraints", "terms that must be there")
     forbid: Any = _option(None, FORMULA, "constraints", "terms that must not be there")
     hierarchy: bool = _option(False, FLAG, "constraints", "a term comes only with all its divisors")
+
+    max_error: float | None = _option(None, POSITIVE, "requirements", "the largest error that a row may have")
+    max_relative_error: float | None = _option(None, POSITIVE, "requirements", "the same, as a share of its value")
+    increasing: Any = _option(None, NAMES, "requirements", "columns that the equation never falls with")
+    decreasing: Any = _option(None, NAMES, "requirements", "columns that it never rises with")
+    bounds: Any = _option(None, RANGE, "requirements", "the least and the most that it may give")
+    coefficients: Any = _option(None, RANGES, "requirements", "the value or the range of a term's coefficient")
 
     language: Any = _option(
         "polynomial",
@@ -136,6 +157,8 @@ class Options:
             raise InputError(
                 f'This score has its own code for errors, and so has noise="{self.noise}". Drop one of them.'
             )
+        if self.tolerates and self.noise not in (None, "auto", ABSOLUTE.name, RELATIVE.name):
+            raise InputError(f'A tolerance holds for every row, and so cannot go with noise="{self.noise}". Drop one.')
         if self.coefficient_units and self.units is None:
             raise InputError("coefficient_units=True means nothing without the columns' `units`. Pass those too.")
         if self.language in ("piecewise", "tree") and (option := self._against(self.language)):
@@ -158,9 +181,19 @@ class Options:
     @functools.cached_property
     def laws(self) -> Language | None:
         """The language of laws, or None for polynomials."""
-        if isinstance(self.language, Language):
-            return self.language
-        return Language() if self.language in ("laws", "auto") else None
+        laws = Language() if self.language in ("laws", "auto") else self.language
+        if not isinstance(laws, Language):
+            return None
+        # Under a link or over a denominator, a coefficient would not be the one that the user means.
+        return dataclasses.replace(laws, links=(), ratios=False) if self.coefficients else laws
+
+    @property
+    def requires(self) -> bool:
+        return any(getattr(self, name) is not None for name in REQUIREMENTS)
+
+    @property
+    def tolerates(self) -> bool:
+        return self.max_error is not None or self.max_relative_error is not None
 
     @property
     def pieces(self) -> tuple[str, ...]:
@@ -177,7 +210,11 @@ class Options:
         }
         if language == "tree":
             given |= {name: getattr(self, name) is not None for name in NAMING}
-            given |= {"hierarchy": self.hierarchy, "intercept=False": self.constant is False}
+            given |= {
+                "coefficients": self.coefficients,
+                "hierarchy": self.hierarchy,
+                "intercept=False": self.constant is False,
+            }
         return next((name for name, value in given.items() if value), None)
 
     @property
@@ -207,7 +244,7 @@ class Options:
 
     @property
     def names_terms(self) -> bool:
-        return any(getattr(self, name) is not None for name in NAMING)
+        return bool(self.coefficients) or any(getattr(self, name) is not None for name in NAMING)
 
     @property
     def unbound(self) -> bool:

@@ -46,6 +46,8 @@ class Agenda:
         The rows on which forms are compared: the table, or the sample of a large one.
     charges
         Bits that count against each search's best. Once there are any, a search without one cannot win.
+    chosen
+        The winner, where a tolerance and not the bits decides.
     spent
         How often each dear thing has been tried, for proposers to keep within their budgets.
     """
@@ -57,6 +59,7 @@ class Agenda:
         self.scouting = self.table.of(self.table.sample) if sampled else self.table
         self.searches: dict[Plan, Search] = {}
         self.charges: dict[Plan, float] = {}
+        self.chosen: Plan | None = None
         self.notes: list[Note] = []
         self.spent: Counter[object] = Counter()
         self._handed: set[tuple[Plan, Fit | None]] = set()
@@ -102,7 +105,13 @@ class Agenda:
             charge = self.charges.get(plan, math.inf) if self.charges else 0
             return not plan.whole, round(self.searches[plan].best.bits + charge, 7)
 
-        return min(self.entrants, key=standing)
+        return self.chosen or min(self.entrants, key=standing)
+
+    def on_all_rows(self, plan: Plan) -> Plan:
+        """Return a plan like another that reads the whole table, and open its search if need be."""
+        if (whole := replace(plan, whole=self.scouting is not self.table)) not in self.searches:
+            self.searches[whole] = self._opened(Bid(whole, self.searches[plan]))
+        return whole
 
     def _takes(self, bid: Bid) -> bool:
         """Do the next thing that a bid calls for, and return whether there was any."""

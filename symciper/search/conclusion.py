@@ -1,6 +1,6 @@
 """From the winning search to the outcome that the user gets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,10 +12,12 @@ from symciper.algebra.terms import ONE, columns_in, structure_of
 from symciper.errors import listing
 from symciper.findings.build import findings_of
 from symciper.findings.evidence import Finding
+from symciper.findings.hazards import with_hazards
 from symciper.findings.outcome import Outcome
 from symciper.fitting.problem import Problem
 from symciper.notes import Note, Topic
 from symciper.search.agenda import Agenda
+from symciper.search.choice import chosen, with_promises
 from symciper.search.loop import Search
 from symciper.search.plans import NESTED, Plan
 from symciper.search.standings import Scored
@@ -24,13 +26,14 @@ from symciper.search.verdicts import verdict_on
 
 def concluded(agenda: Agenda) -> Outcome:
     """Run an agenda, and report on its winner."""
-    cut_short = agenda.run()
+    cut_short, limits = agenda.run(), agenda.request.limits
+    choice = chosen(agenda) if limits else None
     search, table, options = agenda.searches[agenda.winner], agenda.table, agenda.options
-    best, problem, judge = _best(search), search.problem, search.judge
+    best, problem, judge = choice.best if choice else _best(search), search.problem, search.judge
     capped = options.max_size is None and best.size >= search.refiner.constraints.max_size < agenda.request.room
-    precise = options.precision is not None and judge.is_exact(best.fit)
-    notes, witness = [*table.notes(), *agenda.notes, *_aliases(search, best)], None
-    if capped:
+    precise = options.tolerates or (options.precision is not None and judge.is_exact(best.fit))
+    notes, witness = [] if options.tolerates else [*agenda.notes, *_aliases(search, best)], None
+    if capped := capped and not options.tolerates:
         text = f"The equation has reached the default cap of {best.size} terms. Raise max_size for more."
         notes.append(Note(Topic.SEARCH, text))
     if options.precision is not None and not precise:
@@ -39,22 +42,28 @@ def concluded(agenda: Agenda) -> Outcome:
     if problem.table is not table:
         text = f"The search ended early, so this is the best on a sample of {problem.table.rows:,} rows."
         notes.append(Note(Topic.SEARCH, text))
-    elif cut_short and table.rows > budgets.QUICK_ROWS and not table.complete:
+    elif cut_short and table.rows > budgets.QUICK_ROWS and not table.complete and not limits:
         witness = Problem(table.of(table.sample), problem.form)
         text = f"The search ended early, so RMSE and R² were measured on a sample of {len(table.sample):,} rows."
         notes.append(Note(Topic.SEARCH, text))
-    front, others = list(_front(search, best)), sorted(search.beam.standings.fitted, key=Scored.rank)
+    front = list(_front(problem, choice.front if choice else search.beam.standings.front.values(), best))
+    others = [] if limits else sorted(search.beam.standings.fitted, key=Scored.rank)
     runners_up = [scored for scored in others if scored is not best][: budgets.RUNNERS_UP]
     fits = list(dict.fromkeys(scored.fit for scored in (best, *front, *runners_up)))
     choices = max(judge.monomials(max([3, *map(search.refiner.cost, best.fit.terms)])), 1)
     scored = list(zip(fits, judge.parts(fits), strict=True))
-    built = findings_of(problem, scored, options.score_name, choices, tuple(notes), witness=witness)
-    findings = dict(zip(fits, built, strict=True))
+    built = findings_of(problem, scored, options.score_name, choices, (), witness=witness)
+    findings = {
+        fit: one.with_notes(*table.notes(columns_in(fit.terms)), *notes) for fit, one in zip(fits, built, strict=True)
+    }
     if problem.form.alphabet.cuts and findings[best.fit].equation.structure != best.node:  # its kinks were freed
         node, _ = search.ledger.admit(findings[best.fit].equation.terms, best.node)
         search.ledger.about[node].update(bits=best.bits, state="fitted")
+    if choice:
+        findings[best.fit] = with_promises(problem, findings[best.fit], choice.excess)
+    findings[best.fit] = with_hazards(problem, findings[best.fit])
     verdict = verdict_on(agenda, best, findings[best.fit], bool(cut_short))
-    findings[best.fit] = findings[best.fit] if cut_short else _plainest(agenda, best, findings[best.fit])
+    findings[best.fit] = findings[best.fit] if cut_short or limits else _plainest(agenda, best, findings[best.fit])
     agenda.stats.seconds = agenda.clock.seconds
     return Outcome(
         findings[best.fit],
@@ -96,11 +105,11 @@ def _plainest(agenda: Agenda, best: Scored, finding: Finding) -> Finding:
     return finding
 
 
-def _front(search: Search, best: Scored) -> Iterator[Scored]:
+def _front(problem: Problem, others: Iterable[Scored], best: Scored) -> Iterator[Scored]:
     """Yield the best of each size, up to the first that leaves only round-off."""
-    for _, scored in sorted((search.beam.standings.front | {best.size: best}).items()):
+    for _, scored in sorted({scored.size: scored for scored in (*others, best)}.items()):
         yield scored
-        if search.problem.scatter(scored.fit) ** 2 <= search.problem.floor and scored.size >= best.size:
+        if problem.scatter(scored.fit) ** 2 <= problem.floor and scored.size >= best.size:
             return
 
 

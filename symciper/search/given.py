@@ -10,25 +10,29 @@ from typing import Any
 import numpy as np
 
 from symciper.algebra.links import IDENTITY, Link
-from symciper.algebra.terms import Term, columns_in, structure_of
+from symciper.algebra.terms import ONE, Term, columns_in, structure_of
 from symciper.errors import InputError, SymciperWarning
 from symciper.findings.build import findings_of
 from symciper.findings.evidence import Finding
+from symciper.findings.hazards import with_hazards
 from symciper.fitting.form import Fit
+from symciper.fitting.meeting import Meeting
 from symciper.fitting.places import with_steps_settled
 from symciper.fitting.problem import Problem
 from symciper.noise.likelihood import Noise
 from symciper.notes import Note, Topic
 from symciper.request.demands import Request, read_rows
-from symciper.request.options import Options
+from symciper.request.options import REQUIREMENTS, Options
+from symciper.request.requirements import tolerance
 from symciper.scores import SCORES
+from symciper.search.choice import UNSHAPELY, with_promises
 from symciper.search.judge import Judge
 from symciper.search.own_formula import refit_formula
 from symciper.search.pricing import check_readable, in_letters, judge_for, with_numbers
 from symciper.search.revision import tuned_for
 
 MAX_NOTES = 20
-REFIT_OPTIONS = ("sample_weight", "sigma", "missing", "score", "precision")
+REFIT_OPTIONS = ("sample_weight", "sigma", "missing", "score", "precision", *REQUIREMENTS)
 
 
 def refitted(finding: Finding, X: Any, y: Any, given: Mapping[str, Any]) -> Finding:
@@ -40,6 +44,8 @@ def refitted(finding: Finding, X: Any, y: Any, given: Mapping[str, Any]) -> Find
     link = IDENTITY if equation.link == request.noises[0].link else equation.link
     fitted = functools.partial(fit_given, terms=equation.terms, constant=equation.intercept is not None, link=link)
     if evidence.parameters:
+        if options.requires:
+            raise InputError("A formula with parameters takes no requirements. Give each `Parameter` its bounds.")
         fitted = functools.partial(refit_formula, finding=finding)
     return fitted(tuned_for(request, fitted))
 
@@ -57,20 +63,41 @@ def fit_given(request: Request, terms: Sequence[Term], constant: bool | None, li
         return judge_for(request, list(map(priced, terms)), link, noise, constant)
 
     judge, losses = judge_under(first), list[str]()
+    if lacking := [
+        t
+        for t in (request.limits.coefficients if request.limits else ())
+        if t not in [*terms, *[ONE] * (constant is not False)]
+    ]:
+        raise InputError(f"`coefficients` names {table.notation.name(lacking[0])}, which is no term here. Add it.")
     if not (fits := _fits(judge.problem, terms)):
-        terms, losses = _told_apart(judge.problem, terms)
+        terms, losses = _told_apart(Problem(table, replace(judge.problem.form, limits=None)), terms)
         for loss in losses:
             warnings.warn(loss, SymciperWarning, stacklevel=4)
     if not (choices := [(judge, fit) for fit in fits or _fits(judge.problem, terms)]):
-        raise InputError("This equation cannot be fitted to these rows: it is undefined on some of them.")
+        undefined = "This equation cannot be fitted to these rows: it is undefined on some of them."
+        raise InputError(UNSHAPELY if request.limits else undefined)
     for other in (
         judge_under(noise) for noise in others if not noise.fault(table) and not judge.is_exact(choices[0][1])
     ):
         choices += [(other, fit) for fit in _fits(other.problem, terms) if other.problem.is_credible(fit)]
-    choices = [(j, with_steps_settled(j.problem, f)) for j, f in choices]  # only a refit has any that may move
+    excesses = {}
+    if request.limits:
+        met = [(j, one) for j, f in choices if (one := Meeting(j.problem).met(f))]
+        if not met:
+            raise InputError(UNSHAPELY)
+        if (least := min(one.excess for _, one in met)) > 1:
+            wanted, reached = tolerance(request.limits), tolerance(request.limits, least)
+            raise InputError(f"These terms cannot meet {wanted}: they reach {reached}. Allow more, or add terms.")
+        choices, excesses = (
+            [(j, one.fit) for j, one in met if one.excess <= 1],
+            {one.fit: one.on_rows for _, one in met},
+        )
+    else:
+        choices = [(j, with_steps_settled(j.problem, f)) for j, f in choices]  # only a refit has any that may move
     bits, judge, fit = min(((j.parts([_as_found(f, priced)])[0], j, f) for j, f in choices), key=lambda c: sum(c[0]))
     notes = *table.notes(used), *(Note(Topic.TERMS, loss) for loss in losses)
-    return findings_of(judge.problem, [(fit, bits)], options.score_name, 0, notes, terms)[0]
+    (finding,) = findings_of(judge.problem, [(fit, bits)], options.score_name, 0, notes, terms)
+    return with_hazards(judge.problem, with_promises(judge.problem, finding, excesses[fit]) if excesses else finding)
 
 
 def _as_found(fit: Fit, priced: Callable[[Term], Term]) -> Fit:

@@ -19,10 +19,11 @@ from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, shape_from
 from symciper.algebra.switches import Larger
 from symciper.algebra.terms import Atom, Term, columns_in, compound, indicator, power
 from symciper.arrays import Floats
-from symciper.data.layout import MAX_LEVELS
+from symciper.data.survey import MAX_LEVELS
 from symciper.errors import InputError, SymciperWarning
 from symciper.findings.build import findings_of
 from symciper.findings.evidence import Bits, Finding, Named
+from symciper.findings.hazards import with_hazards
 from symciper.fitting import nonlinear
 from symciper.fitting.form import Fit, Form
 from symciper.fitting.multistart import Landscape, phases_of, solver_for
@@ -204,7 +205,8 @@ def _finding(request: Request, problem: Problem, atom: Atom, named: tuple[Named,
     notes = *request.table.notes(columns_in(equation.terms)), *doubts(fit, named, problem, converged)
     (finding,) = findings_of(problem, [(fit, _bits(request, problem, fit))], request.options.score_name, 0, notes)
     spread = finding.evidence.spread * (1 if converged else math.nan)
-    return Finding(finding.equation, replace(finding.evidence, spread=spread, parameters=named, converged=converged))
+    evidence = replace(finding.evidence, spread=spread, parameters=named, converged=converged)
+    return with_hazards(problem, Finding(finding.equation, evidence))
 
 
 def _has_converged(solver: Solver, found: Position, problem: Problem, share: float) -> bool:

@@ -19,7 +19,7 @@ from symciper.data.block import Block
 from symciper.data.table import Table
 from symciper.errors import SymciperWarning
 from symciper.findings.evidence import Finding
-from symciper.findings.outcome import Outcome
+from symciper.findings.outcome import Outcome, Stats
 from symciper.fitting.columns import Columns, Recipe
 from symciper.fitting.exceptions import GROSS, Exceptions, exceptions_to, with_worst
 from symciper.fitting.tangent import Tangent, evaluated
@@ -27,6 +27,7 @@ from symciper.noise.likelihood import Noise
 from symciper.notes import Note, Topic
 from symciper.request.demands import Request
 from symciper.search.agenda import Agenda, Bid, Rule
+from symciper.search.choice import Unmet
 from symciper.search.clock import Clock
 from symciper.search.conclusion import concluded
 from symciper.search.neighbours import RULES
@@ -36,13 +37,44 @@ HEAVY = Note(Topic.ERRORS, 'Some errors are far larger than the rest, and pull t
 
 def searched(request: Request, clock: Clock) -> Outcome:
     """Search a table. Its noise is tuned if it has numbers, and outliers are set aside if it was left open."""
+    if request.options.tolerates:
+        return _within_tolerance(request, clock)
     outcome = concluded(agenda := Agenda(request, clock, RULES))
     if request.noises[0].tunes:
         return _retuned(agenda, outcome)
     options = request.options
-    if options.chooses_noise and request.noises[0].link == IDENTITY and OPERATORS[options.refinement].wide:
-        return _without_outliers(agenda, outcome)
-    return outcome
+    if not (options.chooses_noise and request.noises[0].link == IDENTITY and OPERATORS[options.refinement].wide):
+        return outcome
+    agenda, outcome = _without_outliers(agenda, outcome)
+    if not (request.table.filled and outcome.outliers):
+        return outcome
+    # A filled cell makes a large error of its own. Its row must not buy terms, but it is kept.
+    bid = Bid(agenda.winner, agenda.searches[agenda.winner], refine=False)
+    return concluded(Agenda(request, clock, [lambda _: [bid]], agenda.stats))
+
+
+def _within_tolerance(request: Request, clock: Clock) -> Outcome:
+    """Aim at ever smaller errors, for as long as they are reached and the largest is still too large."""
+    options, rows, stats = request.options, request.table.sample, Stats()
+    assert request.limits is not None
+    allowed = math.exp(np.log(request.limits.allowed(rows.target)).mean())
+    kind = "absolute" if options.max_relative_error is None else "relative"
+    noise = kind if options.chooses_noise and options.sigma is None else options.noise
+    # A law is far cheaper than the first series that would do, so its search must not stop there.
+    *first, last = (budgets.LAW_TIGHTENING,) if options.laws else budgets.TIGHTENINGS
+
+    def aimed(tightening: float) -> Agenda:
+        own = replace(options, noise=noise, guard=False, precision=options.precision or allowed / tightening)
+        return Agenda(Request(request.table, own), clock, RULES, stats)
+
+    for agenda in map(aimed, first):
+        try:
+            return concluded(agenda)
+        except Unmet:
+            late = clock.seconds > (options.time_limit or math.inf)
+            if late or options.precision or not agenda.searches[agenda.winner].beam.exact:
+                raise
+    return concluded(aimed(last))
 
 
 @np.errstate(all="ignore")
@@ -70,8 +102,8 @@ def _retuned(agenda: Agenda, outcome: Outcome) -> Outcome:
     return outcome
 
 
-def _without_outliers(agenda: Agenda, outcome: Outcome) -> Outcome:
-    table, outcomes = agenda.table, {_key(agenda.table.sample[:0]): outcome}
+def _without_outliers(agenda: Agenda, outcome: Outcome) -> tuple[Agenda, Outcome]:
+    table, outcomes = agenda.table, {_key(agenda.table.sample[:0]): (agenda, outcome)}
     while len(outcomes) <= budgets.REVISIONS and not outcome.cut_short:
         rows = table.sample
         if not table.complete and (table is not agenda.table or _may_have_worse(rows, outcome.best)):
@@ -82,11 +114,12 @@ def _without_outliers(agenda: Agenda, outcome: Outcome) -> Outcome:
             pilot, _ = _exceptions(agenda.table, agenda.table.sample, _pilots(outcome))
             _, found = _exceptions(table, rows, [pilot])
         if (key := _key(found.rows)) in outcomes:
-            heavy = found.heavy and outcomes[key].verdict.name != "approximation"
-            return outcomes[key].with_note(HEAVY) if heavy else outcomes[key]
+            agenda, outcome = outcomes[key]
+            heavy = found.heavy and outcome.verdict.name != "approximation"
+            return agenda, outcome.with_note(HEAVY) if heavy else outcome
         agenda = _after(agenda, Request(table.without(found.rows), agenda.options))
-        outcomes[key] = outcome = concluded(agenda)
-    return outcome
+        outcomes[key] = agenda, (outcome := concluded(agenda))
+    return agenda, outcome
 
 
 def _after(earlier: Agenda, request: Request, *rules: Rule) -> Agenda:

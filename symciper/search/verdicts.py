@@ -45,6 +45,8 @@ def verdict_on(agenda: Agenda, best: Scored, finding: Finding, cut_short: bool) 
         return Verdict("approximation", f"{flaw} Use it only within the range of the data. For a law, {advice}.")
     if not exact and any(note.topic == Topic.REPEATS for note in problem.table.remarks):
         return Verdict("ambiguous", "Copies of rows may have paid for its terms. Drop the copies.")
+    if any(note.topic == Topic.HAZARD for note in finding.evidence.notes):
+        return Verdict("ambiguous", "Too few rows decide a part of it. Measure where the note says.")
     if rival := next(_rivals(agenda, best, finding), None):
         return rival
     if not exact and finding.evidence.freedom < SPARE_ROWS:
@@ -125,7 +127,8 @@ def _rivals(agenda: Agenda, best: Scored, finding: Finding) -> Iterator[Verdict]
             problem, (parts,) = search.problem, search.judge.parts([scored.fit])
             (rival,) = findings_of(problem, [(scored.fit, parts)], evidence.score, evidence.choices, ())
             row = int(np.flatnonzero(gaps >= min(gaps.max(), 2 * APART))[0])
-            where = _described(finding, rival, probes[:, row])
+            used = columns_in([*finding.equation.terms, *rival.equation.terms])
+            where = finding.equation.notation.point(probes[:, row].tolist(), used)
             reason = f"Another equation fits about as well ({scored.bits - best.bits:+.1f} bits)."
             yield Verdict(
                 "ambiguous",
@@ -151,9 +154,3 @@ def _probes(sample: Block, finding: Finding, numeric: list[bool]) -> Floats:
     least, most = np.where(low >= 0, low / 2, -np.inf), np.where(high <= 0, high / 2, np.inf)
     further = (np.clip(mixed + stretch * (mixed - (low + high) / 2), least, most) for stretch in (0.3, 1))
     return np.hstack([mixed, *(np.where(np.array(numeric)[:, None], stretched, mixed) for stretched in further)])
-
-
-def _described(finding: Finding, rival: Finding, row: Floats) -> str:
-    columns = finding.equation.notation.columns
-    used = ((columns[index], row[index]) for index in columns_in([*finding.equation.terms, *rival.equation.terms]))
-    return ", ".join(f"{c.name} = {f'{value:.4g}' if c.levels is None else c.levels[int(value)]}" for c, value in used)

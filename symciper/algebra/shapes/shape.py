@@ -98,6 +98,13 @@ class Shape(str):
     def by_operands(self) -> Callable[..., list[Floats]]:
         return self._compiled(_slopes(self.template, self.operands))
 
+    @functools.cached_property
+    def divisors(self) -> Callable[..., list[Floats]]:
+        """All that it divides by, as a function of the same."""
+        below = [part.base for part in self.template.atoms(sympy.Pow) if part.exp.is_negative]
+        below += [sympy.cos(*part.args) for part in self.template.atoms(sympy.tan)]
+        return self._compiled(below) if below else lambda *_: []
+
     def linear_among(self, places: Sequence[int]) -> tuple[int, ...]:
         """Return those of some numbers that it is linear in all at once. The outermost are taken first."""
         return _linear_among(self, tuple(places))

@@ -8,7 +8,7 @@ from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column
 from symciper.algebra.terms import Term, columns_in
 from symciper.errors import InputError
-from symciper.export.printer import FORMATS, POWER, PRODUCT, Piece
+from symciper.export.printer import POWER, PRODUCT, Piece
 from symciper.export.programs import Program
 from symciper.findings.evidence import Finding
 
@@ -24,7 +24,7 @@ _RESERVED = """
     reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct switch
     template this thread_local throw true try typedef typeid typename typeof typeof_unqual union unsigned using
     virtual void volatile wchar_t while xor xor_eq
-    acos asin atan cos cosh exp fabs fmax fmin log pow sin sinh sqrt tan tanh main
+    acos asin atan cos cosh exp fabs floor fmax fmin log pow sin sinh sqrt tan tanh main
     DOMAIN HUGE INFINITY MAXFLOAT NAN NULL OVERFLOW PI PLOSS SING TLOSS UNDERFLOW errno i386 linux math_errhandling unix
 """
 _SUFFIX = r"(?:[fl]|[fd](?:16|32|64|128)x?)?"  # for the other types of float
@@ -45,29 +45,24 @@ _LIBRARY = re.compile(
 def source(finding: Finding, name: str = "predict") -> str:
     equation = finding.equation
     code = C(equation.notation.columns, name)
-    lines = [
-        "#include <math.h>",
-        "",
-        comment(f"Returns {equation.notation.target!r}. Written by symciper."),
-        f"double {name}(",
-        *(code.parameters() or ["    void"]),
-        ")",
-        "{",
-        *code.preamble(equation.terms, "return NAN;"),
-        f"    return {code.formula(equation)};",
-        "}",
-    ]
-    return "\n".join(lines) + "\n"
+    body = [*code.preamble(equation.terms, "return NAN;"), f"    return {code.formula(equation)};"]
+    return function(code, name, comment(f"Returns {equation.notation.target!r}. Written by symciper."), body)
+
+
+def function(code: "C", name: str, about: str, body: list[str]) -> str:
+    head = ["#include <math.h>", "", about, f"{code.type} {name}(", *(code.parameters() or ["    void"]), ")"]
+    return "\n".join([*head, "{", *body, "}"]) + "\n"
 
 
 class C(Program):
     """Writes C in which every argument is a double. A category with text among its levels takes their indices."""
 
-    language = "C"
+    language, type = "C", "double"
     reserved = frozenset(_RESERVED.split())
 
     def __init__(self, columns: Sequence[Column], function: str) -> None:
         super().__init__(columns, function)
+        self.arguments = len(columns)
         if _LIBRARY.fullmatch(function):
             raise InputError(f"{function!r} has a meaning of its own in C's math library. Choose another name.")
 
@@ -77,18 +72,26 @@ class C(Program):
     def parameters(self) -> list[str]:
         """Return a line that declares each argument, and says what it takes."""
         lines = []
-        for index, (column, name) in enumerate(zip(self.columns, self.names, strict=True)):
+        for index, (column, name) in enumerate(zip(self.columns[: self.arguments], self.names, strict=False)):
             notes = [repr(column.name)] * (name != column.name)
             if column.levels:
                 notes.append(", ".join(self._meaning(index, level) for level in column.levels))
-            comma = "," * (index < len(self.columns) - 1)
-            lines.append(f"    double {name}{comma}" + (f"  {comment(': '.join(notes))}" if notes else ""))
+            notes += [str(column.epoch)] if column.epoch else []
+            notes += ["NAN if missing"] * (column.fill is not None)
+            comma = "," * (index < self.arguments - 1)
+            lines.append(f"    {self.type} {name}{comma}" + (f"  {comment(': '.join(notes))}" if notes else ""))
         return lines
 
     def preamble(self, terms: Sequence[Term], refusal: str) -> list[str]:
-        """Return lines that mark the arguments which some terms do not use, and refuse an unseen level."""
+        """Return lines that mark the arguments which some terms do not use, fill gaps and refuse an unseen level."""
         used = set(columns_in(terms))
-        lines = [f"    (void){name};" for index, name in enumerate(self.names) if index not in used]
+        lines = [f"    (void){name};" for index, name in enumerate(self.names[: self.arguments]) if index not in used]
+        for index in sorted(used):
+            if (fill := self.columns[index].fill) is not None:
+                value = self._code(index, fill) if self.columns[index].levels else self.text(self.number(float(fill)))
+                lines.append(
+                    f"    if ({self.names[index]} != {self.names[index]}) {{ {self.names[index]} = {value}; }}"
+                )
         for index, levels in self.categories(terms).items():
             unseen = " && ".join(f"{self.names[index]} != {self._code(index, level)}" for level in levels)
             lines.append(f"    if ({unseen}) {{ {refusal} }}")
@@ -101,7 +104,7 @@ class C(Program):
         return f"{self.names[column]} {'==' if wanted else '!='} {self._code(column, level)}"
 
     def truth(self, condition: str) -> Piece:
-        return Piece(f"(double)({condition})", POWER)
+        return Piece(f"({self.type})({condition})", POWER)
 
     def extreme(self, word: str, first: Piece, second: Piece) -> Piece:
         return super().extreme(f"f{word}", first, second)
@@ -125,16 +128,17 @@ class C(Program):
         levels = self.columns[column].levels or ()
         if any(isinstance(other, str) for other in levels):
             return str(levels.index(level))
-        return repr(float(level)).removesuffix(".0")
+        return self.text(self.number(float(level))).removesuffix(".0")
 
     def _meaning(self, column: int, level: Level) -> str:
         code = self._code(column, level)
-        return code if isinstance(level, float) and float(code) == level else f"{code} for {level!r}"
+        return (
+            code
+            if isinstance(level, float) and not any(isinstance(one, str) for one in self.columns[column].levels or ())
+            else f"{code} for {level!r}"
+        )
 
 
 def comment(text: str) -> str:
     """Set text in a comment, with nothing in it that would end one, start one or be a trigraph."""
     return "/* " + re.sub(r"(?<=\*)/|(?<=/)\*|(?<=\?)\?", r"\\\g<0>", text) + " */"
-
-
-FORMATS["c"] = source, "name"

@@ -1,5 +1,6 @@
 """Equations as spreadsheet formulas."""
 
+import datetime
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -9,6 +10,7 @@ from symciper.algebra.equation import Equation
 from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column
 from symciper.algebra.terms import columns_in
+from symciper.algebra.times import UNITS
 from symciper.errors import InputError, listing, suggestion
 from symciper.export.printer import FORMATS, POWER, PRODUCT, WHOLE, Piece, Printer
 from symciper.findings.evidence import Finding
@@ -45,7 +47,24 @@ class Excel(Printer):
 
     def __init__(self, columns: Sequence[Column], names: Sequence[str]) -> None:
         super().__init__(columns, names)
+        self.names = list(map(self._read, columns, names))
         self._capped: dict[str, str] = {}  # for each call that can overflow, one that cannot
+
+    def _read(self, column: Column, cell: str) -> str:
+        """Write a cell's value as the equation takes it: a date as the time since its origin, and a gap filled."""
+        value = cell
+        if epoch := column.epoch:
+            # Spreadsheets have no dates before 1900, so the origin is given by its distance from a later one.
+            days = self.number(-(epoch.origin - datetime.datetime(2000, 1, 1)).total_seconds() / UNITS["days"])
+            value = f"({cell}-DATE(2000,1,1){'' if days.negative else '+'}{self.text(days)})"
+            value = value if epoch.unit == "days" else f"({value}*{UNITS['days'] // UNITS[epoch.unit]})"
+        if (fill := column.fill) is None:
+            return value
+        spelt = _quoted(fill) if isinstance(fill, str) else str(fill).upper()
+        return f'IF(TRIM({cell})="",{spelt},{value})'
+
+    def comparison(self, left: Piece, sign: str, right: Piece) -> str:
+        return super().comparison(left, sign.replace("==", "="), right)
 
     def matches(self, column: int, level: Level) -> str:
         """Test a cell for a level. ``=`` would ignore case, and take an empty cell for 0 or FALSE."""
@@ -72,7 +91,7 @@ class Excel(Printer):
         return self.nested(equation, "IF({test},{yes},{no})")
 
     def call(self, function: str, argument: Piece) -> Piece:
-        name, inner = "LN" if function == "log" else function.upper(), self.text(argument)
+        name, inner = {"log": "LN", "floor": "INT"}.get(function, function.upper()), self.text(argument)
         if name in ("EXP", "SINH", "COSH"):
             self._capped[f"{name}({inner})"] = f"{name}(MEDIAN(-100,{inner},100))"
         return Piece(f"{name}({inner})")
@@ -142,4 +161,4 @@ def _quoted(text: str) -> str:
     return "&".join(f"CHAR({ord(part)})" if "" < part < " " else '"' + part.replace('"', '""') + '"' for part in parts)
 
 
-FORMATS["excel"] = formula, "cells"
+FORMATS["excel"] = formula, ("cells",)

@@ -165,6 +165,9 @@ class Latex(Printer):
     def indicator(self, column: int, level: Level) -> Piece:
         return self.truth(self.is_level(column, level, True))
 
+    def weekday(self, column: int, day: int) -> Piece:
+        return self.truth(rf"{self.names[column]} \text{{ on {self.columns[column].label(day)[-4:-1]}}}")
+
     def is_level(self, column: int, level: Level, wanted: bool) -> str:
         value = self.text(self.number(level)) if isinstance(level, float) else upright(str(level))
         return " ".join([self.names[column], "=" if wanted else r"\neq", value])
@@ -266,5 +269,5 @@ def _tabular(alignment: str, header: Sequence[str], rows: Iterable[Sequence[str]
     return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", rule, head, rule, *body, rule, *foot, r"\end{tabular}"])
 
 
-FORMATS.update({"latex": (equation, None), "latex-table": (coefficients, None)})
-FORMATS["latex-names"] = functools.partial(equation, names=True), None
+FORMATS.update({"latex": (equation, ()), "latex-table": (coefficients, ())})
+FORMATS["latex-names"] = functools.partial(equation, names=True), ()

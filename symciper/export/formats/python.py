@@ -8,6 +8,7 @@ import sympy
 from symciper.algebra.equation import Equation
 from symciper.algebra.labels import Level
 from symciper.algebra.terms import Term, columns_in
+from symciper.algebra.times import UNITS
 from symciper.export.printer import FORMATS, POWER, WHOLE, Piece
 from symciper.export.programs import Program
 from symciper.findings.evidence import Finding
@@ -22,6 +23,14 @@ def _indicators(name, labels, levels):
     for label in labels[sum(found.values()) == 0]:
         raise ValueError(f"{name!r} has the category {label!r}, which is not one of {levels}.")
     return found
+'''
+_FILLED = '''
+
+def _filled(labels, level):
+    """Put a level where a label is missing."""
+    labels = np.array(labels, dtype=object)
+    labels[np.isin(labels.astype(str), ['', 'None', 'nan', '<NA>'])] = level
+    return labels
 '''
 
 
@@ -52,12 +61,16 @@ class Python(Program):
 
     def header(self, terms: Sequence[Term]) -> str:
         """Return what has to stand above a function of some terms."""
-        return "import numpy as np\n" + _INDICATORS * bool(self.categories(terms))
+        fills = any(self.columns[index].fill is not None for index in self.categories(terms))
+        return "import numpy as np\n" + _INDICATORS * bool(self.categories(terms)) + _FILLED * fills
 
     def parameters(self) -> list[str]:
         """Return a line that declares each argument, with its column's name where that differs."""
-        pairs = zip(self.names, self.columns, strict=True)
-        return [f"    {name}," + f"  # {column.name!r}" * (name != column.name) for name, column in pairs]
+        lines = []
+        for name, column in zip(self.names, self.columns, strict=True):
+            notes = [repr(column.name)] * (name != column.name) + ["dates, or text in ISO 8601"] * bool(column.epoch)
+            lines.append(f"    {name}," + f"  # {': '.join(notes)}" * bool(notes))
+        return lines
 
     def preamble(self, terms: Sequence[Term]) -> list[str]:
         """Return lines that convert the arguments which some terms use. Integers would overflow in silence."""
@@ -65,9 +78,17 @@ class Python(Program):
         for index in columns_in(terms):
             name, column = self.names[index], self.columns[index]
             if column.levels:
+                if column.fill is not None:
+                    lines.append(f"    {name} = _filled({name}, {column.fill!r})")
                 lines.append(f"    {name} = _indicators({column.name!r}, {name}, {list(column.levels)!r})")
+                continue
+            if epoch := column.epoch:
+                since = f"np.asarray({name}, dtype='datetime64[us]') - np.datetime64('{epoch.origin.isoformat()}')"
+                lines.append(f"    {name} = ({since}) / np.timedelta64({UNITS[epoch.unit]}, 's')")
             else:
                 lines.append(f"    {name} = np.asarray({name}, dtype=float)")
+            if column.fill is not None:
+                lines.append(f"    {name} = np.where(np.isnan({name}), {column.fill!r}, {name})")
         return lines
 
     def indicator(self, column: int, level: Level) -> Piece:
@@ -92,4 +113,4 @@ class Python(Program):
         return self.power(base, Piece(f"{exponent:g}"))
 
 
-FORMATS["python"] = source, "name"
+FORMATS["python"] = source, ("name",)

@@ -113,4 +113,4 @@ def named(place: Place, term: str) -> str:
     return {"numerator": name, "denominator": f"{name} (denominator)"}.get(place.role, f"{place.role} in {name}")
 
 
-FORMATS["summary"] = printed, None
+FORMATS["summary"] = printed, ()

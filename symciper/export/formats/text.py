@@ -46,6 +46,9 @@ class _Text(Printer):
         category = self.columns[column]
         return Piece(printable(quoted(category.label((category.levels or ()).index(level)), self.names)))
 
+    def weekday(self, column: int, day: int) -> Piece:
+        return Piece(printable(quoted(self.columns[column].label(day), self.names)))
+
     def call(self, function: str, argument: Piece) -> Piece:
         return Piece(f"{function}({self.text(argument)})")
 
@@ -194,4 +197,4 @@ def _r2(value: float) -> str:
     return f"{value:.4f}" if value < 0.9999 else f"{value:.8g}"
 
 
-FORMATS["text"] = equation, None
+FORMATS["text"] = equation, ()

@@ -26,7 +26,8 @@ def draw(ax: Axes, scene: Scene, index: int) -> None:
     column, x = scene.columns[index], scene.rows.inputs[index]
     alone, typical = set(scene.used) <= {index}, _typical(scene)
     count = len(column.levels or ())
-    grid = np.arange(count, dtype=float) if count else scene.across(ax, x)(x.min(), x.max(), CURVE_POINTS)
+    points = CURVE_POINTS * (12 if column.epoch else 1)  # a year has hundreds of steps and waves
+    grid = np.arange(count, dtype=float) if count else scene.across(ax, x)(x.min(), x.max(), points)
     inputs, (places, y) = _along(typical, index, grid), (place := functools.partial(_placed, typical, index))(scene)
     entries = [(scene.scatter(ax, places, y, scene.rows.sigma), "measured" if alone else "measured, adjusted")]
     partner, contrasts = _partner(scene, index, inputs)
@@ -37,7 +38,7 @@ def draw(ax: Axes, scene: Scene, index: int) -> None:
         (line,) = ax.plot(grid, curve, style, color=colour, linewidth=1.2, markersize=5, zorder=3)
         entries.append((line, _where(scene.columns[partner], value)))
     ax.set(yscale=scene.scale(y))
-    canvas.label(ax, column.name, scene.finding.target, scene.caption + ("" if alone else "; other columns typical"))
+    canvas.label(ax, column.title, scene.finding.target, scene.caption + ("" if alone else "; other columns typical"))
     if column.levels:
         atoms = atoms_in(scene.finding.equation.terms)
         _name_levels(ax, column, {atom.level or 0 for atom in atoms if atom.column == index})
@@ -62,10 +63,14 @@ def _equation(ax: Axes, scene: Scene, inputs: Floats, index: int, name: str) -> 
         scene.columns[index].levels,
     )
     shade: dict[str, Any] = {"color": canvas.RED, "alpha": 0.17, "linewidth": 0, "zorder": 1}
+    dense = np.count_nonzero(np.abs(np.diff(curve)) > _span(curve) / 20) > 40  # as the steps of many weeks are
     if levels:
         yield ax.hlines(curve, grid - 0.35, grid + 0.35, color=canvas.RED, linewidth=1.8, zorder=4), name
     else:
-        yield ax.plot(grid, curve, color=canvas.RED, linewidth=1.6, zorder=4)[0], name
+        yield (
+            ax.plot(grid, curve, color=canvas.RED, linewidth=0.4 if dense else 1.6, zorder=1.5 if dense else 4)[0],
+            name,
+        )
     if band and levels:
         ax.use_sticky_edges = False
         yield ax.bar(grid, band[1] - band[0], 0.7, band[0], **shade), band[2]

@@ -52,7 +52,7 @@ def residuals(ax: Axes, scene: Scene) -> None:
     ax.axhline(0, color=canvas.RED, linewidth=1.2, zorder=1)
     reach = np.abs(ax.get_ylim() if scene.binned else errors[np.isfinite(errors)]).max(initial=0)
     ax.set(ylim=(-1.08 * reach or -1, 1.08 * reach or 1))
-    across = f"predicted {scene.finding.target}" if index is None else scene.columns[index].name
+    across = f"predicted {scene.finding.target}" if index is None else scene.columns[index].title
     canvas.label(ax, across, _errors(scene)[1], scene.caption)
     if marks := scene.mark(ax, place):
         canvas.legend(ax, marks)

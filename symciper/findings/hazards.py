@@ -1,0 +1,85 @@
+"""What an equation's errors do not show: a pole or a swing between its rows, and a term that rests on one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from symciper.algebra.terms import columns_in
+from symciper.arrays import Floats
+from symciper.findings.evidence import Finding
+from symciper.findings.significance import is_exact
+from symciper.fitting.columns import Columns, Recipe
+from symciper.fitting.holding import columns_at, inverse
+from symciper.fitting.linear import upper
+from symciper.fitting.poles import has_pole
+from symciper.fitting.problem import Problem
+from symciper.fitting.tangent import Tangent
+from symciper.notes import Note, Topic
+
+GAPS = 4  # of a column that are looked into: so many of the widest, and at each end
+SWING = 0.5  # of the target's range, by which an equation may leave that range
+
+
+@np.errstate(all="ignore")
+def with_hazards(problem: Problem, finding: Finding) -> Finding:
+    """Add a note on each."""
+    rows = problem.table.sample
+    if rows.windows is not None or not finding.equation.terms:
+        return finding
+    texts = [*_between(rows.inputs, finding), *(_lone_rows(problem, finding) if problem.table.complete else ())]
+    return finding.with_notes(*finding.evidence.notes, *(Note(Topic.HAZARD, text) for text in texts))
+
+
+def _between(inputs: Floats, finding: Finding) -> Iterator[str]:
+    equation, low, high = finding.equation, finding.evidence.low[-1], finding.evidence.high[-1]
+    columns = equation.notation.columns
+    crossings = [_crossings(inputs, index) for index in columns_in(equation.terms) if not columns[index].levels]
+    if has_pole(equation, columns_at(np.hstack([inputs, *crossings[: len(crossings) == 1]]), Recipe())):
+        yield "The equation has a pole, or is undefined, between its rows. Plot it before you use it there."
+    elif crossings and not (is_exact(finding.evidence) and 2 * len(equation.numbers) < inputs.shape[1]):
+        points = np.hstack(crossings)
+        values = Tangent(columns_at(points, Recipe()), equation).value
+        beyond = np.nan_to_num(np.maximum(values - high, low - values))
+        if beyond.max(initial=0) > SWING * (high - low):
+            yield (
+                f"The equation swings between its rows: at {_where(finding, points[:, beyond.argmax()])} it gives "
+                f"{values[beyond.argmax()]:.4g}, and the rows run from {low:.4g} to {high:.4g}. Measure there, lower "
+                "max_degree, or give `bounds`."
+            )
+
+
+def _crossings(inputs: Floats, column: int) -> Floats:
+    """Return the rows at the edges of a column's likeliest gaps, each moved across its gap in steps."""
+    x, rows = np.unique(inputs[column], return_index=True)
+    gaps = np.arange((len(x) - 1) * (len(x) > 2))  # nothing lies between the two values of a flag
+    gaps = np.unique([*np.argsort(np.diff(x)[gaps])[-GAPS:], *gaps[:GAPS], *gaps[-GAPS:]]).astype(int)
+    shares = np.linspace(0, 1, 12)[1:-1]
+    points = inputs[:, rows[gaps[:, None] + (shares > 0.5)].ravel()]
+    points[column] = (x[gaps, None] + np.diff(x)[gaps, None] * shares).ravel()
+    return points
+
+
+def _lone_rows(problem: Problem, finding: Finding) -> Iterator[str]:
+    """Name a term that would be lost in the noise without one row."""
+    equation, evidence, block = finding.equation, finding.evidence, problem.table.sample
+    if evidence.parameters or evidence.noise.bends or evidence.noise.ordered or len(block) <= len(equation.numbers) + 2:
+        return
+    rows = Columns(block, Recipe(noise=evidence.noise, typical_error=problem.recipe.typical_error))
+    slopes = rows.mix(Tangent(rows, equation).jacobian()).T
+    if not np.isfinite(slopes).all() or (basis := inverse(upper(slopes))) is None:
+        return
+    leverage = np.square(turned := slopes @ basis).sum(axis=1) / block.weights
+    if leverage[row := int(leverage.argmax())] > 0.9:
+        variances, pull = np.square(basis).sum(axis=1), np.square(basis @ turned[row])
+        growth = (1 + pull / variances / max(1 - leverage[row], 1e-300))[equation.outer]
+        t = (np.abs(equation.numbers) / np.linalg.norm(evidence.spread, axis=1))[equation.outer]
+        if (lost := (t > 2) & ((t**2 < 4 * growth) | (growth > 1e8))).any():
+            term = equation.notation.name(equation.terms[int((lost * growth).argmax())])
+            yield (
+                f"The term {term} rests on one row, at {_where(finding, block.inputs[:, row])}. "
+                "Check that row, or measure more like it."
+            )
+
+
+def _where(finding: Finding, row: Floats) -> str:
+    return finding.equation.notation.point(row.tolist(), columns_in(finding.equation.terms))

@@ -1,0 +1,127 @@
+"""Least squares under limits. At given points they are linear inequalities, or nearly so, on the numbers."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from symciper import budgets
+from symciper.algebra.equation import Equation
+from symciper.arrays import Floats
+from symciper.data.block import Block
+from symciper.fitting import linear, nonlinear
+from symciper.fitting.columns import Columns, Recipe
+from symciper.fitting.form import Fit
+from symciper.fitting.limits import ROUND_OFF, Limits
+from symciper.fitting.tangent import Tangent
+
+MARGIN = 0.01  # of a standard error, by which a shape holds at the points, so that it also does between them
+
+
+class Walls(NamedTuple):
+    """Inequalities ``normals @ z >= heights`` on a step z, in coordinates where it has no preferred direction."""
+
+    normals: Floats
+    heights: Floats
+    soft: Floats  # 1 for those that take a margin
+
+
+class Grip:
+    """The limits at some points of the box."""
+
+    def __init__(self, limits: Limits, recipe: Recipe, points: Floats) -> None:
+        self.limits, self.recipe, self.points = limits, Recipe(recipe.scales), points
+        self._columns = columns_at(limits.paired(points), self.recipe)
+
+    def wider(self, points: Floats) -> "Grip":
+        return Grip(self.limits, self.recipe, np.hstack([self.points, points]))
+
+    def ranges(self, equation: Equation) -> Floats:
+        """Return the least and the most that each number may be, for the scaled atoms."""
+        ends = self.limits.ranges(equation)
+        ends[:, equation.outer] *= list(map(self.recipe.scale, equation.terms))
+        return ends
+
+    def holds(self, equation: Equation, numbers: Floats) -> bool:
+        (low, high), slacks = self.ranges(equation), self.limits.slacks(Tangent(self._columns, equation, numbers).value)
+        return bool(
+            (low <= numbers).all() and (numbers <= high).all() and (slacks >= -ROUND_OFF * self.limits.size).all()
+        )
+
+    def walls(self, equation: Equation, numbers: Floats, basis: Floats) -> Walls | None:
+        """Return the limits on a step of ``basis @ z``, or None if no step can mend a breach."""
+        tangent, (low, high), each = (
+            Tangent(self._columns, equation, numbers),
+            self.ranges(equation),
+            np.eye(len(numbers)),
+        )
+        slacks, normals = self.limits.slacks(tangent.value), self.limits.slacks(tangent.jacobian(), True).T @ basis
+        if not (np.isfinite(slacks).all() and np.isfinite(normals).all()):
+            return None
+        sizes = linear.norms(normals.T)
+        moving = sizes > 1e-9 * sizes.max(initial=0)
+        if (slacks[~moving] < -ROUND_OFF * self.limits.size).any():
+            return None
+        ended = np.isfinite(rooms := np.concatenate([numbers - low, high - numbers]))
+        normals = np.vstack([normals[moving], np.vstack([each, -each])[ended] @ basis])
+        sizes, soft = linear.norms(normals.T), np.arange(len(normals)) < moving.sum()
+        return Walls(normals / sizes[:, None], -np.append(slacks[moving], rooms[ended]) / sizes, soft.astype(float))
+
+
+def columns_at(points: Floats, recipe: Recipe) -> Columns:
+    return Columns(Block(points, np.zeros(points.shape[1])), recipe)
+
+
+@np.errstate(all="ignore")
+def held(problem: nonlinear.Passes, fit: Fit, grip: Grip) -> Fit | None:
+    """Return the best fit of the same terms that keeps to the limits at some points, if one is found."""
+    equation, numbers = fit.equation, np.array(fit.equation.numbers)
+    if grip.holds(equation, numbers):
+        return fit
+    straight, last, size = problem.form.is_linear(fit.terms), np.inf, len(numbers)
+    for _ in range(budgets.HOLDING_STEPS if size else 0):
+        if (
+            factor := nonlinear.answered(problem, [nonlinear.local(equation, numbers, problem.prior(equation))])[0]
+        ) is None:
+            return None
+        misfit = float(factor[:, -1] @ factor[:, -1])
+        if last < np.inf and (straight or abs(last - misfit) < 0.1 * misfit / problem.rows):
+            if grip.holds(equation, numbers):
+                return replace(fit, equation=equation.with_numbers(numbers.tolist()), misfit=misfit)
+            if straight:
+                return None
+        factor, last = linear.upper(factor[:, equation.intercept is None :]), misfit
+        basis, pull = inverse(factor[:size, :size]), factor[:size, -1]
+        if basis is None or not (walls := grip.walls(equation, numbers, basis)):
+            return None
+        for margin in (MARGIN * (misfit / problem.rows + problem.floor) ** 0.5, 0):  # limits may leave no room for one
+            if (
+                step := _nearest(walls.normals, walls.heights - walls.normals @ pull + margin * walls.soft)
+            ) is not None:
+                numbers = np.clip(numbers + basis @ (pull + step), *grip.ranges(equation))
+                break
+        else:
+            return None
+    return None
+
+
+def inverse(factor: Floats) -> Floats | None:
+    """Invert a triangular factor whose columns may be of any sizes."""
+    sizes = linear.norms(factor)
+    regular = len(factor) == len(sizes) and (np.abs(np.diag(factor)) > 1e-15 * sizes).all()
+    return np.asarray(np.linalg.inv(factor / sizes) / sizes[:, None]) if regular else None
+
+
+def _nearest(normals: Floats, heights: Floats) -> Floats | None:
+    """Return the shortest vector that clears some walls, by Lawson and Hanson's least-distance programming."""
+    from scipy.optimize import nnls
+
+    if (top := heights.max(initial=0)) <= 0:
+        return np.zeros(normals.shape[1])
+    matrix = np.vstack([normals.T, np.maximum(heights / top, -1e6) - 1e-11])
+    try:
+        weights, _ = nnls(matrix, wanted := np.eye(len(matrix))[-1], maxiter=50 * len(matrix) + len(heights))
+    except (RuntimeError, np.linalg.LinAlgError):
+        return None
+    rest = matrix @ weights - wanted
+    return -top * rest[:-1] / rest[-1] if rest[-1] < -1e-12 else None
