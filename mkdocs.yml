@@ -20,6 +20,7 @@ nav:
       - laws.md
       - breaks.md
       - dynamics.md
+      - own-equations.md
       - large-tables.md
   - Finding:
       - options.md

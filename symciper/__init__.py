@@ -8,6 +8,7 @@ from symciper.algebra.lattice import Lattice
 from symciper.api import ciper, discover, fit
 from symciper.data.files import read_table
 from symciper.dynamics.discovery import discover_dynamics
+from symciper.dynamics.own_fit import fit_dynamics
 from symciper.dynamics.system import System
 from symciper.errors import InputError, MissingExtraError, SymciperError, SymciperWarning
 from symciper.loading import load
@@ -39,6 +40,7 @@ __all__ = [
     "discover_dynamics",
     "draw_lattice",
     "fit",
+    "fit_dynamics",
     "load",
     "plot",
     "read_table",

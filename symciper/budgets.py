@@ -90,6 +90,15 @@ ROUNDS = 5  # of weighing and searching: the terms have settled by then, or alte
 DENSE_DEGREES, DENSE_SIZE = (3, 2), 40  # a start with all terms of such a degree, if they are no more than this
 MANY_WINDOWS = 250  # more would only cost time, so they are set further apart
 WINDOW_BATCH = 300  # that are weighed together, at the cube of their number
+PILOT_ROUNDS, LAW_ROUNDS = 2, 2  # the same for the equations that the first path is fitted with, and for laws
+PILOT_SIZE = 14  # terms of a polynomial that is only the way to a law
+PATH_SAMPLES, PATH_STATES = 6000, 8  # that a path is fitted to: each step takes the cube of the states
+SAMPLES_A_SECOND = 2000  # that are used under a time limit, as smoothing and weighing cannot stop half way
+PATH_STEPS = 15  # of Gauss and Newton: a fit that needs more is of the wrong equations
+MESH_STEPS, INTERVAL_STEPS = 1500, 128  # added in all, and between two samples: only a wild trial asks for more
+ATTEMPTS, AGREEING = 24, 3  # at the user's own equations, and how many must reach the best before the rest are spared
+COOLING_STEPS, COOLING_WAIT = 60, 4  # in an attempt, and at one level of drift
+INTEGRATED = 3  # finalists of a search that are fitted to the samples, if those before them lose
 
 # Breaks and trees
 PIECEWISE_SIZE = 40  # terms, unless max_size says otherwise: each has more to read than a polynomial's

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import pickle
+import re
 import runpy
 import shutil
 import subprocess
@@ -20,7 +21,7 @@ from scipy.integrate import solve_ivp
 import symciper
 from symciper import InputError, Language, SymciperWarning, budgets, discover_dynamics
 from symciper.command import main
-from symciper.dynamics import discovery, simulation
+from symciper.dynamics import simulation
 from symciper.search.clock import Clock
 
 FIXTURE = Path(__file__).parent / "fixtures" / "system-1.json"
@@ -121,19 +122,20 @@ def test_runs_too_short_alone_are_enough_together():
     assert_found(discover_dynamics(runs, times), PREY, 0.02)
 
 
-def test_batches_of_windows_agree_with_one(prey, monkeypatch):
+def test_without_a_path_batches_of_windows_agree_with_it(prey, monkeypatch):
     monkeypatch.setattr(budgets, "WINDOW_BATCH", 15)
+    monkeypatch.setattr(budgets, "PATH_STATES", 1)
     system = discover_dynamics(solved(PREY, [6, 1], noise=0.01), T)
-    assert system.models["x"].rows > prey.models["x"].rows
+    assert (prey.verdict, system.verdict) == ("law", "ambiguous") and "plot.dynamics" in system.notes[-1]
     assert_found(system, [model.expr for model in prey.models.values()], 0.005)
 
 
 def test_nothing_is_assumed_across_a_gap():
     t = T + np.random.default_rng(0).uniform(0, 0.8 * T[1], len(T))
     before, after = (pd.DataFrame(solved(PREY, start, t) | {"t": t}) for start in ([6, 1], [2, 2]))
-    system = discover_dynamics(pd.concat([before[:250], after[300:303], after[350:]]), "t")
+    system = discover_dynamics(pd.concat([before[:250], after[300:302], after[350:]]), "t")
     assert_found(system, PREY, 1e-5)
-    assert "2 gaps" in system.notes[0] and "3 samples" in system.notes[1] and system.rows == 500
+    assert "2 gaps" in system.notes[0] and "2 samples" in system.notes[1] and system.rows == 500
 
 
 def test_missing_cells_are_refused_or_dropped():
@@ -168,6 +170,12 @@ def test_a_pendulum_from_its_angle_alone():
     assert_found(system, [-9.81 * sympy.sin(x) - 0.2 * sympy.Symbol("x'")], 0.02)
 
 
+def test_a_sine_beats_the_series_that_fits_as_well_and_has_no_idle_scale():
+    sides = [y, -4.2 * sympy.sin(x)]
+    system = discover_dynamics(solved(sides, [0.7, 0], T / 2), T / 2, language="laws")
+    assert system.models["y"].terms == (sympy.sin(x),)
+
+
 def test_a_factor_of_the_users_own():
     sides = [0.3 - 1.5 * x / (0.5 + x)]
     language = Language(links=(), ratios=False, scaled=(), factors=["1/(0.5 + x)"])
@@ -187,7 +195,7 @@ def test_constraints_hold_for_all_states_or_for_some():
     run = solved(PREY, [6, 1], noise=0.01)
     system = discover_dynamics(run, T, require={"x": "y^2"}, forbid="x^2", max_degree={"y": 1})
     assert set(system.models["x"].terms) == {x, x * y, y**2} and system.models["y"].degree == 1
-    assert [note[:3] for note in system.notes if "times what the noise" in note] == ["y':"]
+    assert system.verdict == "approximation" and "more than their noise, most in 'y'" in system.notes[-1]
 
 
 def test_states_can_be_centred():
@@ -200,12 +208,11 @@ def test_a_search_that_is_cut_short_says_so(monkeypatch):
     run = solved(PREY, [6, 1])
     assert sum("time limit" in note for note in discover_dynamics(run, T, time_limit=1e-6).notes) == 2
 
-    class Interrupted(Clock):
-        def check(self):
-            if self.running:
-                raise KeyboardInterrupt
+    def check(clock):
+        if clock.running:
+            raise KeyboardInterrupt
 
-    monkeypatch.setattr(discovery, "Clock", Interrupted)
+    monkeypatch.setattr(Clock, "check", check)
     assert sum("was interrupted" in note for note in discover_dynamics(run, T).notes) == 2
 
 
@@ -232,8 +239,8 @@ WAVE = {"x": np.sin(T)}
         (WAVE, T, {"controls": np.sin}, "measured values"),
         (WAVE, T, {"order": 3}, "1 or 2"),
         (WAVE | {"x'": T}, T, {"order": 2}, "name of a rate"),
-        (WAVE, T, {"language": Language(ratios=False)}, "no link and no ratio"),
-        (WAVE, T, {"language": Language(links=())}, "no link and no ratio"),
+        (WAVE, T, {"language": Language(ratios=False)}, "can have no link"),
+        (WAVE, T, {"language": Language(links=(), nested=False)}, "only as a nested sum"),
         (WAVE, T, {"sigma": 0.1}, "no option 'sigma'"),
         (WAVE, T, {"units": {"x": "m", "t": "s"}}, "take no units"),
         (WAVE, T, {"max_size": {"X": 1}}, "Did you mean 'x'"),
@@ -398,3 +405,55 @@ def test_lynx_and_hare_follow_lotka_and_volterra():
     lynx, hare = discover_dynamics(symciper.read_table(PELTS), "Year").models.values()
     assert [list(map(str, model.terms)) for model in (lynx, hare)] == [["Lynx", "Hare*Lynx"], ["Hare", "Hare*Lynx"]]
     assert np.sign([*lynx.coefficients, *hare.coefficients]).tolist() == [-1, 1, 1, -1]
+
+
+def test_samples_too_sparse_for_a_spline_give_the_exact_system():
+    t = np.linspace(0, 10, 100)
+    system = discover_dynamics(solved(LORENZ, [2, 8, 12], t), t)
+    assert_found(system, LORENZ, 1e-5)
+    assert system.verdict == "law" and system.parameters["y': x"].value == pytest.approx(28)
+
+
+def test_runs_of_a_few_samples_each():
+    rng, t = np.random.default_rng(0), np.linspace(0, 1, 5)
+    runs = [solved(PREY, rng.uniform(1, 6, 2), t, 0.02, seed) for seed in range(60)]
+    assert_found(system := discover_dynamics(runs, t), PREY, 0.02)
+    assert len(symciper.plot.dynamics(system, ax=Figure().subplots(2))[0].lines) == 2
+
+
+def test_a_saturating_rate_is_a_nested_sum(tmp_path):
+    t, rate = np.linspace(0, 6, 80), 0.5 - 2 * x / (0.7 + x)
+    system = discover_dynamics([solved([rate], [start], t) for start in (0.01, 5)], t, language="laws")
+    system.save(tmp_path / "system.json")
+    loaded, beyond = symciper.load(tmp_path / "system.json"), np.linspace(0, 50, 9)
+    assert loaded.models["x"].predict({"x": beyond}) == pytest.approx(sympy.lambdify(x, rate)(beyond), rel=1e-5)
+    assert loaded.verdict == "law" and loaded.simulate([3], t)[:, 0] == pytest.approx(solved([rate], [3], t)["x"], 1e-5)
+
+
+def test_a_series_is_no_law():
+    t = np.linspace(0, 5, 100)
+    system = discover_dynamics(solved([0.2 - sympy.sin(x)], [3], t), t)
+    assert system.verdict == "approximation" and 'language="laws"' in system.notes[-1]
+
+
+def test_a_conserved_sum_is_ambiguous_until_a_run_breaks_it():
+    t, sides = np.linspace(0, 4, 80), [-2 * x + y, 2 * x - y]
+    system = discover_dynamics(one := solved(sides, [1, 0], t), t)
+    start = re.search(r"Start a run at x = (\S+), y = (\S+?)[:.]( |$)", system.notes[-1])
+    assert system.verdict == "ambiguous"
+    settled = discover_dynamics([one, solved(sides, [float(start[1]), float(start[2])], t)], t)
+    assert_found(settled, sides, 1e-5)
+    assert settled.verdict == "law"
+
+
+def test_noise_alone_is_nothing():
+    assert discover_dynamics({"x": np.random.default_rng(0).normal(size=200)}, 1).verdict == "nothing"
+
+
+def test_a_long_record_is_merged_and_a_time_limit_bounds_what_is_read(monkeypatch):
+    t = np.linspace(0, 20, 40_000)
+    assert_found(system := discover_dynamics(run := solved(PREY, [6, 1], t, 0.1), t), PREY, 0.005)
+    assert system.rows > 39_000
+    monkeypatch.setattr(budgets, "SAMPLES_A_SECOND", 0)
+    hurried = discover_dynamics(solved(LORENZ, [2, 8, 12], t), t, time_limit=1000)
+    assert hurried.rows < len(run["x"]) and "Only the first" in hurried.notes[0]

@@ -57,7 +57,15 @@ def orders(random):
         yield f"{day},{rain if random.random() > 0.1 else ''},{price},{comment},{loaves:.0f}"
 
 
+def blood(random):
+    """A drug's level in mg/L after 500 mg by mouth: absorbed at 1.1 an hour into 35 L, and cleared at 0.17 an hour."""
+    yield "hours,level"
+    for hours in (0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 12, 18, 24):
+        level = 500 / 35 * 1.1 / (1.1 - 0.17) * (np.exp(-0.17 * hours) - np.exp(-1.1 * hours))
+        yield f"{hours},{level + random.normal(0, 0.12):.2f}"
+
+
 folder = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
-for simulate in (thermistor, reactor, throw, viscosity, orders):
+for simulate in (thermistor, reactor, throw, viscosity, orders, blood):
     lines = ["# Simulated by simulate.py", *simulate(np.random.default_rng(0)), ""]
     (folder / f"{simulate.__name__}.csv").write_text("\n".join(lines), encoding="utf-8")

@@ -15,7 +15,7 @@ import itertools
 import warnings
 
 from symciper import api, plot
-from symciper.command import flags, outputs, source
+from symciper.command import flags, named, outputs, source
 from symciper.command.records import model_record
 from symciper.command.terminal import as_json, deliver, keep_apart, say
 from symciper.errors import InputError, SymciperWarning
@@ -23,7 +23,6 @@ from symciper.export.formats.tables import measured
 from symciper.export.formats.text import printable
 from symciper.findings.estimates import Estimate
 from symciper.model.model import finding_of
-from symciper.request.parameters import Parameter
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,14 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         **flags.KINDS["formula"],
     )
     own = parser.add_argument_group("a formula with named parameters")
-    own.add_argument("--parameters", metavar="A,B", action="append", help="their names; no starts are needed")
-    for flag, metavar, help in (
-        ("--start", "NAME=X", "a value to set out from"),
-        ("--bounds", "NAME=LOW:HIGH", "the least and the most that it may be; either may be left out"),
-        ("--fix", "NAME=X", "a value to keep"),
-        ("--by", "NAME=COLUMN", "one value for each level of a column"),
-    ):
-        own.add_argument(flag, dest=f"own_{flag[2:]}", metavar=metavar, action=flags.Pairs, default={}, help=help)
+    named.add_arguments(own)
+    named.add_pair(own, "by", "NAME=COLUMN", "one value for each level of a column")
     own.add_argument("--derive", metavar="FORMULA", action="append", default=[], help="a function of them to estimate")
     source.add_inputs(parser)
     outputs.add_arguments(parser)
@@ -54,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     keep_apart([arguments.file], [arguments.save, arguments.plot, arguments.export])
     outputs.check(arguments)
-    parameters = _parameters(arguments)
+    parameters = named.parameters(arguments)
     table, options = source.problem(arguments)
     with warnings.catch_warnings(action="ignore", category=SymciperWarning):  # the notes say the same
         model = outputs.with_notes(
@@ -81,24 +74,3 @@ def run(arguments: argparse.Namespace) -> None:
 def _line(formula: str, estimate: Estimate) -> str:
     value, error, low, high = (measured(number, estimate.standard_error) for number in estimate)
     return f"{printable(formula)} = {value} with standard error {error}, and 95% interval {low} to {high}"
-
-
-def _parameters(arguments: argparse.Namespace) -> dict[str, Parameter] | None:
-    names = [name.strip() for text in arguments.parameters or () for name in text.split(",")]
-    for flag in ("start", "bounds", "fix", "by"):
-        for name in (name for name in getattr(arguments, f"own_{flag}") if name not in names):
-            raise InputError(f"--{flag} names {name!r}, which is not in --parameters. Add it there, or correct it.")
-    read = {}
-    for name in names:
-        fixed, ends = arguments.own_fix.get(name), arguments.own_bounds.get(name, ":").split(":")
-        if len(ends) != 2 or (fixed is not None and (name in arguments.own_bounds or name in arguments.own_start)):
-            raise InputError(f"Give {name!r} either --fix, or --start and --bounds as in --bounds {name}=0:10.")
-        try:
-            given = [
-                float(text) if text else None
-                for text in (arguments.own_start.get(name), *([fixed] * 2 if fixed else ends))
-            ]
-            read[name] = Parameter(given[0], given[1], given[2], arguments.own_by.get(name))
-        except ValueError as error:
-            raise InputError(f"For {name!r}: {error}") from None
-    return read or None

@@ -60,6 +60,8 @@ class Table:
         The position and the name of each row that was set aside, and their values.
     filled
         How many cells were filled in each input that had gaps.
+    stand_in, noise_misfit
+        For windows: single points like them, and a misfit that is known to be no more than noise.
     """
 
     notation: Notation
@@ -80,6 +82,13 @@ class Table:
     outliers: tuple[tuple[int, str], ...] = ()
     aside: Block | None = None
     filled: Mapping[int, int] = field(default_factory=dict)
+    stand_in: Block | None = None
+    noise_misfit: float = 0.0
+
+    @property
+    def points(self) -> Block:
+        """Rows that are each one point, to propose from."""
+        return self.sample if self.stand_in is None else self.stand_in
 
     def notes(self, used: Collection[int] = ()) -> tuple[Note, ...]:
         """Return what the user should know if an equation uses some columns, even ones that were set aside."""

@@ -13,6 +13,7 @@ from symciper.export.formats.tables import counted
 
 DEGREE = 5
 LEAST_SAMPLES = 8  # what a spline of the next higher degree needs
+LEAST_RUN = 3  # samples that a path needs
 GAP, NEIGHBOURS = 8.0, 21  # a gap is so many times the median of so many steps around it
 FINEST, GROWTH = 1.5, 1.3  # samples to a piece, and the ratio from one trial to the next
 LONG_HOLD, MOST_LOST = 15, 0.1  # samples between switches, and the share that cutting there may cost
@@ -37,25 +38,57 @@ class Curve(NamedTuple):
     factor: Floats
 
 
-def stretches(runs: Sequence[Run], controls: int = 0) -> tuple[list[Run], list[str]]:
+def stretches(
+    runs: Sequence[Run], controls: int = 0, least: int = LEAST_SAMPLES, total: int = LEAST_SAMPLES
+) -> tuple[list[Run], list[str]]:
     """Cut runs at their gaps, and where their controls switch. Return the parts that are long enough, and notes."""
     whole = [part for run in runs for part in _cut(run, _gaps(run.t))]
     parts = [piece for part in whole for piece in _cut(part, _switches(part.values[len(part.values) - controls :]))]
-    kept = [part for part in parts if len(part.t) >= LEAST_SAMPLES]
-    if not kept:
+    kept = [part for part in parts if len(part.t) >= least]
+    if sum(len(part.t) for part in kept) < total:
         raise InputError(
-            f"There are too few samples: at least {LEAST_SAMPLES} in a row are needed, and the longest stretch "
-            f"without a gap has {max(len(part.t) for part in parts)}. Record for longer, or more often."
+            f"There are too few samples: at least {total} are needed, {least} or more in a row, and the "
+            f"longest stretch without a gap has {max(len(part.t) for part in parts)}. Record for longer, or more often."
         )
     notes = []
     if gaps := len(whole) - len(runs):
         notes.append(f"Nothing was assumed across {counted(gaps, 'gap')} in time.")
     if lost := sum(len(part.t) for part in parts) - sum(len(part.t) for part in kept):
         notes.append(
-            f"Stretches of under {LEAST_SAMPLES} samples, between gaps or switches of a control, were left out: "
+            f"Stretches of under {least} samples, between gaps or switches of a control, were left out: "
             f"{counted(lost, 'sample')} in all."
         )
     return kept, notes
+
+
+def fewer(parts: Sequence[Run], states: int, most: int) -> tuple[list[Run], int]:
+    """Return at most so many samples, and how many they stand for. Dense ones are merged, and then runs are cut."""
+    count, longest = sum(len(part.t) for part in parts), max(parts, key=lambda part: len(part.t))
+    merged = 1
+    while count / merged > most and len(longest.t) // merged >= 10 * LEAST_SAMPLES:
+        head = _merged(Run(longest.t[: merged * most], longest.values[:, : merged * most]), merged)
+        if (factor := min(int(resolution([head.from_zero], states, 0)[0] / 2), math.ceil(count / merged / most))) < 2:
+            break
+        merged *= factor
+    parts = [_merged(part, merged) for part in parts if len(part.t) >= merged * LEAST_RUN]
+    share, kept, room = most / sum(len(part.t) for part in parts), [], most
+    for part in parts:
+        if (length := min(len(part.t), max(math.ceil(share * len(part.t)), 5 * LEAST_SAMPLES), room)) >= LEAST_RUN:
+            kept.append(Run(part.t[:length], part.values[:, :length]))
+            room -= length
+    return kept, merged * (most - room)
+
+
+def _merged(part: Run, size: int) -> Run:
+    """Return the middle of a parabola through each few samples. Their mean would round off the bends."""
+    if size < 4:
+        return Run(part.t[::size], part.values[:, ::size])
+    t = part.t[: len(part.t) // size * size].reshape(-1, size)
+    values = part.values[:, : t.size].reshape(len(part.values), -1, size)
+    middles = t[:, size // 2]
+    powers = ((t - middles[:, None]) / np.ptp(t, axis=1, keepdims=True))[..., None] ** np.arange(3)
+    weights = (powers @ np.linalg.inv(powers.swapaxes(1, 2) @ powers)[..., :1])[..., 0]
+    return Run(middles, values[..., 0] + ((values - values[..., :1]) * weights).sum(axis=2))
 
 
 def _cut(run: Run, places: Array) -> Iterator[Run]:
@@ -65,7 +98,8 @@ def _cut(run: Run, places: Array) -> Iterator[Run]:
 def _gaps(t: Floats) -> Array:
     from scipy.ndimage import median_filter
 
-    steps = np.diff(t)
+    if not len(steps := np.diff(t)):
+        return np.empty(0, int)
     return 1 + np.flatnonzero(steps > GAP * median_filter(steps, NEIGHBOURS, mode="mirror"))
 
 
@@ -77,7 +111,7 @@ def _switches(controls: Floats) -> Array:
     return places if lengths[lengths < LEAST_SAMPLES].sum() <= MOST_LOST * controls.shape[1] else places[:0]
 
 
-def resolution(parts: Sequence[Run], states: int) -> tuple[float, Floats]:
+def resolution(parts: Sequence[Run], states: int, pieces: int = LEAST_PIECES) -> tuple[float, Floats]:
     """Return how many samples a piece of spline should span, and the size of each state's noise.
 
     Each state is cross-validated, and the one with the finest detail decides. The answer is finer still by a
@@ -94,7 +128,7 @@ def resolution(parts: Sequence[Run], states: int) -> tuple[float, Floats]:
         variances.append(np.maximum(np.square(misses[:, :states]).sum(axis=0) / free, exact))
         risks.append(variances[-1] * count / free)
     best = np.argmin(risks, axis=0)
-    span = min(float(spans[best.min()]) / MARGIN, count / LEAST_PIECES)
+    span = min(float(spans[best.min()]) / MARGIN, count / max(pieces, 1))
     return max(span, 1.0), np.sqrt(np.array(variances)[best, range(states)])
 
 

@@ -1,45 +1,54 @@
 """`discover_dynamics`."""
 
+import contextlib
 import functools
 import math
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from symciper import budgets
+from symciper.algebra.equation import Equation
 from symciper.algebra.notation import Notation
-from symciper.data.block import Block, Memory
+from symciper.data.block import Block, Memory, carry_on
 from symciper.data.table import Table
 from symciper.dynamics import curves
+from symciper.dynamics.descent import descended
+from symciper.dynamics.judging import Trial
 from symciper.dynamics.record import Motion, Record, Run, Variables, read
+from symciper.dynamics.rows import first_guess, rows_of
+from symciper.dynamics.standing import verdict_on
 from symciper.dynamics.starts import other_starts
 from symciper.dynamics.state_options import shared_options, state_options
 from symciper.dynamics.system import System
 from symciper.dynamics.weighing import Rows, weigh
-from symciper.dynamics.windows import Windows, windows_of
+from symciper.dynamics.windows import windows_of
 from symciper.errors import InputError
 from symciper.findings.evidence import Evidence, Finding
 from symciper.notes import Note, Topic
 from symciper.request.demands import Request
 from symciper.request.options import Options
 from symciper.search.agenda import Agenda
-from symciper.search.clock import Clock
+from symciper.search.clock import Clock, Timer
 from symciper.search.conclusion import concluded
 from symciper.search.neighbours import RULES
 
-SURPLUS = 3.0  # errors this many times what the noise explains get a note
 FEW_SAMPLES = 50
 
-_CUT_SHORT = {"time_limit": "stopped at the time limit", "interrupted": "was interrupted"}
+Tabler = Callable[[int, Rows], Table]
+
+_CUT_SHORT = {
+    reason: Note(Topic.SEARCH, f"The search {text}, and this is the best so far.")
+    for reason, text in (("time_limit", "stopped at the time limit"), ("interrupted", "was interrupted"))
+}
 
 
 def discover_dynamics(states: Any, t: Any = None, *, controls: Any = None, order: int = 1, **options: Any) -> System:
     """Find the shortest differential equation for each of some time series.
 
-    Noisy samples are never differentiated: both sides of an equation are averaged over windows of time.
+    Noisy samples are never differentiated: equations are integrated, and judged against the samples themselves.
 
     Parameters
     ----------
@@ -57,7 +66,7 @@ def discover_dynamics(states: Any, t: Any = None, *, controls: Any = None, order
         As for `discover`: ``names``, ``missing``, ``time_limit`` (for the whole system) and ``progress``; the
         constraints; ``language``, ``intercept``, ``center`` (by default False), ``score``, ``precision``,
         ``initial`` and ``beam_width``. All but the first four may be a dict by state, as in
-        ``require={"x": "y"}``. A language can have no links and no ratios: "laws" leaves them out here.
+        ``require={"x": "y"}``. A language can have no links: "laws" leaves them out here.
 
     Returns
     -------
@@ -74,70 +83,106 @@ def discover_dynamics(states: Any, t: Any = None, *, controls: Any = None, order
     >>> print(discover_dynamics({"x": np.sin(2 * t), "v": 2 * np.cos(2 * t)}, t))
     x' = v
     v' = -4*x
+    <BLANKLINE>
+    Verdict: law. Its solution misses the samples only by noise, and no rival is near.
     """
     shared = shared_options(options)
-    deadline = time.perf_counter() + (shared.time_limit or math.inf)
-    record = read(states, t, controls, order, shared.names, shared.missing == "drop")
-    variables, findings = record.variables, []
-    wishes = state_options(options, variables)
-    parts, gaps = curves.stretches(record.runs, len(variables.controls))
-    idle = _idle(parts, variables)
-    notes = [*(Note(Topic.TABLE, text) for text in (*record.notes, *gaps)), *idle.values()]
+    time = Timer(shared.time_limit, shared.progress)
+    record = read(states, t, controls, order, shared.names, shared.missing)
+    variables, wishes = record.variables, state_options(options, record.variables)
+    integrates = len(variables.phase) <= budgets.PATH_STATES
+    parts, texts = curves.stretches(
+        record.runs, len(variables.controls), curves.LEAST_RUN if integrates else curves.LEAST_SAMPLES
+    )
+    idle, count = _idle(parts, variables), sum(len(part.t) for part in parts)
+    most = min(
+        budgets.PATH_SAMPLES if integrates else count, (shared.time_limit or math.inf) * budgets.SAMPLES_A_SECOND + 200
+    )
+    if count > most:
+        (parts, used), total = curves.fewer(parts, len(variables.states), int(most)), count
+        if (count := min(used, total)) < 0.99 * total:
+            texts.append(f"Only the first {count:,} of {total:,} samples were used, to save time.")
+    if count < FEW_SAMPLES:
+        texts.append(f"With only {count} samples, a term has to be strong to be found.")
+    table = functools.partial(_table, record, idle)
     with np.errstate(all="ignore"):  # candidates may overflow or be undefined; such fits are refused
-        batches = windows_of(parts, variables)
-        for state, own in enumerate(wishes):
-            clock = Clock(max(deadline - time.perf_counter(), 1e-9) / (len(wishes) - state), shared.progress)
-            finding, cut_short = _settle(batches, record, idle, state, own, clock)
-            if cut_short == "interrupted":
-                deadline = -math.inf
-            findings.append(finding)
-    if (count := sum(len(part.t) for part in parts)) < FEW_SAMPLES:
-        notes.append(Note(Topic.TABLE, f"With only {count} samples, a term has to be strong to be found."))
-    return System(Motion(variables, tuple(findings), count, tuple(notes), record.runs))
+        findings, trial = _pilots(parts, variables, wishes, table, time, integrates), None
+        with contextlib.suppress(ArithmeticError):
+            trial = (
+                Trial(first_guess(parts, variables, [f.equation for f in findings]), findings, table, time.clock)
+                if integrates and not time.stopped
+                else None
+            )
+        if trial:
+            time.within(functools.partial(trial.run, wishes, time.check))
+            findings = [
+                _reported(*trial.final(state), own, time.stopped or trial.cut_short.get(state))
+                for state, own in enumerate(wishes)
+            ]
+        verdict = verdict_on(trial, findings, variables, bool(time.stopped))
+    notes = *(Note(Topic.TABLE, text) for text in (*record.notes, *texts)), *idle.values()
+    return System(Motion(variables, tuple(findings), count, notes, record.runs, *verdict))
+
+
+def _pilots(
+    parts: Sequence[Run], variables: Variables, wishes: Sequence[Options], table: Tabler, time: Timer, rough: bool
+) -> list[Finding]:
+    """Find equations from splines through the samples. ``rough`` ones need only be good enough to fit a path with."""
+    long = [part for part in parts if len(part.t) >= curves.LEAST_SAMPLES]
+    if rough and 2 * sum(len(part.t) for part in long) < sum(len(part.t) for part in parts):
+        still = [Equation(Notation(variables.columns), (), (), None)] * len(wishes)
+        here = descended(first_guess(parts, variables, still), carry_on)
+        weighings = [functools.partial(lambda state, _: rows_of(here, still, state), i) for i in range(len(wishes))]
+    else:
+        batches = windows_of(long, variables)
+        weighings = [functools.partial(weigh, batches, state) for state in range(len(wishes))]
+    findings = []
+    for state, (own, weighing) in enumerate(zip(wishes, weighings, strict=True)):
+        clock = time.clock((0.5 if rough else 1) / (len(wishes) - state))
+        try:
+            finding, cut_short = _settle(weighing, functools.partial(table, state), own, clock, rough)
+        except InputError as error:
+            raise InputError(f"For {variables.target(variables.states[state])}: {error}") from None
+        time.stopped = time.stopped or (cut_short if cut_short == "interrupted" or not rough else None)
+        findings.append(_reported(finding, 0, own, time.stopped or cut_short))
+    return findings
 
 
 def _settle(
-    batches: Sequence[Windows], record: Record, idle: dict[int, Note], state: int, options: Options, clock: Clock
+    weighing: Callable[[Equation | None], Rows],
+    table: Callable[[Rows], Table],
+    options: Options,
+    clock: Clock,
+    rough: bool,
 ) -> tuple[Finding, str | None]:
     """Search for one state's equation, weigh the windows by it, and search again until its terms stay."""
-    name = record.variables.target(record.variables.states[state])
-    rows, notes = weigh(batches, state, None), []
-    earlier: list[Finding] = []
-    for _ in range(budgets.ROUNDS):
+    rows, earlier = weighing(None), list[Finding]()
+    for turn in range(budgets.PILOT_ROUNDS if rough else budgets.ROUNDS):
+        rows = weighing(earlier[-1].equation) if earlier else rows
         floored = replace(options, precision=max(rows.floor, options.precision or 0))
-        if not (earlier or options.laws or options.names_terms):
-            # The first round only finds a pilot. With its weights unknown, high degrees would fit the noise.
-            floored = replace(
-                floored, max_degree=min(d for d in (options.max_degree, budgets.DENSE_DEGREES[0]) if d is not None)
-            )
-        try:
-            request = Request(_table(batches, record, idle, state, rows), floored)
-            found = concluded(Agenda(request, clock, [*RULES, functools.partial(other_starts, earlier)]))
-        except InputError as error:
-            raise InputError(f"For {name}: {error}") from None
-        finding, cut_short = found.best, found.stop_reason if found.stop_reason in _CUT_SHORT else None
-        if cut_short:
-            finding = earlier[-1] if earlier else finding
-            notes.append(Note(Topic.SEARCH, f"The search {_CUT_SHORT[cut_short]}, and this is the best so far."))
-            break
-        rows = weigh(batches, state, finding.equation)
+        if (
+            rough or not turn
+        ) and not options.names_terms:  # with the weights unknown, high degrees would fit the noise
+            degree = min(d for d in (options.max_degree, budgets.DENSE_DEGREES[0]) if d is not None)
+            floored = replace(floored, language="polynomial", max_degree=degree)
+        agenda = Agenda(Request(table(rows), floored), clock, [*RULES, functools.partial(other_starts, earlier)])
+        finding = (found := concluded(agenda)).best
+        if found.cut_short:
+            return _reported(
+                earlier[-1] if earlier else finding, rows.floor, options, found.stop_reason
+            ), found.stop_reason
         if any(finding.equation.structure == other.equation.structure for other in earlier):
             break
         earlier.append(finding)
-    if not notes and rows.surplus > SURPLUS and finding.evidence.rmse > (options.precision or 0):
-        text = (
-            f"The errors are {rows.surplus:,.0f} times what the noise in the samples explains. A state, a control "
-            "or a kind of term may be missing, or the system may be driven by noise."
-        )
-        notes.append(Note(Topic.ERRORS, text))
-    # The search takes the floor for a precision that was asked for, and would report missing it.
-    kept = (
-        note
-        for note in finding.evidence.notes
-        if floored.precision == options.precision or note.topic != Topic.PRECISION
-    )
-    evidence = replace(_no_surer_than(finding.evidence, rows.floor * bool(rows.target.any())), notes=(*kept, *notes))
-    return Finding(finding.equation, evidence), cut_short
+    return _reported(finding, rows.floor, options, None), None
+
+
+def _reported(finding: Finding, floor: float, options: Options, cut_short: str | None) -> Finding:
+    """Return an equation with the notes that are meant for the user. The floor was no precision of theirs."""
+    asked = options.precision is not None and options.precision >= floor
+    notes = [note for note in finding.evidence.notes if asked or note.topic != Topic.PRECISION]
+    notes = [note for note in notes if note not in _CUT_SHORT.values()] + ([_CUT_SHORT[cut_short]] if cut_short else [])
+    return Finding(finding.equation, replace(_no_surer_than(finding.evidence, floor), notes=tuple(notes)))
 
 
 def _no_surer_than(evidence: Evidence, floor: float) -> Evidence:
@@ -148,20 +193,21 @@ def _no_surer_than(evidence: Evidence, floor: float) -> Evidence:
     return replace(evidence, rmse=floor, sigma=floor, max_error=max(evidence.max_error, floor), spread=spread)
 
 
-def _table(batches: Sequence[Windows], record: Record, idle: dict[int, Note], state: int, rows: Rows) -> Table:
-    variables = record.variables
-    block = Block(rows.inputs, rows.target, windows=rows.operator)
-    values = np.vstack([block.inputs, np.concatenate([batch.nodes.derivatives[state] for batch in batches])])
+def _table(record: Record, idle: dict[int, Note], state: int, rows: Rows) -> Table:
+    variables, block = record.variables, Block(rows.inputs, rows.target, windows=rows.operator)
+    points = Block(rows.points[:-1], rows.points[-1])
     return Table(
         Notation(variables.columns, variables.target(variables.states[state]), record.named),
         Memory(block),
         block,
         complete=True,
-        rows=len(block),
-        weight=float(len(block)),
-        low=values.min(axis=1),
-        high=values.max(axis=1),
+        rows=max(rows.independent, 1),
+        weight=float(max(rows.independent, 1)),
+        low=np.append(rows.inputs.min(axis=1), points.target.min()),
+        high=np.append(rows.inputs.max(axis=1), points.target.max()),
         idle=idle,
+        noise_misfit=rows.noise_misfit,
+        stand_in=points[np.argsort(points.hashes(), kind="stable")],
     )
 
 

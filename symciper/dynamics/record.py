@@ -12,6 +12,7 @@ from symciper.arrays import Array, Floats
 from symciper.data import cells
 from symciper.data.frame import Frame, as_array, as_frame
 from symciper.errors import InputError, listing
+from symciper.findings.estimates import Estimate
 from symciper.findings.evidence import Finding
 from symciper.notes import Note
 
@@ -65,27 +66,37 @@ class Record:
 
 
 class Motion(NamedTuple):
-    """What a `System` is the face of: a finding for each state, the number of samples, and the runs for pictures."""
+    """What a `System` is the face of: a finding for each state, the number of samples, and the runs for pictures.
+
+    The user's own equations also have ``parameters``, and the ``starts`` of the runs.
+    """
 
     variables: Variables
     findings: tuple[Finding, ...]
     rows: int
     notes: tuple[Note, ...]
     runs: tuple[Run, ...] = ()
+    verdict: str | None = None
+    reason: str = ""
+    parameters: dict[str, Estimate] | None = None
+    starts: tuple[tuple[float, ...], ...] = ()
 
 
-def read(states: Any, t: Any, controls: Any = None, order: int = 1, names: Any = None, drop: bool = False) -> Record:
+def read(
+    states: Any, t: Any, controls: Any = None, order: int = 1, names: Any = None, missing: str = "raise"
+) -> Record:
+    """Check some runs. With ``missing="keep"`` a state may lack samples, and a time may be repeated."""
     if not isinstance(order, numbers.Integral) or isinstance(order, bool) or order not in (1, 2):
         raise InputError(f"order must be 1 or 2, not {order!r}.")
     if t is None:
         raise InputError("Say when the samples were taken: pass t as the times, the name of their column, or a step.")
     if not _several(states, t):
-        return _read_run(states, t, controls, int(order), names, drop)
+        return _read_run(states, t, controls, int(order), names, missing)
     records = []
     each = zip(states, _for_each(t, "t", len(states)), _for_each(controls, "controls", len(states)), strict=True)
     for index, (table, times, inputs) in enumerate(each):
         try:
-            records.append(_read_run(table, times, inputs, int(order), names, drop))
+            records.append(_read_run(table, times, inputs, int(order), names, missing))
         except InputError as error:
             raise InputError(f"Run {index}: {error}") from None
     first = records[0]
@@ -119,8 +130,8 @@ def _numbers_in(frame: Frame, way_out: str | None) -> Floats:
     return np.array(rows)
 
 
-def _check_increasing(t: Floats, frame: Frame, rows: Array) -> None:
-    if len(wrong := np.flatnonzero(np.diff(t) <= 0)):
+def _check_increasing(t: Floats, frame: Frame, rows: Array, repeats: bool) -> None:
+    if len(wrong := np.flatnonzero(np.diff(t) < 0 if repeats else np.diff(t) <= 0)):
         before, after = t[wrong[0] : wrong[0] + 2]
         place = frame.row(int(rows[wrong[0] + 1]))
         raise InputError(
@@ -156,7 +167,7 @@ def _for_each(given: Any, role: str, count: int) -> Sequence[Any]:
     return list(given)
 
 
-def _read_run(table: Any, t: Any, controls: Any, order: int, names: Any, drop: bool) -> Record:
+def _read_run(table: Any, t: Any, controls: Any, order: int, names: Any, missing: str) -> Record:
     frame = as_frame(table, names)
     if isinstance(t, str):
         time = frame.names[frame.position(t, "t")]
@@ -164,7 +175,7 @@ def _read_run(table: Any, t: Any, controls: Any, order: int, names: Any, drop: b
         own = getattr(t, "name", None)
         time = own if isinstance(own, str) else "t"
         if time in frame.names and np.array_equal(frame.columns[frame.names.index(time)], t):
-            return _read_run(table, time, controls, order, names, drop)
+            return _read_run(table, time, controls, order, names, missing)
         while time in frame.names:
             time += "_"
         frame = frame.joined(time, _times(t, len(frame)), "t")
@@ -175,10 +186,13 @@ def _read_run(table: Any, t: Any, controls: Any, order: int, names: Any, drop: b
     derived = [name + "'" for name in variables.states] if order == 2 else []
     if taken := [name for name in derived if name in frame.names]:
         raise InputError(f"With order=2, {taken[0]!r} is the name of a rate. Rename that column, or use order=1.")
-    values = _numbers_in(frame, None if drop else 'Fill it in, or pass missing="drop" to leave such rows out.')
-    kept = np.flatnonzero(~np.isnan(values).any(axis=0))
+    values = _numbers_in(
+        frame, None if missing != "raise" else 'Fill it in, or pass missing="drop" to leave such rows out.'
+    )
+    needed = [frame.names.index(name) for name in ((time, *driving) if missing == "keep" else frame.names)]
+    kept = np.flatnonzero(~np.isnan(values[needed]).any(axis=0))
     times, *rest = values[[frame.names.index(name) for name in (time, *variables.states, *driving)]][:, kept]
-    _check_increasing(times, frame, kept)
+    _check_increasing(times, frame, kept, missing == "keep")
     notes = list(frame.notes)
     if len(kept) < len(frame):
         notes.append(f"{len(frame) - len(kept):,} of {len(frame):,} rows had a missing cell and were dropped.")

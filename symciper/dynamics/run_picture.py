@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -31,8 +32,14 @@ def panels(figure: Figure, count: int) -> list[Axes]:
 def draw(axes: Sequence[Axes], motion: Motion, run: Run) -> None:
     """Draw each state on its Axes. After a gap the solution starts anew, as the controls there are unknown."""
     integrator, states = Integrator(motion, rtol=1e-7), motion.variables.states
-    parts, _ = curves.stretches([run])
-    solved = [_follow(integrator, part) for part in parts]
+    if start := next((start for own, start in zip(motion.runs, motion.starts, strict=False) if own is run), None):
+        t = np.union1d(np.linspace(run.t[0], run.t[-1], LEAST_POINTS), run.t)
+        signals = [functools.partial(np.interp, xp=run.t, fp=own) for own in run.values[len(states) :]]
+        solved = [(t, *integrator.solve(np.array(start), t, signals))]
+    else:
+        solved = [
+            _follow(integrator, part) for part in curves.stretches([run], 0, curves.LEAST_RUN, curves.LEAST_RUN)[0]
+        ]
     size = float(np.clip(60 / len(run.t) ** 0.5, 1.5, 4.5))
     for index, (ax, state) in enumerate(zip(axes, states, strict=True)):
         values = run.values[index]
@@ -41,7 +48,7 @@ def draw(axes: Sequence[Axes], motion: Motion, run: Run) -> None:
         for t, solution, _ in solved:
             (line,) = ax.plot(t, solution[:, index], color=canvas.RED, linewidth=1.1)
         # A solution that runs away must not flatten the samples.
-        if room := np.ptp(values):
+        if len(values := values[~np.isnan(values)]) and (room := np.ptp(values)):
             shown = np.concatenate([values, *(solution[:, index] for _, solution, _ in solved)])
             low, high = max(np.nanmin(shown), values.min() - room), min(np.nanmax(shown), values.max() + room)
             ax.set_ylim(low - 0.05 * room, high + 0.05 * room)
@@ -64,9 +71,12 @@ def _follow(integrator: Integrator, part: Run) -> tuple[Floats, Floats, str | No
         variables,
         part.t,
     )
-    span, _ = curves.resolution([part.from_zero], count)
-    spline = curves.fit(part.from_zero, span).spline
-    guess = np.concatenate([spline(0.0, derivative)[:count] for derivative in range(variables.order)])
+    span, guess = 1.0, np.append(part.values[:count, 0], np.gradient(part.values[:count], part.t, axis=1)[:, 0])
+    guess = guess[: len(variables.phase)]
+    if len(part.t) >= curves.LEAST_SAMPLES:
+        span, _ = curves.resolution([part.from_zero], count)
+        spline = curves.fit(part.from_zero, span).spline
+        guess = np.concatenate([spline(0.0, derivative)[:count] for derivative in range(variables.order)])
     first, sizes = (
         slice(max(int(OPENING * span), curves.LEAST_SAMPLES)),
         np.where(integrator.sizes > 0, integrator.sizes, 1),

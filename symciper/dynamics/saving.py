@@ -8,14 +8,17 @@ from symciper.data.frame import MAX_COLUMNS
 from symciper.dynamics.record import Motion, Variables
 from symciper.errors import InputError, listing
 from symciper.findings import storage
-from symciper.findings.document import Node
+from symciper.findings.document import Node, plain
+from symciper.findings.estimates import Estimate
 from symciper.findings.evidence import Finding
 from symciper.notes import Note, Topic
+
+VERDICTS = "law", "ambiguous", "approximation", "nothing"
 
 
 def save(motion: Motion, path: str | os.PathLike[str]) -> None:
     variables = motion.variables
-    data = {
+    data: dict[str, Any] = {
         "time": variables.time,
         "states": list(variables.states),
         "controls": list(variables.controls),
@@ -24,12 +27,18 @@ def save(motion: Motion, path: str | os.PathLike[str]) -> None:
         "notes": list(map(str, motion.notes)),
         "models": list(map(storage.to_data, motion.findings)),
     }
+    if motion.verdict:
+        data |= {"verdict": motion.verdict, "reason": motion.reason}
+    if motion.parameters is not None:
+        data["parameters"] = plain([{"name": name, **one._asdict()} for name, one in motion.parameters.items()])
     storage.write(data, path, from_data)
 
 
 def from_data(data: Any) -> Motion:
     """Check the fields that `save` wrote, and return what it was given."""
-    root = Node(data).only("time", "states", "controls", "order", "rows", "notes", "models")
+    root = Node(data).only(
+        "time", "states", "controls", "order", "rows", "notes", "models", "verdict", "reason", "parameters"
+    )
     states = tuple(item.text() for item in root["states"].items(1, MAX_COLUMNS))
     controls = tuple(item.text() for item in root["controls"].items(0, MAX_COLUMNS))
     if root["order"].integer(1) > 2:
@@ -40,7 +49,16 @@ def from_data(data: Any) -> Motion:
     nodes = root["models"].items(len(states), len(states))
     findings = tuple(_finding(node, variables, state) for node, state in zip(nodes, states, strict=True))
     notes = tuple(Note(Topic.OTHER, note.text()) for note in root["notes"].items())
-    return Motion(variables, findings, root["rows"].integer(1), notes)
+    motion = Motion(variables, findings, root["rows"].integer(1), notes)
+    if "verdict" in root:
+        motion = motion._replace(verdict=root["verdict"].choice(VERDICTS), reason=root["reason"].text())
+    if "parameters" in root:
+        items = [item.only("name", *Estimate._fields) for item in root["parameters"].items()]
+        estimates = {
+            item["name"].text(): Estimate(*(item[field].statistic() for field in Estimate._fields)) for item in items
+        }
+        motion = motion._replace(parameters=estimates)
+    return motion
 
 
 def _finding(node: Node, variables: Variables, state: str) -> Finding:

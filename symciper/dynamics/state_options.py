@@ -44,15 +44,14 @@ def state_options(given: Mapping[str, Any], variables: Variables) -> list[Option
 
 
 def _in_integral_form(options: Options) -> Options:
-    """Leave links and ratios out of the language: the integral of 1/x' is not known from x."""
+    """Leave links out, as the integral of 1/x' is not known from x. Nested sums stand in for ratios."""
     if options.language in ("piecewise", "tree", "auto"):
         raise InputError(f'Differential equations have no language="{options.language}". Use "polynomial" or "laws".')
     if (laws := options.laws) is None:
         return options
-    if isinstance(options.language, Language) and (laws.links or laws.ratios):
+    if isinstance(options.language, Language) and (laws.links or (laws.ratios and not laws.nested)):
         raise InputError(
-            "A differential equation is found by integrating its terms one by one, so it can have no link and no "
-            "ratio. Use Language(links=(), ratios=False, ...), and give a known denominator as a factor, as in "
-            'factors=["1/(1 + x^2)"].'
+            "A differential equation is found by integrating its terms one by one, so it can have no link, and a "
+            "ratio only as a nested sum. Use Language(links=(), ...), with nested=True or ratios=False."
         )
-    return replace(options, language=replace(laws, links=(), ratios=False, nested=False))
+    return replace(options, language=replace(laws, links=(), ratios=False))

@@ -8,11 +8,12 @@ import sympy
 from symciper.arrays import Floats
 from symciper.dynamics import saving, simulation, writing
 from symciper.dynamics.record import Motion
+from symciper.findings.estimates import Estimate
 from symciper.model.model import Model
 
 
 class System:
-    """Differential equations fitted to time series. Systems come from `discover_dynamics` and `load`.
+    """Differential equations fitted to time series. Systems come from `discover_dynamics`, `fit_dynamics` and `load`.
 
     Attributes
     ----------
@@ -45,8 +46,35 @@ class System:
         return self._variables.order
 
     @property
+    def verdict(self) -> str | None:
+        """What the equations are. Unless they are a law, the last of the notes says why, and what to try.
+
+        - "law": their solution misses the samples only by noise, and no rival is near.
+        - "ambiguous": it does, but the runs cannot tell them from others, or some parameters from each other.
+        - "approximation": it misses them by more, or an equation is a series.
+        - "nothing": no term pays.
+
+        It is None for a system that version 0.1.0 saved.
+        """
+        return self._motion.verdict
+
+    @property
+    def parameters(self) -> dict[str, Estimate]:
+        """Each parameter with its 95% interval. A fitted start is named as "gut(0)" or, of run 2, "gut(0)[2]".
+
+        Found equations have no names for their numbers, which then go by state and term, as in "x': x*y".
+        """
+        if self._motion.parameters is not None:
+            return dict(self._motion.parameters)
+        return {f"{model.target}: {name}": one for model in self._models for name, one in model.parameters.items()}
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """What was dropped, set aside or left in doubt, in the samples and in each equation."""
+        return self._remarks + (self._motion.reason,) * (self.verdict not in (None, "law"))
+
+    @property
+    def _remarks(self) -> tuple[str, ...]:
         return *map(str, self._motion.notes), *(
             f"{model.target}: {note}" for model in self._models for note in model.notes
         )
@@ -104,10 +132,10 @@ class System:
         saving.save(self._motion, path)
 
     def _repr_html_(self) -> str:
-        return writing.html(self._motion.findings, self.notes)
+        return writing.html(self._motion, self._remarks)
 
     def __repr__(self) -> str:
-        return writing.plain(self._motion.findings, self.notes)
+        return writing.plain(self._motion, self._remarks)
 
 
 def motion_of(system: System) -> Motion:

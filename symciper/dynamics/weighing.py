@@ -8,7 +8,7 @@ and the slopes account for the difference (the Gauss-Helmert model).
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,8 @@ SAFETY = 2.0  # the quadrature's error is only estimated
 STEP = 1e-6  # of an input's spread, for slopes
 CLEANINGS = 2
 
+Map = Callable[[Floats], Any]
+
 
 class Rows(NamedTuple):
     """The regression for one derivative.
@@ -36,15 +38,21 @@ class Rows(NamedTuple):
         The linear map from those nodes to independent rows, and the derivative's rows.
     floor
         The error that the quadrature alone could cause, and that is therefore no evidence for a term.
-    surplus
-        How many times larger the pilot's errors are than noise and quadrature can explain.
+    points
+        The inputs and, last, an estimate of the derivative, at single points. Proposals are made from these.
+    independent
+        How many of the rows are independent.
+    noise_misfit
+        The most that noise alone would leave, if that is known.
     """
 
     inputs: Floats
     operator: Any
     target: Floats
     floor: float
-    surplus: float
+    points: Floats
+    independent: int
+    noise_misfit: float = 0.0
 
 
 class _Errors(NamedTuple):
@@ -97,7 +105,8 @@ def weigh(batches: Sequence[Windows], state: int, pilot: Equation | None) -> Row
         operator,
         operator @ np.concatenate([e.derivative for e in errors]),
         math.sqrt(np.mean(np.concatenate(doubts))),
-        math.sqrt(np.mean(np.concatenate([e.misses**2 / e.variances for e in errors]))),
+        np.hstack([np.vstack([b.nodes.inputs, b.nodes.derivatives[state]]) for b in batches]),
+        len(plain),
     )
 
 
@@ -148,32 +157,47 @@ def _noisy_inputs(windows: Windows) -> list[tuple[int, int, Any]]:
 
 
 def _operator(whiteners: Sequence[Floats], averages: Sequence[Any]) -> Any:
-    """Average, whiten and reflect. Multiplied out, the three would be dense over all the nodes.
-
-    The reflection changes no fit. It makes a constant the same in every row, as it is in any other table, so
-    that the scores and R² measure the spread about the right thing.
-    """
+    """Average and whiten. Multiplied out, the two would be dense over all the nodes."""
     from scipy.sparse import block_diag
-    from scipy.sparse.linalg import LinearOperator
 
     average = block_diag(averages, "csr")
     back, cuts = average.T, np.cumsum([len(whitener) for whitener in whiteners])[:-1]
-    constant = np.concatenate([whitener.sum(axis=1) for whitener in whiteners])
-    normal = constant / np.linalg.norm(constant) + math.copysign(len(constant) ** -0.5, constant.sum())
-    normal /= np.linalg.norm(normal)
-
-    def reflected(rows: Floats) -> Any:
-        return rows - np.multiply.outer(2 * normal, normal @ rows)
 
     def forward(nodes: Floats) -> Any:
-        parts = zip(whiteners, np.split(average @ nodes, cuts), strict=True)
-        return reflected(np.concatenate([whitener @ part for whitener, part in parts]))
+        return np.concatenate(
+            [one @ part for one, part in zip(whiteners, np.split(average @ nodes, cuts), strict=True)]
+        )
 
     def backward(rows: Floats) -> Any:
-        parts = zip(whiteners, np.split(reflected(rows), cuts), strict=True)
-        return back @ np.concatenate([whitener.T @ part for whitener, part in parts])
+        return back @ np.concatenate([one.T @ part for one, part in zip(whiteners, np.split(rows, cuts), strict=True)])
 
-    return LinearOperator(average.shape, forward, backward, forward, float, backward)
+    return levelled(average.shape, forward, backward, rescaled=False)[0]
+
+
+def levelled(shape: tuple[int, int], forward: Map, backward: Map, rescaled: bool = True) -> tuple[Any, Map, float]:
+    """Return a linear map of columns, reflected so that a constant is the same in every row, and ``rescaled`` to 1.
+
+    That changes no fit, and makes the scores and R² measure the spread about the right thing. With the map come its
+    last step alone, and what that makes of an error of 1.
+    """
+    from scipy.sparse.linalg import LinearOperator
+
+    constant = forward(np.ones((shape[1], 1)))[:, 0]
+    size = float(np.linalg.norm(constant)) or 1.0
+    normal = constant / size + math.copysign(shape[0] ** -0.5, constant.sum())
+    normal /= np.linalg.norm(normal)
+    unit = shape[0] ** 0.5 / size if rescaled else 1.0
+
+    def level(rows: Floats) -> Any:
+        return unit * (rows - np.outer(2 * normal, normal @ rows))
+
+    def there(nodes: Floats) -> Any:
+        return level(forward(nodes.reshape(shape[1], -1)))
+
+    def back(rows: Floats) -> Any:
+        return backward(level(rows.reshape(shape[0], -1)))
+
+    return LinearOperator(shape, there, back, there, float, back), level, unit
 
 
 def _value(equation: Equation | None, inputs: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """A system as text, HTML, LaTeX and source code."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,22 +8,39 @@ from symciper.algebra.notation import Column
 from symciper.algebra.terms import columns_in
 from symciper.dynamics.record import Motion
 from symciper.export import notebook, rounding
-from symciper.export.formats import text
+from symciper.export.formats import tables, text
 from symciper.export.formats.c import C, comment
 from symciper.export.formats.latex import Latex, check_width
 from symciper.export.formats.python import Python
 from symciper.export.latex_names import symbols
 from symciper.export.programs import Program
-from symciper.findings.evidence import Finding
+from symciper.export.typeset import escaped
 
 
-def plain(findings: Sequence[Finding], notes: Sequence[str]) -> str:
-    equations = "\n".join(text.wrapped(text.equation(finding)) for finding in findings)
-    return "\n\n".join(filter(None, [equations, "\n".join(text.noted(notes))]))
+def plain(motion: Motion, notes: Sequence[str]) -> str:
+    equations = "\n".join(text.wrapped(text.equation(finding)) for finding in motion.findings)
+    table = "\n".join(tables.grid(rows, left=0)) if (rows := _estimates(motion)) else ""
+    verdict = textwrap.fill(text.printable(_verdict(motion)), text.WIDTH, subsequent_indent="  ")
+    return "\n\n".join(filter(None, [equations, table, verdict, "\n".join(text.noted(notes))]))
 
 
-def html(findings: Sequence[Finding], notes: Sequence[str]) -> str:
-    return notebook.fragment(*map(notebook.equation, findings), notebook.notes(notes))
+def html(motion: Motion, notes: Sequence[str]) -> str:
+    heads, *rows = [list(map(escaped, row)) for row in _estimates(motion)] or [[]]
+    table = [notebook.table(heads, rows, words=0)] if rows else []
+    verdict = [notebook.aside(_verdict(motion))] if motion.verdict else []
+    return notebook.fragment(*map(notebook.equation, motion.findings), *table, *verdict, notebook.notes(notes))
+
+
+def _verdict(motion: Motion) -> str:
+    return f"Verdict: {motion.verdict}. {motion.reason}" if motion.verdict else ""
+
+
+def _estimates(motion: Motion) -> list[tuple[str, ...]]:
+    rows = [
+        (text.printable(name), *(tables.measured(number, estimate.standard_error) for number in estimate))
+        for name, estimate in (motion.parameters or {}).items()
+    ]
+    return [("parameter", "value", "std. error", "95% low", "95% high"), *rows] if rows else []
 
 
 def latex(motion: Motion, width: int | None) -> str:

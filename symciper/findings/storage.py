@@ -74,7 +74,7 @@ def write(data: dict[str, Any], path: str | os.PathLike[str], reader: Callable[[
         reader(data)
     except InputError as error:
         raise InputError(f"This model cannot be saved, as it could not be loaded again: {error}") from error
-    version = 2 if any("uses" in model for model in data.get("models", [data])) else 1
+    version = 2 if "verdict" in data or any("uses" in model for model in data.get("models", [data])) else 1
     # Half a surrogate pair has no UTF-8, and Python's escape for it is also JSON's.
     content = f"{dumps({'format': version} | data)}\n".encode(errors="backslashreplace")
     if len(content) > MAX_BYTES:

@@ -129,9 +129,9 @@ class Problem:
         return fit.misfit < self.total / 2
 
     def leaves_pattern(self, fit: Fit) -> bool:
-        """Whether a fit's errors on the sample are more than noise. Those of windows, which overlap, always seem so."""
+        """Whether a fit's errors on the sample are more than noise."""
         if self.table.sample.windows is not None:
-            return True
+            return fit.misfit > self.table.noise_misfit
         with np.errstate(all="ignore"):
             tangent = Tangent(self.sample, fit.equation)
             return bool(

@@ -64,3 +64,33 @@ class Clock:
     def _show(self, line: str) -> None:
         print(f"\r{line:{self._width}}", end="", file=sys.stderr, flush=True)
         self._width = len(line)
+
+
+class Timer:
+    """One limit for many searches, and for the work between them.
+
+    Attributes
+    ----------
+    stopped
+        Why the work ended early, if it did.
+    """
+
+    def __init__(self, limit: float | None, progress: bool | None) -> None:
+        self._deadline, self._progress = time.perf_counter() + (limit or math.inf), progress
+        self.stopped: str | None = None
+
+    def clock(self, share: float) -> Clock:
+        """Return a clock for a share of the time that is left."""
+        left = 0 if self.stopped == "interrupted" else self._deadline - time.perf_counter()
+        return Clock(max(left * share, 1e-9), self._progress)
+
+    def check(self) -> None:
+        if time.perf_counter() > self._deadline:
+            raise OutOfTime
+
+    def within(self, work: Callable[[], object]) -> None:
+        """Do some work, which can stop wherever it calls `check`, or at Ctrl-C."""
+        try:
+            work()
+        except (OutOfTime, KeyboardInterrupt) as error:
+            self.stopped = "time_limit" if isinstance(error, OutOfTime) else "interrupted"

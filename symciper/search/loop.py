@@ -57,9 +57,12 @@ class Search:
     @property
     def in_series(self) -> bool:
         """Whether the best reached round-off a few digits at a time. A law's last number brings many at once."""
-        near, numbers = 1e-16 * self.problem.rows * self.problem.unit, self.best.fit.parameters
+        floor, numbers, most = self.judge.floor, self.best.fit.parameters, budgets.SHORT_SERIES
+        low, near = 100 * floor, 1e-16 * self.problem.rows * self.problem.unit
+        if self.problem.table.stand_in is not None:  # windows end at a floor with half the digits
+            low, near, most = floor, 1e5 * floor * self.beam.exact, most // 2
         shorter = (s.fit for s in self.beam.standings.fitted if s.fit.parameters < numbers)
-        return numbers > budgets.SHORT_SERIES and any(100 * self.judge.floor < fit.misfit < near for fit in shorter)
+        return numbers > most and any(low < fit.misfit < near for fit in shorter)
 
     @property
     def leaning(self) -> Leaning:

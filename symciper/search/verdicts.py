@@ -23,14 +23,15 @@ from symciper.search.standings import Scored
 NEAR = 8.0  # bits within which another equation is a rival: odds of 256 to 1
 APART = 3.0  # standard deviations by which a new measurement must be able to tell it from the best
 SPARE_ROWS = 3  # beyond an equation's numbers: fewer cannot refute it
+SERIES = "Each further term adds a few digits, as in a series."
 
 
 def verdict_on(agenda: Agenda, best: Scored, finding: Finding, cut_short: bool) -> Verdict:
     """Judge the winner, which is ``finding`` in the user's units."""
     search = agenda.searches[agenda.winner]
     problem, laws = search.problem, bool(agenda.options.laws)
-    if problem.table.sample.windows is not None:
-        return Verdict("ambiguous", "Windows overlap, so their errors are alike whatever the equation.")
+    if problem.table.sample.windows is not None:  # whether their errors have a pattern is for the whole system to say
+        return next(_rivals(agenda, best, finding), Verdict("law", ""))
     exact = _is_round_off(problem, best)
     advice = 'try language="laws", or "auto" to allow for breaks too'
     if laws:
@@ -65,7 +66,7 @@ def _series(agenda: Agenda, best: Scored, finding: Finding) -> Iterator[str]:
     if any(
         search.in_series for search in agenda.entrants.values() if search.best.fit.parameters <= best.fit.parameters
     ):
-        yield "Each further term adds a few digits, as in a series."
+        yield SERIES
     inner = slice(finding.equation.outer.stop, None)
     if (np.linalg.norm(finding.evidence.spread[inner], axis=1) > 1e-5 * np.abs(finding.equation.numbers[inner])).any():
         yield "It fits to round-off, and yet its numbers are loose: it is near the limit of another form."
@@ -112,7 +113,7 @@ def _rivals(agenda: Agenda, best: Scored, finding: Finding) -> Iterator[Verdict]
         for scored in search.beam.standings.fitted
         if abs(scored.bits - best.bits) < window and not _extends(scored, best)
     ]
-    probes = _probes(own.table.sample, finding, [c.levels is None for c in own.table.notation.columns])
+    probes = _probes(own.table.points, finding, [c.levels is None for c in own.table.notation.columns])
     with np.errstate(all="ignore"):
         mine = evaluated(finding.equation, probes)
         noise = np.square(evidence.noise.deviation(evidence.sigma, mine.value))
@@ -128,13 +129,26 @@ def _rivals(agenda: Agenda, best: Scored, finding: Finding) -> Iterator[Verdict]
             (rival,) = findings_of(problem, [(scored.fit, parts)], evidence.score, evidence.choices, ())
             row = int(np.flatnonzero(gaps >= min(gaps.max(), 2 * APART))[0])
             used = columns_in([*finding.equation.terms, *rival.equation.terms])
+            used = used if own.table.stand_in is None else list(range(len(probes)))  # a run needs every state
             where = finding.equation.notation.point(probes[:, row].tolist(), used)
+            action = "Measure" if own.table.stand_in is None else "Start a run"
             reason = f"Another equation fits about as well ({scored.bits - best.bits:+.1f} bits)."
             yield Verdict(
                 "ambiguous",
-                f"{reason} Measure at {where}: this one gives {mine.value[row]:.4g} and the rival {theirs[row]:.4g}.",
+                f"{reason} {action} at {where}: this one gives {mine.value[row]:.4g} and the rival {theirs[row]:.4g}.",
                 rival,
             )
+
+
+@np.errstate(all="ignore")
+def parted(finding: Finding, rival: Finding, rows: Block) -> Verdict:
+    """Return the verdict on a right-hand side that only just beat a rival, with the start where they differ most."""
+    notation, probes = finding.equation.notation, _probes(rows, finding, [True] * len(rows.inputs))
+    mine, theirs = (evaluated(one.equation, probes).value for one in (finding, rival))
+    row = int(np.nan_to_num(np.abs(mine - theirs), posinf=0).argmax())
+    where = notation.point(probes[:, row].tolist(), range(len(probes)))
+    reason = f"Start a run at {where}: this one gives {mine[row]:.4g} and the rival {theirs[row]:.4g}."
+    return Verdict("ambiguous", f"Another equation fits about as well. {reason}", rival)
 
 
 def _extends(longer: Scored, best: Scored) -> bool:

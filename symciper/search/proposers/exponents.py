@@ -17,7 +17,7 @@ from symciper.search.proposers.setting import Setting, adviser
 def relaxed(setting: Setting, parent: Fit) -> Iterator[Structure]:
     """Let the exponents vary, and round them again. A constant is also tried as a term whose exponents are zero."""
     sample, equation, size = setting.sample, parent.equation, len(parent.terms)
-    if not size and sample.pointwise:
+    if not size:
         yield from sample.rounded(_power_law(setting, parent).descend())
     if 0 < size <= budgets.RELAXED_SIZE:
         yield from sample.rounded(relaxation := Relaxation(sample.logs, equation).descend())

@@ -26,7 +26,7 @@ def common_factor(setting: Setting, parent: Fit) -> Iterator[Structure]:
         yield from sample.legal([[*below, *(multiply(term, sample.factors[gains.argmax()]) for term in above)]])
 
 
-@adviser(lambda setting: setting.laws and setting.sample.factors and setting.sample.pointwise)
+@adviser(lambda setting: setting.laws and setting.sample.factors)
 def paired(setting: Setting, parent: Fit) -> Iterator[Structure]:
     """Add a term that is two factors away, as in (a - b)(c - d), where neither would pay alone."""
     size, columns = len(parent.terms), setting.sample.columns

@@ -37,15 +37,12 @@ class LawSample:
         The columns of numbers that vary: not G or c.
     logs
         The logarithms of those that keep one sign.
-    pointwise
-        Whether each row is one sample, and not a window over many.
     """
 
     def __init__(self, problem: Problem) -> None:
         self.alphabet, table = problem.form.alphabet, problem.table
-        self.pointwise = table.sample.windows is None
-        many = self.pointwise and len(table.sample) > budgets.ADVISED_ROWS
-        self.columns = (Columns(table.sample[: budgets.ADVISED_ROWS], problem.recipe) if many else problem.sample).rough
+        own = table.points is table.sample and len(table.sample) <= budgets.ADVISED_ROWS
+        self.columns = (problem.sample if own else Columns(table.points[: budgets.ADVISED_ROWS], problem.recipe)).rough
         plain = (atom for atom in self.alphabet.letters if not atom.shape and 0 <= atom.column < COMPOUND)
         self.variables = [atom for atom in plain if table.low[atom.column] < table.high[atom.column]]
         signed = [atom for atom in self.variables if table.low[atom.column] > 0 or table.high[atom.column] < 0]

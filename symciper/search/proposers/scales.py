@@ -56,7 +56,7 @@ class _Scanner:
         shares = _shares(tangent)
         strongest = sorted(equation.terms, key=lambda term: -float(np.square(self.columns.mix(shares[term])).sum()))[:2]
         groups = [[term] for term in strongest] + [list(equation.terms)] * (len(equation.terms) > 1)
-        for group in groups if self.sample.pointwise else ():
+        for group in groups:
             yield from self._multiplied(equation, group, shares, tangent.errors)
         basis = np.linalg.qr(np.nan_to_num(self.columns.mix(tangent.jacobian())).T)[0]
         residual = tangent.residual() - basis @ (basis.T @ tangent.residual())
@@ -69,7 +69,7 @@ class _Scanner:
             equation = Equation(equation.notation, equation.terms or (ONE,), (1.0,), None)
         elif len(equation.terms) not in (2, 3):
             return
-        if not self.sample.pointwise or equation.denominator:
+        if equation.denominator:
             return
         for place, term in enumerate(equation.terms):
             bare = tuple(factor for factor in self.logs.split(term)[1] if not is_fitted(factor[0]))
@@ -142,10 +142,9 @@ class _Scanner:
 
     def _exponential(self, carrier: Floats, basis: Floats, residual: Floats) -> list[Term]:
         operands = [power(atom) for atom in self.sample.variables[:6]]
-        if self.sample.pointwise:
-            weights = self.columns.mix(carrier)
-            ratio = np.nan_to_num(residual / weights, posinf=0, neginf=0)
-            operands = [*scan.curved_operands(self.logs, ratio, np.abs(weights)), *operands]
+        weights = self.columns.mix(carrier)
+        ratio = np.nan_to_num(residual / weights, posinf=0, neginf=0)
+        operands = [*scan.curved_operands(self.logs, ratio, np.abs(weights)), *operands]
         growing = [family for family in self.families if family.grows]
         finds = scan.addends(self.logs, growing, list(dict.fromkeys(operands)), carrier, basis, residual)
         return [find.factor for find in sorted(finds, key=lambda find: find.left)[:1]]

@@ -43,7 +43,7 @@ class Store:
 
     def __init__(self, problem: Problem) -> None:
         table, alphabet = problem.table, problem.form.alphabet
-        self.problem, self.columns = problem, Columns(table.sample[: budgets.NESTING_ROWS], problem.recipe).rough
+        self.problem, self.columns = problem, Columns(table.points[: budgets.NESTING_ROWS], problem.recipe).rough
         plain = (atom for atom, powers in alphabet.letters.items() if 0 <= atom.column < COMPOUND and powers.cap > 1)
         self.variables = [atom for atom in plain if not atom.shape and np.ptp(self.columns.unscaled(atom))]
         self.variables = self.variables[: budgets.NESTING_VARIABLES]
@@ -86,7 +86,7 @@ class Store:
         for operands in self.waving:
             values = np.array(list(map(self.columns.operand, operands)))
             yield from (
-                grids.waves(operands, values, pulled, len(self.problem.table.sample))
+                grids.waves(operands, values, pulled, len(self.problem.table.points))
                 if np.ptp(values, axis=1).all()
                 else ()
             )

@@ -1,0 +1,204 @@
+"""Equations judged by integrating them: each is searched for near the fitted path, and kept if the samples agree."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from symciper import budgets
+from symciper.algebra.equation import Equation
+from symciper.algebra.terms import blanks
+from symciper.data.table import Table
+from symciper.dynamics import descent
+from symciper.dynamics.rows import rows_of, with_equations
+from symciper.dynamics.scatter import Weighed
+from symciper.dynamics.starts import other_starts
+from symciper.dynamics.weighing import Rows
+from symciper.findings.build import findings_of
+from symciper.findings.evidence import Finding
+from symciper.findings.outcome import Outcome, Verdict
+from symciper.fitting.form import Form
+from symciper.fitting.problem import Problem
+from symciper.notes import Topic
+from symciper.request.demands import Request
+from symciper.request.options import Options
+from symciper.search.agenda import Agenda, Rule
+from symciper.search.clock import Clock
+from symciper.search.conclusion import concluded
+from symciper.search.neighbours import RULES
+from symciper.search.verdicts import NEAR, parted
+
+
+class Trial:
+    """A system, its fit to the samples, and what the last search said of each equation.
+
+    Parameters
+    ----------
+    table
+        Makes the table of a state from its rows.
+    clock
+        Returns one for a share of the time that is left.
+    """
+
+    def __init__(
+        self,
+        here: Weighed,
+        findings: Sequence[Finding],
+        table: Callable[[int, Rows], Table],
+        clock: Callable[[float], Clock],
+    ) -> None:
+        self.here, self.findings, self.table, self.clock = here, list(findings), table, clock
+        self.verdicts: dict[int, Verdict] = {}
+        self.series: dict[int, bool] = {}
+        self.cut_short: dict[int, str] = {}
+        self._forms: dict[int, Form] = {}
+
+    @property
+    def equations(self) -> list[Equation]:
+        """With the numbers of the fit."""
+        cuts = np.cumsum([len(finding.equation.numbers) for finding in self.findings])[:-1]
+        pairs = zip(self.findings, np.split(self.here.chain.numbers, cuts), strict=True)
+        return [finding.equation.with_numbers(numbers.tolist()) for finding, numbers in pairs]
+
+    def run(self, wishes: Sequence[Options], check: Callable[[], None]) -> None:
+        """Settle on polynomials, which make a path good enough to look for laws near, and never lose to worse ones."""
+        self.here = descent.settled(self.here, check)
+        plain = [
+            replace(own, language="polynomial", max_size=own.max_size or budgets.PILOT_SIZE)
+            if own.laws and not own.names_terms
+            else own
+            for own in wishes
+        ]
+        self._rounds(dict(enumerate(plain)), budgets.ROUNDS, check)
+        laws = {state: own for state, own in enumerate(wishes) if own is not plain[state]}
+        flat = {
+            state: replace(own, language=replace(own.laws, nested=False)) for state, own in laws.items() if own.laws
+        }
+        # Where a long series pays, the path is so sure that its points can be searched as a table, which is quicker.
+        for state in (long := [state for state in laws if self.findings[state].size > budgets.SHORT_SERIES + 1]):
+            for _ in range(budgets.LAW_ROUNDS):  # a longer law may have mended the first points
+                before, share = self.findings[state].equation, 0.8 / (len(long) - long.index(state))
+                self._search(state, laws[state], False, self.clock(share), check, pointwise=True)
+                if _same(after := self.findings[state].equation, before) or len(after.numbers) <= budgets.SHORT_SERIES:
+                    break
+        self._rounds({state: own for state, own in flat.items() if state not in long}, 1, check)
+        self._rounds(laws, budgets.LAW_ROUNDS, check)
+        for state, own in flat.items():  # a scale of nearly 1 may only have made up for a poorer path
+            scales = np.abs(self.equations[state].numbers[self.equations[state].outer.stop :])
+            if (np.abs(scales - 1) < 1e-5).any():
+                size = self.findings[state].size  # a longer series would end the search
+                unscaled = replace(own, language=replace(own.language, scaled=()), max_size=size)
+                self._search(state, unscaled, False, self.clock(0.3), check, pointwise=True)
+
+    def final(self, state: int) -> tuple[Finding, float]:
+        """Return a state's equation with the statistics of the last path, and the least error that shows there."""
+        equation, evidence = self.equations[state], self.findings[state].evidence
+        rows = rows_of(self.here, self.equations, state)
+        if form := self._forms.get(state):
+            problem = Problem(self.table(state, rows), replace(form, intercept=equation.intercept is not None))
+            for fit in problem.fit([tuple(sorted(equation.terms))])[0]:
+                about = evidence.score, evidence.choices, tuple(n for n in evidence.notes if n.topic != Topic.HAZARD)
+                return findings_of(problem, [(fit, evidence.bits)], *about)[0], rows.floor
+        return self.findings[state], rows.floor
+
+    def _rounds(self, wishes: dict[int, Options], most: int, check: Callable[[], None]) -> None:
+        """Search for each equation again whenever the fit has become much better since it last was."""
+        searched = dict.fromkeys(wishes, math.inf)
+        for _ in range(most):
+            waiting = sorted(wishes, key=lambda state: -self.here.scatter.drift[state - len(self.findings)])
+            for place, state in enumerate(waiting):
+                check()
+                options = wishes[state]
+                full = self.findings[state].size >= (options.max_size or math.inf) - 1 and searched[state] < math.inf
+                bar = budgets.FAR_BEHIND if options.laws else budgets.NEAR_NOISE
+                if self.here.nats < searched[state] - bar and not (
+                    self._is_plain(state, options.laws.nested) if options.laws else full
+                ):
+                    first, searched[state] = searched[state] == math.inf, self.here.nats
+                    self._search(state, options, first, self.clock(0.7 / (len(waiting) - place)), check)
+
+    def _is_plain(self, state: int, nested: bool) -> bool:
+        """Whether an equation is so short, and fits so well, that no law of some kind could do better."""
+        scatter, degrees, own = self.here.scatter, self.findings[state].evidence.degrees, state - len(self.findings)
+        if scatter.drift[own] > 4 * scatter.least or self.series.get(state):
+            return False
+        if scatter.noise[state] < 4 * scatter.least:
+            return True
+        if len(self.findings) == 1:  # a search in one variable is quick
+            return nested and len(degrees) < budgets.SHORT_LAW
+        return len(degrees) <= budgets.SHORT_LAW and (nested or max(degrees, default=0) <= 2)
+
+    def _search(
+        self,
+        state: int,
+        options: Options,
+        first: bool,
+        clock: Clock,
+        check: Callable[[], None],
+        pointwise: bool = False,
+    ) -> None:
+        now, rows = (
+            replace(self.findings[state], equation=self.equations[state]),
+            rows_of(self.here, self.equations, state),
+        )
+        table, floor = self.table(state, rows), rows.floor
+        rules: list[Rule] = [*RULES, functools.partial(other_starts, [now] * (2 - first))]
+        if pointwise:
+            scatter, own = self.here.scatter, state - len(self.findings)
+            floor = 10 * (scatter.drift + scatter.noise)[own] ** 0.5 * scatter.sizes[own] / scatter.interval
+            table, rules = table.of(table.points[: budgets.NESTING_ROWS]), [*RULES]
+        request = Request(table, replace(options, precision=max(floor, options.precision or 0)))
+        agenda = Agenda(request, clock, rules)
+        found, search = concluded(agenda), agenda.searches[agenda.winner]
+        self.cut_short.pop(state, None)
+        if found.cut_short:
+            self.cut_short[state] = found.stop_reason
+            if found.stop_reason == "interrupted":
+                raise KeyboardInterrupt
+        for finding in _finalists(found, now):
+            if _same(finding.equation, now.equation) or self._wins(state, finding, check):
+                self.findings[state], self._forms[state] = finding, search.problem.form
+                if _same(finding.equation, now.equation):  # its terms may stand in another order
+                    self.here = with_equations(self.here, self._with(state, finding.equation))
+                break
+        degrees, kept = self.findings[state].evidence.degrees, _same(self.findings[state].equation, found.best.equation)
+        long = len(degrees) > budgets.LAW_SIZE and max(degrees) > budgets.SHORT_SERIES
+        same = _same(self.findings[state].equation, now.equation)
+        self.series[state] = (
+            long or (kept and search.in_series) or (same and self.series.get(state, False) and not kept)
+        )
+        if pointwise:  # the points' errors are those of the path, and say nothing of rivals
+            self.verdicts.pop(state, None)
+        else:
+            self.verdicts[state] = found.verdict if kept else parted(self.findings[state], found.best, table.points)
+
+    def _with(self, state: int, equation: Equation) -> list[Equation]:
+        return [equation if index == state else own for index, own in enumerate(self.equations)]
+
+    def _wins(self, state: int, finding: Finding, check: Callable[[], None]) -> bool:
+        """Fit the system with another equation, and keep the fit if it has the shorter code."""
+        old, new = self.findings[state], finding
+        each = new.evidence.bits.coefficients / max(len(new.equation.numbers), 1)
+        bits = new.evidence.bits.structure - old.evidence.bits.structure
+        bits += each * (len(new.equation.numbers) - len(old.equation.numbers))
+        bits += NEAR * (bits > 0)  # of two rivals, the shorter stays
+        with contextlib.suppress(ArithmeticError):
+            there = descent.loosened(with_equations(self.here, self._with(state, finding.equation)), 0.01)
+            there = descent.settled(there, check)
+            if bits + (there.nats - self.here.nats) / math.log(2) < 0:
+                self.here = there
+                return True
+        return False
+
+
+def _finalists(found: Outcome, now: Finding) -> Iterator[Finding]:
+    """Yield the best, and then shorter ones: near a poor path, its last terms may only mend that."""
+    shorter = [finding for finding in found.front if 0 < finding.size < found.best.size]
+    yield from [found.best, *reversed(shorter)][: budgets.INTEGRATED]
+
+
+def _same(one: Equation, other: Equation) -> bool:
+    return sorted(blanks(one.terms)) == sorted(blanks(other.terms)) and one.outer == other.outer
