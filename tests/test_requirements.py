@@ -52,8 +52,9 @@ def test_given_terms_reach_the_minimax_error_and_no_less(option):
         symciper.fit({"x": X}, y, "x + x^2", **{option: 0.99 * least})
 
 
-def test_a_wild_row_outside_the_sample_is_not_overlooked():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wild_row_is_not_overlooked_and_spoils_no_midpoint(seed):
+    rng = np.random.default_rng(seed)
     x = rng.uniform(0, 1, 40_000)
     y = x + 0.5 * (np.arange(len(x)) % 13_001 == 13_000)
     assert symciper.discover({"x": x}, y, max_error=0.3, max_size=2).best.max_error == pytest.approx(0.25, abs=0.01)

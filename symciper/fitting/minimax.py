@@ -72,11 +72,14 @@ def with_midpoints(rows: Block, column: int, grip: Grip) -> Block:
         return rows
     y, middles, inputs = rows.target[first], x[:-1] / 2 + x[1:] / 2, rows.inputs[:, first[:-1]]
     inputs[column], left_out = middles, np.arange(1, len(x) - 1, 2)
-    doubts = np.abs(make_interp_spline(np.delete(x, left_out), np.delete(y, left_out), 5)(x[left_out]) - y[left_out])
+    thinned = make_interp_spline(np.delete(x, left_out), np.delete(y, left_out), 5)
     values = make_interp_spline(x, y, 5)(middles)
-    doubts = np.interp(middles, x[left_out], doubts) / grip.limits.allowed(values)
+    doubts = np.interp(middles, x[left_out], np.abs(thinned(x[left_out]) - y[left_out]))
+    doubts = np.maximum(doubts, np.abs(thinned(middles) - values)) / grip.limits.allowed(values)
     # Where most rows are foretold the curve has no noise, and twice the rows then do dozens of times better.
-    return rows.joined(Block(inputs, values)[doubts < 4]) if np.quantile(doubts, 0.8) < SMOOTH else rows
+    # But a spline rings around a wild row, so it may leave its neighbours' range only where it is beyond doubt.
+    trusted = doubts < np.where((values - y[:-1]) * (values - y[1:]) <= 0, 4, SMOOTH)
+    return rows.joined(Block(inputs, values)[trusted]) if np.quantile(doubts, 0.8) < SMOOTH else rows
 
 
 def _slopes(rows: Columns, equation: Equation, grip: Grip, numbers: Floats | None) -> Floats:
