@@ -3,6 +3,7 @@ import math
 from collections import Counter
 
 import networkx as nx
+import numpy as np
 import pytest
 import sympy
 
@@ -125,3 +126,14 @@ def test_with_the_papers_operator_every_refinement_is_a_node_or_a_duplicate(plan
     found = symciper.ciper(planted, "y")
     assert len(found.lattice.graph) == 1 + found.stats.generated - found.stats.duplicates
     assert found.lattice.graph.number_of_edges() == found.stats.generated
+
+
+@pytest.mark.parametrize("language", ["polynomial", "laws"])
+def test_each_node_is_just_what_sympy_would_make_of_its_terms(language):
+    a, b = np.random.default_rng(0).uniform(1, 3, (2, 60))
+    graph = symciper.discover(
+        {"b": a + 50, "a10": b}, a**2 / b + np.sin(b), language=language, max_size=4
+    ).lattice.graph
+    assert len(graph) > 30
+    for node in graph:
+        assert node == sympy.Add(*(sympy.Mul(*sympy.Mul.make_args(term)) for term in sympy.Add.make_args(node)))

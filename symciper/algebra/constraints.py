@@ -64,19 +64,26 @@ class Constraints:
 
     def against(self, structure: Structure, cost: Callable[[Term], int]) -> str | None:
         """Return the option that rules a completed structure out."""
+        if len(structure) <= self.max_size and max(map(cost, structure), default=0) > self.max_degree:
+            return "max_degree"
+        faults = (self._fault(term) for term in structure)
+        return self.against_whole(structure, cost) or next(filter(None, faults), None)
+
+    def against_whole(self, structure: Structure, cost: Callable[[Term], int]) -> str | None:
+        """Return the option that rules a structure out, though each of its terms may be allowed."""
         if len(structure) > self.max_size:
             return "max_size"
-        if self.max_degree < math.inf and max(map(cost, structure), default=0) > self.max_degree:
-            return "max_degree"
         if self.max_length < math.inf and sum(map(cost, structure)) > self.max_length:
             return "max_length"
-        if not all(any(divides(lower, term) for term in structure) for lower in self.super_of):
+        if self.super_of and not all(any(divides(lower, term) for term in structure) for lower in self.super_of):
             return "super_of"
-        if self.computable and not all(map(self.computable, structure)):
-            return "the range of a float"
-        if self.name_terms or self.dimensions:
-            return next(filter(None, map(self.against_term, structure)), None)
         return None
+
+    def allows(self, term: Term, cost: Callable[[Term], int]) -> bool:
+        return cost(term) <= self.max_degree and not self._fault(term)
+
+    def _fault(self, term: Term) -> str | None:
+        return "the range of a float" if self.computable and not self.computable(term) else self.against_term(term)
 
     def completed(self, structure: Structure) -> Structure:
         """Return a structure with the terms that ``require`` and ``hierarchy`` call for."""

@@ -1,10 +1,14 @@
 """The refinement lattice: a search's only record of the structures that it has seen."""
 
+import bisect
 import functools
+import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from numbers import Integral
+from operator import attrgetter
 
 import networkx as nx
 import sympy
@@ -73,7 +77,8 @@ class Lattice:
 
     def group_size(self, degrees: Iterable[int]) -> int:
         """Count the structures whose terms have these degrees, whether or not a search has met them."""
-        return math.prod(math.comb(self._alphabet.count(d), k) if d > 0 else 0 for d, k in Counter(degrees).items())
+        degrees, count = list(degrees), self._alphabet.count
+        return math.prod([math.comb(count(d), degrees.count(d)) if d > 0 else 0 for d in set(degrees)])
 
     def groups(self) -> dict[Degrees, int]:
         """Count the nodes of each same-degree group. In a complete lattice these are the groups' sizes."""
@@ -92,33 +97,64 @@ class Lattice:
         return f"<Lattice of {len(self.graph):,} structures and {self.graph.number_of_edges():,} refinements>"
 
 
+@dataclass(eq=False, slots=True)
+class _Spelt:
+    """A term as the lattice has it, and its place among the others in SymPy's order."""
+
+    monomial: sympy.Expr
+    place: int = 0
+
+
 class Ledger:
-    """Writes structures into a lattice. It keeps no record of them: the graph alone says which are new."""
+    """Writes structures into a lattice. It remembers only how they are spelt: the graph alone says which are new."""
 
     def __init__(self, alphabet: Alphabet) -> None:
         self.alphabet, self.lattice = alphabet, Lattice(alphabet)
         self.about = self.lattice.graph.nodes
         self.degree = functools.lru_cache(maxsize=4096)(alphabet.cost)
-        self._symbol = functools.cache(alphabet.notation.symbol)
-        # Terms are numbered as they are met. Remembering SymPy's order of them makes a sum five times faster.
-        self._monomials: list[sympy.Expr] = []
-        self._number = functools.cache(self._spelt)
-        self._order = functools.cmp_to_key(functools.cache(lambda a, b: self._monomials[a].compare(self._monomials[b])))
+        # SymPy would take longer to put the parts of a sum or a product in order than it takes to fit them.
+        self._ordered: list[_Spelt] = []
+        self._spelt = functools.cache(self._placed)
 
     def admit(self, structure: Structure, parent: sympy.Expr | None) -> tuple[sympy.Expr, bool]:
         """Add a structure and its edge. Return its node, and whether it is new. Nothing else changes the graph."""
-        graph, numbers = self.lattice.graph, sorted(map(self._number, blanks(structure)), key=self._order)
-        node = sympy.Add._from_args([self._monomials[number] for number in numbers], is_commutative=True)
-        degrees = tuple(sorted(map(self.degree, structure), reverse=True))
+        graph, terms = self.lattice.graph, sorted(map(self._spelt, blanks(structure)), key=attrgetter("place"))
+        node = _sum(tuple(terms))
         if is_new := node not in graph:
-            graph.add_node(node, degrees=degrees, parent=parent)
-        if parent is not None and (longer := sum(degrees) - sum(self.about[parent]["degrees"]) or node.compare(parent)):
-            graph.add_edge(*((parent, node) if longer > 0 else (node, parent)))
+            graph.add_node(node, degrees=tuple(sorted(map(self.degree, structure), reverse=True)), parent=parent)
+        if parent is not None and not graph.has_edge(parent, node) and not graph.has_edge(node, parent):
+            longer = sum(self.about[node]["degrees"]) - sum(self.about[parent]["degrees"]) or _compare(node, parent)
+            if longer:
+                graph.add_edge(*((parent, node) if longer > 0 else (node, parent)))
         return node, is_new
 
-    def _spelt(self, term: Term) -> int:
-        self._monomials.append(sympy.Mul(*(self._symbol(atom) ** sympy.Rational(power) for atom, power in term)))
-        return len(self._monomials) - 1
+    def _placed(self, term: Term) -> _Spelt:
+        powers = sorted(itertools.starmap(self.alphabet.notation.power, term), key=_IN_ORDER)
+        new = _Spelt(sympy.Mul._from_args(powers, is_commutative=True))
+        first = bisect.bisect(self._ordered, _IN_ORDER(new.monomial), key=lambda old: _IN_ORDER(old.monomial))
+        self._ordered.insert(first, new)
+        for place, spelt in enumerate(self._ordered[first:], first):
+            spelt.place = place
+        return new
+
+
+@functools.lru_cache(maxsize=1024)  # a node that is met again is then the same object, and so quickly found
+def _sum(terms: tuple[_Spelt, ...]) -> sympy.Expr:
+    return sympy.Add._from_args([term.monomial for term in terms], is_commutative=True)
+
+
+def _compare(one: sympy.Expr, other: sympy.Expr) -> int:
+    """Return what `sympy.Basic.compare` does, without looking into the parts that two sums or products share."""
+    if type(one) is not type(other) or not (one.is_Add or one.is_Mul):
+        return _compare_parts(one, other)
+    for left, right in zip(one.args, other.args, strict=False) if len(one.args) == len(other.args) else ():
+        if left is not right and (order := _compare(left, right)):
+            return order
+    return len(one.args) - len(other.args)
+
+
+_compare_parts: Callable[[sympy.Expr, sympy.Expr], int] = functools.lru_cache(4096)(sympy.Basic.compare)
+_IN_ORDER = functools.cmp_to_key(_compare)
 
 
 def _structures_up_to(alphabet: Alphabet, length: int) -> int:

@@ -32,10 +32,6 @@ class Column:
     epoch: Epoch | None = None
     fill: Level | None = None
 
-    @property
-    def title(self) -> str:
-        return f"{self.name} ({self.epoch})" if self.epoch else self.name
-
     def label(self, level: int) -> str:
         """Return the name of one level's indicator, such as ``supplier[south]``, or of a weekday's."""
         value = self.epoch.weekday(level) if self.epoch and not self.levels else (self.levels or ())[level]
@@ -121,6 +117,9 @@ class Notation:
         marks = len(atom.numbers) - len(atom.shape.numbers) if atom.operands else 0  # see `blanks`
         if is_held(atom) or is_test(atom):
             name = self._break(atom)
+        elif atom.centre:
+            centre = sympy.sstr(_given(abs(atom.centre)), full_prec=False)
+            name = f"({self.columns[atom.column].name} {'-' if atom.centre > 0 else '+'} {centre})"
         elif is_fitted(atom) and (len(atom.operands) > 1 or fitted_atoms(atom.operands)):
             name = self._sketch(atom) + "′" * marks  # SymPy would take longer than the fit
         else:
@@ -159,12 +158,17 @@ class Notation:
     def _name(self) -> Callable[[Atom], str]:
         return functools.lru_cache(maxsize=4096)(lambda atom: self.symbol(atom).name)
 
+    @functools.cached_property
+    def power(self) -> Callable[[Atom, float], sympy.Expr]:
+        """Returns a power of an atom as the lattice has it."""
+        return functools.lru_cache(4096)(lambda atom, power: sympy.Symbol(self._name(atom)) ** sympy.Rational(power))
+
     def __getstate__(self) -> dict[str, object]:
         return {"columns": self.columns, "target": self.target, "named": self.named, "classes": self.classes}
 
     def monomial(self, term: Term) -> sympy.Expr:
         """Return a term as the lattice has it."""
-        return sympy.Mul(*(self.symbol(atom) ** sympy.Rational(exponent) for atom, exponent in term))
+        return sympy.Mul(*itertools.starmap(self.power, term))
 
 
 def _given(value: float) -> sympy.Expr:

@@ -6,9 +6,10 @@ The terms that can come in are *stems* times the alphabet's *factors*. A *move* 
 and an operator is a list of moves.
 """
 
+import bisect
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,7 @@ from symciper.algebra.terms import (
     Term,
     common_multiple,
     divides,
+    has_compounds,
     is_fitted,
     lower_neighbours,
     multiply,
@@ -64,8 +66,14 @@ class Grid:
 
     def child(self, row: int, column: int) -> Structure | None:
         """Return the structure in a cell, or None if the term that comes in is there already."""
-        term, kept = self.incoming(column), self.parent[:row] + self.parent[row + 1 :]
-        return kept if term == ONE else None if term in self.parent else tuple(sorted((*kept, term)))
+        return self.with_term(row, self.incoming(column))
+
+    def with_term(self, row: int, term: Term) -> Structure | None:
+        kept, place = self.parent[:row] + self.parent[row + 1 :], bisect.bisect_left(self.parent, term)
+        if term == ONE or self.parent[place : place + 1] == (term,):
+            return None if term else kept
+        place -= place > row
+        return (*kept[:place], term, *kept[place:])
 
 
 def add_variable(grid: Grid, constraints: Constraints) -> None:
@@ -89,7 +97,9 @@ def add_any(grid: Grid, constraints: Constraints) -> None:
 
 def replace_or_remove(grid: Grid, constraints: Constraints) -> None:
     """Take a term out, and put any other in its place, or none."""
-    grid.marked[:-1] = np.array([not constraints.pins(term, grid.parent) for term in grid.parent], bool)[:, None]
+    grid.marked[:-1] = True
+    if constraints.require or constraints.hierarchy:
+        grid.marked[:-1][[constraints.pins(term, grid.parent) for term in grid.parent]] = False
 
 
 @dataclass(frozen=True)
@@ -119,18 +129,21 @@ class Refiner:
 
     def __init__(self, operator: Operator, alphabet: Alphabet, constraints: Constraints) -> None:
         self.operator, self.alphabet, self.constraints = operator, alphabet, constraints
-        self._costs = functools.cache(self._legal_costs)
+        self._costs = functools.cache(lambda stem: self._within([stem], alphabet.costs_after(stem)))
         self._around = functools.cache(self._stems_around)
         self.cost = functools.cache(alphabet.cost)
-        pool = self._pool() if operator.wide else ()
-        self.pool = (
-            ONE,
-            *constraints.forbid,
-            *constraints.leads,
-            *pool,
-            *([power(TARGET)] if TARGET in alphabet.letters else []),
-        )
-        self.pool_degree = 1 + max(map(self.cost, pool), default=0)
+        self._is_sound = functools.lru_cache(maxsize=4096)(functools.partial(constraints.allows, cost=self.cost))
+
+    @functools.cached_property
+    def pool(self) -> tuple[Term, ...]:
+        """The stems that every parent has."""
+        limits, ratios = self.constraints, [power(TARGET)] * (TARGET in self.alphabet.letters)
+        return tuple(dict.fromkeys((ONE, *limits.forbid, *limits.leads, *self._monomials, *ratios)))
+
+    @property
+    def pool_degree(self) -> int:
+        """The degree up to which every monomial is screened."""
+        return 1 + max(map(self.cost, self._monomials), default=0)
 
     def grid(self, parent: Structure, far: bool = False) -> Grid:
         """Lay out a parent's refinements.
@@ -138,14 +151,16 @@ class Refiner:
         With ``far``, the common multiples of its terms can come in too: several divisors of a term often
         stand in for it.
         """
-        around = [stem for term in parent for stem in self._around(term)]
+        around = list(itertools.chain.from_iterable(map(self._around, parent)))
         if far and self.operator.wide and len(parent) <= budgets.MERGING_SIZE:
             multiples = filter(self.alphabet.allows, map(common_multiple, itertools.combinations(parent, 2)))
             around += (next(lower_neighbours(multiple)) for multiple in multiples)
-        for atom in (atom for term in parent if self.operator.wide for atom, _ in term if is_fitted(atom)):
+        inner = parent if self.operator.wide and has_compounds(parent) else ()
+        for atom in (atom for term in inner for atom, _ in term if is_fitted(atom)):
             around += self._sharing(atom, parent)
-        stems = tuple(dict.fromkeys((*self.pool, *around)))
-        costs = np.concatenate([*map(self._costs, stems), [0]])
+        pooled, pool_costs = self._pooled
+        others = [stem for stem in dict.fromkeys(around) if stem not in pooled]
+        stems, costs = (*self.pool, *others), np.concatenate([pool_costs, *map(self._costs, others), [0]])
         grid = Grid(parent, stems, self.alphabet.factors, costs, np.zeros((len(parent) + 1, len(costs)), bool))
         for move in self.operator.moves:
             move(grid, self.constraints)
@@ -161,7 +176,8 @@ class Refiner:
         if structure is None:
             return None
         structure = self.constraints.completed(structure)
-        return None if self.constraints.against(structure, self.cost) else structure
+        sound = all(map(self._is_sound, structure)) and not self.constraints.against_whole(structure, self.cost)
+        return structure if sound else None
 
     def children(self, parent: Structure) -> Iterator[Structure]:
         grid = self.grid(parent)
@@ -187,7 +203,8 @@ class Refiner:
         if not self.operator.wide:
             return (term,)
         without = (term[:i] + term[i + 1 :] for i, (atom, _) in enumerate(term) if atom.column == COMPOUND)
-        return (term, *(s for s in (*lower_neighbours(term), *without) if s == ONE or self.alphabet.allows(s)))
+        stems = (term, *(s for s in (*lower_neighbours(term), *without) if s == ONE or self.alphabet.allows(s)))
+        return tuple(stem for stem in stems if stem not in self._pooled[0])
 
     def _sharing(self, atom: Atom, parent: Structure) -> list[Term]:
         """Return the stems that bring a fitted atom, which no factor can, into other terms."""
@@ -195,18 +212,49 @@ class Refiner:
         stems = (stem for term in products for stem in (term, next(lower_neighbours(term), ONE)))
         return [stem for stem in stems if self.alphabet.allows(stem)]
 
-    def _legal_costs(self, stem: Term) -> Array:
-        costs = self.alphabet.costs_after(stem)
+    def _within(self, stems: Sequence[Term], costs: Array) -> Array:
+        """Zero the costs of the stems' multiples that the constraints rule out."""
         costs[costs > self.constraints.max_degree] = 0
         if self.constraints.name_terms or self.constraints.dimensions:
-            costs[[bool(self.constraints.against_term(multiply(stem, f))) for f in self.alphabet.factors]] = 0
+            terms = (multiply(stem, factor) for stem in stems for factor in self.alphabet.factors)
+            costs[[bool(self.constraints.against_term(term)) for term in terms]] = 0
         return costs
 
-    def _pool(self) -> Structure:
-        """Return every monomial up to the highest degree that keeps the table small, as stems."""
-        pool: list[Term] = []
-        for degree in range(1, int(min(self.constraints.max_degree, 6))):
-            if (len(pool) + self.alphabet.count(degree)) * len(self.alphabet.factors) > budgets.POOL_CELLS:
-                break
-            pool = [term for term in self.alphabet.multiples([ONE, *pool]) if self.cost(term) <= degree]
-        return structure_of(pool)
+    @functools.cached_property
+    def _pooled(self) -> tuple[frozenset[Term], Array]:
+        known = self._monomials
+        costs = np.concatenate(
+            [known[stem] if stem in known else self.alphabet.costs_after(stem) for stem in self.pool]
+        )
+        return frozenset(self.pool), self._within(self.pool, costs)
+
+    @functools.cached_property
+    def _monomials(self) -> dict[Term, Array]:
+        return _monomials(_Letters(self.alphabet), int(min(self.constraints.max_degree, 6)) * self.operator.wide)
+
+
+class _Letters:
+    """An alphabet as a key: the tables of a cross-validation, say, have the same but for their names."""
+
+    def __init__(self, alphabet: Alphabet) -> None:
+        self.alphabet = alphabet
+        self.key = type(alphabet), *alphabet.letters.items(), *alphabet.families.items(), *alphabet.cuts
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Letters) and self.key == other.key
+
+
+@functools.lru_cache(maxsize=32)
+def _monomials(letters: _Letters, below: int) -> dict[Term, Array]:
+    """Return every monomial up to the highest degree that keeps the table small, with `Alphabet.costs_after`."""
+    alphabet, pool = letters.alphabet, list[Term]()
+    costs = functools.cache(alphabet.costs_after)
+    for degree in range(1, below):
+        if (len(pool) + alphabet.count(degree)) * len(alphabet.factors) > budgets.POOL_CELLS:
+            break
+        cells = ((stem, *pair) for stem in (ONE, *pool) for pair in zip(alphabet.factors, costs(stem), strict=True))
+        pool = list({multiply(stem, factor) for stem, factor, cost in cells if 0 < cost <= degree})
+    return {term: costs(term) for term in structure_of(pool)}

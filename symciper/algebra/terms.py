@@ -70,7 +70,7 @@ def power(atom: Atom, exponent: float = 1) -> Term:
 
 
 def term_of(exponents: dict[Atom, float]) -> Term:
-    return tuple(sorted(item for item in exponents.items() if item[1]))
+    return tuple(sorted([item for item in exponents.items() if item[1]]))
 
 
 def structure_of(terms: Iterable[Term]) -> Structure:
@@ -131,6 +131,10 @@ def in_denominator(term: Term) -> bool:
     return bool(term) and term[0][0] == TARGET
 
 
+def has_compounds(terms: Iterable[Term]) -> bool:
+    return COMPOUND in [term[-1][0].column for term in terms if term]
+
+
 def is_fitted(atom: Atom) -> bool:
     """Whether the atom holds numbers that the fit chooses, at any depth."""
     return atom.column == COMPOUND and (bool(atom.numbers) or any(map(is_fitted, atoms_in(atom.operands))))
@@ -138,7 +142,9 @@ def is_fitted(atom: Atom) -> bool:
 
 def fitted_atoms(terms: Iterable[Term]) -> list[Atom]:
     """Return the distinct fitted atoms of some terms, and those inside them."""
-    outer = {atom for term in terms for atom, _ in term if atom.column == COMPOUND and is_fitted(atom)}
+    if not (compounds := [term for term in terms if term and term[-1][0].column == COMPOUND]):
+        return []
+    outer = {atom for term in compounds for atom, _ in term if is_fitted(atom)}
     return sorted(outer.union(*(fitted_atoms(atom.operands) for atom in outer)))
 
 
@@ -156,6 +162,8 @@ def _blank(atom: Atom) -> Atom:
 def blanks(structure: Iterable[Term]) -> list[Term]:
     """Return each term blank. Atoms that differ only in their numbers, as two decays do, are numbered apart."""
     terms = list(structure)
+    if not has_compounds(terms):
+        return terms
     plain = list(map(blank, terms))
     alike: dict[Atom, list[Atom]] = {}
     for _, term in sorted(pair for pair in zip(plain, terms, strict=True) if pair[0] is not pair[1]):

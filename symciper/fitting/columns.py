@@ -92,7 +92,8 @@ class Columns:
 
     def stack(self, terms: Sequence[Term]) -> Floats:
         """Return the terms' columns, one under another."""
-        return np.array([self.term(term) for term in terms]).reshape(len(terms), self.samples)
+        known = zip(terms, map(self._cache.get, terms), strict=True)
+        return np.array([self.term(t) if values is None else values for t, values in known]).reshape(-1, self.samples)
 
     def term(self, term: Term) -> Floats:
         values = self._cache.get(term)
@@ -157,7 +158,6 @@ def _monomial(exponents: tuple[float, ...]) -> Callable[..., Floats]:
         whole, half = divmod(abs(exponent), 1)
         parts = [base] * int(whole) + [base ** sympy.Rational(half)] * bool(half)
         factors += parts if exponent > 0 else [sympy.Pow(part, -1, evaluate=False) for part in parts]
-    function: Callable[..., Floats] = sympy.lambdify(
-        bases, sympy.Mul(*factors, evaluate=False), "numpy", docstring_limit=0
-    )
+    # Given NumPy's name and not the module, SymPy would import every part of it.
+    function: Callable[..., Floats] = sympy.lambdify(bases, sympy.Mul(*factors, evaluate=False), np, docstring_limit=0)
     return function

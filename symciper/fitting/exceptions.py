@@ -91,14 +91,15 @@ def _steps(errors: Floats, design: Floats, counts: Floats, most: float) -> Itera
     """Yield the fit of all rows, and then take rows out. That is to give each a term of its own."""
     basis = orthonormal(design) if len(design) else design.T
     errors, room = errors - basis @ (errors @ basis), 1 - np.square(basis).sum(axis=1)
-    step, calm = _Step(-1, 0.0, 0.0, errors), 0
+    inverse, step, calm = np.eye(basis.shape[1]), _Step(-1, 0.0, 0.0, errors), 0  # of the kept rows' cross products
     yield step
     while step.gone <= most and calm < 2 and (room > 1e-6).any():  # the last step is only there to compare with
         misses = np.where(room > 1e-6, np.abs(step.errors) / np.sqrt(np.maximum(room, 1e-6) * counts), -1)
-        own = -basis @ basis[row := int(misses.argmax())]
-        own[row] += 1
-        own /= math.sqrt(room[row])
-        basis, room = np.column_stack([basis, own]), room - own**2
+        root = math.sqrt(room[row := int(misses.argmax())])
+        pull = inverse @ basis[row] / root
+        own = basis @ -pull
+        own[row] += 1 / root
+        inverse, room, basis[row] = inverse + np.outer(pull, pull), room - own**2, 0
         yield (step := _Step(row, float(misses[row]), step.gone + counts[row], step.errors - own * (own @ step.errors)))
         calm += step.miss < SUSPECT * math.sqrt(_squares(step) / counts.sum())
 

@@ -1,12 +1,13 @@
 """Linear least squares, on a triangular factor that stands in for the rows."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
 from symciper.algebra.equation import Equation
 from symciper.algebra.terms import ONE, Structure, Term
-from symciper.arrays import Floats
+from symciper.arrays import Array, Floats
 from symciper.fitting.columns import Columns
 from symciper.fitting.form import Fit, Form
 
@@ -16,7 +17,14 @@ WELL_SEPARATED = 1e-3
 
 def upper(matrix: Floats) -> Floats:
     """Return the R of a matrix's QR decomposition."""
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
+    packed = np.linalg.qr(matrix, mode="raw")[0].T[: min(matrix.shape)]
+    return np.where(_above(*packed.shape), packed, 0.0)
+
+
+@functools.lru_cache(maxsize=128)
+def _above(rows: int, columns: int) -> Array:
+    """Making this mask takes as long as a small decomposition."""
+    return ~np.tri(rows, columns, -1, bool)
 
 
 def triangle(columns: Floats, quick: bool = False) -> Floats:
@@ -54,27 +62,35 @@ def norms(matrix: Floats) -> Floats:
     return np.asarray(np.sqrt(np.einsum("ij,ij->j", matrix, matrix)))
 
 
-def solve(form: Form, terms: Structure, factor: Floats, columns: list[int], intercept: bool | None) -> list[Fit]:
-    """Return the fits with and without a constant, as far as they are wanted and their terms can be told apart.
+def solve(
+    form: Form, structures: Sequence[Structure], factor: Floats, columns: Sequence[list[int]], intercept: bool | None
+) -> list[list[Fit]]:
+    """Return each structure's fits with and without a constant, as far as they are wanted and can be told apart.
 
     The factor's first column is the constant and its last the target. One call of ``lstsq`` serves both
     fits: the constant is fitted to what the terms leave of it and of the target.
     """
-    design, wanted = factor[:, columns[1:]], factor[:, [-1, 0]]
-    sizes = norms(design)
-    if not (sizes > 0).all():
-        return []
-    solution, _, rank, _ = np.linalg.lstsq(design / sizes, wanted, rcond=RCOND)
-    if rank < len(terms):
-        return []
-    solution /= sizes[:, None]
-    residual, spare = (wanted - design @ solution).T
-    room = float(spare @ spare)
+    sizes, wanted = norms(factor), factor[:, [-1, 0]]
+    unusable = set(np.flatnonzero(~(sizes > 0)).tolist())
+    scaled = np.divide(factor, sizes, out=np.zeros(factor.shape), where=sizes > 0)
+    solutions, solved = np.zeros((len(structures), len(sizes), 2)), []
+    for index, (_, *own) in enumerate(columns):
+        if unusable.isdisjoint(own):
+            solutions[index, own], _, rank, _ = np.linalg.lstsq(scaled.take(own, axis=1), wanted, rcond=RCOND)
+            solved += [index] * int(rank == len(own))
+    residual, spare = (wanted - scaled @ solutions).transpose(2, 0, 1)
+    room = np.square(spare).sum(axis=1)
     spanned = room <= (RCOND * factor[0, 0]) ** 2
-    constants = [] if intercept is False or spanned else [float(spare @ residual) / room]
-    fits = []
-    for constant in constants if intercept else [*constants, None]:
-        coefficients, left = solution[:, 0] - (constant or 0) * solution[:, 1], residual - (constant or 0) * spare
-        equation = Equation(form.alphabet.notation, terms, tuple(coefficients.tolist()), constant, form.link)
-        fits.append(Fit(equation, float(left @ left), factor, columns, spanned and intercept is None))
-    return fits
+    constants = (spare * residual).sum(axis=1) / np.where(spanned, np.inf, room)
+    shifts = np.array([constants, np.zeros(len(room))])[:, :, None]  # with the constant, and without
+    numbers = ((solutions[:, :, 0] - shifts * solutions[:, :, 1]) / np.where(sizes > 0, sizes, 1)).tolist()
+    misfits = np.square(residual - shifts * spare).sum(axis=2).tolist()
+    choices: list[list[Fit]] = [[] for _ in structures]
+    for index in solved:
+        own, hidden = columns[index], bool(spanned[index])
+        for kind, constant in enumerate((float(constants[index]), None)):
+            if intercept in (None, not kind) and (kind or not hidden):
+                coefficients = tuple(map(numbers[kind][index].__getitem__, own[1:]))
+                equation = Equation(form.alphabet.notation, structures[index], coefficients, constant, form.link)
+                choices[index].append(Fit(equation, misfits[kind][index], factor, own, hidden and intercept is None))
+    return choices

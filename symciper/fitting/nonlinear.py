@@ -105,7 +105,8 @@ def _fit_from(problem: Passes, terms: Structure, anchor: Equation | None, consta
     """Solve the linear problem that holds near an anchor's predictions, and descend from there."""
     form = problem.form
     factor = yield functools.partial(_near, terms, form.link, anchor)
-    if factor is None or not (guesses := linear.solve(form, terms, factor, list(range(len(terms) + 1)), constant)):
+    columns = list(range(len(terms) + 1))
+    if factor is None or not (guesses := linear.solve(form, [terms], factor, [columns], constant)[0]):
         return None
     guess, share = guesses[0].equation, 0.01 / problem.rows
     if guess.inner and form.noise.bends and not form.noise.rough.bends:  # where coefficients can be solved for

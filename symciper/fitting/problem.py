@@ -1,9 +1,10 @@
 """The problem: all that a search may ask about the rows. Each question is one pass over them."""
 
 import functools
+import itertools
 import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -149,21 +150,18 @@ class Problem:
         Where a fit has to iterate, it sets out from the structure's entry in ``starts``, and stops sooner if
         its misfit is still above ``bar``.
         """
-        direct = [s for s in structures if self.form.is_linear(s)]
-        places, factor = self.factor(list(dict.fromkeys(t for s in direct for t in s))) if direct else ({}, np.empty(0))
-        form, sets_out = self.form, dict(zip(structures, starts, strict=False))
-        fits = {s: linear.solve(form, s, factor, [0, *map(places.__getitem__, s)], form.intercept) for s in direct}
-        rest = [structure for structure in structures if structure not in fits]
-        fits.update(
-            zip(
-                rest,
-                nonlinear.answered(self, [nonlinear.fits(self, s, sets_out.get(s), bar) for s in rest]),
-                strict=True,
-            )
-        )
-        if self.form.limits:
-            return [list(filter(None, (held(self, fit, self.grip) for fit in fits[s]))) for s in structures]
-        return [fits[structure] for structure in structures]
+        form, is_direct = self.form, list(map(self.form.is_linear, structures))
+        direct = self._solved(list(itertools.compress(structures, is_direct)))
+        rest = [
+            nonlinear.fits(self, structure, start, bar)
+            for structure, start, solved in itertools.zip_longest(structures, starts, is_direct)
+            if not solved
+        ]
+        iterated = iter(nonlinear.answered(self, rest))
+        choices = [next(direct if solved else iterated) for solved in is_direct]
+        if form.limits:
+            return [list(filter(None, (held(self, fit, self.grip) for fit in fits))) for fits in choices]
+        return choices
 
     def geometries(self, parents: Sequence[Fit], grids: Sequence[Grid]) -> Iterable[Geometry]:
         """Return how each parent's refinements lie against it."""
@@ -195,6 +193,11 @@ class Problem:
         arguments = fit.equation, atoms, middle, np.where(spread, spread, 1), degree
         sums = self.reduce(sweep.block_sweep, operator.add, *arguments, self.scatter(fit))
         return sweep.strongest(sums, atoms, degree, 0 if self.table.complete else 2 * math.log(self.rows))
+
+    def _solved(self, structures: list[Structure]) -> Iterator[list[Fit]]:
+        places, factor = self.factor(list(dict.fromkeys(itertools.chain.from_iterable(structures))))
+        columns = [[0, *map(places.__getitem__, structure)] for structure in structures]
+        yield from linear.solve(self.form, structures, factor, columns, self.form.intercept)
 
     def _compute_products(self, *wanted: Any) -> Floats:
         return self.reduce(block_products, operator.add, self.form.alphabet.factors, *wanted)

@@ -107,31 +107,27 @@ class CrossProducts:
 
     def _lacking(self, places: list[tuple[Array, Array]]) -> list[Request]:
         """Give a row to each product that has none, and return what to compute, in the order of those rows."""
-        requests: dict[Term, dict[int, Term]] = {}
-        claimed: set[int] = set()
-        filled = []
+        requests: list[Request] = []
         for terms, stems in places:
-            unknown = self._table[terms][:, stems] < 0
             # A new term lacks nearly every stem, and an old one only the few stems that are new.
-            new_terms = set(terms[2 * unknown.sum(axis=1) > len(stems)].tolist())
-            down, across = (axis[at] for axis, at in zip((terms, stems), np.nonzero(unknown), strict=True))
-            keys = [
-                self._terms.keys[i] + self._stems.keys[j] for i, j in zip(down.tolist(), across.tolist(), strict=True)
-            ]
-            by_term: dict[int, dict[int, Term]] = {}
-            for i, j, key in zip(down.tolist(), across.tolist(), keys, strict=True):
-                if key not in self._rows and key not in claimed:
-                    claimed.add(key)
-                    one, other = (i, self._stems.items[j]) if i in new_terms else (~j, self._terms.items[i])
-                    by_term.setdefault(one, {})[key] = other
-            for one, others in by_term.items():
-                requests.setdefault(self._terms.items[one] if one >= 0 else self._stems.items[~one], {}).update(others)
-            self._table[down, across] = 0  # claimed, so the next parent does not ask again
-            filled.append((down, across, keys))
-        self._rows.update(zip(itertools.chain.from_iterable(requests.values()), itertools.count(len(self._rows))))
-        for down, across, keys in filled:
-            self._table[down, across] = list(map(self._rows.__getitem__, keys))
-        return [(one, list(others.values())) for one, others in requests.items()]
+            lacks = (self._table[terms][:, stems] < 0).sum(axis=1)
+            for term in terms[2 * lacks > len(stems)].tolist():
+                self._table[term, stems] = self._claimed(self._terms, term, self._stems, stems, requests)
+            if lacks.any():
+                for stem in stems[(self._table[terms][:, stems] < 0).any(axis=0)].tolist():
+                    self._table[terms, stem] = self._claimed(self._stems, stem, self._terms, terms, requests)
+        return requests
+
+    def _claimed(
+        self, ones: "_Register", one: int, others: "_Register", places: Array, requests: list[Request]
+    ) -> list[int]:
+        """Return the rows of one term's products with some others, and request those that had none."""
+        own, rows, at = ones.keys[one], self._rows, places.tolist()
+        keys = [own + others.keys[place] for place in at]
+        if new := {key: others.items[place] for key, place in zip(keys, at, strict=True) if key not in rows}:
+            rows.update(zip(new, itertools.count(len(rows))))
+            requests.append((ones.items[one], list(new.values())))
+        return list(map(rows.__getitem__, keys))
 
     def _store(self, values: Floats, start: int) -> None:
         end = len(self._rows)
@@ -152,11 +148,15 @@ class _Register:
         self.items: list[Term] = []
         self.keys: list[int] = []
         self._places: dict[Term, int] = {}
+        self._start: Sequence[Term] = ()
 
     def places(self, terms: Sequence[Term], key: Callable[[Term], int]) -> Array:
-        found = list(map(self._places.get, terms))
+        # Lists of stems all begin with the pool, and comparing the very same terms is quicker than finding them.
+        same = len(self._start) if terms[: len(self._start)] == self._start else 0
+        found = list(map(self._places.get, terms[same:]))
         for index in [index for index, place in enumerate(found) if place is None]:
-            found[index] = self._places[terms[index]] = len(self.items)
-            self.items.append(terms[index])
-            self.keys.append(key(terms[index]))
-        return np.array(found, dtype=int)
+            found[index] = self._places[terms[same + index]] = len(self.items)
+            self.items.append(terms[same + index])
+            self.keys.append(key(terms[same + index]))
+        self._start = self._start or terms
+        return np.array([*range(same), *found], dtype=int)

@@ -81,11 +81,21 @@ def misfit_after_moves(geometry: Geometry, hopeful: bool) -> Floats:
     table = np.empty((len(beta) + 1, len(d) + 1))
     table[:-1, -1], table[-1, -1] = removed, misfit
     table[-1, :-1] = misfit - cr**2 / d
-    table[:-1, :-1] = removed[:, None] - np.square(cr + u * (beta / h)[:, None]) / (d + np.square(u) / h[:, None])
+    # This is the search's innermost loop, so it works in place.
+    spare = u * (roots := h**-0.5)[:, None]
+    gains = spare * (beta * roots)[:, None]
+    gains += cr
+    gains *= gains
+    spare *= spare
+    spare += d
+    gains /= spare
+    np.subtract(removed[:, None], gains, out=table[:-1, :-1])
     if hopeful:
         table -= 1e-9 * table[:, -1:]
         return np.fmax(table, 0)
-    return np.where(table > -0.01 * table[:, -1:], np.maximum(table, 0), np.inf)
+    if not table.min() >= 0:
+        return np.where(table > -0.01 * table[:, -1:], np.maximum(table, 0), np.inf)
+    return table
 
 
 def needed_terms(fit: Fit, slack: float) -> Structure:

@@ -3,14 +3,14 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from symciper import budgets
 from symciper.algebra.equation import Equation
 from symciper.algebra.terms import ONE, Atom, Term, power, term_of
-from symciper.arrays import Floats
+from symciper.arrays import Array, Floats
 from symciper.fitting.columns import Columns
 from symciper.fitting.tangent import Tangent
 
@@ -41,13 +41,18 @@ def block_sweep(
     weights = np.square(tangent.gained(columns.term(ONE) if columns.root is None else columns.root), dtype=np.float32)
     sums = []
     for start, bases in ((pulled, values.astype(np.float32)), (weights, np.square(values, dtype=np.float32))):
-        blocks = (
-            (bases[max(head, default=0) :] * math.prod((bases[i] for i in head), start=start))
-            @ bases[max(head, default=0) :].T
-            for head in itertools.combinations_with_replacement(range(len(bases)), degree - 2)
-        )
+        blocks = _blocks(start, bases, degree)
         sums.append(np.concatenate([block.ravel() for block in blocks]))
     return np.array(sums, dtype=float)
+
+
+def _blocks(head: Array, bases: Array, degree: int) -> Iterator[Array]:
+    """Yield the sums of a head times all products of so many bases, in square blocks for the last two."""
+    if degree == 2:
+        yield (bases * head) @ bases.T
+    else:
+        for first, base in enumerate(bases):
+            yield from _blocks(head * base, bases[first:], degree - 1)
 
 
 def strongest(sums: Floats, atoms: Sequence[Atom], degree: int, margin: float) -> list[Term]:

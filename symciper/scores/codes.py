@@ -63,15 +63,20 @@ def structure_bits(degrees: Sequence[int], group_size: int) -> float:
 
 @functools.lru_cache(maxsize=65536)
 def _shape_bits(size: int, length: int) -> float:
-    return float(size_bits(size, length)) + math.log2(partitions(length, size))
+    return _whole_bits(size + 1) + _whole_bits(length - size + 1) - 2 + math.log2(partitions(length, size))
+
+
+@functools.lru_cache(maxsize=4096)
+def _whole_bits(integer: int) -> float:
+    return float(universal(integer))
 
 
 @functools.lru_cache(maxsize=512)
 def _partitions(parts: int, top: int) -> Floats:
     """Count the partitions of each number below ``top`` into at most ``parts`` parts."""
-    counts = np.zeros(top)
+    counts = np.zeros(2 * top)
     counts[0] = 1
     for part in range(1, min(parts, top) + 1):
-        for start in range(part, top, part):
-            counts[start : start + part] += counts[start - part : min(start, top - part)]
-    return counts
+        rows = counts[: math.ceil(top / part) * part].reshape(-1, part)
+        np.cumsum(rows, axis=0, out=rows)
+    return counts[:top]

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
@@ -29,6 +29,17 @@ from symciper.scores.nml import NML
 from symciper.search.standings import Scored
 
 
+class Moves(NamedTuple):
+    """All that a score needs to know of some refinements."""
+
+    misfit: Floats
+    sizes: Array
+    lengths: Array
+    structure_bits: Floats
+    parameters: Array
+    constants: Array
+
+
 class Judge:
     """Scores the fits of one problem. Errors below ``precision`` count as that large, and so buy no terms."""
 
@@ -45,6 +56,7 @@ class Judge:
         self.bounds = hasattr(score, "lower_bound")
         self.naming_bits = functools.cache(self._naming_bits)
         self._structure_bits = functools.cache(self._code_structure)
+        self._coded = functools.lru_cache(1)(self._code)  # fits come in pairs, with a constant and without
         self._breaks = functools.cache(lambda term: breaks_in([term]))
         self._users = functools.lru_cache(1)(lambda terms: Counter(place for t in terms for place in self._breaks(t)))
 
@@ -92,29 +104,23 @@ class Judge:
         candidates = self._of_structures(structures, np.zeros(len(sizes)), sizes, constants)
         return self._call(self.score.lower_bound, candidates)
 
-    def estimates(self, parent: Fit, grid: Grid, misfit: Floats, rows: Array, columns: Array) -> Floats:
-        """Return the bits that some cells of a grid would have, if their misfits were these."""
+    def moves(self, parent: Fit, grid: Grid, misfit: Floats, rows: Array, columns: Array) -> Moves:
+        """Describe some cells of a grid, whose misfits would be these."""
         degrees, costs = list(map(self.ledger.degree, parent.terms)), grid.costs[columns]
         going = np.array([*degrees, 0])[rows]
-        moves = list(zip(going.tolist(), costs.tolist(), strict=True))
-        bits = {move: self._structure_bits(_after(degrees, *move)) for move in set(moves)}
-        named = np.array([bits[move] for move in moves])
+        moves, ordered = list(zip(going.tolist(), costs.tolist(), strict=True)), sorted(degrees)
+        bits = {move: self._structure_bits(_after(ordered, *move)) for move in set(moves)}
+        named = np.array(list(map(bits.__getitem__, moves)))
         if self.ledger.alphabet.cuts:
             own = [self.own_bits(parent.terms, term) for term in parent.terms]
             named += self._place_bits(parent.terms) - np.array([*own, 0])[rows]
-        change = (costs > 0).astype(int) - (going > 0)
-        lengths, constants = sum(degrees) - going + costs, np.array(int(parent.has_constant))
-        return self._call(
-            self.score if self.screens else self._default,
-            self._record(
-                misfit,
-                len(degrees) + change,
-                lengths,
-                named,
-                parent.parameters + change,
-                constants,
-            ),
-        )
+        change, constants = np.sign(costs) - np.sign(going), np.full(len(rows), int(parent.has_constant))
+        lengths = sum(degrees) - going + costs
+        return Moves(misfit, len(degrees) + change, lengths, named, parent.parameters + change, constants)
+
+    def estimates(self, moves: Moves) -> Floats:
+        """Return the bits that some refinements would have."""
+        return self._call(self.score if self.screens else self._default, self._record(*moves))
 
     def estimate(self, parent: Fit, structure: Structure, misfit: float) -> float:
         """Return the bits that one refinement would have, if its misfit were this."""
@@ -161,9 +167,11 @@ class Judge:
     def _of_structures(
         self, structures: Sequence[Structure], misfit: Floats, parameters: Array, constants: Array
     ) -> Candidates:
-        sizes, bits = (np.array(list(map(f, structures))) for f in (len, self.structure_bits))
-        lengths = np.array([sum(map(self.ledger.degree, structure)) for structure in structures])
+        sizes, lengths, bits = (np.array(column) for column in zip(*map(self._coded, structures), strict=True))
         return self._record(misfit, sizes, lengths, bits, parameters, constants)
+
+    def _code(self, structure: Structure) -> tuple[int, int, float]:
+        return len(structure), sum(map(self.ledger.degree, structure)), self.structure_bits(structure)
 
     def _record(
         self, misfit: Floats, sizes: Array, lengths: Array, bits: Floats, parameters: Array, constants: Array

@@ -2,44 +2,44 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from symciper import budgets
 from symciper.algebra.refinement import Grid
+from symciper.algebra.terms import Term
 from symciper.arrays import Array, Floats
 from symciper.fitting.form import Fit
 from symciper.fitting.problem import Problem
 from symciper.fitting.screen import misfit_after_moves
 from symciper.search.beams import Proposal
-from symciper.search.judge import Judge
+from symciper.search.judge import Judge, Moves
 from symciper.search.proposers.setting import Setting, proposer
 from symciper.search.standings import Scored
 
-
-class Cell(NamedTuple):
-    """A refinement that has been screened but not yet spelt out."""
-
-    estimate: float
-    size: int
-    parent: int
-    row: int
-    column: int
+# A refinement that has been screened but not yet spelt out: its estimate, size, parent, row and column.
+Cell = tuple[float, int, int, int, int]
 
 
 @proposer(lambda setting: not setting.nests, last=True)
 def refinements(setting: Setting, parents: list[Scored]) -> Iterator[Proposal]:
     beam, judge, screen = setting.beam, setting.judge, setting.options.screen
     grids = [setting.refiner.grid(parent.fit.terms, far=beam.reaches_far(parent)) for parent in parents]
-    setting.stats.generated += sum(int(grid.marked.sum()) for grid in grids)
+    setting.stats.generated += sum(int(np.count_nonzero(grid.marked)) for grid in grids)
     everything = not (setting.refiner.operator.wide and screen)
     if grids and screen and (judge.screens or not everything):
         cells = _screened(setting.problem, judge, [parent.fit for parent in parents], grids, everything)
     else:
-        cells = [Cell(-math.inf, 0, i, *at) for i, grid in enumerate(grids) for at in np.argwhere(grid.marked).tolist()]
+        cells = [(-math.inf, 0, i, r, c) for i, grid in enumerate(grids) for r, c in np.argwhere(grid.marked).tolist()]
+    full: set[int] = set()  # sizes for which there is no more room, as the cells only get worse
+    met: set[tuple[int, int, Term]] = set()  # a term comes in under each stem that divides it
     for estimate, size, parent, row, column in cells:
-        if (everything or beam.has_room(estimate, size)) and (child := grids[parent].child(row, column)) is not None:
+        if size in full or not (everything or beam.has_room(estimate, size)):
+            full.add(size)
+        elif (move := (parent, row, term := grids[parent].incoming(column))) in met:
+            setting.stats.duplicates += 1
+        elif (child := grids[parent].with_term(row, term)) is not None:
+            met.add(move)
             yield Proposal(child, parents[parent], estimate, bound=estimate if everything else -math.inf)
 
 
@@ -47,17 +47,20 @@ def _screened(
     problem: Problem, judge: Judge, parents: Sequence[Fit], grids: Sequence[Grid], everything: bool
 ) -> list[Cell]:
     """Estimate the bits of every refinement, or of each parent's most promising, and sort them."""
-    cells: list[Cell] = []
+    parts = []
     for index, (parent, grid, geometry) in enumerate(
         zip(parents, grids, problem.geometries(parents, grids), strict=True)
     ):
         misfit = misfit_after_moves(geometry, hopeful=everything)
         rows, columns = np.nonzero(grid.marked) if everything else _short_list(problem, judge, parent, grid, misfit)
-        estimates = judge.estimates(parent, grid, misfit[rows, columns], rows, columns)
-        sizes = len(parent.terms) - (rows < len(parent.terms)) + (grid.costs[columns] > 0)
-        cells += map(Cell, estimates.tolist(), sizes.tolist(), [index] * len(rows), rows.tolist(), columns.tolist())
+        moves = judge.moves(parent, grid, misfit[rows, columns], rows, columns)
+        parts.append((*moves, np.full(len(rows), index), rows, columns))
+    *described, owners, rows, columns = map(np.concatenate, zip(*parts, strict=True))
+    estimates = judge.estimates(moves := Moves(*described))
+    order = np.lexsort((columns, rows, owners, moves.sizes, estimates))
     # A score that needs residuals cannot be estimated, so the default score only puts its refinements in order.
-    return sorted(cells) if judge.screens else [cell._replace(estimate=-math.inf) for cell in sorted(cells)]
+    estimates = estimates if judge.screens else np.full(len(order), -np.inf)
+    return list(zip(*(part[order].tolist() for part in (estimates, moves.sizes, owners, rows, columns)), strict=True))
 
 
 def _short_list(problem: Problem, judge: Judge, parent: Fit, grid: Grid, misfit: Floats) -> tuple[Array, Array]:
@@ -66,10 +69,9 @@ def _short_list(problem: Problem, judge: Judge, parent: Fit, grid: Grid, misfit:
     # The bits that name a term of each cost, as the factor on the misfit that they are worth.
     worth = judge.naming_bits(max([int(grid.costs.max()), *degrees])) * (2 / problem.rows)
     worth = np.exp2(np.minimum(worth, 500))
-    rough = np.where(grid.marked, np.maximum(problem.form.noise.squares(misfit, problem.rows), judge.floor), np.inf)[
-        :, :-1
-    ]
-    rough[:-1] /= worth[degrees, None]
+    rough = np.maximum(problem.form.noise.squares(misfit[:, :-1], problem.rows), judge.floor)
+    np.copyto(rough, np.inf, where=~grid.marked[:, :-1])
+    rough[:-1] *= 1 / worth[degrees, None]
     coming = worth[grid.costs[:-1]]
     added = _least(rough[-1] * coming, budgets.SHORT_LIST // 2)
     replacing = _least(rough[:-1].min(axis=0, initial=np.inf) * coming, budgets.SHORT_LIST)
@@ -79,5 +81,5 @@ def _short_list(problem: Problem, judge: Judge, parent: Fit, grid: Grid, misfit:
 
 
 def _least(values: Floats, count: int) -> Array:
-    places = np.flatnonzero(values < np.inf)
-    return places[np.argpartition(values[places], count)[:count]] if len(places) > count else places
+    (places,) = (values < np.inf).nonzero()
+    return places[values[places].argpartition(count)[:count]] if len(places) > count else places
