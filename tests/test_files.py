@@ -9,8 +9,11 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from symciper.data.files import read_table
+from symciper.data.files.plain import read_plain
 from symciper.errors import InputError
 
 RAW = Path(__file__).parents[2] / "shared" / "data" / "raw"
@@ -306,3 +309,67 @@ def test_importing_loads_no_extra():
 def test_public_files(name, options, shape, second):
     frame = read_table(RAW / name, **options)
     assert (frame.shape, frame.iloc[0, 1]) == (shape, second)
+
+
+# Closing rows
+
+NUMBERS = np.array([[1.5, 10], [2.5, 31], [4.0, 12], [7.25, 20], [3.0, 44], [9.5, 17]])
+STATISTICS = {
+    **dict.fromkeys(["Avg", "AVG.", "Mean (n = 6)", "Average of all", "Mittelwert"], np.mean),
+    **dict.fromkeys(["SD", "S.D.", "Std dev", "Std. Dev.:", "stdev", "Standard deviation"], np.std),
+    **{"Median": np.median, "Max": np.max, "min": np.min, "Maximum value": np.max, "Totals": np.sum},
+}
+
+
+def closed(labels, last, numbers, header="k,x,y"):
+    rows = zip([*labels, *last], [*NUMBERS.tolist(), *numbers], strict=True)
+    return "\n".join([header, *(f"{label},{x:.3g},{y:.3g}" for label, (x, y) in rows)])
+
+
+@pytest.mark.parametrize("label", STATISTICS)
+@pytest.mark.parametrize("labels", ["123456", "aabbab", "abcdef"], ids=["numbers", "levels", "names"])
+def test_a_row_of_statistics_is_refused(saved, label, labels):
+    with pytest.raises(InputError, match="line 8 is labelled .*Delete it"):
+        read_table(saved(closed(labels, [label], [STATISTICS[label](NUMBERS, axis=0)])))
+
+
+def test_the_first_of_a_block_of_statistics_is_named_even_among_row_names(saved):
+    last = ["Avg", "lower", "upper", "skew", "kurtosis"]
+    with pytest.raises(InputError, match="line 8 is labelled 'Avg'"):
+        read_table(saved(closed("abcdef", last, [NUMBERS.mean(axis=0), *NUMBERS[:4]], ",x,y")))
+
+
+def test_a_record_that_is_called_like_a_statistic_stays(saved):
+    states = read_table(saved(closed(["OH", "OK", "OR", "PA", "RI", "SC"], ["SD", "TN"], [[5, 15], [6, 25]])))
+    assert (len(states), states.attrs["notes"]) == (8, [])
+    dogs = read_table(saved(closed("abcdef", ["Max"], [[5, 15]])))
+    assert len(dogs) == 7 and "line 8, labelled 'Max', as a record" in dogs.attrs["notes"][0]
+
+
+# The quick way for plain files
+
+CELLS = ["0", "7", "-12", "980", "1.234", "-0.5", "2e3", "1.5E-07", "007", "1.", "", "nan", " 3", "1e999", "9" * 19]
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=150)
+@given(
+    st.lists(st.sampled_from(["x", "y", "flow (m/s)", "e", "inf", "NA", "a  b", "Total"]), min_size=2, max_size=3),
+    st.lists(st.lists(st.sampled_from(CELLS[:8] * 9 + CELLS), min_size=3, max_size=3), min_size=1, max_size=7),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_the_quick_reader_agrees_with_the_full_one_or_declines(tmp_path_factory, names, rows, end):
+    path = tmp_path_factory.getbasetemp() / "plain.csv"
+    path.write_bytes("".join(",".join(cells[: len(names)]) + end for cells in (names, *rows)).encode())
+    if quick := read_plain(str(path)):
+        full = read_table(path)
+        assert (list(quick.names), list(quick.index), []) == (list(full), list(full.index), full.attrs["notes"])
+        np.testing.assert_array_equal(np.transpose(quick.columns), full.to_numpy())
+
+
+def test_the_command_imports_little_for_a_plain_file(saved):
+    path = saved("x,y\n" + "".join(f"{x},{2 * x + 1}\n" for x in range(9)))
+    program = (
+        f"import sys, symciper.command as c; c.main(['discover', {str(path)!r}, '--target', 'y']); print(*sys.modules)"
+    )
+    shown = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    assert shown.startswith("y = 1 + 2*x") and not {"pandas", "scipy", "matplotlib"} & set(shown.split())

@@ -12,10 +12,12 @@ from symciper.data.cells import number
 from symciper.data.files import read_table
 from symciper.data.files.file_options import FileOptions
 from symciper.data.files.folder import read_folder
+from symciper.data.files.plain import read_plain
 from symciper.errors import InputError, listing, suggestion
 from symciper.extras import require
 
 CONNECT_SECONDS = 10
+READING = "separator", "decimal", "header_row", "sheet", "encoding", "names"
 
 
 def add_file(parser: argparse.ArgumentParser, folder: bool = False) -> None:
@@ -57,8 +59,7 @@ def cluster(arguments: argparse.Namespace) -> Iterator[None]:
 
 def read(arguments: argparse.Namespace) -> Any:
     """Read the file, or open the folder. What follows asks a table only for ``columns`` and ``table[names]``."""
-    reading = ("separator", "decimal", "header_row", "sheet", "encoding", "names")
-    options = {name: getattr(arguments, name) for name in reading}
+    options = {name: getattr(arguments, name) for name in READING}
     if "scheduler" in arguments and os.path.isdir(arguments.file):
         return read_folder(Path(arguments.file), FileOptions.checked(**options))
     return read_table(arguments.file, **options)
@@ -66,8 +67,9 @@ def read(arguments: argparse.Namespace) -> Any:
 
 def problem(arguments: argparse.Namespace, role: str = "target") -> tuple[Any, dict[str, Any]]:
     """Return the table with only the columns to use, and the options. The flag ``role`` must name a column."""
-    table, options = read(arguments), given_options(arguments)
-    names = list(table.columns)
+    plain = None if any(getattr(arguments, flag) is not None for flag in READING) else read_plain(arguments.file)
+    table: Any = plain or read(arguments)
+    names, options = list(map(str, plain.names if plain else table.columns)), given_options(arguments)
     if getattr(arguments, role) is None:
         raise InputError(f"Name a column with --{role}. The file has {listing(names, 40)}.")
     needed = [column(getattr(arguments, role), f"--{role}", names)]
@@ -80,7 +82,8 @@ def problem(arguments: argparse.Namespace, role: str = "target") -> tuple[Any, d
                 needed.append(options[option])
     inputs = columns(arguments.inputs, "--inputs", names) if arguments.inputs else names
     ignored = columns(arguments.ignore or (), "--ignore", names)
-    return table[[name for name in names if name in needed or (name in inputs and name not in ignored)]], options
+    used = [name for name in names if name in needed or (name in inputs and name not in ignored)]
+    return plain.select(used) if plain else table[used], options
 
 
 def column(name: str, flag: str, names: Sequence[str]) -> str:

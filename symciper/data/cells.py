@@ -47,6 +47,10 @@ def spelling(level: Level) -> str:
     return f"{level:.15g}" if isinstance(level, float) else str(level)
 
 
+def folded(level: Level) -> Level:
+    return level.casefold() if isinstance(level, str) else level
+
+
 def holds_dates(values: Array) -> bool:
     first = next((cell for cell in values if label(cell) is not None), None) if values.dtype.kind == "O" else None
     return values.dtype.kind in "mM" or isinstance(first, datetime.date | datetime.time | datetime.timedelta)
@@ -143,7 +147,10 @@ def _meaning(level: Level | None, codes: dict[Level, float] | None) -> float | N
         return number(level)
     # One file spells a level 4 or True, and another "4" or "true".
     spellings = level, number(level), spelling(level), _TRUTHS.get(spelling(level).lower())
-    return next((codes[known] for known in spellings if known in codes), None)
+    if found := [codes[known] for known in spellings if known in codes]:
+        return found[0]
+    alike = [code for known, code in codes.items() if folded(known) == folded(level)]
+    return alike[0] if len(alike) == 1 else None
 
 
 def _unreadable(column: Column, level: Level | None, row: str, categories: bool = True) -> InputError:

@@ -73,7 +73,7 @@ def deal(
     if not isinstance(count, numbers.Integral) or int(count) < 2:
         raise InputError(f"folds must be a whole number, 2 or more, not {count!r}.")
     parts, roles = with_roles(Whole(frame), *given)
-    frame = parts.head
+    frame = _respelt(parts.head, dict(zip(roles.inputs(parts.head), notation.columns, strict=False)))
     categorical = [column.name for column in notation.columns if column.levels is not None]
     positions = doubtful(frame, roles, categorical, missing == "fill")
     surveys = dict(zip(positions, survey(frame, positions, categorical), strict=True))
@@ -98,6 +98,16 @@ def deal(
     counts, sigma = (None if place is None else frame.names[place] for place in roles[1:])
     options = {"names": None, "sample_weight": counts, "sigma": sigma, "categorical": categorical}
     return Deal(replace(frame, columns=columns, declared=frozenset(), notes=()), options, folds, block, tuple(notes))
+
+
+def _respelt(frame: Frame, inputs: dict[int, Column]) -> Frame:
+    """Give each label the letter case that it has in the whole table, so that all folds have the same levels."""
+    columns = list(frame.columns)
+    for position, column in inputs.items():
+        if column.levels and columns[position].dtype.kind == "O":
+            codes = np.nan_to_num(cells.encode(frame, position, column, lenient=True), nan=cells.UNSEEN).astype(int)
+            columns[position] = np.where(codes >= 0, np.array(column.levels, object)[codes], columns[position])
+    return replace(frame, columns=tuple(columns))
 
 
 def _in_turn(keys: list[bytes], count: int, what: str) -> list[int]:

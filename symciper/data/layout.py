@@ -13,7 +13,7 @@ from symciper.arrays import Array, Floats
 from symciper.data import cells
 from symciper.data.block import BLOCK_ROWS, Block
 from symciper.data.frame import Frame, as_frame
-from symciper.data.survey import Survey
+from symciper.data.survey import Survey, case_notes
 from symciper.errors import InputError, listing
 
 _NAMES_A_KEY = re.compile(r"(.*[\W_])?id|index|unnamed: \d+", re.IGNORECASE)
@@ -100,6 +100,7 @@ class Layout:
     drop: bool = False
     ordered: bool = False
     outliers: tuple[int, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def encode(self, frame: Frame) -> tuple[Block, Dropped]:
         way_out = None if self.drop else 'Fill it in, or pass missing="drop" to leave such rows out.'
@@ -185,18 +186,28 @@ def doubtful(frame: Frame, roles: Roles, categorical: Collection[str], fill: boo
 
 
 def lay_out(
-    frame: Frame, roles: Roles, surveys: dict[int, Survey], categorical: Collection[str], missing: str
+    frame: Frame,
+    roles: Roles,
+    surveys: dict[int, Survey],
+    categorical: Collection[str],
+    missing: str,
+    groups: Collection[str] = (),
 ) -> Layout:
-    """Decide what each input is, from the survey of its cells."""
-    columns, unread = [], {}
+    """Decide what each input is, from the survey of its cells. In a named category, letter case counts."""
+    columns, unread, notes = [], {}, list[str]()
     for index, position in enumerate(roles.inputs(frame)):
         name, found = frame.names[position], surveys.get(position)
-        column = found.column(name, name in categorical, missing) if found else Column(name)
+        column: Column | str = Column(name)
+        if found:
+            labels = found if name in categorical else found.in_one_case()
+            column = labels.column(name, name in categorical or name in groups, missing)
+            notes += case_notes(name, found, None if isinstance(column, str) else column.levels)
         if isinstance(column, str):
             unread[index], column = column, Column(name)
         columns.append(column)
     positions = {index: position for index, position in enumerate(roles.inputs(frame)) if index not in unread}
-    return Layout(Notation(tuple(columns), frame.names[roles.target]), roles, positions, unread, missing != "raise")
+    notation = Notation(tuple(columns), frame.names[roles.target])
+    return Layout(notation, roles, positions, unread, missing != "raise", notes=tuple(notes))
 
 
 def is_key(name: str, values: Floats) -> bool:

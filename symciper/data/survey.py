@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from symciper.data.frame import Frame
 from symciper.errors import InputError, listing
 
 MAX_LEVELS = 200
+MAX_SPELLINGS = 4 * MAX_LEVELS
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,21 @@ class Survey:
             self.clocks or other.clocks,
         )
 
+    def in_one_case(self) -> "Survey":
+        """Return it with labels that differ only in letter case as one, in their commonest spelling."""
+        levels = Counter[Level]()
+        for spellings in self.spellings:
+            levels[spellings[0]] = sum(map(self.levels.__getitem__, spellings))
+        return replace(self, levels=levels) if len(self.levels) <= MAX_SPELLINGS else self
+
+    @property
+    def spellings(self) -> list[list[Level]]:
+        """The labels, grouped where only their letter case differs, and the commonest first."""
+        groups: dict[Level, list[Level]] = {}
+        for level in self.levels:
+            groups.setdefault(cells.folded(level), []).append(level)
+        return [sorted(group, key=lambda level: (-self.levels[level], str(level))) for group in groups.values()]
+
     def column(self, name: str, labelled: bool, missing: str) -> Column | str:
         """Return the column that this makes, or why it cannot be used."""
         filled, distinct, fill = self.numbers + self.texts, len(self.levels), missing == "fill"
@@ -121,7 +137,8 @@ def survey(frame: Frame, positions: list[int], labelled: Collection[str] = ()) -
 
 def classes_in(name: str, found: Survey) -> tuple[Level, ...] | None:
     """Return a target's two labels, in the order of the alphabet, or None if it is meant to hold numbers."""
-    labels = sorted(found.levels, key=lambda level: (str(level).casefold(), str(level)))
+    merged = found if len(found.levels) == 2 else found.in_one_case()
+    labels = sorted(merged.levels, key=lambda level: (str(level).casefold(), str(level)))
     dated = found.clocks or found.span.read.any()
     if found.numbers or dated or (len(labels) < 2 and not any(isinstance(label, str) for label in labels)):
         return None
@@ -131,5 +148,15 @@ def classes_in(name: str, found: Survey) -> tuple[Level, ...] | None:
     return tuple(labels)
 
 
+def case_notes(name: str, found: Survey, levels: Collection[Level] | None) -> Iterator[str]:
+    """Say what became of labels that differ only in letter case, given the levels that their column has."""
+    if levels and (mixed := sorted((group for group in found.spellings if len(group) > 1), key=str)):
+        head = f"In {name!r}, labels such as {listing(mixed[0], 4)} differ only in letter case"
+        if mixed[0][1] in levels:
+            yield f"{head}, and were kept apart. If they mean the same, spell them alike."
+        else:
+            yield f"{head}, and were read as one. If they mean different things, name an input in `categorical`."
+
+
 def _few(counts: Counter[Level]) -> Counter[Level]:
-    return counts if len(counts) <= MAX_LEVELS else Counter(dict(list(counts.items())[: MAX_LEVELS + 1]))
+    return counts if len(counts) <= MAX_SPELLINGS else Counter(dict(list(counts.items())[: MAX_SPELLINGS + 1]))

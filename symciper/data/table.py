@@ -17,7 +17,7 @@ from symciper.data.frame import Frame, as_frame, is_dask
 from symciper.data.layout import Dropped, Layout, Like, Roles, doubtful, is_key, lay_out
 from symciper.data.partitions import Partitions
 from symciper.data.profile import Profile, profile_block
-from symciper.data.survey import classes_in, survey
+from symciper.data.survey import case_notes, classes_in, survey
 from symciper.errors import InputError, listing, suggestion
 from symciper.notes import Note, Topic
 
@@ -178,7 +178,8 @@ def prepare(
         if labels and head.columns[roles.target].dtype.kind not in "iufcmM":
             (found,) = parts.reduce(functools.partial(survey, positions=[roles.target]), _add_each)
             classes = classes_in(layout.notation.target, found)
-            layout = replace(layout, notation=replace(layout.notation, classes=classes))
+            notes = *layout.notes, *case_notes(layout.notation.target, found, classes)
+            layout = replace(layout, notation=replace(layout.notation, classes=classes), notes=notes)
     source, profile = parts.read(layout := replace(layout, ordered=ordered))
     _check_size(profile)
     _check_magnitudes(layout, profile)
@@ -188,7 +189,7 @@ def prepare(
     reasons = {} if like else layout.unread | dict(_idle(layout, source, profile))
     inputs = [column.name for column in layout.notation.columns]
     idle = {i: Note(Topic.TABLE, f"Column {inputs[i]!r} was set aside: it {reasons[i]}.") for i in sorted(reasons)}
-    remarks = *head.notes, *_dropped_note(profile.dropped), *_classes_note(layout.notation)
+    remarks = *head.notes, *layout.notes, *_dropped_note(profile.dropped), *_classes_note(layout.notation)
     repeats = (Note(Topic.REPEATS, text) for text in _repeats_note(profile, layout))
     return Table(
         notation=layout.notation if like else replace(layout.notation, named=head.named),
@@ -218,11 +219,11 @@ def _surveyed(parts: Parts, roles: Roles, named: Mapping[str, Collection[str]], 
     inputs = [head.names[position] for position in roles.inputs(head)]
     for option, name in ((option, name) for option, names in named.items() for name in names if name not in inputs):
         raise InputError(f"{option} names {name!r}, which is no input. {suggestion(name, inputs)}")
-    categorical = head.declared.union(*named.values())
-    positions = doubtful(head, roles, categorical, missing == "fill")
-    work = functools.partial(survey, positions=positions, labelled=categorical)
+    categorical = head.declared.union(named["categorical"])
+    positions = doubtful(head, roles, labelled := categorical.union(named["by"]), missing == "fill")
+    work = functools.partial(survey, positions=positions, labelled=labelled)
     surveys = parts.reduce(work, _add_each) if positions else []
-    return lay_out(head, roles, dict(zip(positions, surveys, strict=True)), categorical, missing)
+    return lay_out(head, roles, dict(zip(positions, surveys, strict=True)), categorical, missing, named["by"])
 
 
 def with_roles(parts: Parts, y: Any, sample_weight: Any, sigma: Any) -> tuple[Parts, Roles]:

@@ -56,12 +56,12 @@ def derived(finding: Finding, names: Sequence[str], expr: sympy.Expr, level: flo
 
 def estimated_breaks(finding: Finding) -> dict[str, tuple[Estimate, ...]]:
     found: dict[str, tuple[Estimate, ...]] = {}
-    equation, evidence, critical = finding.equation, finding.evidence, significance.critical(finding.evidence, 0.95)
+    equation, evidence = finding.equation, finding.evidence
     errors = dict(zip(breaks_in(equation.terms, is_held), evidence.break_errors, strict=True))
     for atom, places in equation.inner.items():
         errors |= {place: math.hypot(*evidence.spread[places.start]) for place in breaks_in([power(atom)])}
     for (column, place), error in sorted(errors.items()):
-        name = equation.notation.columns[column].name
+        name, critical = equation.notation.columns[column].name, significance.critical(evidence, 0.95)
         found[name] = *found.get(name, ()), Estimate(place, error, place - critical * error, place + critical * error)
     return found
 

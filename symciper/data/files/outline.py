@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from symciper.data.files.file_options import FileOptions
 from symciper.data.files.numerals import is_number, is_word, matches, proven_marks, text, typed
+from symciper.data.files.summaries import check_closing_rows
+from symciper.data.frame import as_array
 from symciper.errors import InputError, listing
 from symciper.extras import require
 
 HEAD = 500  # rows that are looked at one by one
-SUMMARY = re.compile(r"(grand |sub-?)?totals?|sum|summe|gesamt|somme|suma|totale|totaal|mean|average", re.I)
 # Numbers with a currency, a unit or an accountant's minus: $5, 5 kg, 5%, (5), 5-.
 DRESSED = r"[$€£(] ?-?[0-9][0-9.,]*\)?|-?[0-9][0-9.,]*( ?[-%€°]| \pL)[\pL/²³]{0,5}"
 
@@ -88,7 +89,7 @@ def build_frame(columns: Sequence[Any], lines: NDArray[np.int64], outline: Outli
     kept = np.logical_or.reduce(filled)
     if not kept.all():
         columns, lines = [cells.filter(kept) for cells in columns], lines[kept]
-    table, notes = {}, list(outline.notes)
+    table, labels, notes = {}, {}, list(outline.notes)
     for position, cells in enumerate(columns):
         name = outline.names[position] if position < len(outline.names) else ""
         if name:
@@ -101,6 +102,7 @@ def build_frame(columns: Sequence[Any], lines: NDArray[np.int64], outline: Outli
                 notes.append(f"Read {name!r} as text, because cells such as {example!r} are not numbers.")
         elif position == 0 and _labels_rows(cells):
             notes.append("Skipped the first column, which has no name and only labels the rows.")
+            labels[name] = np.asarray(cells, dtype=object)
         elif filled[position].any():
             at = int(filled[position][kept].argmax())
             raise InputError(
@@ -109,7 +111,8 @@ def build_frame(columns: Sequence[Any], lines: NDArray[np.int64], outline: Outli
             )
     frame = framed(table, lines, "line", notes)
     frame.attrs["mark"] = options.decimal or outline.usual_mark  # the files of a folder must agree on it
-    _refuse_totals(frame)
+    cells = {name: as_array(column, name) for name, column in frame.items()}
+    frame.attrs["notes"] += check_closing_rows(cells | labels, frame.index)
     return frame
 
 
@@ -209,23 +212,6 @@ def _labels_rows(cells: Any) -> bool:
     if matches(cells, "[0-9]{1,15}").all():
         return bool(np.all(np.diff(np.asarray(cells.cast("int64"))) > 0))
     return len(cells.unique()) == len(cells) and all(map(is_word, cells[:HEAD].to_pylist()))
-
-
-def _refuse_totals(frame: Any) -> None:
-    """Stop at a closing row that sums up the others, which would be fitted as one huge record."""
-    advice = "Delete it, or move it to the top of the rows if it is a real record."
-    for line, cells in frame.iloc[1:].tail(3).iterrows():
-        for name, cell in cells.items():
-            labelled = isinstance(cell, str) and SUMMARY.fullmatch(cell.rstrip(": "))
-            if labelled and frame[name].eq(cell).sum() == 1:
-                raise InputError(f"line {line} is labelled {cell!r}, like a totals row. {advice}")
-    numbers = frame.select_dtypes("number")
-    last = numbers.iloc[-1].dropna()
-    if len(frame) > 5 and (np.count_nonzero(last) > 1 or (last.any() and frame.iloc[-1].isna().any())):
-        with np.errstate(all="ignore"):
-            summed = np.isclose(last, numbers[last.index].iloc[:-1].sum(), rtol=1e-6, atol=0).all()
-        if summed:
-            raise InputError(f"line {frame.index[-1]} is the sum of the others, like a totals row. {advice}")
 
 
 def _used(rows: Sequence[Row]) -> set[int]:
