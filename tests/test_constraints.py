@@ -210,3 +210,17 @@ def test_the_search_sets_out_from_initial(planted, search):
     found = search(planted, "y", initial="a^2 + a")
     assert found.lattice.derivation(found.best.structure)[0] == a**2 + a
     assert set(found.best.terms) == {a**2, a * b}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"require": "(a+b+c+d+e+f+g)**6", "time_limit": 1}, "require calls for 924 terms.*Raise time_limit"),
+        ({"require": "(a*b*c*d*e*f*g)**9", "hierarchy": True}, "require with hierarchy calls for 9,999,999 terms"),
+    ],
+)
+def test_a_start_that_is_too_long_is_refused_before_any_fit(options, message, monkeypatch):
+    monkeypatch.setattr(np.linalg, "lstsq", pytest.fail)
+    table = dict(zip("abcdefgy", np.random.default_rng(0).normal(size=(8, 1000)), strict=True))
+    with pytest.raises(symciper.InputError, match=message):
+        symciper.discover(table, "y", **options)

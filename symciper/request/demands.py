@@ -12,7 +12,7 @@ from symciper import budgets
 from symciper.algebra.alphabet import Alphabet, TreeAlphabet
 from symciper.algebra.constraints import Constraints
 from symciper.algebra.links import IDENTITY, Link
-from symciper.algebra.reading import read_terms
+from symciper.algebra.reading import MAX_TERMS, read_terms
 from symciper.algebra.terms import (
     ONE,
     Atom,
@@ -20,6 +20,7 @@ from symciper.algebra.terms import (
     Term,
     atoms_in,
     columns_in,
+    divisors,
     is_fitted,
     multiply,
     power,
@@ -43,6 +44,9 @@ from symciper.request.requirements import limits_of
 MAX_DECADES = 302
 LEEWAY = 20  # decades by which a term's share may exceed the target, or fall short of it
 
+WORK_A_SECOND = 2e9  # in rows times terms squared, on a slow core
+
+STARTING = ("require", "initial", "super_of")
 LIMITING = ("sub_of", "forbid")  # these may name terms that cannot all be in one equation
 
 
@@ -112,6 +116,7 @@ class Request:
             if options.constant is False:
                 raise InputError("`coefficients` calls for a constant, and intercept=False rules it out. Drop one.")
             self.options = replace(options, intercept=True)
+        _check_start([term for option in STARTING for term in self._written[option]], table, options)
         self.law_alphabet = functools.cache(functools.partial(law_alphabet, self.table))
         self.polynomial_alphabet = functools.cache(functools.partial(polynomial_alphabet, self.table))
         self.pieces_alphabet = functools.cache(functools.partial(pieces_alphabet, self.table))
@@ -183,6 +188,25 @@ class Request:
             )
         except InputError as error:
             raise InputError(f"{option}: {error}") from None
+
+
+def _check_start(terms: list[Term], table: Table, options: Options) -> None:
+    """Refuse terms that are too many to set out from. A step cannot stop half way, so it must fit in the time limit."""
+    count = len(set(terms))
+    if options.hierarchy and terms:
+        count = max(math.prod(math.ceil(abs(exponent)) + 1 for _, exponent in term) for term in terms) - 1
+        count = count if count > MAX_TERMS else len(set().union(*map(divisors, terms)))
+    causes = " with ".join(
+        option for option in (*STARTING, "hierarchy") if getattr(options, option) not in (None, False)
+    )
+    if count > MAX_TERMS:
+        raise InputError(f"{causes} calls for {count:,} terms or more, and the limit is {MAX_TERMS:,}. Ask for fewer.")
+    seconds = (len(table.sample) + 10 * count) * count**2 / WORK_A_SECOND
+    if count > budgets.POLYNOMIAL_SIZE and seconds > (options.time_limit or math.inf):
+        raise InputError(
+            f"{causes} calls for {count:,} terms, and one step with so many can take {seconds:.2g} s. "
+            "Raise time_limit, ask for fewer terms, or pass them to `fit`, which does not search."
+        )
 
 
 def _computable(form: Form, table: Table) -> Callable[[Term], bool] | None:

@@ -32,7 +32,8 @@ def concluded(agenda: Agenda) -> Outcome:
     best, problem, judge = choice.best if choice else _best(search), search.problem, search.judge
     capped = options.max_size is None and best.size >= search.refiner.constraints.max_size < agenda.request.room
     precise = options.tolerates or (options.precision is not None and judge.is_exact(best.fit))
-    notes, witness = [] if options.tolerates else [*agenda.notes, *_aliases(search, best)], None
+    late = cut_short and best.size > budgets.POLYNOMIAL_SIZE
+    notes, witness = [] if options.tolerates else [*agenda.notes, *(() if late else _aliases(search, best))], None
     if capped := capped and not options.tolerates:
         text = f"The equation has reached the default cap of {best.size} terms. Raise max_size for more."
         notes.append(Note(Topic.SEARCH, text))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from symciper import budgets
 from symciper.algebra.terms import Structure
 from symciper.fitting.form import Fit
 from symciper.fitting.screen import needed_terms
@@ -22,7 +23,7 @@ def swept(setting: Setting, parents: list[Scored]) -> Iterator[Proposal]:
         yield Proposal(tuple(sorted((*best.fit.terms, *terms))), best)
 
 
-@adviser(lambda setting: True)
+@adviser(lambda setting: len(setting.refiner.constraints.require) <= budgets.POLYNOMIAL_SIZE)
 def weeded(setting: Setting, parent: Fit) -> Iterator[Structure]:
     """Remove all the terms that have stopped paying."""
     variance = max(setting.problem.scatter(parent) ** 2, setting.problem.floor)
