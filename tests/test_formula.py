@@ -1,12 +1,13 @@
 import random
 
+import fuzzing
 import numpy as np
 import pytest
 import sympy
 
 import symciper
 from symciper import InputError, SymciperError, SymciperWarning
-from symciper.algebra.formula import FUNCTIONS, parse
+from symciper.algebra.formula import parse
 
 a, b, c, d = sympy.symbols("a b c d")
 RNG = np.random.default_rng(0)
@@ -137,16 +138,22 @@ def test_far_more_terms_than_rows_get_one_note():
     assert model.size == 9 and len(caught) == 1
 
 
-def random_formula(rng, depth):
-    if not depth or rng.random() < 0.15:
-        return rng.choice([*"ababcg012", "g[p]", "100", "0.5", "1e300", "1e-300", "pi", "99999999999"])
-    if rng.random() < 0.3:
-        return f"{rng.choice([*FUNCTIONS, '-'])}({random_formula(rng, depth - 1)})"
-    return f"({random_formula(rng, depth - 1)}{rng.choice('+-*/^')}{random_formula(rng, depth - 1)})"
+@pytest.mark.parametrize("sign", [">", "<="])
+def test_a_step_at_zero_is_no_test_of_a_level(sign, tmp_path):
+    x = np.arange(-4.0, 5)
+    y = 1 + 3 * x * (x > 0 if sign == ">" else x <= 0)
+    symciper.fit({"x": x}, y, f"x*[x {sign} 0]").save(tmp_path / "m.json")
+    assert symciper.load(tmp_path / "m.json").predict({"x": x}) == pytest.approx(y)
+
+
+@pytest.mark.parametrize("formula", ["exp(tanh((a + b + c)^30))", "tanh(" * 20 + "a" + ")" * 20])
+def test_what_sympy_would_multiply_out_for_hours_is_refused(formula):
+    with pytest.raises(SymciperError, match="Write that with exp"):
+        symciper.fit(TABLE, "y", formula)
 
 
 def random_text(rng):
-    text = list(random_formula(rng, rng.randint(1, 4)))
+    text = list(fuzzing.formula(rng, rng.randint(1, 4), [*"ababcg012", "g[p]", "100", "0.5", "1e300", "1e-300", "pi"]))
     if rng.random() < 0.3:
         text[rng.randrange(len(text))] = rng.choice(["", *"()`^*.e9 \n\0²'[", "**"])
     return "".join(text)

@@ -1,12 +1,8 @@
 """A saved model comes back exactly, and a damaged file is refused when it is loaded."""
 
-import contextlib
-import copy
 import dataclasses
 import json
 import pickle
-import random
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +87,28 @@ def test_a_law_of_format_1():
     np.testing.assert_allclose(predicted**2, (2 * np.exp(-a / 2) + np.sqrt(a) / b) / (1 + a * b / 2), rtol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("name", "row", "expected"),
+    [
+        ("nested", {"a": 2.1, "b": 1}, 3 + np.sin(1.8)),
+        ("parameters", {"x": 1.3, "strain": "wild"}, 3.5),
+        ("kinks", {"a": 2.6, "b": 2}, 10.3),
+        ("tree", {"a": 2, "b": 2, "site": "north"}, 36),
+        ("dates", {"day": "2024-01-06", "x": np.nan}, 5),
+        ("outliers", {"x": 3}, 9),
+        ("robust", {"x": 4}, 4),
+        ("classes", {"x": 4}, 0.98),
+    ],
+)
+def test_a_model_of_format_2_gives_the_law_that_it_was_fitted_to(name, row, expected):
+    model = symciper.load(FIXTURES / f"{name}-2.json")
+    assert model.predict({key: [value] for key, value in row.items()}) == pytest.approx([expected], rel=0.06)
+
+
+def test_a_system_of_format_2():
+    assert symciper.load(FIXTURES / "system-2.json").parameters["k"].value == pytest.approx(0.7, rel=0.02)
+
+
 def test_a_newer_format_says_so(path):
     path.write_text('{"format": 3, "anything": []}')
     with pytest.raises(symciper.InputError, match="format 3.*Upgrade"):
@@ -131,7 +149,7 @@ def nested(depth):
         (POLYNOMIAL, "intercept", float("nan"), "NaN is not a number"),
         (POLYNOMIAL, "intercept", 10**400, "intercept should be a finite number"),
         (POLYNOMIAL, "terms.0.coefficient", "NaN", r"terms\[0\].coefficient"),
-        (POLYNOMIAL, "terms.0.factors", [], "1 to 100 items"),
+        (POLYNOMIAL, "terms.0.factors", [], "1 to 5,000 items"),
         (POLYNOMIAL, "terms.0.factors.0.center", 3, "unknown field 'center'"),
         (POLYNOMIAL, "terms.0.factors.0.column", "yaer", "one of 'year'"),
         *((POLYNOMIAL, "terms.0.factors.0.power", power, "multiple of 0.5") for power in (0, 0.3, 1e9)),
@@ -164,61 +182,15 @@ def test_a_model_that_would_not_load_is_not_written(path, monkeypatch):
     assert path.read_text() == "earlier"
 
 
-JUNK = [
-    None,
-    True,
-    0,
-    1,
-    -1,
-    2,
-    0.5,
-    -2.5,
-    200,
-    1e308,
-    -1e308,
-    5e-324,
-    10**400,
-    "",
-    "a",
-    "NaN",
-    "Infinity",
-    [],
-    [[]],
-    {},
-]
-JUNK += ["u0**k0", "k0**u0", "log(k0)*u0", "Abs(k0*u0)", "asin(u0 - k0)", "1/y", "relative", "error bars", "\ud800"]
+@pytest.mark.parametrize("degree", [3, 5])
+def test_a_long_model_is_packed_and_comes_back_exactly(degree, path):
+    inputs = zoo.columns("abcdef", -1, 1, 600)
+    model = symciper.fit(inputs, zoo.noisy(np.exp(sum(inputs.values()))), f"(a + b + c + d + e + f + 1)^{degree}")
+    reloaded(model, path)
+    assert json.loads(path.read_text())["uses"] == ["packed"]
+    assert path.stat().st_size < 5.4 * model.size**2 + 500 * model.size  # a triangle of 8-byte floats, in base64
 
 
-def slots(value):
-    for key in list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield value, key
-        yield from slots(value[key])
-
-
-def mutate(data, rng):
-    places = list(slots(data))
-    (parent, key), (other, other_key) = rng.choice(places), rng.choice(places)
-    if rng.random() < 0.1:
-        del parent[key]
-    else:
-        parent[key] = copy.deepcopy(rng.choice(JUNK) if rng.random() < 0.7 else other[other_key])
-
-
-@pytest.mark.parametrize("source", [POLYNOMIAL, LAW], ids=["polynomial", "law"])
-def test_a_mutated_file_is_refused_or_works(source, path):
-    rng, loaded = random.Random(0), []
-    for _ in range(600):
-        data = json.loads(source.read_text(encoding="utf-8"))
-        for _ in range(rng.randint(1, 2)):
-            mutate(data, rng)
-        path.write_text(json.dumps(data))
-        with contextlib.suppress(symciper.InputError):
-            loaded.append(symciper.load(path))
-    assert 30 < len(loaded) < 300
-    for model in loaded:
-        columns = finding_of(model).equation.notation.columns
-        rows = {column.name: [(column.levels or [1.5])[-1]] for column in columns}
-        with warnings.catch_warnings(action="ignore"):
-            assert model.predict(rows).shape == model.predict_interval(rows)[0].shape == (1,)
-            assert all([str(model), model.summary().rows, model.to_latex(), model.to_c(), model.to_excel()])
-        compile(model.to_python(), "model", "exec")
+def test_a_term_may_have_as_many_factors_as_there_are_columns(path):
+    inputs = zoo.columns([f"v{index}" for index in range(150)], 0.9, 1.1, 20)
+    assert reloaded(symciper.fit(inputs, np.prod(list(inputs.values()), axis=0), "*".join(inputs)), path).degree == 150

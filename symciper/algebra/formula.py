@@ -13,6 +13,7 @@ from symciper.errors import InputError, suggestion
 MAX_CHARACTERS = 20_000
 MAX_NESTING = 30
 MAX_EXPONENT = 100
+MAX_UNFOLDED = 400
 
 FUNCTIONS: Mapping[str, Callable[[sympy.Expr], sympy.Expr]] = {
     name: getattr(sympy, name)
@@ -100,6 +101,16 @@ def _tamed(exponent: sympy.Expr) -> sympy.Expr:
     return exponent.xreplace({number: sympy.Float(number, 17) for number in large})
 
 
+def _unfolded(expr: sympy.Expr) -> int:
+    """Return about how many terms the real and imaginary parts of an expression have, multiplied out."""
+    parts = [min(_unfolded(part), 2 * MAX_UNFOLDED) for part in expr.args]
+    if expr.is_Pow and expr.exp.is_Integer:
+        return math.comb(parts[0] + abs(int(expr.exp)) - 1, abs(int(expr.exp)))
+    if not parts or expr.is_number:
+        return 1 + expr.is_Symbol
+    return sum(parts) if expr.is_Add else math.prod(parts) if expr.is_Mul else 4 * sum(parts)
+
+
 def _tokens(text: str, names: list[str]) -> Iterator[Token]:
     at = 0
     while at < len(text):
@@ -171,6 +182,8 @@ class _Parser:
     def raised(self, token: Token, base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
         if exponent.is_number and abs(exponent) > MAX_EXPONENT:
             raise self.fail(token, f"exponents may be at most {MAX_EXPONENT} in size.")
+        if not exponent.is_Integer:
+            self.check_inner(token, base, exponent)
         return self.checked(token, base ** _tamed(exponent))
 
     def checked(self, token: Token, value: sympy.Expr) -> sympy.Expr:
@@ -181,6 +194,14 @@ class _Parser:
             raise self.fail(token, f"exponents may be at most {MAX_EXPONENT} in size.")
         return value
 
+    def check_inner(self, token: Token, *arguments: sympy.Expr) -> None:
+        """To build a function of a hyperbolic one, SymPy multiplies out that one's argument, which can take hours."""
+        inner = (part for argument in arguments for part in argument.atoms(sympy.sinh, sympy.cosh, sympy.tanh))
+        if any(_unfolded(part.args[0]) > MAX_UNFOLDED for part in inner):
+            raise self.fail(
+                token, "inside it is a sinh, cosh or tanh of too intricate an argument. Write that with exp."
+            )
+
     def bracketed(self, depth: int, end: str = ")") -> sympy.Expr:
         start, inside = self.next, sympy.Add(*self.summands(depth + 1))
         self.expect(end, repr(end))
@@ -190,9 +211,12 @@ class _Parser:
         left = sympy.Add(*self.summands(depth + 1))
         if not self.at(("<", "<=", ">", ">=")):
             raise self.fail(self.next, "square brackets hold a comparison, as in [x > 3].")
-        return compared(left, self.take().text, self.bracketed(depth, "]"))
+        sign, right = self.take(), self.bracketed(depth, "]")
+        self.check_inner(sign, left, right)
+        return compared(left, sign.text, right)
 
     def called(self, token: Token, argument: sympy.Expr) -> sympy.Expr:
+        self.check_inner(token, argument)
         value = FUNCTIONS[token.text](_tamed(argument) if token.text == "exp" else argument)
         # Columns are real, but their Symbols do not say so, and SymPy takes abs(exp(x)) for exp(re(x)).
         return self.checked(token, value.replace(sympy.re, lambda part: part).replace(sympy.im, lambda _: 0))
@@ -214,7 +238,11 @@ class _Parser:
             return self.called(token, self.bracketed(depth))
         if (switch := SWITCHES.get(token.text)) and self.at("("):
             self.take()
-            return switch(*[self.bracketed(depth, end) for end in (")" if issubclass(switch, Step) else ",)")])
+            arguments = [self.bracketed(depth, end) for end in (")" if issubclass(switch, Step) else ",)")]
+            self.check_inner(token, *arguments)
+            if switch is OnDay and any(argument.has(OnDay) for argument in arguments):
+                raise self.fail(token, "a weekday is one of a time, and not of another weekday.")
+            return self.checked(token, switch(*arguments))
         if token.text in self.symbols:
             return self.symbols[token.text]
         if token.text in CONSTANTS:

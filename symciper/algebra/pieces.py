@@ -50,7 +50,9 @@ def swapped(term: Term, atoms: Mapping[Atom, Atom]) -> Term:
 
 
 def is_test(atom: Atom) -> bool:
-    return atom.shape in (IS, IS_NOT) or (is_held(atom) and atom.shape in (ABOVE, BELOW))
+    if atom.shape in (IS, IS_NOT):  # of a level, for a formula may also have [x > 0]
+        return len(atom.operands[0]) == 1 and atom.operands[0][0][0].level is not None
+    return is_held(atom) and atom.shape in (ABOVE, BELOW)
 
 
 def opposite(test: Atom) -> Atom:

@@ -1,5 +1,6 @@
 """Strict, readable JSON, and reading it with a check on every value."""
 
+import base64
 import json
 import math
 import reprlib
@@ -11,6 +12,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from symciper.arrays import Floats
 from symciper.errors import InputError, listing
 
 WIDTH = 116
@@ -32,6 +34,11 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def packed(row: Floats) -> str:
+    """Return the base64 of some floats, without the zeros that they begin with."""
+    return base64.b64encode(np.trim_zeros(row, "f").astype("<f8").tobytes()).decode()
 
 
 def dumps(value: Any, indent: str = "") -> str:
@@ -131,6 +138,14 @@ class Node:
         if value < least:
             raise self.wrong(f"at least {least:g}")
         return value
+
+    def unpacked(self, length: int) -> Floats:
+        """Undo `packed`."""
+        try:
+            row = np.frombuffer(base64.b64decode(self.text(), validate=True), "<f8")
+            return np.concatenate([np.zeros(length - len(row)), row])
+        except ValueError:
+            raise self.wrong(f"the base64 of at most {length:,} floats") from None
 
     def _of(self, kind: type, wanted: str) -> Any:
         if not isinstance(self.value, kind):

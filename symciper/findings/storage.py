@@ -28,7 +28,7 @@ from symciper.data.cells import label
 from symciper.data.frame import MAX_COLUMNS
 from symciper.data.survey import MAX_LEVELS
 from symciper.errors import InputError, listing
-from symciper.findings.document import Node, dumps, loads, plain
+from symciper.findings.document import Node, dumps, loads, packed, plain
 from symciper.findings.evidence import Bits, Evidence, Finding, Named
 from symciper.fitting.tangent import evaluated
 from symciper.noise.likelihood import NOISES, Noise
@@ -41,7 +41,9 @@ T = TypeVar("T")
 FORMAT = 2
 MAX_BYTES = 128 << 20
 MAX_TERMS = 2_000
-MAX_FACTORS = 100
+MAX_NUMBERS = 2 * MAX_TERMS + 500
+MAX_FACTORS = MAX_COLUMNS
+PACKED_FROM = 65  # numbers: the covariance of fewer takes at most 100 kB as text, which 0.1.0 can read
 MAX_POWER = 200
 MAX_EXACT = 1_000_000
 MAX_OUTLIERS = 1_000_000
@@ -61,6 +63,7 @@ FEATURES: dict[str, Callable[[Finding], bool]] = {
     "requirements": lambda found: found.evidence.required,
     "dates": lambda found: any(column.epoch for column in found.equation.notation.columns),
     "fill": lambda found: any(column.fill is not None for column in found.equation.notation.columns),
+    "packed": lambda found: len(found.evidence.spread) >= PACKED_FROM,
 }
 
 
@@ -114,6 +117,7 @@ def to_data(finding: Finding) -> dict[str, Any]:
     statistics |= {"noise_numbers": asdict(evidence.noise)} if "noise numbers" in uses else {}
     statistics |= {"outliers": evidence.outliers} if "outliers" in uses else {}
     statistics |= {"break_errors": evidence.break_errors} if "breaks" in uses else {}
+    statistics |= {"spread": list(map(packed, evidence.spread))} if "packed" in uses else {}
     data = {
         "target": equation.notation.target,
         "columns": list(map(_described, columns)),
@@ -301,7 +305,10 @@ def _evidence(node: Node, equation: Equation, uses: list[str]) -> Evidence:
     def array(row: Node, length: int, least: float = -math.inf) -> Any:
         return np.array([item.statistic(least) for item in row.items(length, length)], dtype=float)
 
-    spread = [array(row, numbers) for row in node["spread"].items(numbers, numbers)]
+    if numbers > MAX_NUMBERS:
+        raise InputError(f"its equation has {numbers:,} numbers, and the limit is {MAX_NUMBERS:,}.")
+    rows = node["spread"].items(numbers, numbers)
+    spread = [row.unpacked(numbers) if "packed" in uses else array(row, numbers) for row in rows]
     return Evidence(
         rows=node["rows"].integer(1),
         freedom=node["freedom"].number(),

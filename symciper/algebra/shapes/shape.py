@@ -3,7 +3,6 @@
 A shape is written in internal symbols alone, so no name from a user ever reaches `sympy.lambdify`.
 """
 
-import contextlib
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -164,7 +163,7 @@ class Shape(str):
 
     def _compiled(self, expr: Any) -> Callable[..., Any]:
         symbols = [*self.operands, *self.numbers]
-        function: Callable[..., Any] = sympy.lambdify(symbols, expr, "numpy", cse=len(symbols) > 3, docstring_limit=0)
+        function: Callable[..., Any] = sympy.lambdify(symbols, expr, np, cse=len(symbols) > 3, docstring_limit=0)
         return function
 
 
@@ -189,10 +188,15 @@ def shape_from(expr: sympy.Expr) -> Shape:
             raise InputError(f"A formula cannot hold {part.func}. Its functions are {', '.join(FUNCTIONS)}, max, min.")
     digits = {number: sympy.Float(float(number), 17) for number in expr.atoms(sympy.Float)}
     shape = shape_of(str(expr.xreplace(digits)))
-    with contextlib.suppress(InputError):
-        if shape.template.free_symbols == expr.free_symbols:
-            return shape
-    raise InputError("A part of the formula is too long, too deeply nested or too extreme to compute.")
+    try:
+        sound = shape.template.free_symbols == expr.free_symbols
+        # Only in SymPy's own functions does it show that 1/[x > 0] divides by 0, or that sqrt(-[x > 0]) is not real.
+        sound = sound and not (expr.has(Switch) and shape.filled(OPERANDS, NUMBERS).has(sympy.zoo, sympy.nan, sympy.I))
+    except (InputError, TypeError, ValueError, ZeroDivisionError):
+        sound = False
+    if not sound:
+        raise InputError("A part of the formula is too long, too deeply nested, too extreme or undefined in places.")
+    return shape
 
 
 def _slopes(expr: sympy.Expr, symbols: Sequence[sympy.Symbol]) -> list[sympy.Expr]:
