@@ -1,7 +1,7 @@
 """Plots of a result or a model. They need the "plot" extra.
 
 Each function draws on the Axes given as ``ax``, or else on a new pyplot figure, and returns the Axes.
-`dynamics` takes and returns one for each state.
+`effects` takes and returns one for each column, and `dynamics` one for each state.
 """
 
 from __future__ import annotations
@@ -16,7 +16,8 @@ from symciper.algebra.lattice import Lattice
 from symciper.dynamics import record, run_picture
 from symciper.dynamics.system import System, motion_of
 from symciper.errors import InputError, listing
-from symciper.export.pictures import canvas, effects, group_picture, lattice_file, plots, search_map, tree_picture
+from symciper.export.pictures import canvas, group_picture, lattice_file, plots, search_map, tree_picture
+from symciper.export.pictures.effects import draw as draw_effect
 from symciper.export.pictures.scene import Scene
 from symciper.export.pictures.trail import Trail
 from symciper.model.model import Model, finding_of
@@ -27,15 +28,15 @@ from symciper.request.options import Options
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["dynamics", "effect", "fit", "front", "lattice", "residuals", "tree"]
+__all__ = ["dynamics", "effect", "effects", "fit", "front", "lattice", "residuals", "tree"]
 
 
 def fit(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes | None = None, **options: Any) -> Axes:
     """Plot an equation against the data.
 
     An equation in one numeric column is a curve through the rows, with its 95% band: that of a new
-    measurement, or with error bars that of the curve itself. With a category too, each of up to six levels has its
-    own curve. Any other is shown as measured against predicted. A result's outliers are marked. The rows of a
+    measurement, or with error bars that of the curve itself. With categories too, each of up to twelve groups has
+    its own curve. Any other is shown as measured against predicted. A result's outliers are marked. The rows of a
     yes-or-no target are shown as shares in bins, with bars of two standard errors.
 
     Parameters
@@ -86,8 +87,29 @@ def effect(
     if str(column) not in used:
         way_out = f"Choose from {listing(used)}." if used else "It is a constant, so there is no effect to plot."
         raise InputError(f"The equation does not use a column {str(column)!r}. {way_out}")
-    effects.draw(ax := _axes(ax), scene, used[str(column)])
+    draw_effect(ax := _axes(ax), scene, used[str(column)])
     return ax
+
+
+def effects(source: Result | Model, X: Any = None, y: Any = None, *, ax: Any = None, **options: Any) -> list[Axes]:
+    """Plot the `effect` of each column that an equation uses.
+
+    Parameters
+    ----------
+    ax : list of matplotlib.axes.Axes, optional
+        Where to draw: one for each of those columns.
+    source, X, y, **options
+        As for `fit`.
+    """
+    scene = _scene(source, X, y, options)
+    if not (count := len(scene.used)):
+        raise InputError("The equation is a constant, so there is no effect to plot.")
+    axes = canvas.panels(canvas.matplotlib("pyplot").figure(), count) if ax is None else list(np.ravel(ax))
+    if len(axes) != count:
+        raise InputError(f"ax must list {count} Axes, one for each column that the equation uses, but has {len(axes)}.")
+    for own, index in zip(axes, scene.used, strict=True):
+        draw_effect(own, scene, index)
+    return axes
 
 
 def front(found: Result, *, ax: Axes | None = None) -> Axes:

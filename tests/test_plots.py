@@ -128,7 +128,8 @@ def test_a_fit_with_no_freedom_has_no_band(ax):
 def test_every_kind_of_model_is_plotted(kind):
     model, inputs, y = zoo.specimen(kind)
     fit, residuals, effect = new_figure().subplots(3)
-    assert len(dots(plot.fit(model, inputs, y, ax=fit))[0]) == len(y)
+    drawn = [one for one in plot.fit(model, inputs, y, ax=fit).collections if type(one).__name__ == "PathCollection"]
+    assert sum(len(one.get_offsets()) for one in drawn) == len(y)
     assert np.isfinite(dots(plot.residuals(model, inputs, y, ax=residuals))[1]).all()
     for symbol in [symbol for symbol in model.symbols if symbol in model.expr.free_symbols][:1]:
         assert np.isfinite(plot.effect(model, symbol, inputs, y, ax=effect).lines[0].get_ydata()).all()
@@ -209,3 +210,44 @@ def test_each_group_has_its_curve_along_the_doses(ax, draw, blank, scale):
         x, curve = line.get_data()
         np.testing.assert_allclose(curve, model.predict({"dose": x, "drug": [drug] * len(x)}))
         assert (x < 0.1).mean() > 0.25
+
+
+def drawn(found, **size):
+    return symciper.plot.fit(found, ax=new_figure(layout="constrained", **size).add_subplot())
+
+
+def test_levels_that_share_a_curve_are_one_group_where_there_are_many():
+    x, site = np.linspace(0, 4, 200), np.resize([f"s{index:02}" for index in range(20)], 200)
+    ax = drawn(symciper.discover({"x": x, "site": site}, 2 * x + 9 * (site == "s03")))
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["s00 and 18 more", "s03"]
+    for line, offset in zip(ax.lines, (0, 9), strict=True):
+        np.testing.assert_allclose(line.get_ydata(), 2 * line.get_xdata() + offset, atol=1e-9)
+
+
+def test_effects_has_a_panel_for_each_input():
+    found = planted()[0]
+    axes = symciper.plot.effects(found, ax=new_figure().subplots(2, 2))
+    assert [ax.get_xlabel() for ax in axes] == list("abcd")
+    with pytest.raises(symciper.InputError, match="ax must list 4 Axes"):
+        symciper.plot.effects(found, ax=axes[:3])
+
+
+def test_a_target_that_spans_decades_has_a_logarithmic_axis():
+    x = np.geomspace(0.01, 100, 40)
+    ax = drawn(symciper.discover(x, 3 * x**2))
+    assert (ax.get_xscale(), ax.get_yscale()) == ("log", "log") and 1e-5 < ax.get_ylim()[0] < 3e-4
+
+
+def test_dates_stand_at_their_days():
+    days = np.datetime64("2023-01-01") + np.arange(200)
+    ax = drawn(symciper.discover({"day": days}, 0.5 * np.arange(200)))
+    assert dict(zip((label.get_text() for label in ax.get_xticklabels()), ax.get_xticks(), strict=True))["Mar"] == 59
+
+
+@pytest.mark.parametrize("ends", [(1e-4, 1.9e-4), (120_000, 890_000), (-0.00031, -0.00012), (2000.01, 2000.09)])
+@pytest.mark.parametrize("width", [3, 5.2])
+def test_ticks_do_not_collide(ends, width):
+    x = np.linspace(*ends, 20)
+    (ax := drawn(symciper.discover(x, np.arange(20.0)), figsize=(width, 3))).figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert len(boxes) > 1 and all(left.x1 < right.x0 for left, right in zip(boxes, boxes[1:], strict=False))

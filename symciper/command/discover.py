@@ -10,11 +10,9 @@ examples:
 """
 
 import argparse
-import functools
 from dataclasses import replace
 
 import symciper
-from symciper import plot
 from symciper.command import flags, outputs, source
 from symciper.command.records import result_record
 from symciper.command.terminal import as_json, deliver, destination, keep_apart, picture, say
@@ -58,7 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
         else:
             say(f"{found}\n\n{found.best.summary()}" if arguments.summary else str(found))
     finally:  # a reader that stops early, as `head` does, must not cost the files
-        outputs.write(arguments, found.best, functools.partial(plot.fit, found))
+        outputs.write(arguments, found.best, found)
         if arguments.report:
             found.report(arguments.report)
         if arguments.lattice:

@@ -10,11 +10,10 @@ examples:
 """
 
 import argparse
-import functools
 import itertools
 import warnings
 
-from symciper import api, plot
+from symciper import api
 from symciper.command import flags, named, outputs, source
 from symciper.command.records import model_record
 from symciper.command.terminal import as_json, deliver, keep_apart, say
@@ -66,7 +65,7 @@ def run(arguments: argparse.Namespace) -> None:
             say("\n".join([str(model.summary()), *itertools.starmap(_line, derived.items())]))
     finally:
         rows = {name: options[name] for name in ("sample_weight", "sigma", "missing") if name in options}
-        outputs.write(arguments, model, functools.partial(plot.fit, model, table, **rows))
+        outputs.write(arguments, model, model, table, **rows)
     if not finding_of(model).evidence.converged:
         raise InputError("The fit did not converge. Give --start or --bounds, or simplify the formula.")
 

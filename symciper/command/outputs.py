@@ -1,8 +1,11 @@
 """What `discover` and `fit` both do with their model."""
 
 import argparse
-from collections.abc import Callable
+import functools
+from typing import Any
 
+from symciper import plot
+from symciper.algebra.terms import columns_in
 from symciper.atomic import write_atomically
 from symciper.command.flags import in_flags
 from symciper.command.terminal import destination, picture
@@ -20,7 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("output")
     group.add_argument("--json", action="store_true", help="print JSON in place of text")
     group.add_argument("--save", metavar="PATH", type=destination, help="save the model, for predict and export")
-    group.add_argument("--plot", metavar="PATH", type=picture(), help="draw the fit as .svg, .png or .pdf")
+    group.add_argument(
+        "--plot", metavar="PATH", type=picture(), help="draw the fit and the effects as .svg, .png or .pdf"
+    )
     group.add_argument("--export", metavar="PATH", type=destination, help="write the equation as .c, .py or .tex")
     add_firmware(group)
     return group
@@ -49,8 +54,8 @@ def with_notes(model: Model, *more: str) -> Model:
     return Model(finding_of(model).with_notes(*notes, *(Note(Topic.SEARCH, text) for text in more)))
 
 
-def write(arguments: argparse.Namespace, model: Model, plot: Callable[..., object]) -> None:
-    """Write the files that were asked for. ``plot`` draws the fit on its ``ax``."""
+def write(arguments: argparse.Namespace, model: Model, *shown: Any, **rows: Any) -> None:
+    """Write the files that were asked for. The last arguments are those of `plot.fit`."""
     if arguments.save:
         model.save(arguments.save)
     if arguments.export:
@@ -58,4 +63,16 @@ def write(arguments: argparse.Namespace, model: Model, plot: Callable[..., objec
         write_atomically(arguments.export, writer(finding_of(model), **_for_c(arguments)).rstrip("\n") + "\n")
     if arguments.plot:
         kind = arguments.plot.suffix[1:].lower()
-        write_atomically(arguments.plot, canvas.rendered(lambda figure: plot(ax=canvas.single(figure)), kind))
+        write_atomically(arguments.plot, canvas.rendered(functools.partial(_draw, model, shown, rows), kind))
+
+
+def _draw(model: Model, shown: tuple[Any, ...], rows: dict[str, Any], figure: Any) -> None:
+    """Draw the fit and, unless that is a curve, the effect of each input."""
+    equation = finding_of(model).equation
+    used = [equation.notation.columns[index] for index in columns_in(equation.terms)]
+    if len(used) < 2 or sum(not column.levels for column in used) == 1:
+        plot.fit(*shown, ax=canvas.single(figure), **rows)
+    else:
+        first, *others = canvas.panels(figure, 1 + len(used))
+        plot.fit(*shown, ax=first, **rows)
+        plot.effects(*shown, ax=others, **rows)

@@ -6,7 +6,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -57,6 +57,15 @@ def single(figure: Figure, size: tuple[float, float] = (5.2, 3.7)) -> Axes:
     figure.set_size_inches(size)
     figure.set_layout_engine("constrained")
     return figure.add_subplot()
+
+
+def panels(figure: Figure, count: int) -> list[Axes]:
+    """Give a figure some Axes in rows of two or three, and the size that they need."""
+    across = count if count < 3 else 2 if count == 4 else 3
+    down = -(-count // across)
+    figure.set_size_inches(4.4 * across, 3.3 * down)
+    figure.set_layout_engine("constrained")
+    return [figure.add_subplot(down, across, place + 1) for place in range(count)]
 
 
 def sheet(figure: Figure) -> Axes:
@@ -131,6 +140,20 @@ def label(ax: Axes, x: str, y: str, caption: str = "") -> None:
     ax.spines[["top", "right"]].set_visible(False)
     if ax.get_xscale() == "log":  # a short range has its minor ticks labelled, and all nine would collide
         ax.xaxis.set_minor_locator(matplotlib("ticker").LogLocator(subs=(2, 5)))
+    if isinstance(locator := ax.xaxis.get_major_locator(), matplotlib("ticker").MaxNLocator):
+        for bins in range(8, 0, -1):
+            if _ticks_have_room(ax):
+                break
+            cast(Any, locator).set_params(nbins=bins)
+
+
+def _ticks_have_room(ax: Axes) -> bool:
+    """Matplotlib allows three letters' width for a label, and 0.000125 takes more."""
+    ticks, (low, high) = ax.xaxis.get_majorticklocs(), ax.get_xlim()
+    size = ax.xaxis.get_major_ticks()[0].label1.get_fontproperties().get_size()
+    labels = ax.xaxis.get_major_formatter().format_ticks(list(ticks))
+    widest = max((width_of(text, size) for text in labels if text and "$" not in text), default=0)
+    return len(ticks) < 2 or bool((ticks[1] - ticks[0]) / (high - low) * extent(ax)[0] > widest + size)
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:

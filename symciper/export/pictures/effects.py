@@ -27,7 +27,7 @@ def draw(ax: Axes, scene: Scene, index: int) -> None:
     alone, typical = set(scene.used) <= {index}, _typical(scene)
     count = len(column.levels or ())
     points = CURVE_POINTS * (12 if column.epoch else 1)  # a year has hundreds of steps and waves
-    grid = np.arange(count, dtype=float) if count else scene.across(ax, x)(x.min(), x.max(), points)
+    grid = np.arange(count, dtype=float) if count else scene.across(ax, index)(x.min(), x.max(), points)
     inputs, (places, y) = _along(typical, index, grid), (place := functools.partial(_placed, typical, index))(scene)
     entries = [(scene.scatter(ax, places, y, scene.rows.sigma), "measured" if alone else "measured, adjusted")]
     partner, contrasts = _partner(scene, index, inputs)
@@ -37,8 +37,8 @@ def draw(ax: Axes, scene: Scene, index: int) -> None:
         curve, style = _curve(scene, _moved(inputs, partner, value), index), marker if column.levels else dashes
         (line,) = ax.plot(grid, curve, style, color=colour, linewidth=1.2, markersize=5, zorder=3)
         entries.append((line, _where(scene.columns[partner], value)))
-    ax.set(yscale=scene.scale(y))
-    canvas.label(ax, column.title, scene.finding.target, scene.caption + ("" if alone else "; other columns typical"))
+    scene.upright(ax, y, scene.at(_along(typical, index, x)))
+    canvas.label(ax, column.name, scene.finding.target, scene.caption + ("" if alone else "; other columns typical"))
     if column.levels:
         atoms = atoms_in(scene.finding.equation.terms)
         _name_levels(ax, column, {atom.level or 0 for atom in atoms if atom.column == index})

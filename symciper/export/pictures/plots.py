@@ -22,8 +22,8 @@ def fit(ax: Axes, scene: Scene) -> None:
     if (index := only_variable(scene)) is not None:
         effects.draw(ax, scene, index)
         return
-    if grouped := groups.columns_of(scene):
-        groups.draw(ax, scene, *grouped)
+    if grouped := groups.groups_of(scene):
+        groups.draw(ax, scene, grouped)
         return
     measured, predicted, target = scene.rows.target, scene.predicted, scene.finding.target
     dots = scene.scatter(ax, predicted, measured, scene.rows.sigma)
@@ -37,8 +37,8 @@ def fit(ax: Axes, scene: Scene) -> None:
 
 
 def residuals(ax: Axes, scene: Scene) -> None:
-    grouped = scene.finding.evidence.parameters and groups.columns_of(scene)
-    index = grouped[0] if grouped else only_variable(scene)
+    grouped = scene.finding.evidence.parameters and groups.groups_of(scene)
+    index = grouped.column if grouped else only_variable(scene)
 
     def place(some: Scene) -> tuple[Floats, Floats]:
         return some.predicted if index is None else some.rows.inputs[index], _errors(some)[0]
@@ -47,12 +47,12 @@ def residuals(ax: Axes, scene: Scene) -> None:
     if index is None:
         ax.set_xscale(scene.scale(x))
     else:
-        scene.across(ax, x)
+        scene.across(ax, index)
     scene.scatter(ax, x, errors)
     ax.axhline(0, color=canvas.RED, linewidth=1.2, zorder=1)
     reach = np.abs(ax.get_ylim() if scene.binned else errors[np.isfinite(errors)]).max(initial=0)
     ax.set(ylim=(-1.08 * reach or -1, 1.08 * reach or 1))
-    across = f"predicted {scene.finding.target}" if index is None else scene.columns[index].title
+    across = f"predicted {scene.finding.target}" if index is None else scene.columns[index].name
     canvas.label(ax, across, _errors(scene)[1], scene.caption)
     if marks := scene.mark(ax, place):
         canvas.legend(ax, marks)

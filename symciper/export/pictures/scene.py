@@ -17,7 +17,7 @@ from symciper.data.block import Block
 from symciper.data.profile import SAMPLE_ROWS
 from symciper.errors import SymciperWarning
 from symciper.export.formats.tables import counted
-from symciper.export.pictures import canvas
+from symciper.export.pictures import calendar, canvas
 from symciper.findings.evidence import Finding
 from symciper.findings.intervals import prediction_interval
 from symciper.findings.outcome import Outcome
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 
 Entry = tuple[Any, str]  # of a legend
 
-LOG_SPAN = 30  # relative errors are shown on logarithmic axes when the values span this factor
+LOG_SPAN = 30  # the factor that calls for a logarithmic axis, in an input or under relative errors
+WIDE_SPAN = 100  # the same in any other target
 BIN_ROWS, MOST_BINS = 15, 20  # for a yes-or-no target, whose single rows show nothing
 
 
@@ -104,21 +105,31 @@ class Scene:
         return low, high, "95% prediction" if evidence.noise.estimated else "95% confidence"
 
     def scale(self, *values: Floats, of_input: bool = False) -> str:
-        """Return the scale of an axis. Inputs that span decades, as doses do, get a logarithmic one under any noise."""
+        """Return the scale of an axis: logarithmic, if the values span decades and most of them are in the lower."""
         known = np.concatenate(values)
-        known = known[~np.isnan(known)]
-        if not ((self.relative or of_input) and len(known) and 0 < LOG_SPAN * known.min() < known.max()):
+        known, span = known[~np.isnan(known)], LOG_SPAN if self.relative or of_input else WIDE_SPAN
+        if (self.binned and not of_input) or not (len(known) and 0 < span * known.min() < known.max()):
             return "linear"
         # Evenly spread values also span decades if one of them is near 0.
         return "log" if np.median(known) < known.max() / (3 if self.relative else 10) else "linear"
 
-    def across(self, ax: Axes, x: Floats) -> Callable[[float, float, int], Floats]:
+    def upright(self, ax: Axes, *values: Floats) -> None:
+        """Scale the axis of the target. A logarithmic one keeps to the values, as a band may reach below 0."""
+        ax.set_yscale(scale := self.scale(*values))
+        if scale == "log":
+            low, high = np.nanmin(np.concatenate(values)), np.nanmax(np.concatenate(values))
+            ax.set_ylim(low / (margin := (high / low) ** 0.06), high * margin)
+
+    def across(self, ax: Axes, index: int) -> Callable[[float, float, int], Floats]:
         """Scale the axis of an input, and return a function that spaces points evenly on it.
 
-        A formula's doses may include a blank, so the axis is then linear from 0 to the least of the others.
+        Doses may include a blank, so the axis is then linear from 0 to the least of the others.
         """
-        above = x[x > 0]
-        if self.finding.evidence.parameters and x.min() == 0 and self.scale(above, of_input=True) == "log":
+        x = self.rows.inputs[index]
+        if epoch := self.columns[index].epoch:
+            calendar.dated(ax, epoch, float(x.min()), float(x.max()))
+            return np.linspace
+        if x.min() == 0 and self.scale(above := x[x > 0], of_input=True) == "log":
             least = float(above.min())
             ax.set_xscale("symlog", linthresh=10.0 ** np.floor(np.log10(least)), linscale=0.5)
             return lambda low, high, n: (
@@ -127,7 +138,9 @@ class Scene:
         ax.set_xscale(scale := self.scale(x, of_input=True))
         return np.geomspace if scale == "log" else np.linspace
 
-    def scatter(self, ax: Axes, x: Floats, y: Floats, bars: Floats | None = None, colour: str = canvas.BLUE) -> Any:
+    def scatter(
+        self, ax: Axes, x: Floats, y: Floats, bars: Floats | None = None, colour: str = canvas.BLUE, marker: Any = "o"
+    ) -> Any:
         """Draw a dot for each row: smaller and fainter the more there are, and larger the more it counts."""
         weights = self.rows.weights
         if self.binned:
@@ -137,7 +150,9 @@ class Scene:
         areas = max(20 * crowd**-0.35, 3) * np.clip(weights / np.median(weights), 0.2, 12)
         if bars is not None:
             ax.vlines(x, y - bars, y + bars, color=colour, alpha=0.8 * alpha, linewidth=0.8, rasterized=many)
-        return ax.scatter(x, y, s=areas, color=colour, alpha=alpha, linewidths=0, rasterized=many, zorder=2)
+        return ax.scatter(
+            x, y, s=areas, marker=marker, color=colour, alpha=alpha, linewidths=0, rasterized=many, zorder=2
+        )
 
     def mark(self, ax: Axes, place: Callable[[Scene], tuple[Floats, Floats]]) -> list[Entry]:
         """Cross the outliers, placed as the other rows were. One that would flatten the rest is drawn at the edge."""
