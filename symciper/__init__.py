@@ -2,22 +2,25 @@
 
 from typing import TYPE_CHECKING
 
-from symciper import extras, plot, scores
-from symciper.algebra.language import Language
-from symciper.algebra.lattice import Lattice
-from symciper.api import ciper, discover, fit
-from symciper.data.files import read_table
-from symciper.dynamics.discovery import discover_dynamics
-from symciper.dynamics.own_fit import fit_dynamics
-from symciper.dynamics.system import System
-from symciper.errors import InputError, MissingExtraError, SymciperError, SymciperWarning
-from symciper.loading import load
-from symciper.model.model import Model
-from symciper.model.result import Result
-from symciper.model.summary import Summary
-from symciper.plot import draw_lattice
-from symciper.request.parameters import Parameter
-from symciper.validation import Validation, cross_validate
+from symciper.parts import uncollected
+
+with uncollected():
+    from symciper import extras, plot, scores
+    from symciper.algebra.language import Language
+    from symciper.algebra.lattice import Lattice
+    from symciper.api import ciper, discover, fit
+    from symciper.data.files import read_table
+    from symciper.dynamics.discovery import discover_dynamics
+    from symciper.dynamics.own_fit import fit_dynamics
+    from symciper.dynamics.system import System
+    from symciper.errors import InputError, MissingExtraError, SymciperError, SymciperWarning
+    from symciper.loading import load
+    from symciper.model.model import Model
+    from symciper.model.result import Result
+    from symciper.model.summary import Summary
+    from symciper.plot import draw_lattice
+    from symciper.request.parameters import Parameter
+    from symciper.validation import Validation, cross_validate
 
 __version__ = "0.1.0"
 

@@ -5,6 +5,7 @@ one line that says what it does, and then examples.
 """
 
 import argparse
+import gc
 import os
 import sys
 import warnings
@@ -36,6 +37,8 @@ examples:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    if argv is None:  # the process is ours, and what it has imported stays: going through that only takes time
+        gc.freeze()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: tell(f"warning: {in_flags(str(message))}")
