@@ -31,7 +31,6 @@ from symciper.algebra.terms import (
     lower_neighbours,
     multiply,
     power,
-    structure_of,
 )
 from symciper.arrays import Array
 
@@ -256,5 +255,5 @@ def _monomials(letters: _Letters, below: int) -> dict[Term, Array]:
         if (len(pool) + alphabet.count(degree)) * len(alphabet.factors) > budgets.POOL_CELLS:
             break
         cells = ((stem, *pair) for stem in (ONE, *pool) for pair in zip(alphabet.factors, costs(stem), strict=True))
-        pool = list({multiply(stem, factor) for stem, factor, cost in cells if 0 < cost <= degree})
-    return {term: costs(term) for term in structure_of(pool)}
+        pool = sorted({multiply(stem, factor) for stem, factor, cost in cells if 0 < cost <= degree})
+    return {term: costs(term) for term in pool}

@@ -93,7 +93,8 @@ class Columns:
     def stack(self, terms: Sequence[Term]) -> Floats:
         """Return the terms' columns, one under another."""
         known = zip(terms, map(self._cache.get, terms), strict=True)
-        return np.array([self.term(t) if values is None else values for t, values in known]).reshape(-1, self.samples)
+        columns = [self.term(term) if values is None else values for term, values in known]
+        return np.array(columns).reshape(len(terms), self.samples)
 
     def term(self, term: Term) -> Floats:
         values = self._cache.get(term)

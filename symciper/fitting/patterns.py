@@ -1,5 +1,6 @@
 """Patterns: what is left in a fit's errors that noise would not leave."""
 
+import functools
 import math
 
 import numpy as np
@@ -27,9 +28,8 @@ def chance_along(errors: Floats, along: Floats) -> float:
         return 1.0
     ordered = errors[np.argsort(along, kind="stable")] / np.abs(errors).max()
     chances = [chance_alike(ordered[1:], ordered[:-1])]
-    count = min(16, len(errors) // 8 * 2)
-    waves = np.cos(np.outer(np.arange(1, count + 1), np.arange(0.5, len(errors))) * math.pi / len(errors))
-    strengths = np.cumsum(np.square(waves @ ordered) / (np.square(waves) @ np.square(ordered)))
+    waves, squares = _slow_waves(len(errors))
+    count, strengths = len(waves), np.cumsum(np.square(waves @ ordered) / (squares @ np.square(ordered)))
     chances += [_chi_squared_tail(strengths[some - 1], some) for some in {min(4, count), count}]
     return min(1.0, len(chances) * min(chances))
 
@@ -83,6 +83,12 @@ def has_pattern(x: Floats, errors: Floats, groups: Array, rows: float) -> bool:
     if chance_alike(ordered[1:], ordered[:-1]) < CHANCE:
         return True
     return bool(periods.peaks(x, errors - errors.mean(), most)[1].max(initial=0) > math.log(most) + _PEAK)
+
+
+@functools.lru_cache(maxsize=2)
+def _slow_waves(rows: int) -> tuple[Floats, Floats]:
+    waves = np.cos(np.outer(np.arange(1, min(16, rows // 8 * 2) + 1), np.arange(0.5, rows)) * math.pi / rows)
+    return waves, np.square(waves)
 
 
 def _chi_squared_tail(squares: float, freedom: int) -> float:

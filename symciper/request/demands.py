@@ -116,7 +116,7 @@ class Request:
             if options.constant is False:
                 raise InputError("`coefficients` calls for a constant, and intercept=False rules it out. Drop one.")
             self.options = replace(options, intercept=True)
-        _check_start([term for option in STARTING for term in self._written[option]], table, options)
+        _check_start({name: self._written[name] for name in STARTING if self._written[name]}, table, options)
         self.law_alphabet = functools.cache(functools.partial(law_alphabet, self.table))
         self.polynomial_alphabet = functools.cache(functools.partial(polynomial_alphabet, self.table))
         self.pieces_alphabet = functools.cache(functools.partial(pieces_alphabet, self.table))
@@ -190,15 +190,13 @@ class Request:
             raise InputError(f"{option}: {error}") from None
 
 
-def _check_start(terms: list[Term], table: Table, options: Options) -> None:
+def _check_start(given: dict[str, tuple[Term, ...]], table: Table, options: Options) -> None:
     """Refuse terms that are too many to set out from. A step cannot stop half way, so it must fit in the time limit."""
-    count = len(set(terms))
+    count = len(terms := set[Term]().union(*given.values()))
     if options.hierarchy and terms:
         count = max(math.prod(math.ceil(abs(exponent)) + 1 for _, exponent in term) for term in terms) - 1
         count = count if count > MAX_TERMS else len(set().union(*map(divisors, terms)))
-    causes = " with ".join(
-        option for option in (*STARTING, "hierarchy") if getattr(options, option) not in (None, False)
-    )
+    causes = " with ".join([*given, *["hierarchy"] * bool(options.hierarchy)])
     if count > MAX_TERMS:
         raise InputError(f"{causes} calls for {count:,} terms or more, and the limit is {MAX_TERMS:,}. Ask for fewer.")
     seconds = (len(table.sample) + 10 * count) * count**2 / WORK_A_SECOND

@@ -68,7 +68,7 @@ def find_outline(head: Sequence[Row], options: FileOptions, separator: str | Non
     if header and not _numbers(body[0], numeric) and 2 * _words(body[0], numeric) >= max(len(numeric), 1):
         raise InputError(
             f"line {body[0].line} has text ({listing(filter(None, body[0].cells), 4)}) where numbers belong, "
-            f"like a row of units or a second header. Delete it, or pass --header-row {body[0].line} "
+            f"like a row of units or a second header. Correct or delete it, or pass --header-row {body[0].line} "
             "to start there, with --names if it does not hold the names."
         )
     start = (header or body[0]).line
