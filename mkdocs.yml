@@ -10,30 +10,32 @@ theme:
 nav:
   - index.md
   - tutorial.md
-  - Jobs:
+  - Find a law:
+      - laws.md
+      - verdicts.md
+      - units.md
+      - error-bars.md
+  - Fit your formula: own-formula.md
+  - A table from a database:
+      - database.md
+      - noise.md
+      - experiments.md
+      - large-tables.md
+  - Break points: breaks.md
+  - Firmware:
       - calibration.md
       - requirements.md
-      - database.md
-      - experiments.md
-      - error-bars.md
-      - own-formula.md
-      - laws.md
-      - breaks.md
+  - Differential equations:
       - dynamics.md
       - own-equations.md
-      - large-tables.md
-  - Finding:
+  - For every job:
       - options.md
-      - noise.md
-      - units.md
       - files.md
-      - command-line.md
-      - scikit-learn.md
-  - Using a result:
-      - verdicts.md
       - judging.md
       - pictures.md
       - exporting.md
+      - command-line.md
+      - scikit-learn.md
   - How it works:
       - search.md
       - scores.md
@@ -45,6 +47,7 @@ nav:
       - reference.md
       - saved-format.md
       - limits.md
+      - upgrading.md
       - credits.md
 
 validation:

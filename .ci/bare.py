@@ -35,13 +35,16 @@ assert symciper.ciper(table, "y").best.terms == found.best.terms
 assert symciper.cross_validate(table, "y").rmse < 1e-9
 assert str(symciper.discover({"a": a, "b": b}, 2 * a / b, language="laws").best) == "y = 2*a/b"
 t = np.linspace(0, 2, 100)
-assert str(symciper.discover_dynamics({"x": np.exp(-2 * t)}, t)) == "x' = -2*x"
+assert str(symciper.discover_dynamics({"x": np.exp(-2 * t)}, t)).startswith("x' = -2*x\n")
 symciper.draw_lattice(found, "lattice.graphml")
 found.best.save("model.json")
 assert np.allclose(symciper.load("model.json").predict(table), table["y"])
 assert command("export", "model.json", "--to", "c").stdout == found.best.to_c()
 
-Path("table.csv").write_text("x,y\n1,1\n2,4\n3,9\n4,16\n")
+Path("plain.csv").write_text("x,y\n1,1\n2,4\n3,9\n4,16\n")
+assert command("discover", "plain.csv", "--target", "y").stdout.startswith("y = x^2\n")
+
+Path("table.csv").write_text("x;y\n1;1\n2;4\n3;9\n4;16\n")
 for extra, use in [
     ("files", lambda: symciper.read_table("table.csv")),
     ("plot", lambda: symciper.plot.fit(found)),

@@ -22,7 +22,7 @@ with uncollected():
     from symciper.request.parameters import Parameter
     from symciper.validation import Validation, cross_validate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "InputError",
