@@ -107,7 +107,7 @@ def _unfolded(expr: sympy.Expr) -> int:
     if expr.is_Pow and expr.exp.is_Integer:
         return math.comb(parts[0] + abs(int(expr.exp)) - 1, abs(int(expr.exp)))
     if not parts or expr.is_number:
-        return 1 + expr.is_Symbol
+        return 2 if expr.is_Symbol else 1
     return sum(parts) if expr.is_Add else math.prod(parts) if expr.is_Mul else 4 * sum(parts)
 
 

@@ -210,6 +210,7 @@ class Problem:
         return len(factor) == factor.shape[1] and bool(abs(factor[-1, -1]) > 1e-6 * abs(fit.factor[0, 0]))
 
     def _cached_geometry(self, fit: Fit, cross: Floats, squares: Floats) -> Geometry:
+        self.check()
         skip = 0 if self._keeps_constant(fit) else 1
         factor = linear.upper(fit.factor[:, [*fit.columns[skip:], -1]])
         return geometry(factor, slice(1 - skip, None), cross[skip:], squares)

@@ -44,7 +44,7 @@ from symciper.request.requirements import limits_of
 MAX_DECADES = 302
 LEEWAY = 20  # decades by which a term's share may exceed the target, or fall short of it
 
-WORK_A_SECOND = 2e9  # in rows times terms squared, on a slow core
+WORK_A_SECOND = 8e8  # rows times terms squared, for a first fit, one step and the report on it
 
 STARTING = ("require", "initial", "super_of")
 LIMITING = ("sub_of", "forbid")  # these may name terms that cannot all be in one equation
