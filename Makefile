@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# A process for each core, so BLAS gets one thread. Whole files go to a process, as their tests share fixtures.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n logical --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-all lint docs
 
 demo: .venv/core
 	$(BIN)/python examples/quickstart.py
 
-# A process for each core, so BLAS gets one thread. Whole files go to a process, as their tests share fixtures.
 test: .venv/dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n logical --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-all: .venv/dev
+	$(PYTEST)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -1,8 +1,11 @@
+import gc
 import importlib.util
 import signal
 
 import numpy as np
 import pytest
+
+from symciper import budgets
 
 OPTIONAL = "dask distributed formulas matplotlib openpyxl pandas pint polars pyarrow sklearn statsmodels xlrd"
 ABSENT = {name for name in OPTIONAL.split() if importlib.util.find_spec(name) is None}
@@ -34,6 +37,7 @@ class SkipWithoutExtras:
 def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with Ctrl-C ignored
     config.pluginmanager.register(SkipWithoutExtras())  # as hooks of this file, they would miss the doctests
+    gc.set_threshold(50_000)  # collections are dear with every extra imported
 
 
 @pytest.fixture
@@ -42,3 +46,11 @@ def planted():
     rng = np.random.default_rng(0)
     a, b, c = rng.uniform(-2, 2, (3, 80))
     return {"a": a, "b": b, "c": c, "y": 1 + 2 * a**2 - 3 * a * b + 0.01 * rng.normal(size=80)}
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    """Small budgets for laws. Plain, linked and nested searches all take a few steps, but do not reach far."""
+    small = {"HORIZON": 6, "LINK_DELAY": 3, "NESTED_DELAY": 2, "NESTED_STEPS": 3}
+    for name, value in (small | {"NESTED_FITS": 3, "OUTLINING_FACTORS": 150, "OUTLINED": 2}).items():
+        monkeypatch.setattr(budgets, name, value)

@@ -1,6 +1,7 @@
 """Each language, noise and requirement together: it works from end to end, or is refused before any search."""
 
 import ctypes
+import itertools
 import shutil
 import subprocess
 
@@ -8,7 +9,6 @@ import numpy as np
 import pytest
 
 import symciper
-from symciper import budgets
 from symciper.search.loop import Search
 
 LANGUAGES = "polynomial", "laws", "piecewise", "tree", "auto"
@@ -40,13 +40,19 @@ def is_impossible(language, noise, requirement):
     return tolerance or (language, requirement) == ("tree", "sign")
 
 
-@pytest.mark.parametrize("requirement", REQUIREMENTS)
-@pytest.mark.parametrize("noise", NOISES)
-@pytest.mark.parametrize("language", LANGUAGES)
+def cases():
+    """A search for laws is dear, so the quick run gives it each noise and each requirement, but not each pair."""
+    quick = set(zip(NOISES, ("error", "shape", "share", "sign", "none", "bounds", "none"), strict=True))
+    for case in itertools.product(LANGUAGES, NOISES, REQUIREMENTS):
+        slow = case[0] in ("laws", "auto") and case[1:] not in quick and not is_impossible(*case)
+        yield pytest.param(*case, marks=[pytest.mark.slow] * slow)
+
+
+@pytest.mark.usefixtures("brief")
+@pytest.mark.parametrize(("language", "noise", "requirement"), list(cases()))
 def test_it_works_throughout_or_is_refused_at_once(language, noise, requirement, tmp_path, monkeypatch):
     (options, is_met), y = REQUIREMENTS[requirement], target(noise)
     options = options | {"language": language, "noise": noise, "max_size": 3}
-    monkeypatch.setattr(budgets, "NESTED_STEPS", 3)  # every part still runs, and the target needs none of them
     if is_impossible(language, noise, requirement):
         monkeypatch.setattr(Search, "seed", pytest.fail)
         with pytest.raises(symciper.InputError, match="Drop one"):

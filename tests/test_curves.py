@@ -35,6 +35,7 @@ def test_a_curve_is_found_and_spelt_as_in_a_textbook(kind):
 
 
 @pytest.mark.parametrize(("unit", "origin"), [(1e-9, 0), (1e6, 0), (1, 3e4)])
+@pytest.mark.slow
 def test_a_peak_is_found_in_any_unit_and_at_any_offset(unit, origin):
     def truth(x):
         return 1 + 4 * np.exp(-(((x - origin) / unit - 3) ** 2))
@@ -67,6 +68,7 @@ def test_units_hold_inside_a_sum():
     assert str(symciper.discover(table, "v", language="laws", units=units).best) == "v = sqrt(a^2 + b^2)/t"
 
 
+@pytest.mark.usefixtures("brief")
 def test_constraints_hold_for_nested_sums():
     truth, low, high, _ = CURVES["two decays"]
     assert found_in(truth, low, high, 0.05, max_size=1).best.size == 1

@@ -109,6 +109,7 @@ def assert_fits_a_scale_to_all_rows(table):
     assert law.rows == ROWS and law.predict(rows) == pytest.approx(a * rows.a * np.sin(scale * rows.b), abs=3e-6)
 
 
+@pytest.mark.slow
 def test_a_law_with_a_fitted_scale(table):
     assert_fits_a_scale_to_all_rows(table)
 
@@ -420,6 +421,7 @@ class TestOnACluster:
         written(tmp_path, [table.assign(a=np.inf)], ".parquet")
         assert "row 1 of part-0.parquet" in run(*words, "--scheduler", cluster.scheduler_address, status=2)
 
+    @pytest.mark.slow
     def test_a_law(self, client, table):
         assert_fits_a_scale_to_all_rows(table)
 

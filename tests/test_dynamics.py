@@ -70,7 +70,7 @@ def spring():
     [
         (LORENZ, [-8, 7, 27], 10),
         ([1 - 4 * x + x**2 * y, 3 * x - x**2 * y], [1, 1], 25),
-        ([z, w, -x - 2 * x * y, y**2 - y - x**2], [0.1, 0.2, 0.35, 0.2], 60),
+        pytest.param([z, w, -x - 2 * x * y, y**2 - y - x**2], [0.1, 0.2, 0.35, 0.2], 60, marks=pytest.mark.slow),
         ([x - x**2 / 10], [0.2], 10),
     ],
 )
@@ -91,6 +91,7 @@ def test_noise_alone_gives_no_terms():
     assert [model.size for model in system.models.values()] == [0, 0]
 
 
+@pytest.mark.slow
 def test_standard_errors_match_the_scatter_between_runs():
     t, sides = np.linspace(0, 10, 300), [y, -x]
     models = [discover_dynamics(solved(sides, [1, 0], t, 0.05, seed), t, max_size=1).models["y"] for seed in range(25)]
@@ -450,6 +451,7 @@ def test_noise_alone_is_nothing():
     assert discover_dynamics({"x": np.random.default_rng(0).normal(size=200)}, 1).verdict == "nothing"
 
 
+@pytest.mark.slow
 def test_a_long_record_is_merged_and_a_time_limit_bounds_what_is_read(monkeypatch):
     t = np.linspace(0, 20, 40_000)
     assert_found(system := discover_dynamics(run := solved(PREY, [6, 1], t, 0.1), t), PREY, 0.005)

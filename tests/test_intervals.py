@@ -35,6 +35,7 @@ def test_intervals_agree_with_the_textbook_formula(noise, intercept):
 
 
 @pytest.mark.parametrize("noise", ["absolute", "relative", "error bars"])
+@pytest.mark.slow
 def test_intervals_cover_after_few_rows_and_far_from_them(noise):
     rng, new, held = np.random.default_rng(1), NEW.repeat(100), []
 

@@ -128,7 +128,7 @@ def test_with_the_papers_operator_every_refinement_is_a_node_or_a_duplicate(plan
     assert found.lattice.graph.number_of_edges() == found.stats.generated
 
 
-@pytest.mark.parametrize("language", ["polynomial", "laws"])
+@pytest.mark.parametrize("language", ["polynomial", pytest.param("laws", marks=pytest.mark.slow)])
 def test_each_node_is_just_what_sympy_would_make_of_its_terms(language):
     a, b = np.random.default_rng(0).uniform(1, 3, (2, 60))
     graph = symciper.discover(

@@ -76,6 +76,7 @@ def test_own_axes_get_the_steps_labelled_in_place():
     assert_legible(ax.figure)
 
 
+@pytest.mark.slow
 def test_ten_thousand_nodes_make_a_small_file(tmp_path):
     rng = np.random.default_rng(0)
     X = rng.uniform(-2, 2, (200, 14))

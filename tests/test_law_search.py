@@ -27,6 +27,7 @@ LAWS = {
     "a wave": c * sympy.sin(5 * a + 1),
     "a factor of two terms": (5 * d - a * c) / sympy.sqrt(1 - a**2 / (20 * b**2)),
 }
+SLOW = "a weighted mean", "a logistic curve", "a factor of two terms"
 
 
 def rows(law, count, high, seed):
@@ -35,7 +36,7 @@ def rows(law, count, high, seed):
     return inputs, sympy.lambdify(sympy.symbols(list(inputs)), law)(*inputs.values())
 
 
-@pytest.mark.parametrize("kind", LAWS)
+@pytest.mark.parametrize("kind", [pytest.param(kind, marks=[pytest.mark.slow] * (kind in SLOW)) for kind in LAWS])
 def test_a_law_holds_beyond_the_rows(kind):
     model = symciper.discover(*rows(LAWS[kind], 300, 3, seed=0), language="laws").best
     far, expected = rows(LAWS[kind], 50, 4, seed=1)
@@ -69,6 +70,7 @@ def test_a_wave_advised_at_a_wrong_frequency_does_not_bar_the_right_one(monkeypa
 
 
 @pytest.mark.parametrize("wave", [sympy.sin, sympy.cos])
+@pytest.mark.slow
 def test_a_noisy_wave_keeps_no_needless_phase(wave):
     inputs, target = rows(2 + a * wave(1.4 * b), 500, 3, seed=0)
     noise = np.random.default_rng(0).normal(0, 1e-3, 500)

@@ -101,6 +101,7 @@ def test_robust_numbers_are_at_the_peak_of_students_likelihood():
 
 
 @kinds
+@pytest.mark.slow
 def test_intervals_cover(noise):
     inside, new = [], []
     for seed in range(100):

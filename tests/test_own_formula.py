@@ -104,6 +104,7 @@ def test_values_and_errors_are_scipys(sigma):
     assert model.derive("a/k").standard_error == pytest.approx(np.sqrt(slopes @ covariance @ slopes), rel=1e-4)
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth():
     starts, hits = {"c": 2, "a": 5, "k": 0.5}, []
     for seed in range(150):

@@ -95,6 +95,7 @@ def test_a_kink_is_where_least_squares_puts_it():
 
 
 @pytest.mark.parametrize(("make", "place"), [(bent, 6.13), (stepped, 4.2)])
+@pytest.mark.slow
 def test_intervals_hold_the_true_break(make, place):
     found = [symciper.discover(*make(seed), language="piecewise").best.breaks["a"] for seed in range(6)]
     assert sum(len(own) == 1 and own[0].low < place < own[0].high for own in found) >= 5
@@ -149,6 +150,7 @@ def test_dask_finds_the_break_that_memory_does():
     assert far.size == near.size == 2 and far.breaks["a"][0].value == pytest.approx(near.breaks["a"][0].value)
 
 
+@pytest.mark.usefixtures("brief")
 def test_auto_takes_the_language_with_the_shortest_description():
     assert len(symciper.discover(*regimes(200), language="auto").best.rules) == 3
     assert list(symciper.discover(*bent(5), language="auto").best.breaks) == ["a"]

@@ -97,6 +97,7 @@ def test_super_of_is_met_by_a_consistent_multiple():
     assert terms(symciper.discover(energy(), "y", units=ENERGY, super_of="h", max_size=1).best) == {"g*h*m"}
 
 
+@pytest.mark.slow
 def test_a_constant_enters_the_argument_of_a_function():
     table = measure(
         lambda A, E, T, k: A * np.exp(-E / (k * T)), A=(1, 5), E=(1e-21, 9e-21), T=(200, 900), k=[1e-23] * 2
@@ -121,6 +122,7 @@ def test_coefficients_may_carry_units():
         symciper.fit(fall(), "y", "sin(t)", **options)
 
 
+@pytest.mark.slow
 def test_a_search_with_such_coefficients_does_not_subtract_seconds_from_metres():
     table = measure(lambda a, b, c: c * (a - b) ** 2, a=(1, 5), b=(1, 5), c=(1, 5))
     language = symciper.Language(scaled=(), links=(), ratios=False, fitted_exponents=False)

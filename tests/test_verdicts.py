@@ -71,6 +71,7 @@ def test_a_rival_is_shown_with_a_place_where_it_differs():
 
 
 @pytest.mark.parametrize("rows", [3, 5, 8])
+@pytest.mark.slow
 def test_noise_on_a_few_rows_is_seldom_a_law(rows):
     verdicts = [symciper.discover({"x": X[:rows]}, 10 + noise(2, rows, seed)).verdict for seed in range(40)]
     assert verdicts.count("law") <= 2
