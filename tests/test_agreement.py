@@ -36,6 +36,7 @@ SCATTER = RANDOM.normal(size=200)
         "a wave",
     ],
 )
+@pytest.mark.slow
 def test_found_terms_cost_the_same_when_they_are_given(y, options):
     options |= {"language": symciper.Language(links=(), ratios=False, scaled=["exp", "sin"]), "intercept": "auto"}
     found = symciper.discover({"a": A, "b": B}, y, **options).best

@@ -101,6 +101,7 @@ def test_standard_errors_match_the_scatter_between_runs():
 
 @settings(max_examples=4, deadline=None, derandomize=True)
 @given(st.integers(-9, 9), st.integers(-9, 9), st.integers(-6, 6))
+@pytest.mark.slow
 def test_units_change_only_the_coefficients(first, second, third):
     a, b, c = 10.0**first, 10.0**second, 10.0**third
     run = solved(PREY, [6, 1], noise=0.01)
@@ -108,6 +109,7 @@ def test_units_change_only_the_coefficients(first, second, third):
     assert_found(system, [k * side.subs({x: x / a, y: y / b}) / c for k, side in zip((a, b), PREY, strict=True)], 0.01)
 
 
+@pytest.mark.slow
 def test_arrays_frames_and_steps_give_the_same(prey):
     frame = pd.DataFrame(solved(PREY, [6, 1], noise=0.01))
     assert str(discover_dynamics(frame.to_numpy(), T[1], names=["x", "y"])) == str(prey)

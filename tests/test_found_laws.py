@@ -91,6 +91,7 @@ def test_latex(tmp_path):
 
 
 @each_law
+@pytest.mark.slow
 def test_the_report_has_every_picture(kind, tmp_path):
     pytest.importorskip("matplotlib")
     found(kind).report(tmp_path / "report.html")

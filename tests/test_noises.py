@@ -132,6 +132,7 @@ def test_the_terms_are_found_saved_and_drawn(noise, tmp_path):
 
 
 @kinds
+@pytest.mark.slow
 def test_dask_finds_the_same(noise):
     import dask.dataframe as dd
     import pandas as pd

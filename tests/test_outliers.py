@@ -30,6 +30,7 @@ def test_the_equation_is_that_of_the_other_rows(wild):
     assert [model.intercept, *model.coefficients] == pytest.approx(np.linalg.lstsq(others[:3].T, others[3])[0])
 
 
+@pytest.mark.slow
 def test_a_milder_outlier_buys_no_pole_once_the_worst_is_gone():
     rng = np.random.default_rng(0)
     x = rng.uniform(1, 5, 200)

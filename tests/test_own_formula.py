@@ -116,6 +116,7 @@ def test_intervals_cover_the_truth():
 
 @settings(max_examples=10, deadline=None, derandomize=True, database=None)
 @given(st.integers(-9, 9), st.integers(-9, 9), st.sampled_from([0, -40, 2000, 1e6]))
+@pytest.mark.slow
 def test_units_and_origins_change_nothing(x_digits, y_digits, origin):
     unit, gain, formula = 10.0**x_digits, 10.0**y_digits, "c + a/(1 + exp((m - x)/s))"
     y = noisy(1 + 3 / (1 + np.exp((4 - X) / 0.7)))

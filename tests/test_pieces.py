@@ -142,6 +142,7 @@ def test_counts_and_wild_rows_have_breaks_too():
     assert model.outliers.tolist() == [17] and model.breaks["a"][0].value == pytest.approx(6.13, abs=0.15)
 
 
+@pytest.mark.slow
 def test_dask_finds_the_break_that_memory_does():
     pandas, dask = pytest.importorskip("pandas"), pytest.importorskip("dask.dataframe")
     X, y = bent(4, rows=9000)

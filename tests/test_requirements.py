@@ -53,6 +53,7 @@ def test_given_terms_reach_the_minimax_error_and_no_less(option):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_a_wild_row_is_not_overlooked_and_spoils_no_midpoint(seed):
     rng = np.random.default_rng(seed)
     x = rng.uniform(0, 1, 40_000)

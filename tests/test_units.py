@@ -109,6 +109,7 @@ def test_a_constant_enters_the_argument_of_a_function():
 
 @pytest.mark.parametrize("units", [None, {"q": "C", "M": "kg", "y": "C^2/kg"}])
 @pytest.mark.parametrize("q, M", [(1e-30, 1e-30), (1e30, 1e30), (1e-19, 1e-30), (1e15, 1e30)])
+@pytest.mark.slow
 def test_extreme_sizes(q, M, units):
     table = measure(lambda q, M: 3 * q**2 / M, q=(q, 4 * q), M=(M, 4 * M))
     model = symciper.discover(table, "y", language="laws", units=units).best

@@ -45,6 +45,7 @@ def test_it_equals_a_loop_over_its_folds():
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=10)
 @given(st.permutations(range(12)), st.booleans())
+@pytest.mark.slow
 def test_folds_do_not_depend_on_the_order_of_rows(order, grouped):
     table = simulated(9).iloc[[*range(9), 0, 1, 2]].assign(batch=list("pqrstuvwwpqr"))
     first, second = (

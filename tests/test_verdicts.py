@@ -78,6 +78,7 @@ def test_noise_on_a_few_rows_is_seldom_a_law(rows):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_no_function_is_drawn_through_every_row(seed):
     found = symciper.discover({"x": X[:3]}, 10 + noise(2, 3, seed), language="laws")
     assert found.verdict != "law" and found.best.rmse > 1e-9
