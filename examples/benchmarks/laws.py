@@ -25,6 +25,7 @@ from common import discovered, parser, print_table, run_all, timed
 from feynman_units import units_of
 from pyoperon.sklearn import SymbolicRegressor
 from scipy.optimize import least_squares
+from sympy.utilities.lambdify import implemented_function
 
 from symciper.algebra.formula import parse
 
@@ -69,7 +70,11 @@ def operon(X, y, symbols, seconds):
         uncertainty=[0.01 * float(y.std())],
         random_state=0,
     ).fit(X, y)
-    return expression(search.get_model_string(search.model_, 12, [symbol.name for symbol in symbols]), symbols)
+    # The text is all Operon's, names too. It nests tanh past what our parser allows, as SymPy can take hours over
+    # that, so SymPy gets a tanh of which it knows only the values.
+    names = {f"X{place}": symbol for place, symbol in enumerate(symbols)}
+    text = search.get_model_string(search.model_, 12, list(names)).replace("^", "**")
+    return sympy.parse_expr(text, names | {"tanh": implemented_function("tanh", np.tanh)})
 
 
 def rounded(expr):
