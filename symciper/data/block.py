@@ -80,6 +80,10 @@ class Block:
             return np.asarray(_mixed([runs]) // RUN_ROWS * RUN_ROWS + within)
         return _mixed([*self.inputs, self.target, *([] if self.sigma is None else [self.sigma])])
 
+    def among(self, hashes: Array) -> Array:
+        """Return which rows have one of some hashes."""
+        return np.isin(self.hashes(), hashes, kind="sort")  # the default overflows in NumPy 2.0
+
 
 def _mixed(columns: list[Array]) -> Array:
     hashes = np.full(len(columns[0]), _ODD)

@@ -168,7 +168,7 @@ class Layout:
     def _wild(self, block: Block) -> Array:
         if not self.outliers:
             return np.zeros(len(block), bool)
-        return np.isin(block.hashes(), np.array(self.outliers, np.uint64))
+        return block.among(np.array(self.outliers, np.uint64))
 
     def _input(self, frame: Frame, index: int) -> Floats:
         column = self.notation.columns[index]

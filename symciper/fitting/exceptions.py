@@ -84,7 +84,7 @@ def with_worst(table: Table, equation: Equation, noise: Noise) -> Block:
     work, merge = functools.partial(_worst, sizes), functools.partial(_worst_of_both, sizes)
     worst = table.source.reduce(work, merge, carry_on)
     far = sizes(worst) > GROSS * np.median(sizes(table.sample)) / 0.6745
-    return table.sample.joined(worst[far & ~np.isin(worst.hashes(), table.sample.hashes())])
+    return table.sample.joined(worst[far & ~worst.among(table.sample.hashes())])
 
 
 def _steps(errors: Floats, design: Floats, counts: Floats, most: float) -> Iterator[_Step]:

@@ -149,5 +149,6 @@ def _damped(design: Floats, errors: Floats, radius: float) -> tuple[Floats, floa
 
 def is_regular(design: Floats) -> bool:
     """Whether the rows can tell all the numbers with these derivatives apart."""
-    sizes = norms(design)
+    if not len(sizes := norms(design)):  # older NumPy cannot rank an empty matrix
+        return True
     return bool((sizes > 0).all() and np.linalg.matrix_rank(design / sizes, rtol=RCOND) == len(sizes))
