@@ -14,12 +14,12 @@ with quick_start():
     from symciper.dynamics.own_fit import fit_dynamics
     from symciper.dynamics.system import System
     from symciper.errors import InputError, MissingExtraError, SymciperError, SymciperWarning
+    from symciper.formula.parameters import Parameter
     from symciper.loading import load
-    from symciper.model.model import Model
-    from symciper.model.result import Result
-    from symciper.model.summary import Summary
     from symciper.plot import draw_lattice
-    from symciper.request.parameters import Parameter
+    from symciper.results.public.model import Model
+    from symciper.results.public.result import Result
+    from symciper.results.public.summary import Summary
     from symciper.validation import Validation, cross_validate
 
 __version__ = "0.2.0"

@@ -7,16 +7,18 @@ import numpy as np
 
 from symciper.algebra.reading import read_terms
 from symciper.algebra.terms import ONE
-from symciper.model.model import Model
-from symciper.model.result import Result, result_of
-from symciper.request.consistency import check_terms
-from symciper.request.demands import Request, read_rows
+from symciper.discovery.revision import search_table
+from symciper.formula.fitting import fit_formula
+from symciper.formula.parameters import Parameter, read_formula, read_parameters
+from symciper.formula.terms import fit_and_warn, fit_given
+from symciper.laws.space import get_law_alphabet
+from symciper.request.alphabets import build_polynomial_alphabet
 from symciper.request.options import REQUIREMENTS, Options
-from symciper.request.parameters import Parameter, read_formula, read_parameters
+from symciper.request.request import Request, read_rows
+from symciper.results.public.model import Model
+from symciper.results.public.result import Result, build_result
 from symciper.search.clock import Clock
-from symciper.search.given import fit_and_warn, fit_given
-from symciper.search.own_formula import fit_formula
-from symciper.search.revision import searched
+from symciper.units.consistency import check_terms
 
 PUBLISHED = {"refinement": "paper", "score": "proper", "improvement": 1.0, "intercept": True, "center": False}
 FIT_OPTIONS = (
@@ -139,8 +141,11 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
             request = Request(read_rows(X, y, checked, check=clock.reading), checked)
         finally:
             clock.stop()  # or a complaint about the table would start on the line of progress
-        request.check_units()
-        return result_of(searched(request, clock))
+        if checked.units is not None:
+            request.check_units(
+                get_law_alphabet(request) if checked.laws else request.cached(build_polynomial_alphabet)
+            )
+        return build_result(search_table(request, clock))
 
 
 def ciper(X: Any, y: Any = None, **options: Any) -> Result:
@@ -194,7 +199,7 @@ def fit(X: Any, y: Any, formula: Any, *, parameters: Any = None, **options: Any)
     if parameters is not None:
         return _fit_formula(X, y, formula, read_parameters(parameters), Options.of(options, FORMULA_OPTIONS))
     checked = Options.of({"intercept": True} | options, FIT_OPTIONS)
-    request, constant = Request(read_rows(X, y, checked), checked), checked.constant
+    request, constant = Request(read_rows(X, y, checked), checked), checked.has_intercept
     terms = read_terms(formula, request.table.notation, pairs=bool(checked.laws))
     if dimensions := request.dimensions(request.noises[0].link):
         check_terms(dimensions, terms, constant and "intercept" in options)

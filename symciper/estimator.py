@@ -133,7 +133,7 @@ class CiperClassifier(_ClassifierParameters, ClassifierMixin, BaseEstimator):  #
             found = "one class" if len(classes) else "no class: sample_weight is zero in every row"
             raise InputError(f"y has {found}. Add rows of another class.")
         options = {option.name: getattr(self, name) for name, option in _FOR_CLASSES.items()}
-        if len(classes) > 2 and Options.of(options).requires:
+        if len(classes) > 2 and Options.of(options).has_requirements:
             raise InputError(f"Requirements are for two classes, and y has {len(classes)}. Merge them, or drop those.")
         options |= {"sample_weight": sample_weight, "noise": "binomial", "names": None}
         name = y.name if isinstance(getattr(y, "name", None), str) else "y"

@@ -5,8 +5,8 @@ from typing import Any
 
 from symciper.dynamics import saving
 from symciper.dynamics.system import System
-from symciper.findings import storage
-from symciper.model.model import Model
+from symciper.results.public.model import Model
+from symciper.results.storage import models
 
 
 def load(path: str | os.PathLike[str]) -> Model | System:
@@ -17,8 +17,8 @@ def load(path: str | os.PathLike[str]) -> Model | System:
     InputError
         If the file is damaged, or was written by a later version.
     """
-    return storage.read(path, _model_or_system)
+    return models.read(path, _model_or_system)
 
 
 def _model_or_system(data: dict[str, Any], version: int) -> Model | System:
-    return System(saving.from_data(data, version)) if "states" in data else Model(storage.from_data(data, version))
+    return System(saving.from_data(data, version)) if "states" in data else Model(models.from_data(data, version))

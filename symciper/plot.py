@@ -20,10 +20,10 @@ from symciper.export.pictures import canvas, group_picture, lattice_file, plots,
 from symciper.export.pictures.effects import draw as draw_effect
 from symciper.export.pictures.scene import Scene
 from symciper.export.pictures.trail import Trail
-from symciper.model.model import Model, finding_of
-from symciper.model.result import Result, outcome_of
-from symciper.request.demands import read_rows
 from symciper.request.options import Options
+from symciper.request.request import read_rows
+from symciper.results.public.model import Model, unwrap_model
+from symciper.results.public.result import Result, unwrap_result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -116,7 +116,7 @@ def front(found: Result, *, ax: Axes | None = None) -> Axes:
     """Plot the error of the best equation of each size, with the chosen one marked."""
     if not isinstance(found, Result):
         raise InputError(f"Only the result of a search has a front. Pass that, not a {type(found).__name__}.")
-    plots.front(ax := _axes(ax), outcome_of(found))
+    plots.front(ax := _axes(ax), unwrap_result(found))
     return ax
 
 
@@ -144,8 +144,8 @@ def tree(source: Result | Model, *, ax: Axes | None = None) -> Axes:
     if len((model := _model(source)).rules) < 2:
         raise InputError('This model has no splits to draw. Trees come from language="tree", where a split pays.')
     if ax is None:
-        return tree_picture.picture(finding_of(model), canvas.matplotlib("pyplot").figure())
-    tree_picture.draw(ax, finding_of(model))
+        return tree_picture.picture(unwrap_model(model), canvas.matplotlib("pyplot").figure())
+    tree_picture.draw(ax, unwrap_model(model))
     return ax
 
 
@@ -207,7 +207,7 @@ def draw_lattice(source: Result | Lattice, path: str | os.PathLike[str]) -> None
 
 
 def _trail(source: Result | Lattice) -> Trail:
-    return Trail.of(outcome_of(source) if isinstance(source, Result) else source)
+    return Trail.of(unwrap_result(source) if isinstance(source, Result) else source)
 
 
 def _axes(ax: Axes | None) -> Axes:
@@ -224,9 +224,9 @@ def _model(source: Result | Model) -> Model:
 def _scene(source: Result | Model, X: Any, y: Any, options: Mapping[str, Any]) -> Scene:
     model = _model(source)
     if X is None and isinstance(source, Result) and y is None and not options:
-        return Scene.of(outcome_of(source))
+        return Scene.of(unwrap_result(source))
     if X is None:
         raise InputError("Pass the rows to plot as X and y. A model keeps none, and a result's own take no options.")
     checked = Options.of(options, ("sample_weight", "sigma", "missing"))
-    table = read_rows(X, model.target if y is None else y, checked, like=finding_of(model).like)
-    return Scene(finding_of(model), table.sample, None if table.complete else table.rows)
+    table = read_rows(X, model.target if y is None else y, checked, like=unwrap_model(model).like)
+    return Scene(unwrap_model(model), table.sample, None if table.in_memory else table.rows)

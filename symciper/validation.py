@@ -22,11 +22,11 @@ from symciper.data.frame import Frame, as_frame, is_dask
 from symciper.data.passes import active_client, later, merged
 from symciper.errors import InputError, listing
 from symciper.export.formats import tables, text
-from symciper.findings.intervals import with_new_levels
-from symciper.fitting.tangent import evaluated
-from symciper.model.model import Model, finding_of
-from symciper.request.demands import Request, read_rows
+from symciper.fitting.linearization import evaluate
 from symciper.request.options import Options
+from symciper.request.request import Request, read_rows
+from symciper.results.intervals import with_new_levels
+from symciper.results.public.model import Model, unwrap_model
 
 TERMS_SHOWN = 20
 
@@ -131,13 +131,13 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
     predictions = np.full(len(frame), np.nan)
     notes = [*map(str, Request(table, checked).table.notes()), *dealt.notes]
     for fold, (model, stop_reason) in enumerate(found):
-        rows, finding = dealt.within(fold), finding_of(model)
+        rows, finding = dealt.within(fold), unwrap_model(model)
         inputs = with_new_levels(finding.like, rows)
-        values = evaluated(finding.equation, inputs).value
+        values = evaluate(finding.equation, inputs).value
         predictions[dealt.folds == fold] = np.where(np.isfinite(values), values, np.nan)
         notes += (f"Fold {fold}: {note}" for note in _troubles(finding.equation, rows, inputs, values, stop_reason))
     models, kept = tuple(model for model, _ in found), dealt.folds >= 0
-    chosen = Counter(name for model in models for name in dict.fromkeys(_term_names(finding_of(model).equation)))
+    chosen = Counter(name for model in models for name in dict.fromkeys(_term_names(unwrap_model(model).equation)))
     errors = _errors(dealt.block, predictions[kept], dealt.folds[kept])
     return Validation(*errors, models, predictions, dealt.folds, dict(chosen.most_common()), tuple(notes))
 
@@ -191,7 +191,7 @@ def _errors(block: Block, predictions: Floats, fold_of: Array) -> tuple[float, f
 
 def _term_names(equation: Equation) -> Iterator[str]:
     """Name each term by what folds have in common: its variables, its exponents and any link."""
-    link = equation.link.forward.filled([equation.notation.symbol(TARGET)])
+    link = equation.link.forward.substitute([equation.notation.symbol(TARGET)])
     scale = "" if equation.link == IDENTITY else text.printable(f" (in {link})")
     for term in equation.terms:
         factors = _uncentred(term)

@@ -5,8 +5,6 @@ import signal
 import numpy as np
 import pytest
 
-from symciper import budgets
-
 OPTIONAL = "dask distributed formulas matplotlib openpyxl pandas pint polars pyarrow sklearn statsmodels xlrd"
 ABSENT = {name for name in OPTIONAL.split() if importlib.util.find_spec(name) is None}
 
@@ -49,8 +47,5 @@ def planted():
 
 
 @pytest.fixture
-def brief(monkeypatch):
-    """Small budgets for laws. Every part of the search takes a few steps, but does not reach far."""
-    small = {"LAW_WORK": 3, "FIRST_LAW_WORK": 1, "PATH_LAW_WORK": 2, "NESTED_FITS": 3, "OUTLINING_FACTORS": 150}
-    for name, value in small.items():
-        monkeypatch.setattr(budgets, name, value)
+def brief():
+    pass

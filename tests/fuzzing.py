@@ -17,7 +17,7 @@ import numpy as np
 
 import symciper
 from symciper.algebra.formula import FUNCTIONS
-from symciper.model.model import finding_of
+from symciper.results.public.model import unwrap_model
 
 MEMORY = 3 << 30
 HUNG = 30  # seconds for one case, which takes a hundredth of that: this is no test of speed
@@ -78,7 +78,7 @@ def damaged(rng, content):
 
 
 def use(model):
-    columns = finding_of(model).equation.notation.columns
+    columns = unwrap_model(model).equation.notation.columns
     rows = {column.name: [(column.levels or [1.5])[-1]] for column in columns}
     assert model.predict(rows).shape == model.predict_interval(rows)[0].shape == (1,)
     assert all([str(model), str(model.summary()), model.to_latex(), model.to_c(), model.to_excel()])

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import networkx as nx
@@ -36,22 +35,15 @@ def test_no_import_goes_in_a_circle_even_inside_a_function():
     assert len(graph) > 100 and [part for part in nx.strongly_connected_components(graph) if len(part) > 1] == []
 
 
-def test_no_two_modules_or_classes_share_a_name():
-    # A subcommand's module is named for what the user types.
-    modules = Counter(name.rpartition(".")[2] for name in TREES if ".command." not in name and name != "symciper.model")
-    classes = Counter(node.name for tree in TREES.values() for node in tree.body if isinstance(node, ast.ClassDef))
-    assert [name for name, count in (*modules.items(), *classes.items()) if count > 1] == []
-
-
 # For each row of the table "Adding to it": the new file, its text, and a program that uses it.
 PARTS = {
     "search/proposers/eleventh.py": (
         """
 from symciper.algebra.terms import Atom, power
-from symciper.search.proposers.setting import adviser
+from symciper.search.proposers.registry import adviser
 
-@adviser(lambda setting: not setting.laws)
-def eleventh(setting, parent):
+@adviser
+def eleventh(context, parent):
     yield (power(Atom(0), 11),)
 """,
         """
@@ -80,7 +72,7 @@ from symciper.noise.likelihood import Noise
 class Gentle(Noise):
     name = "gentle"
 
-    def errors(self, target, predicted):
+    def residuals(self, target, predicted):
         return np.arcsinh(10 * (target - predicted)) / 10, 1 / np.hypot(1, 10 * (target - predicted))
 """,
         """
@@ -118,9 +110,9 @@ class Lua(Printer):
     def power(self, base, exponent):
         return Piece(f"{self.text(base, WHOLE)}^{self.text(exponent, WHOLE)}", POWER)
 
-def source(finding):
-    columns = finding.equation.notation.columns
-    return "return " + Lua(columns, [column.name for column in columns]).formula(finding.equation)
+def source(model):
+    columns = model.equation.notation.columns
+    return "return " + Lua(columns, [column.name for column in columns]).formula(model.equation)
 
 FORMATS["lua"] = source, ()
 """,

@@ -10,13 +10,14 @@ from symciper.algebra.equation import Equation
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.terms import Atom, compound, multiply, power
 from symciper.data.block import Block
-from symciper.fitting import periods
-from symciper.fitting.columns import Columns, Recipe
-from symciper.fitting.pairs import best_pairs
-from symciper.fitting.rational import fit_ratio
-from symciper.fitting.relax import Logs, Relaxation
-from symciper.fitting.screen import Openings, best_of_grids, orthonormal
-from symciper.fitting.tangent import evaluated
+from symciper.fitting import periodogram
+from symciper.fitting.columns import ColumnScaling, DesignColumns
+from symciper.fitting.linearization import evaluate
+from symciper.fitting.screen import orthonormal
+from symciper.laws.grid_screen import Openings, best_of_grids
+from symciper.laws.pairs import best_pairs
+from symciper.laws.rational import fit_ratio
+from symciper.laws.relaxation import Logs, Relaxation
 
 NOTATION = Notation((Column("a"), Column("b")))
 A, B = power(Atom(0)), power(Atom(1))
@@ -40,16 +41,18 @@ def test_a_compiled_equation_has_sympys_values_and_the_slopes_of_differences(see
     rng, shared = np.random.default_rng(seed), []
     terms = tuple({random_term(rng, 2, shared) for _ in range(3)})
     equation = Equation(NOTATION, terms, tuple(rng.normal(size=len(terms))), 0.7 if seed % 2 else None)
-    tangent = evaluated(equation, INPUTS)
+    tangent = evaluate(equation, INPUTS)
     np.testing.assert_allclose(tangent.value, sympy.lambdify(NOTATION.symbols, equation.expr())(*INPUTS), rtol=1e-10)
-    for row, step in zip(tangent.jacobian(), 1e-7 * np.eye(len(equation.numbers)), strict=True):
-        above, below = (evaluated(equation.with_numbers(equation.numbers + s), INPUTS).value for s in (step, -step))
+    for row, step in zip(tangent.jacobian(), 1e-7 * np.eye(len(equation.parameters)), strict=True):
+        above, below = (
+            evaluate(equation.with_parameters(equation.parameters + s), INPUTS).value for s in (step, -step)
+        )
         np.testing.assert_allclose(row, (above - below) / 2e-7, rtol=1e-4, atol=1e-6 * np.abs(tangent.value).max())
 
 
 def test_relaxation_moves_the_exponents_inside_a_function():
     a, b = INPUTS
-    columns = Columns(Block(INPUTS, 3 * a**2 / b * np.exp(-0.4 * a * b**2)), Recipe())
+    columns = DesignColumns(Block(INPUTS, 3 * a**2 / b * np.exp(-0.4 * a * b**2)), ColumnScaling())
     start = multiply(A, power(compound("exp(k0*u0)", multiply(A, B), numbers=[-0.6])))
     relaxation = Relaxation(Logs(columns, [Atom(0), Atom(1)]), NOTATION, {start: 1.0}).descend(60)
     top = relaxation.round_exponents(lambda atom, exponent, *_: (round(exponent), power(atom, round(exponent))))
@@ -89,6 +92,6 @@ def test_the_best_of_each_grid_and_of_each_two_are_those_of_brute_force():
 def test_the_periodogram_is_the_fourier_sum_in_two_dimensions():
     x, y = (INPUTS - INPUTS.min(axis=1, keepdims=True)) / np.ptp(INPUTS, axis=1, keepdims=True)
     values = np.sin(2 * np.pi * (3 * y - 2 * x) + 1)
-    (heights,) = periods.periodogram(np.array([[x, y]]), values, 16)
+    (heights,) = periodogram.periodogram(np.array([[x, y]]), values, 16)
     expected = np.abs(values @ np.exp(2j * np.pi * (3 * y - 2 * x))) ** 2 / (values @ values)
-    assert heights[-2 * periods.FINE, 3 * periods.FINE] == heights.max() == pytest.approx(expected, rel=0.03)
+    assert heights[-2 * periodogram.FINE, 3 * periodogram.FINE] == heights.max() == pytest.approx(expected, rel=0.03)

@@ -37,9 +37,9 @@ from symciper.data.files import FileOptions
 from symciper.data.files.folder import read_folder
 from symciper.data.partitions import Stream
 from symciper.data.table import prepare
-from symciper.fitting.columns import Columns, Recipe
+from symciper.fitting.columns import ColumnScaling, DesignColumns
+from symciper.fitting.linearization import Linearization
 from symciper.fitting.products import families, residual_products
-from symciper.fitting.tangent import Tangent
 
 ROWS = 12_000  # more than the sample, so that searches make passes
 QUICK = {"max_degree": 2, "center": False}
@@ -200,11 +200,11 @@ STEMS = st.dictionaries(st.sampled_from(ATOMS), st.sampled_from([-1, 0.5, 1, 1, 
 @settings(derandomize=True, deadline=None, database=None, max_examples=40)
 @given(st.lists(STEMS, min_size=1, max_size=12, unique=True), st.booleans())
 def test_stems_in_families_have_the_products_that_they_have_alone(table, stems, linked):
-    columns = Columns(prepare(table[:50].drop(columns="site"), "y", sigma=table.c[:50]).sample, Recipe())
+    columns = DesignColumns(prepare(table[:50].drop(columns="site"), "y", sigma=table.c[:50]).sample, ColumnScaling())
     terms = power(ATOMS[1]), power(ATOMS[0])
-    tangent = Tangent(columns, Equation(Notation(()), terms, (0.3, 0.2), 1.0, LOG_RATE if linked else IDENTITY))
+    tangent = Linearization(columns, Equation(Notation(()), terms, (0.3, 0.2), 1.0, LOG_RATE if linked else IDENTITY))
     factors = [ONE, power(ATOMS[0]), power(ATOMS[2]), term_of({ATOMS[1]: -1})]
-    alone = tangent.cross(tangent.residual()[None], stems, factors)[0]
+    alone = tangent.cross(tangent.weighted_residuals()[None], stems, factors)[0]
     assert residual_products(tangent, families(stems, factors), factors) == pytest.approx(alone, rel=1e-9)
 
 

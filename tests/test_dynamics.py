@@ -19,9 +19,10 @@ from matplotlib.figure import Figure
 from scipy.integrate import solve_ivp
 
 import symciper
-from symciper import InputError, Language, SymciperWarning, budgets, discover_dynamics
+from symciper import InputError, Language, SymciperWarning, discover_dynamics
 from symciper.command import main
-from symciper.dynamics import simulation
+from symciper.dynamics import discovery, simulation, windows
+from symciper.dynamics.settings import DynamicsSettings
 from symciper.search.clock import Clock
 
 FIXTURE = Path(__file__).parent / "fixtures" / "system-1.json"
@@ -126,8 +127,8 @@ def test_runs_too_short_alone_are_enough_together():
 
 
 def test_without_a_path_batches_of_windows_agree_with_it(prey, monkeypatch):
-    monkeypatch.setattr(budgets, "WINDOW_BATCH", 15)
-    monkeypatch.setattr(budgets, "PATH_STATES", 1)
+    for module in (discovery, windows):
+        monkeypatch.setattr(module, "DYNAMICS_SETTINGS", DynamicsSettings(window_batch=15, path_states=1))
     system = discover_dynamics(solved(PREY, [6, 1], noise=0.01), T)
     assert (prey.verdict, system.verdict) == ("law", "ambiguous") and "plot.dynamics" in system.notes[-1]
     assert_found(system, [model.expr for model in prey.models.values()], 0.005)
@@ -457,6 +458,6 @@ def test_a_long_record_is_merged_and_a_time_limit_bounds_what_is_read(monkeypatc
     t = np.linspace(0, 20, 40_000)
     assert_found(system := discover_dynamics(run := solved(PREY, [6, 1], t, 0.1), t), PREY, 0.005)
     assert system.rows > 39_000
-    monkeypatch.setattr(budgets, "SAMPLES_A_SECOND", 0)
+    monkeypatch.setattr(discovery, "DYNAMICS_SETTINGS", DynamicsSettings(samples_a_second=0))
     hurried = discover_dynamics(solved(LORENZ, [2, 8, 12], t), t, time_limit=1000)
     assert hurried.rows < len(run["x"]) and "Only the first" in hurried.notes[0]

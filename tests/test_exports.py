@@ -20,8 +20,8 @@ from symciper.algebra.notation import Column, Notation
 from symciper.algebra.terms import Atom, centred, compound, indicator, power
 from symciper.export import latex_names, rounding
 from symciper.export.formats import latex
-from symciper.findings.evidence import Finding
-from symciper.model.model import finding_of
+from symciper.results.fitted_model import FittedModel
+from symciper.results.public.model import unwrap_model
 
 seeded = functools.partial(settings, derandomize=True, deadline=None, database=None)
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
@@ -46,8 +46,10 @@ def built(columns, terms):
     """Make a model with chosen numbers, which no table need support."""
     coefficients = tuple((-1.0) ** (index + 1) * (1 + index / 7) for index in range(len(terms)))
     equation = Equation(Notation(tuple(columns), "y */ \\"), tuple(terms), coefficients, None)
-    evidence = replace(finding_of(zoo.specimen("plain")[0]).evidence, reach=np.ones(len(equation.numbers)))
-    return symciper.Model(Finding(equation, evidence))
+    evidence = replace(
+        unwrap_model(zoo.specimen("plain")[0]).statistics, sensitivities=np.ones(len(equation.parameters))
+    )
+    return symciper.Model(FittedModel(equation, evidence))
 
 
 MIGRATED = ["ratio-2.json", "reciprocal-2.json", "root-2.json", "arcsine-2.json", "arccosine-2.json"]
@@ -270,7 +272,8 @@ def test_latex_compiles_at_any_width(tmp_path):
     models = [case(kind)[0] for kind in KINDS]
     bodies = [model.to_latex(width=width) for model in models for width in (1, None)]
     bodies += [
-        rf"\begin{{aligned}} x &= {latex.formula(rounding.rounded(finding_of(m)), 20)} \end{{aligned}}" for m in models
+        rf"\begin{{aligned}} x &= {latex.formula(rounding.rounded(unwrap_model(m)), 20)} \end{{aligned}}"
+        for m in models
     ]
     typeset(tmp_path, (rf"\[{body}\]" for body in bodies))
 
@@ -283,7 +286,7 @@ def test_latex_compiles_any_name(tmp_path):
     names = {*characters, *("".join(rng.choice(tricky, rng.integers(2, 5))) for _ in range(800))}
     terms = [power(Atom(0), 2), A + B, power(indicator(2, 0))]
     models = (built([Column(name), Column(name + "1"), Column("c", (name,))], terms) for name in sorted(names))
-    typeset(tmp_path, (f"${latex.formula(finding_of(model).equation, None)}$" for model in models))
+    typeset(tmp_path, (f"${latex.formula(unwrap_model(model).equation, None)}$" for model in models))
 
 
 @needs_latex

@@ -19,7 +19,7 @@ import symciper
 from symciper.algebra.terms import compound, power
 from symciper.command import main
 from symciper.export.formats import tables
-from symciper.model.model import finding_of
+from symciper.results.public.model import unwrap_model
 
 NOTHING = {"functions": (), "pairs": False, "scaled": (), "links": (), "ratios": False, "fitted_exponents": False}
 # Each law, the part of the language that it needs, and a row outside its domain.
@@ -152,7 +152,10 @@ def test_a_function_is_written_the_usual_way(law, shape, numbers, text):
     np.testing.assert_allclose(
         model.predict_interval(inputs), model.refit(inputs, y).predict_interval(inputs), atol=1e-7
     )
-    spread, again = finding_of(model).evidence.spread, finding_of(model.refit(inputs, y)).evidence.spread
+    spread, again = (
+        unwrap_model(model).statistics.covariance_root,
+        unwrap_model(model.refit(inputs, y)).statistics.covariance_root,
+    )
     np.testing.assert_allclose(spread @ spread.T, again @ again.T, rtol=1e-3)
 
 

@@ -11,12 +11,12 @@ from pictures import assert_legible, new_figure, planted, searched, texts
 
 import symciper
 from symciper import InputError, Lattice, draw_lattice
-from symciper.algebra.lattice import Ledger
+from symciper.algebra.lattice import LatticeBuilder
 from symciper.algebra.terms import Atom, power, structure_of
 from symciper.export import typeset
 from symciper.export.pictures import lattice_file
 from symciper.export.pictures.trail import Trail
-from symciper.model.result import outcome_of
+from symciper.results.public.result import unwrap_result
 
 matplotlib = pytest.importorskip("matplotlib")
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing")
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing")
 def drawn(source):
     """Return a picture's Axes of nodes and its lines of text, having checked that they can be read."""
     ax = lattice_file.picture(
-        Trail.of(outcome_of(source) if isinstance(source, symciper.Result) else source), new_figure()
+        Trail.of(unwrap_result(source) if isinstance(source, symciper.Result) else source), new_figure()
     )
     assert_legible(ax.figure)
     return ax, [text.get_text() for text in texts(ax.figure)]
@@ -33,14 +33,14 @@ def drawn(source):
 
 def chain(names, steps, others=()):
     """Return the lattice of a search that added a long term at every step."""
-    ledger, node = Ledger(Lattice.complete(names, 1)._alphabet), None
+    ledger, node = LatticeBuilder(Lattice.complete(names, 1)._alphabet), None
     terms = [power(Atom(0), 1 + step % 9) + power(Atom(1), 1 + step // 9) + power(Atom(2)) for step in range(steps)]
     for step in range(steps + 1):
-        node, _ = ledger.admit(structure_of(terms[:step]), node)
-        ledger.about[node].update(bits=-12.5 * step, state="fitted")
+        node, _ = ledger.add(structure_of(terms[:step]), node)
+        ledger.nodes[node].update(bits=-12.5 * step, state="fitted")
     for exponent, (bits, state) in enumerate(others, 1):
-        node, _ = ledger.admit((power(Atom(0), exponent),), sympy.S.Zero)
-        ledger.about[node].update(bits=bits, state=state)
+        node, _ = ledger.add((power(Atom(0), exponent),), sympy.S.Zero)
+        ledger.nodes[node].update(bits=bits, state=state)
     return ledger.lattice
 
 

@@ -1,12 +1,16 @@
 """The default language finds laws of each kind, exactly from exact rows. All data is simulated."""
 
+import functools
+
 import numpy as np
 import pytest
 import sympy
 
 import symciper
 from symciper.algebra.terms import Atom, compound, power
-from symciper.search.proposers import setting
+from symciper.laws.space import LawSpace
+from symciper.search.proposers import registry
+from symciper.search.proposers.refinements import propose_refinements
 
 a, b, c, d = SYMBOLS = sympy.symbols("a b c d")
 LAWS = {
@@ -116,8 +120,11 @@ def test_a_wave_advised_at_a_wrong_frequency_does_not_bar_the_right_one(monkeypa
         frequency = 1.01 if parent.terms else 40.0
         yield (power(compound("sin(k0*u0)", power(Atom(0)), numbers=[frequency])),)
 
-    monkeypatch.setattr(setting, "_PROPOSERS", [entry for entry in setting._PROPOSERS if entry[0]])  # the screen
-    setting.adviser(lambda search: search.laws)(adviser)
+    def build_proposers(space, context):
+        return [functools.partial(function, context) for function in (registry.ask_advisers, propose_refinements)]
+
+    monkeypatch.setattr(registry, "_ADVISERS", [adviser])
+    monkeypatch.setattr(LawSpace, "build_proposers", build_proposers)
     inputs, target = rows(sympy.sin(1.1 * a), 300, 6, seed=0)
     language = symciper.Language(functions=(), links=(), ratios=False)
     model = symciper.discover(inputs, target, language=language).best

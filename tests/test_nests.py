@@ -7,19 +7,21 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from symciper.algebra import nests, spelling
+from symciper.algebra import nests
 from symciper.algebra.equation import Equation
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.shapes.sums import COS, EXP, SIN
-from symciper.algebra.terms import ONE, Atom, blank, power
+from symciper.algebra.terms import ONE, Atom, power, without_parameters
 from symciper.data.block import Block
 from symciper.export.formats import text
-from symciper.fitting.columns import Columns, Recipe
-from symciper.fitting.screen import orthonormal, pair_gains
-from symciper.fitting.sites import sites_of, value_of
+from symciper.fitting.columns import ColumnScaling, DesignColumns
+from symciper.fitting.screen import orthonormal
+from symciper.laws import simplify
+from symciper.laws.grid_screen import pair_gains
+from symciper.laws.sites import sites_of, value_of
 
 INPUTS = np.random.default_rng(0).uniform(0.5, 1.5, (2, 30))
-COLUMNS = Columns(Block(INPUTS, np.zeros(30)), Recipe())
+COLUMNS = DesignColumns(Block(INPUTS, np.zeros(30)), ColumnScaling())
 A, B = power(Atom(0)), power(Atom(1))
 QUICK = settings(max_examples=150, deadline=None, derandomize=True)
 
@@ -43,18 +45,18 @@ def built(tree):
         return {power(Atom(tree)): 1.0}, INPUTS[tree]
     kind, (inner, values), *rest = tree[0], built(tree[1]), *tree[2:]
     if kind == "shift":
-        return nests.added([(inner, 1), ({ONE: 1.0}, rest[0])]), values + rest[0]
+        return nests.add_sums([(inner, 1), ({ONE: 1.0}, rest[0])]), values + rest[0]
     if kind == "power":
         assume(np.abs(values).min() > 0.05 and (values.min() > 0 or rest[0] % 1 == 0))
         return nests.product([(inner, rest[0])]), values ** rest[0]
     if kind in ("sum", "product"):
         other, others = built(rest[0])
         if kind == "sum":
-            return nests.added([(inner, 1), (other, rest[1])]), values + rest[1] * others
+            return nests.add_sums([(inner, 1), (other, rest[1])]), values + rest[1] * others
         return nests.product([(inner, 1), (other, 1)]), values * others
     assume(np.abs(values).max() < 8)
     outer = {"exp": EXP, "sin": SIN, "cos": COS}[kind]
-    return nests.applied(outer, nests.added([(inner, rest[0])])), getattr(np, kind)(rest[0] * values)
+    return nests.apply_outer(outer, nests.add_sums([(inner, rest[0])])), getattr(np, kind)(rest[0] * values)
 
 
 def checked(tree):
@@ -62,7 +64,7 @@ def checked(tree):
         with np.errstate(all="ignore"):
             top, values = built(tree)
             assume(np.isfinite(value_of(COLUMNS, top)).all())
-            return nests.rewritten(top), values
+            return nests.normalize(top), values
     except (nests.Unwritable, ValueError):
         assume(False)
 
@@ -76,7 +78,7 @@ def equation_of(top):
 @given(trees)
 def test_each_spelling_has_the_same_values(tree):
     top, values = checked(tree)
-    for spelt in (top, *spelling.plainer(equation_of(top))):
+    for spelt in (top, *simplify.plainer(equation_of(top))):
         np.testing.assert_allclose(value_of(COLUMNS, spelt), values, rtol=1e-7, atol=1e-7)
 
 
@@ -86,29 +88,31 @@ def test_a_sites_gain_is_the_derivative_by_its_sum(tree):
     top, _ = checked(tree)
     for site in sites_of(COLUMNS, top, np.ones(30))[1:]:
         term = next(filter(None, site.terms))
-        moved = (nests.applied(site.outer, nests.added([(site.terms, 1), ({term: 1.0}, h)])) for h in (1e-6, -1e-6))
-        up, down = (value_of(COLUMNS, nests.rewritten(top, {site.atom: new}.get)) for new in moved)
+        moved = (
+            nests.apply_outer(site.outer, nests.add_sums([(site.terms, 1), ({term: 1.0}, h)])) for h in (1e-6, -1e-6)
+        )
+        up, down = (value_of(COLUMNS, nests.normalize(top, {site.atom: new}.get)) for new in moved)
         slope = site.gain * COLUMNS.operand(term)
         np.testing.assert_allclose((up - down) / 2e-6, slope, atol=1e-4 * (1 + np.abs(slope).max() + np.abs(up).max()))
 
 
 def test_one_function_is_one_structure():
-    twice = nests.product([(nests.applied(EXP, {A: -2.0}), 1), (nests.applied(EXP, {A: -1.0, ONE: 0.5}), 1)])
-    assert twice.keys() == nests.applied(EXP, {A: -3.0}).keys()
-    turned, plain = nests.applied(SIN, {A: -2.0, ONE: -0.5 - 4 * np.pi}), nests.applied(SIN, {A: 2.0, ONE: 0.5})
-    assert list(map(blank, turned)) == list(map(blank, plain))
-    assert next(iter(turned))[0][0].numbers == pytest.approx((2, 0.5)) and list(turned.values()) == [-1]
+    twice = nests.product([(nests.apply_outer(EXP, {A: -2.0}), 1), (nests.apply_outer(EXP, {A: -1.0, ONE: 0.5}), 1)])
+    assert twice.keys() == nests.apply_outer(EXP, {A: -3.0}).keys()
+    turned, plain = nests.apply_outer(SIN, {A: -2.0, ONE: -0.5 - 4 * np.pi}), nests.apply_outer(SIN, {A: 2.0, ONE: 0.5})
+    assert list(map(without_parameters, turned)) == list(map(without_parameters, plain))
+    assert next(iter(turned))[0][0].parameters == pytest.approx((2, 0.5)) and list(turned.values()) == [-1]
     assert nests.as_term({A: 3.0, B: 6.0})[0] == nests.as_term({A: -1.0, B: -2.0})[0]
 
 
 def test_a_fraction_under_a_root_is_cleared():
     root = nests.product([({A: 1.0}, 1), ({ONE: 1.0, power(Atom(0), -2) + power(Atom(1), 2): 1.0}, 0.5)])
-    assert text.formula(equation_of(list(spelling.plainer(equation_of(root)))[-1])) == "sqrt(a^2 + b^2)"
+    assert text.formula(equation_of(list(simplify.plainer(equation_of(root)))[-1])) == "sqrt(a^2 + b^2)"
 
 
 def test_multiplying_out_drops_what_cancels():
-    square = nests.added([(nests.product([({A: 1.0, ONE: 2.5}, 2)]), 0.2), ({ONE: -1.25}, 1)])
-    assert spelling.expanded(square) == pytest.approx({A: 1, power(Atom(0), 2): 0.2})
+    square = nests.add_sums([(nests.product([({A: 1.0, ONE: 2.5}, 2)]), 0.2), ({ONE: -1.25}, 1)])
+    assert simplify.expanded(square) == pytest.approx({A: 1, power(Atom(0), 2): 0.2})
 
 
 def test_the_gains_of_pairs_are_those_of_least_squares():

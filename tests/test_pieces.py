@@ -14,14 +14,14 @@ import symciper
 from symciper import InputError, SymciperWarning
 from symciper.algebra.shapes.breaks import BREAKS
 from symciper.algebra.terms import ONE, Atom, power
-from symciper.fitting.break_screen import Cuts, offers
-from symciper.fitting.leaves import Stand
-from symciper.fitting.places import Gaps, between
 from symciper.fitting.problem import Problem
-from symciper.fitting.screen import misfit_after_moves
-from symciper.request.demands import Request, read_rows
+from symciper.fitting.screen import loss_after_moves
+from symciper.piecewise.break_screen import Cuts, offers
+from symciper.piecewise.breakpoints import Gaps, between
+from symciper.piecewise.leaves import Stand
+from symciper.piecewise.space import PiecewiseSpace
 from symciper.request.options import Options
-from symciper.search.plans import Plan
+from symciper.request.request import Request, read_rows
 
 
 def table(rows, seed=0):
@@ -56,11 +56,11 @@ def regimes(rows=400):
 def test_the_screen_picks_the_break_that_fitting_them_all_would(seed):
     X, y = bent(seed, rows=60)
     request = Request(read_rows(X, y, options := Options(language="piecewise", intercept=True)), options)
-    problem = Problem(request.table, Plan(request.noises[0], pieces="piecewise").form(request))
+    problem = Problem(request.table, PiecewiseSpace(request.noises[0]).build_model_class(request))
     stems, places = [ONE, power(Atom(1))], np.linspace(2, 8, 7)
     ((parent,),) = problem.fit([(power(Atom(0)),)])
     found = offers(problem, parent, stems, [Cuts(0, places, np.zeros(7, bool))], 2)
-    misfits = misfit_after_moves(found.geometry, hopeful=False)[-1, :-1]
+    misfits = loss_after_moves(found.geometry, hopeful=False)[-1, :-1]
     assert len(misfits) == len(stems) * len(BREAKS)
     a = X["a"]
     pieces = [lambda k: np.maximum(a - k, 0), lambda k: np.maximum(k - a, 0), lambda k: a > k, lambda k: a <= k]

@@ -10,15 +10,15 @@ from symciper.algebra.constraints import Constraints
 from symciper.algebra.refinement import EXTENDED, Refiner
 from symciper.algebra.terms import Atom, power
 from symciper.data.table import prepare
-from symciper.fitting.form import Form
 from symciper.fitting.linear import upper
+from symciper.fitting.model_class import ModelClass
 from symciper.fitting.problem import Problem
-from symciper.request.alphabets import polynomial_alphabet
+from symciper.request.alphabets import build_polynomial_alphabet
 
 
 def fit_columns(X, y, subsets):
     table = prepare(X, y)
-    problem = Problem(table, Form(polynomial_alphabet(table)))
+    problem = Problem(table, ModelClass(build_polynomial_alphabet(table)))
     return problem.fit([tuple(power(Atom(column)) for column in subset) for subset in subsets])
 
 
@@ -30,7 +30,7 @@ def test_structures_that_share_most_terms_get_their_own_least_squares_fits():
     for subset, (fit,) in zip(subsets, fit_columns(X, y, subsets), strict=True):
         numbers, (rss,), *_ = np.linalg.lstsq(np.column_stack([np.ones(80), X[:, subset]]), y, rcond=None)
         assert [fit.equation.intercept, *fit.equation.coefficients] == pytest.approx(numbers, rel=1e-9)
-        assert fit.misfit == pytest.approx(rss, rel=1e-10)
+        assert fit.loss == pytest.approx(rss, rel=1e-10)
 
 
 @pytest.mark.parametrize(
@@ -51,8 +51,8 @@ def test_a_tall_matrix_has_the_same_factor_in_slices():
 
 def test_each_low_monomial_is_screened_once():
     rng = np.random.default_rng(3)
-    alphabet = polynomial_alphabet(prepare(rng.normal(size=(20, 3)), rng.normal(size=20)))
-    grid = Refiner(EXTENDED, alphabet, Constraints(max_degree=4)).grid(())
+    alphabet = build_polynomial_alphabet(prepare(rng.normal(size=(20, 3)), rng.normal(size=20)))
+    grid = Refiner(EXTENDED, alphabet, Constraints(max_degree=4)).build_move_table(())
     terms = [dict(grid.incoming(column)) for column in range(len(grid.products))]
     exponents = [tuple(term.get(Atom(column), 0) for column in range(3)) for term in terms]
     assert sorted(exponents) == [powers for powers in itertools.product(range(5), repeat=3) if 0 < sum(powers) <= 4]

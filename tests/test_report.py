@@ -19,8 +19,8 @@ from pictures import planted
 import symciper
 from symciper.export import report, typeset
 from symciper.export.formats import text
-from symciper.model.model import finding_of
-from symciper.model.result import outcome_of
+from symciper.results.public.model import unwrap_model
+from symciper.results.public.result import unwrap_result
 
 MARKUP = '</title><script>document.title="ran"</script>', "<img src=x> & $a$", "<i>y</i>"
 TAGS = {"div", "style", "p", "var", "sup", "span", "b", "ul", "li", "table", "thead", "tbody", "tr", "th", "td"}
@@ -51,7 +51,7 @@ def marked_up():
     table = zoo.columns(MARKUP[:2])
     table[MARKUP[2]] = zoo.noisy(table[MARKUP[0]] * table[MARKUP[1]] ** 2)
     found = symciper.discover(table | {"<u>idle</u>": np.ones(120)}, MARKUP[2])
-    return found, report.page(outcome_of(found))
+    return found, report.page(unwrap_result(found))
 
 
 def as_plain(markup):
@@ -112,13 +112,13 @@ def test_laws_and_constants_are_reported(kind):
     found = replace(symciper.discover(inputs, y, max_size=1), front=(model,), best=model)
     found.lattice.graph.add_node(model.structure, degrees=(1,) * model.size, parent=None, bits=0.0, state="fitted")
     words = {"constant": "(constant)", "damped wave": "offset in sin(", "ratio": "scale in (1 + 0."}
-    assert words[kind] in Page(report.page(outcome_of(found))).text
+    assert words[kind] in Page(report.page(unwrap_result(found))).text
 
 
 @pytest.mark.parametrize("kind", zoo.KINDS)
 def test_a_typeset_equation_says_what_the_plain_one_does(kind):
     model = zoo.specimen(kind)[0]
-    shown = as_plain(" ".join(typeset.summands(finding_of(model), typeset.HTML))).replace("≤", "<=")
+    shown = as_plain(" ".join(typeset.summands(unwrap_model(model), typeset.HTML))).replace("≤", "<=")
     assert f"y = {shown}" == str(model).replace("`", "").replace("\n    ", " ")
 
 

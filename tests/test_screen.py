@@ -8,11 +8,11 @@ from symciper.algebra.refinement import EXTENDED, Refiner
 from symciper.algebra.terms import ONE, Atom, power, structure_of, term_of
 from symciper.data.table import prepare
 from symciper.fitting import columns, products
-from symciper.fitting.form import Form
+from symciper.fitting.model_class import ModelClass
 from symciper.fitting.problem import Problem
-from symciper.fitting.screen import misfit_after_moves
+from symciper.fitting.screen import loss_after_moves
 from symciper.noise.normal import ABSOLUTE, ERROR_BARS
-from symciper.request.alphabets import polynomial_alphabet
+from symciper.request.alphabets import build_polynomial_alphabet
 from symciper.scores import Proper
 
 
@@ -30,13 +30,13 @@ def test_the_screen_agrees_with_fitting_every_move(intercept, rows, weighing):
     X, y, given = rng.uniform(-1, 2, (rows, 2)), rng.normal(size=rows), rng.uniform(1, 3, rows)
     table = prepare(X, y, **({weighing: given} if weighing else {}))
     root = {None: given**0, "sample_weight": given**0.5, "sigma": np.exp(np.log(given).mean()) / given}[weighing]
-    alphabet = polynomial_alphabet(table)
-    problem = Problem(table, Form(alphabet, intercept, noise=ERROR_BARS if weighing == "sigma" else ABSOLUTE))
+    alphabet = build_polynomial_alphabet(table)
+    problem = Problem(table, ModelClass(alphabet, intercept, noise=ERROR_BARS if weighing == "sigma" else ABSOLUTE))
     parent = read_terms("x0 + x0*x1^2 + x1^3", table.notation)
-    grid = Refiner(EXTENDED, alphabet, Constraints(max_degree=4)).grid(structure_of(parent))
+    grid = Refiner(EXTENDED, alphabet, Constraints(max_degree=4)).build_move_table(structure_of(parent))
     (geometry,) = problem.geometries(problem.fit([grid.parent])[0], [grid])
     with np.errstate(all="ignore"):
-        low, high = (misfit_after_moves(geometry, hopeful) for hopeful in (True, False))
+        low, high = (loss_after_moves(geometry, hopeful) for hopeful in (True, False))
     children = {(row, column): grid.child(row, column) for row, column in np.argwhere(grid.marked).tolist()}
     children = {cell: child for cell, child in children.items() if child is not None}
     assert len(set(children.values())) == 3 + 4 * 11
@@ -49,7 +49,7 @@ def test_the_screen_agrees_with_fitting_every_move(intercept, rows, weighing):
 def test_equal_products_share_one_entry_of_the_cache():
     X, y = simulated(0)
     table = prepare(X, y)
-    block, factors, asked = columns.Columns(table.sample, columns.Recipe()), [power(Atom(2))], []
+    block, factors, asked = columns.DesignColumns(table.sample, columns.ColumnScaling()), [power(Atom(2))], []
 
     def compute(requests, stems):
         asked.append(sum(len(others) for _, others in requests))

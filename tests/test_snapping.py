@@ -14,9 +14,9 @@ from symciper import InputError
 from symciper.algebra.shapes.roots import FITTED_POWER
 from symciper.algebra.terms import compound, power
 from symciper.data.table import prepare
-from symciper.request.demands import Request
+from symciper.formula.terms import fit_given
 from symciper.request.options import Options
-from symciper.search.given import fit_given
+from symciper.request.request import Request
 
 X = np.linspace(1, 3, 60)
 NOISE = np.random.default_rng(3).normal(size=60)

@@ -14,8 +14,8 @@ from symciper.algebra.equation import Equation
 from symciper.algebra.links import IDENTITY, LOG_RATE, LOGIT
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.terms import compound, power
+from symciper.fitting.linearization import evaluate
 from symciper.fitting.solver import Solver
-from symciper.fitting.tangent import evaluated
 
 DECAY = compound("exp(k0*u0)", zoo.A, numbers=[-0.7])
 NESTED = compound("sin(k0*u0 + k1*u1 + k2)", power(DECAY, 2), zoo.B, numbers=[1.5, 0.9, 0.2])
@@ -34,7 +34,7 @@ def test_two_decays_reach_scipys_minimum_from_any_amplitudes(slow, fast, seed):
     solver = Solver(np.array([0, 1]), np.array([2, 3]), steps=60, share=1e-12)
     found = solver.solve(rows, np.array([-1e6, 1e-6, slow / 2, 2 * fast]))
     best = least_squares(lambda numbers: rows(numbers)[:, -1], [2, 5, slow, fast], xtol=1e-14, ftol=1e-14)
-    assert found.misfit == pytest.approx(2 * best.cost, rel=1e-8)
+    assert found.loss == pytest.approx(2 * best.cost, rel=1e-8)
 
 
 @pytest.mark.parametrize("link", [IDENTITY, LOG_RATE, LOGIT], ids=lambda link: link.name)
@@ -42,12 +42,12 @@ def test_derivatives_reach_numbers_at_any_depth(link):
     below = compound("1 + k0*u0", power(NESTED), numbers=[0.3])
     terms = (power(DECAY) + power(NESTED, 2), power(below, -0.5))
     equation = Equation(Notation((Column("a"), Column("b"))), terms, (2.0, 0.3), 1.0, link)
-    inputs, numbers = np.random.default_rng(0).uniform(1, 2, (2, 20)), np.array(equation.numbers)
+    inputs, numbers = np.random.default_rng(0).uniform(1, 2, (2, 20)), np.array(equation.parameters)
     ends = [
-        [evaluated(equation.with_numbers(numbers + sign * step), inputs).value for sign in (1, -1)]
+        [evaluate(equation.with_parameters(numbers + sign * step), inputs).value for sign in (1, -1)]
         for step in 1e-6 * np.eye(8)
     ]
-    np.testing.assert_allclose(evaluated(equation, inputs).jacobian(), [(a - b) / 2e-6 for a, b in ends], atol=1e-7)
+    np.testing.assert_allclose(evaluate(equation, inputs).jacobian(), [(a - b) / 2e-6 for a, b in ends], atol=1e-7)
 
 
 def test_a_nested_law_is_fitted_and_saved(tmp_path):

@@ -10,8 +10,8 @@ import pytest
 import zoo
 
 import symciper
-from symciper.findings import storage
-from symciper.model.model import finding_of
+from symciper.results.public.model import unwrap_model
+from symciper.results.storage import models
 
 FIXTURES = Path(__file__).parent / "fixtures"  # fitted to simulated data, and never to be written again
 POLYNOMIAL, LAW = FIXTURES / "polynomial-1.json", FIXTURES / "law-1.json"
@@ -26,9 +26,9 @@ def reloaded(model, path):
     model.save(path)
     json.loads(path.read_text(encoding="utf-8"), parse_constant=pytest.fail)
     loaded = symciper.load(path)
-    assert finding_of(loaded).equation == finding_of(model).equation
-    for field in dataclasses.fields(finding_of(model).evidence):
-        before, after = (getattr(finding_of(each).evidence, field.name) for each in (model, loaded))
+    assert unwrap_model(loaded).equation == unwrap_model(model).equation
+    for field in dataclasses.fields(unwrap_model(model).statistics):
+        before, after = (getattr(unwrap_model(each).statistics, field.name) for each in (model, loaded))
         if field.name == "notes":  # their text is saved, and their topics have served
             before, after = model.notes, loaded.notes
         np.testing.assert_equal(after, before)  # this tells -0.0 from 0.0, and takes NaN for NaN
@@ -133,7 +133,7 @@ def test_other_files_are_refused(content, path):
 def test_a_missing_or_oversized_file_is_refused(path, monkeypatch):
     with pytest.raises(symciper.InputError, match="Cannot read"):
         symciper.load(path)
-    monkeypatch.setattr(storage, "MAX_BYTES", 100)
+    monkeypatch.setattr(models, "MAX_BYTES", 100)
     with pytest.raises(symciper.InputError, match="larger than"):
         symciper.load(LAW)
 
@@ -176,7 +176,7 @@ def test_damage_is_named(source, place, value, message, path):
 
 def test_a_model_that_would_not_load_is_not_written(path, monkeypatch):
     path.write_text("earlier")
-    monkeypatch.setattr(storage, "MAX_TERMS", 2)
+    monkeypatch.setattr(models, "MAX_TERMS", 2)
     with pytest.raises(symciper.InputError, match="cannot be saved"):
         zoo.specimen("plain")[0].save(path)
     assert path.read_text() == "earlier"

@@ -15,7 +15,7 @@ from scipy import optimize, stats
 
 import symciper
 from symciper.export.formats.tables import measured
-from symciper.findings.significance import simes_limit
+from symciper.results.significance import simes_limit
 
 NIST = Path(__file__).parents[2] / "shared/data/nist"
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=100)

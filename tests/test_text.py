@@ -7,13 +7,13 @@ import symciper
 from symciper.algebra.formula import parse
 from symciper.export.formats.text import wrapped
 from symciper.export.rounding import digits
-from symciper.model.model import finding_of
+from symciper.results.public.model import unwrap_model
 
 
 def assert_reads_back(model, table):
     """The printed equation must predict within a small share of the model's own error."""
     columns = {}
-    for column in finding_of(model).equation.notation.columns:
+    for column in unwrap_model(model).equation.notation.columns:
         values = np.asarray(table[column.name])
         columns[column.name] = values
         columns |= {column.label(index): 1.0 * (values == level) for index, level in enumerate(column.levels or ())}

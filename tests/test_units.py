@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 import symciper
 from symciper import InputError
 from symciper.algebra.alphabet import Alphabet, Powers
-from symciper.algebra.monomials import monomials
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.terms import Atom, term_of
-from symciper.algebra.units import read_unit
 from symciper.command import main
+from symciper.units.dimensions import read_unit
+from symciper.units.monomials import monomials
 
 pint = pytest.importorskip("pint")
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import symciper
 from symciper import validation
-from symciper.model.model import finding_of
+from symciper.results.public.model import unwrap_model
 
 QUICK = {"folds": 3, "max_size": 3, "max_degree": 2, "beam_width": 2}
 
@@ -102,12 +102,12 @@ def test_terms_with_different_centres_count_as_one():
     ],
 )
 def test_terms_of_laws_are_named_without_their_fitted_numbers(kind, names):
-    assert list(validation._term_names(finding_of(zoo.specimen(kind)[0]).equation)) == names
+    assert list(validation._term_names(unwrap_model(zoo.specimen(kind)[0]).equation)) == names
 
 
 def test_terms_under_a_link_are_named_with_it():
     model = symciper.fit({"x": [1, 2, 3, 4, 5]}, [2, 5, 7, 16, 31], "x", noise="counts")
-    assert list(validation._term_names(finding_of(model).equation)) == ["x (in log(y))"]
+    assert list(validation._term_names(unwrap_model(model).equation)) == ["x (in log(y))"]
 
 
 def test_a_search_is_not_flattered_by_noise():

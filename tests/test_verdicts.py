@@ -8,7 +8,7 @@ import pytest
 
 import symciper
 from symciper.command import main
-from symciper.fitting import patterns
+from symciper.diagnostics import patterns
 
 X = np.random.default_rng(0).uniform(1, 5, 200)
 

@@ -11,9 +11,9 @@ from symciper.algebra.shapes.roots import FITTED_POWER
 from symciper.algebra.shapes.sums import EXP, SIN
 from symciper.algebra.terms import Atom, compound, power
 from symciper.data.table import prepare
-from symciper.request.demands import Request
+from symciper.formula.terms import fit_given
 from symciper.request.options import Options
-from symciper.search.given import fit_given
+from symciper.request.request import Request
 
 AWKWARD = ("flow rate (m³/s)", "R&D_% \\ $x^2$ ~", 'µ {#1} "<b>" */ 温度')
 A, B = power(Atom(0)), power(Atom(1))
@@ -87,7 +87,7 @@ def _tiny_and_huge():
 
 def nested(target, spelt):
     """Fit nested sums. ``spelt`` builds the terms' sum, with numbers to set out from."""
-    return law(target, [term for term in nests.rewritten(spelt()) if term], intercept=True)
+    return law(target, [term for term in nests.normalize(spelt()) if term], intercept=True)
 
 
 def _inverse(inner):
@@ -95,14 +95,14 @@ def _inverse(inner):
 
 
 def _peak_and_chirp():
-    peak = nests.applied(EXP, nests.added([(nests.product([({A: 1.0, (): -2.1}, 2)]), -3.0)]))
-    return peak | nests.applied(SIN, {B: 1.0, power(Atom(1), 2): 0.5, (): 0.3})
+    peak = nests.apply_outer(EXP, nests.add_sums([(nests.product([({A: 1.0, (): -2.1}, 2)]), -3.0)]))
+    return peak | nests.apply_outer(SIN, {B: 1.0, power(Atom(1), 2): 0.5, (): 0.3})
 
 
 def _steps_and_powers():
-    logistic = _inverse({(): 1.0} | nests.applied(EXP, {A: -5.0, (): 10.0}))
+    logistic = _inverse({(): 1.0} | nests.apply_outer(EXP, {A: -5.0, (): 10.0}))
     hill = _inverse({(): 1.0, power(compound(FITTED_POWER, B, numbers=[6.3])): 2**-6.3})
-    return logistic | hill | nests.applied(EXP, {B + power(compound(LOG, A)): 0.3})
+    return logistic | hill | nests.apply_outer(EXP, {B + power(compound(LOG, A)): 0.3})
 
 
 def _own_formula():

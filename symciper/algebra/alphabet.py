@@ -11,6 +11,7 @@ import numpy as np
 from symciper.algebra.equation import Equation
 from symciper.algebra.notation import Notation
 from symciper.algebra.pieces import is_held, is_test, tested
+from symciper.algebra.settings import ALGEBRA_SETTINGS
 from symciper.algebra.shapes.breaks import BREAKS
 from symciper.algebra.shapes.shape import Shape
 from symciper.algebra.terms import (
@@ -96,6 +97,8 @@ class Alphabet:
         The columns that may have kinks and steps, each with the places to try them at.
     """
 
+    least_max_degree = 0  # a lower max_degree is raised to this
+
     def __init__(
         self,
         notation: Notation,
@@ -111,6 +114,11 @@ class Alphabet:
             self._factors_on.setdefault(_exclusive(atom), []).append(index)
         self._counts: Series = (1,)
         self._priced: dict[tuple[Shape, Term], Powers | None] = {}
+
+    @property
+    def default_max_degree(self) -> int:
+        """The highest degree of a term, unless the user says otherwise."""
+        return ALGEBRA_SETTINGS.max_degree
 
     @property
     def has_fitted_atoms(self) -> bool:
@@ -248,17 +256,3 @@ def choices(kinds: Sequence[tuple[Series, int]], top: int) -> Series:
             raised.append(sum(((atoms + 1) * j - k) * count * raised[k - j] for j, count in steps if j <= k) // k)
         total = np.convolve(total, np.array(raised, dtype=object))[: top + 1]
     return tuple(total)
-
-
-class TreeAlphabet(Alphabet):
-    """A tree's tests are coded as its forks, so a term has only the degree of its leaf's monomial, and at least 1."""
-
-    def cost(self, term: Term) -> int:
-        return max(super().cost(tuple(factor for factor in term if not is_test(factor[0]))), int(bool(term)))
-
-    def counts(self, term: Term) -> bool:
-        monomial = tuple(factor for factor in term if not is_test(factor[0]))
-        return not monomial or super().counts(monomial)
-
-    def _count_up_to(self, top: int) -> Series:
-        return choices(tuple(self._listed(top).items()), top)

@@ -6,7 +6,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from symciper.algebra.alphabet import Alphabet
-from symciper.algebra.terms import ONE, Structure, Term, blank, common_multiple, divides, divisors, structure_of
+from symciper.algebra.terms import (
+    ONE,
+    Structure,
+    Term,
+    common_multiple,
+    divides,
+    divisors,
+    structure_of,
+    without_parameters,
+)
 from symciper.errors import InputError
 
 MAX_STARTS = 1_000
@@ -56,7 +65,7 @@ class Constraints:
 
     def against_term(self, term: Term) -> str | None:
         """Return the option that rules a term out, other than by its degree."""
-        if self.forbid and blank(term) in self.forbid:
+        if self.forbid and without_parameters(term) in self.forbid:
             return "forbid"
         if self.sub_of is not None and not any(divides(term, upper) for upper in self.sub_of):
             return "sub_of"

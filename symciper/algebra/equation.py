@@ -10,7 +10,7 @@ import sympy
 
 from symciper.algebra.links import IDENTITY, Link
 from symciper.algebra.notation import Notation, Number, exact
-from symciper.algebra.pieces import Fork, Sum, leaves, needed, tree_of
+from symciper.algebra.pieces import Fork, Summands, leaves, needed, tree_of
 from symciper.algebra.shapes.shape import product
 from symciper.algebra.terms import Atom, Term, blanks, fitted_atoms, is_fitted
 from symciper.arrays import Floats
@@ -37,7 +37,7 @@ class Equation:
     link: Link = IDENTITY
 
     @property
-    def numerator(self) -> list[Summand]:
+    def summands_with_constant(self) -> list[Summand]:
         """The constant if there is one, and then the `summands`."""
         return self.summands if self.intercept is None else [(self.intercept, ()), *self.summands]
 
@@ -46,29 +46,29 @@ class Equation:
         return list(zip(self.coefficients, self.terms, strict=True))
 
     @property
-    def numbers(self) -> list[float]:
+    def parameters(self) -> list[float]:
         """The constant if there is one, the coefficients, and then the numbers inside the fitted atoms."""
         constant = [] if self.intercept is None else [self.intercept]
-        return [*constant, *self.coefficients, *(value for atom in self.inner for value in atom.numbers)]
+        return [*constant, *self.coefficients, *(value for atom in self.fitted_atoms for value in atom.parameters)]
 
     @property
-    def outer(self) -> slice:
+    def coefficient_slice(self) -> slice:
         """Where the coefficients stand among the `numbers`."""
         return slice(first := int(self.intercept is not None), first + len(self.terms))
 
     @functools.cached_property
-    def inner(self) -> dict[Atom, slice]:
+    def fitted_atoms(self) -> dict[Atom, slice]:
         """The fitted atoms at any depth, each with where its own stand among the `numbers`."""
-        places, end = {}, self.outer.stop
+        places, end = {}, self.coefficient_slice.stop
         for atom in fitted_atoms(self.terms):
-            places[atom] = slice(end, end := end + len(atom.numbers))
+            places[atom] = slice(end, end := end + len(atom.parameters))
         return places
 
-    def with_numbers(self, numbers: Iterable[float]) -> "Equation":
+    def with_parameters(self, numbers: Iterable[float]) -> "Equation":
         """Return the equation with others in the places of its `numbers`."""
-        return self.rearranged(numbers)[0]
+        return self.rearrange(numbers)[0]
 
-    def rearranged(
+    def rearrange(
         self, numbers: Iterable[float], key: Callable[[Term], Any] | None = None
     ) -> tuple["Equation", list[int]]:
         """Return the equation with other numbers and its terms sorted by a key, and where each number was before."""
@@ -77,15 +77,23 @@ class Equation:
         def moved(atom: Atom) -> Atom:
             if not is_fitted(atom):
                 return atom
-            return atom._replace(operands=tuple(map(term, atom.operands)), numbers=tuple(values[self.inner[atom]]))
+            return atom._replace(
+                operands=tuple(map(term, atom.operands)), parameters=tuple(values[self.fitted_atoms[atom]])
+            )
 
         def term(factors: Term) -> Term:
-            return tuple(sorted((moved(atom), exponent) for atom, exponent in factors)) if self.inner else factors
+            return (
+                tuple(sorted((moved(atom), exponent) for atom, exponent in factors)) if self.fitted_atoms else factors
+            )
 
-        terms, first = list(map(term, self.terms)), self.outer.start
+        terms, first = list(map(term, self.terms)), self.coefficient_slice.start
         order = sorted(range(len(terms)), key=lambda index: key(terms[index]) if key else index)
         places = [*range(first), *(first + index for index in order)]
-        places += (place for atom in sorted(self.inner, key=moved) for place in range(len(values))[self.inner[atom]])
+        places += (
+            place
+            for atom in sorted(self.fitted_atoms, key=moved)
+            for place in range(len(values))[self.fitted_atoms[atom]]
+        )
         return replace(
             self,
             terms=tuple(terms[index] for index in order),
@@ -93,15 +101,17 @@ class Equation:
             intercept=values[0] if first else None,
         ), places
 
-    def upright(self) -> tuple[list[float], Floats]:
+    def canonical_parameters(self) -> tuple[list[float], Floats]:
         """Return the numbers of the same function in its usual spelling, and the sign by which each follows its own."""
-        numbers, signs = np.array(self.numbers), np.ones(len(self.numbers))
-        nested = {inner for atom in self.inner for inner in fitted_atoms(atom.operands)}
-        for atom, places in self.inner.items():
+        numbers, signs = np.array(self.parameters), np.ones(len(self.parameters))
+        nested = {inner for atom in self.fitted_atoms for inner in fitted_atoms(atom.operands)}
+        for atom, places in self.fitted_atoms.items():
             exponents = np.array([dict(term).get(atom, 0) for term in self.terms])
             if atom not in nested and not (exponents % 1).any():
-                odd = self.outer.start + np.flatnonzero(exponents % 2)
-                numbers[places], signs[places], sign = atom.shape.upright(atom.numbers, numbers[odd[:1]].sum())
+                odd = self.coefficient_slice.start + np.flatnonzero(exponents % 2)
+                numbers[places], signs[places], sign = atom.shape.canonical_parameters(
+                    atom.parameters, numbers[odd[:1]].sum()
+                )
                 numbers[odd], signs[odd] = sign * numbers[odd], sign * signs[odd]
         return numbers.tolist(), signs
 
@@ -110,12 +120,12 @@ class Equation:
         if isinstance(self.tree, Fork):
             *rules, (_, last) = self.rules(number, labels)
             return sympy.Piecewise(*((expr, condition) for condition, expr in rules), (last, True), evaluate=False)
-        return self.link.inverse.filled([self.sum(self.numerator, number, labels)])
+        return self.link.inverse.substitute([self.sum(self.summands_with_constant, number, labels)])
 
     @functools.cached_property
-    def tree(self) -> Fork[Sum] | Sum:
+    def tree(self) -> Fork[Summands] | Summands:
         """The sum as a tree. Most are a single leaf."""
-        return tree_of(self.numerator)
+        return tree_of(self.summands_with_constant)
 
     def rules(self, number: Number = exact, labels: bool = False) -> list[tuple[sympy.Basic, sympy.Expr]]:
         """Return each leaf's condition, and its formula for the target."""
@@ -124,7 +134,7 @@ class Equation:
         return [
             (
                 sympy.And(*map(self.notation.test, needed(path))),
-                self.link.inverse.filled([self.sum(leaf, number, labels)]),
+                self.link.inverse.substitute([self.sum(leaf, number, labels)]),
             )
             for path, leaf in leaves(self.tree)
         ]

@@ -35,7 +35,7 @@ def operations(equation: Equation) -> int:
     >>> operations(Equation(Notation(()), (power(Atom(0)), power(Atom(0), 3)), (2.0, 5.0), 1.0))
     3
     """
-    sums = _in_nest(nest_of(equation.numerator))
+    sums = _in_nest(nest_of(equation.summands_with_constant))
     return sums + sum(map(_in_atom, atoms_in(equation.terms))) + (equation.link != IDENTITY)
 
 
@@ -49,4 +49,4 @@ def _in_term(term: Term) -> int:
 
 def _in_atom(atom: Atom) -> int:
     inner = sum(_in_term(operand) - 1 for operand in atom.operands) + sum(map(_in_atom, atoms_in(atom.operands)))
-    return inner + 1 + len(atom.numbers) if atom.operands else 0
+    return inner + 1 + len(atom.parameters) if atom.operands else 0

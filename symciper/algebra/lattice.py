@@ -68,12 +68,15 @@ class Lattice:
         alphabet = Alphabet(Notation(tuple(map(Column, names))), {Atom(i): Powers() for i in range(len(names))})
         if max_length > 100 or _structures_up_to(alphabet, max_length) > MAX_COMPLETE:
             raise InputError(f"This lattice would have over {MAX_COMPLETE:,} nodes. Lower max_length.")
-        ledger, refiner = Ledger(alphabet), Refiner(PAPER, alphabet, Constraints(max_length=max_length))
-        layer: list[tuple[Structure, sympy.Expr]] = [((), ledger.admit((), None)[0])]
+        lattice_builder, refiner = (
+            LatticeBuilder(alphabet),
+            Refiner(PAPER, alphabet, Constraints(max_length=max_length)),
+        )
+        layer: list[tuple[Structure, sympy.Expr]] = [((), lattice_builder.add((), None)[0])]
         while layer:
-            met = ((new, *ledger.admit(new, node)) for old, node in layer for new in refiner.children(old))
+            met = ((new, *lattice_builder.add(new, node)) for old, node in layer for new in refiner.children(old))
             layer = [(structure, node) for structure, node, is_new in met if is_new]
-        return ledger.lattice
+        return lattice_builder.lattice
 
     def group_size(self, degrees: Iterable[int]) -> int:
         """Count the structures whose terms have these degrees, whether or not a search has met them."""
@@ -105,25 +108,25 @@ class _Spelt:
     place: int = 0
 
 
-class Ledger:
+class LatticeBuilder:
     """Writes structures into a lattice. It remembers only how they are spelt: the graph alone says which are new."""
 
     def __init__(self, alphabet: Alphabet) -> None:
         self.alphabet, self.lattice = alphabet, Lattice(alphabet)
-        self.about = self.lattice.graph.nodes
+        self.nodes = self.lattice.graph.nodes
         self.degree = functools.lru_cache(maxsize=4096)(alphabet.cost)
         # SymPy would take longer to put the parts of a sum or a product in order than it takes to fit them.
         self._ordered: list[_Spelt] = []
         self._spelt = functools.cache(self._placed)
 
-    def admit(self, structure: Structure, parent: sympy.Expr | None) -> tuple[sympy.Expr, bool]:
+    def add(self, structure: Structure, parent: sympy.Expr | None) -> tuple[sympy.Expr, bool]:
         """Add a structure and its edge. Return its node, and whether it is new. Nothing else changes the graph."""
         graph, terms = self.lattice.graph, sorted(map(self._spelt, blanks(structure)), key=attrgetter("place"))
         node = _sum(tuple(terms))
         if is_new := node not in graph:
             graph.add_node(node, degrees=tuple(sorted(map(self.degree, structure), reverse=True)), parent=parent)
         if parent is not None and not graph.has_edge(parent, node) and not graph.has_edge(node, parent):
-            longer = sum(self.about[node]["degrees"]) - sum(self.about[parent]["degrees"]) or _compare(node, parent)
+            longer = sum(self.nodes[node]["degrees"]) - sum(self.nodes[parent]["degrees"]) or _compare(node, parent)
             if longer:
                 graph.add_edge(*((parent, node) if longer > 0 else (node, parent)))
         return node, is_new

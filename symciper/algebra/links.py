@@ -33,7 +33,7 @@ class Link(NamedTuple):
 
     def slope(self, total: Floats) -> Floats:
         """Return the derivative of the target by the sum of the terms."""
-        return self.inverse.by_operands(total)[0]
+        return self.inverse.operand_derivatives(total)[0]
 
 
 class _Logit(Link):

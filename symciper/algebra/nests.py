@@ -37,12 +37,12 @@ from symciper.algebra.terms import (
     Atom,
     Term,
     atoms_in,
-    blank,
     centred,
     compound,
     is_fitted,
     multiply,
     power,
+    without_parameters,
 )
 
 Sum = dict[Term, float]
@@ -70,13 +70,13 @@ def scale_of_operand(shape: Shape, operand: int) -> Scale | None:
         return Scale(place) if place >= 0 else None
     if shape is BELL:
         return Scale(0, -1)
-    return Scale(0) if shape.family and shape.numbers else None
+    return Scale(0) if shape.family and shape.parameters else None
 
 
 @functools.lru_cache(maxsize=4096)
-def opened(atom: Atom) -> tuple[Outer, Sum] | None:
+def unwrap(atom: Atom) -> tuple[Outer, Sum] | None:
     """Return what an atom does, and to which sum, if it is a function of one. The sum must not be changed."""
-    shape, operands, numbers = atom.shape, atom.operands, atom.numbers
+    shape, operands, numbers = atom.shape, atom.operands, atom.parameters
     if slots := SLOTS.get(shape):
         lead, last = [slots.sign] * (slots.lead == "operand"), [slots.sign] * (slots.lead == "constant")
         return slots.outer, dict(zip((*operands, ONE), (*lead, *numbers, *last), strict=False))
@@ -103,7 +103,7 @@ def opened(atom: Atom) -> tuple[Outer, Sum] | None:
     return None
 
 
-def applied(outer: Outer, inner: Sum) -> Sum:
+def apply_outer(outer: Outer, inner: Sum) -> Sum:
     """Return a function of a sum."""
     terms, constant = _ordered(inner), inner.get(ONE, 0.0)
     if outer is PLAIN:
@@ -118,7 +118,7 @@ def applied(outer: Outer, inner: Sum) -> Sum:
         numbers = [inner[term] for term in (*terms, ONE) if term in inner]
         return {_closed(Slots(outer, len(terms), ONE in inner), terms, numbers): 1.0}
     if ONE in inner and outer is COS:
-        return applied(SIN, inner | {ONE: constant + math.pi / 2})
+        return apply_outer(SIN, inner | {ONE: constant + math.pi / 2})
     if not terms:
         return {ONE: math.sin(constant)}
     sign = math.copysign(1, inner[terms[0]])
@@ -130,8 +130,8 @@ def logarithm(inner: Sum) -> Sum:
     """Return the logarithm of a sum, but for a constant."""
     term, _ = as_term(inner, positive=True, shifts=inner.get(ONE, 0) < 0)
     if len(term) == 1 and term[0][1] % 2:  # an even power may be all that keeps it positive
-        (atom, exponent), inside = term[0], opened(term[0][0])
-        return added(
+        (atom, exponent), inside = term[0], unwrap(term[0][0])
+        return add_sums(
             [(inside[1] if inside and inside[0] is EXP else {power(compound(LOG, power(atom))): 1.0}, exponent)]
         )
     return {power(compound(LOG, term)) if term else ONE: 1.0}
@@ -175,7 +175,7 @@ def product(factors: Iterable[tuple[Sum, float]]) -> Sum:
     return {term: scale * value for term, value in _with_one_exponential(total).items()}
 
 
-def rewritten(inner: Sum, change: Change = lambda atom: None) -> Sum:
+def normalize(inner: Sum, change: Change = lambda atom: None) -> Sum:
     """Return a sum in its usual spelling, with other sums in the places of the fitted atoms that ``change`` knows."""
 
     def value(atom: Atom) -> Sum:
@@ -183,9 +183,9 @@ def rewritten(inner: Sum, change: Change = lambda atom: None) -> Sum:
             return new
         if not is_fitted(atom):
             return {power(atom): 1.0}
-        if inside := opened(atom):
-            return applied(inside[0], rewritten(inside[1], change))
-        return _read(atom.shape, [rewritten({term: 1.0}, change) for term in atom.operands], atom.numbers) or {
+        if inside := unwrap(atom):
+            return apply_outer(inside[0], normalize(inside[1], change))
+        return _read(atom.shape, [normalize({term: 1.0}, change) for term in atom.operands], atom.parameters) or {
             power(atom): 1.0
         }
 
@@ -194,10 +194,10 @@ def rewritten(inner: Sum, change: Change = lambda atom: None) -> Sum:
             return {term: 1.0}
         return product((value(atom), exponent) for atom, exponent in term)
 
-    return added((term_value(term), times) for term, times in inner.items())
+    return add_sums((term_value(term), times) for term, times in inner.items())
 
 
-def added(sums: Iterable[tuple[Sum, float]]) -> Sum:
+def add_sums(sums: Iterable[tuple[Sum, float]]) -> Sum:
     total: Sum = {}
     for inner, times in sums:
         for term, value in inner.items():
@@ -210,7 +210,7 @@ def added(sums: Iterable[tuple[Sum, float]]) -> Sum:
 def _read(shape: Shape, operands: list[Sum], numbers: Iterable[float]) -> Sum | None:
     """Return any shape as nested sums, if it is made of their functions."""
     values = dict(zip(shape.operands, operands, strict=True))
-    values |= {symbol: {ONE: number} for symbol, number in zip(shape.numbers, numbers, strict=True)}
+    values |= {symbol: {ONE: number} for symbol, number in zip(shape.parameters, numbers, strict=True)}
     outers = {sympy.exp: EXP, sympy.sin: SIN, sympy.cos: COS}
 
     def read(part: sympy.Expr) -> Sum:
@@ -218,14 +218,14 @@ def _read(shape: Shape, operands: list[Sum], numbers: Iterable[float]) -> Sum | 
             return values[part] if part.is_Symbol else {ONE: float(part)}
         inner = list(map(read, part.args))
         if part.is_Add:
-            return added((summand, 1) for summand in inner)
+            return add_sums((summand, 1) for summand in inner)
         if part.is_Mul:
             return product((factor, 1) for factor in inner)
         if part.is_Pow and part.exp.is_Rational and part.exp.q <= 2:
             return product([(inner[0], float(part.exp))])
         if part.is_Pow:
-            return applied(EXP, product([(logarithm(inner[0]), 1), (inner[1], 1)]))
-        return logarithm(inner[0]) if part.func == sympy.log else applied(outers[part.func], inner[0])
+            return apply_outer(EXP, product([(logarithm(inner[0]), 1), (inner[1], 1)]))
+        return logarithm(inner[0]) if part.func == sympy.log else apply_outer(outers[part.func], inner[0])
 
     known = all(call.func in (*outers, sympy.log) for call in shape.template.atoms(sympy.Function))
     return read(shape.template) if known else None
@@ -234,7 +234,7 @@ def _read(shape: Shape, operands: list[Sum], numbers: Iterable[float]) -> Sum | 
 def _with_one_exponential(term: Term) -> Sum:
     """Merge a term's exponentials and fitted powers, with their exponents, and with any plain power of their bases."""
     insides = {
-        atom: found[1] for atom, _ in term if (found := opened(atom) if atom.numbers else None) and found[0] is EXP
+        atom: found[1] for atom, _ in term if (found := unwrap(atom) if atom.parameters else None) and found[0] is EXP
     }
     if not insides:
         return {term: 1.0}
@@ -242,7 +242,7 @@ def _with_one_exponential(term: Term) -> Sum:
     insides |= {atom: {power(compound(LOG, power(atom))): 1.0} for atom, _ in term if power(atom) in bases}
     insides |= {atom: {atom.operands[0]: 1.0} for atom, _ in term if atom.shape.absorbs}
     rest = tuple(factor for factor in term if factor[0] not in insides)
-    merged = applied(EXP, added((insides[atom], exponent) for atom, exponent in term if atom in insides))
+    merged = apply_outer(EXP, add_sums((insides[atom], exponent) for atom, exponent in term if atom in insides))
     return {multiply(rest, factor): value for factor, value in merged.items()}
 
 
@@ -259,18 +259,21 @@ def _exponential(terms: list[Term], numbers: list[float]) -> Term:
 def _step(term: Term, coefficient: float) -> Term | None:
     """Return one plus a multiple of a term as a logistic's or Hill's denominator, if it is one."""
     if coefficient > 0 and _is_lone(term, FITTED_POWER):
-        (base,), (exponent,) = term[0][0].operands, term[0][0].numbers
+        (base,), (exponent,) = term[0][0].operands, term[0][0].parameters
         return _closed_as(HILL, base, coefficient ** (-1 / exponent), exponent)
     if coefficient == 1 and _is_lone(term, GROWTH) and not any(atom.centre for atom in atoms_in([term])):
-        return _closed_as(STEP, term[0][0].operands[0], *term[0][0].numbers)
+        return _closed_as(STEP, term[0][0].operands[0], *term[0][0].parameters)
     if coefficient > 0 and _is_lone(term, GROWTH) and (column := _column(term[0][0].operands[0])):
-        (rate,) = term[0][0].numbers
+        (rate,) = term[0][0].parameters
         return _closed_as(LOGISTIC, power(Atom(column.column)), rate, column.centre - math.log(coefficient) / rate)
     return None
 
 
 def _ordered(inner: Sum) -> list[Term]:
-    return sorted((term for term in inner if term), key=lambda term: (sum(abs(e) for _, e in term), blank(term), term))
+    return sorted(
+        (term for term in inner if term),
+        key=lambda term: (sum(abs(e) for _, e in term), without_parameters(term), term),
+    )
 
 
 def _column(term: Term) -> Atom | None:

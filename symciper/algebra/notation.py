@@ -93,12 +93,12 @@ class Notation:
         if is_test(atom) or (is_held(atom) and labels):
             return self.symbol(atom)
         if is_held(atom):
-            return atom.shape.filled([self.symbols[atom.column]], [_given(atom.numbers[0])])
+            return atom.shape.substitute([self.symbols[atom.column]], [_given(atom.parameters[0])])
         if labels and (day := day_of(atom)) and self.columns[day[0]].epoch:
             return sympy.Symbol(self.columns[day[0]].label(day[1]))
         if atom.column == COMPOUND:
             operands = [self.term(operand, number, labels) for operand in atom.operands]
-            return atom.shape.filled(operands, [number(value) for value in atom.numbers])
+            return atom.shape.substitute(operands, [number(value) for value in atom.parameters])
         if atom == TARGET:
             return sympy.Symbol(self.target)
         column, symbol = self.columns[atom.column], self.symbols[atom.column]
@@ -112,7 +112,7 @@ class Notation:
         """Return the condition under which a step is 1."""
         column, level = tested(test)
         if level is None:
-            return sympy.Rel(self.symbols[column], _given(test.numbers[0]), ">" if test.shape == ABOVE else "<=")
+            return sympy.Rel(self.symbols[column], _given(test.parameters[0]), ">" if test.shape == ABOVE else "<=")
         relation = sympy.Eq if test.shape == IS else sympy.Ne
         return relation(self.symbols[column], self._level(column, level), evaluate=False)
 
@@ -139,7 +139,7 @@ class Notation:
         """Return the plain Symbol that stands for an atom in the lattice, where fitted numbers are letters."""
         if not atom.shape:
             return self.atom(atom)
-        marks = len(atom.numbers) - len(atom.shape.numbers) if atom.operands else 0  # see `blanks`
+        marks = len(atom.parameters) - len(atom.shape.parameters) if atom.operands else 0  # see `blanks`
         if is_held(atom) or is_test(atom):
             name = self._break(atom)
         elif atom.centre:
@@ -160,7 +160,7 @@ class Notation:
         index, level = tested(atom)
         if level is not None:
             return f"[{'' if atom.shape == IS else 'not '}{self.columns[index].label(level)}]"
-        name, place = self.columns[index].name, repr(atom.numbers[0]).removesuffix(".0")
+        name, place = self.columns[index].name, repr(atom.parameters[0]).removesuffix(".0")
         if atom.shape in (ABOVE, BELOW):
             return f"[{name} {'>' if atom.shape == ABOVE else '<='} {place}]"
         return (f"max({name} - {place}, 0)" if atom.shape == RISING else f"max({place} - {name}, 0)").replace(

@@ -14,7 +14,7 @@ from symciper.algebra.terms import COMPOUND, Atom, Term, compound, multiply, pow
 L = TypeVar("L")
 
 Place = tuple[int, float]  # a column, and where it breaks
-Sum = list[tuple[float, Term]]
+Summands = list[tuple[float, Term]]
 
 _OPPOSITES = {ABOVE: BELOW, IS: IS_NOT}
 
@@ -24,21 +24,23 @@ def is_held(atom: Atom) -> bool:
 
 
 def freed(atom: Atom) -> Atom:
-    return compound(atom.shape, power(Atom(atom.column)), numbers=atom.numbers) if is_held(atom) else atom
+    return compound(atom.shape, power(Atom(atom.column)), numbers=atom.parameters) if is_held(atom) else atom
 
 
 def held(atom: Atom) -> Atom:
     if isinstance(atom.shape, Break) and atom.operands:
         (((operand, exponent), *others),) = atom.operands
         if not (operand.shape or others) and exponent == 1:
-            return Atom(operand.column, atom.shape, (), atom.numbers)
+            return Atom(operand.column, atom.shape, (), atom.parameters)
     return atom
 
 
 def breaks_in(terms: Iterable[Term], chosen: Callable[[Atom], bool] = bool) -> list[Place]:
     """Return the distinct breaks of some terms in order: held or freed, or only those of some atoms."""
     atoms = {atom for term in terms for atom, _ in term if isinstance(atom.shape, Break)}
-    return sorted({(one.column, one.numbers[0]) for one in map(held, filter(chosen, atoms)) if one.column != COMPOUND})
+    return sorted(
+        {(one.column, one.parameters[0]) for one in map(held, filter(chosen, atoms)) if one.column != COMPOUND}
+    )
 
 
 def swapped(term: Term, atoms: Mapping[Atom, Atom]) -> Term:
@@ -83,7 +85,7 @@ def leaves(tree: object, path: tuple[Atom, ...] = ()) -> Iterator[tuple[tuple[At
         yield path, tree
 
 
-def tree_of(summands: Sum) -> "Fork[Sum] | Sum":
+def tree_of(summands: Summands) -> "Fork[Summands] | Summands":
     """Read a sum as a tree: it forks for as long as every term has one test or its opposite."""
     for atom, _ in summands[0][1] if summands else ():
         if is_test(atom):
@@ -102,10 +104,10 @@ def needed(path: Sequence[Atom]) -> list[Atom]:
             return False
         if one.operands:
             return (one.shape, other.shape) == (IS, IS_NOT)
-        return one.shape == other.shape and (one.numbers > other.numbers) == (one.shape == ABOVE)
+        return one.shape == other.shape and (one.parameters > other.parameters) == (one.shape == ABOVE)
 
     return [test for test in path if not any(implies(other, test) for other in path)]
 
 
-def _having(test: Atom, summands: Sum) -> Sum:
+def _having(test: Atom, summands: Summands) -> Summands:
     return [(value, tuple(pair for pair in term if pair[0] != test)) for value, term in summands if (test, 1) in term]

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symciper import budgets
 from symciper.algebra.alphabet import Alphabet
 from symciper.algebra.constraints import Constraints
+from symciper.algebra.settings import ALGEBRA_SETTINGS
 from symciper.algebra.terms import (
     COMPOUND,
     ONE,
@@ -37,7 +37,7 @@ MAX_LISTED = 5_000
 
 
 @dataclass(frozen=True)
-class Grid:
+class MoveTable:
     """The refinements of one parent.
 
     Attributes
@@ -83,13 +83,13 @@ class Grid:
 _product = functools.lru_cache(maxsize=4096)(multiply)  # the same few terms are offered to every parent
 
 
-def add_variable(grid: Grid, constraints: Constraints) -> None:
+def add_variable(grid: MoveTable, constraints: Constraints) -> None:
     """Add a term of the first degree."""
     for stem in (ONE, *constraints.blocked_above(ONE), *constraints.leads):
         grid.marked[-1, grid.columns(stem)] = True
 
 
-def multiply_term(grid: Grid, constraints: Constraints) -> None:
+def multiply_term(grid: MoveTable, constraints: Constraints) -> None:
     """Multiply a term by a variable. A term that has to stay is joined by its multiple."""
     for row, term in enumerate(grid.parent):
         stays = constraints.hierarchy or term in constraints.require
@@ -97,12 +97,12 @@ def multiply_term(grid: Grid, constraints: Constraints) -> None:
             grid.marked[-1 if stays else row, grid.columns(stem)] = True
 
 
-def add_any(grid: Grid, constraints: Constraints) -> None:
+def add_any(grid: MoveTable, constraints: Constraints) -> None:
     """Add a neighbour of a term, or a monomial from the pool."""
     grid.marked[-1, :-1] = True
 
 
-def replace_or_remove(grid: Grid, constraints: Constraints) -> None:
+def replace_or_remove(grid: MoveTable, constraints: Constraints) -> None:
     """Take a term out, and put any other in its place, or none."""
     grid.marked[:-1] = True
     if constraints.require or constraints.hierarchy:
@@ -117,17 +117,17 @@ class Operator:
     ----------
     moves
         Each marks some cells of a grid.
-    wide
+    is_extended
         Whether the stems include the terms' lower neighbours and the pool. There are then too many
         refinements to record, and only the promising ones become nodes.
     """
 
-    moves: tuple[Callable[[Grid, Constraints], None], ...]
-    wide: bool
+    moves: tuple[Callable[[MoveTable, Constraints], None], ...]
+    is_extended: bool
 
 
-PAPER = Operator((add_variable, multiply_term), wide=False)
-EXTENDED = Operator((add_any, replace_or_remove), wide=True)
+PAPER = Operator((add_variable, multiply_term), is_extended=False)
+EXTENDED = Operator((add_any, replace_or_remove), is_extended=True)
 OPERATORS = {"paper": PAPER, "extended": EXTENDED}
 
 
@@ -152,17 +152,17 @@ class Refiner:
         """The degree up to which every monomial is screened."""
         return 1 + max(map(self.cost, self._monomials), default=0)
 
-    def grid(self, parent: Structure, far: bool = False) -> Grid:
+    def build_move_table(self, parent: Structure, far: bool = False) -> MoveTable:
         """Lay out a parent's refinements.
 
         With ``far``, the common multiples of its terms can come in too: several divisors of a term often
         stand in for it.
         """
         around = list(itertools.chain.from_iterable(map(self._around, parent)))
-        if far and self.operator.wide and len(parent) <= budgets.MERGING_SIZE:
+        if far and self.operator.is_extended and len(parent) <= ALGEBRA_SETTINGS.merging_size:
             multiples = filter(self.alphabet.allows, map(common_multiple, itertools.combinations(parent, 2)))
             around += (next(lower_neighbours(multiple)) for multiple in multiples)
-        inner = parent if self.operator.wide and has_compounds(parent) else ()
+        inner = parent if self.operator.is_extended and has_compounds(parent) else ()
         for atom in (atom for term in inner for atom, _ in term if is_fitted(atom)):
             around += self._sharing(atom, parent)
         pooled, pool_costs = self._pooled
@@ -171,7 +171,7 @@ class Refiner:
         (products,) = (costs > 0).nonzero()
         costs = np.append(costs[products], 0)
         marked = np.zeros((len(parent) + 1, len(costs)), bool)
-        grid = Grid(parent, (*self.pool, *others), self.alphabet.factors, products, costs, marked)
+        grid = MoveTable(parent, (*self.pool, *others), self.alphabet.factors, products, costs, marked)
         for move in self.operator.moves:
             move(grid, self.constraints)
         grid.marked[-1] &= len(parent) < self.constraints.max_size
@@ -180,7 +180,7 @@ class Refiner:
             grid.marked[:] &= (degrees.sum() - degrees)[:, None] + costs <= self.constraints.max_length
         return grid
 
-    def legal(self, structure: Structure | None) -> Structure | None:
+    def complete(self, structure: Structure | None) -> Structure | None:
         """Return a structure with the terms that it must have, or None if it breaks a constraint."""
         if structure is None:
             return None
@@ -189,8 +189,8 @@ class Refiner:
         return structure if sound and self.alphabet.allows_structure(structure) else None
 
     def children(self, parent: Structure) -> Iterator[Structure]:
-        grid = self.grid(parent)
-        found = (self.legal(grid.child(row, column)) for row, column in np.argwhere(grid.marked).tolist())
+        grid = self.build_move_table(parent)
+        found = (self.complete(grid.child(row, column)) for row, column in np.argwhere(grid.marked).tolist())
         return (child for child in found if child is not None)
 
     def count(self, degree: int) -> int:
@@ -209,7 +209,7 @@ class Refiner:
         return total if len(found) > MAX_LISTED else sum(not limits.against_term(term) for term in found)
 
     def _stems_around(self, term: Term) -> tuple[Term, ...]:
-        if not self.operator.wide:
+        if not self.operator.is_extended:
             return (term,)
         without = (term[:i] + term[i + 1 :] for i, (atom, _) in enumerate(term) if atom.column == COMPOUND)
         stems = (term, *(s for s in (*lower_neighbours(term), *without) if s == ONE or self.alphabet.allows(s)))
@@ -239,7 +239,7 @@ class Refiner:
 
     @functools.cached_property
     def _monomials(self) -> dict[Term, Array]:
-        return _monomials(_Letters(self.alphabet), int(min(self.constraints.max_degree, 6)) * self.operator.wide)
+        return _monomials(_Letters(self.alphabet), int(min(self.constraints.max_degree, 6)) * self.operator.is_extended)
 
 
 class _Letters:
@@ -265,7 +265,7 @@ def _monomials(letters: _Letters, below: int) -> dict[Term, Array]:
     alphabet, pool = letters.alphabet, list[Term]()
     costs = functools.cache(alphabet.costs_after)
     for degree in range(1, below):
-        if (len(pool) + alphabet.count(degree)) * len(alphabet.factors) > budgets.POOL_CELLS:
+        if (len(pool) + alphabet.count(degree)) * len(alphabet.factors) > ALGEBRA_SETTINGS.pool_cells:
             break
         cells = ((stem, *pair) for stem in (ONE, *pool) for pair in zip(alphabet.factors, costs(stem), strict=True))
         pool = sorted({multiply(stem, factor) for stem, factor, cost in cells if 0 < cost <= degree})

@@ -28,23 +28,23 @@ class Atom(NamedTuple):
         A compound's function. It is empty for a column as it stands.
     operands
         The terms that a compound is a function of.
-    numbers
+    parameters
         A column's centre or the index of its level, or a compound's fitted numbers.
     """
 
     column: int
     shape: Shape = _PLAIN
     operands: "tuple[Term, ...]" = ()
-    numbers: tuple[float, ...] = ()
+    parameters: tuple[float, ...] = ()
 
     @property
     def level(self) -> int | None:
         """The index of the category's level that it indicates, if it does."""
-        return int(self.numbers[0]) if self.shape is _LEVEL else None
+        return int(self.parameters[0]) if self.shape is _LEVEL else None
 
     @property
     def centre(self) -> float:
-        return self.numbers[0] if self.shape is _CENTRED else 0.0
+        return self.parameters[0] if self.shape is _CENTRED else 0.0
 
 
 Term = tuple[tuple[Atom, float], ...]
@@ -136,7 +136,7 @@ def is_fitted(atom: Atom) -> bool:
     """Whether the atom holds numbers that the fit chooses, at any depth."""
     if atom.column != COMPOUND:
         return False
-    return bool(atom.numbers) or any(is_fitted(inner) for operand in atom.operands for inner, _ in operand)
+    return bool(atom.parameters) or any(is_fitted(inner) for operand in atom.operands for inner, _ in operand)
 
 
 def fitted_atoms(terms: Iterable[Term]) -> list[Atom]:
@@ -152,7 +152,7 @@ def fitted_atoms(terms: Iterable[Term]) -> list[Atom]:
 
 
 @functools.lru_cache(maxsize=8192)
-def blank(term: Term) -> Term:
+def without_parameters(term: Term) -> Term:
     """Return the term with its fitted numbers zeroed: they are no more part of a structure than coefficients."""
     if not term or term[-1][0].column != COMPOUND:
         return term
@@ -161,7 +161,7 @@ def blank(term: Term) -> Term:
 
 @functools.lru_cache(maxsize=4096)
 def _blank(atom: Atom) -> Atom:
-    return Atom(COMPOUND, atom.shape, tuple(map(blank, atom.operands)), (0.0,) * len(atom.numbers))
+    return Atom(COMPOUND, atom.shape, tuple(map(without_parameters, atom.operands)), (0.0,) * len(atom.parameters))
 
 
 def blanks(structure: Iterable[Term]) -> list[Term]:
@@ -169,7 +169,7 @@ def blanks(structure: Iterable[Term]) -> list[Term]:
     terms = list(structure)
     if not has_compounds(terms):
         return terms
-    plain = list(map(blank, terms))
+    plain = list(map(without_parameters, terms))
     alike: dict[Atom, list[Atom]] = {}
     for _, term in sorted(pair for pair in zip(plain, terms, strict=True) if pair[0] != pair[1]):
         for atom in (atom for atom, _ in term if is_fitted(atom)):
@@ -178,7 +178,7 @@ def blanks(structure: Iterable[Term]) -> list[Term]:
     if all(len(group) == 1 for group in alike.values()):
         return plain
     marked = {
-        atom: one._replace(numbers=(*one.numbers, *[1.0] * rank))
+        atom: one._replace(parameters=(*one.parameters, *[1.0] * rank))
         for one, group in alike.items()
         for rank, atom in enumerate(group)
     }

@@ -19,8 +19,8 @@ from symciper.command.destinations import LATTICE, PAGE
 from symciper.command.records import result_record
 from symciper.command.terminal import as_json, deliver, say
 from symciper.errors import InputError
-from symciper.findings.outcome import Verdict
-from symciper.model.result import Result, outcome_of
+from symciper.results.outcome import Verdict
+from symciper.results.public.result import Result, unwrap_result
 
 SELECTORS = {"max_size": "--select-size", "rmse": "--select-rmse", "max_error": "--select-error"}
 
@@ -73,7 +73,7 @@ def _selected(found: Result, arguments: argparse.Namespace) -> Result:
             f"This equation was chosen from the front by {asked}. Its largest error is {chosen.max_error:.4g}."
         )
     best = outputs.with_notes(chosen, *notes)
-    verdict = outcome_of(found).verdict
+    verdict = unwrap_result(found).verdict
     if chosen is not found.best:
         verdict = Verdict("approximation", "It is not the best by its score. Leave out the --select flags to see that.")
     front = tuple(best if model is chosen else model for model in found.front)

@@ -17,7 +17,7 @@ from symciper.dynamics.system import System
 from symciper.errors import InputError, listing
 from symciper.export.printer import FORMATS
 from symciper.loading import load
-from symciper.model.model import Model, finding_of
+from symciper.results.public.model import Model, unwrap_model
 
 FOR_SYSTEMS: dict[str, Callable[..., str]] = {
     "c": System.to_c,
@@ -69,7 +69,7 @@ def run(arguments: argparse.Namespace) -> None:
     if not isinstance(saved, Model) and given.keys() - {"name"}:
         raise InputError("--dtype and --clamp do not apply to differential equations. Leave them out.")
     written = (
-        write(finding_of(saved), **given) if isinstance(saved, Model) else FOR_SYSTEMS[arguments.to](saved, **given)
+        write(unwrap_model(saved), **given) if isinstance(saved, Model) else FOR_SYSTEMS[arguments.to](saved, **given)
     )
     deliver(written.rstrip("\n") + "\n", arguments.output)
 

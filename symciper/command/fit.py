@@ -19,8 +19,8 @@ from symciper.command.terminal import as_json, deliver, say
 from symciper.errors import InputError, without_warnings
 from symciper.export.formats.tables import measured
 from symciper.export.formats.text import printable
-from symciper.findings.estimates import Estimate
-from symciper.model.model import finding_of
+from symciper.results.estimates import Estimate
+from symciper.results.public.model import unwrap_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,7 +64,7 @@ def run(arguments: argparse.Namespace) -> None:
     finally:
         rows = {name: options[name] for name in ("sample_weight", "sigma", "missing") if name in options}
         outputs.write(arguments, model, model, table, **rows)
-    if not finding_of(model).evidence.converged:
+    if not unwrap_model(model).statistics.converged:
         raise InputError("The fit did not converge. Give --start or --bounds, or simplify the formula.")
 
 

@@ -4,7 +4,7 @@ import argparse
 
 from symciper.command import flags
 from symciper.errors import InputError
-from symciper.request.parameters import Parameter
+from symciper.formula.parameters import Parameter
 
 OWN = "start", "bounds", "fix", "by"
 

@@ -14,8 +14,8 @@ from symciper.errors import InputError
 from symciper.export.formats import firmware
 from symciper.export.pictures import canvas
 from symciper.export.printer import FORMATS
-from symciper.model.model import Model, finding_of
 from symciper.notes import Note, Topic
+from symciper.results.public.model import Model, unwrap_model
 
 SUFFIXES = {".c": "c", ".py": "python", ".tex": "latex"}
 
@@ -49,8 +49,8 @@ def _for_c(arguments: argparse.Namespace) -> dict[str, object]:
 
 def with_notes(model: Model, *more: str) -> Model:
     """Return a model whose notes speak of flags, and not of Python's options."""
-    notes = (Note(topic, in_flags(text)) for topic, text in finding_of(model).evidence.notes)
-    return Model(finding_of(model).with_notes(*notes, *(Note(Topic.SEARCH, text) for text in more)))
+    notes = (Note(topic, in_flags(text)) for topic, text in unwrap_model(model).statistics.notes)
+    return Model(unwrap_model(model).with_notes(*notes, *(Note(Topic.SEARCH, text) for text in more)))
 
 
 def write(arguments: argparse.Namespace, model: Model, *shown: Any, **rows: Any) -> None:
@@ -59,7 +59,7 @@ def write(arguments: argparse.Namespace, model: Model, *shown: Any, **rows: Any)
         model.save(arguments.save)
     if arguments.export:
         writer, _ = FORMATS[SUFFIXES[arguments.export.suffix.lower()]]
-        write_atomically(arguments.export, writer(finding_of(model), **_for_c(arguments)).rstrip("\n") + "\n")
+        write_atomically(arguments.export, writer(unwrap_model(model), **_for_c(arguments)).rstrip("\n") + "\n")
     if arguments.plot:
         kind = arguments.plot.suffix[1:].lower()
         write_atomically(arguments.plot, canvas.rendered(functools.partial(_draw, model, shown, rows), kind))
@@ -67,7 +67,7 @@ def write(arguments: argparse.Namespace, model: Model, *shown: Any, **rows: Any)
 
 def _draw(model: Model, shown: tuple[Any, ...], rows: dict[str, Any], figure: Any) -> None:
     """Draw the fit and, unless that is a curve, the effect of each input."""
-    equation = finding_of(model).equation
+    equation = unwrap_model(model).equation
     used = [equation.notation.columns[index] for index in columns_in(equation.terms)]
     if len(used) < 2 or sum(not column.levels for column in used) == 1:
         plot.fit(*shown, ax=canvas.single(figure), **rows)

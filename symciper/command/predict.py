@@ -24,7 +24,7 @@ from symciper.data.files.numerals import is_number
 from symciper.data.frame import as_frame
 from symciper.errors import InputError, listing, without_warnings
 from symciper.loading import load
-from symciper.model.model import Model, finding_of
+from symciper.results.public.model import Model, unwrap_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--interval is for predictions of the target, so it does not go with --invert. Drop one.")
     added = _inputs(model, table) if arguments.invert else _predictions(model, table, arguments.interval, sigma)
     notes = [*table.attrs["notes"], *_notes(table, added["note"])]
-    if not finding_of(model).evidence.converged:
+    if not unwrap_model(model).statistics.converged:
         notes.append("The model's fit did not converge, so these numbers are no result.")
     if in_json:
         columns = {name: values.tolist() for name, values in added.items()}
@@ -77,8 +77,8 @@ def _file_kind(suffix: str, in_json: bool) -> FileKind:
 
 def _predictions(model: Model, table: Any, level: float | None, sigma: str | float | None) -> dict[str, Array]:
     """Return the new columns. A row that cannot be predicted keeps its place, and its note says why."""
-    used = finding_of(model).like.positions(as_frame(table), list(range(table.shape[1])))
-    columns, frame = finding_of(model).equation.notation.columns, as_frame(table)
+    used = unwrap_model(model).like.positions(as_frame(table), list(range(table.shape[1])))
+    columns, frame = unwrap_model(model).equation.notation.columns, as_frame(table)
     gaps = np.zeros((len(table), len(used)), bool)
     for place, (index, position) in enumerate(used.items()):
         if not columns[index].is_flag:
@@ -104,7 +104,7 @@ def _predictions(model: Model, table: Any, level: float | None, sigma: str | flo
 
 def _inputs(model: Model, table: Any) -> dict[str, Array]:
     """Return the input that the file lacks, for the target that it has."""
-    like = finding_of(model).like
+    like = unwrap_model(model).like
     table = table.rename(columns={spelt: name for name, spelt in like.names_in(table.columns).items()})
     target = source.column(model.target, "--invert", list(table.columns))
     names = [like.notation.columns[index].name for index in like.used]

@@ -4,18 +4,18 @@ import dataclasses
 from typing import Any
 
 from symciper.export.formats import text
-from symciper.model.model import Model, finding_of
-from symciper.model.result import Result
+from symciper.results.public.model import Model, unwrap_model
+from symciper.results.public.result import Result
 
 
 def model_record(model: Model) -> dict[str, Any]:
     record = {"target": model.target, "rows": model.rows, **_equation(model), "notes": model.notes}
-    record |= {"noise": finding_of(model).evidence.noise.name, "outliers": model.outliers.tolist()}
+    record |= {"noise": unwrap_model(model).statistics.noise.name, "outliers": model.outliers.tolist()}
     if model.breaks:
         record["breaks"] = {name: [one._asdict() for one in places] for name, places in model.breaks.items()}
-    if len(rules := text.rules(finding_of(model).equation)) > 1:
+    if len(rules := text.rules(unwrap_model(model).equation)) > 1:
         record["rules"] = [{"conditions": conditions, "formula": formula} for formula, conditions in rules]
-    if (evidence := finding_of(model).evidence).parameters:
+    if (evidence := unwrap_model(model).statistics).parameters:
         record["parameters"] = {name: estimate._asdict() for name, estimate in model.parameters.items()}
         record["converged"] = evidence.converged
     return record
@@ -32,7 +32,7 @@ def result_record(found: Result) -> dict[str, Any]:
 
 
 def _equation(model: Model) -> dict[str, Any]:
-    equation = finding_of(model).equation
+    equation = unwrap_model(model).equation
     return {
         "equation": str(model),
         "formula": text.formula(equation),

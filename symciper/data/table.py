@@ -45,7 +45,7 @@ class Table:
         The number of rows used, and what they count for.
     low, high
         The range of each input and, last, of the target.
-    idle
+    unused
         The inputs that were set aside, each with the note that says why.
     unread
         Those of them whose cells were not even read.
@@ -63,19 +63,19 @@ class Table:
         The position and the name of each row that was set aside, and their values.
     filled
         How many cells were filled in each input that had gaps.
-    stand_in, noise_misfit
+    stand_in, noise_loss
         For windows: single points like them, and a misfit that is known to be no more than noise.
     """
 
     notation: Notation
     source: Source
     sample: Block
-    complete: bool
+    in_memory: bool
     rows: int
     weight: float
     low: Floats
     high: Floats
-    idle: Mapping[int, Note] = field(default_factory=dict)
+    unused: Mapping[int, Note] = field(default_factory=dict)
     unread: frozenset[int] = frozenset()
     rounding: float = float(np.finfo(float).eps)
     remarks: tuple[Note, ...] = ()
@@ -86,7 +86,7 @@ class Table:
     aside: Block | None = None
     filled: Mapping[int, int] = field(default_factory=dict)
     stand_in: Block | None = None
-    noise_misfit: float = 0.0
+    noise_loss: float = 0.0
 
     @property
     def points(self) -> Block:
@@ -95,7 +95,7 @@ class Table:
 
     def notes(self, used: Collection[int] = ()) -> tuple[Note, ...]:
         """Return what the user should know if an equation uses some columns, even ones that were set aside."""
-        idle = (note for index, note in self.idle.items() if index not in used)
+        idle = (note for index, note in self.unused.items() if index not in used)
         columns = self.notation.columns
         dated = (f"{columns[i].name!r} is counted in {columns[i].epoch}." for i in used if columns[i].epoch)
         flags = (f"Empty cells of {columns[i].name!r} are a level, {BLANK!r}." for i in used if columns[i].is_flag)
@@ -105,7 +105,7 @@ class Table:
     def of(self, block: Block) -> "Table":
         """Return a table of some of the sample's rows, read in the same way."""
         weight = float(block.weights.sum())
-        return replace(self, source=Memory(block), sample=block, complete=True, rows=len(block), weight=weight)
+        return replace(self, source=Memory(block), sample=block, in_memory=True, rows=len(block), weight=weight)
 
     def without(self, rows: Block) -> "Table":
         """Read the table again, and set aside the rows that are equal to some given ones."""
@@ -202,7 +202,7 @@ def prepare(
     repeats = (Note(Topic.REPEATS, text) for text in _repeats_note(profile, layout))
     return Table(
         notation=layout.notation if like else replace(layout.notation, named=head.named),
-        idle=idle,
+        unused=idle,
         unread=frozenset(layout.unread),
         rounding=_rounding(head, layout, idle, profile),
         remarks=(*(Note(Topic.TABLE, text) for text in remarks), *repeats),
@@ -214,8 +214,13 @@ def prepare(
 def _profiled(source: Source, profile: Profile) -> dict[str, Any]:
     """Return the fields of a table that depend on which rows are used."""
     return {
-        name: getattr(profile, name) for name in ("sample", "complete", "rows", "weight", "low", "high", "first")
-    } | {
+        "sample": profile.sample,
+        "rows": profile.rows,
+        "weight": profile.weight,
+        "low": profile.low,
+        "high": profile.high,
+        "first": profile.first,
+        "in_memory": profile.complete,
         "source": Memory(profile.sample) if profile.complete else source,
         "scatter": profile.moments.scatter,
         "outliers": profile.dropped.outliers,

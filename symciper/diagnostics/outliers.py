@@ -16,12 +16,12 @@ from symciper.algebra.terms import columns_in
 from symciper.arrays import Array, Floats
 from symciper.data.block import Block, carry_on
 from symciper.data.table import Table
+from symciper.diagnostics import patterns
 from symciper.diagnostics.signal import GROSS, SUSPECT, LargeErrors
-from symciper.fitting import patterns
-from symciper.fitting.columns import Columns, Recipe
+from symciper.fitting.columns import ColumnScaling, DesignColumns
 from symciper.fitting.least_squares import solve_scaled
+from symciper.fitting.linearization import Linearization, evaluate
 from symciper.fitting.screen import orthonormal
-from symciper.fitting.tangent import Tangent, evaluated
 from symciper.noise.likelihood import Noise
 
 MOST_SHARE, MOST_ROWS = 0.05, 500  # more are heavy tails, and without them a fit leaves the mean for the median
@@ -67,15 +67,15 @@ class Residuals:
         self.equation = equation
         self.table = table
         self.rows = rows
-        tangent = Tangent(Columns(rows, Recipe(noise=noise)), equation)
-        errors = tangent.residual()
-        self.predicted = tangent.value
-        self.design = tangent.columns.mix(tangent.jacobian())
+        linearization = Linearization(DesignColumns(rows, ColumnScaling(noise=noise)), equation)
+        errors = linearization.weighted_residuals()
+        self.predicted = linearization.value
+        self.design = linearization.columns.whiten(linearization.jacobian())
         self.deletions: list[_Deletion] = []
         if np.isfinite(errors).all() and np.isfinite(self.design).all() and errors.any():
             self.unit = np.abs(errors).max()  # so that squares do not overflow
             self.errors = errors / self.unit
-            self.target = tangent.columns.target / self.unit / np.sqrt(rows.weights)
+            self.target = linearization.columns.target / self.unit / np.sqrt(rows.weights)
             self.floor = max(100 * table.rounding, 1e-12) * max(np.abs(self.target).max(), 1)
             self.deletions = list(_delete_rows(self.errors, self.design, rows.weights, most_outliers(table)))
 
@@ -111,7 +111,7 @@ class Residuals:
             cluster = large.errors[large.find_cluster(row)]
             if abs(cluster.sum()) > ONE_SIDED * np.abs(cluster).sum():
                 inputs = self.rows.inputs[:, row].tolist()
-                used = [index for index in range(len(inputs)) if index not in self.table.idle]
+                used = [index for index in range(len(inputs)) if index not in self.table.unused]
                 place = self.table.notation.point(inputs, used[: patterns.MOST_INPUTS])
                 return f"It misses a group of rows by far more than the rest, near {place}."
             if len(large.find_tail(row)):
@@ -139,7 +139,7 @@ class Residuals:
         kept = np.delete(np.arange(len(self.rows)), self._first_deleted(len(self.deletions) - 1))
         shifts = solve_scaled(self.design.T[kept], self.errors[kept])
         scale = self._deviation(self.deletions[-1]) * np.sqrt(self.rows.weights)
-        predicted = self.predicted + self.unit * shifts @ evaluated(self.equation, self.rows.inputs).jacobian()
+        predicted = self.predicted + self.unit * shifts @ evaluate(self.equation, self.rows.inputs).jacobian()
         return LargeErrors(self.rows, (self.errors - shifts @ self.design) / scale, predicted)
 
     def _first_deleted(self, count: int) -> list[int]:
@@ -223,7 +223,9 @@ def _is_noise(errors: Floats, rows: Block, predicted: Floats) -> bool:
 
 @np.errstate(all="ignore")
 def _error_sizes(equation: Equation, noise: Noise, rows: Block) -> Floats:
-    return np.abs(Tangent(Columns(rows, Recipe(noise=noise)), equation).residual()) / np.sqrt(rows.weights)
+    return np.abs(
+        Linearization(DesignColumns(rows, ColumnScaling(noise=noise)), equation).weighted_residuals()
+    ) / np.sqrt(rows.weights)
 
 
 def _largest(sizes: Sizes, rows: Block) -> Block:

@@ -14,8 +14,8 @@ from symciper.data.block import Block
 from symciper.data.table import Table
 from symciper.diagnostics.outliers import LEAST_FREEDOM, most_outliers, sample_with_largest
 from symciper.diagnostics.signal import SUSPECT
-from symciper.fitting.columns import Columns, Recipe
-from symciper.fitting.tangent import Tangent
+from symciper.fitting.columns import ColumnScaling, DesignColumns
+from symciper.fitting.linearization import Linearization
 from symciper.noise.likelihood import Noise
 
 GAP = 3.0  # a wild value is at least so many times as far from the median as any other
@@ -26,12 +26,12 @@ AGREEING_SPREAD = 1 / 3  # their targets' standard deviation over that of the ot
 def find_wild_inputs(table: Table) -> Block:
     """Return the few rows in which some input lies beyond a wide gap."""
     columns = table.notation.columns
-    numeric = [index for index in range(len(columns)) if columns[index].levels is None and index not in table.idle]
+    numeric = [index for index in range(len(columns)) if columns[index].levels is None and index not in table.unused]
     rows, most = table.sample, most_outliers(table)
     if not numeric or len(rows) <= LEAST_FREEDOM + 2:
         return rows[:0]
     medians = np.median(rows.inputs[numeric], axis=1, keepdims=True)
-    if not table.complete:
+    if not table.in_memory:
         rows = _sample_with_farthest(table, numeric, medians)
     wild = np.zeros(len(rows), bool)
     for distances in np.abs(rows.inputs[numeric] - medians):
@@ -44,17 +44,19 @@ def find_wild_inputs(table: Table) -> Block:
 @np.errstate(all="ignore")
 def is_missed(equation: Equation, noise: Noise, others: Block, rows: Block) -> Array:
     """Mark the rows that lie outside the prediction interval of an equation which was fitted to other rows."""
-    fitted, new = (Tangent(Columns(block, Recipe(noise=noise)), equation) for block in (others, rows))
-    design = fitted.columns.mix(fitted.jacobian())
+    fitted, new = (
+        Linearization(DesignColumns(block, ColumnScaling(noise=noise)), equation) for block in (others, rows)
+    )
+    design = fitted.columns.whiten(fitted.jacobian())
     freedom = others.weights.sum() - len(design)
     if freedom < LEAST_FREEDOM:
         return np.zeros(len(rows), bool)
-    deviation = np.hypot.reduce(np.abs(fitted.residual())) / np.sqrt(freedom)
+    deviation = np.hypot.reduce(np.abs(fitted.weighted_residuals())) / np.sqrt(freedom)
     sizes = np.linalg.norm(design, axis=1, keepdims=True) + 1e-300
-    slopes = np.nan_to_num(new.columns.mix(new.jacobian()) / sizes, posinf=0, neginf=0)
+    slopes = np.nan_to_num(new.columns.whiten(new.jacobian()) / sizes, posinf=0, neginf=0)
     leverage = np.square(np.linalg.lstsq(design / sizes, slopes, rcond=None)[0]).sum(axis=0)
     round_off = 1e-9 * np.abs(new.columns.target)
-    is_inside = np.abs(new.residual()) <= SUSPECT * deviation * np.sqrt(rows.weights + leverage) + round_off
+    is_inside = np.abs(new.weighted_residuals()) <= SUSPECT * deviation * np.sqrt(rows.weights + leverage) + round_off
     return np.asarray(~is_inside)  # so a row where the equation is undefined is missed too
 
 

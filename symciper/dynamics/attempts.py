@@ -9,18 +9,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from symciper import budgets
 from symciper.arrays import Floats
 from symciper.dynamics import descent
-from symciper.dynamics.chain import Chain
+from symciper.dynamics.linearized import LinearizedODE
 from symciper.dynamics.mesh import Path, Track
 from symciper.dynamics.own_equations import OwnSystem
 from symciper.dynamics.record import Run
-from symciper.dynamics.scatter import Scatter, Weighed
+from symciper.dynamics.settings import DYNAMICS_SETTINGS
+from symciper.dynamics.variances import NoiseVariances, WhitenedResiduals
 from symciper.fitting.least_squares import solve_scaled
 from symciper.fitting.linear import norms
-from symciper.fitting.thresholds import grid_search, threshold_candidates, threshold_formulas
-from symciper.request.parameters import bounds_of
+from symciper.formula.parameters import bounds_of
+from symciper.formula.thresholds import grid_search, threshold_candidates, threshold_formulas
 
 LEAST = 1e-14  # of a state's square: errors below that are those of integration
 FIRST_DRIFT, COOLING = 1e-2, 0.1
@@ -46,13 +46,13 @@ class Attempts:
             {side.places[place] for side in system.sides for place in threshold_formulas(side.shape, kinks=True)}
         )
 
-    def fits(self, check: Callable[[], None]) -> Iterator[Weighed]:
+    def fits(self, check: Callable[[], None]) -> Iterator[WhitenedResiduals]:
         """Yield the start, the middle and the end of each attempt, so that there is an answer at any time."""
         random, found = np.random.default_rng(0), None
         pairs = itertools.combinations(
             np.flatnonzero(self.low < self.high)[: len(self.low) - len(self.system.owners)], 2
         )
-        for attempt in range(budgets.ATTEMPTS):
+        for attempt in range(DYNAMICS_SETTINGS.attempts):
             with contextlib.suppress(ArithmeticError):
                 # Rates in a chain can often change places, so every other attempt has two of the last fit's do so.
                 swapped: list[int] = list(next(pairs, ())) if attempt % 2 and found is not None else []
@@ -64,7 +64,7 @@ class Attempts:
                     yield (here := descent.descended(here, check, self.leash, drifts=False))
                     found = here.chain.numbers if here.settled else found
 
-    def leash(self, here: Weighed, plus: bool = False, held: Sequence[int] = ()) -> Floats:
+    def leash(self, here: WhitenedResiduals, plus: bool = False, held: Sequence[int] = ()) -> Floats:
         """Return how far each number may move. With ``plus`` it keeps its sign, as rates and amounts mostly do."""
         numbers = here.chain.numbers
         reach = LEAP * np.abs(numbers) + (0 if plus else 3 / (norms(here.by_numbers) + 1e-100))
@@ -79,7 +79,9 @@ class Attempts:
         low[list(held)] = high[list(held)] = 0
         return np.array([np.maximum(low, self.low - numbers), np.minimum(high, self.high - numbers)])
 
-    def _first(self, random: np.random.Generator, attempt: int, found: Floats | None, swapped: list[int]) -> Weighed:
+    def _first(
+        self, random: np.random.Generator, attempt: int, found: Floats | None, swapped: list[int]
+    ) -> WhitenedResiduals:
         """Guess the numbers, and join the samples. A state that was not measured stays at its start."""
         track, field, count = self.track, self.system.field, len(self.given)
         interval = float(np.mean(track.t[track.before + 1] - track.t[track.before])) or 1.0
@@ -113,7 +115,7 @@ class Attempts:
         samples = np.where(self.measured, samples, (starts + 0.01 * sizes)[track.run])
         samples[track.firsts] = starts
         drift = FIRST_DRIFT * np.where(self.measured, 1, 0.01)
-        scatter = Scatter(
+        scatter = NoiseVariances(
             sizes, interval, np.full(len(sizes), 1e-4), drift, np.ones(samples.shape), LEAST, self.measured
         )
         path = Path.through(track, samples)
@@ -121,7 +123,7 @@ class Attempts:
             candidates = self._thresholds(path.inputs.reshape(len(path.inputs), -1), guess, place)
             if len(candidates) and guess[place] != self.given[place]:
                 guess[place] = random.choice(candidates)
-        return Weighed(Chain(field, guess, path, sizes), scatter)
+        return WhitenedResiduals(LinearizedODE(field, guess, path, sizes), scatter)
 
     def _thresholds(self, inputs: Floats, numbers: Floats, place: int) -> Floats:
         """Return the values of a number, within its bounds, at which one of its switches falls between some points."""
@@ -133,13 +135,15 @@ class Attempts:
                 return np.asarray(values[(self.low[place] < values) & (values < self.high[place])])
         return np.zeros(0)
 
-    def _scan_switches(self, here: Weighed, check: Callable[[], None]) -> Weighed:
+    def _scan_switches(self, here: WhitenedResiduals, check: Callable[[], None]) -> WhitenedResiduals:
         """Try each switch that has no start all along the runs. Its slope sees only the interval that it is in."""
 
-        def moved(place: int, value: float) -> Weighed:
+        def moved(place: int, value: float) -> WhitenedResiduals:
             numbers = here.chain.numbers.copy()
             numbers[place] = value
-            return Weighed(Chain(here.chain.field, numbers, here.chain.path, here.scatter.sizes), here.scatter)
+            return WhitenedResiduals(
+                LinearizedODE(here.chain.field, numbers, here.chain.path, here.scatter.sizes), here.scatter
+            )
 
         def misfit(place: int, value: float) -> float:
             """Return what is left once the other numbers have followed by one linear step."""
@@ -163,15 +167,15 @@ class Attempts:
                     here = moved(place, value)
         return here
 
-    def _cooled(self, here: Weighed, leash: descent.Leash, check: Callable[[], None]) -> Weighed:
+    def _cooled(self, here: WhitenedResiduals, leash: descent.Leash, check: Callable[[], None]) -> WhitenedResiduals:
         """Lower the drift whenever the steps have caught up with it, until it is nothing beside the noise."""
         waited = 0
-        for _ in range(budgets.COOLING_STEPS):
+        for _ in range(DYNAMICS_SETTINGS.cooling_steps):
             check()
             with contextlib.suppress(ArithmeticError):
                 promise = 0.0
                 here, promise = descent.stepped(here, leash)
-            if (waited := waited + 1) < budgets.COOLING_WAIT and promise > 1:
+            if (waited := waited + 1) < DYNAMICS_SETTINGS.cooling_wait and promise > 1:
                 continue
             if here.scatter.drift.max() > SCANNED_DRIFT:
                 here = self._scan_switches(here, check)
@@ -184,10 +188,10 @@ class Attempts:
                 or drift.max() <= LEAST
             ):
                 drift[:] = LEAST
-            here = Weighed(here.chain, replace(scatter, sizes=sizes, drift=drift))
+            here = WhitenedResiduals(here.chain, replace(scatter, sizes=sizes, drift=drift))
             # While there is much drift, the noise would vanish in it, and then could not come back.
             tuned = here.tuned(drifts=False).scatter
-            here = Weighed(here.chain, replace(tuned, noise=np.maximum(tuned.noise, drift.max() / 100)))
+            here = WhitenedResiduals(here.chain, replace(tuned, noise=np.maximum(tuned.noise, drift.max() / 100)))
             if calm:
                 break
         return here

@@ -9,31 +9,31 @@ from typing import Any
 
 import numpy as np
 
-from symciper import budgets
 from symciper.algebra.equation import Equation
 from symciper.algebra.notation import Notation
 from symciper.data.block import Block, Memory, carry_on
 from symciper.data.table import Table
-from symciper.dynamics import curves
+from symciper.discovery.conclusion import run_and_report
+from symciper.discovery.rules import RULES
+from symciper.dynamics import splines
 from symciper.dynamics.descent import descended
-from symciper.dynamics.judging import Trial
 from symciper.dynamics.record import Motion, Record, Run, Variables, read
 from symciper.dynamics.rows import first_guess, rows_of
-from symciper.dynamics.standing import verdict_on
+from symciper.dynamics.settings import DYNAMICS_SETTINGS
 from symciper.dynamics.starts import other_starts
 from symciper.dynamics.state_options import shared_options, state_options
 from symciper.dynamics.system import System
-from symciper.dynamics.weighing import Rows, weigh
+from symciper.dynamics.system_search import SystemSearch
+from symciper.dynamics.verdict import verdict_on
+from symciper.dynamics.whitening import Rows, weigh
 from symciper.dynamics.windows import windows_of
 from symciper.errors import InputError
-from symciper.findings.evidence import Evidence, Finding
 from symciper.notes import Note, Topic
-from symciper.request.demands import Request
 from symciper.request.options import Options
-from symciper.search.agenda import Agenda
+from symciper.request.request import Request
+from symciper.results.fitted_model import FitStatistics, FittedModel
 from symciper.search.clock import Clock, Timer
-from symciper.search.conclusion import concluded
-from symciper.search.neighbours import RULES
+from symciper.search.scheduler import Scheduler
 
 FEW_SAMPLES = 50
 
@@ -90,45 +90,46 @@ def discover_dynamics(states: Any, t: Any = None, *, controls: Any = None, order
     time = Timer(shared.time_limit, shared.progress)
     record = read(states, t, controls, order, shared.names, shared.missing)
     variables, wishes = record.variables, state_options(options, record.variables)
-    integrates = len(variables.phase) <= budgets.PATH_STATES
-    parts, texts = curves.stretches(
-        record.runs, len(variables.controls), curves.LEAST_RUN if integrates else curves.LEAST_SAMPLES
+    integrates = len(variables.phase) <= DYNAMICS_SETTINGS.path_states
+    parts, texts = splines.stretches(
+        record.runs, len(variables.controls), splines.LEAST_RUN if integrates else splines.LEAST_SAMPLES
     )
     idle, count = _idle(parts, variables), sum(len(part.t) for part in parts)
     most = min(
-        budgets.PATH_SAMPLES if integrates else count, (shared.time_limit or math.inf) * budgets.SAMPLES_A_SECOND + 200
+        DYNAMICS_SETTINGS.path_samples if integrates else count,
+        (shared.time_limit or math.inf) * DYNAMICS_SETTINGS.samples_a_second + 200,
     )
     if count > most:
-        (parts, used), total = curves.fewer(parts, len(variables.states), int(most)), count
+        (parts, used), total = splines.fewer(parts, len(variables.states), int(most)), count
         if (count := min(used, total)) < 0.99 * total:
             texts.append(f"Only the first {count:,} of {total:,} samples were used, to save time.")
     if count < FEW_SAMPLES:
         texts.append(f"With only {count} samples, a term has to be strong to be found.")
     table = functools.partial(_table, record, idle)
     with np.errstate(all="ignore"):  # candidates may overflow or be undefined; such fits are refused
-        findings, trial = _pilots(parts, variables, wishes, table, time, integrates), None
+        models, trial = _pilots(parts, variables, wishes, table, time, integrates), None
         with contextlib.suppress(ArithmeticError):
             trial = (
-                Trial(first_guess(parts, variables, [f.equation for f in findings]), findings, table, time.clock)
+                SystemSearch(first_guess(parts, variables, [f.equation for f in models]), models, table, time.clock)
                 if integrates and not time.stopped
                 else None
             )
         if trial:
             time.within(functools.partial(trial.run, wishes, time.check))
-            findings = [
+            models = [
                 _reported(*trial.final(state), own, time.stopped or trial.cut_short.get(state))
                 for state, own in enumerate(wishes)
             ]
-        verdict = verdict_on(trial, findings, variables, bool(time.stopped))
+        verdict = verdict_on(trial, models, variables, bool(time.stopped))
     notes = *(Note(Topic.TABLE, text) for text in (*record.notes, *texts)), *idle.values()
-    return System(Motion(variables, tuple(findings), count, notes, record.runs, *verdict))
+    return System(Motion(variables, tuple(models), count, notes, record.runs, *verdict))
 
 
 def _pilots(
     parts: Sequence[Run], variables: Variables, wishes: Sequence[Options], table: Tabler, time: Timer, rough: bool
-) -> list[Finding]:
+) -> list[FittedModel]:
     """Find equations from splines through the samples. ``rough`` ones need only be good enough to fit a path with."""
-    long = [part for part in parts if len(part.t) >= curves.LEAST_SAMPLES]
+    long = [part for part in parts if len(part.t) >= splines.LEAST_SAMPLES]
     if rough and 2 * sum(len(part.t) for part in long) < sum(len(part.t) for part in parts):
         still = [Equation(Notation(variables.columns), (), (), None)] * len(wishes)
         here = descended(first_guess(parts, variables, still), carry_on)
@@ -136,16 +137,16 @@ def _pilots(
     else:
         batches = windows_of(long, variables)
         weighings = [functools.partial(weigh, batches, state) for state in range(len(wishes))]
-    findings = []
+    models = []
     for state, (own, weighing) in enumerate(zip(wishes, weighings, strict=True)):
         clock = time.clock((0.5 if rough else 1) / (len(wishes) - state))
         try:
-            finding, cut_short = _settle(weighing, functools.partial(table, state), own, clock, rough)
+            model, cut_short = _settle(weighing, functools.partial(table, state), own, clock, rough)
         except InputError as error:
             raise InputError(f"For {variables.target(variables.states[state])}: {error}") from None
         time.stopped = time.stopped or (cut_short if cut_short == "interrupted" or not rough else None)
-        findings.append(_reported(finding, 0, own, time.stopped or cut_short))
-    return findings
+        models.append(_reported(model, 0, own, time.stopped or cut_short))
+    return models
 
 
 def _settle(
@@ -154,43 +155,45 @@ def _settle(
     options: Options,
     clock: Clock,
     rough: bool,
-) -> tuple[Finding, str | None]:
+) -> tuple[FittedModel, str | None]:
     """Search for one state's equation, weigh the windows by it, and search again until its terms stay."""
-    rows, earlier = weighing(None), list[Finding]()
-    for turn in range(budgets.PILOT_ROUNDS if rough else budgets.ROUNDS):
+    rows, earlier = weighing(None), list[FittedModel]()
+    for turn in range(DYNAMICS_SETTINGS.pilot_rounds if rough else DYNAMICS_SETTINGS.rounds):
         rows = weighing(earlier[-1].equation) if earlier else rows
         floored = replace(options, precision=max(rows.floor, options.precision or 0))
         if (
             rough or not turn
         ) and not options.names_terms:  # with the weights unknown, high degrees would fit the noise
-            degree = min(d for d in (options.max_degree, budgets.DENSE_DEGREES[0]) if d is not None)
+            degree = min(d for d in (options.max_degree, DYNAMICS_SETTINGS.dense_degrees[0]) if d is not None)
             floored = replace(floored, language="polynomial", max_degree=degree)
-        agenda = Agenda(Request(table(rows), floored), clock, [*RULES, functools.partial(other_starts, earlier)])
-        finding = (found := concluded(agenda)).best
+        scheduler = Scheduler(Request(table(rows), floored), clock, [*RULES, functools.partial(other_starts, earlier)])
+        model = (found := run_and_report(scheduler)).best
         if found.cut_short:
             return _reported(
-                earlier[-1] if earlier else finding, rows.floor, options, found.stop_reason
+                earlier[-1] if earlier else model, rows.floor, options, found.stop_reason
             ), found.stop_reason
-        if any(finding.equation.structure == other.equation.structure for other in earlier):
+        if any(model.equation.structure == other.equation.structure for other in earlier):
             break
-        earlier.append(finding)
-    return _reported(finding, rows.floor, options, None), None
+        earlier.append(model)
+    return _reported(model, rows.floor, options, None), None
 
 
-def _reported(finding: Finding, floor: float, options: Options, cut_short: str | None) -> Finding:
+def _reported(model: FittedModel, floor: float, options: Options, cut_short: str | None) -> FittedModel:
     """Return an equation with the notes that are meant for the user. The floor was no precision of theirs."""
     asked = options.precision is not None and options.precision >= floor
-    notes = [note for note in finding.evidence.notes if asked or note.topic != Topic.PRECISION]
+    notes = [note for note in model.statistics.notes if asked or note.topic != Topic.PRECISION]
     notes = [note for note in notes if note not in _CUT_SHORT.values()] + ([_CUT_SHORT[cut_short]] if cut_short else [])
-    return Finding(finding.equation, replace(_no_surer_than(finding.evidence, floor), notes=tuple(notes)))
+    return FittedModel(model.equation, replace(_no_surer_than(model.statistics, floor), notes=tuple(notes)))
 
 
-def _no_surer_than(evidence: Evidence, floor: float) -> Evidence:
+def _no_surer_than(statistics: FitStatistics, floor: float) -> FitStatistics:
     """Raise the errors to those of the quadrature, or clean samples would vouch for digits that are wrong."""
-    if not 0 < evidence.sigma < floor:
-        return evidence
-    spread = evidence.spread * (floor / evidence.sigma)
-    return replace(evidence, rmse=floor, sigma=floor, max_error=max(evidence.max_error, floor), spread=spread)
+    if not 0 < statistics.sigma < floor:
+        return statistics
+    spread = statistics.covariance_root * (floor / statistics.sigma)
+    return replace(
+        statistics, rmse=floor, sigma=floor, max_error=max(statistics.max_error, floor), covariance_root=spread
+    )
 
 
 def _table(record: Record, idle: dict[int, Note], state: int, rows: Rows) -> Table:
@@ -200,13 +203,13 @@ def _table(record: Record, idle: dict[int, Note], state: int, rows: Rows) -> Tab
         Notation(variables.columns, variables.target(variables.states[state]), record.named),
         Memory(block),
         block,
-        complete=True,
+        in_memory=True,
         rows=max(rows.independent, 1),
         weight=float(max(rows.independent, 1)),
         low=np.append(rows.inputs.min(axis=1), points.target.min()),
         high=np.append(rows.inputs.max(axis=1), points.target.max()),
-        idle=idle,
-        noise_misfit=rows.noise_misfit,
+        unused=idle,
+        noise_loss=rows.noise_misfit,
         stand_in=points[np.argsort(points.hashes(), kind="stable")],
     )
 

@@ -13,11 +13,11 @@ import sympy
 from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape, shape_from
 from symciper.algebra.switches import Step, Upto
 from symciper.arrays import Floats
-from symciper.dynamics.chain import Field, Jumps
+from symciper.dynamics.linearized import Field, Jumps
 from symciper.dynamics.record import Record, Run, Variables
 from symciper.errors import InputError, listing, suggestion
-from symciper.fitting.guesses import value_of
-from symciper.request.parameters import Parameter, read_expression, read_parameters
+from symciper.formula.guesses import value_of
+from symciper.formula.parameters import Parameter, read_expression, read_parameters
 
 MAX_STATES = 20
 
@@ -43,7 +43,7 @@ class Side:
 
     def slopes(self, inputs: Floats, unknowns: Floats) -> Floats:
         found = np.zeros((len(unknowns), inputs.shape[1]))
-        own = self.shape.by_numbers(*inputs[self.inputs], *unknowns[self.places])
+        own = self.shape.parameter_derivatives(*inputs[self.inputs], *unknowns[self.places])
         for place, slope in zip(self.places, own, strict=True):
             found[place] = slope
         return found
@@ -53,12 +53,12 @@ class Side:
         """For each step that a number moves: its argument, the jump as that passes 0, and its slope by each number."""
         template, found = self.shape.template, []
         for argument in sorted({step.args[0] for step in template.atoms(Step)}, key=str):
-            if argument.has(*self.shape.numbers):
+            if argument.has(*self.shape.parameters):
                 above = template.xreplace({Step(argument): sympy.S.One, Upto(argument): sympy.S.Zero})
                 below = template.xreplace({Step(argument): sympy.S.Zero, Upto(argument): sympy.S.One})
                 real = {symbol: sympy.Dummy(real=True) for symbol in template.free_symbols}  # or abs has no slope
                 back = {dummy: symbol for symbol, dummy in real.items()}
-                slopes = [argument.xreplace(real).diff(real[number]).xreplace(back) for number in self.shape.numbers]
+                slopes = [argument.xreplace(real).diff(real[number]).xreplace(back) for number in self.shape.parameters]
                 found.append((argument, above - below, slopes))
         return found
 
@@ -67,7 +67,7 @@ class Side:
 
         Where an argument g passes 0, the share of the time with g > 0 grows by dg / |g(later) - g(earlier)|.
         """
-        symbols = [*self.shape.operands, *self.shape.numbers]
+        symbols = [*self.shape.operands, *self.shape.parameters]
         start, end = (
             dict(zip(symbols, [*inputs[self.inputs], *unknowns[self.places]], strict=True))
             for inputs in (earlier, later)

@@ -7,29 +7,29 @@ from typing import Any
 
 import numpy as np
 
-from symciper import budgets
 from symciper.algebra.equation import Equation
 from symciper.algebra.exact import Exact
 from symciper.algebra.notation import Notation
 from symciper.algebra.terms import Atom, compound, power
 from symciper.arrays import Floats
+from symciper.diagnostics import patterns
 from symciper.dynamics import descent
 from symciper.dynamics.attempts import LEAST, Attempts
 from symciper.dynamics.own_equations import OwnSystem, own_system
 from symciper.dynamics.record import Motion, read
-from symciper.dynamics.scatter import Weighed
-from symciper.dynamics.standing import straying
+from symciper.dynamics.settings import DYNAMICS_SETTINGS
 from symciper.dynamics.system import System
+from symciper.dynamics.variances import WhitenedResiduals
+from symciper.dynamics.verdict import straying
 from symciper.errors import InputError, listing, warn
-from symciper.findings.estimates import Estimate
-from symciper.findings.evidence import Bits, Evidence, Finding, Named
-from symciper.fitting import patterns
 from symciper.fitting.identifiability import Identifiability
 from symciper.fitting.linear import norms, upper
+from symciper.formula.parameters import bounds_of
 from symciper.noise.normal import ABSOLUTE
 from symciper.notes import Note, Topic
 from symciper.request.options import Options
-from symciper.request.parameters import bounds_of
+from symciper.results.estimates import Estimate
+from symciper.results.fitted_model import Bits, FitStatistics, FittedModel, NamedParameter
 from symciper.search.clock import Timer
 
 SAME = 1.0  # nats within which two fits are as good
@@ -70,7 +70,7 @@ def fit_dynamics(
     checked = Options.of(options, ("names", "time_limit"))
     time = Timer(checked.time_limit, False)
     system = own_system(read(states, t, None, 1, checked.names, "keep"), equations, parameters, start)
-    attempts, ends = Attempts(system), list[Weighed]()
+    attempts, ends = Attempts(system), list[WhitenedResiduals]()
     if (rows := int(attempts.track.seen.sum())) <= (count := int((attempts.low < attempts.high).sum())):
         raise InputError(f"There are {rows} measurements for {count} unknown numbers. Measure more, or fix some.")
     with np.errstate(all="ignore"):
@@ -84,32 +84,32 @@ def fit_dynamics(
         spread, loose, tangled = _spread(best, attempts)
         estimates = _estimates(best, attempts, spread)
         flaws = list(_flaws(best, ends, attempts, estimates, time, [loose, tangled]))
-        findings = tuple(_finding(system, best, state, spread) for state in range(len(system.sides)))
+        models = tuple(_finding(system, best, state, spread) for state in range(len(system.sides)))
     verdict, reason = flaws[0] if flaws else ("law", "Its solution misses the samples only by noise.")
     texts = *system.notes, *_on_bounds(estimates, attempts), *(text for _, text in flaws[1:])
     if flaws:
         warn(reason, stacklevel=2)
     starts = tuple(map(tuple, best.chain.path.samples[attempts.track.firsts].tolist()))
     notes = tuple(Note(Topic.NUMBERS, text) for text in texts)
-    return System(Motion(system.variables, findings, rows, notes, system.runs, verdict, reason, estimates, starts))
+    return System(Motion(system.variables, models, rows, notes, system.runs, verdict, reason, estimates, starts))
 
 
-def _attempt(attempts: Attempts, time: Timer, ends: list[Weighed]) -> None:
+def _attempt(attempts: Attempts, time: Timer, ends: list[WhitenedResiduals]) -> None:
     """Gather fits until the best has been reached from several starts, and leaves only noise."""
     for end in attempts.fits(lambda: time.check() if ends else None):
         ends.append(end)
         solutions = [one.nats for one in ends if one.settled]
         if (
             end.settled
-            and len(solutions) > budgets.AGREEING
-            and sum(nats < min(solutions) + SAME for nats in solutions) >= budgets.AGREEING
+            and len(solutions) > DYNAMICS_SETTINGS.agreeing
+            and sum(nats < min(solutions) + SAME for nats in solutions) >= DYNAMICS_SETTINGS.agreeing
         ):
             best = min((one for one in ends if one.settled), key=lambda one: one.nats)
-            if len(solutions) >= 3 * budgets.AGREEING or not _strays(best, attempts):
+            if len(solutions) >= 3 * DYNAMICS_SETTINGS.agreeing or not _strays(best, attempts):
                 return
 
 
-def _strays(best: Weighed, attempts: Attempts) -> list[str]:
+def _strays(best: WhitenedResiduals, attempts: Attempts) -> list[str]:
     """Return the states whose errors are alike from one sample to the next."""
     errors, seen = np.sign(best.chain.errors), attempts.track.seen  # a few large ones would hide the rest
     noisy = attempts.measured & (best.scatter.noise > 100 * LEAST)
@@ -120,7 +120,7 @@ def _strays(best: Weighed, attempts: Attempts) -> list[str]:
     ]
 
 
-def _spread(best: Weighed, attempts: Attempts) -> tuple[Floats, list[str], list[str]]:
+def _spread(best: WhitenedResiduals, attempts: Attempts) -> tuple[Floats, list[str], list[str]]:
     """Return a root of the numbers' covariance, those that have no effect, and those that others make up for."""
     names, free = np.array(list(attempts.system.unknowns), dtype=object), attempts.low < attempts.high
     identifiability = Identifiability(best.by_numbers[:, free])
@@ -129,13 +129,13 @@ def _spread(best: Weighed, attempts: Attempts) -> tuple[Floats, list[str], list[
     spread = np.zeros((len(free), len(free)))
     spread[np.ix_(free, free)] = scatter * identifiability.covariance_root()
     # What acts only on unmeasured states seems to matter less when less is assumed of those.
-    vaguer = norms(Weighed(best.chain, best.scatter, 25 * best.vague).by_numbers[:, free])
+    vaguer = norms(WhitenedResiduals(best.chain, best.scatter, 25 * best.vague).by_numbers[:, free])
     loose = (vaguer < sizes / 3) | (sizes * np.maximum(values, attempts.sizes.max()) < 1e-3)
     tangled = identifiability.confounded(scatter, values, descent.resolution(best)) & ~loose
     return spread, names[free][loose].tolist(), names[free][tangled].tolist()
 
 
-def _estimates(best: Weighed, attempts: Attempts, spread: Floats) -> dict[str, Estimate]:
+def _estimates(best: WhitenedResiduals, attempts: Attempts, spread: Floats) -> dict[str, Estimate]:
     from scipy.special import stdtrit
 
     values, errors = best.chain.numbers, np.linalg.norm(spread, axis=1)
@@ -147,8 +147,8 @@ def _estimates(best: Weighed, attempts: Attempts, spread: Floats) -> dict[str, E
 
 
 def _flaws(
-    best: Weighed,
-    ends: list[Weighed],
+    best: WhitenedResiduals,
+    ends: list[WhitenedResiduals],
     attempts: Attempts,
     estimates: dict[str, Estimate],
     time: Timer,
@@ -189,7 +189,7 @@ def _on_bounds(estimates: dict[str, Estimate], attempts: Attempts) -> Iterator[s
             yield f"{name!r} sits on a bound, so the intervals are only a guide. Widen the bound, or fix it there."
 
 
-def _finding(system: OwnSystem, best: Weighed, state: int, spread: Floats) -> Finding:
+def _finding(system: OwnSystem, best: WhitenedResiduals, state: int, spread: Floats) -> FittedModel:
     """Return a state's rate as a model, whose error is that which the numbers' own errors leave in it."""
     side, variables, chain = system.sides[state], system.variables, best.chain
     notation, rates = Notation(variables.columns, variables.target(variables.states[state])), chain.rates[..., state]
@@ -205,25 +205,25 @@ def _finding(system: OwnSystem, best: Weighed, state: int, spread: Floats) -> Fi
     # A number that the samples leave open must not round the others away.
     error = min(math.sqrt(np.square(spread.T @ slopes).sum(axis=0).mean() * best.rows), float(np.abs(rates).max()))
     names = list(system.unknowns)
-    named = tuple(Named(names[at], *bounds_of(system.unknowns[names[at]])) for at in side.places)
+    named = tuple(NamedParameter(names[at], *bounds_of(system.unknowns[names[at]])) for at in side.places)
     values = np.vstack([chain.inputs, rates.ravel()])
-    evidence = Evidence(
+    statistics = FitStatistics(
         rows=best.rows,
-        freedom=best.rows - int(spread.any(axis=1).sum()),
+        degrees_of_freedom=best.rows - int(spread.any(axis=1).sum()),
         rmse=error,
         r2=math.nan,
         max_error=math.nan,
         noise=ABSOLUTE,
         sigma=error,
-        spread=root,
-        reach=reach,
+        covariance_root=root,
+        sensitivities=reach,
         low=values.min(axis=1),
         high=values.max(axis=1),
         degrees=(1,) * len(equation.terms),
         score="nml",
         bits=Bits(0.0, 0.0, best.nats / math.log(2)),
-        choices=0,
+        candidate_count=0,
         parameters=named if side.inputs else (),
         converged=best.settled or not (named and side.inputs),
     )
-    return Finding(equation, evidence)
+    return FittedModel(equation, statistics)

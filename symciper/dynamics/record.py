@@ -13,9 +13,9 @@ from symciper.data import cells
 from symciper.data.frame import Frame, as_array, as_frame
 from symciper.data.names import match_names
 from symciper.errors import InputError, listing
-from symciper.findings.estimates import Estimate
-from symciper.findings.evidence import Finding
 from symciper.notes import Note
+from symciper.results.estimates import Estimate
+from symciper.results.fitted_model import FittedModel
 
 
 class Run(NamedTuple):
@@ -73,7 +73,7 @@ class Motion(NamedTuple):
     """
 
     variables: Variables
-    findings: tuple[Finding, ...]
+    findings: tuple[FittedModel, ...]
     rows: int
     notes: tuple[Note, ...]
     runs: tuple[Run, ...] = ()

@@ -12,18 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from symciper import budgets
 from symciper.algebra.equation import Equation
 from symciper.arrays import Array, Floats
-from symciper.dynamics.chain import Chain, Field
+from symciper.dynamics.linearized import Field, LinearizedODE
 from symciper.dynamics.mesh import Path, Track
 from symciper.dynamics.record import Run, Variables
-from symciper.dynamics.scatter import Scatter, Weighed
-from symciper.dynamics.weighing import Rows, levelled
-from symciper.fitting.columns import Recipe
-from symciper.fitting.holding import columns_at
+from symciper.dynamics.settings import DYNAMICS_SETTINGS
+from symciper.dynamics.variances import NoiseVariances, WhitenedResiduals
+from symciper.dynamics.whitening import Rows, levelled
+from symciper.fitting.columns import ColumnScaling, columns_at
+from symciper.fitting.linearization import Linearization
 from symciper.fitting.screen import orthonormal
-from symciper.fitting.tangent import Tangent
 
 LEAST_ERROR = 1e-6  # of a state's change from one sample to the next
 PATTERN = 15.0  # variances by which a misfit must exceed that of noise
@@ -32,25 +31,27 @@ LINEAR = 0.01  # of the present errors: what is left of them near a poor path ca
 
 def field_of(equations: Sequence[Equation], order: int) -> tuple[Field, Floats]:
     """Return the field of some equations, and their numbers in a row."""
-    count, cuts = len(equations), np.cumsum([0, *(len(equation.numbers) for equation in equations)])
+    count, cuts = len(equations), np.cumsum([0, *(len(equation.parameters) for equation in equations)])
 
-    def tangents(inputs: Floats, numbers: Floats) -> list[Tangent]:
-        columns = columns_at(inputs, Recipe())
-        return [Tangent(columns, *pair) for pair in zip(equations, np.split(numbers, cuts[1:-1]), strict=True)]
+    def tangents(inputs: Floats, numbers: Floats) -> list[Linearization]:
+        columns = columns_at(inputs, ColumnScaling())
+        return [Linearization(columns, *pair) for pair in zip(equations, np.split(numbers, cuts[1:-1]), strict=True)]
 
     def rates(inputs: Floats, numbers: Floats) -> Floats:
-        return np.array([*inputs[count : count * order], *(tangent.value for tangent in tangents(inputs, numbers))])
+        return np.array(
+            [*inputs[count : count * order], *(linearization.value for linearization in tangents(inputs, numbers))]
+        )
 
     def slopes(inputs: Floats, numbers: Floats) -> Floats:
         found = np.zeros((len(numbers), count * order, inputs.shape[1]))
-        for state, tangent in enumerate(tangents(inputs, numbers)):
-            found[cuts[state] : cuts[state + 1], state - count] = tangent.jacobian()
+        for state, linearization in enumerate(tangents(inputs, numbers)):
+            found[cuts[state] : cuts[state + 1], state - count] = linearization.jacobian()
         return found
 
-    return Field(rates, slopes), np.array([number for equation in equations for number in equation.numbers])
+    return Field(rates, slopes), np.array([number for equation in equations for number in equation.parameters])
 
 
-def first_guess(parts: Sequence[Run], variables: Variables, equations: Sequence[Equation]) -> Weighed:
+def first_guess(parts: Sequence[Run], variables: Variables, equations: Sequence[Equation]) -> WhitenedResiduals:
     """Set out along the samples, with all their roughness put down to both noise and drift."""
     count, timed = len(variables.states), [part.from_zero for part in parts]
     measured = np.hstack([part.values[:count] for part in parts]).T
@@ -67,17 +68,21 @@ def first_guess(parts: Sequence[Run], variables: Variables, equations: Sequence[
     rough = np.square(np.diff(steps, axis=0)).mean(axis=0) / 6 + least if len(steps) > 1 else np.ones(len(sizes))
     drifting = np.arange(len(sizes)) >= len(sizes) - count
     interval = float(np.mean(track.t[track.before + 1] - track.t[track.before]))
-    scatter = Scatter(sizes, interval, rough, np.where(drifting, rough, least), np.ones(samples.shape), least, drifting)
-    return Weighed(Chain(*field_of(equations, variables.order), Path.through(track, samples), sizes), scatter)
+    scatter = NoiseVariances(
+        sizes, interval, rough, np.where(drifting, rough, least), np.ones(samples.shape), least, drifting
+    )
+    return WhitenedResiduals(
+        LinearizedODE(*field_of(equations, variables.order), Path.through(track, samples), sizes), scatter
+    )
 
 
-def with_equations(here: Weighed, equations: Sequence[Equation]) -> Weighed:
+def with_equations(here: WhitenedResiduals, equations: Sequence[Equation]) -> WhitenedResiduals:
     """Put other equations on the same path."""
     field, numbers = field_of(equations, len(here.scatter.sizes) // len(equations))
-    return Weighed(Chain(field, numbers, here.chain.path, here.scatter.sizes), here.scatter)
+    return WhitenedResiduals(LinearizedODE(field, numbers, here.chain.path, here.scatter.sizes), here.scatter)
 
 
-def rows_of(here: Weighed, equations: Sequence[Equation], state: int) -> Rows:
+def rows_of(here: WhitenedResiduals, equations: Sequence[Equation], state: int) -> Rows:
     """Return the regression for one state. The other equations' numbers are free to follow."""
     from scipy.sparse import csr_array
 
@@ -94,7 +99,7 @@ def rows_of(here: Weighed, equations: Sequence[Equation], state: int) -> Rows:
     entries = chain.effects.reshape(-1, count, 3, count)[..., own]
     steps, states, nodes = np.indices(entries.shape).reshape(3, -1)
     average = csr_array((entries.ravel(), (mesh.interval[steps] * count + states, 3 * steps + nodes)))
-    owners = np.repeat(range(len(equations)), [len(equation.numbers) for equation in equations])
+    owners = np.repeat(range(len(equations)), [len(equation.parameters) for equation in equations])
     others, back = orthonormal(here.by_numbers[:, owners != state].T), average.T.tocsr()
 
     def apart(rows: Floats) -> Any:
@@ -108,7 +113,7 @@ def rows_of(here: Weighed, equations: Sequence[Equation], state: int) -> Rows:
     rates = chain.rates[..., own]
     least = np.full(count, scatter.least)
     drift = np.where(poor, scatter.drift, least)
-    exact = Weighed(
+    exact = WhitenedResiduals(
         chain, replace(scatter, noise=least, drift=drift, profile=np.ones_like(scatter.profile)), here.vague
     )
     floor = max(math.exp((exact.whiten.log_size - here.whiten.log_size) / independent), LINEAR)
@@ -124,12 +129,14 @@ def rows_of(here: Weighed, equations: Sequence[Equation], state: int) -> Rows:
     )
 
 
-def _spread_out(here: Weighed) -> Array:
+def _spread_out(here: WhitenedResiduals) -> Array:
     """Return middle nodes that are spread evenly along the path. In time, most would be where it has come to rest."""
     points = here.chain.path.inputs
     moves = (points[..., -1] - points[..., 0]) / (np.ptp(points, axis=(1, 2))[:, None] + 1e-300)
     passed = np.cumsum(np.linalg.norm(moves, axis=0) + 0.5 / moves.shape[1])
-    chosen = np.searchsorted(passed, np.linspace(0, passed[-1], min(len(passed), budgets.STAND_IN_POINTS), False))
+    chosen = np.searchsorted(
+        passed, np.linspace(0, passed[-1], min(len(passed), DYNAMICS_SETTINGS.stand_in_points), False)
+    )
     return np.asarray(3 * chosen + 1)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from symciper.arrays import Floats
-from symciper.dynamics import curves
+from symciper.dynamics import splines
 from symciper.dynamics.record import Motion, Run
 from symciper.dynamics.simulation import Integrator, signals_of
 from symciper.export.pictures import canvas
@@ -38,7 +38,7 @@ def draw(axes: Sequence[Axes], motion: Motion, run: Run) -> None:
         solved = [(t, *integrator.solve(np.array(start), t, signals))]
     else:
         solved = [
-            _follow(integrator, part) for part in curves.stretches([run], 0, curves.LEAST_RUN, curves.LEAST_RUN)[0]
+            _follow(integrator, part) for part in splines.stretches([run], 0, splines.LEAST_RUN, splines.LEAST_RUN)[0]
         ]
     size = float(np.clip(60 / len(run.t) ** 0.5, 1.5, 4.5))
     for index, (ax, state) in enumerate(zip(axes, states, strict=True)):
@@ -73,12 +73,12 @@ def _follow(integrator: Integrator, part: Run) -> tuple[Floats, Floats, str | No
     )
     span, guess = 1.0, np.append(part.values[:count, 0], np.gradient(part.values[:count], part.t, axis=1)[:, 0])
     guess = guess[: len(variables.phase)]
-    if len(part.t) >= curves.LEAST_SAMPLES:
-        span, _ = curves.resolution([part.from_zero], count)
-        spline = curves.fit(part.from_zero, span).spline
+    if len(part.t) >= splines.LEAST_SAMPLES:
+        span, _ = splines.resolution([part.from_zero], count)
+        spline = splines.fit(part.from_zero, span).spline
         guess = np.concatenate([spline(0.0, derivative)[:count] for derivative in range(variables.order)])
     first, sizes = (
-        slice(max(int(OPENING * span), curves.LEAST_SAMPLES)),
+        slice(max(int(OPENING * span), splines.LEAST_SAMPLES)),
         np.where(integrator.sizes > 0, integrator.sizes, 1),
     )
     spreads = np.where(np.ptp(part.values[:count], axis=1) > 0, part.values[:count].std(axis=1), 1)

@@ -7,11 +7,11 @@ from symciper.algebra.links import IDENTITY
 from symciper.data.frame import MAX_COLUMNS
 from symciper.dynamics.record import Motion, Variables
 from symciper.errors import InputError, listing
-from symciper.findings import storage
-from symciper.findings.document import Node, plain
-from symciper.findings.estimates import Estimate
-from symciper.findings.evidence import Finding
 from symciper.notes import Note, Topic
+from symciper.results.estimates import Estimate
+from symciper.results.fitted_model import FittedModel
+from symciper.results.storage import models
+from symciper.results.storage.document import Node, plain
 
 VERDICTS = "law", "ambiguous", "approximation", "nothing"
 
@@ -25,13 +25,13 @@ def save(motion: Motion, path: str | os.PathLike[str]) -> None:
         "order": variables.order,
         "rows": motion.rows,
         "notes": list(map(str, motion.notes)),
-        "models": list(map(storage.to_data, motion.findings)),
+        "models": list(map(models.to_data, motion.findings)),
     }
     if motion.verdict:
         data |= {"verdict": motion.verdict, "reason": motion.reason}
     if motion.parameters is not None:
         data["parameters"] = plain([{"name": name, **one._asdict()} for name, one in motion.parameters.items()])
-    storage.write(data, path, from_data)
+    models.write(data, path, from_data)
 
 
 def from_data(data: Any, version: int) -> Motion:
@@ -47,9 +47,9 @@ def from_data(data: Any, version: int) -> Motion:
     if variables.time in variables.phase:
         raise root["time"].wrong("a name that no state has")
     nodes = root["models"].items(len(states), len(states))
-    findings = tuple(_finding(node, version, variables, state) for node, state in zip(nodes, states, strict=True))
+    models = tuple(_finding(node, version, variables, state) for node, state in zip(nodes, states, strict=True))
     notes = tuple(Note(Topic.OTHER, note.text()) for note in root["notes"].items())
-    motion = Motion(variables, findings, root["rows"].integer(1), notes)
+    motion = Motion(variables, models, root["rows"].integer(1), notes)
     if "verdict" in root:
         motion = motion._replace(verdict=root["verdict"].choice(VERDICTS), reason=root["reason"].text())
     if "parameters" in root:
@@ -61,13 +61,13 @@ def from_data(data: Any, version: int) -> Motion:
     return motion
 
 
-def _finding(node: Node, version: int, variables: Variables, state: str) -> Finding:
-    finding = storage.from_data(node.value, version, node.place)
-    equation = finding.equation
+def _finding(node: Node, version: int, variables: Variables, state: str) -> FittedModel:
+    model = models.from_data(node.value, version, node.place)
+    equation = model.equation
     if equation.notation.target != variables.target(state):
         raise node["target"].wrong(repr(variables.target(state)))
     if equation.notation.columns != variables.columns:
         raise node["columns"].wrong(f"the numeric columns {listing(variables.inputs)}")
     if equation.link != IDENTITY:
         raise InputError(f"{node.place} has a link, which a differential equation cannot.")
-    return finding
+    return model

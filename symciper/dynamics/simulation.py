@@ -58,15 +58,15 @@ class Integrator:
     """A system's right-hand side, compiled, and a way to integrate it."""
 
     def __init__(self, motion: Motion, method: str = "LSODA", rtol: float = 1e-9) -> None:
-        variables, findings = motion.variables, motion.findings
+        variables, models = motion.variables, motion.findings
         self.variables, self.method, self.rtol = variables, method, rtol
         # Users' names never reach lambdify, which would run them.
         notation = Notation(tuple(Column(f"v{index}") for index in range(len(variables.inputs))))
         rates = notation.symbols[len(variables.states) : len(variables.phase)]
-        sides = [replace(finding.equation, notation=notation).expr() for finding in findings]
+        sides = [replace(model.equation, notation=notation).expr() for model in models]
         self.sides = sympy.lambdify(notation.symbols, [*rates, *sides], "numpy")
-        evidence = findings[0].evidence
-        self.sizes = np.maximum(np.abs(evidence.low), np.abs(evidence.high))[: len(variables.phase)]
+        statistics = models[0].statistics
+        self.sizes = np.maximum(np.abs(statistics.low), np.abs(statistics.high))[: len(variables.phase)]
 
     def solve(self, start: Floats, t: Floats, signals: Sequence[Signal]) -> Solution:
         from scipy import integrate

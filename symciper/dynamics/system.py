@@ -8,8 +8,8 @@ import sympy
 from symciper.arrays import Floats
 from symciper.dynamics import saving, simulation, writing
 from symciper.dynamics.record import Motion
-from symciper.findings.estimates import Estimate
-from symciper.model.model import Model
+from symciper.results.estimates import Estimate
+from symciper.results.public.model import Model
 
 
 class System:

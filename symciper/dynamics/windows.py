@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symciper import budgets
 from symciper.arrays import Floats
-from symciper.dynamics import curves
-from symciper.dynamics.curves import Curve
+from symciper.dynamics import splines
 from symciper.dynamics.record import Run, Variables
+from symciper.dynamics.settings import DYNAMICS_SETTINGS
+from symciper.dynamics.splines import Curve
 
 WINDOW_DEGREE = 3
 FEW_PIECES = 40  # up to here a window starts at every piece of the splines, and beyond at every other
@@ -57,15 +57,19 @@ class Windows:
 def windows_of(parts: Sequence[Run], variables: Variables) -> list[Windows]:
     """Lay windows over stretches, in batches that share no noise and so can be weighed one by one."""
     parts = [part.from_zero for part in parts]
-    span, noise = curves.resolution(parts, len(variables.states))
-    pieces = [len(curves.breaks(part.t, span)) - 1 for part in parts]
-    stride = max(1 + (sum(pieces) > FEW_PIECES), min(math.ceil(sum(pieces) / budgets.MANY_WINDOWS), MOST_PIECES))
+    span, noise = splines.resolution(parts, len(variables.states))
+    pieces = [len(splines.breaks(part.t, span)) - 1 for part in parts]
+    stride = max(
+        1 + (sum(pieces) > FEW_PIECES), min(math.ceil(sum(pieces) / DYNAMICS_SETTINGS.many_windows), MOST_PIECES)
+    )
     batches: dict[int, list[Run]] = {}
     laid = 0
     for part, count in zip(parts, pieces, strict=True):
-        cuts = math.ceil(count / stride / budgets.WINDOW_BATCH)
+        cuts = math.ceil(count / stride / DYNAMICS_SETTINGS.window_batch)
         for rows in np.array_split(np.arange(len(part.t)), cuts):
-            batches.setdefault(laid // budgets.WINDOW_BATCH, []).append(Run(part.t[rows], part.values[:, rows]))
+            batches.setdefault(laid // DYNAMICS_SETTINGS.window_batch, []).append(
+                Run(part.t[rows], part.values[:, rows])
+            )
             laid += count // (stride * cuts) + WINDOW_DEGREE
     return [_batch(batch, variables, span, stride, noise) for batch in batches.values()]
 
@@ -73,11 +77,11 @@ def windows_of(parts: Sequence[Run], variables: Variables) -> list[Windows]:
 def _batch(parts: Sequence[Run], variables: Variables, span: float, stride: int, noise: Floats) -> Windows:
     from scipy.sparse import block_diag
 
-    ends = [curves.breaks(part.t, span) for part in parts]
+    ends = [splines.breaks(part.t, span) for part in parts]
     times, weights = zip(*(_gauss(own, 2 + variables.order) for own in ends), strict=True)
-    fitted, rivals = ([curves.fit(part, span, curves.DEGREE + more) for part in parts] for more in (0, 2))
+    fitted, rivals = ([splines.fit(part, span, splines.DEGREE + more) for part in parts] for more in (0, 2))
     bases = (
-        block_diag([curves.basis(curve.spline, t, derivative) for curve, t in zip(fitted, times, strict=True)], "csr")
+        block_diag([splines.basis(curve.spline, t, derivative) for curve, t in zip(fitted, times, strict=True)], "csr")
         for derivative in range(variables.order + 1)
     )
     return Windows(
@@ -105,7 +109,7 @@ def _averages(ends: Floats, t: Floats, weights: Floats, stride: int) -> Any:
 
     chosen = np.linspace(0, len(ends) - 1, max((len(ends) - 1) // stride, 1) + 1).round().astype(int)
     degree = min(WINDOW_DEGREE, len(t) - 1)  # no more windows than nodes
-    integrals = BSpline.design_matrix(t, curves.clamped(ends[chosen], degree), degree).T @ diags(weights)
+    integrals = BSpline.design_matrix(t, splines.clamped(ends[chosen], degree), degree).T @ diags(weights)
     return diags(1 / (integrals @ np.ones(len(t)))) @ integrals
 
 

@@ -18,7 +18,7 @@ from symciper.export.typeset import escaped
 
 
 def plain(motion: Motion, notes: Sequence[str]) -> str:
-    equations = "\n".join(text.wrapped(text.equation(finding)) for finding in motion.findings)
+    equations = "\n".join(text.wrapped(text.equation(model)) for model in motion.findings)
     table = "\n".join(tables.grid(rows, left=0)) if (rows := _estimates(motion)) else ""
     verdict = textwrap.fill(text.printable(_verdict(motion)), text.WIDTH, subsequent_indent="  ")
     return "\n\n".join(filter(None, [equations, table, verdict, "\n".join(text.noted(notes))]))
@@ -45,16 +45,16 @@ def _estimates(motion: Motion) -> list[tuple[str, ...]]:
 
 def latex(motion: Motion, width: int | None) -> str:
     check_width(width)
-    variables, findings = motion.variables, motion.findings
-    for finding in findings:
-        finding.check_exportable()
+    variables, models = motion.variables, motion.findings
+    for model in models:
+        model.check_exportable()
     names = list(dict.fromkeys([variables.time, *variables.states, *variables.controls]))
     written = dict(zip(names, symbols(names), strict=True))
     for state in variables.states if variables.order == 2 else ():
         written[state + "'"] = _leibniz(written[state], written[variables.time], 1)
     lines = []
-    for state, finding in zip(variables.states, findings, strict=True):
-        shown = rounding.rounded(finding)
+    for state, model in zip(variables.states, models, strict=True):
+        shown = rounding.rounded(model)
         writer = Latex(shown.notation, max(width - 10, width // 2) if width else float("inf"), hanging=True)
         writer.names = [written[name] for name in variables.inputs]
         lines.append(f"{_leibniz(written[state], written[variables.time], variables.order)} &= {writer.formula(shown)}")
@@ -82,9 +82,9 @@ class _Function(NamedTuple):
 
 
 def _function(motion: Motion, name: str, language: type[Program]) -> _Function:
-    variables, findings = motion.variables, motion.findings
-    for finding in findings:
-        finding.check_exportable()
+    variables, models = motion.variables, motion.findings
+    for model in models:
+        model.check_exportable()
     rates = [f"{state}_rate" for state in variables.states] if variables.order == 2 else []
     controls = [control for control in variables.controls if control != variables.time]
     timed = [] if variables.time in variables.controls else [variables.time]
@@ -93,7 +93,7 @@ def _function(motion: Motion, name: str, language: type[Program]) -> _Function:
     names = dict(zip([*variables.inputs, *timed], code.names, strict=False))
     phase = code.names[: len(variables.phase)]
     passed_on = phase[len(variables.states) :]
-    read = columns_in([term for finding in findings for term in finding.equation.terms])
+    read = columns_in([term for model in models for term in model.equation.terms])
     given = f", given {', '.join(map(repr, controls))}" * bool(controls)
     return _Function(
         names[variables.time],
@@ -101,7 +101,7 @@ def _function(motion: Motion, name: str, language: type[Program]) -> _Function:
         [names[control] for control in controls],
         code.names[-2],
         code.names[-1],
-        [*passed_on, *(code.formula(finding.equation) for finding in findings)],
+        [*passed_on, *(code.formula(model.equation) for model in models)],
         {*passed_on, *(code.names[index] for index in read)},
         f"The derivatives of {', '.join(map(repr, variables.phase))} by {variables.time!r}{given}. "
         "Written by symciper.",

@@ -6,8 +6,8 @@ from symciper.algebra.pieces import Fork
 from symciper.export import typeset
 from symciper.export.formats import tables
 from symciper.export.typeset import escaped
-from symciper.findings.evidence import Finding
-from symciper.findings.outcome import Outcome
+from symciper.results.fitted_model import FittedModel
+from symciper.results.outcome import SearchOutcome
 
 MAX_SUMMANDS, MAX_MODELS = 11, 12  # in a table's row, and in a notebook's table
 
@@ -27,41 +27,41 @@ STYLE = """
 """
 
 
-def finding(finding: Finding) -> str:
-    return fragment(equation(finding), accuracy(finding), notes(finding.evidence.notes))
+def finding(model: FittedModel) -> str:
+    return fragment(equation(model), accuracy(model), notes(model.statistics.notes))
 
 
-def result(found: Outcome) -> str:
+def result(found: SearchOutcome) -> str:
     best = found.best
-    near = [finding for finding in found.front if finding.size <= best.size + 2]
+    near = [model for model in found.front if model.size <= best.size + 2]
     spaced = near[:: -(-len(near) // MAX_MODELS)]
-    shown = [finding for finding in near if finding in spaced or finding is best]
+    shown = [model for model in near if model in spaced or model is best]
     return fragment(
         equation(best),
         verdict(found),
         accuracy(best),
         choices(shown, best),
         outcome(found),
-        notes(found.best.evidence.notes),
+        notes(found.best.statistics.notes),
     )
 
 
-def equation(finding: Finding) -> str:
-    return f'<p class="equation">{typeset.HTML.name(finding.target)} = {_formula(finding)}</p>'
+def equation(model: FittedModel) -> str:
+    return f'<p class="equation">{typeset.HTML.name(model.target)} = {_formula(model)}</p>'
 
 
-def verdict(found: Outcome) -> str:
+def verdict(found: SearchOutcome) -> str:
     name, reason, rival = found.verdict
     beside = f" The rival is {_formula(rival)}" if rival else ""
     return f"<p><b>Verdict: {name}.</b> {escaped(reason)}{beside}</p>"
 
 
-def accuracy(finding: Finding) -> str:
-    rmse, r2, rows = finding.evidence.rmse, finding.evidence.r2, tables.counted(finding.evidence.rows, "row")
-    return aside(f"RMSE {rmse:.4g} and R² {r2:.6g} on {rows}; {finding.bits:,.1f} bits.".replace(" -", " −"))
+def accuracy(model: FittedModel) -> str:
+    rmse, r2, rows = model.statistics.rmse, model.statistics.r2, tables.counted(model.statistics.rows, "row")
+    return aside(f"RMSE {rmse:.4g} and R² {r2:.6g} on {rows}; {model.bits:,.1f} bits.".replace(" -", " −"))
 
 
-def outcome(found: Outcome) -> str:
+def outcome(found: SearchOutcome) -> str:
     stats, reason = found.stats, found.stop_reason.replace("_", " ")
     return aside(f"The search made {stats.generated:,} refinements and fitted {stats.fitted:,}. Stop reason: {reason}.")
 
@@ -75,18 +75,18 @@ def notes(sentences: Iterable[object]) -> str:
     return items and f"<ul>{items}</ul>"
 
 
-def choices(findings: Sequence[Finding], best: Finding) -> str:
+def choices(models: Sequence[FittedModel], best: FittedModel) -> str:
     """Return a table of models, with the chosen one marked."""
     rows = [
         (
-            str(finding.size),
-            f"{finding.evidence.rmse:.4g}",
-            "<b>chosen</b>" if finding is best else typeset.signed(finding.bits - best.bits),
-            _formula(finding, MAX_SUMMANDS),
+            str(model.size),
+            f"{model.statistics.rmse:.4g}",
+            "<b>chosen</b>" if model is best else typeset.signed(model.bits - best.bits),
+            _formula(model, MAX_SUMMANDS),
         )
-        for finding in findings
+        for model in models
     ]
-    chosen = findings.index(best) if best in findings else None
+    chosen = models.index(best) if best in models else None
     return table(("terms", "RMSE", "extra bits", "equation"), rows, words=3, chosen=chosen)
 
 
@@ -102,11 +102,11 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]], words: int, chosen
     return f'<div class="scroll"><table><thead>{line("th", head)}</thead><tbody>\n{body}</tbody></table></div>'
 
 
-def _formula(finding: Finding, most: int | None = None) -> str:
-    summands = typeset.summands(finding, typeset.HTML)
+def _formula(model: FittedModel, most: int | None = None) -> str:
+    summands = typeset.summands(model, typeset.HTML)
     if most and len(summands) > most:
         summands = [*summands[:3], f"+ … ({len(summands) - 3} more)"]
-    between = "<br>" if isinstance(finding.equation.tree, Fork) else " "
+    between = "<br>" if isinstance(model.equation.tree, Fork) else " "
     return between.join(f'<span class="summand">{summand}</span>' for summand in summands)
 
 

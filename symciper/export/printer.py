@@ -16,7 +16,7 @@ from symciper.algebra.exact import Exact
 from symciper.algebra.labels import Level
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.notation import Column
-from symciper.algebra.pieces import Fork, Sum, freed, is_held, is_test, leaves, needed, tested
+from symciper.algebra.pieces import Fork, Summands, freed, is_held, is_test, leaves, needed, tested
 from symciper.algebra.shapes.breaks import ABOVE, IS
 from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape
 from symciper.algebra.switches import Larger, OnDay, Step, Turn
@@ -50,7 +50,7 @@ class Printer(abc.ABC):
 
     def flat(self, equation: Equation) -> str:
         """Write it as one sum, even if it is a tree."""
-        total = self.series(equation.numerator or [(0.0, ())])
+        total = self.series(equation.summands_with_constant or [(0.0, ())])
         return self.text(self.shape(equation.link.inverse, [total]))
 
     def categories(self, terms: Iterable[Term]) -> dict[int, tuple[Level, ...]]:
@@ -150,9 +150,11 @@ class Printer(abc.ABC):
         column, level = tested(test)
         if level is not None:
             return self.is_level(column, (self.columns[column].levels or ())[level], test.shape == IS)
-        return self.comparison(self.variable(column), ">" if test.shape == ABOVE else "<=", self.number(*test.numbers))
+        return self.comparison(
+            self.variable(column), ">" if test.shape == ABOVE else "<=", self.number(*test.parameters)
+        )
 
-    def leaf(self, equation: Equation, summands: Sum, figures: int = 17) -> str:
+    def leaf(self, equation: Equation, summands: Summands, figures: int = 17) -> str:
         """Write the target in one leaf. Under a link, a constant is worked out to so many figures."""
         if equation.link != IDENTITY and not any(term for _, term in summands):
             return self.text(self.number(float(f"{equation.link.inverse.value(summands[0][0]):.{figures}g}")))
@@ -162,14 +164,14 @@ class Printer(abc.ABC):
         """Write each leaf of a tree for a reader, with its conditions."""
         return [(self.leaf(equation, leaf, 4), [*map(self.test, needed(path))]) for path, leaf in leaves(equation.tree)]
 
-    def nested(self, equation: Equation, form: str, indent: str = "") -> str:
+    def nested(self, equation: Equation, model_class: str, indent: str = "") -> str:
         """Write a tree in a form that has places for a ``test``, for ``yes`` and ``no``, and for a new ``line``."""
 
-        def written(tree: Fork[Sum] | Sum, line: str) -> str:
+        def written(tree: Fork[Summands] | Summands, line: str) -> str:
             if not isinstance(tree, Fork):
                 return self.leaf(equation, tree).replace("\n        ", line)
             yes, no = (written(branch, line + indent) for branch in (tree.yes, tree.no))
-            return form.format(test=self.test(tree.test), yes=yes, no=no, line=line + indent)
+            return model_class.format(test=self.test(tree.test), yes=yes, no=no, line=line + indent)
 
         return written(equation.tree, "\n        " if indent else "")
 
@@ -182,8 +184,8 @@ class Printer(abc.ABC):
             # A scale is the coefficient of its operand, so that it reads -500/T and not -500*1/T.
             template, scaled = _with_scaled(atom.shape)
             values = dict(zip(OPERANDS, map(self.term, atom.operands), strict=False))
-            values |= dict(zip(NUMBERS, map(self.number, atom.numbers), strict=False))
-            values |= {symbol: self.term(atom.operands[u], atom.numbers[k]) for symbol, (k, u) in scaled.items()}
+            values |= dict(zip(NUMBERS, map(self.number, atom.parameters), strict=False))
+            values |= {symbol: self.term(atom.operands[u], atom.parameters[k]) for symbol, (k, u) in scaled.items()}
             return self._part(template, values)
         if atom.level is not None:
             return self.indicator(atom.column, (self.columns[atom.column].levels or ())[atom.level])
@@ -203,7 +205,7 @@ class Printer(abc.ABC):
         """Return a base and its exponent. A power of a root, of a fitted power or of exp is written as one."""
         if atom.shape.absorbs:
             return self.shape(atom.shape, [self.term(atom.operands[0], Exact(Fraction(exponent)))]), 1
-        if not isinstance(ratio := atom.shape.exponent(atom.numbers), Fraction):
+        if not isinstance(ratio := atom.shape.exponent(atom.parameters), Fraction):
             return self.atom(atom), exponent
         ratio *= Fraction(exponent)
         base = self.term(atom.operands[0])
@@ -277,7 +279,7 @@ class Printer(abc.ABC):
 def _position(factor: tuple[Atom, float]) -> tuple[int, bool]:
     """Keep a power of a column among the columns, and functions after them."""
     atom = factor[0]
-    inner = atom if atom.shape.exponent(atom.numbers) is None else atom.operands[0][0][0]
+    inner = atom if atom.shape.exponent(atom.parameters) is None else atom.operands[0][0][0]
     return (COMPOUND + is_test(atom), True) if is_held(atom) else (inner.column, atom.column == COMPOUND)
 
 
@@ -285,7 +287,7 @@ def _position(factor: tuple[Atom, float]) -> tuple[int, bool]:
 def _with_scaled(shape: Shape) -> tuple[sympy.Expr, dict[sympy.Symbol, tuple[int, int]]]:
     """Return a shape with a symbol for each number times an operand, and the places of those two."""
     pairs = (part.args for part in shape.template.atoms(sympy.Mul) if len(part.args) == 2)
-    places = [(NUMBERS.index(k), OPERANDS.index(u)) for k, u in pairs if k in shape.numbers and u in shape.operands]
+    places = [(NUMBERS.index(k), OPERANDS.index(u)) for k, u in pairs if k in shape.parameters and u in shape.operands]
     scaled = {sympy.Symbol(f"u{u}k{k}"): (k, u) for k, u in places}
     return shape.template.xreplace({NUMBERS[k] * OPERANDS[u]: symbol for symbol, (k, u) in scaled.items()}), scaled
 

@@ -17,9 +17,9 @@ from symciper.export.pictures.scene import Scene
 from symciper.export.pictures.trail import Trail
 from symciper.export.rounding import rounded
 from symciper.export.typeset import escaped
-from symciper.findings.evidence import Finding
-from symciper.findings.outcome import Outcome
-from symciper.findings.statistics import places_in
+from symciper.results.coefficient_table import places_in
+from symciper.results.fitted_model import FittedModel
+from symciper.results.outcome import SearchOutcome
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,11 +43,11 @@ img { display: block; width: 100%; break-inside: avoid; }
 """
 
 
-def write(found: Outcome, path: str | os.PathLike[str]) -> None:
+def write(found: SearchOutcome, path: str | os.PathLike[str]) -> None:
     write_atomically(path, page(found))
 
 
-def page(found: Outcome) -> str:
+def page(found: SearchOutcome) -> str:
     best, scene = found.best, Scene.of(found)
     title = f"An equation for {escaped(best.target)}"
     parts = [
@@ -60,7 +60,7 @@ def page(found: Outcome) -> str:
         notebook.verdict(found),
         notebook.accuracy(best),
         notebook.outcome(found),
-        notebook.notes(found.best.evidence.notes),
+        notebook.notes(found.best.statistics.notes),
         *_tree(best),
         "<h2>Fit</h2>",
         _plots({"The fit": lambda ax: plots.fit(ax, scene), "The residuals": lambda ax: plots.residuals(ax, scene)}),
@@ -79,29 +79,29 @@ def page(found: Outcome) -> str:
     return "\n".join(filter(None, parts))
 
 
-def _tree(finding: Finding) -> list[str]:
-    if not isinstance(finding.equation.tree, Fork):
+def _tree(model: FittedModel) -> list[str]:
+    if not isinstance(model.equation.tree, Fork):
         return []
     return [
         "<h2>The tree</h2>",
-        f'<div class="tree">{_image("The tree", functools.partial(tree_picture.picture, finding))}</div>',
+        f'<div class="tree">{_image("The tree", functools.partial(tree_picture.picture, model))}</div>',
     ]
 
 
-def _coefficients(finding: Finding) -> list[str]:
-    summary = tables.statistics_of(finding, 0.95)
+def _coefficients(model: FittedModel) -> list[str]:
+    summary = tables.statistics_of(model, 0.95)
     rows = [
         [
-            tables.named(place, typeset.term(finding.equation, place.term, typeset.HTML)),
+            tables.named(place, typeset.term(model.equation, place.term, typeset.HTML)),
             *(escaped(cell).replace("-", "−") for cell in tables.cells(row)[1:]),
         ]
-        for row, place in zip(summary.rows, places_in(rounded(finding)), strict=True)
+        for row, place in zip(summary.rows, places_in(rounded(model)), strict=True)
     ]
     return [
         "<h2>Coefficients</h2>",
         notebook.table(tables.heads(summary), rows, words=0) if rows else "",
         *(notebook.aside(f"{line}.") for line in tables.statistics(summary)),
-        notebook.notes(note for note in summary.notes if note not in map(str, finding.evidence.notes)),
+        notebook.notes(note for note in summary.notes if note not in map(str, model.statistics.notes)),
     ]
 
 

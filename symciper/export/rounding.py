@@ -4,24 +4,24 @@ import math
 
 from symciper.algebra.equation import Equation
 from symciper.algebra.exact import Exact
-from symciper.findings.evidence import Finding
+from symciper.results.fitted_model import FittedModel
 
 LEAST_DIGITS = 4
 SHARE_OF_ERROR = 0.01
 
 
-def rounded(finding: Finding) -> Equation:
+def rounded(model: FittedModel) -> Equation:
     """Return a model's equation with numbers whose rounding moves it by under 1% of its own error.
 
     Each keeps at least four significant digits, so no term is hidden. Terms that nearly cancel get more.
     """
-    equation, evidence = finding.equation, finding.evidence
-    size = max(abs(evidence.low[-1]), abs(evidence.high[-1]))
-    allowed = max(SHARE_OF_ERROR * evidence.rmse, 1e-13 * size) / math.sqrt(max(len(evidence.reach), 1))
-    tolerances = [allowed / reach if reach else math.inf for reach in evidence.reach.tolist()]
-    return equation.with_numbers(
+    equation, statistics = model.equation, model.statistics
+    size = max(abs(statistics.low[-1]), abs(statistics.high[-1]))
+    allowed = max(SHARE_OF_ERROR * statistics.rmse, 1e-13 * size) / math.sqrt(max(len(statistics.sensitivities), 1))
+    tolerances = [allowed / reach if reach else math.inf for reach in statistics.sensitivities.tolist()]
+    return equation.with_parameters(
         value if isinstance(value, Exact) else shortest(value, tolerance)
-        for value, tolerance in zip(equation.numbers, tolerances, strict=True)
+        for value, tolerance in zip(equation.parameters, tolerances, strict=True)
     )
 
 

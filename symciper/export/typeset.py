@@ -13,7 +13,7 @@ from symciper.algebra.notation import Column, Notation
 from symciper.algebra.terms import Atom, Term
 from symciper.export.formats import text
 from symciper.export.rounding import rounded
-from symciper.findings.evidence import Finding
+from symciper.results.fitted_model import FittedModel
 
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _TOKEN = re.compile(
@@ -57,7 +57,7 @@ UNICODE = Script(text.printable, _raised)
 HTML = Script(lambda name: f"<var>{escaped(name)}</var>", lambda power: f"<sup>{_minus(power)}</sup>")
 
 
-def summands(finding: Finding, script: Script) -> list[str]:
+def summands(model: FittedModel, script: Script) -> list[str]:
     """Return the right-hand side, in the pieces between which a line may break. A tree's are its rules.
 
     >>> import symciper
@@ -65,7 +65,7 @@ def summands(finding: Finding, script: Script) -> list[str]:
     >>> summands(finding_of(symciper.fit({"x": [1, 2, 3]}, [1e-9, -5e-9, -15e-9], "x^2")), UNICODE)
     ['3×10⁻⁹', '− 2×10⁻⁹·x²']
     """
-    equation = rounded(finding)
+    equation = rounded(model)
     pieces = text.wrapped(text.shown(_anonymous(equation)), 0).splitlines()
     return [_restyled(piece.strip(), equation.notation.columns, script) for piece in pieces]
 
@@ -74,9 +74,9 @@ def term(equation: Equation, factors: Term, script: Script) -> str:
     return _restyled(text.term(_anonymous(equation), factors), equation.notation.columns, script)
 
 
-def leaves(finding: Finding, script: Script) -> list[str]:
+def leaves(model: FittedModel, script: Script) -> list[str]:
     """Return the formula of each leaf of a tree."""
-    columns = (equation := rounded(finding)).notation.columns
+    columns = (equation := rounded(model)).notation.columns
     return [_restyled(value, columns, script) for value, _ in text.rules(_anonymous(equation))]
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symciper import budgets
 from symciper.algebra.pieces import Place
 from symciper.arrays import Array, Floats
+from symciper.fitting.settings import FITTING_SETTINGS
 
 
 class Box(NamedTuple):
@@ -31,11 +31,11 @@ class Box(NamedTuple):
 
     def lowest(self, function: Callable[[Floats], Floats], probes: Floats, starts: Floats) -> tuple[Floats, Floats]:
         """Walk downhill from some starts, and from the least of each group of probes. Return the ends and values."""
-        random, groups = np.random.default_rng(0), function(probes).reshape(budgets.BOX_WALKS, -1)
+        random, groups = np.random.default_rng(0), function(probes).reshape(FITTING_SETTINGS.box_walks, -1)
         points = np.hstack([probes[:, groups.argmin(axis=1) + groups.shape[1] * np.arange(len(groups))], starts])
         low, high = self.low[:, None, None], self.high[:, None, None]
-        for reach in np.geomspace(0.3, 1e-4, budgets.BOX_STEPS):
-            moves = random.normal(size=(*points.shape, budgets.BOX_TRIES)) * ~self.discrete[:, None, None]
+        for reach in np.geomspace(0.3, 1e-4, FITTING_SETTINGS.box_steps):
+            moves = random.normal(size=(*points.shape, FITTING_SETTINGS.box_tries)) * ~self.discrete[:, None, None]
             moves *= random.random(moves.shape) < 0.6  # a walk along a face or a break has to stay on it
             moves[..., 0] = 0
             near = np.clip(points[..., None] + reach * (high - low) * moves, low, high)

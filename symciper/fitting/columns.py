@@ -20,7 +20,7 @@ CACHE_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ColumnScaling:
     """How a problem turns any block into columns. It is small enough to send with every task.
 
     Attributes
@@ -41,50 +41,50 @@ class Recipe:
         return float(math.prod(np.float64(self.scales.get(atom, 1.0)) ** exponent for atom, exponent in term))
 
 
-class Columns:
+class DesignColumns:
     """Terms evaluated on a block.
 
     A term's column has a value for each *sample*. `mix` takes columns to the *rows* of the least-squares
     problem, by weights and by an ``operator``: the block's windows, or the noise's own, and `back` is its transpose.
     """
 
-    def __init__(self, block: Block, recipe: Recipe) -> None:
-        self.block, self.recipe = block, recipe
+    def __init__(self, block: Block, scaling: ColumnScaling) -> None:
+        self.block, self.scaling = block, scaling
         self.samples = block.inputs.shape[1]
         self._cache: dict[object, Floats] = {}
         self._orders: dict[int, Array] = {}
         self.window_squares: dict[tuple[Term, ...], dict[Term, Floats]] = {}  # by factors and stem: parents share them
         self.programs: dict[object, Any] = {}  # compiled equations
         self._room = max(64, CACHE_BYTES // (8 * max(self.samples, 1)))
-        self.operator = recipe.noise.operator(block) if block.windows is None else block.windows
-        self.root = None if block.counts is None else np.sqrt(block.counts)
-        if (bars := recipe.noise.error_bars(block)) is not None:
-            self.root = recipe.typical_error / bars * (1.0 if self.root is None else self.root)
+        self.operator = scaling.noise.operator(block) if block.windows is None else block.windows
+        self.root_weights = None if block.counts is None else np.sqrt(block.counts)
+        if (bars := scaling.noise.error_bars(block)) is not None:
+            self.root_weights = scaling.typical_error / bars * (1.0 if self.root_weights is None else self.root_weights)
 
     @functools.cached_property
     def target(self) -> Floats:
         """The target's rows."""
-        return self.mix(self.block.target) if self.block.windows is None else self.block.target
+        return self.whiten(self.block.target) if self.block.windows is None else self.block.target
 
     @functools.cached_property
-    def _rough(self) -> "Columns":
-        other = Columns(self.block, replace(self.recipe, noise=self.recipe.noise.rough))
+    def _rough(self) -> "DesignColumns":
+        other = DesignColumns(self.block, replace(self.scaling, noise=self.scaling.noise.rough))
         other._cache = self._cache  # noqa: SLF001
         other.programs = self.programs
         return other
 
     @property
-    def rough(self) -> "Columns":
+    def rough(self) -> "DesignColumns":
         """The same columns, under the simpler noise that proposals and starts go by."""
-        return self if self.recipe.noise.rough is self.recipe.noise else self._rough
+        return self if self.scaling.noise.rough is self.scaling.noise else self._rough
 
-    def mix(self, columns: Floats) -> Floats:
+    def whiten(self, columns: Floats) -> Floats:
         if self.operator is not None:
             columns = (self.operator @ columns.T).T
-        return columns if self.root is None else columns * self.root
+        return columns if self.root_weights is None else columns * self.root_weights
 
-    def back(self, rows: Floats) -> Floats:
-        rows = rows if self.root is None else rows * self.root
+    def whiten_transposed(self, rows: Floats) -> Floats:
+        rows = rows if self.root_weights is None else rows * self.root_weights
         return rows if self.operator is None else (self.operator.T @ rows.T).T
 
     def order(self, column: int) -> Array:
@@ -115,18 +115,18 @@ class Columns:
     def atom(self, atom: Atom) -> Floats:
         values = self._cache.get(atom)
         if values is None:
-            scale = self.recipe.scales.get(atom, 1.0)
+            scale = self.scaling.scales.get(atom, 1.0)
             values = self._keep(atom, self.unscaled(atom) if scale == 1 else self.unscaled(atom) * (1 / scale))
         return values
 
     def unscaled(self, atom: Atom) -> Floats:
         if atom.column == COMPOUND:
-            return atom.shape.value(*map(self.operand, atom.operands), *atom.numbers)
+            return atom.shape.value(*map(self.operand, atom.operands), *atom.parameters)
         if atom == TARGET:
             return self.block.target
         values: Floats = self.block.inputs[atom.column]
         if is_held(atom):
-            return atom.shape.value(values, *atom.numbers)
+            return atom.shape.value(values, *atom.parameters)
         if atom.level is not None:
             return np.asarray(values == atom.level, dtype=float)
         return values - atom.centre if atom.centre else values
@@ -165,3 +165,7 @@ def _monomial(exponents: tuple[float, ...]) -> Callable[..., Floats]:
     # Given NumPy's name and not the module, SymPy would import every part of it.
     function: Callable[..., Floats] = sympy.lambdify(bases, sympy.Mul(*factors, evaluate=False), np, docstring_limit=0)
     return function
+
+
+def columns_at(points: Floats, scaling: ColumnScaling) -> DesignColumns:
+    return DesignColumns(Block(points, np.zeros(points.shape[1])), scaling)

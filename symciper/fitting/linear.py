@@ -8,8 +8,8 @@ import numpy as np
 from symciper.algebra.equation import Equation
 from symciper.algebra.terms import ONE, Structure, Term
 from symciper.arrays import Array, Floats
-from symciper.fitting.columns import Columns
-from symciper.fitting.form import Fit, Form
+from symciper.fitting.columns import DesignColumns
+from symciper.fitting.model_class import Fit, ModelClass
 
 RCOND = 1e-12  # columns of unit norm that come nearer than this to dependence cannot be told apart
 WELL_SEPARATED = 1e-3
@@ -57,11 +57,11 @@ def merge_triangles(first: Floats, second: Floats) -> Floats:
     return triangle(np.vstack([first, second]).T)
 
 
-def block_triangle(columns: Columns, terms: Sequence[Term], quick: bool) -> Floats:
+def block_triangle(columns: DesignColumns, terms: Sequence[Term], quick: bool) -> Floats:
     """Return the factor of the constant, some terms and the target."""
     if columns.block.windows is not None:
-        return triangle(np.vstack([columns.mix(columns.stack((ONE, *terms))), columns.target]))
-    return triangle(columns.mix(np.array([*map(columns.term, (ONE, *terms)), columns.block.target])), quick)
+        return triangle(np.vstack([columns.whiten(columns.stack((ONE, *terms))), columns.target]))
+    return triangle(columns.whiten(np.array([*map(columns.term, (ONE, *terms)), columns.block.target])), quick)
 
 
 def norms(matrix: Floats) -> Floats:
@@ -69,7 +69,11 @@ def norms(matrix: Floats) -> Floats:
 
 
 def solve(
-    form: Form, structures: Sequence[Structure], factor: Floats, columns: Sequence[list[int]], intercept: bool | None
+    model_class: ModelClass,
+    structures: Sequence[Structure],
+    factor: Floats,
+    columns: Sequence[list[int]],
+    intercept: bool | None,
 ) -> list[list[Fit]]:
     """Return each structure's fits with and without a constant, as far as they are wanted and can be told apart.
 
@@ -92,15 +96,17 @@ def solve(
     constants = (spare * residual).sum(axis=1) / np.where(spanned, np.inf, room)
     shifts = np.array([constants, np.zeros(len(room))])[:, :, None]  # with the constant, and without
     numbers = ((solutions[:, :, 0] - shifts * solutions[:, :, 1]) / np.where(sizes > 0, sizes, 1)).tolist()
-    misfits = np.square(residual - shifts * spare).sum(axis=2).tolist()
+    losses = np.square(residual - shifts * spare).sum(axis=2).tolist()
     choices: list[list[Fit]] = [[] for _ in structures]
     for index in solved:
         own, hidden = columns[index], bool(spanned[index])
         for kind, constant in enumerate((float(constants[index]), None)):
             if intercept in (None, not kind) and (kind or not hidden):
                 coefficients = tuple(map(numbers[kind][index].__getitem__, own[1:]))
-                equation = Equation(form.alphabet.notation, structures[index], coefficients, constant, form.link)
-                choices[index].append(Fit(equation, misfits[kind][index], factor, own, hidden and intercept is None))
+                equation = Equation(
+                    model_class.alphabet.notation, structures[index], coefficients, constant, model_class.link
+                )
+                choices[index].append(Fit(equation, losses[kind][index], factor, own, hidden and intercept is None))
     return choices
 
 

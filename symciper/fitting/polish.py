@@ -11,33 +11,33 @@ from symciper.algebra.links import IDENTITY
 from symciper.algebra.terms import ONE, Term
 from symciper.arrays import Floats
 from symciper.fitting import nonlinear
-from symciper.fitting.columns import Columns
-from symciper.fitting.form import Fit
+from symciper.fitting.columns import DesignColumns
 from symciper.fitting.least_squares import invert_triangle
 from symciper.fitting.linear import upper
+from symciper.fitting.linearization import Linearization
+from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
-from symciper.fitting.tangent import Tangent
 
 
 def refined(problem: Problem, fit: Fit) -> Fit:
     """Win back the last digits: by more steps or, for a linear fit, by one step in extended precision."""
     if fit.free is not None:
         return fit
-    if problem.table.complete and not problem.form.is_linear(fit.terms):
-        for _ in range(4 if problem.form.noise.bends else 1):  # weights that follow the fit settle slowly
-            fit = nonlinear.answered(problem, [nonlinear.descended(problem, fit.equation, 1e-12)])[0] or fit
+    if problem.table.in_memory and not problem.model_class.is_linear(fit.terms):
+        for _ in range(4 if problem.model_class.noise.is_nonlinear else 1):  # weights that follow the fit settle slowly
+            fit = nonlinear.run_fits(problem, [nonlinear.descend(problem, fit.equation, 1e-12)])[0] or fit
         return fit
     rows, skip = problem.sample, int(not fit.has_constant)
-    if not problem.table.complete or skip == len(fit.columns):
+    if not problem.table.in_memory or skip == len(fit.columns):
         return fit
-    design = rows.mix(rows.stack((ONE, *fit.terms)[skip:])).astype(np.longdouble)
-    numbers = np.array(fit.equation.numbers)
+    design = rows.whiten(rows.stack((ONE, *fit.terms)[skip:])).astype(np.longdouble)
+    numbers = np.array(fit.equation.parameters)
     gradient = (design @ (rows.target - numbers @ design)).astype(float)
     inverse = invert_triangle(upper(fit.design))
     if inverse is None:
         return fit
     numbers += inverse @ (gradient @ inverse)  # the corrected seminormal equations: RᵀR·step = gradient
-    return replace(fit, equation=fit.equation.with_numbers(numbers.tolist()))
+    return replace(fit, equation=fit.equation.with_parameters(numbers.tolist()))
 
 
 def errors(problem: Problem, fits: Sequence[Fit]) -> tuple[Floats, Floats, float]:
@@ -55,8 +55,8 @@ def squares(problem: Problem, fits: Sequence[Fit], rows: float) -> list[tuple[fl
     Mostly those are its misfit and all rows. Where the noise weighs the rows' squares, they are the weighted mean
     times Kish's effective number of rows, and that number.
     """
-    if not problem.form.noise.bends:
-        return [(fit.misfit, rows) for fit in fits]
+    if not problem.model_class.noise.is_nonlinear:
+        return [(fit.loss, rows) for fit in fits]
     sums = problem.reduce(_squares, operator.add, [fit.equation for fit in fits])
     found = []
     for total, weight, weight_squared, count in sums.tolist():
@@ -66,26 +66,26 @@ def squares(problem: Problem, fits: Sequence[Fit], rows: float) -> list[tuple[fl
     return found
 
 
-def _squares(columns: Columns, equations: list[Equation]) -> Floats:
+def _squares(columns: DesignColumns, equations: list[Equation]) -> Floats:
     sums, counts = [], columns.block.weights
     for equation in equations:
-        tangent = Tangent(columns, equation)
-        weights = columns.recipe.noise.dispersion_weights(tangent.value)
-        total = np.square(tangent.residual() * np.sqrt(weights)).sum()
+        linearization = Linearization(columns, equation)
+        weights = columns.scaling.noise.dispersion_weights(linearization.value)
+        total = np.square(linearization.weighted_residuals() * np.sqrt(weights)).sum()
         sums.append([total, counts @ weights, counts @ weights**2, counts.sum()])
     return np.array(sums)
 
 
-def _errors(columns: Columns, equations: list[Equation]) -> Floats:
-    plain = [one.link == IDENTITY and not one.inner for one in equations]
+def _errors(columns: DesignColumns, equations: list[Equation]) -> Floats:
+    plain = [one.link == IDENTITY and not one.fitted_atoms for one in equations]
     places: dict[Term, int] = {ONE: 0}
-    summands = [(row, *summand) for row in np.flatnonzero(plain) for summand in equations[row].numerator]
+    summands = [(row, *summand) for row in np.flatnonzero(plain) for summand in equations[row].summands_with_constant]
     numbers = np.zeros((len(equations), len({ONE, *(term for *_, term in summands)})))
     for row, coefficient, term in summands:
         numbers[row, places.setdefault(term, len(places))] = coefficient
     misses = numbers @ columns.stack(list(places))  # one product serves them all
     for row in np.flatnonzero(np.logical_not(plain)):
-        misses[row] = Tangent(columns, equations[row]).value
+        misses[row] = Linearization(columns, equations[row]).value
     if columns.block.windows is not None:
         misses = (columns.block.windows @ misses.T).T
     misses -= columns.block.target

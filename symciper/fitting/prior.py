@@ -8,7 +8,7 @@ import numpy as np
 from symciper.algebra.equation import Equation
 from symciper.arrays import Floats
 from symciper.fitting import linear
-from symciper.fitting.columns import Columns
+from symciper.fitting.columns import DesignColumns
 
 
 class Prior(NamedTuple):
@@ -19,12 +19,12 @@ class Prior(NamedTuple):
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, equation: Equation, precision: float, sample: Columns, rows: float) -> "Prior":
+    def of(cls, equation: Equation, precision: float, sample: DesignColumns, rows: float) -> "Prior":
         """Take a precision for terms whose variance is 1 to the terms as they are."""
-        shares, pulls = sample.block.weights / sample.block.weights.sum(), np.zeros(len(equation.numbers))
+        shares, pulls = sample.block.weights / sample.block.weights.sum(), np.zeros(len(equation.parameters))
         values = sample.stack(equation.terms)
         variances = np.square(values - (values @ shares)[:, None]) @ shares
-        pulls[equation.outer] = np.sqrt(precision * np.nan_to_num(variances, posinf=0))
+        pulls[equation.coefficient_slice] = np.sqrt(precision * np.nan_to_num(variances, posinf=0))
         return cls(pulls, rows)
 
     def joined(self, factor: Floats, numbers: Floats) -> Floats:

@@ -12,8 +12,8 @@ import numpy as np
 
 from symciper.algebra.terms import Atom, Term, power
 from symciper.arrays import Array, Floats
-from symciper.fitting.columns import Columns
-from symciper.fitting.tangent import Tangent
+from symciper.fitting.columns import DesignColumns
+from symciper.fitting.linearization import Linearization
 
 CACHE_BYTES = 128 << 20
 SLICE_CELLS = 1 << 16
@@ -29,10 +29,12 @@ class Family(NamedTuple):
     factors: list[int]
 
 
-def block_products(columns: Columns, factors: Sequence[Term], requests: list[Request], stems: list[Term]) -> Floats:
+def block_products(
+    columns: DesignColumns, factors: Sequence[Term], requests: list[Request], stems: list[Term]
+) -> Floats:
     """Return a row of sums over a block for each requested product, and then for each stem's square."""
     across = columns.stack(factors)
-    weighted = columns.back(columns.mix(across))
+    weighted = columns.whiten_transposed(columns.whiten(across))
     rows = [np.empty((0, len(factors)))]
     for one, others in requests:
         right = (weighted * columns.term(one)).T
@@ -43,7 +45,7 @@ def block_products(columns: Columns, factors: Sequence[Term], requests: list[Req
     return np.vstack(rows)
 
 
-def _stack_slices(columns: Columns, terms: Sequence[Term], fewest: int) -> Iterator[Floats]:
+def _stack_slices(columns: DesignColumns, terms: Sequence[Term], fewest: int) -> Iterator[Floats]:
     """Yield the terms' columns a few at a time, so that they are still in the processor's cache when they are read."""
     count = max(SLICE_CELLS // max(columns.samples, 1), 2 * fewest, 1)
     for start in range(0, len(terms), count):
@@ -65,14 +67,16 @@ def families(stems: Sequence[Term], factors: Sequence[Term]) -> list[Family]:
     return list(found.values())
 
 
-def residual_products(tangent: Tangent, stems: Sequence[Family], factors: Sequence[Term]) -> Floats:
-    """Return `Tangent.cross` of the residual. The stems' columns are never all at hand, and so stay in cache."""
-    plain = tangent.columns.stack(factors)
-    across = (plain * tangent.gained(tangent.columns.back(tangent.residual()))).T
+def residual_products(linearization: Linearization, stems: Sequence[Family], factors: Sequence[Term]) -> Floats:
+    """Return `Linearization.cross` of the residual. The stems' columns are never all at hand, and so stay in cache."""
+    plain = linearization.columns.stack(factors)
+    across = (
+        plain * linearization.gained(linearization.columns.whiten_transposed(linearization.weighted_residuals()))
+    ).T
     sums = np.empty((sum(len(family.rows) for family in stems), len(factors)))
     for family in stems:
         down = plain[family.factors] if family.factors else np.ones((1, len(across)))
-        down *= tangent.columns.term(family.head)
+        down *= linearization.columns.term(family.head)
         sums[family.rows] = down @ across
     return sums.ravel()
 

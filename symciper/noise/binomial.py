@@ -15,7 +15,7 @@ class Binomial(Noise):
 
     name, implied, link, prior = "binomial", True, LOGIT, 0.3
 
-    def fault(self, table: Table) -> str | None:
+    def why_unsuitable(self, table: Table) -> str | None:
         name, low, high = table.notation.target, table.low[-1], table.high[-1]
         if low < 0 or high > 1:
             return (
@@ -24,24 +24,24 @@ class Binomial(Noise):
             )
         return bool(low == high) * f"{name!r} has the same answer in every row. Add rows that have the other."
 
-    def errors(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
         chance = np.clip(predicted, _SUREST, 1 - _SUREST)
         slope = 1 / np.sqrt(chance * (1 - chance))
         return (target - chance) * slope, slope
 
-    def costs(self, target: Floats, predicted: Floats) -> Floats:
+    def deviances(self, target: Floats, predicted: Floats) -> Floats:
         chance = np.clip(predicted, _SUREST, 1 - _SUREST)
         return np.asarray(-2 * (target * np.log(chance) + (1 - target) * np.log1p(-chance)))
 
     def guess(self, target: Floats) -> Floats:
         return 0.25 + target / 2
 
-    def squares(self, misfit: Floats, rows: float) -> Floats:
-        return np.asarray(rows * np.exp(misfit / rows))
+    def squares(self, loss: Floats, rows: float) -> Floats:
+        return np.asarray(rows * np.exp(loss / rows))
 
-    def information(self, misfit: Floats, rows: float, mean: float) -> Floats:
+    def information(self, loss: Floats, rows: float, mean: float) -> Floats:
         """The sum of p·(1 − p) is near a sixth of the deviance, whether the classes overlap much or little."""
-        return np.maximum(misfit, 0) / 6
+        return np.maximum(loss, 0) / 6
 
     def scatter(self, squares: float, rows: float, freedom: float) -> float:
         return 1.0
@@ -55,7 +55,7 @@ class Binomial(Noise):
         odds, half = LOGIT.forward.value(chance), forecast.critical * forecast.doubts / (chance * (1 - chance))
         return LOGIT.inverse.value(odds - half), LOGIT.inverse.value(odds + half)
 
-    def described(self, scatter: float) -> str:
+    def describe(self, scatter: float) -> str:
         return "The terms add up to the log odds"
 
 

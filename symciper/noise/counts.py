@@ -26,23 +26,23 @@ class Counts(Noise):
     name, link, prior = "counts", LOG_RATE, 2.0
     excess: float = 1.0
 
-    def fault(self, table: Table) -> str | None:
+    def why_unsuitable(self, table: Table) -> str | None:
         name, low = table.notation.target, table.low[-1]
         if low < 0:
             return f'noise="counts" needs {name!r} to be 0 or more, but it reaches {low:g}. Correct it, or drop noise.'
         return (not table.high[-1]) * f"{name!r} is 0 in every row, so it has no rate. Add rows in which it is not."
 
-    def suited(self, table: Table) -> Noise:
+    def initialize(self, table: Table) -> Noise:
         target, weights = table.sample.target, table.sample.weights
         mean = np.full(len(target), np.average(target, weights=weights) or 1.0)
-        deviance = max(weights @ self.costs(target, mean), weights.sum())
-        return Counts(max(float(weights @ self.errors(target, mean)[0] ** 2 / deviance), 1.0))
+        deviance = max(weights @ self.deviances(target, mean), weights.sum())
+        return Counts(max(float(weights @ self.residuals(target, mean)[0] ** 2 / deviance), 1.0))
 
-    def errors(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
         slope = 1 / np.sqrt(np.maximum(predicted, LEAST_MEAN))
         return (target - predicted) * slope, slope
 
-    def costs(self, target: Floats, predicted: Floats) -> Floats:
+    def deviances(self, target: Floats, predicted: Floats) -> Floats:
         """Return Poisson's deviances. A mean below 0 has none, not even in an empty row."""
         ratio = np.maximum(predicted, LEAST_MEAN) / np.where(target > 0, target, 1)
         each = np.where(np.abs(ratio - 1) < 1e-6, (ratio - 1) ** 2 / 2, ratio - 1 - np.log(ratio))
@@ -56,13 +56,13 @@ class Counts(Noise):
     def guess(self, target: Floats) -> Floats:
         return np.asarray((target + target.mean()) / 2)
 
-    def squares(self, misfit: Floats, rows: float) -> Floats:
+    def squares(self, loss: Floats, rows: float) -> Floats:
         """The dispersion is free above Poisson's own. Below that, a small deviance only means that counts are rare."""
-        mean = misfit / rows
+        mean = loss / rows
         return np.asarray(rows * np.where(mean > 1, mean, np.exp(np.minimum(mean - 1, 0))) ** (1 / self.excess))
 
-    def information(self, misfit: Floats, rows: float, mean: float) -> Floats:
-        return np.asarray(rows * mean / self.excess / np.maximum(misfit / rows, 1))
+    def information(self, loss: Floats, rows: float, mean: float) -> Floats:
+        return np.asarray(rows * mean / self.excess / np.maximum(loss / rows, 1))
 
     def deviation(self, scatter: float, values: Floats) -> Floats:
         return scatter * np.sqrt(values)
@@ -76,5 +76,5 @@ class Counts(Noise):
         tail, size = (1 - forecast.level) / 2, means * share / (1 - share)
         return nbinom.ppf(tail, size, share), nbinom.ppf(1 - tail, size, share)
 
-    def described(self, scatter: float) -> str:
+    def describe(self, scatter: float) -> str:
         return f"The variance is {scatter**2:.3g} times the mean"

@@ -65,9 +65,9 @@ class Noise:
         return not (self.known or self.implied)
 
     @property
-    def bends(self) -> bool:
+    def is_nonlinear(self) -> bool:
         """Whether a row's error is anything but its target less its prediction, so that every fit has to iterate."""
-        return type(self).errors is not Noise.errors
+        return type(self).residuals is not Noise.residuals
 
     @property
     def ordered(self) -> bool:
@@ -75,24 +75,24 @@ class Noise:
         return type(self).operator is not Noise.operator
 
     @property
-    def tunes(self) -> bool:
+    def has_parameters(self) -> bool:
         """Whether its numbers depend on an equation's errors."""
-        return type(self).tuned is not Noise.tuned
+        return type(self).fit_parameters is not Noise.fit_parameters
 
     @property
     def rough(self) -> "Noise":
         """A simpler kind that is near enough to propose terms by, and to start their fits."""
         return self
 
-    def fault(self, table: Table) -> str | None:
+    def why_unsuitable(self, table: Table) -> str | None:
         """Say why a table cannot have such errors, and what to do."""
         return None
 
-    def suited(self, table: Table) -> "Noise":
+    def initialize(self, table: Table) -> "Noise":
         """Return it with the numbers to start from."""
         return self
 
-    def tuned(self, block: Block, predicted: Floats) -> "Noise":
+    def fit_parameters(self, block: Block, predicted: Floats) -> "Noise":
         """Return it with the numbers that suit some predictions best, or itself if those are about its own."""
         return self
 
@@ -104,11 +104,11 @@ class Noise:
         """Return the matrix that makes the rows' errors independent, or None if they are."""
         return None
 
-    def errors(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
         """Return the errors of a step of least squares, and how fast they fall as the prediction rises."""
         return target - predicted, np.ones_like(predicted)
 
-    def costs(self, target: Floats, predicted: Floats) -> Floats | None:
+    def deviances(self, target: Floats, predicted: Floats) -> Floats | None:
         """Return the rows' deviances, unless those are the squares of their errors. They must have the same slopes."""
         return None
 
@@ -116,11 +116,11 @@ class Noise:
         """Return predictions to set out from, where there is no equation yet."""
         return target
 
-    def squares(self, misfit: Floats, rows: float) -> Floats:
+    def squares(self, loss: Floats, rows: float) -> Floats:
         """Return the sum of squares for which normal errors would cost as many bits. Scores are given this."""
-        return misfit
+        return loss
 
-    def information(self, misfit: Floats, rows: float, mean: float) -> Floats:
+    def information(self, loss: Floats, rows: float, mean: float) -> Floats:
         """For a kind with a link, return about how much the rows' weights add up to on that scale."""
         raise NotImplementedError
 
@@ -145,5 +145,5 @@ class Noise:
         half = forecast.critical * np.hypot(self.deviation(scatter, forecast.values), forecast.doubts)
         return forecast.values - half, forecast.values + half
 
-    def described(self, scatter: float) -> str:
+    def describe(self, scatter: float) -> str:
         return f"Residual standard deviation {scatter:.4g}"

@@ -15,7 +15,7 @@ class ErrorBars(Noise):
     def error_bars(self, block: Block) -> Floats | None:
         return block.sigma
 
-    def described(self, scatter: float) -> str:
+    def describe(self, scatter: float) -> str:
         return f"Reduced chi-squared {scatter**2:.4g}"
 
 

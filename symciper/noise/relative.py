@@ -102,21 +102,21 @@ class Relative(ByMeasured):
     def rough(self) -> Noise:
         return ByMeasured(self.least)
 
-    def fault(self, table: Table) -> str | None:
+    def why_unsuitable(self, table: Table) -> str | None:
         return (not table.sample.target.any()) * (
             f'{table.notation.target!r} is 0 throughout, where a relative error means nothing. Pass noise="absolute".'
         )
 
-    def suited(self, table: Table) -> Noise:
+    def initialize(self, table: Table) -> Noise:
         sizes = np.abs(table.sample.target[table.sample.target != 0])
         return Relative(float(sizes.min()) if table.low[-1] <= 0 <= table.high[-1] and len(sizes) else 0.0)
 
-    def errors(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
         bars, sizes = np.hypot(target, self.least), np.hypot(predicted, self.least)
         slope = bars / np.where(sizes == 0, bars, sizes)
         return (target - predicted) * slope, slope
 
-    def costs(self, target: Floats, predicted: Floats) -> Floats:
+    def deviances(self, target: Floats, predicted: Floats) -> Floats:
         """Integrate 2·(y − t)/(t² + least²) from the prediction to y. With no least size, it is the gamma deviance."""
         bars = np.hypot(target, self.least)
         y, fitted, least = target / bars, predicted / bars, np.maximum(self.least / bars, 1e-12)
@@ -133,7 +133,7 @@ class Relative(ByMeasured):
     def deviation(self, scatter: float, values: Floats) -> Floats:
         return scatter * np.hypot(values, self.least)
 
-    def described(self, scatter: float) -> str:
+    def describe(self, scatter: float) -> str:
         return f"Residual standard deviation {100 * scatter:.3g}% of the value"
 
 

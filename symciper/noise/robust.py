@@ -27,12 +27,12 @@ class Robust(Noise):
         if not (self.scale > 0 and self.tails > 0):
             raise ValueError("a scale and tails above 0")
 
-    def suited(self, table: Table) -> Noise:
+    def initialize(self, table: Table) -> Noise:
         target, weights = table.sample.target, table.sample.weights
         misses = np.abs(target - _median(target, weights))
         return Robust(_median(misses, weights) or float(np.average(misses, weights=weights)) or 1.0)
 
-    def tuned(self, block: Block, predicted: Floats) -> Noise:
+    def fit_parameters(self, block: Block, predicted: Floats) -> Noise:
         misses, weights = np.abs(block.target - predicted), block.weights
         least, scale = 1e-13 * _median(np.abs(block.target), weights) + 1e-150, _median(misses, weights)
         tails, scales = np.array(TAILS)[:, None], np.full((len(TAILS), 1), max(scale, least))
@@ -46,20 +46,20 @@ class Robust(Noise):
         nats = (self.tails + 1) / 2 * np.log1p((misses / self.scale) ** 2 / self.tails)
         return float(weights @ (nats + math.log(self.scale) + _log_width(self.tails))) / math.log(2)
 
-    def errors(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+    def residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
         """The weights are those of expectation and maximisation, scaled so that their mean is Fisher's information."""
         trust = (self.tails + 1) / (self.tails + ((target - predicted) / self.scale) ** 2)
         share = (self.tails + 1) / (self.tails + 3)
         return (target - predicted) * np.sqrt(trust / share), np.sqrt(trust * share)
 
-    def costs(self, target: Floats, predicted: Floats) -> Floats:
+    def deviances(self, target: Floats, predicted: Floats) -> Floats:
         return self.scale**2 * (self.tails + 1) * np.log1p(((target - predicted) / self.scale) ** 2 / self.tails)
 
-    def squares(self, misfit: Floats, rows: float) -> Floats:
+    def squares(self, loss: Floats, rows: float) -> Floats:
         """Find the scale at which such errors would have this misfit: a poor fit is not coded at a good one's."""
         costs, spread = _expected(self.tails)
-        stretch = np.interp(np.log(misfit / rows / self.scale**2 + 1e-300), costs, _STRETCHES)
-        return np.asarray(np.where(np.isfinite(misfit), rows * (spread * self.scale * np.exp(stretch)) ** 2, misfit))
+        stretch = np.interp(np.log(loss / rows / self.scale**2 + 1e-300), costs, _STRETCHES)
+        return np.asarray(np.where(np.isfinite(loss), rows * (spread * self.scale * np.exp(stretch)) ** 2, loss))
 
     def scatter(self, squares: float, rows: float, freedom: float) -> float:
         return super().scatter(rows * self.scale**2, rows, freedom)
@@ -70,7 +70,7 @@ class Robust(Noise):
         half = np.hypot(scatter * stdtrit(self.tails, (1 + forecast.level) / 2), forecast.critical * forecast.doubts)
         return forecast.values - half, forecast.values + half
 
-    def described(self, scatter: float) -> str:
+    def describe(self, scatter: float) -> str:
         return f"Errors of Student's t({self.tails:g}) on a scale of {scatter:.4g}"
 
 

@@ -31,7 +31,7 @@ class Serial(Noise):
     def rough(self) -> Noise:
         return ABSOLUTE
 
-    def tuned(self, block: Block, predicted: Floats) -> Noise:
+    def fit_parameters(self, block: Block, predicted: Floats) -> Noise:
         errors, (before, gaps), weights = block.target - predicted, _earlier(block), block.weights
         errors = errors / (np.abs(errors).max() or 1)
 
@@ -55,8 +55,8 @@ class Serial(Noise):
         kept = sparse.csr_array((self.correlation**gaps, before, np.arange(size + 1)), (size, size))
         return sparse.eye_array(size, format="csr") - kept
 
-    def described(self, scatter: float) -> str:
-        return f"{super().described(scatter)} and serial correlation {self.correlation:.4g}"
+    def describe(self, scatter: float) -> str:
+        return f"{super().describe(scatter)} and serial correlation {self.correlation:.4g}"
 
 
 def _earlier(block: Block) -> tuple[Array, Floats]:

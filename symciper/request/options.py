@@ -153,11 +153,15 @@ class Options:
             raise InputError(
                 f'sigma gives each row\'s error, so noise cannot also be "{self.noise}". Drop one of them.'
             )
-        if self.noises[0].tunes and self.noises[0].bends and hasattr(self.scorer, "residual_code"):
+        if (
+            self.noises[0].has_parameters
+            and self.noises[0].is_nonlinear
+            and hasattr(self.score_function, "residual_code")
+        ):
             raise InputError(
                 f'This score has its own code for errors, and so has noise="{self.noise}". Drop one of them.'
             )
-        if self.tolerates and self.noise not in (None, "auto", ABSOLUTE.name, RELATIVE.name):
+        if self.has_tolerance and self.noise not in (None, "auto", ABSOLUTE.name, RELATIVE.name):
             raise InputError(f'A tolerance holds for every row, and so cannot go with noise="{self.noise}". Drop one.')
         if self.coefficient_units and self.units is None:
             raise InputError("coefficient_units=True means nothing without the columns' `units`. Pass those too.")
@@ -188,11 +192,11 @@ class Options:
         return dataclasses.replace(laws, links=(), ratios=False) if self.coefficients else laws
 
     @property
-    def requires(self) -> bool:
+    def has_requirements(self) -> bool:
         return any(getattr(self, name) is not None for name in REQUIREMENTS)
 
     @property
-    def tolerates(self) -> bool:
+    def has_tolerance(self) -> bool:
         return self.max_error is not None or self.max_relative_error is not None
 
     @property
@@ -213,7 +217,7 @@ class Options:
             given |= {
                 "coefficients": self.coefficients,
                 "hierarchy": self.hierarchy,
-                "intercept=False": self.constant is False,
+                "intercept=False": self.has_intercept is False,
             }
         return next((name for name, value in given.items() if value), None)
 
@@ -252,7 +256,7 @@ class Options:
         return not (self.names_terms or self.hierarchy or self.units) and self.max_degree is None
 
     @property
-    def scorer(self) -> Any:
+    def score_function(self) -> Any:
         return SCORES[self.score] if isinstance(self.score, str) else self.score
 
     @property
@@ -261,6 +265,6 @@ class Options:
         return self.score if isinstance(self.score, str) else str(name)
 
     @property
-    def constant(self) -> bool | None:
+    def has_intercept(self) -> bool | None:
         """``intercept``, with None for "auto"."""
         return None if isinstance(self.intercept, str) else bool(self.intercept)

@@ -1,7 +1,6 @@
 """From the options that require something of an equation to its limits, and back to words."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,14 @@ import numpy as np
 from symciper.algebra.reading import read_terms
 from symciper.algebra.terms import ONE, Term
 from symciper.data.table import Table
-from symciper.errors import InputError, listing, suggestion
+from symciper.errors import InputError, suggestion
 from symciper.fitting.box import Box
-from symciper.fitting.limits import OPEN, Limits, Range
+from symciper.fitting.requirements import OPEN, Range, Requirements
 from symciper.request.options import Options
 
 
-def limits_of(table: Table, options: Options) -> Limits | None:
-    if not options.requires:
+def read_requirements(table: Table, options: Options) -> Requirements | None:
+    if not options.has_requirements:
         return None
     low, high, columns = table.low[-1], table.high[-1], table.notation.columns
     if options.max_relative_error is not None and low <= 0 <= high:
@@ -24,7 +23,7 @@ def limits_of(table: Table, options: Options) -> Limits | None:
             f"max_relative_error cannot be met where {table.notation.target!r} is 0 or changes sign, and it runs from "
             f"{low:g} to {high:g}. Use max_error."
         )
-    if options.tolerates and table.notation.classes:
+    if options.has_tolerance and table.notation.classes:
         raise InputError("A probability cannot be within a tolerance of every yes and no. Drop the tolerance.")
     slopes: dict[int, int] = {}
     numeric = {column.name: index for index, column in enumerate(columns) if column.levels is None}
@@ -35,7 +34,7 @@ def limits_of(table: Table, options: Options) -> Limits | None:
                 raise InputError(f"{option} names {name!r}, which is no input of numbers. {suggestion(name, numeric)}")
             if slopes.setdefault(numeric[name], sign) != sign:
                 raise InputError(f"{name!r} is in both `increasing` and `decreasing`. Take it out of one.")
-    return Limits(
+    return Requirements(
         Box(table.low[:-1], table.high[:-1], np.array([column.levels is not None for column in columns], bool)),
         max(-low, high),
         slopes,
@@ -44,41 +43,6 @@ def limits_of(table: Table, options: Options) -> Limits | None:
         options.max_error or math.inf,
         options.max_relative_error or math.inf,
     )
-
-
-def promises(limits: Limits, table: Table, excess: float, terms: tuple[Term, ...]) -> Iterator[str]:
-    """Say what an equation was held to. It has this share of the error that was allowed."""
-    if limits.tolerates:
-        yield f"It meets {tolerance(limits)} on all {table.rows:,} rows, and reaches {tolerance(limits, excess)}."
-    names = {
-        sign: [table.notation.columns[i].name for i, own in limits.slopes.items() if own == sign] for sign in (1, -1)
-    }
-    kept = [
-        f"never {word} as {listing(names[sign])} rises" for sign, word in ((1, "falls"), (-1, "rises")) if names[sign]
-    ]
-    kept += [f"stays {_spelt(limits.bounds)}"] * (limits.bounds != OPEN)
-    if kept:
-        yield f"Wherever each input is within its range in the data, it {' and '.join(kept)}."
-    for term, ends in limits.coefficients.items():
-        if term in terms:
-            what = f"coefficient of {table.notation.name(term)}" if term else "constant"
-            yield f"The {what} was held {_spelt(ends)}."
-
-
-def tolerance(limits: Limits, share: float | None = None) -> str:
-    """Write a tolerance as the options that asked for it, or a share of it as errors."""
-    given = {"max_error": limits.max_error, "max_relative_error": limits.max_relative_error}
-    given = {name: value for name, value in given.items() if value < math.inf}
-    if share is None:
-        return " and ".join(f"{name}={value:g}" for name, value in given.items())
-    return f"{share:.4g} times that" if len(given) > 1 else f"{share * min(given.values()):.4g}"
-
-
-def _spelt(ends: Range) -> str:
-    low, high = ends
-    if math.isinf(high - low):
-        return f"at {low:g} or above" if math.isfinite(low) else f"at {high:g} or below"
-    return f"at {low:g}" if low == high else f"between {low:g} and {high:g}"
 
 
 def _range(given: Any) -> Range:

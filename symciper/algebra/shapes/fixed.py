@@ -20,11 +20,11 @@ class Magnitude(Shape):
         return low < 0 < high
 
 
-class Sum(Shape):
+class SumShape(Shape):
     joins = True
 
 
-class Difference(Sum):
+class Difference(SumShape):
     subtracts = True
 
 
@@ -33,6 +33,6 @@ register(Shape("cos(u0)", "cos", 1, (1, 2)))
 register(Exponential("exp(u0)", "exp", 1, (1, 2)))
 LOG = register(Logarithm("log(u0)", "log", 1, (1, 2, 3)))
 ABS = register(Magnitude("Abs(u0)", "abs", 1))
-DIFFERENCE, SUM = register(Difference("u0 - u1")), register(Sum("u0 + u1"))
+DIFFERENCE, SUM = register(Difference("u0 - u1")), register(SumShape("u0 + u1"))
 DISTANCE = register(Shape("Abs(u0 - u1)"))
 WAVES_OF_DIFFERENCE = {name: register(Shape(f"{name}(u0 - u1)")) for name in ("sin", "cos")}

@@ -79,7 +79,7 @@ class Shape(str):
         return [symbol for symbol in OPERANDS if symbol in self._symbols]
 
     @functools.cached_property
-    def numbers(self) -> list[sympy.Symbol]:
+    def parameters(self) -> list[sympy.Symbol]:
         return [symbol for symbol in NUMBERS if symbol in self._symbols]
 
     @functools.cached_property
@@ -88,12 +88,12 @@ class Shape(str):
         return self._compiled(self.template)
 
     @functools.cached_property
-    def by_numbers(self) -> Callable[..., list[Floats]]:
+    def parameter_derivatives(self) -> Callable[..., list[Floats]]:
         """Its derivative by each number, as a function of the same."""
-        return self._compiled(_slopes(self.template, self.numbers))
+        return self._compiled(_slopes(self.template, self.parameters))
 
     @functools.cached_property
-    def by_operands(self) -> Callable[..., list[Floats]]:
+    def operand_derivatives(self) -> Callable[..., list[Floats]]:
         return self._compiled(_slopes(self.template, self.operands))
 
     @functools.cached_property
@@ -110,9 +110,9 @@ class Shape(str):
     @functools.lru_cache(maxsize=64)  # noqa: B019  # shapes are few, and are kept anyway
     def linear_parts(self, places: tuple[int, ...]) -> Callable[..., list[Floats]]:
         """Return a function for its value and its derivatives by some numbers."""
-        return self._compiled([self.template, *_slopes(self.template, [self.numbers[place] for place in places])])
+        return self._compiled([self.template, *_slopes(self.template, [self.parameters[place] for place in places])])
 
-    def filled(self, operands: Sequence[sympy.Expr], numbers: Sequence[sympy.Expr] = ()) -> sympy.Expr:
+    def substitute(self, operands: Sequence[sympy.Expr], numbers: Sequence[sympy.Expr] = ()) -> sympy.Expr:
         """Return the formula with expressions in the places of its operands and numbers."""
         values = dict(zip(OPERANDS, operands, strict=False)) | dict(zip(NUMBERS, numbers, strict=False))
 
@@ -130,7 +130,7 @@ class Shape(str):
 
     def grid(self, ordered: Floats) -> Floats:
         """Return rows of numbers to set out from, given its operand's values in order."""
-        if len(self.numbers) > 1:
+        if len(self.parameters) > 1:
             steep = np.outer(self.signs, (4, 9, 20)).ravel() / (ordered[-1] - ordered[0])
             middles = [ordered[int(share * len(ordered))] for share in (0.15, 0.5, 0.85)]
             return np.array([(scale, -scale * middle) for scale in steep for middle in middles])
@@ -146,7 +146,7 @@ class Shape(str):
         """Return the power of its operand that it is, if it is one."""
         return None
 
-    def upright(self, numbers: Sequence[float], lead: float) -> tuple[list[float], int, int]:
+    def canonical_parameters(self, numbers: Sequence[float], lead: float) -> tuple[list[float], int, int]:
         """Return its usual numbers, the sign by which they follow these, and that by which its value changes.
 
         ``lead`` is the first coefficient that changes sign with its value, or 0.
@@ -156,7 +156,7 @@ class Shape(str):
         return list(numbers), 1, 1
 
     def _compiled(self, expr: Any) -> Callable[..., Any]:
-        symbols = [*self.operands, *self.numbers]
+        symbols = [*self.operands, *self.parameters]
         function: Callable[..., Any] = sympy.lambdify(symbols, expr, np, cse=len(symbols) > 3, docstring_limit=0)
         return function
 
@@ -185,7 +185,9 @@ def shape_from(expr: sympy.Expr) -> Shape:
     try:
         sound = shape.template.free_symbols == expr.free_symbols
         # Only in SymPy's own functions does it show that 1/[x > 0] divides by 0, or that sqrt(-[x > 0]) is not real.
-        sound = sound and not (expr.has(Switch) and shape.filled(OPERANDS, NUMBERS).has(sympy.zoo, sympy.nan, sympy.I))
+        sound = sound and not (
+            expr.has(Switch) and shape.substitute(OPERANDS, NUMBERS).has(sympy.zoo, sympy.nan, sympy.I)
+        )
     except (InputError, TypeError, ValueError, ZeroDivisionError):
         sound = False
     if not sound:
@@ -218,8 +220,8 @@ def _linear_among(shape: Shape, places: tuple[int, ...]) -> tuple[int, ...]:
         return 0 if part == symbol else 1 + min((depth(argument, symbol) for argument in part.args), default=math.inf)
 
     linear: list[int] = []
-    for place in sorted(places, key=lambda place: depth(shape.template, shape.numbers[place])):
-        linear += [place] * (degree(shape.template, {shape.numbers[other] for other in (*linear, place)}) <= 1)
+    for place in sorted(places, key=lambda place: depth(shape.template, shape.parameters[place])):
+        linear += [place] * (degree(shape.template, {shape.parameters[other] for other in (*linear, place)}) <= 1)
     return tuple(sorted(linear))
 
 

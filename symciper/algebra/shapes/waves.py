@@ -11,8 +11,8 @@ class Wave(Shape):
 
 
 class Phased(Wave):
-    def upright(self, numbers: Sequence[float], lead: float) -> tuple[list[float], int, int]:
-        (*frequencies, phase), follow, sign = super().upright(numbers, lead)
+    def canonical_parameters(self, numbers: Sequence[float], lead: float) -> tuple[list[float], int, int]:
+        (*frequencies, phase), follow, sign = super().canonical_parameters(numbers, lead)
         turned = lead * sign < 0
         return [*frequencies, math.remainder(phase + math.pi * turned, math.tau)], follow, -sign if turned else sign
 

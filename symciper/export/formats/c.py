@@ -10,7 +10,7 @@ from symciper.algebra.terms import Term, columns_in
 from symciper.errors import InputError
 from symciper.export.printer import POWER, PRODUCT, Piece
 from symciper.export.programs import Program
-from symciper.findings.evidence import Finding
+from symciper.results.fitted_model import FittedModel
 
 MOST_FACTORS = 12  # a higher power calls pow
 LONGEST_FACTOR = 80  # and so does a power of anything longer, or nested powers would grow without bound
@@ -42,8 +42,8 @@ _LIBRARY = re.compile(
 )
 
 
-def source(finding: Finding, name: str = "predict") -> str:
-    equation = finding.equation
+def source(model: FittedModel, name: str = "predict") -> str:
+    equation = model.equation
     code = C(equation.notation.columns, name)
     body = [*code.preamble(equation.terms, "return NAN;"), f"    return {code.formula(equation)};"]
     return function(code, name, comment(f"Returns {equation.notation.target!r}. Written by symciper."), body)

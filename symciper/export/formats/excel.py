@@ -14,7 +14,7 @@ from symciper.algebra.times import UNITS, Epoch
 from symciper.data.dates import EIGHT_DIGITS
 from symciper.errors import InputError, listing, suggestion
 from symciper.export.printer import FORMATS, POWER, PRODUCT, WHOLE, Piece, Printer
-from symciper.findings.evidence import Finding
+from symciper.results.fitted_model import FittedModel
 
 MAX_CHARACTERS = 8192
 LAST_COLUMN, LAST_ROW = "XFD", 1_048_576
@@ -25,9 +25,9 @@ _CELL = re.compile(
 )
 
 
-def formula(finding: Finding, cells: Sequence[str] | Mapping[str, str] | None = None) -> str:
-    finding.check_exportable()
-    equation = finding.equation
+def formula(model: FittedModel, cells: Sequence[str] | Mapping[str, str] | None = None) -> str:
+    model.check_exportable()
+    equation = model.equation
     sheet = Excel(equation.notation.columns, _cells(equation, cells))
     value = sheet.formula(equation)
     checks = list(filter(None, map(sheet.is_readable, columns_in(equation.terms))))

@@ -14,19 +14,18 @@ import numpy as np
 from symciper.algebra.equation import Equation, Summand
 from symciper.algebra.horner import Nest, nest_of, operations
 from symciper.algebra.notation import Column, Notation
-from symciper.algebra.pieces import Fork, Sum
+from symciper.algebra.pieces import Fork, Summands
 from symciper.algebra.terms import ONE, Atom, Term, centred, columns_in, multiply, power
 from symciper.arrays import Floats
 from symciper.errors import InputError, warn
 from symciper.export.formats import c
 from symciper.export.printer import FORMATS, POWER, PRODUCT, SUM, Piece
 from symciper.export.programs import compared_columns
-from symciper.findings.evidence import Finding
 from symciper.fitting.box import Box
-from symciper.fitting.columns import Columns, Recipe
-from symciper.fitting.holding import columns_at
-from symciper.fitting.places import roundest
-from symciper.fitting.tangent import evaluated
+from symciper.fitting.columns import ColumnScaling, DesignColumns, columns_at
+from symciper.fitting.linearization import evaluate
+from symciper.piecewise.breakpoints import roundest
+from symciper.results.fitted_model import FittedModel
 
 TYPES: dict[str, Any] = {"double": np.float64, "float": np.float32}
 POINTS = 20_000  # at which the rounding is measured
@@ -59,32 +58,32 @@ class Scheme(NamedTuple):
     share: float
 
 
-def source(finding: Finding, name: str = "predict", dtype: str = "double", clamp: bool = False) -> str:
+def source(model: FittedModel, name: str = "predict", dtype: str = "double", clamp: bool = False) -> str:
     """Write a function. With the defaults it is the equation as it prints."""
-    finding.check_exportable()
+    model.check_exportable()
     if not isinstance(dtype, str) or dtype not in TYPES:
         raise InputError(f'dtype must be "double" or "float", not {dtype!r}.')
     if dtype == "double" and not clamp:
-        return c.source(finding, name)
-    _check_levels(finding, dtype)
-    scheme, evidence, columns = _scheme(finding, dtype), finding.evidence, finding.equation.notation.columns
+        return c.source(model, name)
+    _check_levels(model, dtype)
+    scheme, statistics, columns = _scheme(model, dtype), model.statistics, model.equation.notation.columns
     code, used = (
         Firmware(scheme.equation.notation.columns, name, dtype, len(columns)),
-        columns_in(finding.equation.terms),
+        columns_in(model.equation.terms),
     )
-    ranges = {i: (float(evidence.low[i]), float(evidence.high[i])) for i in used if not columns[i].levels}
+    ranges = {i: (float(statistics.low[i]), float(statistics.high[i])) for i in used if not columns[i].levels}
     clamped = {index: ends for index, ends in ranges.items() if clamp and not columns[index].epoch}
     about = [
-        f"Returns {finding.target!r}. Written by symciper.",
+        f"Returns {model.target!r}. Written by symciper.",
         *(
             f"{code.names[i]} is valid from {a:.7g} to {b:.7g}{', and is clamped to that' * (i in clamped)}."
             for i, (a, b) in ranges.items()
         ),
-        f"The equation misses its {evidence.rows:,} rows by at most {evidence.max_error:.4g}. At {POINTS:,} points in "
+        f"The equation misses its {statistics.rows:,} rows by at most {statistics.max_error:.4g}. At {POINTS:,} points in "
         f"that range, rounding to {dtype} moved it by at most {scheme.rounding:.2g}, which makes "
-        f"{evidence.max_error + scheme.rounding:.4g} in all.",
+        f"{statistics.max_error + scheme.rounding:.4g} in all.",
     ]
-    body = code.preamble(finding.equation.terms, "return NAN;")
+    body = code.preamble(model.equation.terms, "return NAN;")
     for index, ends in clamped.items():
         for sign, end in zip("<>", (code.text(code.number(end)) for end in ends), strict=True):
             body.append(f"    if ({code.names[index]} {sign} {end}) {{ {code.names[index]} = {end}; }}")
@@ -133,10 +132,10 @@ class Firmware(c.C):
         return Piece(("\n        " if nest.factored else " ").join(self._signed(pieces)), SUM)
 
 
-def _check_levels(finding: Finding, dtype: str) -> None:
+def _check_levels(model: FittedModel, dtype: str) -> None:
     """Refuse a category whose levels are numbers that the type cannot tell apart."""
-    for index in columns_in(finding.equation.terms):
-        column, seen = finding.equation.notation.columns[index], dict[float, float]()
+    for index in columns_in(model.equation.terms):
+        column, seen = model.equation.notation.columns[index], dict[float, float]()
         if any(isinstance(level, str) for level in column.levels or ()):
             continue  # it takes the levels' indices
         for level in map(float, column.levels or ()):
@@ -150,58 +149,60 @@ def _check_levels(finding: Finding, dtype: str) -> None:
 
 
 @np.errstate(all="ignore")
-def _scheme(finding: Finding, dtype: str) -> Scheme:
+def _scheme(model: FittedModel, dtype: str) -> Scheme:
     """Take the variables that need the fewest operations, of those whose rounding is harmless or about the least."""
-    evidence, equation = finding.evidence, finding.equation
+    statistics, equation = model.statistics, model.equation
     discrete = np.array([column.levels is not None for column in equation.notation.columns], bool)
-    points = Box(evidence.low[:-1], evidence.high[:-1], discrete).probes(POINTS)
+    points = Box(statistics.low[:-1], statistics.high[:-1], discrete).probes(POINTS)
     arguments = points.astype(TYPES[dtype])
-    exact = evaluated(equation, points).value
+    exact = evaluate(equation, points).value
     defined, schemes = np.isfinite(exact), []
-    for moved, variables in filter(None, (_substituted(finding, centre, dtype) for centre in (True, False))):
+    for moved, variables in filter(None, (_substituted(model, centre, dtype) for centre in (True, False))):
         errors = np.abs(_computed(moved, variables, arguments) - exact)[defined]
         errors[np.isnan(errors)] = np.inf
         if compared_columns(equation.terms) and len(errors):
             errors = np.minimum(errors, np.quantile(errors, 1 - AT_A_STEP, method="higher"))
-        share = evidence.tolerance.share_with(errors, exact[defined]) if evidence.tolerance else 0.0
+        share = statistics.tolerance.share_with(errors, exact[defined]) if statistics.tolerance else 0.0
         schemes.append(Scheme(moved, variables, float(errors.max(initial=0)), share))
     best = min(schemes, key=lambda scheme: (scheme.share > 1, scheme.rounding))
-    _check_rounding(finding, best, dtype, np.abs(evaluated(equation, arguments.astype(float)).value - exact)[defined])
-    harmless = max(2 * best.rounding, 0.01 * evidence.max_error)
+    _check_rounding(model, best, dtype, np.abs(evaluate(equation, arguments.astype(float)).value - exact)[defined])
+    harmless = max(2 * best.rounding, 0.01 * statistics.max_error)
     sound = [scheme for scheme in schemes if scheme.rounding <= harmless and scheme.share <= max(best.share, 1)]
     return min(sound, key=lambda scheme: operations(scheme.equation))
 
 
-def _check_rounding(finding: Finding, scheme: Scheme, dtype: str, by_arguments: Floats) -> None:
+def _check_rounding(model: FittedModel, scheme: Scheme, dtype: str, by_arguments: Floats) -> None:
     """Refuse rounding that breaks the tolerance or, without one, that swamps the equation's own error."""
-    evidence, rounding = finding.evidence, scheme.rounding
+    statistics, rounding = model.statistics, scheme.rounding
     if not math.isfinite(rounding):
         raise InputError(
             f'This equation has numbers beyond the range of a {dtype}. Use dtype="double", or other units.'
         )
-    text = f"Rounding to {dtype} adds an error of up to {rounding:.2g} to the equation's own {evidence.max_error:.4g}."
+    text = (
+        f"Rounding to {dtype} adds an error of up to {rounding:.2g} to the equation's own {statistics.max_error:.4g}."
+    )
     way_out = 'Use dtype="double"' if dtype == "float" else "Fit with a lower max_error"
     if by_arguments.max(initial=0) > rounding / 2:
         text += f" The arguments lose that much as they become a {dtype}."
         way_out += ", or subtract a round number from the inputs before the fit"
-    low, high = evidence.low[-1], evidence.high[-1]
+    low, high = statistics.low[-1], statistics.high[-1]
     visible = rounding > 1e-5 * max(-low, high)
-    if evidence.tolerance:
+    if statistics.tolerance:
         if scheme.share > 1:
             raise InputError(f"{text} The code would miss the tolerance. {way_out}.")
-    elif rounding > max(evidence.max_error, 0.01 * (high - low)) and (visible or high > low):
+    elif rounding > max(statistics.max_error, 0.01 * (high - low)) and (visible or high > low):
         raise InputError(f"{text} {way_out}.")
-    elif rounding > 0.1 * evidence.max_error and visible:
+    elif rounding > 0.1 * statistics.max_error and visible:
         warn(f"{text} {way_out}.", stacklevel=6)
 
 
-def _substituted(finding: Finding, centre: bool, dtype: str) -> tuple[Equation, list[Variable]] | None:
+def _substituted(model: FittedModel, centre: bool, dtype: str) -> tuple[Equation, list[Variable]] | None:
     """Write whole powers of columns in variables of a size near 1, from their middles or their own centres."""
-    equation, evidence, columns = finding.equation, finding.evidence, finding.equation.notation.columns
+    equation, statistics, columns = model.equation, model.statistics, model.equation.notation.columns
     powers = [(atom, n) for term in equation.terms for atom, n in term if _is_polynomial(atom, n)]
     variables: dict[int, Variable] = {}
     for atom, _ in sorted(powers):
-        low, high = evidence.low[atom.column], evidence.high[atom.column]
+        low, high = statistics.low[atom.column], statistics.high[atom.column]
         middle = float(TYPES[dtype](roundest(low / 2 + high / 2, (high - low) / 50) if centre else atom.centre))
         reach = max(high - middle, middle - low) ** max(n for other, n in powers if other.column == atom.column)
         scale = 1.0 if 1e-3 < reach < 1e3 or not reach else 2.0 ** -round(math.log2(max(high - middle, middle - low)))
@@ -246,9 +247,9 @@ def _computed(equation: Equation, variables: list[Variable], points: Floats) -> 
     """Do what the code does, step by step, in the type of some points."""
     kind = points.dtype.type
     own = [(points[column] - kind(centre)) * kind(scale) for column, centre, scale in variables]
-    columns = columns_at(np.vstack([points, *own]), Recipe())
+    columns = columns_at(np.vstack([points, *own]), ColumnScaling())
 
-    def branch(tree: Fork[Sum] | Sum) -> Floats:
+    def branch(tree: Fork[Summands] | Summands) -> Floats:
         if isinstance(tree, Fork):
             return np.where(columns.unscaled(tree.test) > 0, branch(tree.yes), branch(tree.no))
         return _summed(nest_of(tree), columns, kind)
@@ -256,7 +257,7 @@ def _computed(equation: Equation, variables: list[Variable], points: Floats) -> 
     return equation.link.inverse.value(branch(equation.tree))
 
 
-def _summed(nest: Nest, columns: Columns, kind: Any) -> Floats:
+def _summed(nest: Nest, columns: DesignColumns, kind: Any) -> Floats:
     total = np.zeros(columns.samples, kind)
     for value, term in nest.summands:
         product = kind(value)

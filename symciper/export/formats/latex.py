@@ -21,9 +21,9 @@ from symciper.export import rounding
 from symciper.export.formats import tables
 from symciper.export.latex_names import symbols, upright
 from symciper.export.printer import FORMATS, POWER, PRODUCT, SUM, WHOLE, Piece, Printer
-from symciper.findings.evidence import Finding
-from symciper.findings.outcome import Outcome
-from symciper.findings.statistics import Place, places_in
+from symciper.results.coefficient_table import Place, places_in
+from symciper.results.fitted_model import FittedModel
+from symciper.results.outcome import SearchOutcome
 
 FRONT_WIDTH = 40
 FRONT_LINES = 32  # for all its equations: a tabular cannot be broken over pages
@@ -33,42 +33,40 @@ _WAVE = re.compile(r"(\\(?:sin|cos|tan)h?)([(\\].*)")
 _TOP, _END = "\\begin{aligned}[t]\n&", "\n\\end{aligned}"
 
 
-def equation(finding: Finding, width: int | None = 70, names: bool = False) -> str:
+def equation(model: FittedModel, width: int | None = 70, names: bool = False) -> str:
     """Write a model for math mode, in lines of about ``width`` characters."""
-    finding.check_exportable()
+    model.check_exportable()
     check_width(width)
-    shown = rounding.rounded(finding)
+    shown = rounding.rounded(model)
     target = Latex(shown.notation).target
     if names:
-        return f"{target} = {_in_names(finding)}"
+        return f"{target} = {_in_names(model)}"
     right = formula(shown, width and max(width - _length(target) - 3, width // 2, 1))
     if right.startswith(_TOP):  # one environment is easier to edit, and KaTeX does not know [t]
         return f"\\begin{{aligned}}\n{target} = {{}} &{right.removeprefix(_TOP)}"
     return f"{target} = {right}"
 
 
-def _in_names(finding: Finding) -> str:
-    if not finding.evidence.parameters:
+def _in_names(model: FittedModel) -> str:
+    if not model.statistics.parameters:
         raise InputError("Only a formula that was fitted with `parameters` has names to show. Leave out names=True.")
-    writer, (atom,) = Latex(finding.equation.notation), finding.equation.inner
-    names, template = _parameter_names(finding), atom.shape.template
+    writer, (atom,) = Latex(model.equation.notation), model.equation.fitted_atoms
+    names, template = _parameter_names(model), atom.shape.template
     # A parameter with a value for each level is written once, with its column in the place of the level.
-    for places, marks, column in _levels(finding):
+    for places, marks, column in _levels(model):
         template = template.xreplace({NUMBERS[place]: 0 for place in places[1:]})
         template = template.xreplace({NUMBERS[places[0]]: NUMBERS[places[0]] / marks[0]})
-        names[places[0]] = names[places[0]].removesuffix(upright(_split(finding)[places[0]][1])) + upright(
-            f"[{column}]"
-        )
+        names[places[0]] = names[places[0]].removesuffix(upright(_split(model)[places[0]][1])) + upright(f"[{column}]")
     operands, numbers = list(map(writer.term, atom.operands)), [Piece(name, POWER) for name in names]
     return writer.text(writer.shape(shape_from(template), operands, numbers))
 
 
-def _levels(finding: Finding) -> Iterator[tuple[list[int], list[sympy.Symbol], str]]:
+def _levels(model: FittedModel) -> Iterator[tuple[list[int], list[sympy.Symbol], str]]:
     """Yield, for each parameter that varies by a column, the places of its values, their indicators and that column."""
-    (atom,), parts = finding.equation.inner, _split(finding)
+    (atom,), parts = model.equation.fitted_atoms, _split(model)
     for stem in dict.fromkeys(stem for stem, level in parts if level):
         places = [place for place, part in enumerate(parts) if part[0] == stem]
-        for index, column in enumerate(finding.equation.notation.columns):
+        for index, column in enumerate(model.equation.notation.columns):
             terms = [power(indicator(index, level)) for level in range(len(column.levels or ()))]
             marks = [OPERANDS[atom.operands.index(term)] for term in terms if term in atom.operands]
             products = [set(product.args) for product in atom.shape.template.atoms(sympy.Mul)]
@@ -80,15 +78,15 @@ def _levels(finding: Finding) -> Iterator[tuple[list[int], list[sympy.Symbol], s
                 break
 
 
-def _split(finding: Finding) -> list[tuple[str, str]]:
+def _split(model: FittedModel) -> list[tuple[str, str]]:
     """Return each parameter's own name, and its level in brackets if it has one."""
-    found = (re.fullmatch(r"(.+?)(\[.*\])?", one.name, re.DOTALL) for one in finding.evidence.parameters)
+    found = (re.fullmatch(r"(.+?)(\[.*\])?", one.name, re.DOTALL) for one in model.statistics.parameters)
     return [(part[1], part[2] or "") for part in found if part]
 
 
-def _parameter_names(finding: Finding) -> list[str]:
+def _parameter_names(model: FittedModel) -> list[str]:
     """Write each parameter as a symbol, and its level after it."""
-    parts = _split(finding)
+    parts = _split(model)
     written = dict(zip(stems := list(dict.fromkeys(stem for stem, _ in parts)), symbols(stems), strict=True))
     return [written[stem] + (upright(level) if level else "") for stem, level in parts]
 
@@ -105,28 +103,27 @@ def formula(equation: Equation, width: int | None, most_lines: int | None = None
     return Latex(equation.notation, room, most_lines, hanging=bare).formula(equation)
 
 
-def front(result: Outcome) -> str:
+def front(result: SearchOutcome) -> str:
     """Tabulate the front. A star marks the best model, and dots end any other that is too long for a table."""
     lines = max(FRONT_LINES // len(result.front), 1)
     rows = [
         [
-            (r"{}^{\ast}" if finding is result.best else "") + str(finding.size),
-            _figure(f"{finding.evidence.rmse:.4g}"),
-            f"{finding.bits - result.best.bits:.1f}",
-            r"\displaystyle "
-            + formula(rounding.rounded(finding), FRONT_WIDTH, None if finding is result.best else lines),
+            (r"{}^{\ast}" if model is result.best else "") + str(model.size),
+            _figure(f"{model.statistics.rmse:.4g}"),
+            f"{model.bits - result.best.bits:.1f}",
+            r"\displaystyle " + formula(rounding.rounded(model), FRONT_WIDTH, None if model is result.best else lines),
         ]
-        for finding in result.front
+        for model in result.front
     ]
     target = Latex(result.best.equation.notation).target
     return _tabular("rrrl", ["Terms", "RMSE", "Extra bits", f"Equation for ${target}$"], rows)
 
 
-def coefficients(finding: Finding, level: float = 0.95) -> str:
+def coefficients(model: FittedModel, level: float = 0.95) -> str:
     """Tabulate each fitted number with its standard error, its interval and its p-value."""
-    finding.check_exportable()
-    summary, writer, rows = tables.statistics_of(finding, level), Latex(finding.equation.notation), []
-    labels = _parameter_names(finding) or [_label(writer, place) for place in places_in(rounding.rounded(finding))]
+    model.check_exportable()
+    summary, writer, rows = tables.statistics_of(model, level), Latex(model.equation.notation), []
+    labels = _parameter_names(model) or [_label(writer, place) for place in places_in(rounding.rounded(model))]
     for label, row in zip(labels, summary.rows, strict=True):
         if isinstance(row.value, Exact):
             rows.append([label, writer.text(writer.number(row.value)), r"\text{exact}", *[_figure("-")] * 2])
@@ -135,7 +132,7 @@ def coefficients(finding: Finding, level: float = 0.95) -> str:
         p = "< 10^{-12}" if row.p < 1e-12 else p
         rows.append([label, value, error, low if math.isnan(row.p) else f"[{low}, {high}]", p])
     header = [
-        "Parameter" if finding.evidence.parameters else "Term",
+        "Parameter" if model.statistics.parameters else "Term",
         "Value",
         "Std.\\ error",
         rf"{100 * summary.level:.10g}\% interval",

@@ -14,16 +14,16 @@ from symciper.errors import InputError
 from symciper.export.formats import python_readers
 from symciper.export.printer import FORMATS, POWER, WHOLE, Piece
 from symciper.export.programs import Program
-from symciper.findings.evidence import Evidence, Finding
+from symciper.results.fitted_model import FitStatistics, FittedModel
 
 _FUNCTIONS = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "Abs": "abs", "max": "maximum", "min": "minimum"}
 # The readers call these. An argument may hide them, but the function cannot.
 _BUILT_INS = frozenset(["enumerate", "getattr", "hasattr", "int", "isinstance", "len", "str"])
 
 
-def source(finding: Finding, name: str = "predict") -> str:
-    finding.check_exportable()
-    equation = finding.equation
+def source(model: FittedModel, name: str = "predict") -> str:
+    model.check_exportable()
+    equation = model.equation
     code = Python(equation.notation.columns, name)
     value = code.formula(equation)
     if not equation.terms:
@@ -38,7 +38,7 @@ def source(finding: Finding, name: str = "predict") -> str:
         *code.parameters(),
         "):",
         f"    # Returns {equation.notation.target!r}. Written by symciper.",
-        *code.preamble(equation.terms, finding.evidence),
+        *code.preamble(equation.terms, model.statistics),
         f"    return (\n        {value}\n    )" if "\n" in value else f"    return {value}",
     ]
     return "\n".join(lines) + "\n"
@@ -77,7 +77,7 @@ class Python(Program):
             lines.append(f"    {name}," + f"  # {': '.join(notes)}" * bool(notes))
         return lines
 
-    def preamble(self, terms: Sequence[Term], evidence: Evidence) -> list[str]:
+    def preamble(self, terms: Sequence[Term], statistics: FitStatistics) -> list[str]:
         """Return lines that convert the arguments which some terms use. Integers would overflow in silence."""
         lines = []
         for index in columns_in(terms):
@@ -87,7 +87,7 @@ class Python(Program):
                 lines.append(f"    {name} = _indicators({column.name!r}, {name}, {list(column.levels)!r}{fill})")
                 continue
             if column.epoch:
-                least, most = plausible_counts(evidence.low[index], evidence.high[index])
+                least, most = plausible_counts(statistics.low[index], statistics.high[index])
                 count = f"'{column.epoch.origin.isoformat()}', {UNITS[column.epoch.unit]}, {least!r}, {most!r}"
                 lines.append(f"    {name} = _elapsed({column.name!r}, {name}, {count})")
             elif column.number_format:

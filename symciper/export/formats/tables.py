@@ -8,33 +8,33 @@ from symciper.algebra.exact import Exact
 from symciper.export.formats import text
 from symciper.export.printer import FORMATS
 from symciper.export.rounding import rounded
-from symciper.findings.evidence import Finding
-from symciper.findings.statistics import Coefficient, Place, Statistics, places_in, summarise
 from symciper.noise.likelihood import NOISES
+from symciper.results.coefficient_table import Coefficient, CoefficientTable, Place, places_in, summarise
+from symciper.results.fitted_model import FittedModel
 
 
-def statistics_of(finding: Finding, level: float) -> Statistics:
-    shown = rounded(finding)
+def statistics_of(model: FittedModel, level: float) -> CoefficientTable:
+    shown = rounded(model)
     names = [named(place, text.term(shown, place.term)) for place in places_in(shown)]
-    if finding.evidence.parameters:
-        names[1:] = [text.printable(one.name) for one in finding.evidence.parameters]
-    return summarise(finding, level, text.equation(finding), names)
+    if model.statistics.parameters:
+        names[1:] = [text.printable(one.name) for one in model.statistics.parameters]
+    return summarise(model, level, text.equation(model), names)
 
 
-def printed(finding: Finding, level: float = 0.95) -> str:
-    summary = statistics_of(finding, level)
+def printed(model: FittedModel, level: float = 0.95) -> str:
+    summary = statistics_of(model, level)
     lines = [
         text.wrapped(summary.equation),
         "",
-        *grid([heads(summary, bool(finding.evidence.parameters)), *map(cells, summary.rows)]),
+        *grid([heads(summary, bool(model.statistics.parameters)), *map(cells, summary.rows)]),
         "",
-        *statistics(summary, "parameter" if finding.evidence.parameters else "term"),
+        *statistics(summary, "parameter" if model.statistics.parameters else "term"),
         *text.noted(summary.notes),
     ]
     return "\n".join(lines)
 
 
-def heads(summary: Statistics, named: bool = False) -> tuple[str, ...]:
+def heads(summary: CoefficientTable, named: bool = False) -> tuple[str, ...]:
     t, level = (
         "z" if NOISES[summary.noise].known or NOISES[summary.noise].implied else "t",
         f"{100 * summary.level:.10g}%",
@@ -78,7 +78,7 @@ def measured(value: float, error: float) -> str:
     return f"{round(value, -last):.{max(-last, 0)}f}" if -5 < first < 6 else f"{value:.{first - last}e}"
 
 
-def statistics(summary: Statistics, noun: str = "term") -> Iterator[str]:
+def statistics(summary: CoefficientTable, noun: str = "term") -> Iterator[str]:
     """Yield the lines that go under the table."""
     structure, coefficients, errors = summary.code
     yield (
@@ -86,7 +86,7 @@ def statistics(summary: Statistics, noun: str = "term") -> Iterator[str]:
         f"on {counted(summary.observations, 'row')}"
     )
     if summary.freedom > 0:
-        scatter = replace(NOISES[summary.noise], **summary.noise_numbers).described(summary.scatter)
+        scatter = replace(NOISES[summary.noise], **summary.noise_numbers).describe(summary.scatter)
         yield f"{scatter}, with {counted(summary.freedom, 'degree')} of freedom"
     yield (
         f"{sum(summary.code):,.1f} bits: "

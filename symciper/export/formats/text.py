@@ -15,10 +15,10 @@ from symciper.algebra.notation import Column
 from symciper.algebra.terms import Atom, Term
 from symciper.export.printer import FORMATS, POWER, PRODUCT, WHOLE, Piece, Printer
 from symciper.export.rounding import digits, rounded
-from symciper.findings.estimates import estimated_breaks
-from symciper.findings.evidence import Finding
-from symciper.findings.outcome import Outcome, Verdict
-from symciper.fitting.places import roundest
+from symciper.piecewise.breakpoints import roundest
+from symciper.results.estimates import estimated_breaks
+from symciper.results.fitted_model import FittedModel
+from symciper.results.outcome import SearchOutcome, Verdict
 
 WIDTH = 100
 FRONT_LINES = 12
@@ -80,9 +80,9 @@ def printable(name: str) -> str:
     return "".join(character if character.isprintable() else " " for character in name)
 
 
-def equation(finding: Finding) -> str:
-    left, failure = f"{printable(finding.target)} = ", "  (not converged)" * (not finding.evidence.converged)
-    return left + shown(rounded(finding)).replace("\n", "\n" + " " * len(left)) + failure
+def equation(model: FittedModel) -> str:
+    left, failure = f"{printable(model.target)} = ", "  (not converged)" * (not model.statistics.converged)
+    return left + shown(rounded(model)).replace("\n", "\n" + " " * len(left)) + failure
 
 
 def shown(equation: Equation) -> str:
@@ -114,16 +114,16 @@ def number(value: float) -> str:
     return writer.text(writer.number(value))
 
 
-def result(found: Outcome) -> str:
+def result(found: SearchOutcome) -> str:
     best, stats = found.best, found.stats
     width = min(max(shutil.get_terminal_size((100, 24)).columns, 60), 120)
-    structure, coefficients, errors = best.evidence.bits
+    structure, coefficients, errors = best.statistics.bits
     lines = [
         wrapped(equation(best), width),
         "",
         textwrap.fill(printable(verdict(found.verdict)), width, subsequent_indent="  "),
         "",
-        f"RMSE {best.evidence.rmse:.4g} and R² {_r2(best.evidence.r2)} on {best.evidence.rows:,} rows",
+        f"RMSE {best.statistics.rmse:.4g} and R² {_r2(best.statistics.r2)} on {best.statistics.rows:,} rows",
         f"{best.bits:,.1f} bits: {structure:,.1f} structure, {coefficients:,.1f} coefficients, {errors:,.1f} errors",
         *_breaks(best),
         "",
@@ -131,16 +131,16 @@ def result(found: Outcome) -> str:
         "",
         f"{_STOPS[found.stop_reason]} after {stats.seconds:.2f} s: "
         f"{stats.generated:,} refinements, {stats.fitted:,} fitted.",
-        *noted(found.best.evidence.notes, width),
+        *noted(found.best.statistics.notes, width),
     ]
     return "\n".join(lines)
 
 
-def _breaks(finding: Finding) -> list[str]:
+def _breaks(model: FittedModel) -> list[str]:
     lines = [
         f"Break in {printable(name)}: {digits(roundest(place.value, place.standard_error / 20))}, "
         f"with a standard error of {place.standard_error:.2g}"
-        for name, places in estimated_breaks(finding).items()
+        for name, places in estimated_breaks(model).items()
         for place in places
     ]
     return lines if len(lines) <= SHOWN_BREAKS else []
@@ -177,16 +177,16 @@ def wrapped(text: str, width: int = WIDTH) -> str:
     return "\n".join(lines)
 
 
-def _front(found: Outcome, width: int) -> list[str]:
-    findings: Sequence[Finding] = [finding for finding in found.front if finding.size <= found.best.size + 2]
-    if len(findings) > FRONT_LINES:
-        keep = {round((len(findings) - 1) ** (step / (FRONT_LINES - 3))) for step in range(FRONT_LINES - 2)}
-        findings = [finding for place, finding in enumerate(findings) if place in keep | {0} or finding is found.best]
+def _front(found: SearchOutcome, width: int) -> list[str]:
+    models: Sequence[FittedModel] = [model for model in found.front if model.size <= found.best.size + 2]
+    if len(models) > FRONT_LINES:
+        keep = {round((len(models) - 1) ** (step / (FRONT_LINES - 3))) for step in range(FRONT_LINES - 2)}
+        models = [model for place, model in enumerate(models) if place in keep | {0} or model is found.best]
     lines = ["  terms       RMSE  extra bits  equation"]
-    for finding in findings:
-        mark = ">" if finding is found.best else " "
-        start = f"{mark} {finding.size:5} {finding.evidence.rmse:10.4g} {finding.bits - found.best.bits:11,.1f}  "
-        line, room = shown(rounded(finding)).replace("\n", "; ").replace("  if ", " if "), width - len(start)
+    for model in models:
+        mark = ">" if model is found.best else " "
+        start = f"{mark} {model.size:5} {model.statistics.rmse:10.4g} {model.bits - found.best.bits:11,.1f}  "
+        line, room = shown(rounded(model)).replace("\n", "; ").replace("  if ", " if "), width - len(start)
         head = line[: room - 4]
         whole = head.rpartition(" ")[0]  # cut between terms, unless that leaves next to nothing
         lines.append(start + (line if len(line) <= room else f"{whole if 2 * len(whole) > room else head} ..."))

@@ -48,9 +48,9 @@ def draw(ax: Axes, scene: Scene, index: int) -> None:
 @np.errstate(all="ignore")
 def _placed(typical: Floats, index: int, scene: Scene) -> tuple[Floats, Floats]:
     """Return where to draw the rows: each keeps its error, as a share of the prediction if errors grow with that."""
-    x, y, evidence = scene.rows.inputs[index], scene.rows.target, scene.finding.evidence
+    x, y, statistics = scene.rows.inputs[index], scene.rows.target, scene.finding.statistics
     if not set(scene.used) <= {index}:
-        held, grows = scene.at(_along(typical, index, x)), np.ndim(evidence.noise.deviation(1, y))
+        held, grows = scene.at(_along(typical, index, x)), np.ndim(statistics.noise.deviation(1, y))
         y = y / scene.predicted * held if grows else y - scene.predicted + held
     return x + 0.6 * canvas.nudges(len(x)) if scene.columns[index].levels and not scene.binned else x, y
 
@@ -84,7 +84,7 @@ def _partner(scene: Scene, index: int, inputs: Floats) -> tuple[int, list[float]
     One curve would hide an interaction: the effect of ``a`` in ``a*b`` is flat where ``b`` is 0.
     """
     curve = scene.at(inputs)
-    noise = scene.finding.evidence.rmse / (4 if scene.binned else 1)  # as the rows of a bin average it out
+    noise = scene.finding.statistics.rmse / (4 if scene.binned else 1)  # as the rows of a bin average it out
     most, partner, shown = max(noise, 1e-9 * np.nanmax(np.abs(curve), initial=0)), index, []
     for other in scene.used:
         values = [] if other == index else [value for value in _contrasts(scene, other) if value != inputs[other, 0]]

@@ -10,7 +10,7 @@ from symciper.arrays import Floats
 from symciper.export import typeset
 from symciper.export.pictures import canvas, effects, groups
 from symciper.export.pictures.scene import Scene
-from symciper.findings.outcome import Outcome
+from symciper.results.outcome import SearchOutcome
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,7 +37,7 @@ def fit(ax: Axes, scene: Scene) -> None:
 
 
 def residuals(ax: Axes, scene: Scene) -> None:
-    grouped = scene.finding.evidence.parameters and groups.groups_of(scene)
+    grouped = scene.finding.statistics.parameters and groups.groups_of(scene)
     index = grouped.column if grouped else only_variable(scene)
 
     def place(some: Scene) -> tuple[Floats, Floats]:
@@ -61,21 +61,21 @@ def residuals(ax: Axes, scene: Scene) -> None:
 @np.errstate(all="ignore")
 def _errors(scene: Scene) -> tuple[Floats, str]:
     """Return the residuals on a scale where they should all be alike, and its name."""
-    errors, evidence = scene.rows.target - scene.predicted, scene.finding.evidence
+    errors, statistics = scene.rows.target - scene.predicted, scene.finding.statistics
     if scene.rows.sigma is not None:
         return errors / scene.rows.sigma, "residual, in error bars"
     if scene.relative:
         return 100 * errors / np.abs(scene.predicted), "residual, % of the prediction"
-    if np.ndim(deviations := evidence.noise.deviation(evidence.sigma, scene.predicted)):
+    if np.ndim(deviations := statistics.noise.deviation(statistics.sigma, scene.predicted)):
         return errors / deviations, "residual, standardised"
     return errors, "measured − predicted"
 
 
-def front(ax: Axes, found: Outcome) -> None:
-    sizes, errors = [finding.size for finding in found.front], [finding.evidence.rmse for finding in found.front]
+def front(ax: Axes, found: SearchOutcome) -> None:
+    sizes, errors = [model.size for model in found.front], [model.statistics.rmse for model in found.front]
     few, best = len(sizes) <= MAX_ANNOTATED, found.best
     (line,) = ax.plot(sizes, errors, "o-", color=canvas.BLUE, linewidth=1, markersize=5 if len(sizes) < 30 else 2.5)
-    (star,) = ax.plot(best.size, best.evidence.rmse, "*", color=canvas.RED, markersize=15, markeredgecolor="white")
+    (star,) = ax.plot(best.size, best.statistics.rmse, "*", color=canvas.RED, markersize=15, markeredgecolor="white")
     if 0 < 30 * min(errors) < max(errors):
         ax.set_yscale("log")
     else:
@@ -85,9 +85,9 @@ def front(ax: Axes, found: Outcome) -> None:
     ax.xaxis.set_major_locator(
         canvas.matplotlib("ticker").MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
     )
-    others = [finding for finding in found.front if few and finding is not best]
-    for finding in others:
-        extra, place = typeset.signed(finding.bits - best.bits), (finding.size, finding.evidence.rmse)
+    others = [model for model in found.front if few and model is not best]
+    for model in others:
+        extra, place = typeset.signed(model.bits - best.bits), (model.size, model.statistics.rmse)
         ax.annotate(extra, place, (2, 5), textcoords="offset points", size=7, color=canvas.GREY, **canvas.LITERAL)
     canvas.label(ax, "terms", f"RMSE of {best.target}", "numbers are bits above the chosen equation" * bool(others))
     canvas.legend(ax, [(line, "best of its size"), (star, "chosen")])

@@ -17,10 +17,10 @@ from symciper.data.profile import SAMPLE_ROWS
 from symciper.errors import without_warnings
 from symciper.export.formats.tables import counted
 from symciper.export.pictures import calendar, canvas
-from symciper.findings.evidence import Finding
-from symciper.findings.intervals import prediction_interval
-from symciper.findings.outcome import Outcome
-from symciper.fitting.tangent import evaluated
+from symciper.fitting.linearization import evaluate
+from symciper.results.fitted_model import FittedModel
+from symciper.results.intervals import prediction_interval
+from symciper.results.outcome import SearchOutcome
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,15 +44,17 @@ class Scene:
         The rows that were set aside.
     """
 
-    finding: Finding
+    finding: FittedModel
     rows: Block
     total: int | None = None
     outliers: Block | None = None
 
     @classmethod
-    def of(cls, found: Outcome) -> Scene:
+    def of(cls, found: SearchOutcome) -> Scene:
         sample = found.sample
-        return cls(found.best, sample, found.best.evidence.rows if len(sample) > SAMPLE_ROWS else None, found.outliers)
+        return cls(
+            found.best, sample, found.best.statistics.rows if len(sample) > SAMPLE_ROWS else None, found.outliers
+        )
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -64,11 +66,11 @@ class Scene:
 
     @property
     def relative(self) -> bool:
-        return self.finding.evidence.noise.proportional
+        return self.finding.statistics.noise.proportional
 
     @property
     def binned(self) -> bool:
-        return self.finding.evidence.noise.implied
+        return self.finding.statistics.noise.implied
 
     @functools.cached_property
     def predicted(self) -> Floats:
@@ -86,13 +88,13 @@ class Scene:
 
     def at(self, inputs: Floats) -> Floats:
         """Return the equation's values, with NaN where it is undefined."""
-        values = evaluated(self.finding.equation, inputs).value
+        values = evaluate(self.finding.equation, inputs).value
         return np.where(np.isfinite(values), values, np.nan)
 
     def band(self, inputs: Floats) -> tuple[Floats, Floats, str] | None:
         """Return the ends of the 95% band and its name, unless the fit left nothing to judge the noise by."""
-        evidence = self.finding.evidence
-        if evidence.freedom <= 0 and not evidence.noise.known:
+        statistics = self.finding.statistics
+        if statistics.degrees_of_freedom <= 0 and not statistics.noise.known:
             return None
         table = {
             column.name: np.array(column.levels, dtype=object)[values.astype(int)] if column.levels else values
@@ -100,7 +102,7 @@ class Scene:
         }
         with without_warnings():  # where the equation is undefined, the band has a gap
             low, high = prediction_interval(self.finding, table, 0.95, None)
-        return low, high, "95% prediction" if evidence.noise.estimated else "95% confidence"
+        return low, high, "95% prediction" if statistics.noise.estimated else "95% confidence"
 
     def scale(self, *values: Floats, of_input: bool = False) -> str:
         """Return the scale of an axis: logarithmic, if the values span decades and most of them are in the lower."""

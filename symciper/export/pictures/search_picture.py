@@ -33,8 +33,8 @@ def page(figure: Figure, trail: Trail) -> Axes:
         canvas.write(sheet, MARGIN * (1 + bool(line)), MARGIN + ROW * line, text, size=10)
     canvas.write(sheet, MARGIN, MARGIN + ROW * len(title), _counts(trail), color=canvas.GREY)
     map_bottom = MARGIN + ROW * (len(title) + 1) + MAP_HEIGHT
-    ledger = _Ledger(sheet, trail, search_map.palette(trail))
-    height = ledger.closest(ledger.derivation(map_bottom + 52))
+    lattice_builder = _Ledger(sheet, trail, search_map.palette(trail))
+    height = lattice_builder.closest(lattice_builder.derivation(map_bottom + 52))
     canvas.cut(sheet, figure, WIDTH, height)
     ax = figure.add_axes((62 / WIDTH, 1 - map_bottom / height, 1 - (62 + MARGIN) / WIDTH, MAP_HEIGHT / height))
     ax.tick_params(labelsize=canvas.SMALL)

@@ -11,8 +11,8 @@ import sympy
 from symciper.algebra.lattice import Lattice
 from symciper.errors import InputError
 from symciper.export import typeset
-from symciper.findings.evidence import Finding
-from symciper.findings.outcome import Outcome
+from symciper.results.fitted_model import FittedModel
+from symciper.results.outcome import SearchOutcome
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class Trail:
 
     lattice: Lattice
     steps: tuple[sympy.Expr, ...]
-    finding: Finding | None = None
+    finding: FittedModel | None = None
 
     @classmethod
-    def of(cls, source: Outcome | Lattice) -> "Trail":
-        if isinstance(source, Outcome):
+    def of(cls, source: SearchOutcome | Lattice) -> "Trail":
+        if isinstance(source, SearchOutcome):
             return cls(source.lattice, tuple(source.lattice.derivation(source.best.equation.structure)), source.best)
         if not isinstance(source, Lattice):
             raise InputError(f"Pass the result of a search or a Lattice, not a {type(source).__name__}.")

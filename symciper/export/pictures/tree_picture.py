@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from symciper.algebra.pieces import Fork, Sum, opposite
+from symciper.algebra.pieces import Fork, Summands, opposite
 from symciper.algebra.terms import Atom
 from symciper.export import typeset
 from symciper.export.pictures import canvas
 from symciper.export.rounding import rounded
-from symciper.findings.evidence import Finding
+from symciper.results.fitted_model import FittedModel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,21 +20,21 @@ LINE, MARGIN, GAP = 11.0, 10.0, 12.0  # in points
 TEST_ROOM, LEAF_ROOM, LEAF_LINES = 130, 340, 3
 
 
-def picture(finding: Finding, figure: Figure) -> Axes:
+def picture(model: FittedModel, figure: Figure) -> Axes:
     """Draw on a figure of the size that the tree needs."""
-    width, height = draw(ax := canvas.sheet(figure), finding)
+    width, height = draw(ax := canvas.sheet(figure), model)
     canvas.cut(ax, figure, width, height)
     return ax
 
 
-def draw(ax: Axes, finding: Finding) -> tuple[float, float]:
+def draw(ax: Axes, model: FittedModel) -> tuple[float, float]:
     """Draw in points from the top left, and return the width and the height that were taken."""
-    equation, target = rounded(finding), canvas.clipped(finding.target, 90)
-    formulas = iter(typeset.leaves(finding, typeset.UNICODE))
-    left = f"P({target})" if finding.evidence.noise.implied else target
+    equation, target = rounded(model), canvas.clipped(model.target, 90)
+    formulas = iter(typeset.leaves(model, typeset.UNICODE))
+    left = f"P({target})" if model.statistics.noise.implied else target
     right, bottom = 0.0, MARGIN
 
-    def branch(tree: Fork[Sum] | Sum, x: float) -> float:
+    def branch(tree: Fork[Summands] | Summands, x: float) -> float:
         """Draw what begins at a place across, below all that is drawn, and return the height of its root."""
         nonlocal right, bottom
         if not isinstance(tree, Fork):

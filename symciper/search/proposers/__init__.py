@@ -1,4 +1,4 @@
-"""Proposers: parents in, structures out. Each file here registers some."""
+"""Proposers: parents in, structures out. These are the ones that belong to no feature."""
 
 from symciper import parts
 

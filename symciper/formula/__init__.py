@@ -1,0 +1,1 @@
+"""Fitting the user's own terms or formula, with no search."""

@@ -1,0 +1,1 @@
+"""Laws: equations with any powers and with nested functions of sums."""

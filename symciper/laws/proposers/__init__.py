@@ -1,0 +1,1 @@
+"""The proposers of the search for laws."""

@@ -1,0 +1,1 @@
+"""Piecewise equations and trees."""

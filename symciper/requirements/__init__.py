@@ -1,0 +1,1 @@
+"""Tolerances, monotonicity, bounds and fixed coefficients."""

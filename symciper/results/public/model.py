@@ -1,0 +1,350 @@
+"""The fitted equation, as users hold it."""
+
+import functools
+import math
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+import sympy
+
+from symciper.arrays import Array, Floats
+from symciper.data.frame import Frame, is_dask
+from symciper.data.partitions import mapped
+from symciper.errors import InputError, warn
+from symciper.export import notebook
+from symciper.export.formats import excel, firmware, latex, python, tables, text
+from symciper.formula.parameters import read_expression
+from symciper.formula.terms import refitted
+from symciper.results import intervals, snapping
+from symciper.results.estimates import Estimate, derived, estimated_breaks
+from symciper.results.fitted_model import Bits, FittedModel
+from symciper.results.inversion import inverted
+from symciper.results.public.summary import Summary
+from symciper.results.storage import models
+
+
+class Model:
+    """An equation fitted to a table. Models come from `discover`, `ciper`, `fit` and `load`.
+
+    For counts and for a yes-or-no target, `terms` and `coefficients` are on the scale of the `link`, and `expr` is
+    still the formula for the target. A formula with named `parameters` is one term, with the coefficient 1.
+
+    Examples
+    --------
+    >>> import symciper
+    >>> model = symciper.fit({"x": [1, 2, 3, 4]}, [3, 9, 19, 33], "x^2")
+    >>> print(model)
+    y = 1 + 2*x^2
+    >>> model.terms, model.predict({"x": [10]}).round(9).tolist()
+    ((x**2,), [201.0])
+    """
+
+    def __init__(self, model: FittedModel) -> None:
+        self._finding, self._equation, self._evidence = model, model.equation, model.statistics
+
+    @functools.cached_property
+    def expr(self) -> sympy.Expr:
+        """The equation in the user's names and units. It equals what `predict` computes."""
+        return self._equation.expr()
+
+    @property
+    def symbols(self) -> tuple[sympy.Symbol, ...]:
+        """A Symbol for each input column, in order."""
+        return self._equation.notation.symbols
+
+    @property
+    def target(self) -> str:
+        """The name of the column that the equation explains."""
+        return self._equation.notation.target
+
+    @functools.cached_property
+    def terms(self) -> tuple[sympy.Expr, ...]:
+        """The monomials, without coefficients. The constant is not one of them."""
+        return tuple(self._equation.notation.term(term) for term in self._equation.terms)
+
+    @property
+    def coefficients(self) -> Floats:
+        """The coefficient of each of `terms`."""
+        return np.array(self._equation.coefficients, dtype=float)
+
+    @property
+    def intercept(self) -> float:
+        """The constant, which is 0 if the equation has none."""
+        return self._equation.intercept or 0.0
+
+    @property
+    def standard_errors(self) -> Floats:
+        """The standard error of each of `coefficients`. After a search they are optimistic."""
+        return np.array([math.hypot(*row) for row in self._evidence.covariance_root[self._equation.coefficient_slice]])
+
+    @property
+    def link(self) -> sympy.Expr:
+        """What the terms add up to: the target itself, the logarithm of a count's rate, or the log odds of yes."""
+        return self._equation.link.forward.substitute([sympy.Symbol(self.target)])
+
+    @property
+    def denominator(self) -> sympy.Expr:
+        """Always 1. A ratio is a term of its own, with a sum to the power -1 as a factor."""
+        return sympy.S.One
+
+    @property
+    def structure(self) -> sympy.Expr:
+        """The model's node in the lattice."""
+        return self._equation.structure
+
+    @property
+    def size(self) -> int:
+        """The number of terms."""
+        return len(self._evidence.degrees)
+
+    @property
+    def length(self) -> int:
+        """The sum of the terms' degrees."""
+        return sum(self._evidence.degrees)
+
+    @property
+    def degree(self) -> int:
+        """The highest degree of a term."""
+        return max(self._evidence.degrees, default=0)
+
+    @property
+    def bits(self) -> float:
+        """The description length. Only differences between models of the same rows mean anything."""
+        return sum(self._evidence.bits)
+
+    @property
+    def code(self) -> Bits:
+        """How `bits` divides among ``structure``, ``coefficients`` and ``errors``."""
+        return self._evidence.bits
+
+    @property
+    def rows(self) -> int:
+        """The number of rows that the model was fitted to."""
+        return self._evidence.rows
+
+    @property
+    def rmse(self) -> float:
+        """The root mean squared error on those rows."""
+        return self._evidence.rmse
+
+    @property
+    def max_error(self) -> float:
+        """The largest error on those rows."""
+        return self._evidence.max_error
+
+    @property
+    def r2(self) -> float:
+        """The share of the target's variance that the model explains on those rows."""
+        return self._evidence.r2
+
+    @property
+    def outliers(self) -> Array:
+        """The positions, from 0, of the rows that were set aside as exceptions. They are not among the `rows`."""
+        return np.array(self._evidence.outliers, dtype=int)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was dropped, set aside or left in doubt."""
+        return tuple(map(str, self._evidence.notes))
+
+    @property
+    def parameters(self) -> dict[str, Estimate]:
+        """Each parameter with its 95% interval, by name. Without names, the numbers go by their rows in `summary`."""
+        return {row.term: Estimate(*row[1:5]) for row in self.summary().rows}
+
+    @property
+    def breaks(self) -> dict[str, tuple[Estimate, ...]]:
+        """For each column that has kinks or steps, their places in increasing order, with 95% intervals.
+
+        Only a search's best model has their standard errors worked out. For another, `refit` it.
+        """
+        return estimated_breaks(self._finding)
+
+    @property
+    def rules(self) -> tuple[tuple[sympy.Basic, sympy.Expr], ...]:
+        """A condition and an expression for each leaf of a tree. Any other model has one, whose condition is true."""
+        return tuple(self._equation.rules())
+
+    def derive(self, formula: Any, level: float = 0.95) -> Estimate:
+        """Estimate a function of the `parameters`, allowing for their correlation.
+
+        Parameters
+        ----------
+        formula : str or SymPy expression
+            Such as ``"Vmax/Km"``.
+        level
+            The confidence level of the interval, which is symmetric: it comes from the function's slopes.
+        """
+        names = [row.term for row in self.summary().rows]
+        return derived(self._finding, names, read_expression(formula, names, "parameter"), level)
+
+    def invert(self, y: Any, others: Any = None) -> Floats:
+        """Return the input that gives each of some values of the target, as in reading samples off a calibration.
+
+        Parameters
+        ----------
+        y : float or array
+            The values.
+        others : dict or DataFrame, optional
+            If the equation uses several columns, all but the one to solve for: one value, or one for each of ``y``.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Where no input gives a value, or more than one does, it is NaN and a `SymciperWarning` says which.
+            An input outside the fitted range is returned, with a warning, only if there is none inside.
+        """
+        return inverted(self._finding, y, others)
+
+    def predict(self, X: Any) -> Floats:
+        """Compute the equation for some rows.
+
+        Parameters
+        ----------
+        X : array, dict of columns, DataFrame, or Dask DataFrame or array
+            Named columns are matched by name, and those that the equation does not use are ignored.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Outside the equation's domain the value is NaN, and a `SymciperWarning` says where.
+            For a yes-or-no target it is the probability of yes.
+            A Dask DataFrame gives a Dask Series and a Dask array gives a Dask array, not yet computed.
+        """
+        if is_dask(X):
+            return cast(Floats, mapped(self.predict, X, self.target))
+        values = self._finding.evaluate(X).value
+        if len(outside := np.flatnonzero(~np.isfinite(values))):
+            warn(
+                f"{len(outside):,} of {len(values):,} rows lie outside the equation's domain, first row "
+                f"{outside[0]}{X.origin if isinstance(X, Frame) else ''}: {self} is undefined there. "
+                "Their predictions are NaN.",
+                stacklevel=2,
+            )
+            values[outside] = np.nan
+        return values
+
+    def predict_interval(self, X: Any, level: float = 0.95, *, sigma: Any = None) -> tuple[Floats, Floats]:
+        """Return the lower and upper ends of the range in which a new measurement should fall.
+
+        For a yes-or-no target the range is that of the probability.
+
+        Parameters
+        ----------
+        X
+            Rows, as for `predict`.
+        level
+            The share of new measurements that the ranges should hold.
+        sigma : float or array, optional
+            For a model fitted with error bars, those of the new measurements. Without them the range
+            is that of the equation's own value.
+        """
+        return intervals.prediction_interval(self._finding, X, level, sigma)
+
+    def outside(self, X: Any) -> Array:
+        """Return, for each row, whether a column that the equation uses is outside its training range."""
+        return intervals.outside(self._finding, X)
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """Return each coefficient's standard error, interval and p-value. Print it for a table."""
+        return Summary(**vars(tables.statistics_of(self._finding, level)), _finding=self._finding)
+
+    def refit(self, X: Any, y: Any = None, **options: Any) -> "Model":
+        """Fit the same terms to other rows. Every number is fitted afresh, snapped ones too.
+
+        Parameters
+        ----------
+        X, y
+            The table and the target, as for `discover`. By default ``y`` is the column named as before.
+        **options
+            ``sample_weight``, ``sigma``, ``missing``, ``score`` and ``precision``, as for `discover`. Requirements
+            such as ``max_error`` and ``increasing`` hold only if they are given again.
+        """
+        return Model(refitted(self._finding, X, y, options))
+
+    def snapped(self, level: float = 0.99) -> "Model":
+        """Return the model with simple exact numbers where the data allow them, and the others refitted.
+
+        A simple number is a small fraction, alone or times π, π², 1/π or 1/π². It replaces a coefficient,
+        scale or exponent if it is three times as likely as all other values together. No rows are needed.
+
+        Parameters
+        ----------
+        level
+            No number moves outside its confidence interval of this level.
+
+        Examples
+        --------
+        >>> import symciper
+        >>> print(symciper.fit({"r": [1, 2, 3, 4]}, [4.2, 33.5, 113.1, 268.1], "r^3", intercept=False).snapped())
+        y = 4*pi*r^3/3
+        """
+        if self._evidence.required:
+            raise InputError("Other numbers might break this model's requirements. Fix them with `coefficients`.")
+        return Model(snapping.snapped(self._finding, level))
+
+    def to_latex(self, *, width: int | None = 70, names: bool = False) -> str:
+        """Return the equation for LaTeX's math mode. It needs amsmath alone.
+
+        Parameters
+        ----------
+        width
+            About how many characters fit on a line before the equation is broken, or None for one line.
+        names
+            Whether to show the names of a formula's parameters, in place of their values.
+        """
+        return latex.equation(self._finding, width, names)
+
+    def to_c(self, name: str = "predict", *, dtype: str = "double", clamp: bool = False) -> str:
+        """Return C99 source of a function with one argument for each input column.
+
+        With either option it is written for firmware: by Horner's rule, in centred and scaled variables, under a
+        comment that gives the range and the measured error of the rounded code.
+
+        Parameters
+        ----------
+        name
+            The function's name.
+        dtype : {"double", "float"}
+            The type of its arguments and of all its arithmetic.
+        clamp
+            Whether numbers beyond the range of the data are moved to its nearest end. Dates never are.
+        """
+        return firmware.source(self._finding, name, dtype, clamp)
+
+    def to_python(self, name: str = "predict") -> str:
+        """Return Python source of a function with one argument for each input column. It needs only NumPy."""
+        return python.source(self._finding, name)
+
+    def to_excel(self, cells: Sequence[str] | Mapping[str, str] | None = None) -> str:
+        """Return a spreadsheet formula.
+
+        Parameters
+        ----------
+        cells
+            The cell of each input column, in order or by name. By default they are A2, B2, ...
+        """
+        return excel.formula(self._finding, cells)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, which `load` reads back."""
+        models.write(models.to_data(self._finding), path, models.from_data)
+
+    def _repr_html_(self) -> str:
+        return notebook.finding(self._finding)
+
+    def __str__(self) -> str:
+        return text.equation(self._finding)
+
+    def __repr__(self) -> str:
+        return f"<Model {self}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self._finding,)  # a pickled expression would come back multiplied out
+
+
+def unwrap_model(model: Model) -> FittedModel:
+    """Return what a model is the face of. It is no attribute, as those are kept for good."""
+    return model._finding  # noqa: SLF001
