@@ -1,4 +1,8 @@
-"""Find the shortest equation that explains a table."""
+"""Find the shortest equation that explains a table.
+
+Start with `discover` to search for an equation, `fit` to fit a formula of your own, or `discover_dynamics` for
+differential equations.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -50,7 +54,8 @@ __all__ = [
     "scores",
 ]
 
-# The estimators need scikit-learn, so they are loaded when asked for, and `import *` does not ask.
+# The estimators need scikit-learn, so they are imported on first use. They are left out of `__all__`, so that
+# `from symciper import *` works without scikit-learn.
 if TYPE_CHECKING:
     from symciper.estimator import CiperClassifier as CiperClassifier
     from symciper.estimator import CiperRegressor as CiperRegressor

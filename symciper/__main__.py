@@ -1,4 +1,4 @@
-"""``python -m symciper``."""
+"""The entry point of ``python -m symciper``, which runs the command line."""
 
 from symciper.command import main
 

@@ -1,4 +1,4 @@
-"""Array types shared by every layer."""
+"""Type aliases for NumPy arrays, which every layer shares."""
 
 from typing import Any
 
@@ -6,4 +6,4 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
-Array = NDArray[Any]
+Array = NDArray[Any]  # of any dtype, such as indices or a mask

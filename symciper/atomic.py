@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or untouched."""
+"""Atomic file writes: the content goes to a temporary file, which is then renamed over the target."""
 
 import contextlib
 import os
@@ -29,21 +29,22 @@ def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None
         if os.path.exists(path) and not os.path.isfile(path):
             Path(path).write_bytes(data)  # a pipe or a device must not be replaced; a folder fails here
         else:
-            _replace(Path(os.path.realpath(path)), data)
+            _write_and_rename(Path(os.path.realpath(path)), data)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another path.") from error
 
 
-def _replace(target: Path, data: bytes) -> None:
+def _write_and_rename(target: Path, data: bytes) -> None:
+    """Write a temporary file beside the target, flush it to disk, and rename it to the target."""
     # The tempfile module would make the file private to its owner, whatever the umask says.
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with draft.open("xb") as stream:
+        with temporary.open("xb") as stream:
             with contextlib.suppress(OSError):  # a new file, or a file system without permissions
-                shutil.copymode(target, draft)
+                shutil.copymode(target, temporary)
             stream.write(data)
             stream.flush()
             os.fsync(stream.fileno())
-        os.replace(draft, target)
+        os.replace(temporary, target)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

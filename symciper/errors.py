@@ -1,4 +1,4 @@
-"""The errors and the warning that symciper raises, and the wording they share."""
+"""The errors and the warning that symciper raises, and helpers for the wording of their messages."""
 
 import contextlib
 import difflib
@@ -6,7 +6,8 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 
-_QUIET = ContextVar("quiet", default=False)
+_WARNINGS_SILENCED = ContextVar("warnings_silenced", default=False)
+_MAX_COMPARED_CHARACTERS = 200  # of a mistyped name, so that a very long one is still quick to compare
 
 
 class SymciperError(Exception):
@@ -26,42 +27,50 @@ class SymciperWarning(UserWarning):
 
 
 def warn(message: str, stacklevel: int) -> None:
-    """Issue a `SymciperWarning`, unless this thread is inside `without_warnings`."""
-    if not _QUIET.get():
+    """Issue a `SymciperWarning`, unless this thread is inside `silence_warnings`."""
+    if not _WARNINGS_SILENCED.get():
         warnings.warn(message, SymciperWarning, stacklevel=stacklevel + 1)
 
 
 @contextlib.contextmanager
 def without_warnings() -> Iterator[None]:
     """Silence `warn` in this thread. `warnings.catch_warnings` would change the filters of the whole process."""
-    token = _QUIET.set(True)
+    token = _WARNINGS_SILENCED.set(True)
     try:
         yield
     finally:
-        _QUIET.reset(token)
+        _WARNINGS_SILENCED.reset(token)
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:
-    """Quote some items for a message.
+    """Quote some items for a message, and say how many more there are than ``most``.
 
     >>> listing("abc", most=2)
     "'a', 'b' and 1 more"
     """
-    quoted = [repr(item) for item in items]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+    quoted_items = [repr(item) for item in items]
+    text = ", ".join(quoted_items[:most])
+    if len(quoted_items) > most:
+        text += f" and {len(quoted_items) - most} more"
+    return text
 
 
 def suggestion(name: object, known: Iterable[str]) -> str:
-    """Offer the known name that is nearest to a mistyped one, or else list them.
+    """Offer the known name that is nearest to a mistyped one, or else list the known names.
 
     >>> suggestion("volum", ["Girth", "Volume"])
     "Did you mean 'Volume'?"
     """
-    near = nearest(name, known := list(known))
-    return f"Choose from {listing(known)}." if near is None else f"Did you mean {near!r}?"
+    known = list(known)
+    closest = nearest(name, known)
+    if closest is None:
+        return f"Choose from {listing(known)}."
+    return f"Did you mean {closest!r}?"
 
 
 def nearest(name: object, known: Iterable[str]) -> str | None:
-    folded = {option.casefold(): option for option in known}
-    return next(map(folded.get, difflib.get_close_matches(str(name).casefold()[:200], folded, n=1)), None)
+    """Return the known name that is most like a name, ignoring case, or None if none is close."""
+    known_by_folded = {option.casefold(): option for option in known}
+    folded_name = str(name).casefold()[:_MAX_COMPARED_CHARACTERS]
+    matches = difflib.get_close_matches(folded_name, known_by_folded, n=1)
+    return known_by_folded[matches[0]] if matches else None

@@ -1,4 +1,4 @@
-"""Optional packages, imported when first used."""
+"""Importing optional packages when they are first used."""
 
 import importlib
 from typing import Any
@@ -7,11 +7,12 @@ from symciper.errors import MissingExtraError
 
 
 def require(module: str, extra: str) -> Any:
-    """Import a module, or name the extra that provides it."""
+    """Import a module, or raise a `MissingExtraError` that names the pip extra which provides it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        package, _, _ = module.partition(".")
         raise MissingExtraError(
-            f"This needs {module.partition('.')[0]}, which comes with symciper's {extra!r} extra. "
+            f"This needs {package}, which comes with symciper's {extra!r} extra. "
             f'Install symciper again with it, as in: pip install ".[{extra}]"'
         ) from error

@@ -1,4 +1,4 @@
-"""Remarks on a result. Code tells them apart by their topic, and only people read their text."""
+"""Notes, which are remarks on a result. Code tells notes apart by their topic, and only people read their text."""
 
 import enum
 from typing import NamedTuple
@@ -20,6 +20,8 @@ class Topic(enum.StrEnum):
 
 
 class Note(NamedTuple):
+    """A remark for the user, with its topic."""
+
     topic: Topic
     text: str
 

@@ -1,4 +1,7 @@
-"""Importing the parts. Those of a folder are found, so that a new one is a new file and nothing else."""
+"""Helpers for importing: loading the plug-in modules of a package, and starting the command quickly.
+
+Shapes, noises and other plug-ins register themselves when they are imported, so adding one takes only a new file.
+"""
 
 import contextlib
 import gc
@@ -10,7 +13,7 @@ from collections.abc import Iterable, Iterator
 
 
 def load_all(package: str, path: Iterable[str]) -> None:
-    """Import each module of a package, in alphabetical order. A part registers itself when it is imported."""
+    """Import each module of a package, in alphabetical order. ``path`` is the package's ``__path__``."""
     for module in pkgutil.iter_modules(path):
         importlib.import_module(f"{package}.{module.name}")
 
@@ -34,7 +37,7 @@ def quick_start() -> Iterator[None]:
 
 
 def _is_command() -> bool:
-    """Tell whether this process was started as ``symciper ...`` or ``python -m symciper ...``."""
+    """Return whether this process was started as ``symciper ...`` or ``python -m symciper ...``."""
     if not 0 < len(sys.argv) < len(sys.orig_argv):
         return False
     program = sys.orig_argv[-len(sys.argv)]  # the word before the program's own arguments

@@ -1,4 +1,14 @@
-"""The alphabet: which atoms a search may use, what their powers cost, and how many terms there are."""
+"""The alphabet of a search: which atoms it may use, what their powers cost, and how many terms there are.
+
+The *cost* of a term generalises the degree of a monomial: ``x**2*z`` costs 3, and a function adds a price. The code
+length of a structure depends on how many terms there are of each cost. They are far too many to list, so they are
+counted with generating functions, that is, power series in which the coefficient of ``t**c`` is the number of choices
+that cost ``c``.
+
+A variable ``x`` that may be absent, or have the exponent 1 or 2, has the series ``1 + t + t**2``. The series of
+independent choices multiply. So two such variables give ``1 + 2*t + 3*t**2 + 2*t**3 + t**4``, where the 3 counts
+``x**2``, ``x*z`` and ``z**2``.
+"""
 
 import functools
 import math
@@ -28,7 +38,7 @@ from symciper.algebra.terms import (
 )
 from symciper.arrays import Array, Floats
 
-Series = tuple[int, ...]  # a generating function: entry c counts the choices that cost c
+Series = tuple[int, ...]  # a truncated generating function: entry c is the number of choices that cost c
 
 
 class Powers(NamedTuple):
@@ -36,14 +46,14 @@ class Powers(NamedTuple):
 
     Attributes
     ----------
-    cap
-        The largest size of exponent.
+    max_exponent
+        The largest size of an exponent.
     price
-        The cost of using the atom at all, on top of its exponent's.
+        The cost of using the atom at all, which is added to the cost of its exponent.
     negative, halves
-        Whether negative and half-integer exponents are allowed.
-    per
-        How many steps of exponent cost 1. For a cube root, three do.
+        Whether negative exponents, and half-integer exponents, are allowed.
+    steps_per_cost
+        How many unit steps of the exponent cost 1. For a cube root, three do.
     """
 
     cap: float = math.inf
@@ -54,35 +64,59 @@ class Powers(NamedTuple):
 
     @classmethod
     def of(cls, shape: Shape) -> "Powers":
-        """Return the powers that take in all of those that a shape finds worth trying."""
-        halves = any(exponent % 1 for exponent in shape.exponents)
-        return cls(max(map(abs, shape.exponents)), shape.price, min(shape.exponents) < 0, halves)
+        """Return the narrowest powers that include all of a shape's `Shape.exponents`."""
+        return cls(
+            cap=max(map(abs, shape.exponents)),
+            price=shape.price,
+            negative=min(shape.exponents) < 0,
+            halves=any(exponent % 1 for exponent in shape.exponents),
+        )
 
     def allow(self, exponent: float) -> bool:
+        """Return whether the atom may have this exponent."""
         return abs(exponent) <= self.cap and (exponent > 0 or self.negative) and (exponent % 1 == 0 or self.halves)
 
     def cost(self, exponent: float) -> int:
-        # A half-integer costs its numerator, as high ones are far more often mimics than laws.
-        return self.price + (max(2, int(2 * abs(exponent))) if exponent % 1 else math.ceil(abs(exponent) / self.per))
+        """Return the cost of the atom raised to this exponent."""
+        if exponent % 1:
+            # A half-integer costs its numerator, because high ones are far more often mimics than laws.
+            return self.price + max(2, int(2 * abs(exponent)))
+        return self.price + math.ceil(abs(exponent) / self.per)
 
     @functools.lru_cache(maxsize=4096)  # noqa: B019  # keeping small tuples alive does no harm
-    def series(self, top: int) -> Series:
-        exponents = (sign * half / 2 for half in range(1, 2 * top * self.per + 1) for sign in (1, -1))
-        costs = Counter(self.cost(exponent) for exponent in exponents if self.allow(exponent))
-        return tuple(costs[cost] for cost in range(top + 1))
+    def series(self, max_cost: int) -> Series:
+        """Count the allowed nonzero exponents of each cost from 0 to ``max_cost``."""
+        exponents = list_half_integers(max_cost * self.per)
+        counts = Counter(self.cost(exponent) for exponent in exponents if self.allow(exponent))
+        return tuple(counts[cost] for cost in range(max_cost + 1))
 
     def steps(self) -> list[float]:
         """Return the changes of exponent that one refinement may make."""
-        steps = (1, -1, 0.5, -0.5, 2, -2) if self.negative or self.price else (1, 0.5) if self.halves else (1,)
+        steps: tuple[float, ...]
+        if self.negative or self.price:
+            steps = (1, -1, 0.5, -0.5, 2, -2)
+        elif self.halves:
+            steps = (1, 0.5)
+        else:
+            steps = (1,)
         return [step for step in steps if self.allow(step)]
 
 
-KINK, STEP = Powers(2), Powers(1, 1)  # a step must earn its place
-BREAK_POWERS: dict[Shape, Powers] = {shape: STEP if shape.jumps else KINK for shape in BREAKS}
+def list_half_integers(limit: int) -> list[float]:
+    """Return 0.5, -0.5, 1, -1 and so on, up to ``limit`` in size."""
+    return [sign * numerator / 2 for numerator in range(1, 2 * limit + 1) for sign in (1, -1)]
+
+
+_KINK_POWERS = Powers(cap=2)
+_STEP_POWERS = Powers(cap=1, price=1)  # the price makes a step explain more than a kink has to
+_BREAK_POWERS: dict[Shape, Powers] = {shape: _STEP_POWERS if shape.jumps else _KINK_POWERS for shape in BREAKS}
+
+# The powers of a family that is in an alphabet only because the user named a term with it.
+_REQUESTED_FAMILY_POWERS = Powers(cap=2, price=1, negative=True)
 
 
 class Alphabet:
-    """The atoms of one search.
+    """The atoms that one search may use.
 
     Parameters
     ----------
@@ -91,10 +125,15 @@ class Alphabet:
     letters
         The atoms that can be listed, each with the powers that it may take.
     families
-        Shapes that take any monomial in the columns as their operand, each with its powers. There are
-        too many such atoms to list. Each costs its operand on top of its price.
+        Shapes that take any monomial in the columns as their operand, each with its powers. There are too many such
+        atoms to list. Each costs the family's price plus the cost of its operand.
     cuts
-        The columns that may have kinks and steps, each with the places to try them at.
+        The columns that may have kinks and steps, each with its candidate breakpoints.
+
+    Attributes
+    ----------
+    factors
+        The terms that one refinement may multiply by: each letter to each of its `Powers.list_steps`.
     """
 
     least_max_degree = 0  # a lower max_degree is raised to this
@@ -106,14 +145,18 @@ class Alphabet:
         families: dict[Shape, Powers] | None = None,
         cuts: dict[int, Floats] | None = None,
     ) -> None:
-        self.notation, self.letters, self.families, self.cuts = notation, letters, families or {}, cuts or {}
+        self.notation = notation
+        self.letters = letters
+        self.families = families or {}
+        self.cuts = cuts or {}
         self.factors = tuple(power(atom, step) for atom, powers in letters.items() for step in powers.steps())
         self._factor_costs = np.array([self.cost(factor) for factor in self.factors], dtype=int)
-        self._factors_on: dict[Atom | int, list[int]] = {}
-        for index, ((atom, _),) in enumerate(self.factors):
-            self._factors_on.setdefault(_exclusive(atom), []).append(index)
-        self._counts: Series = (1,)
-        self._priced: dict[tuple[Shape, Term], Powers | None] = {}
+        self._factor_indices: dict[Atom | int, list[int]] = {}
+        for index, factor in enumerate(self.factors):
+            atom, _ = factor[0]
+            self._factor_indices.setdefault(_get_exclusion_key(atom), []).append(index)
+        self._term_counts: Series = (1,)
+        self._family_powers: dict[tuple[Shape, Term], Powers | None] = {}
 
     @property
     def default_max_degree(self) -> int:
@@ -122,137 +165,194 @@ class Alphabet:
 
     @property
     def has_fitted_atoms(self) -> bool:
+        """Whether an atom can have fitted parameters, which makes a fit nonlinear."""
         return bool(self.families)
 
     def including(self, terms: Iterable[Term]) -> "Alphabet":
-        """Return an alphabet that can also spell some terms that the user asked for."""
-        letters, families, terms = dict(self.letters), dict(self.families), list(terms)
-        for atom, exponent in (factor for term in terms for factor in term):
-            if is_held(atom) or is_test(atom):
-                continue
-            if is_fitted(atom) or (atom not in letters and self.powers(atom)):
-                families.setdefault(atom.shape, Powers(2, 1, negative=True))
-                continue
-            known = self.powers(atom, letters) or Powers(math.inf if atom.level is None else 1)
-            if atom.centre and Atom(atom.column) not in atoms_in(terms):
-                letters.pop(Atom(atom.column), None)
-            letters[atom] = Powers(
-                max(known.cap, abs(exponent)),
-                known.price or int(atom.column == COMPOUND),
-                known.negative or exponent < 0,
-                known.halves or exponent % 1 != 0,
-            )
-        same = (letters, families) == (self.letters, self.families)
-        return self if same else self.with_atoms(letters, families)
+        """Return an alphabet that also allows some terms that the user asked for."""
+        terms = list(terms)
+        letters = dict(self.letters)
+        families = dict(self.families)
+        for term in terms:
+            for atom, exponent in term:
+                if is_held(atom) or is_test(atom):
+                    continue
+                if is_fitted(atom) or (atom not in letters and self.powers(atom)):
+                    families.setdefault(atom.shape, _REQUESTED_FAMILY_POWERS)
+                    continue
+                widened = _widen_powers(self.powers(atom, letters), atom, exponent)
+                if atom.centre and Atom(atom.column) not in atoms_in(terms):
+                    letters.pop(Atom(atom.column), None)  # the centred column replaces the plain one
+                letters[atom] = widened
+        if letters == self.letters and families == self.families:
+            return self
+        return self.with_atoms(letters, families)
 
     def with_atoms(self, letters: dict[Atom, Powers], families: dict[Shape, Powers]) -> "Alphabet":
         """Return an alphabet of the same kind with other letters and families."""
         return type(self)(self.notation, letters, families, self.cuts)
 
     def powers(self, atom: Atom, letters: dict[Atom, Powers] | None = None) -> Powers | None:
-        """Return the powers that an atom may take, or None if it is not in the alphabet."""
-        listed = (self.letters if letters is None else letters).get(atom)
-        if listed or atom.shape not in self.families:
-            return listed or (BREAK_POWERS.get(atom.shape) if self.cuts else None)
-        family, operand = self.families[atom.shape], atom.operands[0]
-        if (atom.shape, operand) not in self._priced:
-            priced = family._replace(price=family.price + self.cost(operand))
-            self._priced[atom.shape, operand] = priced if self.allows(operand) else None
-        return self._priced[atom.shape, operand]
+        """Return the powers that an atom may take, or None if the alphabet lacks the atom.
+
+        If ``letters`` is given, it is consulted in place of the alphabet's letters.
+        """
+        if letters is None:
+            letters = self.letters
+        letter_powers = letters.get(atom)
+        if letter_powers:
+            return letter_powers
+        if atom.shape not in self.families:
+            return _BREAK_POWERS.get(atom.shape) if self.cuts else None
+
+        operand = atom.operands[0]
+        key = (atom.shape, operand)
+        if key not in self._family_powers:
+            family = self.families[atom.shape]
+            with_operand_cost = family._replace(price=family.price + self.cost(operand))
+            self._family_powers[key] = with_operand_cost if self.allows(operand) else None
+        return self._family_powers[key]
 
     def allows(self, term: Term) -> bool:
-        powers = [self.powers(atom) for atom, _ in term]
-        return (
-            all(known and known.allow(exponent) for known, (_, exponent) in zip(powers, term, strict=True))
-            and len({_exclusive(atom) for atom, _ in term}) == len(term)
-            and term != ONE
-        )
+        """Return whether a term is legal: not constant, with allowed powers only, and one level of each category."""
+        all_powers = [self.powers(atom) for atom, _ in term]
+        for powers, (_, exponent) in zip(all_powers, term, strict=True):
+            if powers is None or not powers.allow(exponent):
+                return False
+        return term != ONE and len({_get_exclusion_key(atom) for atom, _ in term}) == len(term)
 
     def allows_structure(self, structure: Structure) -> bool:
-        """Whether some terms, each of which is allowed, may stand together."""
+        """Return whether some terms, each of which is legal, may stand together."""
         return True
 
     def adopted(self, equation: Equation) -> Structure:
-        """Return as much of an equation from another alphabet as this one can spell."""
+        """Return those terms of an equation from another alphabet that this alphabet can express."""
         return tuple(filter(self.counts, equation.terms))
 
     def counts(self, term: Term) -> bool:
-        """Whether a term is among those that `count` counts, which have no fitted atom inside another."""
+        """Return whether `count_terms` counts a term: it is legal, and has no fitted atom inside another atom."""
         return self.allows(term) and not any(fitted_atoms(atom.operands) for atom, _ in term)
 
     def cost(self, term: Term) -> int:
-        """Return a term's degree, which for a polynomial is the sum of its exponents."""
+        """Return a term's cost, also called its degree. For a monomial that is the sum of its exponents."""
         return sum((self.powers(atom) or Powers()).cost(exponent) for atom, exponent in term)
 
     def place_bits(self, column: int) -> float:
-        """Return the code for where a column breaks. It is paid once, however many factors share the break."""
+        """Return the code length of one breakpoint of a column. It is paid once, however many factors share it."""
         return math.log2(len(self.cuts[column])) if column in self.cuts else 0.0
 
     def fork_bits(self, test: Atom) -> float:
-        """Return the code for a node of a tree that is no leaf: a bit, its column or level, and its place."""
-        return 1 + math.log2(max(self.count(1), 1)) + self.place_bits(tested(test)[0])
+        """Return the code length of a tree's inner node: one bit, its column or level, and its breakpoint."""
+        column, _ = tested(test)
+        return 1 + math.log2(max(self.count(1), 1)) + self.place_bits(column)
 
     def costs_after(self, stem: Term) -> Array:
-        """Return the cost of the stem times each factor, or 0 where that is no legal term."""
-        cost = self.cost(stem)
-        costs: Array = self._factor_costs + cost
+        """Return the cost of the stem times each of the `factors`, or 0 where that product is no legal term."""
+        stem_cost = self.cost(stem)
+        costs: Array = self._factor_costs + stem_cost
+        # Costs simply add, except for a factor that shares an atom or a category with the stem.
         for atom, exponent in stem:
-            for index in self._factors_on.get(_exclusive(atom), ()):
-                ((other, step),), powers = self.factors[index], self.letters.get(atom, Powers())
-                rest, now = cost - powers.cost(exponent), exponent + step
-                if other != atom or (now and not powers.allow(now)):
+            for index in self._factor_indices.get(_get_exclusion_key(atom), ()):
+                factor_atom, step = self.factors[index][0]
+                powers = self.letters.get(atom, Powers())
+                new_exponent = exponent + step
+                if factor_atom != atom or (new_exponent and not powers.allow(new_exponent)):
                     costs[index] = 0
                 else:
-                    costs[index] = rest + (powers.cost(now) if now else 0)
+                    new_cost = powers.cost(new_exponent) if new_exponent else 0
+                    costs[index] = stem_cost - powers.cost(exponent) + new_cost
         return costs
 
     def multiples(self, stems: Iterable[Term]) -> list[Term]:
-        """Return the legal terms that are one of the stems times one factor."""
+        """Return the distinct legal terms that are one of the stems times one of the `factors`."""
         products = (multiply(stem, factor) for stem in stems for factor in self.factors)
         return [term for term in dict.fromkeys(products) if self.allows(term)]
 
     def count(self, cost: int) -> int:
-        """Return the number of legal terms of a cost: C(p + d - 1, d) for p plain variables."""
-        if cost >= len(self._counts):
-            self._counts = self._count_up_to(max(8, 1 << cost.bit_length()))
-        return self._counts[cost]
+        """Return the number of legal terms of a cost d. For p plain variables that is C(p + d - 1, d)."""
+        if cost >= len(self._term_counts):
+            # Counting up to the next power of two keeps recounts rare.
+            self._term_counts = self._count_up_to(max(8, 1 << cost.bit_length()))
+        return self._term_counts[cost]
 
-    def _listed(self, top: int) -> Counter[Series]:
-        """Count the letters by their series of powers. A category is one."""
-        levels = Counter(atom.column for atom in self.letters if atom.level is not None)
-        kinds = Counter((0, count) + (0,) * (top - 1) for count in levels.values())
-        for powers, count in Counter(p for atom, p in self.letters.items() if atom.level is None).items():
-            kinds[powers.series(top)] += count
-        return kinds
+    def _listed(self, max_cost: int) -> Counter[Series]:
+        """Count how many letters have each series. A category is one letter, with a choice of cost 1 per level."""
+        atom_counts: Counter[Series] = Counter()
+        level_counts = Counter(atom.column for atom in self.letters if atom.level is not None)
+        for level_count in level_counts.values():
+            atom_counts[(0, level_count) + (0,) * (max_cost - 1)] += 1
+        for atom, powers in self.letters.items():
+            if atom.level is None:
+                atom_counts[powers.series(max_cost)] += 1
+        return atom_counts
 
-    def _count_up_to(self, top: int) -> Series:
-        kinds = self._listed(top)
-        for powers in BREAK_POWERS.values() if self.cuts else ():
-            kinds[powers.series(top)] += len(self.cuts)
+    def _count_up_to(self, max_cost: int) -> Series:
+        """Count the legal terms of each cost from 0 to ``max_cost``."""
+        atom_counts = self._listed(max_cost)
+        if self.cuts:
+            # A column counts once for each kind of break, since the breakpoint is coded separately.
+            for powers in _BREAK_POWERS.values():
+                atom_counts[powers.series(max_cost)] += len(self.cuts)
         if self.families:
-            columns = Counter(
-                p.series(top) for atom, p in self.letters.items() if 0 <= atom.column < COMPOUND or atom.shape.subtracts
-            )
-            operands = choices(tuple(columns.items()), top)
+            operand_counts = self._count_operands(max_cost)
             for shape, family in self.families.items():
-                # A power of a monomial is a product of powers, so those shapes take only one variable.
-                for cost in range(1, 2 if shape.exponent([1.0]) else top - family.price):
-                    kinds[family._replace(price=family.price + cost).series(top)] += operands[cost]
-        return choices(tuple(kinds.items()), top)
+                # A power of a monomial is a product of powers, so such a shape takes only a single variable.
+                max_operand_cost = 1 if shape.exponent([1.0]) else max_cost - family.price - 1
+                for operand_cost in range(1, max_operand_cost + 1):
+                    powers = family._replace(price=family.price + operand_cost)
+                    atom_counts[powers.series(max_cost)] += operand_counts[operand_cost]
+        return choices(tuple(atom_counts.items()), max_cost)
+
+    def _count_operands(self, max_cost: int) -> Series:
+        """Count the operands of a family by their cost. They are the monomials in columns and their differences."""
+        atom_counts: Counter[Series] = Counter()
+        for atom, powers in self.letters.items():
+            if 0 <= atom.column < COMPOUND or atom.shape.subtracts:
+                atom_counts[powers.series(max_cost)] += 1
+        return choices(tuple(atom_counts.items()), max_cost)
 
 
-def _exclusive(atom: Atom) -> Atom | int:
-    """Return a key that is shared by atoms which cannot be in one term: the levels of a category."""
+def _widen_powers(powers: Powers | None, atom: Atom, exponent: float) -> Powers:
+    """Return a letter's powers, widened to include an exponent. ``powers`` is None for a new letter."""
+    if powers is None:
+        powers = Powers(cap=math.inf if atom.level is None else 1)
+    min_price = 1 if atom.column == COMPOUND else 0
+    return Powers(
+        cap=max(powers.cap, abs(exponent)),
+        price=powers.price or min_price,
+        negative=powers.negative or exponent < 0,
+        halves=powers.halves or exponent % 1 != 0,
+    )
+
+
+def _get_exclusion_key(atom: Atom) -> Atom | int:
+    """Return a key that is shared by atoms which cannot be in one term, namely the levels of one category."""
     return atom.column if atom.level is not None else atom
 
 
 @functools.lru_cache(maxsize=256)
-def choices(kinds: Sequence[tuple[Series, int]], top: int) -> Series:
-    """Count the products in which each atom is absent or takes one of its powers: ∏ (1 + series)^atoms."""
-    total = np.array([1] + [0] * top, dtype=object)
-    for series, atoms in kinds:
-        steps, raised = [(j, count) for j, count in enumerate(series) if count], [1]
-        for k in range(1, top + 1):  # Miller's recurrence for a power of a series
-            raised.append(sum(((atoms + 1) * j - k) * count * raised[k - j] for j, count in steps if j <= k) // k)
-        total = np.convolve(total, np.array(raised, dtype=object))[: top + 1]
+def choices(atom_counts: Sequence[tuple[Series, int]], max_cost: int) -> Series:
+    """Count, by their cost, the products in which each atom is absent or takes one of its powers.
+
+    ``atom_counts`` pairs a series with the number n of atoms that have it, and the result is ∏ (1 + series)**n. The
+    counts outgrow 64 bits, so the arrays hold Python integers.
+    """
+    total = np.array([1] + [0] * max_cost, dtype=object)
+    for series, atom_count in atom_counts:
+        factor = np.array(_raise_series(series, atom_count, max_cost), dtype=object)
+        total = np.convolve(total, factor)[: max_cost + 1]
     return tuple(total)
+
+
+def _raise_series(series: Series, exponent: int, max_cost: int) -> list[int]:
+    """Return the coefficients b of ``(1 + series)**exponent``, by J. C. P. Miller's recurrence.
+
+    With a for the series and n for the exponent, b[k] = Σ_j ((n + 1)*j - k) * a[j] * b[k - j] / k. The work does not
+    depend on n, which can be astronomically large.
+    """
+    nonzero = [(j, count) for j, count in enumerate(series) if count]
+    coefficients = [1]
+    for k in range(1, max_cost + 1):
+        total = sum(((exponent + 1) * j - k) * count * coefficients[k - j] for j, count in nonzero if j <= k)
+        coefficients.append(total // k)
+    return coefficients

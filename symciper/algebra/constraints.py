@@ -1,4 +1,7 @@
-"""Constraints on structures, and the smallest structures that meet them."""
+"""Constraints on structures, and the smallest structures that satisfy them.
+
+The methods that look for a violation return the name of the violated option, for use in messages, or None.
+"""
 
 import itertools
 import math
@@ -6,20 +9,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from symciper.algebra.alphabet import Alphabet
+from symciper.algebra.settings import ALGEBRA_SETTINGS
 from symciper.algebra.terms import (
     ONE,
     Structure,
     Term,
-    common_multiple,
     divides,
     divisors,
+    find_common_multiple,
     structure_of,
     without_parameters,
 )
 from symciper.errors import InputError
 
-MAX_STARTS = 1_000
-MAX_TRIES = 20_000  # packing the terms of super_of into a few is as hard as colouring a graph
+CostFunction = Callable[[Term], int]
 
 
 @dataclass(frozen=True)
@@ -29,21 +32,22 @@ class Constraints:
     Attributes
     ----------
     max_size, max_length, max_degree
-        The paper's complexity constraints.
+        The complexity constraints of the CIPER paper: the number of terms, their total cost, and the cost of each.
     sub_of, super_of
-        Its language constraints: each term divides one of ``sub_of``, and each of ``super_of`` divides a term.
+        The paper's language constraints. Each term divides a term of ``sub_of``, and each term of ``super_of``
+        divides a term.
     require, forbid
-        Terms that must and must not be there.
+        Terms that must, and must not, be in the structure.
     hierarchy
         Whether every divisor of a term must be a term too.
-    dimensions
-        Whether a term has the right units.
-    leads
-        Stems to offer every parent, where legal terms are too far apart for one move to join them.
-    dress
-        Gives a term the physical constants that its units call for. The rows cannot tell where they go.
-    computable
-        Whether a term and its coefficient are within the range of a float.
+    has_valid_units
+        Tells whether a term is dimensionally consistent.
+    extra_stems
+        Stems that are offered to every parent, for when legal terms are too far apart for one move to join them.
+    complete_units
+        Multiplies a term by the physical constants that its units call for. The data cannot tell where they belong.
+    is_computable
+        Tells whether a term and its coefficient are within the range of a float.
     """
 
     max_size: float = math.inf
@@ -55,118 +59,162 @@ class Constraints:
     forbid: Structure = ()
     hierarchy: bool = False
     dimensions: Callable[[Term], bool] | None = None
-    leads: Structure = ()
-    dress: Callable[[Term], Term] | None = None
+    extra_stems: Structure = ()
+    complete_units: Callable[[Term], Term] | None = None
     computable: Callable[[Term], bool] | None = None
 
     @property
-    def name_terms(self) -> bool:
+    def mentions_terms(self) -> bool:
+        """Whether any constraint names particular terms."""
         return bool(self.sub_of is not None or self.super_of or self.require or self.forbid)
 
-    def against_term(self, term: Term) -> str | None:
-        """Return the option that rules a term out, other than by its degree."""
+    def find_term_violation(self, term: Term) -> str | None:
+        """Check a term against ``forbid``, ``sub_of`` and the units."""
         if self.forbid and without_parameters(term) in self.forbid:
             return "forbid"
         if self.sub_of is not None and not any(divides(term, upper) for upper in self.sub_of):
             return "sub_of"
-        return "units" if self.dimensions and not self.dimensions(term) else None
-
-    def against(self, structure: Structure, cost: Callable[[Term], int]) -> str | None:
-        """Return the option that rules a completed structure out."""
-        if len(structure) <= self.max_size and max(map(cost, structure), default=0) > self.max_degree:
-            return "max_degree"
-        faults = (self._fault(term) for term in structure)
-        return self.against_whole(structure, cost) or next(filter(None, faults), None)
-
-    def against_whole(self, structure: Structure, cost: Callable[[Term], int]) -> str | None:
-        """Return the option that rules a structure out, though each of its terms may be allowed."""
-        if len(structure) > self.max_size:
-            return "max_size"
-        if self.max_length < math.inf and sum(map(cost, structure)) > self.max_length:
-            return "max_length"
-        if self.super_of and not all(any(divides(lower, term) for term in structure) for lower in self.super_of):
-            return "super_of"
+        if self.dimensions and not self.dimensions(term):
+            return "units"
         return None
 
-    def allows(self, term: Term, cost: Callable[[Term], int]) -> bool:
-        return cost(term) <= self.max_degree and not self._fault(term)
+    def find_structure_violation(self, structure: Structure, compute_cost: CostFunction) -> str | None:
+        """Check the constraints that concern a structure as a whole, and not its single terms."""
+        if len(structure) > self.max_size:
+            return "max_size"
+        if self.max_length < math.inf and sum(map(compute_cost, structure)) > self.max_length:
+            return "max_length"
+        for lower in self.super_of:
+            if not any(divides(lower, term) for term in structure):
+                return "super_of"
+        return None
 
-    def _fault(self, term: Term) -> str | None:
-        return "the range of a float" if self.computable and not self.computable(term) else self.against_term(term)
-
-    def completed(self, structure: Structure) -> Structure:
-        """Return a structure with the terms that ``require`` and ``hierarchy`` call for."""
-        if self.dress:
-            structure = structure_of(map(self.dress, structure))
-        if self.require:
-            structure = structure_of((*structure, *self.require))
-        return structure_of(set().union(*map(divisors, structure))) if self.hierarchy else structure
-
-    def pins(self, term: Term, structure: Structure) -> bool:
-        """Whether a term would come straight back if it were taken out of a structure."""
-        return term in self.require or (self.hierarchy and sum(divides(term, upper) for upper in structure) > 1)
-
-    def starts(self, alphabet: Alphabet, initial: Structure = ()) -> list[Structure]:
-        """Return the smallest legal structures above ``initial``. Every legal one can be reached from them."""
-        fixed = self.completed(initial)
-        lacking = [
-            lower
-            for lower in self.super_of
-            if not any(divides(lower, term) for term in (*fixed, *(other for other in self.super_of if other != lower)))
-        ]
-        tries = self._covers(fixed, lacking, alphabet)
-        legal = (s for s in itertools.islice(tries, MAX_TRIES) if not self.obstacle(s, alphabet))
-        if found := list(dict.fromkeys(itertools.islice(legal, MAX_STARTS))):
-            return found
-        if next(tries, None) is not None:
-            raise InputError(
-                f"None of {MAX_TRIES:,} ways to meet super_of fits the other constraints. "
-                "Loosen them, or pass terms that meet them all as initial."
-            )
-        raise self._contradiction(self.completed(structure_of((*fixed, *lacking))), alphabet, initial)
-
-    def blocked_above(self, term: Term) -> list[Term]:
-        """Return the forbidden terms that a refinement of ``term`` has to step over."""
-        return [blocked for blocked in self.forbid if blocked != term and divides(term, blocked)]
+    def find_violation(self, structure: Structure, compute_cost: CostFunction) -> str | None:
+        """Check a structure, which already has its implied terms, against every constraint."""
+        if len(structure) <= self.max_size and max(map(compute_cost, structure), default=0) > self.max_degree:
+            return "max_degree"
+        if violation := self.find_structure_violation(structure, compute_cost):
+            return violation
+        for term in structure:
+            if violation := self._find_range_or_term_violation(term):
+                return violation
+        return None
 
     def obstacle(self, structure: Structure, alphabet: Alphabet) -> str | None:
-        spelt = all(map(alphabet.allows, structure))
-        return self.against(structure, alphabet.cost) or (None if spelt else "the language")
+        """Check a structure against every constraint, and then against the alphabet."""
+        is_in_alphabet = all(map(alphabet.allows, structure))
+        if violation := self.find_violation(structure, alphabet.cost):
+            return violation
+        return None if is_in_alphabet else "the language"
 
-    def _covers(self, fixed: Structure, lacking: list[Term], alphabet: Alphabet) -> Iterator[Structure]:
-        """Yield the ways to cover some terms, each by itself or with others, and the dead ends on the way."""
-        # Covering more terms can mend only super_of, and what is wrong with a term that may still grow.
-        lasting = replace(self, super_of=(), forbid=self.forbid if self.hierarchy else (), dimensions=None)
+    def allows(self, term: Term, cost: CostFunction) -> bool:
+        """Return whether a term satisfies all the constraints on single terms."""
+        return cost(term) <= self.max_degree and not self._find_range_or_term_violation(term)
+
+    def _find_range_or_term_violation(self, term: Term) -> str | None:
+        if self.computable and not self.computable(term):
+            return "the range of a float"
+        return self.find_term_violation(term)
+
+    def add_implied_terms(self, structure: Structure) -> Structure:
+        """Return a structure with the physical constants, required terms and divisors that it must have."""
+        if self.complete_units:
+            structure = structure_of(map(self.complete_units, structure))
+        if self.require:
+            structure = structure_of((*structure, *self.require))
+        if self.hierarchy:
+            structure = structure_of(set().union(*map(divisors, structure)))
+        return structure
+
+    def is_pinned(self, term: Term, structure: Structure) -> bool:
+        """Return whether `add_implied_terms` would put a term straight back if it were removed from a structure."""
+        if term in self.require:
+            return True
+        # The term divides itself, so a second multiple is another term that needs it.
+        return self.hierarchy and sum(divides(term, upper) for upper in structure) > 1
+
+    def list_forbidden_multiples(self, term: Term) -> list[Term]:
+        """Return the forbidden multiples of a term, which its refinements have to step over."""
+        return [forbidden for forbidden in self.forbid if forbidden != term and divides(term, forbidden)]
+
+    def starts(self, alphabet: Alphabet, initial: Structure = ()) -> list[Structure]:
+        """Return the smallest legal structures that contain ``initial``. Every legal one can be reached from them.
+
+        Raises
+        ------
+        InputError
+            If the constraints contradict each other, or no legal structure turns up in the allowed attempts.
+        """
+        fixed = self.add_implied_terms(initial)
+        uncovered = self._list_uncovered(fixed)
+        candidates = self._generate_covers(fixed, uncovered, alphabet)
+        max_attempts = ALGEBRA_SETTINGS.max_cover_attempts
+        attempts = itertools.islice(candidates, max_attempts)
+        legal = (structure for structure in attempts if not self.obstacle(structure, alphabet))
+        structures = list(dict.fromkeys(itertools.islice(legal, ALGEBRA_SETTINGS.max_starting_structures)))
+        if structures:
+            return structures
+        if next(candidates, None) is not None:
+            raise InputError(
+                f"None of {max_attempts:,} ways to meet super_of fits the other constraints. "
+                "Loosen them, or pass terms that meet them all as initial."
+            )
+        plainest = self.add_implied_terms(structure_of((*fixed, *uncovered)))
+        raise self._build_contradiction_error(plainest, alphabet, initial)
+
+    def _list_uncovered(self, fixed: Structure) -> list[Term]:
+        """Return the terms of ``super_of`` that divide neither a fixed term nor another term of ``super_of``."""
+        uncovered = []
+        for lower in self.super_of:
+            others = [other for other in self.super_of if other != lower]
+            if not any(divides(lower, term) for term in (*fixed, *others)):
+                uncovered.append(lower)
+        return uncovered
+
+    def _generate_covers(self, fixed: Structure, uncovered: list[Term], alphabet: Alphabet) -> Iterator[Structure]:
+        """Yield structures in which each uncovered term divides a term, by a depth-first search over groupings.
+
+        ``x`` and ``z`` are covered by ``x + z`` or by ``x*z``. Dead ends are yielded too, so that the caller's limit
+        on attempts bounds the work.
+        """
+        # Covering more terms can mend only super_of, and a violation by a term that may still grow.
+        # A branch that violates any other constraint is a dead end.
+        permanent = replace(self, super_of=(), forbid=self.forbid if self.hierarchy else (), dimensions=None)
         stack: list[tuple[Structure, int]] = [((), 0)]
         while stack:
-            chosen, covered = stack.pop()
-            structure = self.completed(structure_of((*fixed, *chosen)))
-            if lasting.obstacle(structure, alphabet):
+            chosen, covered_count = stack.pop()
+            structure = self.add_implied_terms(structure_of((*fixed, *chosen)))
+            if permanent.obstacle(structure, alphabet):
                 yield structure
-            elif covered < len(lacking):
-                for place, term in enumerate((*chosen, ONE)):
-                    merged = common_multiple((term, lacking[covered]))
-                    stack.append(((*chosen[:place], merged, *chosen[place + 1 :]), covered + 1))
+            elif covered_count < len(uncovered):
+                # Merge the next term into each chosen term in turn, or into ONE, which starts a new term.
+                for index, term in enumerate((*chosen, ONE)):
+                    merged = find_common_multiple((term, uncovered[covered_count]))
+                    stack.append(((*chosen[:index], merged, *chosen[index + 1 :]), covered_count + 1))
             else:
-                for terms in itertools.product(*(self._unblocked(term, alphabet) for term in chosen)):
-                    yield self.completed(structure_of((*fixed, *terms)))
+                substitutes = [self._list_substitutes(term, alphabet) for term in chosen]
+                for terms in itertools.product(*substitutes):
+                    yield self.add_implied_terms(structure_of((*fixed, *terms)))
 
-    def _unblocked(self, term: Term, alphabet: Alphabet) -> list[Term]:
-        """Return a term or, if it is forbidden or inconsistent, its nearest multiples that are not ruled out."""
-        if self.against_term(term) not in ("forbid", "units"):
+    def _list_substitutes(self, term: Term, alphabet: Alphabet) -> list[Term]:
+        """Return the term itself or, if it is forbidden or has the wrong units, its nearest allowed multiples."""
+        if self.find_term_violation(term) not in ("forbid", "units"):
             return [term]
-        multiples = sorted(alphabet.multiples([term, *self.blocked_above(term), *self.leads]), key=alphabet.cost)
-        return [other for other in multiples if divides(term, other) and not self.against_term(other)] or [term]
+        stems = [term, *self.list_forbidden_multiples(term), *self.extra_stems]
+        candidates = sorted(alphabet.multiples(stems), key=alphabet.cost)
+        allowed = [other for other in candidates if divides(term, other) and not self.find_term_violation(other)]
+        return allowed or [term]
 
-    def _contradiction(self, structure: Structure, alphabet: Alphabet, initial: Structure) -> InputError:
+    def _build_contradiction_error(self, structure: Structure, alphabet: Alphabet, initial: Structure) -> InputError:
+        """Name the options that call for a structure, and the option that rules it out."""
         obstacle = self.obstacle(structure, alphabet)
-        given = {
+        demands = {
             "initial": initial,
             "require": self.require,
             "super_of": self.super_of,
             "hierarchy": self.hierarchy,
         }
-        causes = " with ".join(option for option, value in given.items() if value)
+        causes = " with ".join(option for option, value in demands.items() if value)
         terms = " + ".join(map(alphabet.notation.name, structure))
         limits = {"max_size": self.max_size, "max_length": self.max_length, "max_degree": self.max_degree}
         limit = f"={limits[obstacle]:g}" if obstacle in limits else ""

@@ -1,4 +1,8 @@
-"""An equation with its numbers: what fitting makes, and what predictions, exports and saved files are made from."""
+"""An equation with its parameters. Fitting produces one, and predictions, exports and saved files are made from it.
+
+The equation alone defines the order of the parameter vector: the intercept if there is one, then the coefficients,
+then the parameters inside the fitted atoms. So ``2 + 3*x + 4*exp(-0.5*t)`` has the vector ``[2, 3, 4, -0.5]``.
+"""
 
 import functools
 from collections.abc import Callable, Iterable
@@ -9,25 +13,29 @@ import numpy as np
 import sympy
 
 from symciper.algebra.links import IDENTITY, Link
-from symciper.algebra.notation import Notation, Number, exact
+from symciper.algebra.notation import Notation, NumberConverter, convert_exactly
 from symciper.algebra.pieces import Fork, Summands, leaves, needed, tree_of
-from symciper.algebra.shapes.shape import product
-from symciper.algebra.terms import Atom, Term, blanks, fitted_atoms, is_fitted
+from symciper.algebra.shapes.shape import multiply_unexpanded
+from symciper.algebra.terms import ONE, Atom, Term, blanks, fitted_atoms, is_fitted
 from symciper.arrays import Floats
 
-Summand = tuple[float, Term]
+Summand = tuple[float, Term]  # a coefficient and its term
 
 
 @dataclass(frozen=True)
 class Equation:
-    """A constant and some terms, which add up to the target or, under some noises, to its log odds or logarithm.
+    """An intercept and some terms with coefficients, which add up to the target or to a link function of the target.
 
     Attributes
     ----------
+    notation
+        The names of the columns and of the target.
+    terms, coefficients
+        The terms, and the coefficient of each.
     intercept
-        The constant, or None.
+        The constant term, or None if the equation has none.
     link
-        The scale on which they add up.
+        The scale on which the terms add up: the target itself or, under some noises, its log odds or logarithm.
     """
 
     notation: Notation
@@ -37,113 +45,151 @@ class Equation:
     link: Link = IDENTITY
 
     @property
-    def summands_with_constant(self) -> list[Summand]:
-        """The constant if there is one, and then the `summands`."""
-        return self.summands if self.intercept is None else [(self.intercept, ()), *self.summands]
-
-    @property
     def summands(self) -> list[Summand]:
+        """Each term with its coefficient."""
         return list(zip(self.coefficients, self.terms, strict=True))
 
     @property
+    def summands_with_constant(self) -> list[Summand]:
+        """The intercept if there is one, and then the `summands`."""
+        if self.intercept is None:
+            return self.summands
+        return [(self.intercept, ONE), *self.summands]
+
+    @property
     def parameters(self) -> list[float]:
-        """The constant if there is one, the coefficients, and then the numbers inside the fitted atoms."""
-        constant = [] if self.intercept is None else [self.intercept]
-        return [*constant, *self.coefficients, *(value for atom in self.fitted_atoms for value in atom.parameters)]
+        """The intercept if there is one, the coefficients, and then the parameters inside the fitted atoms."""
+        parameters = [] if self.intercept is None else [self.intercept]
+        parameters.extend(self.coefficients)
+        for atom in self.fitted_atoms:
+            parameters.extend(atom.parameters)
+        return parameters
 
     @property
     def coefficient_slice(self) -> slice:
-        """Where the coefficients stand among the `numbers`."""
-        return slice(first := int(self.intercept is not None), first + len(self.terms))
+        """The slice of `parameters` that holds the coefficients."""
+        start = 0 if self.intercept is None else 1
+        return slice(start, start + len(self.terms))
 
     @functools.cached_property
     def fitted_atoms(self) -> dict[Atom, slice]:
-        """The fitted atoms at any depth, each with where its own stand among the `numbers`."""
-        places, end = {}, self.coefficient_slice.stop
+        """The fitted atoms at any depth, each with the slice of `parameters` that belongs to it."""
+        slices = {}
+        start = self.coefficient_slice.stop
         for atom in fitted_atoms(self.terms):
-            places[atom] = slice(end, end := end + len(atom.parameters))
-        return places
+            stop = start + len(atom.parameters)
+            slices[atom] = slice(start, stop)
+            start = stop
+        return slices
 
-    def with_parameters(self, numbers: Iterable[float]) -> "Equation":
-        """Return the equation with others in the places of its `numbers`."""
-        return self.rearrange(numbers)[0]
+    def with_parameters(self, parameters: Iterable[float]) -> "Equation":
+        """Return the equation with other values for its `parameters`."""
+        equation, _ = self.rearrange(parameters)
+        return equation
 
     def rearrange(
-        self, numbers: Iterable[float], key: Callable[[Term], Any] | None = None
+        self, parameters: Iterable[float], key: Callable[[Term], Any] | None = None
     ) -> tuple["Equation", list[int]]:
-        """Return the equation with other numbers and its terms sorted by a key, and where each number was before."""
-        values = list(numbers)
+        """Return the equation with other parameter values and, if there is a key, with its terms sorted by it.
 
-        def moved(atom: Atom) -> Atom:
+        Atoms sort by their parameters, so new values can change the order of the vector even without a key. The
+        second result gives, for each parameter of the new equation, its index in ``parameters``.
+        """
+        values = list(parameters)
+
+        def update_atom(atom: Atom) -> Atom:
             if not is_fitted(atom):
                 return atom
-            return atom._replace(
-                operands=tuple(map(term, atom.operands)), parameters=tuple(values[self.fitted_atoms[atom]])
-            )
+            operands = tuple(map(update_term, atom.operands))
+            return atom._replace(operands=operands, parameters=tuple(values[self.fitted_atoms[atom]]))
 
-        def term(factors: Term) -> Term:
-            return (
-                tuple(sorted((moved(atom), exponent) for atom, exponent in factors)) if self.fitted_atoms else factors
-            )
+        def update_term(term: Term) -> Term:
+            if not self.fitted_atoms:
+                return term
+            return tuple(sorted((update_atom(atom), exponent) for atom, exponent in term))
 
-        terms, first = list(map(term, self.terms)), self.coefficient_slice.start
-        order = sorted(range(len(terms)), key=lambda index: key(terms[index]) if key else index)
-        places = [*range(first), *(first + index for index in order)]
-        places += (
-            place
-            for atom in sorted(self.fitted_atoms, key=moved)
-            for place in range(len(values))[self.fitted_atoms[atom]]
-        )
-        return replace(
+        terms = list(map(update_term, self.terms))
+        order = list(range(len(terms)))
+        if key is not None:
+            order.sort(key=lambda index: key(terms[index]))
+
+        start = self.coefficient_slice.start
+        old_indices = list(range(start))
+        old_indices.extend(start + index for index in order)
+        for atom in sorted(self.fitted_atoms, key=update_atom):
+            old_indices.extend(range(len(values))[self.fitted_atoms[atom]])
+
+        equation = replace(
             self,
             terms=tuple(terms[index] for index in order),
-            coefficients=tuple(values[first + index] for index in order),
-            intercept=values[0] if first else None,
-        ), places
+            coefficients=tuple(values[start + index] for index in order),
+            intercept=None if self.intercept is None else values[0],
+        )
+        return equation, old_indices
 
     def canonical_parameters(self) -> tuple[list[float], Floats]:
-        """Return the numbers of the same function in its usual spelling, and the sign by which each follows its own."""
-        numbers, signs = np.array(self.parameters), np.ones(len(self.parameters))
-        nested = {inner for atom in self.fitted_atoms for inner in fitted_atoms(atom.operands)}
-        for atom, places in self.fitted_atoms.items():
-            exponents = np.array([dict(term).get(atom, 0) for term in self.terms])
-            if atom not in nested and not (exponents % 1).any():
-                odd = self.coefficient_slice.start + np.flatnonzero(exponents % 2)
-                numbers[places], signs[places], sign = atom.shape.canonical_parameters(
-                    atom.parameters, numbers[odd[:1]].sum()
-                )
-                numbers[odd], signs[odd] = sign * numbers[odd], sign * signs[odd]
-        return numbers.tolist(), signs
+        """Return the parameters of the same function in canonical form, and the derivative (±1) of each by the old.
 
-    def expr(self, number: Number = exact, labels: bool = False) -> sympy.Expr:
-        """Return the formula for the target."""
-        if isinstance(self.tree, Fork):
-            *rules, (_, last) = self.rules(number, labels)
-            return sympy.Piecewise(*((expr, condition) for condition, expr in rules), (last, True), evaluate=False)
-        return self.link.inverse.substitute([self.sum(self.summands_with_constant, number, labels)])
+        For example, ``3*sin(-2*x)`` becomes ``-3*sin(2*x)``. An atom inside another atom, or under a root, is left
+        as it is, because no coefficient can take up a change of its sign.
+        """
+        parameters = np.array(self.parameters)
+        signs = np.ones(len(parameters))
+        nested_atoms = {inner for atom in self.fitted_atoms for inner in fitted_atoms(atom.operands)}
+        for atom, atom_slice in self.fitted_atoms.items():
+            exponents = np.array([dict(term).get(atom, 0) for term in self.terms])
+            if atom in nested_atoms or (exponents % 1).any():
+                continue
+            # The coefficients of the terms with an odd power of the atom change sign when the atom does.
+            odd_indices = self.coefficient_slice.start + np.flatnonzero(exponents % 2)
+            first_coefficient = parameters[odd_indices[:1]].sum()  # 0 if there is no such term
+            values, parameter_sign, value_sign = atom.shape.canonical_parameters(atom.parameters, first_coefficient)
+            parameters[atom_slice] = values
+            signs[atom_slice] = parameter_sign
+            parameters[odd_indices] *= value_sign
+            signs[odd_indices] *= value_sign
+        return parameters.tolist(), signs
+
+    def expr(self, number: NumberConverter = convert_exactly, labels: bool = False) -> sympy.Expr:
+        """Build the SymPy formula for the target. `Notation.build_atom_expr` describes the arguments."""
+        if not isinstance(self.tree, Fork):
+            return self._build_target_expr(self.summands_with_constant, number, labels)
+        pieces = [(expr, condition) for condition, expr in self.rules(number, labels)]
+        last_expr, _ = pieces.pop()
+        return sympy.Piecewise(*pieces, (last_expr, True), evaluate=False)
 
     @functools.cached_property
     def tree(self) -> Fork[Summands] | Summands:
-        """The sum as a tree. Most are a single leaf."""
+        """The sum read as a decision tree. Most equations are a single leaf."""
         return tree_of(self.summands_with_constant)
 
-    def rules(self, number: Number = exact, labels: bool = False) -> list[tuple[sympy.Basic, sympy.Expr]]:
-        """Return each leaf's condition, and its formula for the target."""
+    def rules(
+        self, number: NumberConverter = convert_exactly, labels: bool = False
+    ) -> list[tuple[sympy.Basic, sympy.Expr]]:
+        """Build each leaf's condition, and its formula for the target."""
         if not isinstance(self.tree, Fork):
             return [(sympy.true, self.expr(number, labels))]
-        return [
-            (
-                sympy.And(*map(self.notation.test, needed(path))),
-                self.link.inverse.substitute([self.sum(leaf, number, labels)]),
-            )
-            for path, leaf in leaves(self.tree)
-        ]
+        rules = []
+        for path, leaf in leaves(self.tree):
+            condition = sympy.And(*map(self.notation.test, needed(path)))
+            rules.append((condition, self._build_target_expr(leaf, number, labels)))
+        return rules
 
-    def sum(self, summands: list[Summand], number: Number = exact, labels: bool = False) -> sympy.Expr:
-        return sympy.Add(*(product(number(c), self.notation.term(term, number, labels)) for c, term in summands))
+    def sum(
+        self, summands: list[Summand], number: NumberConverter = convert_exactly, labels: bool = False
+    ) -> sympy.Expr:
+        """Build the SymPy sum of some summands, on the scale of the link."""
+        products = [
+            multiply_unexpanded(number(coefficient), self.notation.term(term, number, labels))
+            for coefficient, term in summands
+        ]
+        return sympy.Add(*products)
+
+    def _build_target_expr(self, summands: list[Summand], number: NumberConverter, labels: bool) -> sympy.Expr:
+        return self.link.inverse.substitute([self.sum(summands, number, labels)])
 
     @property
     def structure(self) -> sympy.Expr:
-        """The equation's node in the lattice."""
+        """The equation's node in the lattice: the sum of its terms, without coefficients or parameter values."""
         monomials = map(self.notation.monomial, blanks(self.terms))
         return sympy.Add(*sorted(monomials, key=functools.cmp_to_key(sympy.Basic.compare)), evaluate=False)

@@ -1,4 +1,4 @@
-"""Numbers that are known exactly: a fraction times a power of π."""
+"""Parameters that are known exactly, as a fraction times a power of π. Snapping a fitted value produces them."""
 
 import math
 from fractions import Fraction
@@ -7,8 +7,15 @@ import sympy
 
 
 class Exact(float):
-    """A float that remembers what it stands for. It computes as any float, and printers spell it out.
+    """A float that remembers its exact value. Arithmetic treats it as any float, and printers write the exact value.
 
+    Attributes
+    ----------
+    ratio, pi_exponent
+        The value is ``ratio * π**pi_exponent``.
+
+    Examples
+    --------
     >>> number = Exact(Fraction(1, 4), -1)
     >>> round(number, 4), (-number).expr
     (0.0796, -1/(4*pi))
@@ -19,7 +26,8 @@ class Exact(float):
 
     def __new__(cls, ratio: Fraction, pi: int = 0) -> "Exact":
         number = super().__new__(cls, ratio * math.pi**pi)
-        number.ratio, number.pi = ratio, pi
+        number.ratio = ratio
+        number.pi = pi
         return number
 
     def __reduce__(self) -> tuple[type, tuple[Fraction, int]]:
@@ -30,4 +38,5 @@ class Exact(float):
 
     @property
     def expr(self) -> sympy.Expr:
+        """The exact value in SymPy."""
         return sympy.Rational(self.ratio) * sympy.pi**self.pi

@@ -1,4 +1,15 @@
-"""A parser for formula text. The text is only ever read: nothing in it is executed."""
+"""A recursive-descent parser from formula text to SymPy. The text is only ever read: nothing in it is executed.
+
+The grammar, from the loosest binding to the tightest, is:
+
+    sum      = product (product that starts with + or -)*
+    product  = signed (("*" | "/") signed)*
+    signed   = ("+" | "-") signed | operand ("^" signed)?
+    operand  = number | name | function "(" arguments ")" | "(" sum ")" | "[" sum comparison sum "]"
+
+SymPy evaluates as it builds, and a short formula such as ``9^9^9^9`` could keep it busy for hours. So the parser checks
+each part against some limits before it builds on that part.
+"""
 
 import math
 import re
@@ -7,56 +18,94 @@ from typing import NamedTuple
 
 import sympy
 
-from symciper.algebra.switches import Larger, OnDay, Smaller, Step, Turn, Upto, compared
+from symciper.algebra.switches import Larger, OnDay, Smaller, Step, Switch, Turn, Upto, build_comparison
 from symciper.errors import InputError, suggestion
 
 MAX_CHARACTERS = 20_000
 MAX_NESTING = 30
 MAX_EXPONENT = 100
-MAX_UNFOLDED = 400
+MAX_EXPANDED_TERMS = 400  # in the argument of a hyperbolic function that is inside another function
+MAX_DENOMINATOR_BITS = 1000
+MAX_SHOWN_CHARACTERS = 80  # of a formula in an error message
 
 FUNCTIONS: Mapping[str, Callable[[sympy.Expr], sympy.Expr]] = {
-    name: getattr(sympy, name)
-    for name in (
-        "sin",
-        "cos",
-        "tan",
-        "asin",
-        "acos",
-        "atan",
-        "sinh",
-        "cosh",
-        "tanh",
-        "exp",
-        "log",
-        "sqrt",
-        "Abs",
-    )
-} | {"abs": sympy.Abs, "ln": sympy.log, "log10": lambda x: sympy.log(x, 10), "log2": lambda x: sympy.log(x, 2)}
-SWITCHES = {"max": Larger, "Max": Larger, "min": Smaller, "Min": Smaller}
-SWITCHES |= {switch.__name__: switch for switch in (Larger, Smaller, Step, Upto, OnDay, Turn)}  # as shapes are written
+    "sin": sympy.sin,
+    "cos": sympy.cos,
+    "tan": sympy.tan,
+    "asin": sympy.asin,
+    "acos": sympy.acos,
+    "atan": sympy.atan,
+    "sinh": sympy.sinh,
+    "cosh": sympy.cosh,
+    "tanh": sympy.tanh,
+    "exp": sympy.exp,
+    "log": sympy.log,
+    "sqrt": sympy.sqrt,
+    "Abs": sympy.Abs,
+    "abs": sympy.Abs,
+    "ln": sympy.log,
+    "log10": lambda x: sympy.log(x, 10),
+    "log2": lambda x: sympy.log(x, 2),
+}
+SWITCHES: Mapping[str, type[Switch]] = {
+    "max": Larger,
+    "Max": Larger,
+    "min": Smaller,
+    "Min": Smaller,
+    # The text of a shape calls the switches by their class names.
+    "Larger": Larger,
+    "Smaller": Smaller,
+    "Step": Step,
+    "Upto": Upto,
+    "OnDay": OnDay,
+    "Turn": Turn,
+}
 CALLABLE = {*FUNCTIONS.values(), *SWITCHES.values()}
 CONSTANTS = {"pi": sympy.pi, "E": sympy.E}
 
-_TOKEN = re.compile(
-    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<word>[^\W\d]\w*)"
-    r"|`(?P<quoted>[^`]*)`|(?P<sign>\*\*|[<>]=|[-+*/^()·,<>\[\]])"
+_TOKEN_PATTERN = re.compile(
+    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
+    r"|(?P<word>[^\W\d]\w*)"
+    r"|`(?P<quoted>[^`]*)`"
+    r"|(?P<sign>\*\*|[<>]=|[-+*/^()·,<>\[\]])"
 )
-_SPELLINGS = {"**": "^", "·": "*"}
+_OPERATOR_SYNONYMS = {"**": "^", "·": "*"}
 
 
 class Token(NamedTuple):
+    """A piece of formula text.
+
+    Attributes
+    ----------
+    kind
+        One of "number", "word", "quoted" (a name in backticks, or a known name), "sign" (an operator, bracket or
+        comma), "stray" (any other character) and "end".
+    text, position
+        The piece itself, and the index of its first character.
+    """
+
     kind: str
     text: str
     position: int
 
 
 def parse(text: str, symbols: Mapping[str, sympy.Expr], kind: str = "input column") -> list[sympy.Expr]:
-    """Read a sum, and return its summands.
+    """Parse a sum, and return its summands in the order written.
 
     A name is written as it is, spaces and signs included, and the longest name that fits is taken.
-    Backticks settle a name that would be read as something else.
+    Backticks mark a name that would be read as something else.
 
+    Parameters
+    ----------
+    text
+        The formula.
+    symbols
+        The expression that each name stands for.
+    kind
+        What to call a name in the message for an unknown one.
+
+    Examples
+    --------
     >>> rate, t = sympy.symbols("rate t")
     >>> parse("flow rate^2 - 3*sin(t)", {"flow rate": rate, "t": t})
     [rate**2, -3*sin(t)]
@@ -64,7 +113,7 @@ def parse(text: str, symbols: Mapping[str, sympy.Expr], kind: str = "input colum
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"A formula may have {MAX_CHARACTERS:,} characters, and this has {len(text):,}.")
     parser = _Parser(text, symbols, kind)
-    summands = parser.summands(0)
+    summands = parser.parse_summands(depth=0)
     parser.expect("end", "an operator (+ - * / ^)")
     return summands
 
@@ -75,178 +124,262 @@ def quoted(name: str, names: Iterable[str]) -> str:
     >>> [quoted(name, ["km/h", "h", "flow (m/s)"]) for name in ("km/h", "h", "flow (m/s)", "2020")]
     ['`km/h`', '`h`', 'flow (m/s)', '`2020`']
     """
-    token, unbracketed = _TOKEN.fullmatch(name), re.sub(r"(?<=.)(\([^()]*\)|\[.*\])", "", name)
-    operand = rf"(^|[-+*/^(] ?){re.escape(name)}($| ?[-+*/^)])"
-    doubtful = (
-        not name
-        or name != name.strip()
-        or (token and token.lastgroup != "word")
-        or re.search(r"[-+*/^()·]", unbracketed)
-        or any(other != name and name in other and re.search(operand, other) for other in names)
-    )
-    return f"`{name}`" if doubtful and "`" not in name else name
+    if _is_ambiguous(name, names) and "`" not in name:
+        return f"`{name}`"
+    return name
+
+
+def _is_ambiguous(name: str, names: Iterable[str]) -> bool:
+    if not name or name != name.strip():
+        return True
+    token = _TOKEN_PATTERN.fullmatch(name)
+    if token and token.lastgroup != "word":  # the name looks like a number or an operator
+        return True
+    without_brackets = re.sub(r"(?<=.)(\([^()]*\)|\[.*\])", "", name)
+    if re.search(r"[-+*/^()·]", without_brackets):  # the name looks like a formula
+        return True
+    # Another name may look like a formula that has this name as an operand, as "km/h" has "h".
+    as_operand = rf"(^|[-+*/^(] ?){re.escape(name)}($| ?[-+*/^)])"
+    return any(other != name and name in other and re.search(as_operand, other) for other in names)
 
 
 def is_real(expr: sympy.Expr) -> bool:
-    """Whether every number in an expression is real and within the range of a float."""
-    return not expr.has(sympy.I, sympy.zoo) and all(
-        number.is_zero or (0 < abs(float(number)) < math.inf and (number.is_Float or number.q.bit_length() <= 1000))
-        for number in expr.atoms(sympy.Number)
-    )
+    """Return whether every number in an expression is real and within the range of a float."""
+    if expr.has(sympy.I, sympy.zoo):
+        return False
+    return all(map(_fits_in_float, expr.atoms(sympy.Number)))
 
 
-def _tamed(exponent: sympy.Expr) -> sympy.Expr:
-    """SymPy takes exp(n*log(2*x)) for (2*x)**n, and would work out every digit of 2**n for a whole n."""
-    large = (n for n in exponent.atoms(sympy.Rational) if abs(n) > MAX_EXPONENT and exponent.has(sympy.log))
-    return exponent.xreplace({number: sympy.Float(number, 17) for number in large})
+def _fits_in_float(number: sympy.Number) -> bool:
+    if number.is_zero:
+        return True
+    if not 0 < abs(float(number)) < math.inf:
+        return False
+    return bool(number.is_Float or number.q.bit_length() <= MAX_DENOMINATOR_BITS)
 
 
-def _unfolded(expr: sympy.Expr) -> int:
-    """Return about how many terms the real and imaginary parts of an expression have, multiplied out."""
-    parts = [min(_unfolded(part), 2 * MAX_UNFOLDED) for part in expr.args]
+def _float_large_rationals(exponent: sympy.Expr) -> sympy.Expr:
+    """Turn the large rational numbers in an exponent into floats, if the exponent has a logarithm.
+
+    SymPy rewrites exp(n*log(2*x)) as (2*x)**n, and would work out every digit of 2**n for a whole n.
+    """
+    large_numbers = [number for number in exponent.atoms(sympy.Rational) if abs(number) > MAX_EXPONENT]
+    if not large_numbers or not exponent.has(sympy.log):
+        return exponent
+    return exponent.xreplace({number: sympy.Float(number, 17) for number in large_numbers})
+
+
+def _estimate_expanded_terms(expr: sympy.Expr) -> int:
+    """Estimate how many terms the real and imaginary parts of an expression have when they are multiplied out."""
+    counts = [min(_estimate_expanded_terms(part), 2 * MAX_EXPANDED_TERMS) for part in expr.args]
     if expr.is_Pow and expr.exp.is_Integer:
-        return math.comb(parts[0] + abs(int(expr.exp)) - 1, abs(int(expr.exp)))
-    if not parts or expr.is_number:
-        return 2 if expr.is_Symbol else 1
-    return sum(parts) if expr.is_Add else math.prod(parts) if expr.is_Mul else 4 * sum(parts)
+        exponent = abs(int(expr.exp))
+        return math.comb(counts[0] + exponent - 1, exponent)  # the terms of a multinomial expansion
+    if expr.is_Symbol:
+        return 2  # a real part and an imaginary part
+    if not counts or expr.is_number:
+        return 1
+    if expr.is_Add:
+        return sum(counts)
+    if expr.is_Mul:
+        return math.prod(counts)
+    return 4 * sum(counts)
 
 
-def _tokens(text: str, names: list[str]) -> Iterator[Token]:
-    at = 0
-    while at < len(text):
-        if text[at].isspace():
-            at += 1
-            continue
-        match = _TOKEN.match(text, at)
-        name = next((name for name in names if text.startswith(name, at)), "")
-        end = match.end() if match else at
-        if name and at + len(name) >= end + (match is not None and match.lastgroup in ("number", "sign")):
-            yield Token("quoted", name, at)
-            end = at + len(name)
-        elif match and match.lastgroup:
-            found = match[match.lastgroup]
-            yield Token(match.lastgroup, _SPELLINGS.get(found, found), at)
+def _tokenize(text: str, names: list[str]) -> Iterator[Token]:
+    """Yield the tokens of a formula, and then an "end" token. The known names are given longest first."""
+    position = 0
+    while position < len(text):
+        if text[position].isspace():
+            position += 1
         else:
-            yield Token("stray", text[at], at)
-            end = at + 1
-        at = end
-    yield Token("end", "", at)
+            token, position = _read_token(text, position, names)
+            yield token
+    yield Token("end", "", position)
+
+
+def _read_token(text: str, start: int, names: list[str]) -> tuple[Token, int]:
+    """Return the token that starts at a position, and the position after it."""
+    match = _TOKEN_PATTERN.match(text, start)
+    name = next((name for name in names if text.startswith(name, start)), "")
+
+    # The longer of the known name and the ordinary token wins. A number or a sign wins a tie, and a word does not.
+    min_name_length = 1
+    if match:
+        min_name_length = match.end() - start
+        if match.lastgroup in ("number", "sign"):
+            min_name_length += 1
+    if len(name) >= min_name_length:
+        return Token("quoted", name, start), start + len(name)
+
+    if match and match.lastgroup:
+        matched_text = match[match.lastgroup]
+        return Token(match.lastgroup, _OPERATOR_SYNONYMS.get(matched_text, matched_text), start), match.end()
+    return Token("stray", text[start], start), start + 1
 
 
 class _Parser:
-    """Recursive descent, with one method for each level of precedence."""
+    """A recursive-descent parser, with one method for each rule of the grammar and one token of lookahead.
 
-    def __init__(self, text: str, symbols: Mapping[str, sympy.Expr], kind: str) -> None:
-        self.text, self.symbols, self.kind = text, symbols, kind
-        self.tokens = _tokens(text, sorted((name for name in symbols if name in text), key=len, reverse=True))
-        self.next = next(self.tokens)
+    The argument ``depth`` is the nesting so far. A token that is passed to a method locates any error in the text.
+    """
 
-    def take(self) -> Token:
-        token, self.next = self.next, next(self.tokens, self.next)
+    def __init__(self, text: str, symbols: Mapping[str, sympy.Expr], name_kind: str) -> None:
+        self.text = text
+        self.symbols = symbols
+        self.name_kind = name_kind
+        names = sorted((name for name in symbols if name in text), key=len, reverse=True)
+        self.tokens = _tokenize(text, names)
+        self.lookahead = next(self.tokens)
+
+    def advance(self) -> Token:
+        """Consume the next token, and return it. The "end" token repeats for ever."""
+        token = self.lookahead
+        self.lookahead = next(self.tokens, token)
         return token
 
-    def at(self, signs: Iterable[str]) -> bool:
-        return self.next.kind == "sign" and self.next.text in tuple(signs)
+    def is_at(self, *signs: str) -> bool:
+        """Return whether the next token is one of these signs."""
+        return self.lookahead.kind == "sign" and self.lookahead.text in signs
 
-    def fail(self, token: Token, problem: str) -> InputError:
-        shown = self.text if len(self.text) <= 80 else self.text[:77] + "..."
+    def expect(self, expected: str, description: str) -> None:
+        """Consume the next token, which must be the expected sign, or of the expected kind."""
+        token = self.advance()
+        actual = token.text if token.kind == "sign" else token.kind
+        if actual != expected:
+            raise self.build_error(token, f"expected {description}, but found {token.text or 'the end'!r}.")
+
+    def build_error(self, token: Token, problem: str) -> InputError:
+        shown = self.text
+        if len(shown) > MAX_SHOWN_CHARACTERS:
+            shown = shown[: MAX_SHOWN_CHARACTERS - 3] + "..."
         return InputError(f"In the formula {shown!r}, at character {token.position + 1}: {problem}")
 
-    def expect(self, wanted: str, description: str) -> None:
-        token = self.take()
-        if wanted != (token.text if token.kind == "sign" else token.kind):
-            raise self.fail(token, f"expected {description}, but found {token.text or 'the end'!r}.")
+    def parse_summands(self, depth: int) -> list[sympy.Expr]:
+        summands = [self.parse_product(depth)]
+        while self.is_at("+", "-"):
+            summands.append(self.parse_product(depth))  # the sign is read as part of the first factor
+        return summands
 
-    def summands(self, depth: int) -> list[sympy.Expr]:
-        found = [self.product(depth)]
-        while self.at("+-"):
-            found.append(self.product(depth))  # the sign is read as part of its first factor
-        return found
+    def parse_product(self, depth: int) -> sympy.Expr:
+        start = self.lookahead
+        factors = [self.parse_signed(depth)]
+        while self.is_at("*", "/"):
+            operator = self.advance()
+            factor = self.parse_signed(depth)
+            if operator.text == "/":
+                factor = self.build_power(operator, factor, sympy.S.NegativeOne)
+            factors.append(factor)
+        return self.validate(start, sympy.Mul(*factors))
 
-    def product(self, depth: int) -> sympy.Expr:
-        start, factors = self.next, [self.signed(depth)]
-        while self.at("*/"):
-            sign = self.take()
-            factor = self.signed(depth)
-            factors.append(factor if sign.text == "*" else self.raised(sign, factor, sympy.S.NegativeOne))
-        return self.checked(start, sympy.Mul(*factors))
-
-    def signed(self, depth: int) -> sympy.Expr:
+    def parse_signed(self, depth: int) -> sympy.Expr:
+        """Parse an operand with any signs before it and any exponent after it."""
         if depth > MAX_NESTING:
-            raise self.fail(self.next, f"it is nested more than {MAX_NESTING} deep.")
-        if self.at("+-"):
-            return (-1 if self.take().text == "-" else 1) * self.signed(depth + 1)
-        base = self.operand(depth)
-        return self.raised(self.take(), base, self.signed(depth + 1)) if self.at("^") else base
+            raise self.build_error(self.lookahead, f"it is nested more than {MAX_NESTING} deep.")
+        if self.is_at("+", "-"):
+            sign = -1 if self.advance().text == "-" else 1
+            return sign * self.parse_signed(depth + 1)
+        base = self.parse_operand(depth)
+        if not self.is_at("^"):
+            return base
+        operator = self.advance()
+        return self.build_power(operator, base, self.parse_signed(depth + 1))
 
-    def raised(self, token: Token, base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
-        if exponent.is_number and abs(exponent) > MAX_EXPONENT:
-            raise self.fail(token, f"exponents may be at most {MAX_EXPONENT} in size.")
-        if not exponent.is_Integer:
-            self.check_inner(token, base, exponent)
-        return self.checked(token, base ** _tamed(exponent))
-
-    def checked(self, token: Token, value: sympy.Expr) -> sympy.Expr:
-        """Refuse a number that is not real or that would grow without bound, and a power too high."""
-        if not is_real(value) or (value.is_number and not is_real(value.evalf())):
-            raise self.fail(token, "this holds a number that is not real, or too large or small for a float.")
-        if any(part.exp.is_number and abs(part.exp) > MAX_EXPONENT for part in value.atoms(sympy.Pow)):
-            raise self.fail(token, f"exponents may be at most {MAX_EXPONENT} in size.")
-        return value
-
-    def check_inner(self, token: Token, *arguments: sympy.Expr) -> None:
-        """To build a function of a hyperbolic one, SymPy multiplies out that one's argument, which can take hours."""
-        inner = (part for argument in arguments for part in argument.atoms(sympy.sinh, sympy.cosh, sympy.tanh))
-        if any(_unfolded(part.args[0]) > MAX_UNFOLDED for part in inner):
-            raise self.fail(
-                token, "inside it is a sinh, cosh or tanh of too intricate an argument. Write that with exp."
-            )
-
-    def bracketed(self, depth: int, end: str = ")") -> sympy.Expr:
-        start, inside = self.next, sympy.Add(*self.summands(depth + 1))
-        self.expect(end, repr(end))
-        return self.checked(start, inside)
-
-    def comparison(self, depth: int) -> sympy.Expr:
-        left = sympy.Add(*self.summands(depth + 1))
-        if not self.at(("<", "<=", ">", ">=")):
-            raise self.fail(self.next, "square brackets hold a comparison, as in [x > 3].")
-        sign, right = self.take(), self.bracketed(depth, "]")
-        self.check_inner(sign, left, right)
-        return compared(left, sign.text, right)
-
-    def called(self, token: Token, argument: sympy.Expr) -> sympy.Expr:
-        self.check_inner(token, argument)
-        value = FUNCTIONS[token.text](_tamed(argument) if token.text == "exp" else argument)
-        # Columns are real, but their Symbols do not say so, and SymPy takes abs(exp(x)) for exp(re(x)).
-        return self.checked(token, value.replace(sympy.re, lambda part: part).replace(sympy.im, lambda _: 0))
-
-    def operand(self, depth: int) -> sympy.Expr:
-        token = self.take()
+    def parse_operand(self, depth: int) -> sympy.Expr:
+        token = self.advance()
         if token.kind == "number":
             value = float(token.text)
-            whole = value.is_integer() and abs(value) < 2**53
-            return self.checked(token, sympy.Integer(int(value)) if whole else sympy.Float(value, 17))
+            is_exact_integer = value.is_integer() and abs(value) < 2**53
+            return self.validate(token, sympy.Integer(int(value)) if is_exact_integer else sympy.Float(value, 17))
         if token.kind == "sign" and token.text == "(":
-            return self.bracketed(depth)
+            return self.parse_sum_until(")", depth)
         if token.kind == "sign" and token.text == "[":
-            return self.comparison(depth)
+            return self.parse_comparison(depth)
         if token.kind not in ("word", "quoted"):
-            raise self.fail(token, f"expected a name or a number, but found {token.text or 'the end'!r}.")
-        if token.text in FUNCTIONS and self.at("("):
-            self.take()
-            return self.called(token, self.bracketed(depth))
-        if (switch := SWITCHES.get(token.text)) and self.at("("):
-            self.take()
-            arguments = [self.bracketed(depth, end) for end in (")" if issubclass(switch, Step) else ",)")]
-            self.check_inner(token, *arguments)
-            if switch is OnDay and any(argument.has(OnDay) for argument in arguments):
-                raise self.fail(token, "a weekday is one of a time, and not of another weekday.")
-            return self.checked(token, switch(*arguments))
-        if token.text in self.symbols:
-            return self.symbols[token.text]
-        if token.text in CONSTANTS:
-            return CONSTANTS[token.text]
-        if self.at("("):
-            raise self.fail(token, f"{token.text!r} is not a function. {suggestion(token.text, FUNCTIONS)}")
-        raise self.fail(token, f"there is no {self.kind} {token.text!r}. {suggestion(token.text, self.symbols)}")
+            raise self.build_error(token, f"expected a name or a number, but found {token.text or 'the end'!r}.")
+        if token.text in FUNCTIONS and self.is_at("("):
+            return self.parse_function_call(token, depth)
+        if token.text in SWITCHES and self.is_at("("):
+            return self.parse_switch_call(token, depth)
+        return self.resolve_name(token)
+
+    def parse_sum_until(self, closing_sign: str, depth: int) -> sympy.Expr:
+        """Parse a sum, and the bracket or comma that ends it."""
+        start = self.lookahead
+        total = sympy.Add(*self.parse_summands(depth + 1))
+        self.expect(closing_sign, repr(closing_sign))
+        return self.validate(start, total)
+
+    def parse_comparison(self, depth: int) -> sympy.Expr:
+        """Parse the rest of an Iverson bracket, such as ``[x > 3]``, which is 1 where the comparison holds."""
+        left = sympy.Add(*self.parse_summands(depth + 1))
+        if not self.is_at("<", "<=", ">", ">="):
+            raise self.build_error(self.lookahead, "square brackets hold a comparison, as in [x > 3].")
+        relation = self.advance()
+        right = self.parse_sum_until("]", depth)
+        self.check_hyperbolic_arguments(relation, left, right)
+        return build_comparison(left, relation.text, right)
+
+    def parse_function_call(self, name: Token, depth: int) -> sympy.Expr:
+        self.advance()  # the opening bracket
+        argument = self.parse_sum_until(")", depth)
+        self.check_hyperbolic_arguments(name, argument)
+        if name.text == "exp":
+            argument = _float_large_rationals(argument)
+        value = FUNCTIONS[name.text](argument)
+        # Columns are real, but their Symbols do not say so, and SymPy rewrites abs(exp(x)) as exp(re(x)).
+        value = value.replace(sympy.re, lambda part: part).replace(sympy.im, lambda _: 0)
+        return self.validate(name, value)
+
+    def parse_switch_call(self, name: Token, depth: int) -> sympy.Expr:
+        switch = SWITCHES[name.text]
+        self.advance()  # the opening bracket
+        arguments = []
+        if not issubclass(switch, Step):  # a step has one argument, and every other switch has two
+            arguments.append(self.parse_sum_until(",", depth))
+        arguments.append(self.parse_sum_until(")", depth))
+        self.check_hyperbolic_arguments(name, *arguments)
+        if switch is OnDay and any(argument.has(OnDay) for argument in arguments):
+            raise self.build_error(name, "a weekday is one of a time, and not of another weekday.")
+        return self.validate(name, switch(*arguments))
+
+    def resolve_name(self, token: Token) -> sympy.Expr:
+        """Return the symbol or the constant that a name stands for."""
+        name = token.text
+        if name in self.symbols:
+            return self.symbols[name]
+        if name in CONSTANTS:
+            return CONSTANTS[name]
+        if self.is_at("("):
+            raise self.build_error(token, f"{name!r} is not a function. {suggestion(name, FUNCTIONS)}")
+        raise self.build_error(token, f"there is no {self.name_kind} {name!r}. {suggestion(name, self.symbols)}")
+
+    def build_power(self, token: Token, base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+        self.check_exponent(token, exponent)
+        if not exponent.is_Integer:
+            self.check_hyperbolic_arguments(token, base, exponent)
+        return self.validate(token, base ** _float_large_rationals(exponent))
+
+    def validate(self, token: Token, value: sympy.Expr) -> sympy.Expr:
+        """Return a value, unless it has a number that is not real or not within a float, or too high a power."""
+        if not is_real(value) or (value.is_number and not is_real(value.evalf())):
+            raise self.build_error(token, "this holds a number that is not real, or too large or small for a float.")
+        for part in value.atoms(sympy.Pow):
+            self.check_exponent(token, part.exp)
+        return value
+
+    def check_exponent(self, token: Token, exponent: sympy.Expr) -> None:
+        if exponent.is_number and abs(exponent) > MAX_EXPONENT:
+            raise self.build_error(token, f"exponents may be at most {MAX_EXPONENT} in size.")
+
+    def check_hyperbolic_arguments(self, token: Token, *arguments: sympy.Expr) -> None:
+        """Refuse arguments that hold a hyperbolic function of an intricate expression.
+
+        To build a function of a hyperbolic function, SymPy multiplies out the inner argument, which can take hours.
+        """
+        for argument in arguments:
+            for call in argument.atoms(sympy.sinh, sympy.cosh, sympy.tanh):
+                if _estimate_expanded_terms(call.args[0]) > MAX_EXPANDED_TERMS:
+                    raise self.build_error(
+                        token, "inside it is a sinh, cosh or tanh of too intricate an argument. Write that with exp."
+                    )

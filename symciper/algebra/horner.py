@@ -1,52 +1,86 @@
-"""Horner's rule for a sum of terms, and the operations that an equation then takes."""
+"""Horner's rule for a sum of terms in several variables, and the number of operations that an equation takes.
+
+The rule factors out shared atoms to save multiplications: ``1 + 2*x + 5*x**3`` becomes ``1 + x*(2 + 5*x**2)``.
+"""
 
 from collections import Counter
 from typing import NamedTuple
 
 from symciper.algebra.equation import Equation, Summand
 from symciper.algebra.links import IDENTITY
-from symciper.algebra.terms import Atom, Term, atoms_in, multiply, power
+from symciper.algebra.terms import ONE, Atom, Term, atoms_in, multiply, power
 
 
 class Nest(NamedTuple):
-    """Some summands, plus some factors that each multiply a nest of their own."""
+    """A sum in Horner form.
+
+    Attributes
+    ----------
+    summands
+        The summands that share no factor, with the constant first.
+    factored
+        The rest of the sum, as atoms that each multiply an inner sum.
+    """
 
     summands: list[Summand]
     factored: "list[tuple[Atom, Nest]]"
 
 
 def nest_of(summands: list[Summand]) -> Nest:
-    """Take out the factor that most terms share, again and again."""
+    """Build a Horner form greedily: factor out the atom that most terms share, until no two terms share one."""
     factored = []
-    while shares := Counter(atom for _, term in summands for atom, exponent in term if exponent >= 1):
-        if (commonest := shares.most_common(1)[0])[1] < 2:
+    while True:
+        atom = _find_most_shared_atom(summands)
+        if atom is None:
             break
-        atom = commonest[0]
-        having = [(value, multiply(term, power(atom), -1)) for value, term in summands if dict(term).get(atom, 0) >= 1]
-        factored.append((atom, nest_of(having)))
-        summands = [(value, term) for value, term in summands if dict(term).get(atom, 0) < 1]
-    return Nest(sorted(summands, key=lambda summand: bool(summand[1])), factored)
+        quotients = []
+        remaining = []
+        for coefficient, term in summands:
+            if dict(term).get(atom, 0) >= 1:
+                quotients.append((coefficient, multiply(term, power(atom), -1)))
+            else:
+                remaining.append((coefficient, term))
+        factored.append((atom, nest_of(quotients)))
+        summands = remaining
+    constant_first = sorted(summands, key=lambda summand: summand[1] != ONE)
+    return Nest(constant_first, factored)
+
+
+def _find_most_shared_atom(summands: list[Summand]) -> Atom | None:
+    """Return the atom that divides the most terms, or None if none divides two."""
+    term_counts = Counter(atom for _, term in summands for atom, exponent in term if exponent >= 1)
+    if not term_counts:
+        return None
+    atom, term_count = term_counts.most_common(1)[0]
+    return atom if term_count >= 2 else None
 
 
 def operations(equation: Equation) -> int:
-    """Count multiplications by Horner's rule. A division, a root, a function and a number inside one each count 1.
+    """Count the multiplications in an equation's Horner form. ``1 + x*(2 + 5*x**2)`` takes 3.
 
-    >>> from symciper.algebra.notation import Notation
-    >>> operations(Equation(Notation(()), (power(Atom(0)), power(Atom(0), 3)), (2.0, 5.0), 1.0))
-    3
+    A division, a root, a function and a parameter inside a function each count as one more.
     """
-    sums = _in_nest(nest_of(equation.summands_with_constant))
-    return sums + sum(map(_in_atom, atoms_in(equation.terms))) + (equation.link != IDENTITY)
+    count = _count_in_sum(nest_of(equation.summands_with_constant))
+    count += sum(map(_count_in_atom, atoms_in(equation.terms)))
+    if equation.link != IDENTITY:
+        count += 1
+    return count
 
 
-def _in_nest(nest: Nest) -> int:
-    return sum(_in_term(term) for _, term in nest.summands) + sum(1 + _in_nest(inner) for _, inner in nest.factored)
+def _count_in_sum(form: Nest) -> int:
+    in_summands = sum(_count_in_term(term) for _, term in form.summands)
+    in_factored = sum(1 + _count_in_sum(inner) for _, inner in form.factored)
+    return in_summands + in_factored
 
 
-def _in_term(term: Term) -> int:
+def _count_in_term(term: Term) -> int:
+    """Count the operations in a term times its coefficient. Half an exponent rounds up, for the square root."""
     return sum(int(abs(exponent) + 0.5) for _, exponent in term)
 
 
-def _in_atom(atom: Atom) -> int:
-    inner = sum(_in_term(operand) - 1 for operand in atom.operands) + sum(map(_in_atom, atoms_in(atom.operands)))
-    return inner + 1 + len(atom.parameters) if atom.operands else 0
+def _count_in_atom(atom: Atom) -> int:
+    if not atom.operands:
+        return 0
+    in_operands = sum(_count_in_term(operand) - 1 for operand in atom.operands)  # an operand has no coefficient
+    in_inner_atoms = sum(map(_count_in_atom, atoms_in(atom.operands)))
+    return in_operands + in_inner_atoms + 1 + len(atom.parameters)

@@ -1,4 +1,7 @@
-"""The level of a category, as SymPy can hold, print and compare it."""
+"""A SymPy object for the level of a category, such as "south" in ``Eq(supplier, 'south')``.
+
+SymPy has no strings among its expressions. The methods with underscores are its hooks for comparing and printing.
+"""
 
 from typing import Any
 
@@ -7,11 +10,19 @@ from sympy.printing.latex import latex_escape
 
 Level = str | float | bool
 
-BLANK = "(blank)"  # the level of a flag's empty cells
+BLANK = "(blank)"  # the level of the empty cells in a flag, which is a column whose cells are marked or empty
 
 
 class Label(sympy.AtomicExpr):  # type: ignore[misc]
-    """One of a category's levels that is text, true or false. It equals whatever SymPy makes of its value."""
+    """A level that is text, True or False. It equals whatever SymPy turns that value into.
+
+    Attributes
+    ----------
+    level
+        The value.
+    levels
+        All the levels of the category, in order.
+    """
 
     __slots__ = ("level", "levels")
     level: Level
@@ -20,7 +31,8 @@ class Label(sympy.AtomicExpr):  # type: ignore[misc]
 
     def __new__(cls, level: Level, levels: tuple[Level, ...]) -> "Label":
         label: Label = super().__new__(cls)
-        label.level, label.levels = level, levels
+        label.level = level
+        label.levels = levels
         return label
 
     def __getnewargs__(self) -> tuple[Any, ...]:
@@ -30,12 +42,17 @@ class Label(sympy.AtomicExpr):  # type: ignore[misc]
         return (repr(self.level),)
 
     def _eval_Eq(self, other: sympy.Basic) -> sympy.Basic | None:
+        """Decide ``Eq(self, other)``, or return None to leave it unevaluated."""
         if isinstance(other, Label):
             return sympy.S(self == other)
-        if other.is_Number or other in (sympy.true, sympy.false):
-            return sympy.S(self.level in (str(other), float(other) if other.is_Number else bool(other)))
-        # `subs` turns text into a Symbol. Any other Symbol is a column.
-        return sympy.S(str(other) == self.level) if other.is_Atom and str(other) in self.levels else None
+        if other.is_Number:
+            return sympy.S(self.level in (str(other), float(other)))
+        if other in (sympy.true, sympy.false):
+            return sympy.S(self.level in (str(other), bool(other)))
+        # `subs` turns text into a Symbol. A Symbol that names no level is a column, whose value is still unknown.
+        if other.is_Atom and str(other) in self.levels:
+            return sympy.S(str(other) == self.level)
+        return None
 
     def _sympystr(self, printer: Any) -> str:
         return repr(self.level)
@@ -44,9 +61,10 @@ class Label(sympy.AtomicExpr):  # type: ignore[misc]
         return rf"\text{{{latex_escape(str(self.level))}}}"
 
     def _ccode(self, printer: Any) -> str:
-        return str(
-            self.levels.index(self.level) if isinstance(self.level, str) else int(self.level)
-        )  # as `to_c` has it
+        """Print the level as the number that `Model.to_c` uses for it."""
+        if isinstance(self.level, str):
+            return str(self.levels.index(self.level))
+        return str(int(self.level))
 
     _numpycode = _pythoncode = _sympystr
     _cxxcode = _fcode = _javascript = _julia = _octave = _rcode = _ccode

@@ -1,10 +1,10 @@
-"""What a law may be made of."""
+"""The user's choice of the exponents, functions and nestings that a law may use."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from symciper.algebra.shapes.shape import KNOWN, Shape
+from symciper.algebra.shapes.shape import SHAPE_REGISTRY, Shape
 from symciper.errors import InputError, suggestion
 
 
@@ -12,7 +12,7 @@ from symciper.errors import InputError, suggestion
 class Language:
     """What an equation may be made of. The defaults are the language "laws".
 
-    Every choice that is allowed adds to the code of every equation, so a smaller language finds its
+    Every choice that is allowed adds to the code length of every equation, so a smaller language finds its
     laws under more noise, and sooner.
 
     Parameters
@@ -63,28 +63,36 @@ class Language:
         for field in ("negative_exponents", "half_exponents", "fitted_exponents", "pairs", "ratios", "nested"):
             if not isinstance(getattr(self, field), bool):
                 raise InputError(f"{field} must be True or False, not {getattr(self, field)!r}.")
-        for field, known in (
-            ("functions", _families(scaled=False)),
-            ("scaled", _families(scaled=True)),
-            ("links", Language.links),
-            ("factors", None),
-        ):
-            given = getattr(self, field)
-            items = tuple(given) if isinstance(given, list | tuple) else (given,)
-            object.__setattr__(self, field, items)
-            for item in items if known else ():
-                if not isinstance(item, str) or item not in (known or ()):
-                    raise InputError(f"{field} cannot hold {item!r}. {suggestion(item, known or ())}")
+        self._store_as_tuple("functions", choices=_group_shapes_by_family(scaled=False))
+        self._store_as_tuple("scaled", choices=_group_shapes_by_family(scaled=True))
+        self._store_as_tuple("links", choices=Language.links)
+        self._store_as_tuple("factors")
+
+    def _store_as_tuple(self, field: str, choices: Collection[str] = ()) -> None:
+        """Turn a field's list or single item into a tuple, and check the items against the choices, if any."""
+        value = getattr(self, field)
+        items = tuple(value) if isinstance(value, list | tuple) else (value,)
+        object.__setattr__(self, field, items)  # the dataclass is frozen
+        if not choices:
+            return
+        for item in items:
+            if not isinstance(item, str) or item not in choices:
+                raise InputError(f"{field} cannot hold {item!r}. {suggestion(item, choices)}")
 
 
 def shapes_in(names: Sequence[str], scaled: bool) -> list[Shape]:
-    """Return the shapes of some families, either those with a fitted scale or those without."""
-    return [shape for name, shapes in _families(scaled).items() if name in names for shape in shapes]
+    """Return the shapes of the named families, either those with a fitted scale or those without."""
+    shapes = []
+    for name, family in _group_shapes_by_family(scaled).items():
+        if name in names:
+            shapes.extend(family)
+    return shapes
 
 
-def _families(scaled: bool) -> dict[str, list[Shape]]:
+def _group_shapes_by_family(scaled: bool) -> dict[str, list[Shape]]:
     families: dict[str, list[Shape]] = {}
-    for shape in KNOWN.values():
-        if shape.family and ("k0" in shape) == scaled:
+    for shape in SHAPE_REGISTRY.values():
+        has_scale = "k0" in shape.formula
+        if shape.family and has_scale == scaled:
             families.setdefault(shape.family, []).append(shape)
     return families

@@ -1,4 +1,8 @@
-"""Links: the scales on which terms add up under some noises, as in a generalised linear model."""
+"""Link functions, as in a generalised linear model.
+
+Under most noises the terms add up to the target itself. For counts they add up to the logarithm of the rate, and for
+a yes-or-no target to the log odds.
+"""
 
 import math
 from typing import NamedTuple
@@ -15,13 +19,13 @@ class Link(NamedTuple):
     Attributes
     ----------
     name
-        How saved files write it.
+        The link's name in saved files.
     forward, inverse
         The shapes that take the target to the link's scale, and back.
     low, high
         The range of targets that the inverse can return.
-    multiplies
-        Whether the terms are factors of the target, so that the constant takes the logarithm of its unit.
+    is_multiplicative
+        Whether the terms are factors of the target, so that the intercept absorbs the logarithm of its unit.
     """
 
     name: str
@@ -37,11 +41,13 @@ class Link(NamedTuple):
 
 
 class _Logit(Link):
+    """The log odds, with a derivative that does not overflow."""
+
     def slope(self, total: Floats) -> Floats:
-        """The slope is even, and overflows on one side."""
+        # The derivative is an even function, and its formula overflows only for negative sums.
         return super().slope(np.abs(total))
 
 
-IDENTITY = Link("y", shape_of("u0"), shape_of("u0"))
-LOG_RATE = Link("log(y)", shape_of("log(u0)"), shape_of("exp(u0)"), low=0, multiplies=True)
-LOGIT = _Logit("logit(y)", shape_of("log(u0/(1 - u0))"), shape_of("1/(1 + exp(-u0))"), 0, 1)
+IDENTITY = Link("y", forward=shape_of("u0"), inverse=shape_of("u0"))
+LOG_RATE = Link("log(y)", forward=shape_of("log(u0)"), inverse=shape_of("exp(u0)"), low=0, multiplies=True)
+LOGIT = _Logit("logit(y)", forward=shape_of("log(u0/(1 - u0))"), inverse=shape_of("1/(1 + exp(-u0))"), low=0, high=1)

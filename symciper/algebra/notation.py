@@ -1,4 +1,8 @@
-"""From atoms and terms to SymPy, in the user's names."""
+"""The user's names for the columns, and the conversion of atoms and terms to SymPy and to text in those names.
+
+An atom has two SymPy forms. Its *expression* has the fitted values and can be evaluated, as ``exp(-0.5*t)`` can. Its
+*lattice symbol* is a single Symbol whose name has letters for the fitted values, such as ``Symbol("exp(k*t)")``.
+"""
 
 import functools
 import itertools
@@ -16,12 +20,21 @@ from symciper.algebra.shapes.breaks import ABOVE, BELOW, IS, RISING
 from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, fitted_atoms, is_fitted
 from symciper.algebra.times import Epoch, day_of
 
-Number = Callable[[float], sympy.Expr]
+NumberConverter = Callable[[float], sympy.Expr]  # turns a fitted value into SymPy, and may round it
 
 
-def exact(value: float) -> sympy.Expr:
-    """Return a Float that keeps every digit, in print and through `sympy.lambdify`, or a snapped number."""
+def convert_exactly(value: float) -> sympy.Expr:
+    """Return a snapped value's exact form, or else a Float that keeps every digit in print and in `sympy.lambdify`."""
     return value.expr if isinstance(value, Exact) else sympy.Float(value, 17)
+
+
+def _convert_unfitted(value: float) -> sympy.Expr:
+    """Convert a value that was not fitted, such as a centre, with as few digits as reproduce it."""
+    if float(value).is_integer() and abs(value) < 1e15:
+        return sympy.Integer(int(value))
+    if float(f"{value:.15g}") == value:
+        return sympy.Float(value)
+    return convert_exactly(value)
 
 
 class NumberFormat(NamedTuple):
@@ -32,14 +45,30 @@ class NumberFormat(NamedTuple):
 
     @property
     def spellings(self) -> tuple[str, ...]:
-        """The unit or, if it is a word such as "day", its plural and its singular. "ms" is no plural of "m"."""
+        """The unit or, for a word such as "day", its plural and its singular. But "ms" is no plural of "m"."""
         singular = self.unit.removesuffix("s")
-        return (f"{singular}s", singular) if singular.isalpha() and len(singular) > 2 else (self.unit,)
+        if singular.isalpha() and len(singular) > 2:
+            return (f"{singular}s", singular)
+        return (self.unit,)
 
 
 @dataclass(frozen=True)
 class Column:
-    """An input column: a category has levels, and dates have an epoch. ``fill`` stands for a missing cell."""
+    """An input column.
+
+    Attributes
+    ----------
+    name
+        The column's name.
+    levels
+        The levels of a category, or None for a numeric column.
+    epoch
+        How dates become numbers, if the column holds dates.
+    fill
+        The value that stands for a missing cell, if any.
+    number_format
+        How the column wrote its numbers, if they were text.
+    """
 
     name: str
     levels: tuple[Level, ...] | None = None
@@ -49,12 +78,14 @@ class Column:
 
     @property
     def is_flag(self) -> bool:
-        """Whether an empty cell is a level of its own, and no gap."""
+        """Whether an empty cell is a level of the category, and not a missing value."""
         return self.fill == BLANK
 
     def label(self, level: int) -> str:
-        """Return the name of one level's indicator, such as ``supplier[south]``, or of a weekday's."""
-        value = self.epoch.weekday(level) if self.epoch and not self.levels else (self.levels or ())[level]
+        """Return the name of the indicator of one level, such as ``supplier[south]``, or of one weekday."""
+        if self.epoch and not self.levels:
+            return f"{self.name}[{self.epoch.weekday(level)}]"
+        value = (self.levels or ())[level]
         return f"{self.name}[{value:.15g}]" if isinstance(value, float) else f"{self.name}[{value}]"
 
 
@@ -69,9 +100,9 @@ class Notation:
     target
         The name of the column that is explained.
     named
-        Whether the columns' names are the user's.
+        Whether the columns' names come from the user, and were not generated.
     classes
-        The labels that a yes-or-no target's 0 and 1 stand for.
+        The labels that the 0 and 1 of a yes-or-no target stand for.
     target_format
         How the target wrote its numbers, if they had a unit.
     """
@@ -82,124 +113,172 @@ class Notation:
     classes: tuple[Level, ...] | None = None
     target_format: NumberFormat | None = None
 
+    def __getstate__(self) -> dict[str, object]:
+        # The cached functions cannot be pickled, so only the fields are.
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @functools.cached_property
     def symbols(self) -> tuple[sympy.Symbol, ...]:
+        """The Symbol of each input column."""
         return tuple(sympy.Symbol(column.name) for column in self.columns)
 
-    def atom(self, atom: Atom, number: Number = exact, labels: bool = False) -> sympy.Expr:
-        """Return what an atom stands for. With ``labels`` an indicator is a Symbol, not a Piecewise."""
-        if is_test(atom) and not labels:
-            return sympy.Piecewise((1, self.test(atom)), (0, True))
-        if is_test(atom) or (is_held(atom) and labels):
-            return self.symbol(atom)
+    def atom(self, atom: Atom, number: NumberConverter = convert_exactly, labels: bool = False) -> sympy.Expr:
+        """Build the SymPy expression of an atom.
+
+        Parameters
+        ----------
+        atom
+            The atom.
+        number
+            Converts each fitted value.
+        labels
+            Whether an indicator or a fixed break becomes a readable Symbol, such as ``supplier[south]``, in place of
+            an expression that can be evaluated.
+        """
+        if is_test(atom):
+            return self.symbol(atom) if labels else sympy.Piecewise((1, self.test(atom)), (0, True))
         if is_held(atom):
-            return atom.shape.substitute([self.symbols[atom.column]], [_given(atom.parameters[0])])
-        if labels and (day := day_of(atom)) and self.columns[day[0]].epoch:
-            return sympy.Symbol(self.columns[day[0]].label(day[1]))
+            if labels:
+                return self.symbol(atom)
+            return atom.shape.substitute([self.symbols[atom.column]], [_convert_unfitted(atom.parameters[0])])
         if atom.column == COMPOUND:
-            operands = [self.term(operand, number, labels) for operand in atom.operands]
-            return atom.shape.substitute(operands, [number(value) for value in atom.parameters])
+            return self._build_compound_expr(atom, number, labels)
         if atom == TARGET:
             return sympy.Symbol(self.target)
-        column, symbol = self.columns[atom.column], self.symbols[atom.column]
+
+        symbol = self.symbols[atom.column]
         if atom.level is None:
-            return symbol - _given(atom.centre) if atom.centre else symbol
+            return symbol - _convert_unfitted(atom.centre) if atom.centre else symbol
         if labels:
-            return sympy.Symbol(column.label(atom.level))
-        return sympy.Piecewise((1, sympy.Eq(symbol, self._level(atom.column, atom.level), evaluate=False)), (0, True))
+            return sympy.Symbol(self.columns[atom.column].label(atom.level))
+        has_level = sympy.Eq(symbol, self._build_level_expr(atom.column, atom.level), evaluate=False)
+        return sympy.Piecewise((1, has_level), (0, True))
+
+    def _build_compound_expr(self, atom: Atom, number: NumberConverter, labels: bool) -> sympy.Expr:
+        weekday = day_of(atom) if labels else None
+        if weekday is not None:
+            column, day = weekday
+            if self.columns[column].epoch:
+                return sympy.Symbol(self.columns[column].label(day))
+        operands = [self.term(operand, number, labels) for operand in atom.operands]
+        return atom.shape.substitute(operands, [number(value) for value in atom.parameters])
 
     def test(self, test: Atom) -> sympy.Basic:
-        """Return the condition under which a step is 1."""
+        """Build the SymPy condition under which a test is 1."""
         column, level = tested(test)
+        symbol = self.symbols[column]
         if level is None:
-            return sympy.Rel(self.symbols[column], _given(test.parameters[0]), ">" if test.shape == ABOVE else "<=")
+            return sympy.Rel(symbol, _convert_unfitted(test.parameters[0]), ">" if test.shape == ABOVE else "<=")
         relation = sympy.Eq if test.shape == IS else sympy.Ne
-        return relation(self.symbols[column], self._level(column, level), evaluate=False)
+        return relation(symbol, self._build_level_expr(column, level), evaluate=False)
 
-    def _level(self, column: int, index: int) -> sympy.Expr:
-        level = (levels := self.columns[column].levels or ())[index]
-        return _given(level) if isinstance(level, float) else Label(level, levels)
+    def _build_level_expr(self, column: int, level_index: int) -> sympy.Expr:
+        levels = self.columns[column].levels or ()
+        level = levels[level_index]
+        return _convert_unfitted(level) if isinstance(level, float) else Label(level, levels)
 
-    def term(self, term: Term, number: Number = exact, labels: bool = False) -> sympy.Expr:
-        """Return a term, with its atoms written out."""
-        factors = [self.atom(atom, number, labels) ** sympy.Rational(power) for atom, power in term]
-        # One over a step is undefined on one side, which NumPy can say only as NaN.
-        return sympy.Mul(*(f.xreplace({sympy.zoo: sympy.nan}) if f.is_Piecewise else f for f in factors))
+    def term(self, term: Term, number: NumberConverter = convert_exactly, labels: bool = False) -> sympy.Expr:
+        """Build the SymPy expression of a term. `build_atom_expr` describes the arguments."""
+        factors = []
+        for atom, exponent in term:
+            factor = self.atom(atom, number, labels) ** sympy.Rational(exponent)
+            if factor.is_Piecewise:
+                # The reciprocal of a step is undefined on one side, which NumPy can express only as NaN.
+                factor = factor.xreplace({sympy.zoo: sympy.nan})
+            factors.append(factor)
+        return sympy.Mul(*factors)
 
     def name(self, term: Term) -> str:
-        """Return a term as short text for a message or a label."""
-        return str(self.term(term, lambda value: sympy.Float(value, 4), labels=True)).replace("**", "^")
+        """Return a term as short text for a message or a label, with four digits of each fitted value."""
+        expr = self.term(term, lambda value: sympy.Float(value, 4), labels=True)
+        return str(expr).replace("**", "^")
 
-    def point(self, row: Sequence[float], used: Iterable[int]) -> str:
-        """Return some columns' values in a row as text."""
-        pairs = ((self.columns[index], row[index]) for index in used)
-        return ", ".join(f"{c.name} = {c.levels[int(value)] if c.levels else f'{value:.4g}'}" for c, value in pairs)
+    def point(self, row: Sequence[float], column_indices: Iterable[int]) -> str:
+        """Return the values of some columns in a row as text, such as ``x = 1.5, supplier = south``."""
+        assignments = []
+        for index in column_indices:
+            column = self.columns[index]
+            value = column.levels[int(row[index])] if column.levels else f"{row[index]:.4g}"
+            assignments.append(f"{column.name} = {value}")
+        return ", ".join(assignments)
 
     def symbol(self, atom: Atom) -> sympy.Symbol:
-        """Return the plain Symbol that stands for an atom in the lattice, where fitted numbers are letters."""
+        """Build the single Symbol that stands for an atom in the lattice."""
         if not atom.shape:
             return self.atom(atom)
-        marks = len(atom.parameters) - len(atom.shape.parameters) if atom.operands else 0  # see `blanks`
-        if is_held(atom) or is_test(atom):
-            name = self._break(atom)
-        elif atom.centre:
-            centre = sympy.sstr(_given(abs(atom.centre)), full_prec=False)
-            name = f"({self.columns[atom.column].name} {'-' if atom.centre > 0 else '+'} {centre})"
-        elif is_fitted(atom) and (len(atom.operands) > 1 or fitted_atoms(atom.operands)):
-            name = self._sketch(atom) + "′" * marks  # SymPy would take longer than the fit
-        else:
-            letters = itertools.cycle(sympy.symbols("k φ"))
-            expr = self.atom(atom, lambda _: next(letters), labels=True)
-            text = str(expr).replace("**", "^")
-            name = (f"({text})" if expr.is_Add or expr.is_Mul or expr.is_Pow else text) + "′" * marks
-        while sympy.Symbol(name) in self.symbols:  # or the lattice would take it for that column
+        name = self._format_atom(atom)
+        while sympy.Symbol(name) in self.symbols:  # the lattice would confuse the atom with that column
             name = f"({name})"
         return sympy.Symbol(name)
 
-    def _break(self, atom: Atom) -> str:
-        index, level = tested(atom)
+    def _format_atom(self, atom: Atom) -> str:
+        """Return an atom as text, with letters for its fitted values."""
+        if is_held(atom) or is_test(atom):
+            return self._format_break(atom)
+        if atom.centre:
+            sign = "-" if atom.centre > 0 else "+"
+            centre = sympy.sstr(_convert_unfitted(abs(atom.centre)), full_prec=False)
+            return f"({self.columns[atom.column].name} {sign} {centre})"
+
+        # `erase_structure_parameters` tells look-alike atoms apart by dummy parameters. Each becomes a prime.
+        dummy_count = len(atom.parameters) - len(atom.shape.parameters) if atom.operands else 0
+        primes = "′" * dummy_count
+        if is_fitted(atom) and (len(atom.operands) > 1 or fitted_atoms(atom.operands)):
+            return self._format_nested_atom(atom) + primes
+        letters = itertools.cycle(sympy.symbols("k φ"))
+        expr = self.atom(atom, lambda _: next(letters), labels=True)
+        text = str(expr).replace("**", "^")
+        if expr.is_Add or expr.is_Mul or expr.is_Pow:
+            text = f"({text})"
+        return text + primes
+
+    def _format_break(self, atom: Atom) -> str:
+        column_index, level = tested(atom)
+        column = self.columns[column_index]
         if level is not None:
-            return f"[{'' if atom.shape == IS else 'not '}{self.columns[index].label(level)}]"
-        name, place = self.columns[index].name, repr(atom.parameters[0]).removesuffix(".0")
+            negation = "" if atom.shape == IS else "not "
+            return f"[{negation}{column.label(level)}]"
+        position = repr(atom.parameters[0]).removesuffix(".0")
         if atom.shape in (ABOVE, BELOW):
-            return f"[{name} {'>' if atom.shape == ABOVE else '<='} {place}]"
-        return (f"max({name} - {place}, 0)" if atom.shape == RISING else f"max({place} - {name}, 0)").replace(
-            "- -", "+ "
-        )
+            relation = ">" if atom.shape == ABOVE else "<="
+            return f"[{column.name} {relation} {position}]"
+        difference = f"{column.name} - {position}" if atom.shape == RISING else f"{position} - {column.name}"
+        return f"max({difference}, 0)".replace("- -", "+ ")
 
-    def _sketch(self, atom: Atom) -> str:
-        def part(symbol: re.Match[str]) -> str:
-            if symbol[1] == "k":
+    def _format_nested_atom(self, atom: Atom) -> str:
+        """Fill in the text of a nested atom's shape directly. Going through SymPy would take longer than the fit."""
+
+        def format_symbol(match: re.Match[str]) -> str:
+            letter, index = match.groups()
+            if letter == "k":
                 return "k"
-            factors = [
-                self._name(inner) + f"^{power:g}" * (power != 1) for inner, power in atom.operands[int(symbol[2])]
-            ]
-            return f"({'*'.join(factors)})" if f"{symbol[0]}**" in atom.shape and factors[1:] else "*".join(factors)
+            factors = []
+            for inner, exponent in atom.operands[int(index)]:
+                name = self._get_symbol_name(inner)
+                factors.append(name if exponent == 1 else f"{name}^{exponent:g}")
+            product = "*".join(factors)
+            is_base_of_power = f"{letter}{index}**" in atom.shape
+            return f"({product})" if is_base_of_power and len(factors) > 1 else product
 
-        text = re.sub(r"([uk])(\d+)", part, atom.shape).replace("**", "^")
-        return text if re.fullmatch(r"[a-z]+\(.*\)", atom.shape) else f"({text})"
+        text = re.sub(r"([uk])(\d+)", format_symbol, atom.shape).replace("**", "^")
+        is_function_call = re.fullmatch(r"[a-z]+\(.*\)", atom.shape)
+        return text if is_function_call else f"({text})"
 
     @functools.cached_property
-    def _name(self) -> Callable[[Atom], str]:
+    def _get_symbol_name(self) -> Callable[[Atom], str]:
+        """A cached function that returns the name of an atom's lattice symbol."""
         return functools.lru_cache(maxsize=4096)(lambda atom: self.symbol(atom).name)
 
     @functools.cached_property
     def power(self) -> Callable[[Atom, float], sympy.Expr]:
-        """Returns a power of an atom as the lattice has it."""
-        return functools.lru_cache(4096)(lambda atom, power: sympy.Symbol(self._name(atom)) ** sympy.Rational(power))
+        """A cached function that raises an atom's lattice symbol to an exponent."""
 
-    def __getstate__(self) -> dict[str, object]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        @functools.lru_cache(maxsize=4096)
+        def build_power(atom: Atom, exponent: float) -> sympy.Expr:
+            return sympy.Symbol(self._get_symbol_name(atom)) ** sympy.Rational(exponent)
+
+        return build_power
 
     def monomial(self, term: Term) -> sympy.Expr:
-        """Return a term as the lattice has it."""
+        """Build a term as the lattice has it: a product of powers of lattice symbols."""
         return sympy.Mul(*itertools.starmap(self.power, term))
-
-
-def _given(value: float) -> sympy.Expr:
-    """Return a number that was not fitted, such as a centre, in as few digits as give it back."""
-    return sympy.Integer(int(value)) if float(value).is_integer() and abs(value) < 1e15 else _short(value)
-
-
-def _short(value: float) -> sympy.Expr:
-    return sympy.Float(value) if float(f"{value:.15g}") == value else exact(value)

@@ -1,9 +1,16 @@
-"""Refinement operators: the structures that are one step away from a parent.
+"""Refinement operators, which list the structures that are one step away from a parent.
 
-All of a parent's refinements stand in one table, so that they can be screened by a few matrix products.
-A row says which term goes out (the last row: none), and a column says which comes in (the last: none).
-The terms that can come in are *stems* times the alphabet's *factors*. A *move* marks cells of the table,
-and an operator is a list of moves.
+All the refinements of a parent stand in one *move table*, so that a few matrix products can screen them. A row says
+which term is removed, and a column says which term is added. The last row and the last column stand for "none". For
+the parent ``x + z``, a part of the table is:
+
+                     add x*z         add nothing
+    remove x         z + x*z         z
+    remove z         x + x*z         x
+    remove nothing   x + z + x*z     (the parent)
+
+Each term that can be added is a *stem* times one of the alphabet's *factors*. The stems are the parent's terms, their
+neighbours, and a *pool* that all parents share. A *move* marks cells of the table, and an operator is a list of moves.
 """
 
 import bisect
@@ -23,8 +30,8 @@ from symciper.algebra.terms import (
     Atom,
     Structure,
     Term,
-    common_multiple,
     divides,
+    find_common_multiple,
     has_compounds,
     is_fitted,
     lower_neighbours,
@@ -33,7 +40,7 @@ from symciper.algebra.terms import (
 )
 from symciper.arrays import Array
 
-MAX_LISTED = 5_000
+_multiply_cached = functools.lru_cache(maxsize=4096)(multiply)  # the same few terms are offered to every parent
 
 
 @dataclass(frozen=True)
@@ -42,13 +49,17 @@ class MoveTable:
 
     Attributes
     ----------
-    products
-        For each column but the last, the place of its term among all stems times all factors, in rising order.
-        Illegal terms have no column, and a term of the pool has only one.
+    parent
+        The structure that is refined. Row i removes its term i.
+    stems, factors
+        Each term that can be added is one stem times one factor.
+    product_indices
+        For each column but the last, ``stem_index * len(factors) + factor_index``, in rising order. An illegal term has
+        no column, and a term from the pool's monomials has only one.
     costs
-        For each column, the cost of the term that comes in; 0 for none.
+        For each column, the cost of the term that is added, or 0 for none.
     marked
-        Whether each cell is a refinement.
+        For each cell, whether it is a refinement.
     """
 
     parent: Structure
@@ -59,54 +70,61 @@ class MoveTable:
     marked: Array
 
     def columns(self, stem: Term) -> slice:
+        """Return the columns that add a multiple of a stem."""
         start = self.stems.index(stem) * len(self.factors)
         return slice(*self.products.searchsorted([start, start + len(self.factors)]))
 
     def incoming(self, column: int) -> Term:
+        """Return the term that a column adds, or `ONE` for the last column."""
         if column == len(self.products):
             return ONE
-        stem, factor = divmod(self.products.item(column), len(self.factors))
-        return _product(self.stems[stem], self.factors[factor])
+        stem_index, factor_index = divmod(self.products.item(column), len(self.factors))
+        return _multiply_cached(self.stems[stem_index], self.factors[factor_index])
 
     def child(self, row: int, column: int) -> Structure | None:
-        """Return the structure in a cell, or None if the term that comes in is there already."""
+        """Return the structure in a cell, or None if the parent already has the term that the cell adds."""
         return self.with_term(row, self.incoming(column))
 
     def with_term(self, row: int, term: Term) -> Structure | None:
-        kept, place = self.parent[:row] + self.parent[row + 1 :], bisect.bisect_left(self.parent, term)
-        if term == ONE or self.parent[place : place + 1] == (term,):
-            return None if term else kept
-        place -= place > row
-        return (*kept[:place], term, *kept[place:])
+        """Return the parent with a row's term replaced by another, or None if the parent already has the other."""
+        kept = self.parent[:row] + self.parent[row + 1 :]
+        if term == ONE:
+            return kept
+        index = bisect.bisect_left(self.parent, term)
+        if index < len(self.parent) and self.parent[index] == term:
+            return None
+        if index > row:  # the removed term stood before the new one
+            index -= 1
+        return (*kept[:index], term, *kept[index:])
 
 
-_product = functools.lru_cache(maxsize=4096)(multiply)  # the same few terms are offered to every parent
+def add_variable(table: MoveTable, constraints: Constraints) -> None:
+    """Mark the moves that add a term of the first degree, or that step over terms which the constraints rule out."""
+    for stem in (ONE, *constraints.list_forbidden_multiples(ONE), *constraints.extra_stems):
+        table.marked[-1, table.columns(stem)] = True
 
 
-def add_variable(grid: MoveTable, constraints: Constraints) -> None:
-    """Add a term of the first degree."""
-    for stem in (ONE, *constraints.blocked_above(ONE), *constraints.leads):
-        grid.marked[-1, grid.columns(stem)] = True
+def multiply_term(table: MoveTable, constraints: Constraints) -> None:
+    """Mark the moves that multiply a term by a variable. If the term has to stay, its multiple is added beside it."""
+    for row, term in enumerate(table.parent):
+        must_stay = constraints.hierarchy or term in constraints.require
+        marked_row = -1 if must_stay else row
+        for stem in (term, *constraints.list_forbidden_multiples(term)):
+            table.marked[marked_row, table.columns(stem)] = True
 
 
-def multiply_term(grid: MoveTable, constraints: Constraints) -> None:
-    """Multiply a term by a variable. A term that has to stay is joined by its multiple."""
-    for row, term in enumerate(grid.parent):
-        stays = constraints.hierarchy or term in constraints.require
-        for stem in (term, *constraints.blocked_above(term)):
-            grid.marked[-1 if stays else row, grid.columns(stem)] = True
+def add_any_term(table: MoveTable, constraints: Constraints) -> None:
+    """Mark the moves that add any term of the table: a neighbour of a term, or a monomial from the pool."""
+    table.marked[-1, :-1] = True
 
 
-def add_any(grid: MoveTable, constraints: Constraints) -> None:
-    """Add a neighbour of a term, or a monomial from the pool."""
-    grid.marked[-1, :-1] = True
-
-
-def replace_or_remove(grid: MoveTable, constraints: Constraints) -> None:
-    """Take a term out, and put any other in its place, or none."""
-    grid.marked[:-1] = True
+def replace_or_remove_term(table: MoveTable, constraints: Constraints) -> None:
+    """Mark the moves that remove a term, and add any other term or none."""
+    table.marked[:-1] = True
     if constraints.require or constraints.hierarchy:
-        grid.marked[:-1][[constraints.pins(term, grid.parent) for term in grid.parent]] = False
+        for row, term in enumerate(table.parent):
+            if constraints.is_pinned(term, table.parent):
+                table.marked[row] = False
 
 
 @dataclass(frozen=True)
@@ -116,164 +134,234 @@ class Operator:
     Attributes
     ----------
     moves
-        Each marks some cells of a grid.
+        Functions that each mark some cells of a move table.
     is_extended
-        Whether the stems include the terms' lower neighbours and the pool. There are then too many
-        refinements to record, and only the promising ones become nodes.
+        Whether the stems include the terms' lower neighbours and all monomials of a low degree. There are then too
+        many refinements to record, and only the promising ones become nodes.
     """
 
     moves: tuple[Callable[[MoveTable, Constraints], None], ...]
     is_extended: bool
 
 
-PAPER = Operator((add_variable, multiply_term), is_extended=False)
-EXTENDED = Operator((add_any, replace_or_remove), is_extended=True)
-OPERATORS = {"paper": PAPER, "extended": EXTENDED}
+PAPER_OPERATOR = Operator((add_variable, multiply_term), is_extended=False)  # as in the CIPER paper
+EXTENDED = Operator((add_any_term, replace_or_remove_term), is_extended=True)
+OPERATORS = {"paper": PAPER_OPERATOR, "extended": EXTENDED}
 
 
 class Refiner:
-    """An operator at work in one alphabet, under some constraints."""
+    """Applies an operator in one alphabet under some constraints, and caches the work that parents share."""
 
     def __init__(self, operator: Operator, alphabet: Alphabet, constraints: Constraints) -> None:
-        self.operator, self.alphabet, self.constraints = operator, alphabet, constraints
-        self._costs = functools.cache(lambda stem: self._within([stem], alphabet.costs_after(stem)))
-        self._around = functools.cache(self._stems_around)
+        self.operator = operator
+        self.alphabet = alphabet
+        self.constraints = constraints
         self.cost = functools.cache(alphabet.cost)
-        self._is_sound = functools.lru_cache(maxsize=4096)(functools.partial(constraints.allows, cost=self.cost))
+        self._get_product_costs = functools.cache(self._compute_product_costs)
+        self._get_nearby_stems = functools.cache(self._list_nearby_stems)
+        self._is_allowed = functools.lru_cache(maxsize=4096)(functools.partial(constraints.allows, cost=self.cost))
 
     @functools.cached_property
     def pool(self) -> tuple[Term, ...]:
         """The stems that every parent has."""
-        limits = self.constraints
-        return tuple(dict.fromkeys((ONE, *limits.forbid, *limits.leads, *self._monomials)))
+        stems = (ONE, *self.constraints.forbid, *self.constraints.extra_stems, *self._pool_monomials)
+        return tuple(dict.fromkeys(stems))
 
     @property
     def pool_degree(self) -> int:
         """The degree up to which every monomial is screened."""
-        return 1 + max(map(self.cost, self._monomials), default=0)
+        return 1 + max(map(self.cost, self._pool_monomials), default=0)
 
     def build_move_table(self, parent: Structure, far: bool = False) -> MoveTable:
-        """Lay out a parent's refinements.
+        """Build the table of a parent's refinements.
 
-        With ``far``, the common multiples of its terms can come in too: several divisors of a term often
-        stand in for it.
+        With ``far``, the common multiples of pairs of the parent's terms can be added too, because several divisors
+        of a true term often stand in for it.
         """
-        around = list(itertools.chain.from_iterable(map(self._around, parent)))
-        if far and self.operator.is_extended and len(parent) <= ALGEBRA_SETTINGS.merging_size:
-            multiples = filter(self.alphabet.allows, map(common_multiple, itertools.combinations(parent, 2)))
-            around += (next(lower_neighbours(multiple)) for multiple in multiples)
-        inner = parent if self.operator.is_extended and has_compounds(parent) else ()
-        for atom in (atom for term in inner for atom, _ in term if is_fitted(atom)):
-            around += self._sharing(atom, parent)
-        pooled, pool_costs = self._pooled
-        others = [stem for stem in dict.fromkeys(around) if stem not in pooled]
-        costs = np.concatenate([pool_costs, *map(self._costs, others)])
-        (products,) = (costs > 0).nonzero()
-        costs = np.append(costs[products], 0)
-        marked = np.zeros((len(parent) + 1, len(costs)), bool)
-        grid = MoveTable(parent, (*self.pool, *others), self.alphabet.factors, products, costs, marked)
+        parent_stems = self._list_parent_stems(parent, far)
+        product_costs = np.concatenate([self._pool_costs, *map(self._get_product_costs, parent_stems)])
+        (legal_indices,) = (product_costs > 0).nonzero()
+        costs = np.append(product_costs[legal_indices], 0)
+        table = MoveTable(
+            parent=parent,
+            stems=(*self.pool, *parent_stems),
+            factors=self.alphabet.factors,
+            products=legal_indices,
+            costs=costs,
+            marked=np.zeros((len(parent) + 1, len(costs)), bool),
+        )
         for move in self.operator.moves:
-            move(grid, self.constraints)
-        grid.marked[-1] &= len(parent) < self.constraints.max_size
+            move(table, self.constraints)
+
+        if len(parent) >= self.constraints.max_size:
+            table.marked[-1] = False
         if self.constraints.max_length < np.inf:
-            degrees = np.array([*map(self.cost, parent), 0])
-            grid.marked[:] &= (degrees.sum() - degrees)[:, None] + costs <= self.constraints.max_length
-        return grid
+            removed_costs = np.array([*map(self.cost, parent), 0])
+            kept_lengths = removed_costs.sum() - removed_costs
+            table.marked[:] &= kept_lengths[:, None] + costs <= self.constraints.max_length
+        return table
 
     def complete(self, structure: Structure | None) -> Structure | None:
-        """Return a structure with the terms that it must have, or None if it breaks a constraint."""
+        """Return a structure with the terms that it must have, or None if the result violates a constraint."""
         if structure is None:
             return None
-        structure = self.constraints.completed(structure)
-        sound = all(map(self._is_sound, structure)) and not self.constraints.against_whole(structure, self.cost)
-        return structure if sound and self.alphabet.allows_structure(structure) else None
+        structure = self.constraints.add_implied_terms(structure)
+        if not all(map(self._is_allowed, structure)):
+            return None
+        if self.constraints.find_structure_violation(structure, self.cost):
+            return None
+        return structure if self.alphabet.allows_structure(structure) else None
 
     def children(self, parent: Structure) -> Iterator[Structure]:
-        grid = self.build_move_table(parent)
-        found = (self.complete(grid.child(row, column)) for row, column in np.argwhere(grid.marked).tolist())
-        return (child for child in found if child is not None)
+        """Return a lazy iterator over all the legal refinements of a parent."""
+        table = self.build_move_table(parent)
+        children = (self.complete(table.child(row, column)) for row, column in np.argwhere(table.marked).tolist())
+        return (child for child in children if child is not None)
 
     def count(self, degree: int) -> int:
-        """Count the terms up to a degree that the constraints allow, or all of them if they are too many to list."""
-        limits = self.constraints
-        degree = int(min(degree, limits.max_degree, limits.max_length))
+        """Count the terms up to a degree that the constraints allow, or all terms if they are too many to list."""
+        constraints = self.constraints
+        degree = int(min(degree, constraints.max_degree, constraints.max_length))
         total = sum(map(self.alphabet.count, range(1, degree + 1)))
-        if limits.sub_of is None and not (limits.dimensions and total <= MAX_LISTED):
-            return total - sum(self.alphabet.allows(term) and self.cost(term) <= degree for term in limits.forbid)
-        found: dict[Term, None] = {}
-        layer = [ONE]
-        while layer and len(found) <= MAX_LISTED:
-            new = (term for term in self.alphabet.multiples(layer) if term not in found and self.cost(term) <= degree)
-            layer = [term for term in new if limits.sub_of is None or any(divides(term, top) for top in limits.sub_of)]
-            found.update(dict.fromkeys(layer))
-        return total if len(found) > MAX_LISTED else sum(not limits.against_term(term) for term in found)
+        can_check_units = constraints.dimensions is not None and total <= ALGEBRA_SETTINGS.max_listed_terms
+        if constraints.sub_of is None and not can_check_units:
+            return total - sum(self.alphabet.allows(term) and self.cost(term) <= degree for term in constraints.forbid)
+        terms = self._list_terms(degree)
+        if terms is None:
+            return total
+        return sum(not constraints.find_term_violation(term) for term in terms)
 
-    def _stems_around(self, term: Term) -> tuple[Term, ...]:
+    def _list_terms(self, max_degree: int) -> list[Term] | None:
+        """List the terms up to a degree that ``sub_of`` allows, breadth first, or return None if there are too many."""
+        sub_of = self.constraints.sub_of
+        terms: dict[Term, None] = {}
+        layer = [ONE]
+        while layer:
+            multiples = self.alphabet.multiples(layer)
+            layer = [term for term in multiples if term not in terms and self.cost(term) <= max_degree]
+            if sub_of is not None:
+                layer = [term for term in layer if any(divides(term, upper) for upper in sub_of)]
+            terms.update(dict.fromkeys(layer))
+            if len(terms) > ALGEBRA_SETTINGS.max_listed_terms:
+                return None
+        return list(terms)
+
+    def _list_parent_stems(self, parent: Structure, far: bool) -> list[Term]:
+        """Return the distinct stems that a parent has beyond the pool."""
+        stems = list(itertools.chain.from_iterable(map(self._get_nearby_stems, parent)))
+        if self.operator.is_extended:
+            if far and len(parent) <= ALGEBRA_SETTINGS.max_terms_to_merge:
+                stems += self._list_common_multiple_stems(parent)
+            if has_compounds(parent):
+                for term in parent:
+                    for atom, _ in term:
+                        if is_fitted(atom):
+                            stems += self._list_sharing_stems(atom, parent)
+        pool = self._pool_set
+        return [stem for stem in dict.fromkeys(stems) if stem not in pool]
+
+    def _list_nearby_stems(self, term: Term) -> tuple[Term, ...]:
+        """Return a term and, for an extended operator, the term with an exponent lowered or a compound removed."""
         if not self.operator.is_extended:
             return (term,)
-        without = (term[:i] + term[i + 1 :] for i, (atom, _) in enumerate(term) if atom.column == COMPOUND)
-        stems = (term, *(s for s in (*lower_neighbours(term), *without) if s == ONE or self.alphabet.allows(s)))
-        return tuple(stem for stem in stems if stem not in self._pooled[0])
+        neighbours = list(lower_neighbours(term))
+        for index, (atom, _) in enumerate(term):
+            if atom.column == COMPOUND:
+                neighbours.append(term[:index] + term[index + 1 :])
+        legal_neighbours = [stem for stem in neighbours if stem == ONE or self.alphabet.allows(stem)]
+        return tuple(stem for stem in (term, *legal_neighbours) if stem not in self._pool_set)
 
-    def _sharing(self, atom: Atom, parent: Structure) -> list[Term]:
-        """Return the stems that bring a fitted atom, which no factor can, into other terms."""
-        products = [multiply(term, power(atom)) for term in (ONE, *parent)]
-        stems = (stem for term in products for stem in (term, next(lower_neighbours(term), ONE)))
+    def _list_common_multiple_stems(self, parent: Structure) -> list[Term]:
+        """Return, for each pair of terms, a stem that is one factor short of their least common multiple."""
+        stems = []
+        for pair in itertools.combinations(parent, 2):
+            multiple = find_common_multiple(pair)
+            if self.alphabet.allows(multiple):
+                stems.append(next(lower_neighbours(multiple)))
+        return stems
+
+    def _list_sharing_stems(self, atom: Atom, parent: Structure) -> list[Term]:
+        """Return the stems that bring a fitted atom into other terms. No factor can, since factors are letters."""
+        stems = []
+        for term in (ONE, *parent):
+            product = multiply(term, power(atom))
+            stems.append(product)
+            stems.append(next(lower_neighbours(product), ONE))
         return [stem for stem in stems if self.alphabet.allows(stem)]
 
-    def _within(self, stems: Sequence[Term], costs: Array) -> Array:
-        """Zero the costs of the stems' multiples that the constraints rule out."""
+    def _compute_product_costs(self, stem: Term) -> Array:
+        """Return the cost of a stem times each factor, or 0 where the alphabet or the constraints rule that out."""
+        return self._zero_ruled_out([stem], self.alphabet.costs_after(stem))
+
+    def _zero_ruled_out(self, stems: Sequence[Term], costs: Array) -> Array:
+        """Set to 0, in place, the costs of those products of stems and factors that the constraints rule out."""
         costs[costs > self.constraints.max_degree] = 0
-        if self.constraints.name_terms or self.constraints.dimensions:
-            terms = (multiply(stem, factor) for stem in stems for factor in self.alphabet.factors)
-            costs[[bool(self.constraints.against_term(term)) for term in terms]] = 0
+        if self.constraints.mentions_terms or self.constraints.dimensions:
+            products = (multiply(stem, factor) for stem in stems for factor in self.alphabet.factors)
+            is_ruled_out = [self.constraints.find_term_violation(term) is not None for term in products]
+            costs[is_ruled_out] = 0
         return costs
 
     @functools.cached_property
-    def _pooled(self) -> tuple[frozenset[Term], Array]:
-        known = self._monomials
-        costs = np.concatenate(
-            [known[stem] if stem in known else self.alphabet.costs_after(stem) for stem in self.pool]
-        )
-        return frozenset(self.pool), self._within(self.pool, costs)
+    def _pool_set(self) -> frozenset[Term]:
+        return frozenset(self.pool)
 
     @functools.cached_property
-    def _monomials(self) -> dict[Term, Array]:
-        return _monomials(_Letters(self.alphabet), int(min(self.constraints.max_degree, 6)) * self.operator.is_extended)
+    def _pool_costs(self) -> Array:
+        """The cost of each stem of the pool times each factor, or 0 for a product that gets no column."""
+        monomials = self._pool_monomials
+        costs = [monomials[stem] if stem in monomials else self.alphabet.costs_after(stem) for stem in self.pool]
+        return self._zero_ruled_out(self.pool, np.concatenate(costs))
+
+    @functools.cached_property
+    def _pool_monomials(self) -> dict[Term, Array]:
+        """The monomials in the pool, each with the costs of its products. Only an extended operator has any."""
+        max_degree = 0
+        if self.operator.is_extended:
+            max_degree = int(min(self.constraints.max_degree, ALGEBRA_SETTINGS.max_pool_degree))
+        return _build_pool_monomials(_AlphabetKey(self.alphabet), max_degree)
 
 
-class _Letters:
-    """An alphabet as a key: the tables of a cross-validation, say, have the same but for their names."""
+class _AlphabetKey:
+    """An alphabet as a cache key that ignores names, so that the folds of a cross-validation, say, share one pool."""
 
     def __init__(self, alphabet: Alphabet) -> None:
         self.alphabet = alphabet
-        self.key = type(alphabet), *alphabet.letters.items(), *alphabet.families.items(), *alphabet.cuts
+        self.key = (type(alphabet), *alphabet.letters.items(), *alphabet.families.items(), *alphabet.cuts)
 
     def __hash__(self) -> int:
         return hash(self.key)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Letters) and self.key == other.key
+        return isinstance(other, _AlphabetKey) and self.key == other.key
 
 
 @functools.lru_cache(maxsize=32)
-def _monomials(letters: _Letters, below: int) -> dict[Term, Array]:
-    """Return every monomial up to the highest degree that keeps the table small, with `Alphabet.costs_after`.
+def _build_pool_monomials(key: _AlphabetKey, max_product_degree: int) -> dict[Term, Array]:
+    """Return every monomial up to the highest degree that keeps move tables small, with the costs of its products.
 
     A product that an earlier monomial also gives has its cost set to 0, so that it is screened only once.
     """
-    alphabet, pool = letters.alphabet, list[Term]()
-    costs = functools.cache(alphabet.costs_after)
-    for degree in range(1, below):
-        if (len(pool) + alphabet.count(degree)) * len(alphabet.factors) > ALGEBRA_SETTINGS.pool_cells:
+    alphabet = key.alphabet
+    get_costs = functools.cache(alphabet.costs_after)
+    monomials: list[Term] = []
+    for degree in range(1, max_product_degree):
+        column_count = (len(monomials) + alphabet.count(degree)) * len(alphabet.factors)
+        if column_count > ALGEBRA_SETTINGS.max_pool_columns:
             break
-        cells = ((stem, *pair) for stem in (ONE, *pool) for pair in zip(alphabet.factors, costs(stem), strict=True))
-        pool = sorted({multiply(stem, factor) for stem, factor, cost in cells if 0 < cost <= degree})
+        products = set()
+        for stem in (ONE, *monomials):
+            for factor, cost in zip(alphabet.factors, get_costs(stem), strict=True):
+                if 0 < cost <= degree:
+                    products.add(multiply(stem, factor))
+        monomials = sorted(products)
+
+    costs_by_stem = {stem: get_costs(stem) for stem in monomials}
     seen: set[Term] = set()
-    for stem in pool:
-        for place in costs(stem).nonzero()[0].tolist():
-            product = multiply(stem, alphabet.factors[place])
+    for stem, costs in costs_by_stem.items():
+        for index in np.flatnonzero(costs).tolist():
+            product = multiply(stem, alphabet.factors[index])
             if product in seen:
-                costs(stem)[place] = 0
+                costs[index] = 0
             seen.add(product)
-    return {stem: costs(stem) for stem in pool}
+    return costs_by_stem

@@ -1,4 +1,4 @@
-"""A column of dates is one of time, which brings its weekdays and the phases of the day and the year."""
+"""Columns of dates: how a date becomes a number, and the atoms for weekdays and for daily and yearly cycles."""
 
 import datetime
 import functools
@@ -7,27 +7,28 @@ from typing import NamedTuple
 
 import sympy
 
+from symciper.algebra.settings import ALGEBRA_SETTINGS
 from symciper.algebra.shapes.shape import OPERANDS, Shape
 from symciper.algebra.switches import OnDay
-from symciper.algebra.terms import Atom, compound, power
+from symciper.algebra.terms import Atom, compound, get_sole_atom, power
 
-UNITS = {"seconds": 1, "hours": 3600, "days": 86400}
-WEEKDAYS = "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"
-YEAR = 365.25  # days
-FIRST_YEAR = 1969  # of the century that POSIX gives to years of two digits
+UNITS = {"seconds": 1, "hours": 3600, "days": 86400}  # the length of each unit of time, in seconds
+WEEKDAY_NAMES = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+DAYS_PER_YEAR = 365.25
+FIRST_YEAR = 1969  # POSIX reads a two-digit year as one of the hundred years that start with this
 
 
 class Epoch(NamedTuple):
-    """How a column's dates become numbers.
+    """How the dates of a column become numbers.
 
     Attributes
     ----------
     origin, unit
-        They are counted from this moment, in one of the `UNITS`.
+        A date becomes the time since ``origin``, in a unit from `SECONDS_PER_UNIT`.
     day_first
-        How the column wrote 01/02/2020, if it showed that.
+        Whether the column means 1 February by 01/02/2020, or None if its dates did not show that.
     first_year
-        A year of two digits is one of the hundred that start with this.
+        A two-digit year is one of the hundred years that start with this.
     eight_digits
         Whether the column wrote its dates as in 20240109.
     """
@@ -39,47 +40,60 @@ class Epoch(NamedTuple):
     eight_digits: bool = False
 
     def __str__(self) -> str:
-        return f"{self.unit} since {str(self.origin).removesuffix(' 00:00:00')}"
+        origin = str(self.origin).removesuffix(" 00:00:00")
+        return f"{self.unit} since {origin}"
 
     def weekday(self, day: int) -> str:
-        """Name the day of the week that comes so many days after the origin."""
-        return WEEKDAYS[(self.origin.weekday() + day) % 7]
+        """Return the name of the weekday that falls ``day`` days after the origin."""
+        return WEEKDAY_NAMES[(self.origin.weekday() + day) % 7]
 
 
 def plausible_counts(low: float, high: float) -> tuple[float, float]:
-    """Return the range in which a bare number is taken for the time since an origin, given the range of the data.
+    """Return the range in which a bare number is read as a time since the origin, given the range of the data.
 
-    It leaves room to forecast ten years of days. Further out lie other counts, such as a spreadsheet's 45300.
+    The range leaves room to forecast. A number further out probably counts from another origin, as a spreadsheet's
+    45300 does.
     """
-    margin = max((high - low) / 2, 10 * YEAR)
+    margin = max((high - low) / 2, ALGEBRA_SETTINGS.forecast_years * DAYS_PER_YEAR)
     return float(low - margin), float(high + margin)
 
 
-def weekdays(column: int) -> list[Atom]:
+def build_weekday_atoms(column: int) -> list[Atom]:
+    """Return the indicators of the seven weekdays for a time in days, starting with the weekday of its origin."""
     return [compound(f"OnDay(u0, {day})", power(Atom(column))) for day in range(7)]
 
 
 def cycles(column: int, epoch: Epoch, span: float) -> Iterator[Atom]:
-    """Yield the weekdays, and two harmonics of the day and of the year, if a span of time shows them."""
-    if epoch.unit == "days" and span >= 13:
-        yield from weekdays(column)
-    for days in (1, YEAR):
-        if span >= 0.9 * (period := days * UNITS["days"] / UNITS[epoch.unit]):
-            for wave in (f"{name}(Turn(u0, {length:g}))" for length in (period, period / 2) for name in ("sin", "cos")):
-                yield compound(wave, power(Atom(column)))
+    """Yield the weekdays, and two harmonics of the day and of the year, as far as the span of the data shows them."""
+    if epoch.unit == "days" and span >= ALGEBRA_SETTINGS.min_weekday_span:
+        yield from build_weekday_atoms(column)
+    for period_in_days in (1, DAYS_PER_YEAR):
+        period = period_in_days * UNITS["days"] / UNITS[epoch.unit]
+        if span >= ALGEBRA_SETTINGS.min_period_coverage * period:
+            for harmonic_period in (period, period / 2):
+                for function in ("sin", "cos"):
+                    yield compound(f"{function}(Turn(u0, {harmonic_period:g}))", power(Atom(column)))
 
 
 def day_of(atom: Atom) -> tuple[int, int] | None:
-    """Return the column and the day of one of the `weekdays`."""
-    if atom.operands and (day := _day(atom.shape)) is not None:
-        (((inner, exponent), *others),) = atom.operands
-        return None if inner.shape or others or exponent != 1 else (inner.column, day)
-    return None
+    """Return the column and the day of a weekday's indicator, or None for any other atom."""
+    if not atom.operands:
+        return None
+    day = _read_day(atom.shape)
+    if day is None:
+        return None
+    time = get_sole_atom(atom.operands[0])
+    if time is None or time.shape:
+        return None
+    return time.column, day
 
 
 @functools.lru_cache(maxsize=4096)
-def _day(shape: Shape) -> int | None:
-    if not shape.startswith("OnDay(") or not isinstance(template := shape.template, OnDay):
+def _read_day(shape: Shape) -> int | None:
+    """Return the day of the shape ``OnDay(u0, day)``, or None for any other shape."""
+    if not shape.startswith("OnDay(") or not isinstance(shape.template, OnDay):
         return None
-    time, day = template.args
-    return int(day) if time == OPERANDS[0] and isinstance(day, sympy.Integer) and 0 <= day < 7 else None
+    time, day = shape.template.args
+    if time == OPERANDS[0] and isinstance(day, sympy.Integer) and 0 <= day < 7:
+        return int(day)
+    return None

@@ -1,4 +1,8 @@
-"""Keeping a search, or a given formula, dimensionally consistent."""
+"""Keeping a search, or a given formula, dimensionally consistent.
+
+The functions here read the units of a table, remove from a model class what the units rule out, and add the units to
+the constraints. If no equation can be consistent, they raise an error that names the cause.
+"""
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
@@ -27,192 +31,258 @@ from symciper.data.table import Table
 from symciper.errors import InputError, listing, nearest
 from symciper.fitting.model_class import ModelClass
 from symciper.units.dimensions import Dimensions, Unit, read_unit
-from symciper.units.monomials import UnitCompleter, monomials, spans
+from symciper.units.monomials import UnitCompleter, is_in_span, monomials
 from symciper.units.settings import UNITS_SETTINGS
 
-STARTS = 4
-
-_LOOSEN = "pass coefficient_units=True to let numbers carry units"
+_COEFFICIENT_UNITS_HINT = "pass coefficient_units=True to let numbers carry units"
 
 
-def units_of(table: Table, spelled: Mapping[Any, Any], coefficient_units: bool) -> dict[int, Unit]:
-    """Read the units of a table's columns. Categories need none, nor do columns that will not be used."""
-    given = {str(name): unit for name, unit in spelled.items()}
-    names = {i: c.name for i, c in enumerate(table.notation.columns) if c.levels is None and i not in table.unread}
-    constants = {i for i in names if not coefficient_units and table.low[i] == table.high[i]}
-    names = {i: name for i, name in names.items() if name in given or i not in table.unused or i in constants}
+def units_of(table: Table, user_units: Mapping[Any, Any], coefficient_units: bool) -> dict[int, Unit]:
+    """Read the units of a table's columns and target, by column index. Categories and unused columns need none."""
+    units_by_name = {str(name): unit for name, unit in user_units.items()}
+    names = {}
+    for index, column in enumerate(table.notation.columns):
+        if column.levels is not None or index in table.unread:
+            continue
+        may_be_physical_constant = not coefficient_units and table.low[index] == table.high[index]
+        if column.name in units_by_name or index not in table.unused or may_be_physical_constant:
+            names[index] = column.name
     names[TARGET.column] = table.notation.target
-    if lacking := [name for name in names.values() if name not in given]:
-        near = nearest(lacking[0], given.keys() - names.values())
-        typo = f" It has {near!r}, which is no column." if near else ""
-        raise InputError(f'units has no unit for {listing(lacking)}.{typo} Give each one, or "1" for a pure number.')
-    units = {index: read_unit(given[name], name) for index, name in names.items()}
+
+    missing = [name for name in names.values() if name not in units_by_name]
+    if missing:
+        similar_name = nearest(missing[0], units_by_name.keys() - names.values())
+        typo = f" It has {similar_name!r}, which is no column." if similar_name else ""
+        raise InputError(f'units has no unit for {listing(missing)}.{typo} Give each one, or "1" for a pure number.')
+    units = {index: read_unit(units_by_name[name], name) for index, name in names.items()}
     if units[TARGET.column].zero and not coefficient_units:
-        raise _arbitrary_zero(table.notation.target)
+        raise _build_arbitrary_zero_error(table.notation.target)
     return units
 
 
 def with_constants(table: Table, units: dict[int, Unit]) -> Table:
-    """Take back the constant columns that have a dimension. With pure coefficients, they are how G enters a law."""
-    back = [i for i in table.unused if i in units and units[i].powers and table.low[i] == table.high[i] != 0]
-    return replace(table, unused={i: note for i, note in table.unused.items() if i not in back})
+    """Return the table with its constant columns in use again, if they have a dimension and are not 0.
+
+    When coefficients are pure numbers, such a column is the only way for a constant such as G to enter a law.
+    """
+    unused = {}
+    for index, note in table.unused.items():
+        has_dimension = index in units and bool(units[index].powers)
+        if not (has_dimension and table.low[index] == table.high[index] != 0):
+            unused[index] = note
+    return replace(table, unused=unused)
 
 
 def check_terms(dimensions: Dimensions, terms: Iterable[Term], constant: bool | None) -> None:
-    """Name the first term that cannot be in an equation."""
+    """Raise an `InputError` for the first inconsistent term, or for the intercept if ``constant`` asks for one."""
     for term in terms:
         if not dimensions.allows(term):
-            ways = "Change the term or the units" + f", or {_LOOSEN}" * (not dimensions.loose)
-            raise InputError(f"The term {dimensions.notation.name(term)} {dimensions.fault(term)}. {ways}.")
+            advice = "Change the term or the units"
+            if not dimensions.coefficient_units:
+                advice += f", or {_COEFFICIENT_UNITS_HINT}"
+            name = dimensions.notation.name(term)
+            raise InputError(f"The term {name} {dimensions.describe_mismatch(term)}. {advice}.")
     if constant and not dimensions.allows(ONE):
-        raise InputError(f"The constant {dimensions.fault(ONE)}. Pass intercept=False, or {_LOOSEN}.")
+        raise InputError(
+            f"The constant {dimensions.describe_mismatch(ONE)}. Pass intercept=False, or {_COEFFICIENT_UNITS_HINT}."
+        )
 
 
-def rules_out(model_class: ModelClass, names_terms: bool, dimensions: Dimensions) -> bool:
-    """Whether no equation of a form is consistent, or none that another form lacks."""
-    centred = not names_terms and any(atom.centre for atom in model_class.alphabet.letters)
-    if not dimensions.is_sound(TARGET) or (centred and not dimensions.loose):
+def rules_out(model_class: ModelClass, user_names_terms: bool, dimensions: Dimensions) -> bool:
+    """Return whether a model class has no consistent equation, or none that another model class lacks."""
+    if not dimensions.is_consistent(TARGET):
         return True
-    return model_class.intercept not in (None, _intercept(model_class, dimensions))
+    is_centred = not user_names_terms and any(atom.centre for atom in model_class.alphabet.letters)
+    if is_centred and not dimensions.coefficient_units:
+        return True
+    return model_class.intercept not in (None, _choose_intercept(model_class, dimensions))
 
 
 def narrowed(model_class: ModelClass, table: Table, laws: Language | None, dimensions: Dimensions) -> ModelClass:
-    """Return a form without the letters and the constant that units rule out."""
+    """Return a model class without the letters, families and intercept that the units rule out."""
     alphabet = model_class.alphabet
-    letters = {atom: powers for atom, powers in alphabet.letters.items() if dimensions.is_sound(atom)}
-    for atom, value in _constants(alphabet, table).items():
-        halves = bool(laws and laws.half_exponents and value > 0)
-        letters[atom] = Powers(ALGEBRA_SETTINGS.max_exponent, 0, bool(laws and laws.negative_exponents), halves)
+    letters = {atom: powers for atom, powers in alphabet.letters.items() if dimensions.is_consistent(atom)}
+    for atom, value in _find_constant_columns(alphabet, table).items():
+        letters[atom] = Powers(
+            cap=ALGEBRA_SETTINGS.max_exponent,
+            negative=laws is not None and laws.negative_exponents,
+            halves=laws is not None and laws.half_exponents and value > 0,
+        )
+
     families = dict(alphabet.families)
-    measured = _measured(letters, dimensions)
-    if all(atom in measured or atom.shape for atom in letters):
+    dimensional = _select_dimensional(letters, dimensions)
+    # A fitted power needs a dimensionless column, and every other family but the roots a dimensionless operand.
+    if all(atom in dimensional or atom.shape for atom in letters):
         families.pop(FITTED_POWER, None)
-    if not dimensions.loose and not _has_group(letters, measured):
+    if not dimensions.coefficient_units and not _has_dimensionless_group(letters, dimensional):
         families = {shape: powers for shape, powers in families.items() if shape in ROOTS.values()}
     return replace(
-        model_class, alphabet=alphabet.with_atoms(letters, families), intercept=_intercept(model_class, dimensions)
+        model_class,
+        alphabet=alphabet.with_atoms(letters, families),
+        intercept=_choose_intercept(model_class, dimensions),
     )
 
 
 def constrained(constraints: Constraints, alphabet: Alphabet, table: Table, dimensions: Dimensions) -> Constraints:
-    """Add units to some constraints. Where numbers carry units, any product of sound letters is consistent."""
-    if dimensions.loose:
+    """Return the constraints with dimensional consistency added."""
+    if dimensions.coefficient_units:  # any product of consistent letters is then consistent
         return constraints
     constraints = replace(constraints, dimensions=dimensions.allows)
-    values = _constants(alphabet, table)
-    dress = UnitCompleter(alphabet, dimensions, values) if values else None
-    return replace(constraints, leads=_leads(alphabet, dimensions, constraints), dress=dress)
-
-
-def consistent_terms(
-    alphabet: Alphabet, dimensions: Dimensions, constraints: Constraints, wanted: Floats | None
-) -> Iterator[Term]:
-    """Yield the cheapest legal products of the letters that have a dimension. Pure ones are a single move away."""
-    if wanted is None:
-        return
-    measured = _measured(alphabet.letters, dimensions)
-    # A difference is one move from either of its variables, so it is only listed if nothing else will do.
-    plain = {atom: value for atom, value in measured.items() if not any(a in measured for a in atoms_in(atom.operands))}
-    for letters in (plain, measured)[: 1 + (len(plain) < len(measured))]:
-        terms = monomials(alphabet, letters, wanted)
-        legal = (term for term in terms if not _obstacle(term, alphabet, constraints))
-        if first := next(legal, None):
-            yield first
-            yield from legal
-            return
-
-
-def _leads(alphabet: Alphabet, dimensions: Dimensions, constraints: Constraints) -> tuple[Term, ...]:
-    """Return stems from which one factor makes a consistent term: such terms, and their lower neighbours."""
-    room = min(
-        max(UNITS_SETTINGS.lead_cells // max(len(alphabet.factors), 1), UNITS_SETTINGS.min_leads),
-        UNITS_SETTINGS.max_leads,
-    )
-    stems = _stems(consistent_terms(alphabet, dimensions, constraints, dimensions.wanted), alphabet, room)
-    return tuple(dict.fromkeys(stems))
-
-
-def check_possible(alphabet: Alphabet, table: Table, dimensions: Dimensions, constraints: Constraints) -> None:
-    """Name what keeps every term out of an equation, or a column out of every term."""
-    wanted, target = dimensions.wanted, table.notation.target
-    if wanted is None:
-        return
-    read = {atom.column for atom in (*alphabet.letters, *(a for b in alphabet.letters for a in atoms_in(b.operands)))}
-    for index, unit in dimensions.units.items():
-        if unit.zero and index not in read and index not in table.unused:
-            raise _arbitrary_zero(table.notation.columns[index].name)
-    measured = _measured(alphabet.letters, dimensions)
-    if dimensions.is_pure(wanted) and (not measured or any(a not in measured for a in alphabet.letters)):
-        return
-    if next(consistent_terms(alphabet, dimensions, constraints, wanted), None):
-        return
-    start = f"{target!r} has {dimensions.words(wanted)}"
-    if term := next(consistent_terms(alphabet, dimensions, Constraints(), wanted), None):
-        cost, option = alphabet.cost(term), _obstacle(term, alphabet, constraints)
-        raise InputError(
-            f"{start}, and the constraints rule out every term that has it. The simplest is "
-            f"{table.notation.name(term)}, of degree {cost}. Loosen {option}, or {_LOOSEN}."
-        )
-    if _has_group(alphabet.letters, measured) if dimensions.is_pure(wanted) else spans(list(measured.values()), wanted):
-        raise InputError(
-            f"{start}, which takes negative or fractional powers of the columns that this language does not have, "
-            f'or that their signs or zeros rule out. Use language="laws" and columns above 0, or {_LOOSEN}.'
-        )
-    raise InputError(
-        f"{start}, and no product of powers of the columns has. Add the missing quantity as a column, "
-        f"which may be a physical constant, or {_LOOSEN}."
-    )
+    constants = _find_constant_columns(alphabet, table)
+    completer = UnitCompleter(alphabet, dimensions, constants) if constants else None
+    extra_stems = _list_extra_stems(alphabet, dimensions, constraints)
+    return replace(constraints, extra_stems=extra_stems, complete_units=completer)
 
 
 def first_structures(alphabet: Alphabet, dimensions: Dimensions, constraints: Constraints) -> list[Structure]:
-    """Return the simplest equations. One move may not reach them."""
-    terms = itertools.islice(consistent_terms(alphabet, dimensions, constraints, dimensions.wanted), STARTS)
-    structures = (constraints.completed((term,)) for term in terms)
-    return [structure for structure in structures if not constraints.against(structure, alphabet.cost)]
+    """Return the simplest consistent structures for a search to start from, since one move may not reach them."""
+    terms = _generate_consistent_terms(alphabet, dimensions, constraints)
+    structures = []
+    for term in itertools.islice(terms, UNITS_SETTINGS.starting_terms):
+        structure = constraints.add_implied_terms((term,))
+        if not constraints.find_violation(structure, alphabet.cost):
+            structures.append(structure)
+    return structures
 
 
-def _obstacle(term: Term, alphabet: Alphabet, constraints: Constraints) -> str | None:
-    """Return the option that keeps a consistent term out of every equation."""
-    if constraints.hierarchy and any(map(constraints.against_term, divisors(term) - {term})):
+def check_possible(alphabet: Alphabet, table: Table, dimensions: Dimensions, constraints: Constraints) -> None:
+    """Raise an `InputError` if no term can be consistent, or if an arbitrary zero keeps a column out of every term."""
+    wanted = dimensions.wanted
+    if wanted is None:
+        return
+    _check_arbitrary_zeros(alphabet, table, dimensions)
+    dimensional = _select_dimensional(alphabet.letters, dimensions)
+    has_dimensionless_letter = any(atom not in dimensional for atom in alphabet.letters)
+    if dimensions.is_dimensionless(wanted) and (has_dimensionless_letter or not dimensional):
+        return
+    if next(_generate_consistent_terms(alphabet, dimensions, constraints), None):
+        return
+
+    # No term will do. The cause lies in the constraints, in the language or in the columns.
+    prefix = f"{table.notation.target!r} has {dimensions.describe(wanted)}"
+    simplest = next(_generate_consistent_terms(alphabet, dimensions, Constraints()), None)
+    if simplest:
+        option = _find_blocking_option(simplest, alphabet, constraints)
+        raise InputError(
+            f"{prefix}, and the constraints rule out every term that has it. The simplest is "
+            f"{table.notation.name(simplest)}, of degree {alphabet.cost(simplest)}. "
+            f"Loosen {option}, or {_COEFFICIENT_UNITS_HINT}."
+        )
+    if dimensions.is_dimensionless(wanted):
+        has_solution = _has_dimensionless_group(alphabet.letters, dimensional)
+    else:
+        has_solution = is_in_span(list(dimensional.values()), wanted)
+    if has_solution:
+        raise InputError(
+            f"{prefix}, which takes negative or fractional powers of the columns that this language does not have, "
+            'or that their signs or zeros rule out. Use language="laws" and columns above 0, '
+            f"or {_COEFFICIENT_UNITS_HINT}."
+        )
+    raise InputError(
+        f"{prefix}, and no product of powers of the columns has. Add the missing quantity as a column, "
+        f"which may be a physical constant, or {_COEFFICIENT_UNITS_HINT}."
+    )
+
+
+def _check_arbitrary_zeros(alphabet: Alphabet, table: Table, dimensions: Dimensions) -> None:
+    """Raise an `InputError` for a column in a unit such as degC that no letter reads, not even in a difference."""
+    read_columns = set()
+    for letter in alphabet.letters:
+        read_columns.add(letter.column)
+        read_columns.update(atom.column for atom in atoms_in(letter.operands))
+    for index, unit in dimensions.units.items():
+        if unit.zero and index not in read_columns and index not in table.unused:
+            raise _build_arbitrary_zero_error(table.notation.columns[index].name)
+
+
+def _generate_consistent_terms(alphabet: Alphabet, dimensions: Dimensions, constraints: Constraints) -> Iterator[Term]:
+    """Yield the cheapest legal terms with the target's dimension.
+
+    Only letters that have a dimension are used, since a dimensionless factor is a single move away.
+    """
+    wanted = dimensions.wanted
+    if wanted is None:
+        return
+    dimensional = _select_dimensional(alphabet.letters, dimensions)
+    # A difference is one move from either of its variables, so differences are used only if nothing else will do.
+    simple = {}
+    for atom, dimension in dimensional.items():
+        if not any(inner in dimensional for inner in atoms_in(atom.operands)):
+            simple[atom] = dimension
+    letter_sets = [simple, dimensional] if len(simple) < len(dimensional) else [simple]
+
+    for letters in letter_sets:
+        terms = monomials(alphabet, letters, wanted)
+        legal_terms = (term for term in terms if not _find_blocking_option(term, alphabet, constraints))
+        first = next(legal_terms, None)
+        if first:
+            yield first
+            yield from legal_terms
+            return
+
+
+def _list_extra_stems(alphabet: Alphabet, dimensions: Dimensions, constraints: Constraints) -> tuple[Term, ...]:
+    """Return stems from which one factor makes a consistent term: the cheapest such terms and their neighbours."""
+    affordable = UNITS_SETTINGS.extra_stem_columns // max(len(alphabet.factors), 1)
+    max_stems = min(max(affordable, UNITS_SETTINGS.min_extra_stems), UNITS_SETTINGS.max_extra_stems)
+    stems: dict[Term, None] = {}  # an ordered set
+    for term in _generate_consistent_terms(alphabet, dimensions, constraints):
+        if len(stems) >= max_stems:
+            break
+        for stem in (term, *lower_neighbours(term)):
+            if alphabet.allows(stem):
+                stems[stem] = None
+    return tuple(stems)
+
+
+def _find_blocking_option(term: Term, alphabet: Alphabet, constraints: Constraints) -> str | None:
+    """Return the option that keeps a consistent term out of every equation, or None."""
+    if constraints.hierarchy and any(map(constraints.find_term_violation, divisors(term) - {term})):
         return "hierarchy"
-    limits = {"max_degree": constraints.max_degree, "max_length": constraints.max_length}
-    return next((name for name in limits if alphabet.cost(term) > limits[name]), constraints.against_term(term))
+    cost = alphabet.cost(term)
+    if cost > constraints.max_degree:
+        return "max_degree"
+    if cost > constraints.max_length:
+        return "max_length"
+    return constraints.find_term_violation(term)
 
 
-def _constants(alphabet: Alphabet, table: Table) -> dict[Atom, float]:
-    columns = (atom for atom in alphabet.letters if 0 <= atom.column < COMPOUND and not atom.shape)
-    return {a: float(table.low[a.column]) for a in columns if table.low[a.column] == table.high[a.column]}
+def _find_constant_columns(alphabet: Alphabet, table: Table) -> dict[Atom, float]:
+    """Return the letters that are plain columns with the same value in every row, each with that value."""
+    constants = {}
+    for atom in alphabet.letters:
+        is_plain_column = 0 <= atom.column < COMPOUND and not atom.shape
+        if is_plain_column and table.low[atom.column] == table.high[atom.column]:
+            constants[atom] = float(table.low[atom.column])
+    return constants
 
 
-def _intercept(model_class: ModelClass, dimensions: Dimensions) -> bool | None:
+def _choose_intercept(model_class: ModelClass, dimensions: Dimensions) -> bool | None:
+    """Return whether the equation must have an intercept, given the units. None leaves that to the fit."""
     if model_class.link.multiplies and dimensions.units[TARGET.column].powers:
-        return True  # it takes the logarithm of the unit
+        return True  # the intercept absorbs the logarithm of the target's unit
     return model_class.intercept if dimensions.allows(ONE) else False
 
 
-def _measured(letters: Iterable[Atom], dimensions: Dimensions) -> dict[Atom, Floats]:
-    found = {atom: dimensions.of(power(atom)) for atom in letters}
-    return {atom: value for atom, value in found.items() if value is not None and not dimensions.is_pure(value)}
+def _select_dimensional(letters: Iterable[Atom], dimensions: Dimensions) -> dict[Atom, Floats]:
+    """Return the letters that are not dimensionless, each with its dimension."""
+    dimensional = {}
+    for atom in letters:
+        dimension = dimensions.of(power(atom))
+        if dimension is not None and not dimensions.is_dimensionless(dimension):
+            dimensional[atom] = dimension
+    return dimensional
 
 
-def _has_group(letters: Iterable[Atom], measured: dict[Atom, Floats]) -> bool:
-    """Whether some product of the letters has no dimension."""
-    values = list(measured.values())
-    dependent = any(spans(values[:place], value) for place, value in enumerate(values))
-    return dependent or any(atom not in measured for atom in letters)
+def _has_dimensionless_group(letters: Iterable[Atom], dimensional: dict[Atom, Floats]) -> bool:
+    """Return whether some product of powers of the letters is dimensionless."""
+    vectors = list(dimensional.values())
+    are_dependent = any(is_in_span(vectors[:index], vector) for index, vector in enumerate(vectors))
+    return are_dependent or any(atom not in dimensional for atom in letters)
 
 
-def _stems(terms: Iterable[Term], alphabet: Alphabet, room: int) -> list[Term]:
-    stems: dict[Term, None] = {}
-    for term in terms:
-        if len(stems) >= room:
-            break
-        stems |= dict.fromkeys(filter(alphabet.allows, (term, *lower_neighbours(term))))
-    return list(stems)
-
-
-def _arbitrary_zero(name: str) -> InputError:
+def _build_arbitrary_zero_error(name: str) -> InputError:
     return InputError(
         f"{name!r} is on a scale with an arbitrary zero, such as degC, so its products mean nothing. Convert it to "
-        f'kelvin, write "delta_degC" if it is a difference, or {_LOOSEN}.'
+        f'kelvin, write "delta_degC" if it is a difference, or {_COEFFICIENT_UNITS_HINT}.'
     )

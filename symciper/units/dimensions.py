@@ -1,4 +1,9 @@
-"""Units of measurement: reading them with Pint, and working out the dimension of a term."""
+"""Units of measurement: reading them with Pint, and working out the dimension of a term.
+
+A dimension is a vector of exponents of the base dimensions. With the bases (length, time), a speed is [1, -1].
+Multiplying quantities adds their vectors, and the zero vector is dimensionless. None stands for a free dimension, which
+a coefficient with units can make into any other.
+"""
 
 import decimal
 import functools
@@ -13,19 +18,31 @@ import sympy
 from symciper import extras
 from symciper.algebra.links import IDENTITY, Link
 from symciper.algebra.notation import Notation
-from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, compound, power
+from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, compound, get_sole_atom, power
 from symciper.arrays import Floats
 from symciper.errors import InputError
 
-LONGEST_TEXT = 100
-HIGHEST_POWER = 20
-TOLERANCE = 1e-11
+MAX_UNIT_CHARACTERS = 100
+MAX_UNIT_EXPONENT = 20
+DIMENSION_TOLERANCE = 1e-11
+RADIAN_TOLERANCE = 1e-9
 
-SMALL_FRACTION = 12  # a factor such as 2 or 1/3 is part of a law, and converts no unit
+# A fraction p/q with |p*q| up to this, such as 2 or 1/3, is taken for part of a law, and not for a conversion of units.
+MAX_SIMPLE_FRACTION = 12
 
 
 class Unit(NamedTuple):
-    """A unit: the powers of its base dimensions, and its size and zero in base units."""
+    """A unit of measurement.
+
+    Attributes
+    ----------
+    powers
+        The name and the exponent of each base dimension.
+    size
+        One step of the unit, in base units.
+    zero
+        The unit's zero, in base units. It is 273.15 for degC, and 0 for most units.
+    """
 
     powers: tuple[tuple[str, float], ...] = ()
     size: float = 1.0
@@ -33,183 +50,240 @@ class Unit(NamedTuple):
 
 
 def read_unit(unit: Any, column: str) -> Unit:
-    """Read a Pint unit, or its text.
+    """Read a Pint unit, or its text. The name of the column is for error messages.
 
     >>> read_unit("km/min", "speed")
     Unit(powers=(('length', 1.0), ('time', -1.0)), size=16.6666666667, zero=0.0)
     """
-    pint, start = extras.require("pint", "units"), f"units gives {column!r} the unit {reprlib.repr(unit)}"
+    pint = extras.require("pint", "units")
+    prefix = f"units gives {column!r} the unit {reprlib.repr(unit)}"
     if not isinstance(unit, str | pint.Unit):
-        raise InputError(f'{start}. Pass a Pint unit or text such as "m/s^2", or "1" for a pure number.')
-    if isinstance(unit, str) and len(unit) > LONGEST_TEXT:
-        raise InputError(f"{start}, which is longer than {LONGEST_TEXT} characters. Shorten it.")
+        raise InputError(f'{prefix}. Pass a Pint unit or text such as "m/s^2", or "1" for a pure number.')
+    if isinstance(unit, str) and len(unit) > MAX_UNIT_CHARACTERS:
+        raise InputError(f"{prefix}, which is longer than {MAX_UNIT_CHARACTERS} characters. Shorten it.")
     try:
-        unit = _registry().parse_units(unit) if isinstance(unit, str) else unit
-        powers = tuple(sorted((name.strip("[]"), float(value)) for name, value in unit.dimensionality.items()))
-        zero, one, two = (float(type(1 * unit)(value, unit).to_root_units().magnitude) for value in range(3))
+        if isinstance(unit, str):
+            unit = _get_registry().parse_units(unit)
+        powers = tuple(sorted((name.strip("[]"), float(exponent)) for name, exponent in unit.dimensionality.items()))
+        at_zero, at_one, at_two = (_convert_to_base_units(value, unit) for value in range(3))
     except Exception as error:  # Pint's parser gives up in many ways
         cause = f" ({error})" if isinstance(error, pint.UndefinedUnitError) else ""
         raise InputError(
-            f'{start}, which Pint cannot read as a multiple of base units{cause}. Write one like "kg*m/s^2", '
+            f'{prefix}, which Pint cannot read as a multiple of base units{cause}. Write one like "kg*m/s^2", '
             'or "1" for a pure number or a logarithmic scale.'
         ) from None
-    linear = 0 < abs(one - zero) < math.inf and math.isclose(two - one, one - zero)
-    if not linear or any(not abs(value) <= HIGHEST_POWER for _, value in powers):
-        raise InputError(f'{start}, which is logarithmic or extreme. Convert the column, or pass "1" for it.')
-    return Unit(powers, float(f"{one - zero:.12g}"), float(f"{zero:.12g}"))
+
+    size = at_one - at_zero
+    is_linear = 0 < abs(size) < math.inf and math.isclose(at_two - at_one, size)
+    if not is_linear or not all(abs(exponent) <= MAX_UNIT_EXPONENT for _, exponent in powers):
+        raise InputError(f'{prefix}, which is logarithmic or extreme. Convert the column, or pass "1" for it.')
+    # Rounding to 12 digits makes two ways to write one unit compare equal.
+    return Unit(powers, size=float(f"{size:.12g}"), zero=float(f"{at_zero:.12g}"))
+
+
+def _convert_to_base_units(value: int, unit: Any) -> float:
+    quantity_class = type(1 * unit)  # each Pint registry has its own class, and the unit may come from the user's
+    return float(quantity_class(value, unit).to_root_units().magnitude)
 
 
 @functools.cache
-def _registry() -> Any:
-    # Among decimals, text such as m^9^9^9 overflows at once. Among integers it would take hours.
+def _get_registry() -> Any:
+    # With decimals, text such as m^9^9^9 overflows at once. With integers it would take hours.
     return extras.require("pint", "units").UnitRegistry(non_int_type=decimal.Decimal)
 
 
-class Mismatch(Exception):
-    """A term has no dimension. The message finishes a sentence about the term."""
+class DimensionError(Exception):
+    """A term has no well-defined dimension. The message completes a sentence that starts with the term."""
 
 
 class Dimensions:
-    """Judges the terms of equations for one link of a target.
+    """Checks the dimensions of terms against that of the target, under one link.
 
-    A dimension is an array of powers of the base dimensions, or None where a number may supply any.
+    A search checks every stem times every factor, so that check has to be fast. Each dimension is therefore reduced to
+    one number, its *fingerprint*: the dot product with (√2, √3, √5, ...). No rational combination of the square roots
+    of primes vanishes, so different dimensions have different fingerprints.
 
     Parameters
     ----------
+    notation
+        The names of the columns, for messages.
     units
         The unit of each input by its index, and of the target by ``TARGET.column``. Categories have none.
-    loose
-        Whether numbers may carry units.
+    coefficient_units
+        Whether coefficients and parameters may carry units.
+    link
+        The scale on which the terms add up.
     """
 
-    def __init__(self, notation: Notation, units: Mapping[int, Unit], loose: bool, link: Link = IDENTITY) -> None:
-        self.notation, self.units, self.loose, self.link = notation, units, loose, link
+    def __init__(
+        self, notation: Notation, units: Mapping[int, Unit], coefficient_units: bool, link: Link = IDENTITY
+    ) -> None:
+        self.notation = notation
+        self.units = units
+        self.coefficient_units = coefficient_units
+        self.link = link
         self.bases = sorted({base for unit in units.values() for base, _ in unit.powers})
         self.pure = np.zeros(len(self.bases))
-        # No rational mixture of the roots of primes vanishes, so one number can stand for a dimension.
-        self._weights = np.sqrt([sympy.prime(place + 1) for place in range(len(self.bases))])
-        self._mark = functools.lru_cache(maxsize=4096)(self._marked)
+        self._fingerprint_weights = np.sqrt([sympy.prime(index + 1) for index in range(len(self.bases))])
+        self._get_fingerprint = functools.lru_cache(maxsize=4096)(self._compute_fingerprint)
 
     @functools.cached_property
     def wanted(self) -> Floats | None:
-        """The dimension of the link of the target. It raises `Mismatch` if there is none."""
-        if self.loose and self.link.multiplies:
+        """The dimension that every term must have, or None if any will do.
+
+        It is the dimension of the link function of the target. If that has none, `DimensionError` is raised.
+        """
+        if self.coefficient_units and self.link.multiplies:
             return None
-        dimension = self._atom(compound(self.link.forward, power(TARGET)))
-        return None if self.loose else dimension
+        dimension = self._compute_atom_dimension(compound(self.link.forward, power(TARGET)))
+        return None if self.coefficient_units else dimension
 
     def allows(self, term: Term) -> bool:
-        """Whether a term can be in an equation. The search asks this of every stem times every factor."""
-        total = 0.0
+        """Return whether a term has the dimension to be in an equation."""
+        fingerprint = 0.0
         for atom, exponent in term:
-            total += exponent * self._mark(atom)
-        return abs(total - self._mark(TARGET)) < TOLERANCE
+            fingerprint += exponent * self._get_fingerprint(atom)
+        return abs(fingerprint - self._get_fingerprint(TARGET)) < DIMENSION_TOLERANCE
 
-    def fault(self, term: Term) -> str:
-        """Say what is wrong with a term that is not allowed."""
+    def describe_mismatch(self, term: Term) -> str:
+        """Say what is wrong with a term that is not allowed, as the rest of a sentence that starts with the term."""
         try:
             dimension = self.of(term)
-        except Mismatch as mismatch:
-            return str(mismatch)
-        return f"has {self.words(dimension)}, but {self.notation.target!r} has {self.words(self.wanted)}"
+        except DimensionError as error:
+            return str(error)
+        return f"has {self.describe(dimension)}, but {self.notation.target!r} has {self.describe(self.wanted)}"
 
     def of(self, term: Term) -> Floats | None:
-        return _product([(self._atom(atom), exponent) for atom, exponent in term], self.pure)
+        """Return the dimension of a term. Raise `DimensionError` if it has none."""
+        return self._multiply([(self._compute_atom_dimension(atom), exponent) for atom, exponent in term])
 
-    def is_sound(self, atom: Atom) -> bool:
-        return not math.isnan(self._mark(atom))
+    def is_consistent(self, atom: Atom) -> bool:
+        """Return whether an atom has a dimension at all. The sine of a length, for example, has none."""
+        return not math.isnan(self._get_fingerprint(atom))
 
-    def is_pure(self, dimension: Floats | None) -> bool:
-        return dimension is None or bool((np.abs(dimension) < TOLERANCE).all())
+    def is_dimensionless(self, dimension: Floats | None) -> bool:
+        """Return whether a dimension is zero, or free and so can be made zero."""
+        return dimension is None or bool((np.abs(dimension) < DIMENSION_TOLERANCE).all())
 
-    def words(self, dimension: Floats | None) -> str:
-        if dimension is None or self.is_pure(dimension):
+    def describe(self, dimension: Floats | None) -> str:
+        """Return a dimension in words, such as "the dimension length/time^2"."""
+        if dimension is None or self.is_dimensionless(dimension):
             return "no dimension"
-        powers = [(base, value) for base, value in zip(self.bases, dimension.round(9).tolist(), strict=True) if value]
-        above, below = (
-            [base + f"^{abs(value):g}" * (abs(value) != 1) for base, value in powers if sign * value > 0]
-            for sign in (1, -1)
-        )
-        return f"the dimension {'/'.join(['*'.join(above) or '1', *below])}"
+        numerator = []
+        denominator = []
+        for base, exponent in zip(self.bases, dimension.round(9).tolist(), strict=True):
+            text = base if abs(exponent) == 1 else f"{base}^{abs(exponent):g}"
+            if exponent > 0:
+                numerator.append(text)
+            elif exponent < 0:
+                denominator.append(text)
+        fraction = "/".join(["*".join(numerator) or "1", *denominator])
+        return f"the dimension {fraction}"
 
-    def _marked(self, atom: Atom) -> float:
-        """Return the number for an atom's dimension, or NaN. As a factor, the target stands for its link."""
+    def _compute_fingerprint(self, atom: Atom) -> float:
+        """Return the fingerprint of an atom's dimension, or NaN if it has none. `TARGET` stands for its link."""
         try:
-            dimension = self.wanted if atom == TARGET else self._atom(atom)
-        except Mismatch:
+            dimension = self.wanted if atom == TARGET else self._compute_atom_dimension(atom)
+        except DimensionError:
             return math.nan
-        return 0.0 if self.loose or dimension is None else float(dimension @ self._weights)
+        if self.coefficient_units or dimension is None:
+            return 0.0
+        return float(dimension @ self._fingerprint_weights)
 
-    def _atom(self, atom: Atom) -> Floats | None:
+    def _compute_atom_dimension(self, atom: Atom) -> Floats | None:
         if atom.column == COMPOUND:
-            return self._compound(atom)
-        unit = self.units.get(atom.column, Unit())
-        if unit.zero and not self.loose:
+            return self._compute_compound_dimension(atom)
+        unit = self._get_unit(atom.column)
+        if unit.zero and not self.coefficient_units:
             name = self.notation.name(power(Atom(atom.column)))
-            raise Mismatch(f"uses {name!r} other than in a difference, though the zero of its scale is arbitrary")
-        if atom.centre and unit.powers and not self.loose:
-            raise Mismatch("subtracts a pure number from a variable that has a dimension")
-        return self._array(unit)
+            raise DimensionError(f"uses {name!r} other than in a difference, though the zero of its scale is arbitrary")
+        if atom.centre and unit.powers and not self.coefficient_units:
+            raise DimensionError("subtracts a pure number from a variable that has a dimension")
+        return self._to_vector(unit)
 
-    def _compound(self, atom: Atom) -> Floats | None:
-        # With no number in it to convert them, a shape needs the right units, and not just their dimensions.
-        bare = [self.units.get(term[0][0].column, Unit()) for term in atom.operands if _is_column(term)]
-        if atom.shape.joins and len(bare) == 2:
-            if bare[0] != bare[1]:
-                raise Mismatch("adds or subtracts variables in different units")
-            if atom.shape.subtracts:
-                return self._array(bare[0])
-        template, operands = atom.shape.template, dict(zip(atom.shape.operands, atom.operands, strict=True))
-        dimension = self._part(template, {symbol: self.of(term) for symbol, term in operands.items()})
-        for wave in template.atoms(sympy.sin, sympy.cos, sympy.tan):
-            if any(abs(self._size(angle, operands) - 1) > 1e-9 for angle in sympy.Add.make_args(wave.args[0].expand())):
-                raise Mismatch("takes a function of an angle that is not in radians")
+    def _compute_compound_dimension(self, atom: Atom) -> Floats | None:
+        """Return the dimension of a function of other terms.
+
+        Where a shape has no parameter to convert units, its operands need the right units, and not just the right
+        dimensions: metres cannot be added to feet, and an angle must be in radians.
+        """
+        column_units = self._list_column_units(atom.operands)
+        if atom.shape.joins and len(column_units) == 2:
+            if column_units[0] != column_units[1]:
+                raise DimensionError("adds or subtracts variables in different units")
+            if atom.shape.subtracts:  # an arbitrary zero cancels
+                return self._to_vector(column_units[0])
+
+        template = atom.shape.template
+        operands = dict(zip(atom.shape.operands, atom.operands, strict=True))
+        operand_dimensions = {symbol: self.of(term) for symbol, term in operands.items()}
+        dimension = self._compute_expr_dimension(template, operand_dimensions)
+        for call in template.atoms(sympy.sin, sympy.cos, sympy.tan):
+            for angle in sympy.Add.make_args(call.args[0].expand()):
+                # A size of NaN passes this test, since the angle then has a factor that may convert it.
+                if abs(self._compute_unit_size(angle, operands) - 1) > RADIAN_TOLERANCE:
+                    raise DimensionError("takes a function of an angle that is not in radians")
         return dimension
 
-    def _size(self, product: sympy.Expr, operands: Mapping[sympy.Symbol, Term]) -> float:
-        """Return the size of a product's unit in base units, or NaN if it has a number that may convert it."""
-        number, rest = product.as_coeff_Mul()
-        size = 1.0 if number.is_Rational and abs(number.p * number.q) <= SMALL_FRACTION else math.nan
-        for base, exponent in rest.as_powers_dict().items():
-            if base not in operands or not exponent.is_number:
-                size *= 1 if base.has(*operands) else math.nan
-                continue
-            for atom, times in operands[base]:
-                column = atom.operands[0][0][0].column if atom.shape.joins else atom.column
-                size *= self.units.get(column, Unit()).size ** (times * float(exponent))
+    def _list_column_units(self, terms: tuple[Term, ...]) -> list[Unit]:
+        """Return the units of those terms that are a plain column."""
+        atoms = map(get_sole_atom, terms)
+        return [self._get_unit(atom.column) for atom in atoms if atom is not None and not atom.shape]
+
+    def _compute_unit_size(self, product: sympy.Expr, operands: Mapping[sympy.Symbol, Term]) -> float:
+        """Return the size of a product's unit in base units, or NaN if the product has a factor that may convert it."""
+        coefficient, rest = product.as_coeff_Mul()
+        is_simple = coefficient.is_Rational and abs(coefficient.p * coefficient.q) <= MAX_SIMPLE_FRACTION
+        size = 1.0 if is_simple else math.nan
+        for base, outer_exponent in rest.as_powers_dict().items():
+            if base in operands and outer_exponent.is_number:
+                for atom, exponent in operands[base]:
+                    column = atom.column
+                    if atom.shape.joins:  # a sum or a difference has the unit of its first variable
+                        first_variable, _ = atom.operands[0][0]
+                        column = first_variable.column
+                    size *= self._get_unit(column).size ** (exponent * float(outer_exponent))
+            elif not base.has(*operands):  # a parameter, or a constant such as π
+                size = math.nan
         return size
 
-    def _part(self, part: sympy.Expr, operands: Mapping[sympy.Symbol, Floats | None]) -> Floats | None:
-        if part in operands:
-            return operands[part]
-        if part.free_symbols.isdisjoint(operands):
-            return None if self.loose and part != -1 else self.pure
-        inner = [self._part(argument, operands) for argument in part.args]
-        if part.is_Mul or part.func == sympy.Abs:
-            return _product([(dimension, 1) for dimension in inner], self.pure)
-        if part.is_Pow and part.exp.is_number:
-            return _product([(inner[0], float(part.exp))], self.pure)
-        known = [dimension for dimension in inner if dimension is not None]
-        if part.is_Add:
-            if not all(self.is_pure(dimension - known[0]) for dimension in known):
-                raise Mismatch("adds or subtracts quantities of different dimensions")
+    def _compute_expr_dimension(
+        self, expr: sympy.Expr, operand_dimensions: Mapping[sympy.Symbol, Floats | None]
+    ) -> Floats | None:
+        """Return the dimension of a part of a shape's formula, by the usual rules of dimensional analysis."""
+        if expr in operand_dimensions:
+            return operand_dimensions[expr]
+        if expr.free_symbols.isdisjoint(operand_dimensions):
+            # A constant or a parameter may carry units, but not the -1 by which SymPy writes a subtraction.
+            return None if self.coefficient_units and expr != -1 else self.pure
+
+        dimensions = [self._compute_expr_dimension(argument, operand_dimensions) for argument in expr.args]
+        if expr.is_Mul or expr.func == sympy.Abs:
+            return self._multiply([(dimension, 1) for dimension in dimensions])
+        if expr.is_Pow and expr.exp.is_number:
+            return self._multiply([(dimensions[0], float(expr.exp))])
+        known = [dimension for dimension in dimensions if dimension is not None]
+        if expr.is_Add:
+            if not all(self.is_dimensionless(dimension - known[0]) for dimension in known):
+                raise DimensionError("adds or subtracts quantities of different dimensions")
             return known[0] if known else None
         for dimension in known:
-            if not self.is_pure(dimension):
-                raise Mismatch(f"takes a function of a quantity that has {self.words(dimension)}")
+            if not self.is_dimensionless(dimension):
+                raise DimensionError(f"takes a function of a quantity that has {self.describe(dimension)}")
         return self.pure
 
-    def _array(self, unit: Unit) -> Floats:
-        return np.array([dict(unit.powers).get(base, 0.0) for base in self.bases])
+    def _multiply(self, factors: list[tuple[Floats | None, float]]) -> Floats | None:
+        """Return the dimension of a product, given (dimension, exponent) pairs. It is free if any factor is."""
+        total: Floats = self.pure
+        for dimension, exponent in factors:
+            if dimension is None:
+                return None
+            total = total + exponent * dimension
+        return total
 
+    def _get_unit(self, column: int) -> Unit:
+        return self.units.get(column, Unit())
 
-def _is_column(term: Term) -> bool:
-    return len(term) == 1 and term[0][1] == 1 and not term[0][0].shape
-
-
-def _product(powers: list[tuple[Floats | None, float]], total: Floats) -> Floats | None:
-    for dimension, exponent in powers:
-        if dimension is None:
-            return None
-        total = total + exponent * dimension
-    return total
+    def _to_vector(self, unit: Unit) -> Floats:
+        exponents = dict(unit.powers)
+        return np.array([exponents.get(base, 0.0) for base in self.bases])

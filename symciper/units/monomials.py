@@ -1,7 +1,11 @@
-"""The cheapest monomials of a given dimension.
+"""Finding the cheapest monomials of a given dimension, as in the Buckingham π theorem.
 
-Their exponents solve a linear system. Atoms with independent dimensions are its pivots. The exponents of
-the others, which span its null space, are listed from the cheapest up, and the pivots' then follow.
+The exponents of such a monomial solve a linear system, with one equation for each base dimension. A largest set of
+atoms with independent dimensions are the *pivots*, and the other atoms are *free*. The free exponents are listed from
+the cheapest up, and each choice determines the exponents of the pivots.
+
+For example, to make a length from a time t, a speed v and an acceleration g, take t and v as the pivots. The exponents
+0, 1 and -1 of g then give ``v*t``, ``g*t**2`` and ``v**2/g``.
 """
 
 import functools
@@ -12,119 +16,173 @@ from fractions import Fraction
 
 import numpy as np
 
-from symciper.algebra import nests
-from symciper.algebra.alphabet import Alphabet, Powers
+from symciper.algebra.alphabet import Alphabet, Powers, list_half_integers
+from symciper.algebra.nests import scale_of_operand
 from symciper.algebra.shapes.roots import ROOTS
-from symciper.algebra.shapes.sums import SLOTS
+from symciper.algebra.shapes.sums import LAYOUT_BY_SHAPE
 from symciper.algebra.terms import ONE, Atom, Term, compound, is_fitted, multiply, power, term_of
 from symciper.arrays import Floats
-from symciper.units.dimensions import Dimensions, Mismatch
+from symciper.units.dimensions import DimensionError, Dimensions
+from symciper.units.settings import UNITS_SETTINGS
 
-MAX_TRIALS = 4_000
-MAX_COST = 12  # of the exponents that are listed
+_SPAN_TOLERANCE = 1e-9
 
 
 def monomials(alphabet: Alphabet, dimensions: Mapping[Atom, Floats], wanted: Floats) -> Iterator[Term]:
-    """Yield the alphabet's products of some letters that have a dimension, about in order of cost."""
-    if not spans(list(dimensions.values()), wanted):
+    """Yield the legal products of some letters that have the wanted dimension, roughly in order of cost.
+
+    ``dimensions`` maps each of those letters to its dimension.
+    """
+    if not is_in_span(list(dimensions.values()), wanted):
         return
-    pivots: list[Atom] = []
-    for atom in sorted(dimensions, key=lambda atom: np.abs(dimensions[atom]).sum()):
-        if not spans([dimensions[pivot] for pivot in pivots], dimensions[atom]):
-            pivots.append(atom)
-    others = [atom for atom in dimensions if atom not in pivots]
-    basis, rest = (np.reshape([dimensions[a] for a in atoms], (len(atoms), len(wanted))) for atoms in (pivots, others))
-    listed = _exponents([alphabet.letters[atom] for atom in others])
-    solved = ((wanted - listed @ rest) @ np.linalg.pinv(basis)).round(9)
-    signed = np.array([alphabet.letters[atom].negative for atom in pivots], dtype=bool)
-    rows = np.hstack([solved, listed])[((solved >= 0) | signed).all(axis=1)]
-    costs = (np.ceil(np.abs(rows)) + (rows % 1 != 0) + (rows % 0.5 != 0)).sum(axis=1)
-    for row in rows[np.argsort(costs, kind="stable")].tolist():
-        term = term_of(dict(_factor(*pair) for pair in zip(pivots + others, row, strict=True) if pair[1]))
+    pivots = _choose_pivots(dimensions)
+    free_atoms = [atom for atom in dimensions if atom not in pivots]
+    pivot_matrix = _stack([dimensions[atom] for atom in pivots], len(wanted))
+    free_matrix = _stack([dimensions[atom] for atom in free_atoms], len(wanted))
+
+    free_exponents = _list_cheapest_exponents([alphabet.letters[atom] for atom in free_atoms])
+    pivot_exponents = ((wanted - free_exponents @ free_matrix) @ np.linalg.pinv(pivot_matrix)).round(9)
+    may_be_negative = np.array([alphabet.letters[atom].negative for atom in pivots], dtype=bool)
+    has_legal_signs = ((pivot_exponents >= 0) | may_be_negative).all(axis=1)
+    solutions = np.hstack([pivot_exponents, free_exponents])[has_legal_signs]
+
+    # An exponent costs roughly its size, plus 1 if it is a half, or plus 2 if it is any other fraction.
+    rough_costs = (np.ceil(np.abs(solutions)) + (solutions % 1 != 0) + (solutions % 0.5 != 0)).sum(axis=1)
+    atoms = pivots + free_atoms
+    for exponents in solutions[np.argsort(rough_costs, kind="stable")].tolist():
+        factors = [_build_factor(atom, exponent) for atom, exponent in zip(atoms, exponents, strict=True) if exponent]
+        term = term_of(dict(factors))
         if alphabet.allows(term):
             yield term
 
 
 class UnitCompleter:
-    """Multiplies a term, and each operand in it that has a fitted scale, by the constants that it lacks.
+    """Multiplies a term, and each operand in it that has a fitted scale, by the physical constants that it lacks.
+
+    The data cannot tell ``m1*m2/r**2`` from ``G*m1*m2/r**2``, since G is the same in every row. Only the units can.
 
     Parameters
     ----------
-    values
+    alphabet, dimensions
+        The alphabet of the search, and its check of dimensions.
+    constants
         The columns that are physical constants, each with its value.
     """
 
-    def __init__(self, alphabet: Alphabet, dimensions: Dimensions, values: Mapping[Atom, float]) -> None:
-        self.alphabet, self.dimensions, self.values = alphabet, dimensions, values
-        self._measured = {atom: value for atom in values if (value := dimensions.of(power(atom))) is not None}
-        self._product = functools.cache(self._cheapest)
+    def __init__(self, alphabet: Alphabet, dimensions: Dimensions, constants: Mapping[Atom, float]) -> None:
+        self.alphabet = alphabet
+        self.dimensions = dimensions
+        self.constants = constants
+        self._constant_dimensions: dict[Atom, Floats] = {}
+        for atom in constants:
+            dimension = dimensions.of(power(atom))
+            if dimension is not None:
+                self._constant_dimensions[atom] = dimension
+        self._get_cheapest_product = functools.cache(self._find_cheapest_product)
 
     def __call__(self, term: Term) -> Term:
+        """Return the term with the constants that make it consistent, or unchanged if that cannot be done."""
         if self.dimensions.allows(term):
             return term
         try:
-            dressed = self._dress_atoms(term)
-            dressed = multiply(dressed, self._lacking(dressed, self.dimensions.wanted))
-        except (Mismatch, ArithmeticError):
+            completed = self._complete_atoms(term)
+            completed = multiply(completed, self._find_missing_constants(completed, self.dimensions.wanted))
+        except (DimensionError, ArithmeticError):
             return term
-        return dressed if self.alphabet.allows(dressed) else term
+        return completed if self.alphabet.allows(completed) else term
 
-    def _dress_atoms(self, term: Term) -> Term:
-        return term_of({self._dress_atom(atom): exponent for atom, exponent in term})
+    def _complete_atoms(self, term: Term) -> Term:
+        return term_of({self._complete_atom(atom): exponent for atom, exponent in term})
 
-    def _dress_atom(self, atom: Atom) -> Atom:
-        """Make each operand a pure number or, in a sum that an operand leads, give it the dimension of that."""
+    def _complete_atom(self, atom: Atom) -> Atom:
+        """Give each operand of a fitted atom the right dimension, and rescale its parameter to keep the atom's value.
+
+        Operands must be dimensionless, except in a sum such as ``u0 + k0*u1``, where they must match the first.
+        """
         if not is_fitted(atom):
             return atom
-        operands, numbers = list(map(self._dress_atoms, atom.operands)), list(atom.parameters)
-        is_led = atom.shape in SLOTS and SLOTS[atom.shape].lead == "operand"
-        wanted = self.dimensions.of(operands[0]) if is_led else self.dimensions.pure
-        for place, operand in enumerate(operands):
-            scale = nests.scale_of_operand(atom.shape, place)
-            lacking = self._lacking(operand, wanted) if scale else ONE
-            if scale and self.values.keys() >= dict(lacking).keys():  # and so has no root of a constant
-                size = math.prod(self.values[constant] ** exponent for constant, exponent in lacking)
-                operands[place] = multiply(operand, lacking)
-                numbers[scale.place] /= size**scale.exponent
-        return atom._replace(operands=tuple(operands), parameters=tuple(numbers))
+        operands = list(map(self._complete_atoms, atom.operands))
+        parameters = list(atom.parameters)
+        layout = LAYOUT_BY_SHAPE.get(atom.shape)
+        must_match_first = layout is not None and layout.normalized == "operand"
+        wanted = self.dimensions.of(operands[0]) if must_match_first else self.dimensions.pure
+        for index, operand in enumerate(operands):
+            scale = scale_of_operand(atom.shape, index)
+            if scale is None:
+                continue
+            missing = self._find_missing_constants(operand, wanted)
+            if all(constant in self.constants for constant, _ in missing):  # a root of a constant has no listed value
+                value = math.prod(self.constants[constant] ** exponent for constant, exponent in missing)
+                operands[index] = multiply(operand, missing)
+                parameters[scale.place] /= value**scale.exponent
+        return atom._replace(operands=tuple(operands), parameters=tuple(parameters))
 
-    def _lacking(self, term: Term, wanted: Floats | None) -> Term:
+    def _find_missing_constants(self, term: Term, wanted: Floats | None) -> Term:
+        """Return the product of constants that gives a term the wanted dimension, or `ONE` if none helps."""
         dimension = self.dimensions.of(term)
-        if wanted is None or dimension is None or self.dimensions.is_pure(wanted - dimension):
+        if wanted is None or dimension is None or self.dimensions.is_dimensionless(wanted - dimension):
             return ONE
-        return self._product(tuple(wanted - dimension))
+        return self._get_cheapest_product(tuple(wanted - dimension))
 
-    def _cheapest(self, wanted: tuple[float, ...]) -> Term:
-        return next(monomials(self.alphabet, self._measured, np.array(wanted)), ONE)
-
-
-def spans(dimensions: Sequence[Floats], wanted: Floats) -> bool:
-    """Whether some product of any powers of these dimensions is the wanted one."""
-    basis = np.reshape(dimensions, (len(dimensions), len(wanted)))
-    return bool(np.allclose(wanted @ np.linalg.pinv(basis, 1e-9) @ basis, wanted, rtol=0, atol=1e-9))
+    def _find_cheapest_product(self, wanted: tuple[float, ...]) -> Term:
+        return next(monomials(self.alphabet, self._constant_dimensions, np.array(wanted)), ONE)
 
 
-def _exponents(letters: list[Powers]) -> Floats:
-    """Return the cheapest rows of exponents that some letters can take."""
-    halves = [sign * half / 2 for half in range(1, 2 * MAX_COST + 1) for sign in (1, -1)]
-    choices = [sorted((powers.cost(e), e) for e in halves if powers.allow(e)) for powers in letters]
+def is_in_span(dimensions: Sequence[Floats], wanted: Floats) -> bool:
+    """Return whether the wanted dimension is a linear combination of some dimensions, and so a product of powers."""
+    basis = _stack(dimensions, len(wanted))
+    projection = wanted @ np.linalg.pinv(basis, _SPAN_TOLERANCE) @ basis
+    return bool(np.allclose(projection, wanted, rtol=0, atol=_SPAN_TOLERANCE))
 
-    def costing(total: int, first: int) -> Iterator[dict[int, float]]:
-        if not total:
+
+def _stack(dimensions: Sequence[Floats], base_count: int) -> Floats:
+    """Return dimensions as the rows of a matrix, which has the right shape even if there are none."""
+    return np.reshape(dimensions, (len(dimensions), base_count))
+
+
+def _choose_pivots(dimensions: Mapping[Atom, Floats]) -> list[Atom]:
+    """Choose a largest set of atoms with independent dimensions, greedily from the simplest dimension up."""
+    pivots: list[Atom] = []
+    for atom in sorted(dimensions, key=lambda atom: np.abs(dimensions[atom]).sum()):
+        if not is_in_span([dimensions[pivot] for pivot in pivots], dimensions[atom]):
+            pivots.append(atom)
+    return pivots
+
+
+def _list_cheapest_exponents(letter_powers: list[Powers]) -> Floats:
+    """Return the cheapest combinations of exponents that some letters can take, one in each row, cheapest first."""
+    max_cost = UNITS_SETTINGS.max_free_exponent_cost
+    candidates = list_half_integers(max_cost)
+    options = []  # for each letter, its (cost, exponent) pairs in rising order
+    for powers in letter_powers:
+        options.append(sorted((powers.cost(exponent), exponent) for exponent in candidates if powers.allow(exponent)))
+
+    def generate_combinations(total_cost: int, first_letter: int) -> Iterator[dict[int, float]]:
+        """Yield the nonzero exponents, by letter index from ``first_letter`` on, that cost exactly ``total_cost``."""
+        if total_cost == 0:
             yield {}
-        for place in range(first, len(letters) if total else 0):
-            for cost, exponent in itertools.takewhile(lambda choice: choice[0] <= total, choices[place]):
-                yield from ({place: exponent, **rest} for rest in costing(total - cost, place + 1))
+            return
+        for letter in range(first_letter, len(options)):
+            for cost, exponent in options[letter]:
+                if cost > total_cost:
+                    break
+                for rest in generate_combinations(total_cost - cost, letter + 1):
+                    yield {letter: exponent, **rest}
 
-    found = list(itertools.islice((row for total in range(MAX_COST + 1) for row in costing(total, 0)), MAX_TRIALS))
-    rows = np.zeros((len(found), len(letters)))
-    for row, exponents in zip(rows, found, strict=True):
+    by_cost = itertools.chain.from_iterable(generate_combinations(cost, 0) for cost in range(max_cost + 1))
+    combinations = list(itertools.islice(by_cost, UNITS_SETTINGS.max_exponent_combinations))
+    rows = np.zeros((len(combinations), len(letter_powers)))
+    for row, exponents in zip(rows, combinations, strict=True):
         row[list(exponents)] = list(exponents.values())
     return rows
 
 
-def _factor(atom: Atom, exponent: float) -> tuple[Atom, float]:
-    """Spell a power, as one of a root if it has to be."""
-    if exponent % 0.5 and (ratio := Fraction(exponent).limit_denominator(1000)).denominator in ROOTS:
-        return compound(ROOTS[ratio.denominator], ((atom, 1),)), ratio.numerator
-    return atom, exponent if exponent % 1 else int(exponent)
+def _build_factor(atom: Atom, exponent: float) -> tuple[Atom, float]:
+    """Return a power as a factor of a term. An exponent such as 2/3 becomes a whole power of a root."""
+    if exponent % 0.5:
+        fraction = Fraction(exponent).limit_denominator(1000)
+        if fraction.denominator in ROOTS:
+            return compound(ROOTS[fraction.denominator], power(atom)), fraction.numerator
+    if exponent % 1:
+        return atom, exponent
+    return atom, int(exponent)

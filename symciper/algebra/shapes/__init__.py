@@ -1,4 +1,8 @@
-"""The functions that atoms are made with. Each file here registers some, and says all that is particular to them."""
+"""Shapes: the functions that atoms apply, such as ``exp(k0*u0)``.
+
+`shape` defines the class. Each other module registers some shapes and holds all that is particular to them. Every
+module here is imported automatically, so a new shape needs only a new file.
+"""
 
 from symciper import parts
 

@@ -1,4 +1,4 @@
-"""Kinks and steps."""
+"""The shapes of kinks and steps. Their parameter ``k0`` is the breakpoint."""
 
 from dataclasses import dataclass
 
@@ -7,14 +7,14 @@ from symciper.algebra.shapes.shape import Shape, register
 
 @dataclass(eq=False, repr=False)
 class Break(Shape):
-    """A function of a column that is 0 on one side of a break.
+    """A function of a column that is 0 on one side of a breakpoint.
 
     Attributes
     ----------
-    rises
-        Whether that is the lower side, which has the break itself.
-    jumps
-        Whether it is a step, and not a kink.
+    is_zero_below
+        Whether the function is 0 on the lower side. The breakpoint itself belongs to the lower side.
+    is_step
+        Whether the function is a step, and not a kink.
     """
 
     rises: bool = True
@@ -28,7 +28,8 @@ RISING = register(Break("Larger(u0 - k0, 0)"))
 FALLING = register(Break("Larger(k0 - u0, 0)", rises=False))
 ABOVE = register(Break("Step(u0 - k0)", jumps=True))
 BELOW = register(Break("Upto(u0 - k0)", rises=False, jumps=True))
-BREAKS = RISING, FALLING, ABOVE, BELOW
+BREAKS = (RISING, FALLING, ABOVE, BELOW)
 
-# A tree's tests of one level of a category, which are steps in its indicator.
-IS, IS_NOT = register(Shape("Step(u0)")), register(Shape("Upto(u0)"))
+# A tree tests one level of a category by a step in the indicator of that level.
+IS = register(Shape("Step(u0)"))
+IS_NOT = register(Shape("Upto(u0)"))

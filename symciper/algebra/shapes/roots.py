@@ -1,4 +1,7 @@
-"""Powers that a term's own exponents, which are multiples of a half, cannot be."""
+"""Shapes for the powers that a term cannot express, since the exponents in a term are multiples of 1/2.
+
+So ``x**(2/3)`` is the square of the atom ``x**(1/3)``, and ``x**0.8`` is an atom with a fitted exponent.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,18 +13,27 @@ from symciper.algebra.shapes.shape import Shape, register
 
 @dataclass(eq=False, repr=False)
 class Root(Shape):
+    """The power ``u0**(1/denominator)``."""
+
     denominator: int = 1
 
-    def exponent(self, numbers: Sequence[float]) -> Fraction:
+    def exponent(self, parameters: Sequence[float]) -> Fraction:
         return Fraction(1, self.denominator)
 
 
 class FittedPower(Shape):
+    """The power ``u0**k0``. Its exponent is a fraction once it has been snapped to one."""
+
     grows = True
 
-    def exponent(self, numbers: Sequence[float]) -> Fraction | float:
-        return numbers[0].ratio if isinstance(numbers[0], Exact) and not numbers[0].pi else numbers[0]
+    def exponent(self, parameters: Sequence[float]) -> Fraction | float:
+        exponent = parameters[0]
+        if isinstance(exponent, Exact) and not exponent.pi:
+            return exponent.ratio
+        return exponent
 
 
-ROOTS = {n: register(Root(f"u0**(1/{n})", price=2 + (n > 5), denominator=n)) for n in (3, 4, 5, 10)}
+_ROOT_PRICES = {3: 2, 4: 2, 5: 2, 10: 3}  # by denominator
+
+ROOTS = {n: register(Root(f"u0**(1/{n})", price=price, denominator=n)) for n, price in _ROOT_PRICES.items()}
 FITTED_POWER = register(FittedPower("u0**k0"))

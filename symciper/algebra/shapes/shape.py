@@ -1,6 +1,11 @@
-"""A function of some terms and some fitted numbers, as a SymPy expression and as NumPy functions.
+"""The `Shape` class and the registry of shapes.
 
-A shape is written in internal symbols alone, so no name from a user ever reaches `sympy.lambdify`.
+A shape is a formula in *operands* ``u0, u1, ...``, which stand for terms, and *parameters* ``k0, k1, ...``, which are
+fitted. The atom ``exp(-0.5*x*t)`` is the shape ``exp(k0*u0)`` with the operand ``x*t`` and the parameter -0.5. A shape
+gives its formula as a SymPy expression, and its value and derivatives as NumPy functions.
+
+Shapes use these internal symbols alone, so no name from a user ever reaches `sympy.lambdify`. Saved files identify a
+shape by its text, which therefore must not change.
 """
 
 import functools
@@ -14,37 +19,43 @@ import numpy as np
 import sympy
 
 from symciper.algebra.formula import CALLABLE, FUNCTIONS, parse
+from symciper.algebra.settings import ALGEBRA_SETTINGS
 from symciper.algebra.switches import Switch
 from symciper.arrays import Floats
 from symciper.errors import InputError
 
 OPERANDS = sympy.symbols("u:256")
 NUMBERS = sympy.symbols("k:200")
-KNOWN: "dict[str, Shape]" = {}
+SHAPE_REGISTRY: "dict[str, Shape]" = {}
 
-S = TypeVar("S", bound="Shape")
+ShapeT = TypeVar("ShapeT", bound="Shape")
 
-_SYMBOLS = {symbol.name: symbol for symbol in (*OPERANDS, *NUMBERS)}
-_SPANS = np.array([0.15, 0.35, 0.6, 0.85, 0.97, *np.geomspace(1.5, 15_000, 17)])  # the largest size of k0*u0
-_FLAT = 25  # beyond this size of k0*u0, no function has anything new to show
+_SYMBOLS_BY_NAME = {symbol.name: symbol for symbol in (*OPERANDS, *NUMBERS)}
+# The values of max|k0*u0| in the starting grid of a shape with one parameter.
+_GRID_ARGUMENTS = np.array(
+    [*ALGEBRA_SETTINGS.small_grid_arguments, *np.geomspace(*ALGEBRA_SETTINGS.large_grid_arguments)]
+)
 
 
 @dataclass(eq=False, repr=False)
 class Shape(str):
-    """A formula in operands ``u0, u1, ...`` and fitted numbers ``k0, k1, ...``. It sorts and hashes as its text.
+    """A formula in operands and parameters. A shape is a string, so it sorts, hashes and compares as its text.
 
     Attributes
     ----------
+    formula
+        The text, such as ``"exp(k0*u0)"``.
     family
-        Its name in a `Language`. One with numbers reads its operand only as ``k0*u0`` or ``k0*u0 + k1``.
+        The shape's name in a `Language`, if any. A shape with a family and parameters reads its operand only as
+        ``k0*u0`` or ``k0*u0 + k1``.
     price
-        Its cost, on top of its operand's and its exponent's.
+        The shape's cost, which is added to the costs of its operand and its exponent.
     exponents
-        The powers of it that are worth trying.
+        The powers of the shape that are worth trying.
     signs
         The signs of ``k0*u0`` that give different functions.
     parity
-        What its value is multiplied by when its numbers change sign, or 0 if it has no such symmetry.
+        1 if the value stays the same when all parameters change sign, -1 if it changes sign too, and otherwise 0.
     """
 
     formula: str
@@ -54,21 +65,24 @@ class Shape(str):
     signs: tuple[int, ...] = (1, -1)
     parity: int = 0
 
-    periodic = False  # whether a periodogram, and not `grid`, gives its first numbers
-    grows = False  # whether the logarithm of its coefficient follows its numbers
-    absorbs = False  # whether a power of it is itself, of a multiple of its operand
-    subtracts = False  # whether it is the difference of its operands, in which an arbitrary zero cancels
-    joins = False  # whether its operands must have the same unit
+    # Traits that subclasses switch on.
+    periodic = False  # a periodogram gives the starting parameters, in place of `build_start_grid`
+    grows = False  # the logarithm of the best coefficient moves with the parameters
+    absorbs = False  # a power of the shape is the shape of a multiple of its operand, as exp(u)**2 = exp(2*u)
+    subtracts = False  # the shape is u0 - u1, in which the arbitrary zero of a unit cancels
+    joins = False  # the operands must have the same unit
 
     def __new__(cls, formula: str, *_: Any, **__: Any) -> Self:
         return super().__new__(cls, formula)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # Registered shapes are compared by identity, so unpickling must return the registered object.
         return shape_of, (self.formula,)
 
     @functools.cached_property
     def template(self) -> sympy.Expr:
-        return sympy.Add(*parse(self.formula, _SYMBOLS))
+        """The formula as a SymPy expression."""
+        return sympy.Add(*parse(self.formula, _SYMBOLS_BY_NAME))
 
     @functools.cached_property
     def _symbols(self) -> set[sympy.Symbol]:
@@ -76,158 +90,237 @@ class Shape(str):
 
     @functools.cached_property
     def operands(self) -> list[sympy.Symbol]:
+        """The operand symbols in the formula, in order."""
         return [symbol for symbol in OPERANDS if symbol in self._symbols]
 
     @functools.cached_property
     def parameters(self) -> list[sympy.Symbol]:
+        """The parameter symbols in the formula, in order."""
         return [symbol for symbol in NUMBERS if symbol in self._symbols]
 
     @functools.cached_property
     def value(self) -> Callable[..., Floats]:
-        """The function, of its operands and then its numbers."""
-        return self._compiled(self.template)
+        """The NumPy function. Like all the compiled functions here, it takes the operands and then the parameters."""
+        return self._compile(self.template)
 
     @functools.cached_property
     def parameter_derivatives(self) -> Callable[..., list[Floats]]:
-        """Its derivative by each number, as a function of the same."""
-        return self._compiled(_slopes(self.template, self.parameters))
+        """The NumPy function that returns the derivative by each parameter."""
+        return self._compile(_differentiate(self.template, self.parameters))
 
     @functools.cached_property
     def operand_derivatives(self) -> Callable[..., list[Floats]]:
-        return self._compiled(_slopes(self.template, self.operands))
+        """The NumPy function that returns the derivative by each operand."""
+        return self._compile(_differentiate(self.template, self.operands))
 
     @functools.cached_property
     def divisors(self) -> Callable[..., list[Floats]]:
-        """All that it divides by, as a function of the same."""
-        below = [part.base for part in self.template.atoms(sympy.Pow) if part.exp.is_negative]
-        below += [sympy.cos(*part.args) for part in self.template.atoms(sympy.tan)]
-        return self._compiled(below) if below else lambda *_: []
+        """The NumPy function that returns everything that the formula divides by. Their zeros are its poles."""
+        denominators = [part.base for part in self.template.atoms(sympy.Pow) if part.exp.is_negative]
+        denominators += [sympy.cos(*part.args) for part in self.template.atoms(sympy.tan)]
+        if not denominators:
+            return lambda *_: []
+        return self._compile(denominators)
 
-    def linear_among(self, places: Sequence[int]) -> tuple[int, ...]:
-        """Return those of some numbers that it is linear in all at once. The outermost are taken first."""
-        return _linear_among(self, tuple(places))
+    def linear_among(self, indices: Sequence[int]) -> tuple[int, ...]:
+        """Choose, among the parameters with these indices, a set in which the formula is jointly linear.
+
+        The choice is greedy, and starts with the outermost parameters. ``k0*u0 + k1*exp(k2*u0)`` gives (0, 1).
+        """
+        return _choose_linear_parameters(self, tuple(indices))
 
     @functools.lru_cache(maxsize=64)  # noqa: B019  # shapes are few, and are kept anyway
-    def linear_parts(self, places: tuple[int, ...]) -> Callable[..., list[Floats]]:
-        """Return a function for its value and its derivatives by some numbers."""
-        return self._compiled([self.template, *_slopes(self.template, [self.parameters[place] for place in places])])
+    def linear_parts(self, indices: tuple[int, ...]) -> Callable[..., list[Floats]]:
+        """Return a NumPy function for the value, followed by the derivatives by the parameters with these indices."""
+        derivatives = _differentiate(self.template, [self.parameters[index] for index in indices])
+        return self._compile([self.template, *derivatives])
 
-    def substitute(self, operands: Sequence[sympy.Expr], numbers: Sequence[sympy.Expr] = ()) -> sympy.Expr:
-        """Return the formula with expressions in the places of its operands and numbers."""
-        values = dict(zip(OPERANDS, operands, strict=False)) | dict(zip(NUMBERS, numbers, strict=False))
+    def substitute(self, operands: Sequence[sympy.Expr], parameters: Sequence[sympy.Expr] = ()) -> sympy.Expr:
+        """Return the formula in standard SymPy functions, with expressions for its operands and parameters."""
+        values = dict(zip(OPERANDS, operands, strict=False)) | dict(zip(NUMBERS, parameters, strict=False))
 
-        def fill(part: sympy.Expr) -> sympy.Expr:
+        def rebuild(part: sympy.Expr) -> sympy.Expr:
             if not part.args:
                 return values.get(part, part)
-            inner = [fill(argument) for argument in part.args]
-            return (product if part.is_Mul else part.public if isinstance(part, Switch) else part.func)(*inner)
+            arguments = [rebuild(argument) for argument in part.args]
+            if part.is_Mul:
+                return multiply_unexpanded(*arguments)
+            if isinstance(part, Switch):
+                return part.to_standard_sympy(*arguments)
+            return part.func(*arguments)
 
-        return fill(self.template)
+        return rebuild(self.template)
 
     def role(self, index: int) -> str:
-        """Say what one of its numbers is."""
-        return "exponent" if f"**k{index}" in self else "scale" if f"k{index}*" in self else "offset"
+        """Return the word for a parameter in a table of results."""
+        if f"**k{index}" in self.formula:
+            return "exponent"
+        if f"k{index}*" in self.formula:
+            return "scale"
+        return "offset"
 
-    def grid(self, ordered: Floats) -> Floats:
-        """Return rows of numbers to set out from, given its operand's values in order."""
+    def grid(self, sorted_values: Floats) -> Floats:
+        """Return starting values for the parameters, one row for each start, given the operand's sorted values."""
         if len(self.parameters) > 1:
-            steep = np.outer(self.signs, (4, 9, 20)).ravel() / (ordered[-1] - ordered[0])
-            middles = [ordered[int(share * len(ordered))] for share in (0.15, 0.5, 0.85)]
-            return np.array([(scale, -scale * middle) for scale in steep for middle in middles])
-        peak = max(ordered[-1], ordered[0], key=abs)
-        spans = _SPANS[_SPANS * np.sort(np.abs(ordered))[len(ordered) // 4] < _FLAT * abs(peak)]
-        return np.asarray(np.outer(self.signs, spans).reshape(-1, 1) / peak)
+            return self._build_scale_and_offset_grid(sorted_values)
+        extreme = max(sorted_values[-1], sorted_values[0], key=abs)
+        lower_quartile = np.sort(np.abs(sorted_values))[len(sorted_values) // 4]
+        is_informative = _GRID_ARGUMENTS * lower_quartile < ALGEBRA_SETTINGS.saturated_argument * abs(extreme)
+        return np.asarray(np.outer(self.signs, _GRID_ARGUMENTS[is_informative]).reshape(-1, 1) / extreme)
+
+    def _build_scale_and_offset_grid(self, sorted_values: Floats) -> Floats:
+        """Return rows (k0, k1) for which ``k0*u0 + k1`` crosses 0 inside the data, at several points and slopes."""
+        width = sorted_values[-1] - sorted_values[0]
+        scales = np.outer(self.signs, ALGEBRA_SETTINGS.grid_steepnesses).ravel() / width
+        quantiles = ALGEBRA_SETTINGS.grid_midpoint_quantiles
+        midpoints = [sorted_values[int(quantile * len(sorted_values))] for quantile in quantiles]
+        return np.array([(scale, -scale * midpoint) for scale in scales for midpoint in midpoints])
 
     def suits(self, low: float, high: float) -> bool:
-        """Whether, with no number to scale it, it is defined and neither straight nor wild over a range."""
-        return high - low > 0.2 and max(-low, high) < 200
+        """Return whether the shape, with no fitted scale, is defined and neither straight nor wild over a range."""
+        is_wide_enough = high - low > ALGEBRA_SETTINGS.min_unscaled_range
+        return is_wide_enough and max(-low, high) < ALGEBRA_SETTINGS.max_unscaled_argument
 
-    def exponent(self, numbers: Sequence[float]) -> Fraction | float | None:
-        """Return the power of its operand that it is, if it is one."""
+    def exponent(self, parameters: Sequence[float]) -> Fraction | float | None:
+        """Return p if the shape is ``u0**p``, and otherwise None."""
         return None
 
-    def canonical_parameters(self, numbers: Sequence[float], lead: float) -> tuple[list[float], int, int]:
-        """Return its usual numbers, the sign by which they follow these, and that by which its value changes.
+    def canonical_parameters(
+        self, parameters: Sequence[float], first_coefficient: float
+    ) -> tuple[list[float], int, int]:
+        """Bring the parameters into canonical form, in which a symmetric shape has a positive first parameter.
 
-        ``lead`` is the first coefficient that changes sign with its value, or 0.
+        Parameters
+        ----------
+        parameters
+            The present values.
+        first_coefficient
+            The first coefficient of the equation that changes sign with the shape's value, or 0 if there is none.
+
+        Returns
+        -------
+        The new values, their derivative (±1) by the old values, and the factor (±1) by which the shape's value changes.
         """
-        if self.parity and numbers[0] < 0:
-            return [-number for number in numbers], -1, self.parity
-        return list(numbers), 1, 1
+        if self.parity and parameters[0] < 0:
+            return [-value for value in parameters], -1, self.parity
+        return list(parameters), 1, 1
 
-    def _compiled(self, expr: Any) -> Callable[..., Any]:
+    def _compile(self, expr: Any) -> Callable[..., Any]:
         symbols = [*self.operands, *self.parameters]
         function: Callable[..., Any] = sympy.lambdify(symbols, expr, np, cse=len(symbols) > 3, docstring_limit=0)
         return function
 
 
-def register(shape: S) -> S:
-    KNOWN[shape.formula] = shape
+def register(shape: ShapeT) -> ShapeT:
+    """Enter a shape in the registry under its text, and return it."""
+    SHAPE_REGISTRY[shape.formula] = shape
     return shape
 
 
+_build_unregistered_shape = functools.lru_cache(maxsize=1024)(Shape)
+
+
 def shape_of(formula: str) -> Shape:
-    """Return the registered shape with a formula or, if there is none, one with nothing particular to it."""
-    return KNOWN[formula] if formula in KNOWN else _unregistered(formula)
-
-
-_unregistered = functools.lru_cache(maxsize=1024)(Shape)
+    """Return the registered shape with this text or, if there is none, a plain `Shape`."""
+    if formula in SHAPE_REGISTRY:
+        return SHAPE_REGISTRY[formula]
+    return _build_unregistered_shape(formula)
 
 
 def shape_from(expr: sympy.Expr) -> Shape:
-    """Return the shape that computes an expression in operands and numbers just as it is written."""
+    """Return the shape that computes an expression in operand and parameter symbols, just as it is written.
+
+    Raises
+    ------
+    InputError
+        If the expression has an unsupported function, or its text cannot be read back.
+    """
     for part in sympy.preorder_traversal(expr):
-        plain = part.is_Symbol or part.is_Add or part.is_Mul or part.is_Pow or part in (sympy.pi, sympy.E)
-        if not (plain or part.func in CALLABLE or part.is_Number):
+        is_arithmetic = part.is_Add or part.is_Mul or part.is_Pow
+        is_leaf = part.is_Symbol or part.is_Number or part in (sympy.pi, sympy.E)
+        if not (is_arithmetic or is_leaf or part.func in CALLABLE):
             raise InputError(f"A formula cannot hold {part.func}. Its functions are {', '.join(FUNCTIONS)}, max, min.")
-    digits = {number: sympy.Float(float(number), 17) for number in expr.atoms(sympy.Float)}
-    shape = shape_of(str(expr.xreplace(digits)))
-    try:
-        sound = shape.template.free_symbols == expr.free_symbols
-        # Only in SymPy's own functions does it show that 1/[x > 0] divides by 0, or that sqrt(-[x > 0]) is not real.
-        sound = sound and not (
-            expr.has(Switch) and shape.substitute(OPERANDS, NUMBERS).has(sympy.zoo, sympy.nan, sympy.I)
-        )
-    except (InputError, TypeError, ValueError, ZeroDivisionError):
-        sound = False
-    if not sound:
+    full_precision = {number: sympy.Float(float(number), 17) for number in expr.atoms(sympy.Float)}
+    shape = shape_of(str(expr.xreplace(full_precision)))
+    if not _is_valid_shape(shape, expr):
         raise InputError("A part of the formula is too long, too deeply nested, too extreme or undefined in places.")
     return shape
 
 
-def _slopes(expr: sympy.Expr, symbols: Sequence[sympy.Symbol]) -> list[sympy.Expr]:
-    """Differentiate by each symbol. A long sum is stepped through once, as its many numbers share the way to it."""
-    long = sorted((part for part in expr.atoms(sympy.Add) if len(part.args) > 3 and part != expr), key=str)
-    sums = {part: sympy.Dummy(real=True) for part in long}
-    real = {symbol: sympy.Dummy(real=True) for symbol in expr.free_symbols}  # or abs has no derivative
-    outer, back = expr.xreplace(sums | real), {dummy: part for part, dummy in (sums | real).items()}
-    through = {part: outer.diff(dummy).xreplace(back) for part, dummy in sums.items() if outer.has(dummy)}
-    inner = {part: dict(zip(symbols, _slopes(part, symbols), strict=True)) for part in through}
-    direct = (outer.diff(real[symbol]).xreplace(back) if symbol in real else sympy.S.Zero for symbol in symbols)
-    return [
-        sum((through[part] * inner[part][k] for part in through), slope)
-        for k, slope in zip(symbols, direct, strict=True)
-    ]
+def _is_valid_shape(shape: Shape, expr: sympy.Expr) -> bool:
+    """Return whether the shape made from an expression parses to the same symbols, and is defined on every branch."""
+    try:
+        if shape.template.free_symbols != expr.free_symbols:
+            return False
+        if not expr.has(Switch):
+            return True
+        # Only in standard SymPy functions does it show that 1/[x > 0] divides by 0, or that sqrt(-[x > 0]) is not real.
+        return not shape.substitute(OPERANDS, NUMBERS).has(sympy.zoo, sympy.nan, sympy.I)
+    except (InputError, TypeError, ValueError, ZeroDivisionError):
+        return False
+
+
+def _differentiate(expr: sympy.Expr, symbols: Sequence[sympy.Symbol]) -> list[sympy.Expr]:
+    """Return the derivative of an expression by each symbol.
+
+    The chain rule is applied by hand at each long inner sum. The derivative by that sum is then worked out once, and
+    is shared by the many parameters inside it.
+    """
+    long_sums = sorted((part for part in expr.atoms(sympy.Add) if len(part.args) > 3 and part != expr), key=str)
+    sum_dummies = {part: sympy.Dummy(real=True) for part in long_sums}
+    # SymPy can differentiate abs only if the symbols are declared real.
+    symbol_dummies = {symbol: sympy.Dummy(real=True) for symbol in expr.free_symbols}
+    dummies = sum_dummies | symbol_dummies
+    originals = {dummy: part for part, dummy in dummies.items()}
+    outer = expr.xreplace(dummies)
+
+    by_sum = {part: outer.diff(dummy).xreplace(originals) for part, dummy in sum_dummies.items() if outer.has(dummy)}
+    sum_derivatives = {part: _differentiate(part, symbols) for part in by_sum}
+    derivatives = []
+    for index, symbol in enumerate(symbols):
+        derivative = sympy.S.Zero
+        if symbol in symbol_dummies:
+            derivative = outer.diff(symbol_dummies[symbol]).xreplace(originals)
+        for part, outer_derivative in by_sum.items():
+            derivative += outer_derivative * sum_derivatives[part][index]
+        derivatives.append(derivative)
+    return derivatives
 
 
 @functools.lru_cache(maxsize=256)
-def _linear_among(shape: Shape, places: tuple[int, ...]) -> tuple[int, ...]:
-    def degree(part: sympy.Expr, chosen: set[sympy.Symbol]) -> float:
-        inner = [degree(argument, chosen) for argument in part.args]
-        return max(inner) if part.is_Add else sum(inner) if part.is_Mul else math.inf if any(inner) else part in chosen
-
-    def depth(part: sympy.Expr, symbol: sympy.Symbol) -> float:
-        return 0 if part == symbol else 1 + min((depth(argument, symbol) for argument in part.args), default=math.inf)
-
-    linear: list[int] = []
-    for place in sorted(places, key=lambda place: depth(shape.template, shape.parameters[place])):
-        linear += [place] * (degree(shape.template, {shape.parameters[other] for other in (*linear, place)}) <= 1)
-    return tuple(sorted(linear))
+def _choose_linear_parameters(shape: Shape, indices: tuple[int, ...]) -> tuple[int, ...]:
+    outermost_first = sorted(indices, key=lambda index: _compute_depth(shape.template, shape.parameters[index]))
+    chosen: list[int] = []
+    for candidate in outermost_first:
+        symbols = {shape.parameters[index] for index in (*chosen, candidate)}
+        if _compute_degree(shape.template, symbols) <= 1:
+            chosen.append(candidate)
+    return tuple(sorted(chosen))
 
 
-def product(*factors: sympy.Expr) -> sympy.Expr:
+def _compute_degree(expr: sympy.Expr, symbols: set[sympy.Symbol]) -> float:
+    """Return the total degree of an expression in some symbols, or infinity if one is inside a power or function."""
+    degrees = [_compute_degree(argument, symbols) for argument in expr.args]
+    if expr.is_Add:
+        return max(degrees)
+    if expr.is_Mul:
+        return sum(degrees)
+    if any(degrees):
+        return math.inf
+    return 1 if expr in symbols else 0
+
+
+def _compute_depth(expr: sympy.Expr, symbol: sympy.Symbol) -> float:
+    """Return the depth of the outermost occurrence of a symbol in an expression tree, or infinity if there is none."""
+    if expr == symbol:
+        return 0
+    return 1 + min((_compute_depth(argument, symbol) for argument in expr.args), default=math.inf)
+
+
+def multiply_unexpanded(*factors: sympy.Expr) -> sympy.Expr:
     """Multiply, but leave ``2.5*(x - 2010)`` as it stands, where SymPy would multiply it out."""
-    number, rest = sympy.Mul(*factors[1:]).as_coeff_Mul()
-    if factors[0].is_Number and rest.is_Add and factors[0] * number != 1:
-        return sympy.Mul(factors[0] * number, rest, evaluate=False)
+    first = factors[0]
+    coefficient, rest = sympy.Mul(*factors[1:]).as_coeff_Mul()
+    if first.is_Number and rest.is_Add and first * coefficient != 1:
+        return sympy.Mul(first * coefficient, rest, evaluate=False)
     return sympy.Mul(*factors)

@@ -1,4 +1,4 @@
-"""Waves of a fitted frequency. The usual one has a positive frequency and amplitude, and a small phase."""
+"""Sines and cosines with a fitted frequency."""
 
 import math
 from collections.abc import Sequence
@@ -7,16 +7,26 @@ from symciper.algebra.shapes.shape import Shape, register
 
 
 class Wave(Shape):
+    """A sine or a cosine. In canonical form its frequency is positive."""
+
     periodic = True
 
 
-class Phased(Wave):
-    def canonical_parameters(self, numbers: Sequence[float], lead: float) -> tuple[list[float], int, int]:
-        (*frequencies, phase), follow, sign = super().canonical_parameters(numbers, lead)
-        turned = lead * sign < 0
-        return [*frequencies, math.remainder(phase + math.pi * turned, math.tau)], follow, -sign if turned else sign
+class PhasedWave(Wave):
+    """A sine with a phase. In canonical form its amplitude is positive too, and its phase lies between -π and π."""
+
+    def canonical_parameters(
+        self, parameters: Sequence[float], first_coefficient: float
+    ) -> tuple[list[float], int, int]:
+        values, parameter_sign, value_sign = super().canonical_parameters(parameters, first_coefficient)
+        *frequencies, phase = values
+        shift = 0.0
+        if first_coefficient * value_sign < 0:  # -sin(z) = sin(z + π)
+            shift = math.pi
+            value_sign = -value_sign
+        return [*frequencies, math.remainder(phase + shift, math.tau)], parameter_sign, value_sign
 
 
-register(Wave("sin(k0*u0)", "sin", 0, (1, 2), parity=-1))
-register(Phased("sin(k0*u0 + k1)", "sin", 1, parity=-1))
-register(Wave("cos(k0*u0)", "cos", 0, (1, 2), parity=1))
+register(Wave("sin(k0*u0)", family="sin", exponents=(1, 2), parity=-1))
+register(PhasedWave("sin(k0*u0 + k1)", family="sin", price=1, parity=-1))
+register(Wave("cos(k0*u0)", family="cos", exponents=(1, 2), parity=1))
