@@ -1,1 +1,1 @@
-"""Users' tables, checked and turned into blocks of rows."""
+"""Checking users' tables, and turning them into blocks of floating-point rows. Start at `table.py`."""

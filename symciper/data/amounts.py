@@ -1,4 +1,8 @@
-"""Numbers that are written with a currency sign, a unit or ``%``, such as ``-$1,200.50`` and ``12,5 kg``."""
+"""Reading amounts: numbers that are written with a currency sign, a unit or ``%``, as ``-$1,200.50`` or ``12,5 kg``.
+
+A cell such as ``1,200`` is a different number under each decimal mark. Every cell is therefore read both ways, and
+the column as a whole decides.
+"""
 
 import functools
 import math
@@ -10,9 +14,8 @@ from typing import NamedTuple
 
 from symciper.algebra.labels import Level
 from symciper.algebra.notation import NumberFormat
-from symciper.data.dates import GAPS
-
-MAX_UNITS = 20  # that are counted in one column
+from symciper.data.dates import MISSING_MARKERS
+from symciper.data.settings import DATA_SETTINGS
 
 _THOUSANDS = " \u00a0\u2009\u202f'\u2019"  # these are never decimal marks
 _OTHER_MARK = {".": ",", ",": "."}
@@ -28,13 +31,15 @@ _IN_BRACKETS = re.compile(r"([^(]*)\(([^-+()]+)\)(.*)")  # an accountant's negat
 _DASH = re.compile(rf"({_CURRENCY})\s*-|-\s*({_CURRENCY})")  # and an accountant's zero
 
 
-def _number_pattern(mark: str) -> re.Pattern[str]:
+def _compile_number_pattern(mark: str) -> re.Pattern[str]:
+    """Return the pattern of an unsigned number that has a given decimal mark."""
     separator = f"[{_OTHER_MARK[mark]}{_THOUSANDS}]"
-    grouped = rf"[1-9]\d{{0,2}}(?:{separator}\d{{3}})+|[1-9]\d?(?:{separator}\d\d)+{separator}\d{{3}}"  # or in lakhs
-    return re.compile(rf"(?:{grouped}|\d*)(?:[{mark}]\d+)?(?:[eE][-+]?\d+)?")
+    in_thousands = rf"[1-9]\d{{0,2}}(?:{separator}\d{{3}})+"
+    in_lakhs = rf"[1-9]\d?(?:{separator}\d\d)+{separator}\d{{3}}"  # as in India: 12,34,567
+    return re.compile(rf"(?:{in_thousands}|{in_lakhs}|\d*)(?:[{mark}]\d+)?(?:[eE][-+]?\d+)?")
 
 
-_NUMBERS = {mark: _number_pattern(mark) for mark in _OTHER_MARK}
+_NUMBER_PATTERNS = {mark: _compile_number_pattern(mark) for mark in _OTHER_MARK}
 
 
 class Amount(NamedTuple):
@@ -45,10 +50,10 @@ class Amount(NamedTuple):
 
 
 @functools.lru_cache(maxsize=65536)
-def parse(text: str) -> Amount | None:
-    """Split a cell into its number and its unit, or return None if it is something else.
+def parse_amount(text: str) -> Amount | None:
+    """Split a cell into its number and its unit, or return None if it is no amount.
 
-    >>> parse("($1,200.50)"), parse("1,200 kg").values
+    >>> parse_amount("($1,200.50)"), parse_amount("1,200 kg").values
     (Amount(unit='$', values={'.': -1200.5}), {'.': 1200.0, ',': 1.2})
     """
     text = text.replace("\u2212", "-")
@@ -57,24 +62,29 @@ def parse(text: str) -> Amount | None:
         text = "-" + "".join(brackets.groups())
     elif _DASH.fullmatch(text):
         text = text.replace("-", "").strip() + "0"
+
     match = _AMOUNT.fullmatch(text)
-    if not match or (match["currency"] and match["unit"]) or (match["sign"] and match["inner_sign"]):
+    if not match:
+        return None
+    if (match["currency"] and match["unit"]) or (match["sign"] and match["inner_sign"]):
         return None
     values = {}
-    for mark, pattern in _NUMBERS.items():
+    for mark, pattern in _NUMBER_PATTERNS.items():
         if pattern.fullmatch(match["digits"]):
-            digits = re.sub(f"[{_OTHER_MARK[mark]}{_THOUSANDS}]", "", match["digits"]).replace(mark, ".")
-            values[mark] = float(match["sign"] + match["inner_sign"] + digits)
-    return Amount(match["currency"] or match["unit"] or "", values) if values else None
+            ungrouped = re.sub(f"[{_OTHER_MARK[mark]}{_THOUSANDS}]", "", match["digits"])
+            values[mark] = float(match["sign"] + match["inner_sign"] + ungrouped.replace(mark, "."))
+    if not values:
+        return None
+    return Amount(match["currency"] or match["unit"] or "", values)
 
 
-def read(level: Level, number_format: NumberFormat) -> float | None:
-    """Return the number in a cell that has a column's unit or none: NaN if it marks a gap, and otherwise None."""
+def read_amount(level: Level, number_format: NumberFormat) -> float | None:
+    """Return the number in a cell that has the column's unit or none. A missing cell gives NaN, and any other None."""
     if not isinstance(level, str):
         return float(level)
-    if level.lower() in GAPS:
+    if level.lower() in MISSING_MARKERS:
         return math.nan
-    amount = parse(level)
+    amount = parse_amount(level)
     if amount is None or amount.unit not in ("", *number_format.spellings):
         return None
     return amount.values.get(number_format.decimal)
@@ -88,75 +98,101 @@ class Totals(NamedTuple):
     low: float = math.inf
     high: float = -math.inf
 
-    def merged(self, other: "Totals") -> "Totals":
+    def merge(self, other: "Totals") -> "Totals":
         return Totals(
-            self.size + other.size, self.total + other.total, min(self.low, other.low), max(self.high, other.high)
+            size=self.size + other.size,
+            total=self.total + other.total,
+            low=min(self.low, other.low),
+            high=max(self.high, other.high),
         )
 
     @property
     def mean(self) -> float:
-        """The mean, to a thousandth of the range: the order of the rows then leaves no trace in it."""
-        if not self.low < self.high:
-            return self.low if self.low == self.high else 0.0
-        return round(self.total / self.size, 3 - math.floor(math.log10(self.high - self.low))) + 0.0
+        """The mean, rounded to about a thousandth of the range, so that the order of summation leaves no trace."""
+        if self.low == self.high:
+            return self.low
+        if not self.low < self.high:  # there are no numbers
+            return 0.0
+        decimals = 3 - math.floor(math.log10(self.high - self.low))
+        return round(self.total / self.size, decimals) + 0.0  # adding 0.0 turns -0.0 into 0.0
 
 
 @dataclass(frozen=True)
 class AmountSurvey:
-    """What a column is as amounts. Surveys of its parts add up.
+    """What a column holds if it is read as amounts. The surveys of its parts can be merged.
 
     Attributes
     ----------
     units
         How many cells have each unit.
-    numbers
-        The values, under each decimal mark.
-    hundreds
+    totals
+        The totals of the values, under each decimal mark.
+    has_hundreds
         Whether some cell is a whole number of three digits. Beside 950, the point of 1.200 marks thousands.
     strays
-        How many cells are neither amounts nor gaps.
+        How many cells are neither amounts nor missing.
     """
 
     units: Counter[str] = field(default_factory=Counter)
-    numbers: Mapping[str, Totals] = field(default_factory=lambda: dict.fromkeys(_NUMBERS, Totals()))
-    hundreds: bool = False
+    totals: Mapping[str, Totals] = field(default_factory=lambda: dict.fromkeys(_NUMBER_PATTERNS, Totals()))
+    has_hundreds: bool = False
     strays: int = 0
 
     @classmethod
-    def of(cls, counts: Mapping[Level, int]) -> "AmountSurvey":
-        units, numbers, hundreds, strays = Counter[str](), dict.fromkeys(_NUMBERS, Totals()), False, 0
+    def from_counts(cls, counts: Mapping[Level, int]) -> "AmountSurvey":
+        """Survey a column, given how often each of its labels occurs."""
+        units = Counter[str]()
+        totals = dict.fromkeys(_NUMBER_PATTERNS, Totals())
+        has_hundreds = False
+        strays = 0
         for level, count in counts.items():
-            amount = Amount("", dict.fromkeys(_NUMBERS, level)) if isinstance(level, float) else parse(str(level))
+            amount = parse_amount(str(level)) if not isinstance(level, float) else _wrap_number(level)
             if amount is None:
-                strays += 0 if str(level).lower() in GAPS else count
+                if str(level).lower() not in MISSING_MARKERS:
+                    strays += count
                 continue
             units[amount.unit] += count
             for mark, value in amount.values.items():
-                numbers[mark] = numbers[mark].merged(Totals(count, count * value, value, value))
+                totals[mark] = totals[mark].merge(Totals(size=count, total=count * value, low=value, high=value))
             if amount.values.get(".") == amount.values.get(",") and 100 <= abs(amount.values["."]) < 1000:
-                hundreds = True
-        return cls(units, numbers, hundreds, strays) + cls()
+                has_hundreds = True
+        survey = cls(units=units, totals=totals, has_hundreds=has_hundreds, strays=strays)
+        return survey.merge(cls())  # merging limits the number of units
 
-    def __add__(self, other: "AmountSurvey") -> "AmountSurvey":
+    def merge(self, other: "AmountSurvey") -> "AmountSurvey":
+        """Combine two surveys. Only the commonest units are kept, and cells with other units become strays."""
         units = self.units + other.units
-        kept = Counter(dict(units.most_common(MAX_UNITS)))
-        numbers = {mark: self.numbers[mark].merged(other.numbers[mark]) for mark in _NUMBERS}
-        strays = self.strays + other.strays + units.total() - kept.total()
-        return AmountSurvey(kept, numbers, self.hundreds or other.hundreds, strays)
+        common_units = Counter(dict(units.most_common(DATA_SETTINGS.max_units)))
+        return AmountSurvey(
+            units=common_units,
+            totals={mark: self.totals[mark].merge(other.totals[mark]) for mark in _NUMBER_PATTERNS},
+            has_hundreds=self.has_hundreds or other.has_hundreds,
+            strays=self.strays + other.strays + units.total() - common_units.total(),
+        )
+
+    @property
+    def stated_units(self) -> list[str]:
+        """The units that occur, in alphabetical order and without the empty one."""
+        return sorted(unit for unit in self.units if unit)
 
     @property
     def number_format(self) -> NumberFormat:
         """The commonest unit, and the decimal mark that suits more cells."""
-        unit = max(sorted(filter(None, self.units)), key=self.units.__getitem__, default="")
-        point, comma = self.numbers["."], self.numbers[","]
-        if point.size != comma.size:
-            return NumberFormat(unit, "." if point.size > comma.size else ",")
+        unit = max(self.stated_units, key=self.units.__getitem__, default="")
+        with_point, with_comma = self.totals["."], self.totals[","]
+        if with_point.size != with_comma.size:
+            return NumberFormat(unit, "." if with_point.size > with_comma.size else ",")
         # Each mark has three digits after it. It is read as in English, unless that leaves 1.200 below 950.
-        is_grouping_point = self.hundreds and max(-comma.low, comma.high) > max(-point.low, point.high)
-        return NumberFormat(unit, "," if is_grouping_point else ".")
+        comma_gives_larger = max(-with_comma.low, with_comma.high) > max(-with_point.low, with_point.high)
+        return NumberFormat(unit, "," if self.has_hundreds and comma_gives_larger else ".")
 
     @property
     def agreement(self) -> float:
         """The share of the filled cells that have the commonest unit, or none."""
-        alike = sum(self.units[unit] for unit in {"", *self.number_format.spellings})
-        return alike / max(self.units.total() + self.strays, 1)
+        agreeing = sum(self.units[unit] for unit in {"", *self.number_format.spellings})
+        return agreeing / max(self.units.total() + self.strays, 1)
+
+
+def _wrap_number(value: float) -> Amount:
+    """Return a cell that is already a number as an amount, which is the same under both decimal marks."""
+    return Amount("", dict.fromkeys(_NUMBER_PATTERNS, value))

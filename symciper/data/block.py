@@ -1,4 +1,4 @@
-"""Blocks of checked rows, and the sources that serve them."""
+"""Blocks of checked rows, and the sources that serve them to a map-reduce pass."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -8,32 +8,34 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from symciper.arrays import Array, Floats
+from symciper.data.settings import DATA_SETTINGS
 
 T = TypeVar("T")
 
 BLOCK_ROWS = 8192  # a few dozen columns of this length stay in the processor's cache
-RUN_ROWS = np.uint64(8)  # longer runs would leave the first rows of a sample in a few parts of the table
 
-_ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, as in Fibonacci hashing
+_HASH_SHIFT = np.uint64(32)
 
 
 @dataclass(frozen=True)
 class Block:
-    """Some rows, as floats.
+    """Some rows of a table, as floats.
 
     Attributes
     ----------
     inputs
-        One array for each input column. A category holds the indices of its levels.
+        An array of shape (columns, rows). A category holds the indices of its levels.
     target
         The column to explain.
     counts, sigma
         How many times each row counts, and its error bar, where these were given.
     windows
-        A matrix that takes a column of samples to the rows that are fitted, which are then the
-        target's. A block that has one cannot be split.
-    places
-        Where each row stands in the table, if its order matters. Partitions are far apart.
+        In dynamics, a matrix that maps a column of samples to the rows that are fitted. The target then has one
+        value for each of those rows. A block with windows cannot be split.
+    row_indices
+        The index of each row in the table, if the order of the rows matters. The indices of different partitions
+        are far apart.
     """
 
     inputs: Floats
@@ -41,56 +43,84 @@ class Block:
     counts: Floats | None = None
     sigma: Floats | None = None
     windows: Any = None
-    places: Array | None = None
+    row_indices: Array | None = None
 
     def __len__(self) -> int:
         return len(self.target)
 
     def __getitem__(self, rows: Array | slice) -> "Block":
-        counts, sigma, places = (None if v is None else v[rows] for v in (self.counts, self.sigma, self.places))
         inputs = self.inputs[:, rows]
+        if not isinstance(rows, slice):
+            inputs = np.ascontiguousarray(inputs)
         return Block(
-            inputs if isinstance(rows, slice) else np.ascontiguousarray(inputs),
-            self.target[rows],
-            counts,
-            sigma,
-            places=places,
+            inputs=inputs,
+            target=self.target[rows],
+            counts=select_rows(self.counts, rows),
+            sigma=select_rows(self.sigma, rows),
+            row_indices=select_rows(self.row_indices, rows),
         )
 
     @property
     def weights(self) -> Floats:
+        """The counts, or ones if there are none."""
         return np.ones(len(self)) if self.counts is None else self.counts
 
     def split(self, rows: int) -> Iterator["Block"]:
+        """Yield consecutive blocks of at most so many rows. A block with windows stays whole."""
         if len(self) <= rows or self.windows is not None:
             yield self
-        else:
-            yield from (self[start : start + rows] for start in range(0, len(self), rows))
+            return
+        for start in range(0, len(self), rows):
+            yield self[start : start + rows]
 
     def joined(self, other: "Block") -> "Block":
-        pairs = (self.sigma, other.sigma), (self.places, other.places)
-        sigma, places = (None if left is None or right is None else np.append(left, right) for left, right in pairs)
-        inputs, target = np.hstack([self.inputs, other.inputs]), np.concatenate([self.target, other.target])
-        return Block(inputs, target, np.concatenate([self.weights, other.weights]), sigma, places=places)
+        """Return this block's rows followed by those of another."""
+        return Block(
+            inputs=np.hstack([self.inputs, other.inputs]),
+            target=np.concatenate([self.target, other.target]),
+            counts=np.concatenate([self.weights, other.weights]),
+            sigma=_concatenate_optional(self.sigma, other.sigma),
+            row_indices=_concatenate_optional(self.row_indices, other.row_indices),
+        )
 
     def hashes(self) -> Array:
-        """Return a hash of each row's values or, if their order matters, one that keeps short runs of rows together."""
-        if self.places is not None:
-            runs, within = np.divmod(self.places.astype(np.uint64), RUN_ROWS)
-            return np.asarray(_mixed([runs]) // RUN_ROWS * RUN_ROWS + within)
-        return _mixed([*self.inputs, self.target, *([] if self.sigma is None else [self.sigma])])
+        """Return a hash of each row's values.
+
+        If the order of the rows matters, their indices are hashed instead, in such a way that the rows of a short
+        run get consecutive hashes and so stay together in a sample.
+        """
+        if self.row_indices is not None:
+            run_rows = np.uint64(DATA_SETTINGS.run_rows)
+            runs, offsets = np.divmod(self.row_indices.astype(np.uint64), run_rows)
+            return np.asarray(_hash_columns([runs]) // run_rows * run_rows + offsets)
+        columns = [*self.inputs, self.target]
+        if self.sigma is not None:
+            columns.append(self.sigma)
+        return _hash_columns(columns)
 
     def among(self, hashes: Array) -> Array:
-        """Return which rows have one of some hashes."""
-        return np.isin(self.hashes(), hashes, kind="sort")  # the default overflows in NumPy 2.0
+        """Return a mask of the rows whose hash is one of the given ones."""
+        return np.isin(self.hashes(), hashes, kind="sort")  # the default method overflows in NumPy 2.0
 
 
-def _mixed(columns: list[Array]) -> Array:
-    hashes = np.full(len(columns[0]), _ODD)
+def select_rows(values: Array | None, rows: Array | slice) -> Array | None:
+    """Index a column that may be absent."""
+    return None if values is None else values[rows]
+
+
+def _concatenate_optional(left: Array | None, right: Array | None) -> Array | None:
+    if left is None or right is None:
+        return None
+    return np.append(left, right)
+
+
+def _hash_columns(columns: list[Array]) -> Array:
+    """Hash each row's bits by multiplying and xor-shifting. A last round with zeros mixes the last column again."""
+    hashes = np.full(len(columns[0]), _HASH_MULTIPLIER)
     for column in (*columns, np.zeros(1)):
         hashes ^= column.view(np.uint64)
-        hashes *= _ODD
-        hashes ^= hashes >> _HALF
+        hashes *= _HASH_MULTIPLIER
+        hashes ^= hashes >> _HASH_SHIFT
     return hashes
 
 
@@ -100,24 +130,24 @@ class Source(Protocol):
     def reduce(self, work: Callable[[Block], T], merge: Callable[[T, T], T], check: Callable[[], None]) -> T:
         """Make one pass: apply ``work`` to each block that has rows, and merge the results.
 
-        ``work`` and ``merge`` may be sent to other processes. ``check`` is called here, often, and
-        raises to abandon the pass.
+        ``work`` and ``merge`` may be sent to other processes. ``check`` is called often in this process, and raises
+        an exception to abandon the pass.
         """
 
 
 @dataclass(frozen=True)
 class Memory:
-    """Rows that are all at hand."""
+    """A source whose rows are all in memory."""
 
     block: Block
 
     def reduce(self, work: Callable[[Block], T], merge: Callable[[T, T], T], check: Callable[[], None]) -> T:
-        def checked(block: Block) -> T:
+        def check_and_work(block: Block) -> T:
             check()
             return work(block)
 
-        return functools.reduce(merge, map(checked, self.block.split(BLOCK_ROWS)))
+        return functools.reduce(merge, map(check_and_work, self.block.split(BLOCK_ROWS)))
 
 
 def carry_on() -> None:
-    """The ``check`` of a pass that has to finish."""
+    """Do nothing. This is the ``check`` of a pass that has to finish."""

@@ -1,6 +1,8 @@
-"""From unchecked cells to floats: a number column's values, or the indices of a category's levels."""
+"""Converting unchecked cells to floats: the values of a numeric column, or the level indices of a category.
 
-import contextlib
+A cell's *label* is its normalised value: a bool, a float, stripped text, or None if the cell is missing.
+"""
+
 import datetime
 import math
 import numbers
@@ -11,20 +13,23 @@ import numpy as np
 
 from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column
+from symciper.algebra.times import Epoch
 from symciper.arrays import Array, Floats
 from symciper.data import amounts, dates
 from symciper.data.frame import Frame
 from symciper.errors import InputError, listing
 
-LARGEST, SMALLEST = 1e150, 1e-150  # their squares are still floats
+# Limits on the size of a column's values, within which their squares are still floats.
+MAX_MAGNITUDE = 1e150
+MIN_MAGNITUDE = 1e-150
 
-UNSEEN = -1.0  # in place of a level's index
+UNSEEN = -1.0  # stands for the index of a level that the column does not know
 
-_TRUTHS = {"true": True, "false": False}
+_BOOLEANS = {"true": True, "false": False}
 
 
 def label(cell: Any) -> Level | None:
-    """Return a cell as the level of a category, or None if it is missing."""
+    """Return a cell's label, or None if the cell is missing."""
     if isinstance(cell, bool | np.bool_):
         return bool(cell)
     if isinstance(cell, numbers.Integral) and abs(int(cell)) >= 10**15:
@@ -33,109 +38,143 @@ def label(cell: Any) -> Level | None:
         return None if math.isnan(cell) else float(cell)
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
         return None
-    return (cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)).strip() or None
+    text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+    return text.strip() or None
 
 
 def number(level: Level) -> float | None:
-    """Return the number that a level spells, if it does."""
-    with contextlib.suppress(ValueError):
-        return None if "_" in str(level) else float(level)
-    return None
+    """Return the number that a label stands for, or None if it is other text."""
+    if "_" in str(level):  # Python would read "1_2" as 12
+        return None
+    try:
+        return float(level)
+    except ValueError:
+        return None
 
 
-def spelling(level: Level) -> str:
+def format_level(level: Level) -> str:
+    """Write a level as a file would have it, so that 4.0 becomes "4"."""
     return f"{level:.15g}" if isinstance(level, float) else str(level)
 
 
-def folded(level: Level) -> Level:
+def fold_case(level: Level) -> Level:
     return level.casefold() if isinstance(level, str) else level
 
 
-def holds_dates(values: Array) -> bool:
-    first = next((cell for cell in values if label(cell) is not None), None) if values.dtype.kind == "O" else None
-    return values.dtype.kind in "mM" or isinstance(first, datetime.date | datetime.time | datetime.timedelta)
+def has_temporal_type(values: Array) -> bool:
+    """Return whether a column holds date, time or duration objects. Its first filled cell decides."""
+    if values.dtype.kind != "O":
+        return values.dtype.kind in "mM"
+    first_cell = next((cell for cell in values if label(cell) is not None), None)
+    return isinstance(first_cell, datetime.date | datetime.time | datetime.timedelta)
 
 
 def tally(frame: Frame, position: int) -> Counter[Level]:
     """Count the cells of a column by label, leaving out the missing ones."""
     counts: Counter[Level] = Counter()
-    for cell, count in Counter(_hashable(frame, position)).items():
-        if (level := label(cell)) is not None:
+    for cell, count in Counter(_list_hashable_cells(frame, position)).items():
+        level = label(cell)
+        if level is not None:
             counts[level] += count
     return counts
 
 
-def filled(values: Floats, column: Column) -> Floats:
-    """Put a column's fill, if it has one, where cells are missing."""
+def fill_missing(values: Floats, column: Column) -> Floats:
+    """Replace the missing values of an encoded column by its fill value, if it has one."""
     if column.fill is None:
         return values
-    return np.where(np.isnan(values), column.levels.index(column.fill) if column.levels else column.fill, values)
+    fill_value = column.levels.index(column.fill) if column.levels else column.fill
+    return np.where(np.isnan(values), fill_value, values)
 
 
 def encode(frame: Frame, position: int, column: Column, lenient: bool = False, categories: bool = True) -> Floats:
-    """Return a column as floats, with NaN where a cell is missing. If ``lenient``, a new level is `UNSEEN`.
+    """Convert one of a frame's columns to floats, with NaN where a cell is missing.
 
-    ``categories`` says whether the caller takes any, so that an error may suggest one.
+    Parameters
+    ----------
+    frame, position
+        Where the cells are.
+    column
+        What the cells should hold.
+    lenient
+        Whether an unknown level becomes `UNSEEN`, and is not refused.
+    categories
+        Whether the caller accepts categories, so that an error may suggest declaring one.
     """
     values = frame.columns[position]
     if column.epoch and values.dtype.kind not in "cm":
-        times = dates.elapsed(values, column.epoch, column.name)
-        unread = np.isinf(times)
-        if unread.any():
-            row = int(unread.argmax())
-            order = {True: ", with the day first", False: ", with the month first", None: ""}[column.epoch.day_first]
-            raise InputError(
-                f"Column {column.name!r} should hold dates in one spelling{order}, but has {str(values[row])!r} in "
-                f"{frame.row(row)}. Correct the cell."
-            )
-        return times
+        return _encode_dates(frame, values, column.epoch, column.name)
     if column.levels is None and values.dtype.kind in "biuf":
         return values.astype(float, copy=False)
-    if values.dtype.kind == "c" or (column.levels is None and holds_dates(values)):
+    if values.dtype.kind == "c" or (column.levels is None and has_temporal_type(values)):
         kind = "complex numbers" if values.dtype.kind == "c" else "dates or durations"
         raise InputError(f"Column {column.name!r} holds {kind}. Turn them into real numbers first.")
-    cells = _hashable(frame, position)
-    codes = {level: float(index) for index, level in enumerate(column.levels or ())}
-    meaning = {cell: _meaning(label(cell), column, codes) for cell in set(cells)}
+
+    # Each distinct cell is encoded only once.
+    cells = _list_hashable_cells(frame, position)
+    level_indices = {level: float(index) for index, level in enumerate(column.levels or ())}
+    codes = {cell: _encode_label(label(cell), column, level_indices) for cell in set(cells)}
     if lenient and column.levels is not None:
-        meaning = {cell: UNSEEN if code is None else code for cell, code in meaning.items()}
-    if None in meaning.values():
-        row = next(row for row, cell in enumerate(cells) if meaning[cell] is None)
-        raise _unreadable(column, label(cells[row]), frame.row(row), categories)
-    return np.fromiter(map(meaning.__getitem__, cells), float, len(cells))
+        codes = {cell: UNSEEN if code is None else code for cell, code in codes.items()}
+    if None in codes.values():
+        row = next(row for row, cell in enumerate(cells) if codes[cell] is None)
+        raise _build_cell_error(column, label(cells[row]), frame.row(row), categories)
+    return np.fromiter(map(codes.__getitem__, cells), float, len(cells))
 
 
-def check_seen(frame: Frame, position: int, column: Column, unseen: Array) -> None:
-    """Refuse the first of the rows that are flagged for a new level."""
-    if unseen.any():
-        row = int(unseen.argmax())
-        raise _unreadable(column, label(_hashable(frame, position)[row]), frame.row(row))
+def refuse_unseen_levels(frame: Frame, position: int, column: Column, is_unseen: Array) -> None:
+    """Raise an error for the first of the rows that are flagged as having an unknown level."""
+    if is_unseen.any():
+        row = int(is_unseen.argmax())
+        cell = _list_hashable_cells(frame, position)[row]
+        raise _build_cell_error(column, label(cell), frame.row(row))
 
 
-def check_finite(frame: Frame, name: str, values: Floats, way_out: str | None) -> Array | None:
-    """Refuse infinities and, if there is a ``way_out`` to offer, missing cells. Return where those are."""
-    if not len(values) or -LARGEST < values.min() <= values.max() < LARGEST:
+def check_finite(frame: Frame, name: str, values: Floats, advice: str | None) -> Array | None:
+    """Refuse huge values, and return a mask of the missing cells, or None if there are none.
+
+    If there is ``advice`` to give about missing cells, those are refused too.
+    """
+    if not len(values) or -MAX_MAGNITUDE < values.min() <= values.max() < MAX_MAGNITUDE:
         return None
-    missing = np.isnan(values)
-    if (huge := np.abs(values) >= LARGEST).any():
-        row = int(huge.argmax())
+    is_huge = np.abs(values) >= MAX_MAGNITUDE
+    if is_huge.any():
+        row = int(is_huge.argmax())
         raise InputError(
             f"Column {name!r} has {values[row]:g} in {frame.row(row)}. "
-            f"Values must be finite and below {LARGEST:g} in size: correct it, or leave the row out."
+            f"Values must be finite and below {MAX_MAGNITUDE:g} in size: correct it, or leave the row out."
         )
-    if way_out is not None:
-        others = f" and {missing.sum() - 1:,} more" if missing.sum() > 1 else ""
+    is_missing = np.isnan(values)
+    if advice is not None:
+        rows = frame.row(int(is_missing.argmax()))
+        if is_missing.sum() > 1:
+            rows += f" and {is_missing.sum() - 1:,} more"
+        raise InputError(f"Column {name!r} has a missing value (NaN) in {rows}. {advice}")
+    return is_missing
+
+
+def _encode_dates(frame: Frame, values: Array, epoch: Epoch, name: str) -> Floats:
+    """Return the time since an epoch, and refuse a cell that is no date."""
+    times = dates.compute_elapsed(values, epoch, name)
+    is_unreadable = np.isinf(times)
+    if is_unreadable.any():
+        row = int(is_unreadable.argmax())
+        order = ""
+        if epoch.day_first is not None:
+            order = ", with the day first" if epoch.day_first else ", with the month first"
         raise InputError(
-            f"Column {name!r} has a missing value (NaN) in {frame.row(int(missing.argmax()))}{others}. {way_out}"
+            f"Column {name!r} should hold dates in one spelling{order}, but has {str(values[row])!r} in "
+            f"{frame.row(row)}. Correct the cell."
         )
-    return missing
+    return times
 
 
-def _hashable(frame: Frame, position: int) -> list[Any]:
+def _list_hashable_cells(frame: Frame, position: int) -> list[Any]:
+    """Return a column's cells as Python objects, and refuse cells such as lists."""
     values = frame.columns[position]
+    if values.dtype.kind in "mM":  # in nanoseconds, these would come out as integers
+        values = values.astype(f"{values.dtype.kind}8[us]")
     cells: list[Any] = values.tolist()
-    if values.dtype.kind in "mM":  # these would come out as counts of nanoseconds
-        cells = values.astype(f"{values.dtype.kind}8[us]").tolist()
     try:
         hash(tuple(cells))
     except TypeError as error:
@@ -143,22 +182,26 @@ def _hashable(frame: Frame, position: int) -> list[Any]:
     return cells
 
 
-def _meaning(level: Level | None, column: Column, codes: dict[Level, float]) -> float | None:
+def _encode_label(level: Level | None, column: Column, level_indices: dict[Level, float]) -> float | None:
+    """Return the float for a label: NaN if it is missing, and None if it does not suit the column."""
     if level is None:
         return math.nan
     if column.number_format:
-        return amounts.read(level, column.number_format)
+        return amounts.read_amount(level, column.number_format)
     if column.levels is None:
         return number(level)
-    # One file spells a level 4 or True, and another "4" or "true".
-    spellings = level, number(level), spelling(level), _TRUTHS.get(spelling(level).lower())
-    if found := [codes[known] for known in spellings if known in codes]:
-        return found[0]
-    alike = [code for known, code in codes.items() if folded(known) == folded(level)]
-    return alike[0] if len(alike) == 1 else None
+
+    # One file gives a level as 4 or True, and another as "4" or "true".
+    text = format_level(level)
+    for variant in (level, number(level), text, _BOOLEANS.get(text.lower())):
+        if variant is not None and variant in level_indices:
+            return level_indices[variant]
+    matches = [index for known, index in level_indices.items() if fold_case(known) == fold_case(level)]
+    return matches[0] if len(matches) == 1 else None
 
 
-def _unreadable(column: Column, level: Level | None, row: str, categories: bool = True) -> InputError:
+def _build_cell_error(column: Column, level: Level | None, row: str, categories: bool = True) -> InputError:
+    """Return the error for a cell that does not suit its column."""
     if column.number_format:
         unit, mark = column.number_format
         wanted = f"numbers in {unit!r}" if unit else "numbers"
@@ -167,7 +210,9 @@ def _unreadable(column: Column, level: Level | None, row: str, categories: bool 
             "Convert or correct the cell."
         )
     if column.levels is None:
-        advice = "Correct the cell" + " or, if this input is a category, name it in `categorical`" * categories
+        advice = "Correct the cell"
+        if categories:
+            advice += " or, if this input is a category, name it in `categorical`"
         return InputError(f"Column {column.name!r} should hold numbers, but has the text {level!r} in {row}. {advice}.")
     return InputError(
         f"Column {column.name!r} has the category {level!r} in {row}, which the model has not seen. "

@@ -1,4 +1,10 @@
-"""Dates and times in cells. Each is read as a wall clock shows it, since that is what people's days follow."""
+"""Reading dates and times in cells.
+
+A time is read as a wall clock shows it, without its zone, because people's days follow the wall clock. A cell such as
+``03/04/2024`` is a different date with the day first and with the month first. Every cell is therefore read in both
+*orders*, and the column as a whole decides. A reading is in seconds since 1970: NaN for a missing cell, and infinity
+for a cell that is no date.
+"""
 
 import datetime
 import functools
@@ -11,24 +17,35 @@ import numpy as np
 
 from symciper.algebra.times import FIRST_YEAR, UNITS, Epoch
 from symciper.arrays import Array, Floats
+from symciper.data.settings import DATA_SETTINGS
 from symciper.errors import InputError
 
-AMBIGUOUS = "holds dates that could be day/month or month/day: write them as year-month-day"
-GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none"})
-EIGHT_DIGITS = 19000101, 20991231  # the numbers that may be dates, such as 20240109
+AMBIGUOUS_ORDER = "holds dates that could be day/month or month/day: write them as year-month-day"
+MISSING_MARKERS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none"})
+EIGHT_DIGITS = 19000101, 20991231  # the range of the numbers that may be dates, such as 20240109
 
-_ZERO = datetime.datetime(1970, 1, 1)
-_FULL_YEAR = 100  # in place of a year's two digits, where it is written out
-_FIRST_MIDDLE = 1940  # years of two digits get the century that puts their middle in the 100 years from this one
+# The rows of an array that holds the readings in both orders.
+_DAY_FIRST = 0
+_MONTH_FIRST = 1
+
+_UNIX_EPOCH = datetime.datetime(1970, 1, 1)
+_FULL_YEAR = 100  # takes the place of a two-digit year, 0 to 99, for a date whose year is written out
+_EARLIEST_MIDDLE_YEAR = 1940  # two-digit years get the century that puts their middle in the 100 years from this one
+_SPREADSHEET_PIVOT = 30  # the two-digit year at which spreadsheets change the century
 
 # `strptime` would take the names of the months, and AM and PM, from the process's locale.
 _MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:length]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, None)}
+_MONTHS = {
+    name[:length]: month
+    for month, name in enumerate(_MONTH_NAMES.split(), 1)
+    for length in (3, 4, None)  # "sep", "sept" and "september"
+}
 
-_CELL = re.compile(r"([^:]{6,30}?)(?:[T ,]+(\d\d?:\d\d.{0,20}))?", re.ASCII)
+_DATE_AND_TIME = re.compile(r"([^:]{6,30}?)(?:[T ,]+(\d\d?:\d\d.{0,20}))?", re.ASCII)
 _TWELVE_HOURS = re.compile(r"(0?[1-9]|1[0-2])(:[\d:.]+)\s*([ap])m", re.IGNORECASE)
-_YEAR, _RECENT_YEAR = r"(?P<year>\d{4}|\d\d)", r"(?P<year>(19|20)\d\d)"
-_SPELLINGS = [
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_RECENT_YEAR = r"(?P<year>(19|20)\d\d)"
+_DATE_FORMATS = [
     re.compile(pattern, re.ASCII | re.IGNORECASE)
     for pattern in (
         r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
@@ -49,178 +66,229 @@ _SPELLINGS = [
 ]
 
 
-class Span(NamedTuple):
-    """What a column is as dates, if read day first and if read month first. Spans of its parts merge.
+class DateSurvey(NamedTuple):
+    """What a column holds if it is read as dates, in each order. The surveys of its parts can be merged.
 
     Attributes
     ----------
     low, high
-        For each order, the first and last second of each year that has two digits and, last, of all other dates.
-    read, unread
+        For each order, the earliest and the latest reading in each two-digit year and, last, among all other dates.
+        The years are kept apart because their centuries are known only once the whole column has been seen.
+    date_counts, stray_counts
         For each order, how many cells are dates, and how many are something else.
-    differ
-        Whether some cell is one date in one order, and another in the other.
+    orders_differ
+        Whether some cell is one date in one order, and another date in the other.
     eight_digits
         Whether the dates are written as in 20240109.
     """
 
     low: Floats = np.full((2, _FULL_YEAR + 1), np.inf)
     high: Floats = np.full((2, _FULL_YEAR + 1), -np.inf)
-    read: Array = np.zeros(2, int)
-    unread: Array = np.zeros(2, int)
-    differ: bool = False
+    date_counts: Array = np.zeros(2, int)
+    stray_counts: Array = np.zeros(2, int)
+    orders_differ: bool = False
     eight_digits: bool = False
 
     @classmethod
-    def of(cls, values: Array) -> "Span":
-        both, years = _read_cells(values, FIRST_YEAR)
-        good = np.isfinite(both)
-        low, high = cls().low.copy(), cls().high.copy()
-        for order, rows in enumerate(good):
-            np.minimum.at(low[order], years[rows], both[order, rows])
-            np.maximum.at(high[order], years[rows], both[order, rows])
-        eight_digits = any(str(cell).strip()[:8].isdigit() for cell in values[good[0]][:1])
-        return cls(low, high, good.sum(1), np.isinf(both).sum(1), _differ(both), eight_digits)
+    def from_cells(cls, values: Array) -> "DateSurvey":
+        seconds, short_years = _read_cells(values, FIRST_YEAR)
+        is_date = np.isfinite(seconds)
+        empty = cls()
+        low, high = empty.low.copy(), empty.high.copy()
+        for order, rows in enumerate(is_date):
+            np.minimum.at(low[order], short_years[rows], seconds[order, rows])
+            np.maximum.at(high[order], short_years[rows], seconds[order, rows])
+        date_cells = values[is_date[_DAY_FIRST]]
+        return cls(
+            low=low,
+            high=high,
+            date_counts=is_date.sum(axis=1),
+            stray_counts=np.isinf(seconds).sum(axis=1),
+            orders_differ=_do_orders_differ(seconds),
+            eight_digits=len(date_cells) > 0 and str(date_cells[0]).strip()[:8].isdigit(),
+        )
 
-    def merged(self, other: "Span") -> "Span":
-        return Span(
-            np.minimum(self.low, other.low),
-            np.maximum(self.high, other.high),
-            self.read + other.read,
-            self.unread + other.unread,
-            self.differ or other.differ,
-            self.eight_digits or other.eight_digits,
+    def merge(self, other: "DateSurvey") -> "DateSurvey":
+        return DateSurvey(
+            low=np.minimum(self.low, other.low),
+            high=np.maximum(self.high, other.high),
+            date_counts=self.date_counts + other.date_counts,
+            stray_counts=self.stray_counts + other.stray_counts,
+            orders_differ=self.orders_differ or other.orders_differ,
+            eight_digits=self.eight_digits or other.eight_digits,
         )
 
     @property
+    def orders_tie(self) -> bool:
+        """Whether both orders suit the same number of cells."""
+        return bool(self.date_counts[_DAY_FIRST] == self.date_counts[_MONTH_FIRST])
+
+    @property
     def order(self) -> int | None:
-        """Which of the two readings suits more cells, or None if that is left open and matters."""
-        return None if self.differ and self.read[0] == self.read[1] else int(self.read.argmax())
+        """The order that suits more cells, or None if the orders tie and give different dates."""
+        if self.orders_differ and self.orders_tie:
+            return None
+        return int(self.date_counts.argmax())
 
     @property
     def short_years(self) -> list[int]:
         """The years that are written with two digits."""
         return [year for year in range(100) if np.isfinite(self.low[:, year]).any()]
 
-    def epoch(self) -> tuple[Epoch, float]:
-        """Return a round origin and a unit that suit the dates, and the middle of their range in those."""
-        shifts = np.zeros(_FULL_YEAR + 1)
-        for digits, year in _shortest_run(self.short_years).items():
-            shift = datetime.date(year, 1, 1) - datetime.date(_full_year(digits, FIRST_YEAR), 1, 1)
-            shifts[digits] = shift.total_seconds()
-        low = float((self.low[self.order] + shifts).min())
-        high = float((self.high[self.order] + shifts).max())
-        unit = next((name for name in ("days", "hours") if high - low >= 2 * UNITS[name]), "seconds")
-        start = low - low % (60 if unit == "seconds" else UNITS["days"])
-        day_first = None if self.read[0] == self.read[1] else self.order == 0
+    def choose_epoch(self) -> tuple[Epoch, float]:
+        """Return a round origin and a unit that suit the dates, and the middle of their range in that unit."""
+        low, high = self._compute_range()
+        if high - low >= 2 * UNITS["days"]:
+            unit = "days"
+        elif high - low >= 2 * UNITS["hours"]:
+            unit = "hours"
+        else:
+            unit = "seconds"
+        start = low - low % (60 if unit == "seconds" else UNITS["days"])  # a whole minute, or midnight
         middle = round(((low + high) / 2 - start) / UNITS[unit])
-        origin, last = (_ZERO + datetime.timedelta(seconds=seconds) for seconds in (start, high))
+        origin = _UNIX_EPOCH + datetime.timedelta(seconds=start)
+        latest = _UNIX_EPOCH + datetime.timedelta(seconds=high)
+
         # The century of two-digit years ends as far after the dates as it starts before them.
-        years_to_spare = max(99 - (last.year - origin.year), 0)
-        first_year = max(last.year + years_to_spare // 2 - 99, 1)
+        spare_years = max(99 - (latest.year - origin.year), 0)
+        first_year = max(latest.year + spare_years // 2 - 99, 1)
+        day_first = None if self.orders_tie else self.order == _DAY_FIRST
         return Epoch(origin, unit, day_first, first_year, self.eight_digits), float(middle)
+
+    def _compute_range(self) -> tuple[float, float]:
+        """Return the earliest and the latest reading, after moving each two-digit year to its century."""
+        shifts = np.zeros(_FULL_YEAR + 1)
+        for short_year, year in _assign_centuries(self.short_years).items():
+            provisional_year = _expand_year(short_year, FIRST_YEAR)
+            shifts[short_year] = (datetime.date(year, 1, 1) - datetime.date(provisional_year, 1, 1)).total_seconds()
+        return float((self.low[self.order] + shifts).min()), float((self.high[self.order] + shifts).max())
 
 
 def may_be_dates(values: Array) -> bool:
-    """Look at the first cells, which spares other columns a slow reading."""
+    """Return whether one of the first filled cells is a date. This spares other columns a slow reading."""
     if values.dtype.kind not in "Oiuf":
         return values.dtype.kind == "M"
     if values.dtype.kind == "f":
         values = values[~np.isnan(values)]
-    seconds = (min(_read_cell(cell, FIRST_YEAR)[:2]) for cell in values)
-    filled = (second for second in seconds if not math.isnan(second))
-    return any(map(math.isfinite, itertools.islice(filled, 5)))
+    cell_readings = (_read_cell(cell, FIRST_YEAR) for cell in values)
+    seconds = (min(day_first, month_first) for day_first, month_first, _ in cell_readings)
+    filled = itertools.filterfalse(math.isnan, seconds)
+    return any(map(math.isfinite, itertools.islice(filled, DATA_SETTINGS.date_probe_cells)))
+
+
+def is_eight_digit_date(values: Array) -> Array:
+    """Return a mask of the numbers that lie in the range of dates such as 20240109."""
+    earliest, latest = EIGHT_DIGITS
+    return (values >= earliest) & (values <= latest)
 
 
 def readings(values: Array, first_year: int = FIRST_YEAR) -> Floats:
-    """Return the seconds since 1970 in both orders: NaN where a cell is missing, and infinite where it is no date."""
-    return _read_cells(values, first_year)[0]
+    """Return the cells' readings in both orders. Two-digit years fall in the century from ``first_year``."""
+    seconds, _ = _read_cells(values, first_year)
+    return seconds
 
 
-def elapsed(values: Array, epoch: Epoch, name: str) -> Floats:
-    """Return the time since an epoch, which is infinite where a cell is no date.
+def compute_elapsed(values: Array, epoch: Epoch, name: str) -> Floats:
+    """Return the time since an epoch, in its unit. The time is infinite where a cell is no date.
 
-    A number is that time already, unless it is in the range of `EIGHT_DIGITS`.
+    A number is taken to be that time already, unless it may be a date of eight digits.
     """
     if values.dtype.kind in "biuf":
         times = values.astype(float)
-        dated = (times >= EIGHT_DIGITS[0]) & (times <= EIGHT_DIGITS[1])
-        times[dated] = elapsed(times[dated].astype(object), epoch, name)
+        is_date = is_eight_digit_date(times)
+        times[is_date] = compute_elapsed(times[is_date].astype(object), epoch, name)
         return times
-    both, day_first = readings(values, epoch.first_year), epoch.day_first
+
+    both_orders = readings(values, epoch.first_year)
+    day_first = epoch.day_first
     if day_first is None:
-        as_day_first, as_month_first = np.isfinite(both).sum(1)
-        if as_day_first == as_month_first and _differ(both):
-            raise InputError(f"Column {name!r} {AMBIGUOUS}.")
-        day_first = as_day_first >= as_month_first
-    seconds: Floats = both[0 if day_first else 1]
-    return (seconds - (epoch.origin - _ZERO).total_seconds()) / UNITS[epoch.unit]
+        day_first_count, month_first_count = np.isfinite(both_orders).sum(axis=1)
+        if day_first_count == month_first_count and _do_orders_differ(both_orders):
+            raise InputError(f"Column {name!r} {AMBIGUOUS_ORDER}.")
+        day_first = day_first_count >= month_first_count
+    seconds: Floats = both_orders[_DAY_FIRST if day_first else _MONTH_FIRST]
+    return (seconds - (epoch.origin - _UNIX_EPOCH).total_seconds()) / UNITS[epoch.unit]
 
 
-def _differ(both: Floats) -> bool:
-    return bool((np.isfinite(both).all(0) & (both[0] != both[1])).any())
+def _do_orders_differ(seconds: Floats) -> bool:
+    """Return whether some cell is a date in both orders, but not the same date."""
+    is_date_in_both = np.isfinite(seconds).all(axis=0)
+    return bool((is_date_in_both & (seconds[_DAY_FIRST] != seconds[_MONTH_FIRST])).any())
 
 
-def _full_year(digits: int, first_year: int) -> int:
-    return first_year + (digits - first_year) % 100
+def _expand_year(short_year: int, first_year: int) -> int:
+    """Return the year that ends in two given digits, among the 100 years from ``first_year``."""
+    return first_year + (short_year - first_year) % 100
 
 
-def _shortest_run(short_years: list[int]) -> dict[int, int]:
+def _assign_centuries(short_years: list[int]) -> dict[int, int]:
     """Give two-digit years the centuries in which they lie closest together.
 
-    >>> _shortest_run([2, 60, 99])
+    >>> _assign_centuries([2, 60, 99])
     {2: 2002, 60: 1960, 99: 1999}
     """
     if not short_years:
         return {}
-    lengths = {first: max((year - first) % 100 for year in short_years) for first in short_years}
-    first = min(short_years, key=lambda year: (lengths[year], abs(year - 30)))  # spreadsheets break at 30
-    half = lengths[first] // 2
-    start = _full_year(first + half, _FIRST_MIDDLE) - half
-    return {year: _full_year(year, start) for year in short_years}
+    spans = {}
+    for start in short_years:
+        spans[start] = max((year - start) % 100 for year in short_years)
+    earliest = min(short_years, key=lambda year: (spans[year], abs(year - _SPREADSHEET_PIVOT)))
+    half_span = spans[earliest] // 2
+    first_year = _expand_year(earliest + half_span, _EARLIEST_MIDDLE_YEAR) - half_span
+    return {year: _expand_year(year, first_year) for year in short_years}
 
 
 def _read_cells(values: Array, first_year: int) -> tuple[Floats, Array]:
-    """Return the `readings`, and the two digits of each cell's year or `_FULL_YEAR`."""
+    """Return the readings in both orders, and each cell's two-digit year or `_FULL_YEAR`."""
     if values.dtype.kind == "M":
-        seconds = (values.astype("M8[us]") - np.datetime64(_ZERO)) / np.timedelta64(1, "s")
+        seconds = (values.astype("M8[us]") - np.datetime64(_UNIX_EPOCH)) / np.timedelta64(1, "s")
         return np.tile(seconds, (2, 1)), np.full(len(values), _FULL_YEAR)
-    table = np.array([_read_cell(cell, first_year) for cell in values.tolist()], dtype=float).reshape(-1, 3).T
-    return table[:2], table[2].astype(int)
+    cell_readings = [_read_cell(cell, first_year) for cell in values.tolist()]
+    fields = np.array(cell_readings, dtype=float).reshape(-1, 3).T
+    return fields[:2], fields[2].astype(int)
 
 
 def _read_cell(cell: Any, first_year: int) -> tuple[float, float, int]:
-    # A period of pandas counts from its start. A date of any library prints as ISO 8601 does.
+    """Return a cell's reading with the day first, that with the month first, and its two-digit year."""
+    # A period of pandas counts from its start. A date of any library prints in ISO 8601.
     text = str(getattr(cell, "start_time", cell)).strip()
-    if text.lower() in GAPS:
+    if text.lower() in MISSING_MARKERS:
         return math.nan, math.nan, _FULL_YEAR
-    match = _CELL.fullmatch(text)
+    match = _DATE_AND_TIME.fullmatch(text)
     if not match:
         return math.inf, math.inf, _FULL_YEAR
-    day_first, month_first, year = _read_day(match[1], first_year)
-    time = _read_time(match[2]) if match[2] else 0.0
-    return day_first + time, month_first + time, year
+    date_text, time_text = match.groups()
+    day_first, month_first, short_year = _read_date(date_text, first_year)
+    time = _read_time(time_text) if time_text else 0.0
+    return day_first + time, month_first + time, short_year
 
 
 @functools.lru_cache(maxsize=65536)
-def _read_day(text: str, first_year: int) -> tuple[float, float, int]:
-    match = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
-    if not match:
+def _read_date(text: str, first_year: int) -> tuple[float, float, int]:
+    """Do as `_read_cell` does, for a date without a time of day."""
+    for date_format in _DATE_FORMATS:
+        match = date_format.fullmatch(text)
+        if match:
+            break
+    else:
         return math.inf, math.inf, _FULL_YEAR
+
     fields = match.groupdict()
-    year, digits = int(fields["year"]), _FULL_YEAR
+    year = int(fields["year"])
+    short_year = _FULL_YEAR
     if len(fields["year"]) == 2:
-        year, digits = _full_year(year, first_year), year
+        short_year = year
+        year = _expand_year(short_year, first_year)
     if "first" in fields:
-        first, second = fields["first"], fields["second"]
-        day_first = _midnight(year, {"day": first, "month": second})
-        return day_first, _midnight(year, {"month": first, "day": second}), digits
-    seconds = _midnight(year, fields)
-    return seconds, seconds, digits
+        day_first = _compute_midnight(year, {"day": fields["first"], "month": fields["second"]})
+        month_first = _compute_midnight(year, {"month": fields["first"], "day": fields["second"]})
+        return day_first, month_first, short_year
+    seconds = _compute_midnight(year, fields)
+    return seconds, seconds, short_year
 
 
-def _midnight(year: int, fields: dict[str, str]) -> float:
-    """Return the second at which a day, week, month or quarter starts, or infinity if there is none such."""
+def _compute_midnight(year: int, fields: dict[str, str]) -> float:
+    """Return the second at which a day, week, month or quarter starts, or infinity if it does not exist."""
     if "name" in fields:
         month = _MONTHS.get(fields["name"].lower(), 0)
     elif "quarter" in fields:
@@ -234,15 +302,19 @@ def _midnight(year: int, fields: dict[str, str]) -> float:
             day = datetime.datetime(year, month, int(fields.get("day", 1)))
     except ValueError:
         return math.inf
-    return (day - _ZERO).total_seconds()
+    return (day - _UNIX_EPOCH).total_seconds()
 
 
 @functools.lru_cache(maxsize=65536)
 def _read_time(text: str) -> float:
-    twelve = _TWELVE_HOURS.fullmatch(text)
-    if twelve:
-        noon = 12 if twelve[3].lower() == "p" else 0
-        text = f"{int(twelve[1]) % 12 + noon}{twelve[2]}"
+    """Return the seconds since midnight, or infinity if the text is no time of day."""
+    match = _TWELVE_HOURS.fullmatch(text)
+    if match:
+        hour_text, minutes_and_seconds, half_of_day = match.groups()
+        hour = int(hour_text) % 12
+        if half_of_day.lower() == "p":
+            hour += 12
+        text = f"{hour}{minutes_and_seconds}"
     if text[1] == ":":
         text = "0" + text
     try:

@@ -1,4 +1,7 @@
-"""What each column of a table is for, and what it holds: numbers, a category, or nothing of use."""
+"""The layout of a table: what each column is for, what it holds, and how its cells become a block of floats.
+
+A column's *position* is its index in the frame, and an input's *index* counts only the inputs.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -11,63 +14,83 @@ from symciper.algebra.notation import Column, Notation
 from symciper.algebra.times import plausible_counts
 from symciper.arrays import Array, Floats
 from symciper.data import cells, dates
-from symciper.data.block import BLOCK_ROWS, Block
+from symciper.data.block import BLOCK_ROWS, Block, select_rows
 from symciper.data.frame import Frame, as_frame
 from symciper.data.names import match_names
-from symciper.data.survey import Survey, case_notes, century_notes, format_notes
+from symciper.data.survey import Survey, describe_case_variants, describe_century, describe_number_format
 from symciper.errors import InputError, listing
+
+_MAX_EXAMPLES = 3  # dropped rows that a note names
 
 
 class Roles(NamedTuple):
-    """The positions in a frame of the target, the counts and the error bars. The rest are inputs."""
+    """The positions in a frame of the target, the counts and the error bars. All other columns are inputs."""
 
     target: int
     counts: int | None = None
     sigma: int | None = None
 
-    def inputs(self, frame: Frame) -> list[int]:
+    def list_inputs(self, frame: Frame) -> list[int]:
+        """Return the positions of the inputs."""
         return [position for position in range(len(frame.names)) if position not in self]
 
 
 class Like(NamedTuple):
-    """The columns of an earlier table: all of them, those that have to be read again, and their ranges if known."""
+    """The columns of an earlier table, which a new table has to match.
+
+    Attributes
+    ----------
+    notation
+        All of the earlier table's columns.
+    used
+        The indices of the inputs that have to be read again.
+    ranges
+        The lowest and the highest value of each input, if they are known.
+    """
 
     notation: Notation
     used: Collection[int]
     ranges: tuple[Floats, Floats] | None = None
 
     def names_in(self, offered: Iterable[str]) -> dict[str, str]:
-        """Return how another table spells the name of each of these inputs, and of the target, that it has."""
-        return match_names([*(column.name for column in self.notation.columns), self.notation.target], offered)
+        """Map the names of the inputs and of the target to the names that a new table has for them."""
+        input_names = [column.name for column in self.notation.columns]
+        return match_names([*input_names, self.notation.target], offered)
 
     def positions(self, frame: Frame, inputs: list[int]) -> dict[int, int]:
-        """Find the used columns among a frame's inputs: by name if both have names, and otherwise by place."""
-        columns, names = self.notation.columns, {frame.names[position]: position for position in inputs}
-        found = self.names_in(names)
-        if frame.named and (self.notation.named or any(column.name in found for column in columns)):
-            absent = [columns[index].name for index in self.used if columns[index].name not in found]
+        """Return the position in a frame of each used input: by name if both have names, and otherwise by order."""
+        known_names = [column.name for column in self.notation.columns]
+        position_of = {frame.names[position]: position for position in inputs}
+        matches = self.names_in(position_of)
+        if frame.named and (self.notation.named or any(name in matches for name in known_names)):
+            absent = [known_names[index] for index in self.used if known_names[index] not in matches]
             if absent:
-                raise InputError(f"The model needs the columns {listing(absent)}. The table has {listing(names)}.")
-            return {index: names[found[columns[index].name]] for index in self.used}
-        if len(inputs) != len(columns):
+                raise InputError(
+                    f"The model needs the columns {listing(absent)}. The table has {listing(position_of)}."
+                )
+            return {index: position_of[matches[known_names[index]]] for index in self.used}
+        if len(inputs) != len(known_names):
             raise InputError(
-                f"The model has {len(columns)} input columns, {listing(column.name for column in columns)}, "
-                f"but these rows have {len(inputs)}. Pass a (rows, {len(columns)}) array, or name the columns."
+                f"The model has {len(known_names)} input columns, {listing(known_names)}, "
+                f"but these rows have {len(inputs)}. Pass a (rows, {len(known_names)}) array, or name the columns."
             )
         return {index: inputs[index] for index in self.used}
 
-    def check_bare_numbers(self, frame: Frame, positions: dict[int, int]) -> None:
+    def check_numbers_for_dates(self, frame: Frame, positions: dict[int, int]) -> None:
         """Refuse a number in place of a date, if it is too far out to be the time since the column's origin."""
+        if self.ranges is None:
+            return
+        lows, highs = self.ranges
         for index, position in positions.items():
-            column, values = self.notation.columns[index], frame.columns[position]
-            if self.ranges is None or column.epoch is None or values.dtype.kind not in "iuf":
+            column = self.notation.columns[index]
+            values = frame.columns[position]
+            if column.epoch is None or values.dtype.kind not in "iuf":
                 continue
-            low, high = (ends[index] for ends in self.ranges)
-            least, most = plausible_counts(low, high)
-            is_date = (values >= dates.EIGHT_DIGITS[0]) & (values <= dates.EIGHT_DIGITS[1])
-            far = ((values < least) | (values > most)) & ~is_date
-            if far.any():
-                row = int(far.argmax())
+            low, high = lows[index], highs[index]
+            min_plausible, max_plausible = plausible_counts(low, high)
+            is_far = ((values < min_plausible) | (values > max_plausible)) & ~dates.is_eight_digit_date(values)
+            if is_far.any():
+                row = int(is_far.argmax())
                 raise InputError(
                     f"Column {column.name!r} has the number {values[row]:.15g} in {frame.row(row)}. A number there "
                     f"counts {column.epoch}, and the data ran from {low:g} to {high:g}. If it is a spreadsheet's "
@@ -75,149 +98,237 @@ class Like(NamedTuple):
                 )
 
 
-class Dropped(NamedTuple):
-    """The rows that were left out, of the ``read`` that there were, and the cells that were ``filled``, by column.
+class ReadReport(NamedTuple):
+    """The rows that were left out of a table, and the cells that were filled.
 
-    For a missing cell: how many, the columns at fault, and the first few. As ``outliers``: each position and name.
+    Attributes
+    ----------
+    total_rows
+        How many rows were read, with those that were left out.
+    dropped_rows, dropped_columns, dropped_examples
+        How many rows were dropped for a missing cell, the columns at fault, and the names of the first few rows.
+    outliers
+        The index and the name of each row that was set aside as an outlier.
+    filled
+        How many cells were filled, by the index of their input.
     """
 
-    rows: int = 0
-    columns: frozenset[str] = frozenset()
-    examples: tuple[str, ...] = ()
-    read: int = 0
-    outliers: tuple[tuple[int, str], ...] = ()
-    filled: Counter[int] = Counter()
+    total_rows: int
+    dropped_rows: int
+    dropped_columns: frozenset[str]
+    dropped_examples: tuple[str, ...]
+    outliers: tuple[tuple[int, str], ...]
+    filled: Counter[int]
 
-    def merged(self, other: "Dropped") -> "Dropped":
-        return Dropped(
-            self.rows + other.rows,
-            self.columns | other.columns,
-            (self.examples + other.examples)[:3],
-            self.read + other.read,
-            (*self.outliers, *((self.read + position, name) for position, name in other.outliers)),
-            self.filled + other.filled,
+    def merge(self, other: "ReadReport") -> "ReadReport":
+        """Return the report on these rows followed by those of another report."""
+        later_outliers = tuple((self.total_rows + row, name) for row, name in other.outliers)
+        return ReadReport(
+            total_rows=self.total_rows + other.total_rows,
+            dropped_rows=self.dropped_rows + other.dropped_rows,
+            dropped_columns=self.dropped_columns | other.dropped_columns,
+            dropped_examples=(self.dropped_examples + other.dropped_examples)[:_MAX_EXAMPLES],
+            outliers=self.outliers + later_outliers,
+            filled=self.filled + other.filled,
         )
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How to turn a frame into a block.
+    """The instructions for turning a frame into a block.
 
     Attributes
     ----------
+    notation, roles
+        What each input holds, and where the target, the counts and the error bars are.
     positions
-        The place in the frame of each input that is read, by index.
+        The position in the frame of each input that is read, by its index. The other inputs become zeros.
     unread
-        Why the others are not, where the user should be told.
-    drop
+        Why other inputs are not read, by index, where the user should be told.
+    drop_missing
         Whether a row with a missing cell is dropped, and not refused.
     ordered
-        Whether blocks say where their rows stand.
-    outliers
+        Whether blocks carry the indices of their rows.
+    outlier_hashes
         The hashes of the rows to set aside.
+    notes
+        What the user should know about how the columns are read.
     """
 
     notation: Notation
     roles: Roles
     positions: dict[int, int]
     unread: dict[int, str] = field(default_factory=dict)
-    drop: bool = False
+    drop_missing: bool = False
     ordered: bool = False
-    outliers: tuple[int, ...] = ()
+    outlier_hashes: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
 
-    def encode(self, frame: Frame) -> tuple[Block, Dropped]:
-        way_out = None if self.drop else 'Fill it in, or pass missing="drop" to leave such rows out.'
-        for_inputs = way_out and f'{way_out} To keep them, pass missing="fill".'
-        counts = None if self.roles.counts is None else self.read(frame, self.roles.counts)
-        gaps, inputs = {}, np.zeros((len(self.notation.columns), len(frame)))
-        blanks: dict[int, Array] = {}
-        for index, position in self.positions.items():
-            read = cells.encode(frame, position, column := self.notation.columns[index], lenient=True)
-            if column.fill is not None and not column.is_flag:
-                blanks[index] = np.isnan(read)
-            inputs[index] = cells.filled(read, column)
-            gaps[column.name] = cells.check_finite(frame, column.name, inputs[index], for_inputs)
-        target, sigma = self.target(frame), None
-        if self.roles.sigma is not None:
-            sigma = self.read(frame, self.roles.sigma)
-            _refuse(frame, sigma <= 0, sigma, "sigma must be above 0")
-        if counts is not None:
-            _refuse(frame, counts < 0, counts, "sample_weight must not be negative")
-        for place, values in zip(self.roles, (target, counts, sigma), strict=True):
-            if place is not None and values is not None:
-                gaps[frame.names[place]] = cells.check_finite(frame, frame.names[place], values, way_out)
-        missing = {name: gap for name, gap in gaps.items() if gap is not None}
-        lost = np.any([np.zeros(len(frame), bool), *missing.values()], axis=0)
-        examples = tuple(map(frame.row, np.flatnonzero(lost)[:3].tolist()))
-        idle = lost if counts is None else lost | (counts == 0)
-        for index, position in self.positions.items():
-            if (column := self.notation.columns[index]).levels is not None:  # a row that is left out may have any level
-                cells.check_seen(frame, position, column, (inputs[index] == cells.UNSEEN) & ~idle)
-        block = Block(inputs, target, counts, sigma, places=self._places(frame))
-        wild = self._wild(block) & ~idle
-        outliers = tuple((row, frame.row(row)) for row in np.flatnonzero(wild).tolist())
-        filled = +Counter({index: int((blank & ~idle).sum()) for index, blank in blanks.items()})
-        dropped = Dropped(int(lost.sum()), frozenset(missing), examples, len(frame), outliers, filled)
-        return block[~(idle | wild)] if outliers or idle.any() else block, dropped
+    def encode(self, frame: Frame) -> tuple[Block, ReadReport]:
+        """Check every cell of a frame, and return the rows that are used with a report on the others."""
+        counts = self.read_counts(frame)
+        inputs, input_gaps, fill_masks = self._check_inputs(frame)
+        block = Block(
+            inputs=inputs,
+            target=self.read_target(frame),
+            counts=counts,
+            sigma=self.read_sigma(frame),
+            row_indices=self._number_rows(frame),
+        )
+        gaps = input_gaps | self._check_roles(frame, block)
 
-    def blocks(self, frame: Frame) -> Iterator[Block]:
-        """Yield the rows that `encode` has passed before, without checking them or copying all of them at once."""
-        inputs = {index: self._input(frame, index) for index in self.positions}
-        target = self.target(frame)
-        others = [None if place is None else self.read(frame, place) for place in self.roles[1:]]
-        others += [None, self._places(frame)]
+        is_dropped = np.zeros(len(frame), bool)
+        for is_missing in gaps.values():
+            is_dropped |= is_missing
+        is_unused = is_dropped if counts is None else is_dropped | (counts == 0)
+        for index, position in self.positions.items():
+            column = self.notation.columns[index]
+            if column.levels is not None:  # a row that is left out may have any level
+                cells.refuse_unseen_levels(frame, position, column, (inputs[index] == cells.UNSEEN) & ~is_unused)
+        is_outlier = self._flag_outliers(block) & ~is_unused
+
+        fill_counts = Counter({index: int((mask & ~is_unused).sum()) for index, mask in fill_masks.items()})
+        report = ReadReport(
+            total_rows=len(frame),
+            dropped_rows=int(is_dropped.sum()),
+            dropped_columns=frozenset(gaps),
+            dropped_examples=tuple(frame.row(row) for row in np.flatnonzero(is_dropped)[:_MAX_EXAMPLES].tolist()),
+            outliers=tuple((row, frame.row(row)) for row in np.flatnonzero(is_outlier).tolist()),
+            filled=+fill_counts,  # the plus sign removes the counts of 0
+        )
+        is_left_out = is_unused | is_outlier
+        if is_left_out.any():
+            block = block[~is_left_out]
+        return block, report
+
+    def iterate_blocks(self, frame: Frame) -> Iterator[Block]:
+        """Yield the rows that `encode` has accepted before, without checking them or copying all of them at once."""
+        columns = self.notation.columns
+        inputs = {}
+        for index, position in self.positions.items():
+            values = cells.encode(frame, position, columns[index], lenient=True)
+            inputs[index] = cells.fill_missing(values, columns[index])
+        target = self.read_target(frame)
+        counts = self.read_counts(frame)
+        sigma = self.read_sigma(frame)
+        row_indices = self._number_rows(frame)
+
         for start in range(0, len(frame), BLOCK_ROWS):
             rows = slice(start, start + BLOCK_ROWS)
-            stacked = np.empty((len(self.notation.columns), len(target[rows])))
-            for index, row in enumerate(stacked):
-                row[:] = inputs[index][rows] if index in inputs else 0
-            block = Block(stacked, target[rows], *(None if values is None else values[rows] for values in others))
-            if self.drop or self.outliers or block.counts is not None:
-                used = (block.weights > 0) & ~self._wild(block)
-                if self.drop:  # checked cells are too small to overflow, so only a missing one makes a sum NaN
-                    used &= ~np.isnan(stacked.sum(axis=0) + block.target + (0 if block.sigma is None else block.sigma))
-                block = block if used.all() else block[used]
+            block_inputs = np.empty((len(columns), len(target[rows])))
+            for index in range(len(columns)):
+                block_inputs[index] = inputs[index][rows] if index in inputs else 0
+            block = Block(
+                inputs=block_inputs,
+                target=target[rows],
+                counts=select_rows(counts, rows),
+                sigma=select_rows(sigma, rows),
+                row_indices=select_rows(row_indices, rows),
+            )
+            block = self._remove_unused_rows(block)
             if len(block):
                 yield block
 
-    def target(self, frame: Frame) -> Floats:
+    def read_target(self, frame: Frame) -> Floats:
         """Read the target. Its classes, if it has any, may also come as 0 and 1."""
         position = self.roles.target
-        classes = None if frame.columns[position].dtype.kind in "biuf" else self.notation.classes
-        column = Column(frame.names[position], classes, number_format=self.notation.target_format)
+        is_numeric = frame.columns[position].dtype.kind in "biuf"
+        classes = None if is_numeric else self.notation.classes
+        column = Column(frame.names[position], levels=classes, number_format=self.notation.target_format)
         return np.ascontiguousarray(cells.encode(frame, position, column))
 
-    def read(self, frame: Frame, position: int) -> Floats:
-        """Read the counts or the error bars. Those may have the target's unit."""
-        number_format = self.notation.target_format if position == self.roles.sigma else None
-        column = Column(frame.names[position], number_format=number_format)
+    def read_counts(self, frame: Frame) -> Floats | None:
+        """Read how many times each row counts, if that is given."""
+        position = self.roles.counts
+        if position is None:
+            return None
+        return np.ascontiguousarray(cells.encode(frame, position, Column(frame.names[position])))
+
+    def read_sigma(self, frame: Frame) -> Floats | None:
+        """Read the error bars, if there are any. They may be written with the target's unit."""
+        position = self.roles.sigma
+        if position is None:
+            return None
+        column = Column(frame.names[position], number_format=self.notation.target_format)
         return np.ascontiguousarray(cells.encode(frame, position, column))
 
-    def _places(self, frame: Frame) -> Array | None:
-        return frame.start + np.arange(len(frame)) if self.ordered else None
+    @property
+    def _missing_advice(self) -> str | None:
+        """What the error for a missing cell advises, or None if a missing cell is no error."""
+        return None if self.drop_missing else 'Fill it in, or pass missing="drop" to leave such rows out.'
 
-    def _wild(self, block: Block) -> Array:
-        if not self.outliers:
+    def _check_inputs(self, frame: Frame) -> tuple[Floats, dict[str, Array], dict[int, Array]]:
+        """Return the inputs, masks of their missing cells by name, and masks of their filled cells by index."""
+        advice = self._missing_advice
+        if advice is not None:
+            advice += ' To keep them, pass missing="fill".'
+        inputs = np.zeros((len(self.notation.columns), len(frame)))
+        gaps = {}
+        fill_masks = {}
+        for index, position in self.positions.items():
+            column = self.notation.columns[index]
+            values = cells.encode(frame, position, column, lenient=True)
+            if column.fill is not None and not column.is_flag:
+                fill_masks[index] = np.isnan(values)
+            inputs[index] = cells.fill_missing(values, column)
+            is_missing = cells.check_finite(frame, column.name, inputs[index], advice)
+            if is_missing is not None:
+                gaps[column.name] = is_missing
+        return inputs, gaps, fill_masks
+
+    def _check_roles(self, frame: Frame, block: Block) -> dict[str, Array]:
+        """Check the target, the counts and the error bars, and return masks of their missing cells by name."""
+        if block.sigma is not None:
+            _refuse_rows(frame, block.sigma <= 0, block.sigma, "sigma must be above 0")
+        if block.counts is not None:
+            _refuse_rows(frame, block.counts < 0, block.counts, "sample_weight must not be negative")
+        gaps = {}
+        for position, values in zip(self.roles, (block.target, block.counts, block.sigma), strict=True):
+            if position is None or values is None:
+                continue
+            name = frame.names[position]
+            is_missing = cells.check_finite(frame, name, values, self._missing_advice)
+            if is_missing is not None:
+                gaps[name] = is_missing
+        return gaps
+
+    def _remove_unused_rows(self, block: Block) -> Block:
+        """Remove the rows that have a missing cell, count for nothing or are outliers."""
+        if not self.drop_missing and not self.outlier_hashes and block.counts is None:
+            return block
+        is_used = (block.weights > 0) & ~self._flag_outliers(block)
+        if self.drop_missing:
+            # Checked cells are too small to overflow, so only a missing one makes a row's sum NaN.
+            row_sums = block.inputs.sum(axis=0) + block.target
+            if block.sigma is not None:
+                row_sums += block.sigma
+            is_used &= ~np.isnan(row_sums)
+        return block if is_used.all() else block[is_used]
+
+    def _number_rows(self, frame: Frame) -> Array | None:
+        return frame.first_row_index + np.arange(len(frame)) if self.ordered else None
+
+    def _flag_outliers(self, block: Block) -> Array:
+        if not self.outlier_hashes:
             return np.zeros(len(block), bool)
-        return block.among(np.array(self.outliers, np.uint64))
-
-    def _input(self, frame: Frame, index: int) -> Floats:
-        column = self.notation.columns[index]
-        return cells.filled(cells.encode(frame, self.positions[index], column, lenient=True), column)
+        return block.among(np.array(self.outlier_hashes, np.uint64))
 
 
-def doubtful(frame: Frame, roles: Roles, categorical: Collection[str], fill: bool) -> list[int]:
-    """Return the positions of the inputs that need a survey: all but those that are plainly numbers."""
+def find_inputs_to_survey(frame: Frame, roles: Roles, categorical: Collection[str], fill: bool) -> list[int]:
+    """Return the positions of the inputs that need a survey.
 
-    def is_plain(values: Array) -> bool:
-        return values.dtype.kind in "iufc" and not np.isnan(values).any()  # or it may be empty, or a flag
+    Plain numbers need none, unless their mean is wanted to ``fill`` gaps with. Numbers with gaps need one, because
+    their column may be empty or a flag.
+    """
 
-    inputs = roles.inputs(frame)
-    return [at for at in inputs if fill or frame.names[at] in categorical or not is_plain(frame.columns[at])]
+    def is_plain_numbers(position: int) -> bool:
+        values = frame.columns[position]
+        return frame.names[position] not in categorical and values.dtype.kind in "iufc" and not np.isnan(values).any()
+
+    return [position for position in roles.list_inputs(frame) if fill or not is_plain_numbers(position)]
 
 
-def lay_out(
+def build_layout(
     frame: Frame,
     roles: Roles,
     surveys: dict[int, Survey],
@@ -225,39 +336,56 @@ def lay_out(
     missing: str,
     groups: Collection[str] = (),
 ) -> Layout:
-    """Decide what each input is, from the survey of its cells. In a named category, letter case counts."""
-    columns, unread, notes = [], {}, list[str]()
-    for index, position in enumerate(roles.inputs(frame)):
-        name, found = frame.names[position], surveys.get(position)
-        column: Column | str = Column(name)
-        if found:
-            labels = found if name in categorical else found.in_one_case()
-            column = labels.column(name, name in categorical or name in groups, missing)
-            if isinstance(column, Column):
-                notes += case_notes(name, found, column.levels)
-                notes += format_notes(name, column.number_format)
-                notes += century_notes(column, found)
-        if isinstance(column, str):
-            unread[index], column = column, Column(name)
+    """Decide what each input holds, from the surveys by position. An input without a survey holds numbers.
+
+    The columns named in ``categorical`` and in ``groups`` are categories. Letter case counts only in the former.
+    """
+    columns = []
+    positions = {}
+    unread = {}
+    notes: list[str] = []
+    for index, position in enumerate(roles.list_inputs(frame)):
+        name = frame.names[position]
+        column = Column(name)
+        survey = surveys.get(position)
+        if survey is not None:
+            labels = survey if name in categorical else survey.merge_case_variants()
+            column_or_reason = labels.infer_column(name, name in categorical or name in groups, missing)
+            if isinstance(column_or_reason, str):
+                unread[index] = column_or_reason
+            else:
+                column = column_or_reason
+                notes += describe_case_variants(name, survey, column.levels)
+                notes += describe_number_format(name, column.number_format)
+                notes += describe_century(column, survey)
         columns.append(column)
-    positions = {index: position for index, position in enumerate(roles.inputs(frame)) if index not in unread}
-    notation = Notation(tuple(columns), frame.names[roles.target])
-    return Layout(notation, roles, positions, unread, missing != "raise", notes=tuple(notes))
+        if index not in unread:
+            positions[index] = position
+    return Layout(
+        notation=Notation(tuple(columns), frame.names[roles.target]),
+        roles=roles,
+        positions=positions,
+        unread=unread,
+        drop_missing=missing != "raise",
+        notes=tuple(notes),
+    )
 
 
 def new_inputs(table: object, like: Like) -> Floats:
-    """Read rows to predict for. Only the columns that are used are read."""
-    frame, columns = as_frame(table), like.notation.columns
+    """Read the rows to predict for, as an array of shape (inputs, rows). Inputs that are not used become zeros."""
+    frame = as_frame(table)
     positions = like.positions(frame, list(range(len(frame.names))))
-    like.check_bare_numbers(frame, positions)
-    inputs = np.zeros((len(columns), len(frame)))
+    like.check_numbers_for_dates(frame, positions)
+    inputs = np.zeros((len(like.notation.columns), len(frame)))
     for index, position in positions.items():
-        inputs[index] = cells.filled(cells.encode(frame, position, columns[index]), columns[index])
-        cells.check_finite(frame, columns[index].name, inputs[index], "Fill it in, or leave the row out.")
+        column = like.notation.columns[index]
+        inputs[index] = cells.fill_missing(cells.encode(frame, position, column), column)
+        cells.check_finite(frame, column.name, inputs[index], "Fill it in, or leave the row out.")
     return inputs
 
 
-def _refuse(frame: Frame, wrong: Array, values: Floats, rule: str) -> None:
-    if wrong.any():
-        row = int(wrong.argmax())
+def _refuse_rows(frame: Frame, is_wrong: Array, values: Floats, rule: str) -> None:
+    """Raise an error for the first of the rows that break a rule."""
+    if is_wrong.any():
+        row = int(is_wrong.argmax())
         raise InputError(f"{rule}, but is {values[row]:g} in {frame.row(row)}.")

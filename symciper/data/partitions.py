@@ -1,4 +1,4 @@
-"""Tables in partitions, which are read afresh in each pass and never held together."""
+"""Tables in Dask partitions, which are read afresh in each pass and never held in memory together."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from symciper.arrays import Floats
 from symciper.data.block import Block, Source, carry_on
-from symciper.data.frame import Frame, as_frame, is_dask
+from symciper.data.frame import SCALAR_ROLES, Frame, as_frame, is_dask
 from symciper.data.layout import Layout
 from symciper.data.passes import later, merged
 from symciper.data.profile import Profile, profile_frame
@@ -18,23 +18,24 @@ from symciper.extras import require
 
 T = TypeVar("T")
 
-_ALIGN = "Take both from one Dask table or, best, make it a column of that table and pass its name."
+_ALIGNMENT_ADVICE = "Take both from one Dask table or, best, make it a column of that table and pass its name."
+_ROW_INDICES_PER_PARTITION = 2**32  # how many rows come before a partition is not known, so each gets ample room
 
 
 @dataclass(frozen=True, eq=False)
 class Partitions:
-    """A table that is not in memory, before it is checked.
+    """A `RawTable` that is not in memory.
 
     Attributes
     ----------
     head
         A frame with the table's names and types, and no rows.
     frames
-        For each partition, the task that reads it.
+        For each partition, the Dask task that reads it into a frame.
     lengths
-        The number of rows in each, if that is known without reading.
+        The number of rows in each partition, if that is known without reading.
     check
-        Called here, often, during a pass.
+        Called often in this process during a pass. It raises an exception to abandon the pass.
     """
 
     head: Frame
@@ -43,51 +44,66 @@ class Partitions:
     check: Callable[[], None] = carry_on
 
     @classmethod
-    def of(cls, table: Any, names: Sequence[str] | None, alone: bool) -> "Partitions":
-        """Take a Dask DataFrame or array. It is ``alone`` if no other collection will be joined to it."""
-        own = _head(table)
-        head = as_frame(replace(own, declared=own.declared - _folder_keys(table)), names)
-        # Simplified, it reads only the columns it needs. But it may no longer share a shuffle with its target.
-        pieces = _pieces(table.simplify() if alone and _is_frame(table) else table)
-        read = later(_frame, own.names, names)
-        return cls(head, [read(piece, number) for number, piece in enumerate(pieces)], _lengths(table))
+    def from_dask(cls, table: Any, names: Sequence[str] | None, is_alone: bool) -> "Partitions":
+        """Wrap a Dask DataFrame or array. It is alone if no other Dask collection will be added to it as a column."""
+        original_head = as_frame(_build_empty_partition(table))
+        categorical = original_head.categorical - _find_folder_columns(table)
+        head = as_frame(replace(original_head, categorical=categorical), names)
+        # A simplified DataFrame reads only the columns it needs. But it may no longer share a shuffle with its target.
+        pieces = _split_into_tasks(table.simplify() if is_alone and _is_dataframe(table) else table)
+        convert = later(_convert_partition, original_head.names, names)
+        frames = [convert(piece, number) for number, piece in enumerate(pieces)]
+        return cls(head, frames, lengths=_get_chunk_lengths(table))
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """The names of the columns, as a DataFrame gives them."""
         return self.head.names
 
     def __getitem__(self, names: Sequence[str]) -> "Partitions":
         select = later(functools.partial(Frame.select, names=names))
-        return replace(self, head=self.head.select(names), frames=list(map(select, self.frames)))
+        return replace(self, head=self.head.select(names), frames=[select(frame) for frame in self.frames])
 
-    def joined(self, name: str, values: Any, role: str) -> "Partitions":
-        if role in ("sample_weight", "sigma") and np.isscalar(values):
-            like, pieces = values, [values] * len(self.frames)
+    def add_column(self, name: str, values: Any, role: str) -> "Partitions":
+        """Return the table with one more column, which must be partitioned in the same way."""
+        if role in SCALAR_ROLES and np.isscalar(values):
+            head_values = values
+            pieces = [values] * len(self.frames)
         else:
-            values = self._aligned(values, role)
-            like, pieces = _empty(values), _pieces(values)
+            values = self._align_column(values, role)
+            head_values = _build_empty_partition(values)
+            pieces = _split_into_tasks(values)
         if len(pieces) != len(self.frames):
             raise InputError(
-                f"{role} has {len(pieces):,} partitions, but the inputs have {len(self.frames):,}. {_ALIGN}"
+                f"{role} has {len(pieces):,} partitions, but the inputs have {len(self.frames):,}. {_ALIGNMENT_ADVICE}"
             )
-        frames = list(map(later(_joined, name, role), self.frames, pieces))
-        return replace(self, head=self.head.joined(name, like, role), frames=frames)
+        add = later(_add_column_to_partition, name, role)
+        frames = [add(frame, piece) for frame, piece in zip(self.frames, pieces, strict=True)]
+        return replace(self, head=self.head.joined(name, head_values, role), frames=frames)
 
     def reduce(self, work: Callable[[Frame], T], merge: Callable[[T, T], T]) -> T:
-        return merged(list(map(later(work), self.frames)), merge, self.check)
+        """Apply ``work`` to each partition, and merge the results."""
+        delayed_work = later(work)
+        return merged([delayed_work(frame) for frame in self.frames], merge, self.check)
 
     def read(self, layout: Layout) -> tuple[Source, Profile]:
-        frames = list(map(later(_placed), self.frames, range(len(self.frames)))) if layout.ordered else self.frames
-        profile = replace(self, frames=frames).reduce(functools.partial(profile_frame, layout=layout), Profile.merged)
-        return Stream(frames, replace(layout, drop=bool(profile.dropped.rows)), profile.rows), profile
+        """Check every cell in one pass, and return the rows and their profile."""
+        frames = self.frames
+        if layout.ordered:
+            set_first_row_index = later(_set_first_row_index)
+            frames = [set_first_row_index(frame, number) for number, frame in enumerate(frames)]
+        profile = replace(self, frames=frames).reduce(functools.partial(profile_frame, layout=layout), Profile.merge)
+        # Later passes need not look for missing cells if this one found none.
+        layout = replace(layout, drop_missing=bool(profile.report.dropped_rows))
+        return Stream(frames, layout, profile.rows), profile
 
-    def _aligned(self, values: Any, role: str) -> Any:
-        """Return a column as a Dask collection: cut like the table, where the lengths of both are known."""
+    def _align_column(self, values: Any, role: str) -> Any:
+        """Return a column as a Dask collection, which is cut like the table if the lengths of both are known."""
         if not is_dask(values):
             if self.lengths is None:
-                raise InputError(f"The inputs are a Dask table, but {role} is in memory. {_ALIGN}")
+                raise InputError(f"The inputs are a Dask table, but {role} is in memory. {_ALIGNMENT_ADVICE}")
             values = require("dask.array", "dask").asarray(np.atleast_1d(values))
-        if self.lengths is None or _lengths(values) is None:
+        if self.lengths is None or _get_chunk_lengths(values) is None:
             return values
         if len(values) != sum(self.lengths):
             raise InputError(f"{role} has {len(values):,} values, but the inputs have {sum(self.lengths):,} rows.")
@@ -96,14 +112,15 @@ class Partitions:
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """Partitions whose cells have been checked, and of which ``rows`` rows are used."""
+    """A `Source` of partitions whose cells have been checked. Every pass must find the same number of ``rows``."""
 
     frames: Sequence[Any]
     layout: Layout
     rows: int
 
     def reduce(self, work: Callable[[Block], T], merge: Callable[[T, T], T], check: Callable[[], None]) -> T:
-        tasks = list(map(later(_summarise, self.layout, work, merge), self.frames))
+        summarise = later(_summarise_partition, self.layout, work, merge)
+        tasks = [summarise(frame) for frame in self.frames]
         rows, summary = merged(tasks, functools.partial(_merge_counted, merge), check)
         if rows != self.rows:
             raise InputError(
@@ -115,96 +132,119 @@ class Stream:
 
 
 def mapped(function: Callable[[Frame], Floats], table: Any, name: str) -> Any:
-    """Give each row of a Dask table a value, lazily: as a Series with its index, or for an array as an array."""
-    function(_head(table))  # a column that is lacking shows now, and not when the result is computed
-    if _is_frame(table):
-        numbered = table.optimize(fuse=False).npartitions == table.npartitions  # Dask may join narrow partitions
-        return table.map_partitions(functools.partial(_series, function, name, numbered), meta=(name, float))
-    table = table.rechunk({1: -1}) if table.ndim == 2 else table
-    return table.map_blocks(functools.partial(_array, function), drop_axis=range(1, table.ndim), meta=np.empty(0))
+    """Compute a value for each row of a Dask table, lazily. A DataFrame gives a Series, and an array an array."""
+    # Trying the empty head reports a missing column now, and not when the result is computed.
+    function(as_frame(_build_empty_partition(table)))
+    if _is_dataframe(table):
+        # Dask may join narrow partitions, whose numbers would then mean nothing to the user.
+        keeps_numbers = table.optimize(fuse=False).npartitions == table.npartitions
+        work = functools.partial(_map_dataframe_partition, function, name, keeps_numbers)
+        return table.map_partitions(work, meta=(name, float))
+    if table.ndim == 2:
+        table = table.rechunk({1: -1})
+    work = functools.partial(_map_array_chunk, function)
+    return table.map_blocks(work, drop_axis=range(1, table.ndim), meta=np.empty(0))
 
 
-def _series(
-    function: Callable[[Frame], Floats], name: str, numbered: bool, piece: Any, partition_info: Any = None
+def _map_dataframe_partition(
+    function: Callable[[Frame], Floats], name: str, keeps_numbers: bool, piece: Any, partition_info: Any = None
 ) -> Any:
-    values = function(_located(as_frame(piece), partition_info["number"]) if numbered else as_frame(piece))
-    return require("pandas", "dask").Series(values, piece.index, name=name)
+    """Apply a function to one partition. Dask supplies ``partition_info``, because of that name."""
+    frame = as_frame(piece)
+    if keeps_numbers:
+        frame = _set_origin(frame, partition_info["number"])
+    return require("pandas", "dask").Series(function(frame), piece.index, name=name)
 
 
-def _array(function: Callable[[Frame], Floats], piece: Any, block_id: Any = None) -> Floats:
-    return function(_located(as_frame(piece), block_id[0]))
+def _map_array_chunk(function: Callable[[Frame], Floats], piece: Any, block_id: Any = None) -> Floats:
+    """Apply a function to one chunk. Dask supplies ``block_id``, because of that name."""
+    return function(_set_origin(as_frame(piece), block_id[0]))
 
 
-def _is_frame(collection: Any) -> bool:
+def _is_dataframe(collection: Any) -> bool:
+    """Return whether a Dask collection is a DataFrame or a Series, and not an array."""
     return hasattr(collection, "divisions")
 
 
-def _empty(collection: Any) -> Any:
+def _build_empty_partition(collection: Any) -> Any:
     """Return what a partition with no rows would be."""
     if not getattr(collection, "ndim", 0):
         raise InputError(f"A Dask {type(collection).__name__} has no rows. Pass a Dask DataFrame, Series or array.")
-    if _is_frame(collection):
+    if _is_dataframe(collection):
         return collection._meta
     if np.isnan(collection.shape[1:]).any():
         raise InputError("The Dask array does not know how many columns it has. Call its compute_chunk_sizes().")
     return np.empty((0, *collection.shape[1:]), collection.dtype)
 
 
-def _head(table: Any) -> Frame:
-    return as_frame(_empty(table))
-
-
-def _folder_keys(table: Any) -> set[str]:
+def _find_folder_columns(table: Any) -> set[str]:
     """Return the columns that come from folders such as year=2020. Dask calls them categories, whatever they hold."""
-    steps = table.expr.walk() if _is_frame(table) else ()
-    reads = (step._dataset_info for step in steps if hasattr(type(step), "_dataset_info"))  # it has no public list
-    return {name for read in reads for name in read.get("partition_names", ())}
+    names: set[str] = set()
+    if _is_dataframe(table):
+        for step in table.expr.walk():
+            if hasattr(type(step), "_dataset_info"):  # Dask has no public list of these columns
+                names.update(step._dataset_info.get("partition_names", ()))
+    return names
 
 
-def _lengths(collection: Any) -> tuple[int, ...] | None:
-    """Return the lengths of an array's runs of rows, if it knows them."""
-    lengths = None if _is_frame(collection) or not getattr(collection, "ndim", 0) else collection.chunks[0]
-    return None if lengths is None or np.isnan(lengths).any() else lengths
+def _get_chunk_lengths(collection: Any) -> tuple[int, ...] | None:
+    """Return the number of rows in each chunk of an array, or None if that is not known."""
+    if _is_dataframe(collection) or not getattr(collection, "ndim", 0):
+        return None
+    lengths: tuple[int, ...] = collection.chunks[0]
+    return None if np.isnan(lengths).any() else lengths
 
 
-def _pieces(collection: Any) -> list[Any]:
-    """Return a task for each run of whole rows. Optimising would join partitions, and so renumber them."""
-    if _is_frame(collection):
+def _split_into_tasks(collection: Any) -> list[Any]:
+    """Return a task for each run of whole rows. Optimising the graph would join partitions, and so renumber them."""
+    if _is_dataframe(collection):
         return list(collection.to_delayed(optimize_graph=False))
     whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
     return list(whole_rows.to_delayed(optimize_graph=False).ravel())
 
 
-def _located(frame: Frame, number: int) -> Frame:
+def _set_origin(frame: Frame, number: int) -> Frame:
     return replace(frame, origin=f" of partition {number}")
 
 
-def _placed(frame: Frame, number: int) -> Frame:
-    return replace(frame, start=number << 32)  # how many rows come before it is not known
+def _set_first_row_index(frame: Frame, number: int) -> Frame:
+    return replace(frame, first_row_index=number * _ROW_INDICES_PER_PARTITION)
 
 
-def _frame(own: tuple[str, ...], names: Sequence[str] | None, piece: Any, number: int) -> Frame:
+def _convert_partition(table_names: tuple[str, ...], new_names: Sequence[str] | None, piece: Any, number: int) -> Frame:
+    """Convert a partition to a frame that has the table's columns, in the table's order."""
     frame = as_frame(piece)
-    if set(frame.names) != set(own):
+    if set(frame.names) != set(table_names):
         raise InputError(
-            f"Partition {number} has the columns {listing(frame.names)}, but the table has {listing(own)}."
+            f"Partition {number} has the columns {listing(frame.names)}, but the table has {listing(table_names)}."
         )
-    return _located(as_frame(frame.select(own), names), number)
+    return _set_origin(as_frame(frame.select(table_names), new_names), number)
 
 
-def _joined(name: str, role: str, frame: Frame, values: Any) -> Frame:
+def _add_column_to_partition(name: str, role: str, frame: Frame, values: Any) -> Frame:
     if np.ndim(values) and len(values) != len(frame):
-        raise InputError(f"{role} has {len(values):,} values for the {len(frame):,} rows{frame.origin}. {_ALIGN}")
+        raise InputError(
+            f"{role} has {len(values):,} values for the {len(frame):,} rows{frame.origin}. {_ALIGNMENT_ADVICE}"
+        )
     return frame.joined(name, values, role)
 
 
-def _summarise(layout: Layout, work: Callable[[Block], T], merge: Callable[[T, T], T], frame: Frame) -> tuple[int, Any]:
-    counted = ((len(block), work(block)) for block in layout.blocks(frame))
-    return functools.reduce(functools.partial(_merge_counted, merge), counted, (0, None))
+def _summarise_partition(
+    layout: Layout, work: Callable[[Block], T], merge: Callable[[T, T], T], frame: Frame
+) -> tuple[int, Any]:
+    """Return the number of rows that a partition contributes, and the merged results of ``work`` on its blocks."""
+    counted: tuple[int, Any] = (0, None)
+    for block in layout.iterate_blocks(frame):
+        counted = _merge_counted(merge, counted, (len(block), work(block)))
+    return counted
 
 
 def _merge_counted(merge: Callable[[T, T], T], left: tuple[int, Any], right: tuple[int, Any]) -> tuple[int, Any]:
-    """Merge two summaries, each with its number of rows. There is no summary of no rows."""
-    if not left[0] or not right[0]:
-        return left if left[0] else right
-    return left[0] + right[0], merge(left[1], right[1])
+    """Merge two summaries, each with its number of rows. Where there are no rows, there is no summary."""
+    left_rows, left_summary = left
+    right_rows, right_summary = right
+    if not left_rows:
+        return right
+    if not right_rows:
+        return left
+    return left_rows + right_rows, merge(left_summary, right_summary)

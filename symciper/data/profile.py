@@ -1,8 +1,8 @@
-"""What one pass tells about a table: its size, its ranges and a sample.
+"""What one pass tells about a table: its size, its ranges and a sample of its rows.
 
-The sample is the rows with the smallest hashes of their values, in that order, with equal rows merged
-into a count. It is therefore the same however the rows are ordered, partitioned or repeated. Only
-where their order matters do the hashes come from their places.
+The sample is a bottom-k sample: the rows with the smallest hashes of their values, in the order of those hashes, with
+equal rows merged into a count. It is therefore the same however the rows are ordered, partitioned or repeated. Only
+where the order of the rows matters do the hashes come from the rows' indices.
 """
 
 from dataclasses import dataclass, replace
@@ -13,36 +13,45 @@ import numpy as np
 from symciper.arrays import Array, Floats
 from symciper.data.block import BLOCK_ROWS, Block
 from symciper.data.frame import Frame
-from symciper.data.layout import Dropped, Layout
+from symciper.data.layout import Layout, ReadReport
+from symciper.data.settings import DATA_SETTINGS
 
-SAMPLE_ROWS, FIRST_ROWS = 5000, 2000
+SAMPLE_ROWS = 5000  # a table with no more distinct rows than this is held in memory whole
 
 
 class Moments(NamedTuple):
-    """The target's mean and its sum of squares about it, with each row weighted by its count and error bar."""
+    """The target's mean and its sum of squares about the mean, with each row weighted by count/sigma²."""
 
     weight: float = 0.0
     mean: float = 0.0
-    scatter: float = 0.0
+    squares: float = 0.0
 
     @classmethod
-    @np.errstate(all="ignore")  # extreme error bars overflow, and then the sample has to serve
-    def of(cls, block: Block) -> "Moments":
+    @np.errstate(all="ignore")  # extreme error bars overflow, and then the sample is used instead
+    def from_block(cls, block: Block) -> "Moments":
         weights = block.weights if block.sigma is None else block.weights / block.sigma**2
-        if not (weight := weights.sum()):
+        total_weight = weights.sum()
+        if not total_weight:
             return cls()
-        mean = weights @ block.target / weight
-        return cls(float(weight), float(mean), float(weights @ np.square(block.target - mean)))
+        mean = weights @ block.target / total_weight
+        squares = weights @ np.square(block.target - mean)
+        return cls(weight=float(total_weight), mean=float(mean), squares=float(squares))
 
-    def merged(self, other: "Moments") -> "Moments":
-        weight, gap = self.weight + other.weight, other.mean - self.mean
-        share = other.weight / weight if weight else 0.0
-        return Moments(weight, self.mean + share * gap, self.scatter + other.scatter + share * self.weight * gap * gap)
+    def merge(self, other: "Moments") -> "Moments":
+        """Combine the moments of two sets of rows, by Chan's pairwise update."""
+        total_weight = self.weight + other.weight
+        difference = other.mean - self.mean
+        other_share = other.weight / total_weight if total_weight else 0.0
+        return Moments(
+            weight=total_weight,
+            mean=self.mean + other_share * difference,
+            squares=self.squares + other.squares + other_share * self.weight * difference * difference,
+        )
 
 
 @dataclass(frozen=True)
 class Profile:
-    """A summary of some rows. Profiles of parts of a table merge.
+    """A summary of some rows. The profiles of the parts of a table can be merged.
 
     Attributes
     ----------
@@ -51,11 +60,15 @@ class Profile:
     low, high
         The range of each input and, last, of the target.
     levels
-        The indices of the levels that occur in each category.
+        For each categorical input, the indices of the levels that occur.
     sample, hashes
-        Up to `SAMPLE_ROWS` + 1 distinct rows, and their hashes.
-    first
-        Up to `FIRST_ROWS` rows, in the table's own order.
+        Up to `SAMPLE_ROWS` + 1 distinct rows, and their hashes. The extra row shows that the table has more.
+    report
+        The rows that were left out, and the cells that were filled.
+    moments
+        The target's weighted mean and sum of squares.
+    first_rows
+        The first rows, in the table's own order.
     """
 
     rows: int
@@ -65,57 +78,76 @@ class Profile:
     levels: dict[int, frozenset[int]]
     sample: Block
     hashes: Array
-    dropped: Dropped
+    report: ReadReport
     moments: Moments
-    first: Block
+    first_rows: Block
 
     @property
-    def complete(self) -> bool:
+    def is_complete(self) -> bool:
         """Whether the sample is the whole table."""
         return len(self.sample) <= SAMPLE_ROWS
 
-    def merged(self, other: "Profile") -> "Profile":
+    def merge(self, other: "Profile") -> "Profile":
+        """Return the profile of these rows followed by those of another profile."""
+        sample, hashes = _select_sample(self.sample.joined(other.sample), np.concatenate([self.hashes, other.hashes]))
         return Profile(
-            self.rows + other.rows,
-            self.weight + other.weight,
-            np.minimum(self.low, other.low),
-            np.maximum(self.high, other.high),
-            {index: levels | other.levels[index] for index, levels in self.levels.items()},
-            *_smallest(self.sample.joined(other.sample), np.concatenate([self.hashes, other.hashes])),
-            self.dropped.merged(other.dropped),
-            self.moments.merged(other.moments),
-            self.first.joined(other.first)[:FIRST_ROWS],
+            rows=self.rows + other.rows,
+            weight=self.weight + other.weight,
+            low=np.minimum(self.low, other.low),
+            high=np.maximum(self.high, other.high),
+            levels={index: levels | other.levels[index] for index, levels in self.levels.items()},
+            sample=sample,
+            hashes=hashes,
+            report=self.report.merge(other.report),
+            moments=self.moments.merge(other.moments),
+            first_rows=self.first_rows.joined(other.first_rows)[: DATA_SETTINGS.first_rows],
         )
 
 
 def profile_frame(frame: Frame, layout: Layout) -> Profile:
-    return profile_block(*layout.encode(frame), layout)
+    """Check a frame's cells, and summarise its rows."""
+    block, report = layout.encode(frame)
+    return profile_block(block, report, layout)
 
 
-def profile_block(block: Block, dropped: Dropped, layout: Layout) -> Profile:
+def profile_block(block: Block, report: ReadReport, layout: Layout) -> Profile:
+    """Summarise checked rows."""
+    levels = {}
+    for index, column in enumerate(layout.notation.columns):
+        if column.levels is not None:
+            level_counts = np.bincount(block.inputs[index].astype(int))
+            levels[index] = frozenset(np.flatnonzero(level_counts).tolist())
+
+    all_hashes = np.concatenate([part.hashes() for part in block.split(4 * BLOCK_ROWS)])
+    sample, hashes = _select_sample(block, all_hashes)
     columns = [*block.inputs, block.target]
-    categories = [index for index, column in enumerate(layout.notation.columns) if column.levels is not None]
     return Profile(
-        len(block),
-        float(len(block) if block.counts is None else block.counts.sum()),
-        np.array([column.min(initial=np.inf) for column in columns]),
-        np.array([column.max(initial=-np.inf) for column in columns]),
-        {index: frozenset(np.flatnonzero(np.bincount(columns[index].astype(int))).tolist()) for index in categories},
-        *_smallest(block, np.concatenate([part.hashes() for part in block.split(4 * BLOCK_ROWS)])),
-        dropped,
-        Moments.of(block),
-        block[np.arange(min(len(block), FIRST_ROWS))],
+        rows=len(block),
+        weight=float(len(block) if block.counts is None else block.counts.sum()),
+        low=np.array([values.min(initial=np.inf) for values in columns]),
+        high=np.array([values.max(initial=-np.inf) for values in columns]),
+        levels=levels,
+        sample=sample,
+        hashes=hashes,
+        report=report,
+        moments=Moments.from_block(block),
+        first_rows=block[np.arange(min(len(block), DATA_SETTINGS.first_rows))],
     )
 
 
-def _smallest(block: Block, hashes: Array) -> tuple[Block, Array]:
+def _select_sample(block: Block, hashes: Array) -> tuple[Block, Array]:
+    """Return the distinct rows with the smallest hashes, each with its total count, and those hashes."""
     rows = np.arange(len(block))
-    if len(block) > 4 * SAMPLE_ROWS:
+    if len(block) > DATA_SETTINGS.partial_sort_from * SAMPLE_ROWS:
         # Hashes are uniform, so sorting the few below a bound is enough unless many rows are equal.
-        low = np.flatnonzero(hashes < np.uint64(1.2 * SAMPLE_ROWS / len(block) * 2.0**64))
-        rows = low if len(np.unique(hashes[low])) > SAMPLE_ROWS else rows
-    distinct, first, groups = np.unique(hashes[rows], return_index=True, return_inverse=True)
-    counts = np.bincount(groups, None if block.counts is None else block.counts[rows])[: SAMPLE_ROWS + 1]
-    kept = block[rows[first[: SAMPLE_ROWS + 1]]]
-    plain = (counts == 1).all()
-    return replace(kept, counts=None if plain else counts.astype(float)), distinct[: len(kept)]
+        bound = np.uint64(DATA_SETTINGS.partial_sort_margin * SAMPLE_ROWS / len(block) * 2.0**64)
+        rows_below_bound = np.flatnonzero(hashes < bound)
+        if len(np.unique(hashes[rows_below_bound])) > SAMPLE_ROWS:
+            rows = rows_below_bound
+
+    distinct_hashes, first_occurrences, groups = np.unique(hashes[rows], return_index=True, return_inverse=True)
+    row_counts = None if block.counts is None else block.counts[rows]
+    counts = np.bincount(groups, weights=row_counts)[: SAMPLE_ROWS + 1]
+    sample = block[rows[first_occurrences[: SAMPLE_ROWS + 1]]]
+    sample_counts = None if (counts == 1).all() else counts.astype(float)
+    return replace(sample, counts=sample_counts), distinct_hashes[: len(sample)]

@@ -1,4 +1,4 @@
-"""What a column holds, from one look at its cells: numbers, dates, a category, or nothing of use."""
+"""Inferring what a column holds from one look at its cells: numbers, dates, a category, or nothing of use."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -8,178 +8,226 @@ import numpy as np
 
 from symciper.algebra.labels import BLANK, Level
 from symciper.algebra.notation import Column, NumberFormat
+from symciper.arrays import Floats
 from symciper.data import cells, dates
 from symciper.data.amounts import AmountSurvey, Totals
+from symciper.data.dates import DateSurvey
 from symciper.data.frame import Frame
+from symciper.data.settings import DATA_SETTINGS
 from symciper.errors import InputError, listing
 
 MAX_LEVELS = 200
-MAX_SPELLINGS = 4 * MAX_LEVELS
-FEW_LEVELS = 10  # so many make a category, however seldom they repeat
-NEARLY_ALL = 0.9  # where this share of the cells agree on a spelling, the others are slips
+_MAX_LABELS = 4 * MAX_LEVELS  # labels that are counted: a level may occur in several letter cases
 
 
 @dataclass(frozen=True)
 class Survey:
-    """What is in a column. Surveys of parts of a column add up.
+    """A summary of a column's cells. The surveys of the parts of a column can be merged.
 
     Attributes
     ----------
-    levels
-        The count of each label, for at most a few more than can be used.
+    rows
+        The number of cells, with the missing ones.
+    label_counts
+        How often each label occurs, for at most one label more than `_MAX_LABELS`.
+    number_count, text_count
+        How many cells are numbers, and how many other cells are filled.
     totals
-        Of its finite numbers.
-    amounts
-        What it is as numbers with a unit.
-    clocks
+        The totals of the finite numbers.
+    as_amounts, as_dates
+        What the column holds if it is read as numbers with a unit, and as dates.
+    has_times
         Whether it holds durations, or times of day without a date.
     """
 
     rows: int = 0
-    levels: Counter[Level] = field(default_factory=Counter)
-    numbers: int = 0
-    texts: int = 0
+    label_counts: Counter[Level] = field(default_factory=Counter)
+    number_count: int = 0
+    text_count: int = 0
     totals: Totals = Totals()
-    amounts: AmountSurvey = field(default_factory=AmountSurvey)
-    span: dates.Span = dates.Span()
-    clocks: bool = False
+    as_amounts: AmountSurvey = field(default_factory=AmountSurvey)
+    as_dates: DateSurvey = DateSurvey()
+    has_times: bool = False
 
     @classmethod
-    def of(cls, frame: Frame, position: int, labelled: bool) -> "Survey":
-        """Look at a column. One that is ``labelled`` is a category whatever its cells are."""
-        values, counts, rows = frame.columns[position], Counter[Level](), len(frame)
-        if values.dtype.kind in "iuf" and not labelled:
+    def from_column(cls, frame: Frame, position: int, is_categorical: bool) -> "Survey":
+        """Survey a column. If it is declared categorical, it is a category whatever its cells are."""
+        values = frame.columns[position]
+        label_counts = Counter[Level]()
+        if values.dtype.kind in "iuf" and not is_categorical:
             numbers = values[~np.isnan(values)].astype(float)
         else:
-            counts = Counter() if values.dtype.kind == "M" and not labelled else cells.tally(frame, position)
-            spelt = {level: cells.number(level) for level in counts if not isinstance(level, bool)}
-            known = {level: number for level, number in spelt.items() if number is not None}
-            numbers = np.repeat(np.array(list(known.values()), dtype=float), [counts[level] for level in known])
-        finite, dated = numbers[np.isfinite(numbers)], not labelled and dates.may_be_dates(values)
-        low, high = float(finite.min(initial=np.inf)), float(finite.max(initial=-np.inf))
-        return cls(
-            rows,
-            _few(counts),
-            len(numbers),
-            max(counts.total() - len(numbers), 0),
-            Totals(len(finite), float(finite.sum()), low, high),
-            AmountSurvey() if labelled else AmountSurvey.of(counts),
-            dates.Span.of(values) if dated else dates.Span(),
-            not (dated or labelled) and cells.holds_dates(values),
-        )
+            if is_categorical or values.dtype.kind != "M":
+                label_counts = cells.tally(frame, position)
+            numbers = _extract_numbers(label_counts)
 
-    def __add__(self, other: "Survey") -> "Survey":
+        finite = numbers[np.isfinite(numbers)]
+        survey = cls(
+            rows=len(frame),
+            label_counts=_limit_labels(label_counts),
+            number_count=len(numbers),
+            text_count=max(label_counts.total() - len(numbers), 0),
+            totals=Totals(
+                size=len(finite),
+                total=float(finite.sum()),
+                low=float(finite.min(initial=np.inf)),
+                high=float(finite.max(initial=-np.inf)),
+            ),
+        )
+        if is_categorical:
+            return survey
+        survey = replace(survey, as_amounts=AmountSurvey.from_counts(label_counts))
+        if dates.may_be_dates(values):
+            return replace(survey, as_dates=DateSurvey.from_cells(values))
+        return replace(survey, has_times=cells.has_temporal_type(values))
+
+    def merge(self, other: "Survey") -> "Survey":
         return Survey(
-            self.rows + other.rows,
-            _few(self.levels + other.levels),
-            self.numbers + other.numbers,
-            self.texts + other.texts,
-            self.totals.merged(other.totals),
-            self.amounts + other.amounts,
-            self.span.merged(other.span),
-            self.clocks or other.clocks,
+            rows=self.rows + other.rows,
+            label_counts=_limit_labels(self.label_counts + other.label_counts),
+            number_count=self.number_count + other.number_count,
+            text_count=self.text_count + other.text_count,
+            totals=self.totals.merge(other.totals),
+            as_amounts=self.as_amounts.merge(other.as_amounts),
+            as_dates=self.as_dates.merge(other.as_dates),
+            has_times=self.has_times or other.has_times,
         )
 
-    def in_one_case(self) -> "Survey":
-        """Return it with labels that differ only in letter case as one, in their commonest spelling."""
-        levels = Counter[Level]()
-        for spellings in self.spellings:
-            levels[spellings[0]] = sum(map(self.levels.__getitem__, spellings))
-        return replace(self, levels=levels) if len(self.levels) <= MAX_SPELLINGS else self
+    def merge_case_variants(self) -> "Survey":
+        """Return the survey with labels that differ only in letter case counted as their commonest variant."""
+        if len(self.label_counts) > _MAX_LABELS:
+            return self
+        label_counts = Counter[Level]()
+        for variants in self.case_variants:
+            label_counts[variants[0]] = sum(self.label_counts[variant] for variant in variants)
+        return replace(self, label_counts=label_counts)
 
     @property
-    def spellings(self) -> list[list[Level]]:
-        """The labels, grouped where only their letter case differs, and the commonest first."""
+    def case_variants(self) -> list[list[Level]]:
+        """The labels, in groups that differ only in letter case. Each group has its commonest label first."""
         groups: dict[Level, list[Level]] = {}
-        for level in self.levels:
-            groups.setdefault(cells.folded(level), []).append(level)
-        return [sorted(group, key=lambda level: (-self.levels[level], str(level))) for group in groups.values()]
+        for level in self.label_counts:
+            groups.setdefault(cells.fold_case(level), []).append(level)
+        return [sorted(group, key=lambda level: (-self.label_counts[level], str(level))) for group in groups.values()]
+
+    @property
+    def filled_count(self) -> int:
+        return self.number_count + self.text_count
+
+    @property
+    def is_mostly_blank(self) -> bool:
+        return 2 * self.filled_count < self.rows
+
+    @property
+    def is_mostly_numbers(self) -> bool:
+        return self.text_count < max(self.number_count, 1)
 
     @property
     def holds_dates(self) -> bool:
-        """Whether most cells are dates. Numbers of eight digits may be so by chance, so nearly all have to be."""
-        read = self.span.read.max()
-        return bool(read > self.span.unread.min() and read >= NEARLY_ALL * self.numbers)
+        """Whether most cells are dates. A number may look like a date by accident, so nearly all numbers have to."""
+        date_count = self.as_dates.date_counts.max()
+        outnumber_strays = date_count > self.as_dates.stray_counts.min()
+        return bool(outnumber_strays and date_count >= DATA_SETTINGS.min_agreement * self.number_count)
 
     @property
     def number_format(self) -> NumberFormat | None:
-        """How its numbers are written, if they have one unit or marks that Python does not read."""
-        if self.texts < max(self.numbers, 1) or self.holds_dates:
+        """How the numbers are written, if they have one unit or have marks that Python does not read."""
+        if self.is_mostly_numbers or self.holds_dates:
             return None
-        # "10 mg", "20 mg" and "placebo" are a category.
-        needed = NEARLY_ALL if len(self.levels) > FEW_LEVELS else 1
-        return self.amounts.number_format if self.amounts.agreement >= needed else None
+        # Among few labels all must agree, because "10 mg", "20 mg" and "placebo" are a category.
+        has_many_labels = len(self.label_counts) > DATA_SETTINGS.few_levels
+        min_agreement = DATA_SETTINGS.min_agreement if has_many_labels else 1
+        return self.as_amounts.number_format if self.as_amounts.agreement >= min_agreement else None
 
-    def column(self, name: str, labelled: bool, missing: str) -> Column | str:
-        """Return the column that this makes, or why it cannot be used."""
-        filled, fill = self.numbers + self.texts, missing == "fill"
+    def infer_column(self, name: str, is_categorical: bool, missing: str) -> Column | str:
+        """Return how to read the column, or why it cannot be used, as a phrase that follows "it"."""
         if self.holds_dates:
-            return self._date_column(name, missing)
-        if self.clocks:
+            return self._infer_date_column(name, missing)
+        if self.has_times:
             return "holds durations or times without a date: turn them into numbers to use it"
-        if not filled and self.rows:
+        if self.rows and not self.filled_count:
             return "is empty"
-        if labelled:
-            return self._category(name, labelled, missing)
-        if self.totals.low == self.totals.high == 1 and not self.texts and 2 * filled < self.rows:
-            return Column(name, (BLANK, 1.0), fill=BLANK)
+        if is_categorical:
+            return self._infer_category(name, is_categorical, missing)
+        holds_only_ones = self.totals.low == self.totals.high == 1 and not self.text_count
+        if holds_only_ones and self.is_mostly_blank:  # a flag, in which a blank means "no"
+            return Column(name, levels=(BLANK, 1.0), fill=BLANK)
         number_format = self.number_format
         if number_format:
-            mean = self.amounts.numbers[number_format.decimal].mean
-            return Column(name, fill=mean if fill else None, number_format=number_format)
-        if self.texts < max(self.numbers, 1):
-            return Column(name, fill=self.totals.mean if fill else None)
-        return self._category(name, labelled, missing)
+            mean = self.as_amounts.totals[number_format.decimal].mean
+            return Column(name, fill=mean if missing == "fill" else None, number_format=number_format)
+        if self.is_mostly_numbers:
+            return Column(name, fill=self.totals.mean if missing == "fill" else None)
+        return self._infer_category(name, is_categorical, missing)
 
-    def _date_column(self, name: str, missing: str) -> Column | str:
-        if self.span.order is None:
-            return dates.AMBIGUOUS
-        strays = self.span.unread.min()
+    def _infer_date_column(self, name: str, missing: str) -> Column | str:
+        if self.as_dates.order is None:
+            return dates.AMBIGUOUS_ORDER
+        strays = self.as_dates.stray_counts.min()
         if strays:
             return f"holds dates, but {strays:,} of its cells are none in the same spelling: correct those"
-        # Such a column is often a stamp that only some records have, and no reason to refuse the table.
-        if self.span.read.max() < self.rows and missing == "raise":
+        # Dates with gaps are often a time stamp that only some records have, and no reason to refuse the table.
+        if self.as_dates.date_counts.max() < self.rows and missing == "raise":
             return 'holds dates with gaps: to use it, pass missing="fill" or "drop"'
-        epoch, middle = self.span.epoch()
+        epoch, middle = self.as_dates.choose_epoch()
         return Column(name, epoch=epoch, fill=middle if missing == "fill" else None)
 
-    def _category(self, name: str, labelled: bool, missing: str) -> Column | str:
-        filled, distinct = self.numbers + self.texts, len(self.levels)
-        mostly_blank = 2 * filled < self.rows
-        if not labelled and mostly_blank and distinct > filled / 2:
+    def _infer_category(self, name: str, is_categorical: bool, missing: str) -> Column | str:
+        if not is_categorical:
+            reason = self._explain_why_no_category()
+            if reason:
+                return reason
+        if len(self.label_counts) > MAX_LEVELS:
+            return f"has over {MAX_LEVELS} categories"
+
+        # A level that occurs both as 4 and as "4" is kept as text.
+        texts = sorted(level for level in self.label_counts if isinstance(level, str))
+        non_texts = sorted(level for level in self.label_counts if cells.format_level(level) not in texts)
+        levels = (*non_texts, *texts)
+
+        user_handles_blanks = is_categorical and missing != "raise"
+        blanks_are_meant = self.is_mostly_blank and not user_handles_blanks
+        is_flag = len(self.label_counts) == 1 and self.filled_count < self.rows
+        if blanks_are_meant or is_flag or BLANK in levels:
+            filled_levels = [level for level in levels if level != BLANK]
+            return Column(name, levels=(BLANK, *filled_levels), fill=BLANK)
+        commonest = max(levels, key=self.label_counts.__getitem__, default=None)
+        return Column(name, levels=levels, fill=commonest if missing == "fill" else None)
+
+    def _explain_why_no_category(self) -> str | None:
+        """Return what a column of text holds if its labels repeat too seldom for a category, and otherwise None."""
+        distinct = len(self.label_counts)
+        filled = self.filled_count
+        if self.is_mostly_blank and distinct > filled / 2:
             return "holds text in few rows, as comments do (name it in `categorical` to use it)"
-        if not labelled and (distinct == filled > 2 or distinct > max(FEW_LEVELS, filled / 2)):
-            units = sorted(filter(None, self.amounts.units))
-            if len(units) > 1 and self.amounts.units.total() >= NEARLY_ALL * filled:
+        never_repeats = distinct == filled and filled > 2
+        if never_repeats or distinct > max(DATA_SETTINGS.few_levels, filled / 2):
+            units = self.as_amounts.stated_units
+            if len(units) > 1 and self.as_amounts.units.total() >= DATA_SETTINGS.min_agreement * filled:
                 return f"holds numbers in several units, {listing(units, 4)}: convert them to one"
             return "holds identifiers or free text, not categories"
-        if distinct > MAX_LEVELS:
-            return f"has over {MAX_LEVELS} categories"
-        # One that is there both as 4 and as "4" is kept as text.
-        texts = sorted(level for level in self.levels if isinstance(level, str))
-        levels = *sorted(level for level in self.levels if cells.spelling(level) not in texts), *texts
-        gaps_are_meant = mostly_blank and not (labelled and missing != "raise")
-        if gaps_are_meant or (distinct == 1 and filled < self.rows) or BLANK in levels:
-            return Column(name, (BLANK, *(level for level in levels if level != BLANK)), fill=BLANK)
-        commonest = max(levels, key=self.levels.__getitem__, default=None)
-        return Column(name, levels, fill=commonest if missing == "fill" else None)
+        return None
 
 
-def survey(frame: Frame, positions: list[int], labelled: Collection[str] = ()) -> list[Survey]:
-    return [Survey.of(frame, position, frame.names[position] in labelled) for position in positions]
+def survey_columns(frame: Frame, positions: list[int], categorical: Collection[str] = ()) -> list[Survey]:
+    """Survey some of a frame's columns, of which those named in ``categorical`` are declared categories."""
+    return [Survey.from_column(frame, position, frame.names[position] in categorical) for position in positions]
 
 
-def classes_in(name: str, found: Survey) -> tuple[Level, ...] | None:
-    """Return a target's two labels, in the order of the alphabet, or None if it is meant to hold numbers."""
-    merged = found if len(found.levels) == 2 else found.in_one_case()
-    labels = sorted(merged.levels, key=lambda level: (str(level).casefold(), str(level)))
-    dated = found.clocks or found.span.read.any()
-    if (
-        found.numbers
-        or dated
-        or found.number_format
-        or (len(labels) < 2 and not any(isinstance(label, str) for label in labels))
-    ):
+def merge_surveys(left: list[Survey], right: list[Survey]) -> list[Survey]:
+    """Merge the surveys of the same columns in two parts of a table."""
+    return list(map(Survey.merge, left, right))
+
+
+def find_target_classes(name: str, survey: Survey) -> tuple[Level, ...] | None:
+    """Return a target's two labels in alphabetical order, or None if the target is meant to hold numbers."""
+    holds_times = survey.has_times or survey.as_dates.date_counts.any()
+    if survey.number_count or holds_times or survey.number_format:
+        return None
+    if len(survey.label_counts) != 2:
+        survey = survey.merge_case_variants()
+    labels = sorted(survey.label_counts, key=lambda level: (str(level).casefold(), str(level)))
+    if len(labels) < 2 and not any(isinstance(label, str) for label in labels):
         return None
     if len(labels) != 2:
         advice = "Add rows that have another" if len(labels) < 2 else "Merge them into two, or use CiperClassifier"
@@ -187,29 +235,50 @@ def classes_in(name: str, found: Survey) -> tuple[Level, ...] | None:
     return tuple(labels)
 
 
-def format_notes(name: str, number_format: NumberFormat | None) -> Iterator[str]:
-    """Say how numbers that came as text were read."""
+def describe_number_format(name: str, number_format: NumberFormat | None) -> Iterator[str]:
+    """Yield a note on how numbers that came as text were read, if there were any."""
     if number_format:
         unit, mark = number_format
-        carried = f" with {unit!r}" if unit else " as text"
-        yield f"{name!r} holds numbers{carried}. They were kept as written, with {mark!r} as the decimal mark."
+        form = f"with {unit!r}" if unit else "as text"
+        yield f"{name!r} holds numbers {form}. They were kept as written, with {mark!r} as the decimal mark."
 
 
-def century_notes(column: Column, found: Survey) -> Iterator[str]:
-    if column.epoch and found.span.short_years:
-        first = column.epoch.first_year
-        yield f"In {column.name!r}, years of two digits are read as {first} to {first + 99}."
+def describe_century(column: Column, survey: Survey) -> Iterator[str]:
+    """Yield a note on how two-digit years are read, if there are any."""
+    if column.epoch and survey.as_dates.short_years:
+        first_year = column.epoch.first_year
+        yield f"In {column.name!r}, years of two digits are read as {first_year} to {first_year + 99}."
 
 
-def case_notes(name: str, found: Survey, levels: Collection[Level] | None) -> Iterator[str]:
-    """Say what became of labels that differ only in letter case, given the levels that their column has."""
-    if levels and (mixed := sorted((group for group in found.spellings if len(group) > 1), key=str)):
-        head = f"In {name!r}, labels such as {listing(mixed[0], 4)} differ only in letter case"
-        if mixed[0][1] in levels:
-            yield f"{head}, and were kept apart. If they mean the same, spell them alike."
-        else:
-            yield f"{head}, and were read as one. If they mean different things, name an input in `categorical`."
+def describe_case_variants(name: str, survey: Survey, levels: Collection[Level] | None) -> Iterator[str]:
+    """Yield a note on what became of labels that differ only in letter case, given the column's final levels."""
+    if not levels:
+        return
+    mixed_groups = [variants for variants in survey.case_variants if len(variants) > 1]
+    if not mixed_groups:
+        return
+    example = min(mixed_groups, key=str)
+    opening = f"In {name!r}, labels such as {listing(example, 4)} differ only in letter case"
+    if example[1] in levels:
+        yield f"{opening}, and were kept apart. If they mean the same, spell them alike."
+    else:
+        yield f"{opening}, and were read as one. If they mean different things, name an input in `categorical`."
 
 
-def _few(counts: Counter[Level]) -> Counter[Level]:
-    return counts if len(counts) <= MAX_SPELLINGS else Counter(dict(list(counts.items())[: MAX_SPELLINGS + 1]))
+def _extract_numbers(label_counts: Counter[Level]) -> Floats:
+    """Return the labels that are numbers, each as many times as it occurs. Booleans are not numbers here."""
+    numbers = []
+    counts = []
+    for level, count in label_counts.items():
+        number = None if isinstance(level, bool) else cells.number(level)
+        if number is not None:
+            numbers.append(number)
+            counts.append(count)
+    return np.repeat(np.array(numbers, dtype=float), counts)
+
+
+def _limit_labels(label_counts: Counter[Level]) -> Counter[Level]:
+    """Keep just enough labels to show that there are too many."""
+    if len(label_counts) <= _MAX_LABELS:
+        return label_counts
+    return Counter(dict(list(label_counts.items())[: _MAX_LABELS + 1]))

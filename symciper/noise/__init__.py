@@ -1,4 +1,4 @@
-"""Kinds of error. Each file here registers one."""
+"""Noise models. Each module here defines one or more, which register themselves when they are imported."""
 
 from symciper import parts
 

@@ -1,4 +1,4 @@
-"""A yes-or-no target: the terms add up to the log odds, and the prediction is a probability."""
+"""Logistic regression for a yes-or-no target. The terms add up to the log odds, and a prediction is a probability."""
 
 import numpy as np
 
@@ -7,40 +7,48 @@ from symciper.arrays import Floats
 from symciper.data.table import Table
 from symciper.noise.likelihood import Forecast, Noise
 
-_SUREST = 1e-15
+_MIN_PROBABILITY = 1e-15
 
 
 class Binomial(Noise):
-    """Bernoulli's likelihood. A share with a weight is the same as that many rows."""
+    """The Bernoulli likelihood. A target between 0 and 1 with a weight stands for that many yes-or-no rows."""
 
-    name, implied, link, prior = "binomial", True, LOGIT, 0.3
+    name = "binomial"
+    implied = True
+    link = LOGIT
+    prior = 0.3
 
     def why_unsuitable(self, table: Table) -> str | None:
-        name, low, high = table.notation.target, table.low[-1], table.high[-1]
+        name = table.notation.target
+        low, high = table.low[-1], table.high[-1]
         if low < 0 or high > 1:
             return (
                 f'noise="binomial" needs {name!r} to be 0 or 1, or a share, but it runs from {low:g} to {high:g}. '
                 "Give it as True and False, or as two labels."
             )
-        return bool(low == high) * f"{name!r} has the same answer in every row. Add rows that have the other."
+        if low == high:
+            return f"{name!r} has the same answer in every row. Add rows that have the other."
+        return None
 
     def residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
-        chance = np.clip(predicted, _SUREST, 1 - _SUREST)
-        slope = 1 / np.sqrt(chance * (1 - chance))
-        return (target - chance) * slope, slope
+        """Return Pearson's residuals, (y - p)/√(p·(1 - p)), and their slopes."""
+        probability = _clip_probability(predicted)
+        slope = 1 / np.sqrt(probability * (1 - probability))
+        return (target - probability) * slope, slope
 
     def deviances(self, target: Floats, predicted: Floats) -> Floats:
-        chance = np.clip(predicted, _SUREST, 1 - _SUREST)
-        return np.asarray(-2 * (target * np.log(chance) + (1 - target) * np.log1p(-chance)))
+        probability = _clip_probability(predicted)
+        return np.asarray(-2 * (target * np.log(probability) + (1 - target) * np.log1p(-probability)))
 
     def guess(self, target: Floats) -> Floats:
+        """Move the targets halfway to 1/2, where their log odds are finite."""
         return 0.25 + target / 2
 
     def squares(self, loss: Floats, rows: float) -> Floats:
         return np.asarray(rows * np.exp(loss / rows))
 
     def information(self, loss: Floats, rows: float, mean: float) -> Floats:
-        """The sum of p·(1 − p) is near a sixth of the deviance, whether the classes overlap much or little."""
+        """The sum of p·(1 - p) is near a sixth of the deviance, whether the classes overlap much or little."""
         return np.maximum(loss, 0) / 6
 
     def scatter(self, squares: float, rows: float, freedom: float) -> float:
@@ -50,13 +58,22 @@ class Binomial(Noise):
         return 0.0
 
     def interval(self, scatter: float, forecast: Forecast) -> tuple[Floats, Floats]:
-        """A new answer may be either, so this is the range of the probability. It is even on the scale of the odds."""
-        chance = np.clip(forecast.values, _SUREST, 1 - _SUREST)
-        odds, half = LOGIT.forward.value(chance), forecast.critical * forecast.doubts / (chance * (1 - chance))
-        return LOGIT.inverse.value(odds - half), LOGIT.inverse.value(odds + half)
+        """Return the confidence interval of the probability, since a new answer may always be yes or no.
+
+        The interval is symmetric in the log odds, whose standard error comes from the delta method.
+        """
+        probability = _clip_probability(forecast.values)
+        log_odds = LOGIT.forward.value(probability)
+        half_width = forecast.critical_value * forecast.standard_errors / (probability * (1 - probability))
+        return LOGIT.inverse.value(log_odds - half_width), LOGIT.inverse.value(log_odds + half_width)
 
     def describe(self, scatter: float) -> str:
         return "The terms add up to the log odds"
+
+
+def _clip_probability(predicted: Floats) -> Floats:
+    """Keep probabilities away from 0 and 1, where the logarithms and the weights are infinite."""
+    return np.clip(predicted, _MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
 
 
 BINOMIAL = Binomial()

@@ -1,4 +1,9 @@
-"""What a kind of error decides: how rows weigh in a fit, what their errors cost, and how wide an interval is."""
+"""The base class of noise models, and their registry.
+
+A noise model decides how much each row weighs in a fit, what the residuals cost, and how wide a prediction
+interval is. A model that is not normal is fitted by iteratively reweighted least squares: it supplies the weighted
+residuals of one step, and the deviance that the steps minimise.
+"""
 
 import math
 from dataclasses import dataclass
@@ -13,39 +18,39 @@ from symciper.data.table import Table
 
 NOISES: "dict[str, Noise]" = {}
 
-SETTLED = 0.2  # bits that better numbers for a noise must save, which is about half a standard error
-
 
 class Forecast(NamedTuple):
-    """Predictions with their standard errors, and the level and the critical value of an interval."""
+    """Predictions with their standard errors, and the confidence level and critical value of an interval."""
 
     values: Floats
-    doubts: Floats
+    standard_errors: Floats
     level: float
-    critical: float
+    critical_value: float
 
 
 @dataclass(frozen=True)
 class Noise:
-    """Normal errors of one unknown size. Another kind is a subclass, which registers itself under its name.
+    """Normal noise of one unknown size. Every other noise model is a subclass, which is registered under its name.
 
-    Every fit minimises its *misfit*: the sum of the rows' squared, weighted errors, unless a kind gives `costs`.
-    A kind's fields are the numbers that it takes from the table. They stay fixed during a search, and are saved.
+    A fit minimises the loss, which is the sum of the rows' squared, weighted residuals unless the noise model
+    defines deviances. The dataclass fields of a subclass are the parameters that it takes from the table. They stay
+    fixed during a search, and are saved under their names.
 
     Attributes
     ----------
     name
-        How users and saved files call it.
-    known
-        Whether the size of the errors is given as error bars, and not estimated from their scatter.
-    implied
-        Whether it follows from the prediction alone. An interval is then that of the prediction itself.
+        The name by which users and saved files refer to the model.
+    has_known_size
+        Whether the size of the noise is given by error bars, and not estimated from the residuals.
+    has_implied_size
+        Whether the size of the noise follows from the prediction alone. An interval is then that of the
+        prediction itself.
     proportional
-        Whether they grow with the target.
+        Whether the noise grows with the target.
     link
-        The scale on which terms add up, if the kind has its own.
-    prior
-        On that scale, one over the square of the effect that a term usually has, for one standard deviation of it.
+        The link function, which gives the scale on which terms add up.
+    prior_precision
+        On the link's scale, 1/effect², for the effect that one standard deviation of a term usually has.
     """
 
     name: ClassVar[str]
@@ -61,12 +66,12 @@ class Noise:
 
     @property
     def estimated(self) -> bool:
-        """Whether the size of the errors comes from their scatter."""
+        """Whether the size of the noise is estimated from the residuals."""
         return not (self.known or self.implied)
 
     @property
     def is_nonlinear(self) -> bool:
-        """Whether a row's error is anything but its target less its prediction, so that every fit has to iterate."""
+        """Whether a residual is anything but target - prediction, so that every fit has to iterate."""
         return type(self).residuals is not Noise.residuals
 
     @property
@@ -76,74 +81,79 @@ class Noise:
 
     @property
     def has_parameters(self) -> bool:
-        """Whether its numbers depend on an equation's errors."""
+        """Whether the model has parameters that are fitted to an equation's residuals."""
         return type(self).fit_parameters is not Noise.fit_parameters
 
     @property
     def rough(self) -> "Noise":
-        """A simpler kind that is near enough to propose terms by, and to start their fits."""
+        """A simpler noise model that is close enough for proposing terms and for starting their fits."""
         return self
 
     def why_unsuitable(self, table: Table) -> str | None:
-        """Say why a table cannot have such errors, and what to do."""
+        """Return why a table cannot have this noise and what to do about it, or None if it can."""
         return None
 
     def initialize(self, table: Table) -> "Noise":
-        """Return it with the numbers to start from."""
+        """Return the model with starting parameters that suit a table."""
         return self
 
     def fit_parameters(self, block: Block, predicted: Floats) -> "Noise":
-        """Return it with the numbers that suit some predictions best, or itself if those are about its own."""
+        """Return the model with the parameters that suit some predictions best, or ``self`` if little would change."""
         return self
 
     def error_bars(self, block: Block) -> Floats | None:
-        """Return what each row's error is divided by, or None for nothing."""
+        """Return what each row's residual is divided by, or None if it is left as it is."""
         return None
 
     def operator(self, block: Block) -> Any:
-        """Return the matrix that makes the rows' errors independent, or None if they are."""
+        """Return the whitening matrix, which makes the rows' residuals independent, or None if they already are."""
         return None
 
     def residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
-        """Return the errors of a step of least squares, and how fast they fall as the prediction rises."""
+        """Return the residuals for one least-squares step, and how fast they fall as the prediction rises."""
         return target - predicted, np.ones_like(predicted)
 
     def deviances(self, target: Floats, predicted: Floats) -> Floats | None:
-        """Return the rows' deviances, unless those are the squares of their errors. They must have the same slopes."""
+        """Return each row's deviance, or None if that is its squared residual.
+
+        The derivative of a deviance by the prediction must be -2·residual·slope, as it is for a square.
+        """
         return None
 
     def guess(self, target: Floats) -> Floats:
-        """Return predictions to set out from, where there is no equation yet."""
+        """Return predictions to start from while there is no equation yet."""
         return target
 
     def squares(self, loss: Floats, rows: float) -> Floats:
-        """Return the sum of squares for which normal errors would cost as many bits. Scores are given this."""
+        """Return the sum of squares at which normal noise would cost as many bits. Scores are given this value."""
         return loss
 
     def information(self, loss: Floats, rows: float, mean: float) -> Floats:
-        """For a kind with a link, return about how much the rows' weights add up to on that scale."""
+        """For a model with a link, return the approximate sum of the rows' weights on the link's scale."""
         raise NotImplementedError
 
     def is_credible(self, scatter: float) -> bool:
-        """Whether errors of this size, in error bars, have a fair code."""
+        """Return whether the code length is fair for residuals of this size, measured in error bars."""
         return True
 
     def dispersion_weights(self, predicted: Floats) -> Floats:
-        """Return how much each row's squared error says about the size of the errors, from 0 to 1."""
+        """Return how much each row's squared residual says about the size of the noise, from 0 to 1."""
         return np.ones_like(predicted)
 
     def scatter(self, squares: float, rows: float, freedom: float) -> float:
-        """Return the size of the errors, given the sum of their squares."""
+        """Return the size of the noise, given the sum of squared residuals and their degrees of freedom."""
         return math.sqrt(squares / freedom) if freedom > 0 else math.nan
 
     def deviation(self, scatter: float, values: Floats) -> Floats | float:
-        """Return the standard deviation of new measurements about some predictions."""
+        """Return the standard deviation of new measurements about some predicted values."""
         return scatter
 
     def interval(self, scatter: float, forecast: Forecast) -> tuple[Floats, Floats]:
-        """Return the ends of the range in which a new measurement should fall."""
-        half = forecast.critical * np.hypot(self.deviation(scatter, forecast.values), forecast.doubts)
-        return forecast.values - half, forecast.values + half
+        """Return the lower and upper ends of the prediction interval for a new measurement."""
+        total_deviation = np.hypot(self.deviation(scatter, forecast.values), forecast.standard_errors)
+        half_width = forecast.critical_value * total_deviation
+        return forecast.values - half_width, forecast.values + half_width
 
     def describe(self, scatter: float) -> str:
+        """Return the line on the noise that a model's summary prints."""
         return f"Residual standard deviation {scatter:.4g}"

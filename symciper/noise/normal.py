@@ -1,4 +1,4 @@
-"""Normal errors: of one size, or of given sizes."""
+"""Normal noise, either of one unknown size or with an error bar for each row."""
 
 from symciper.arrays import Floats
 from symciper.data.block import Block
@@ -6,11 +6,16 @@ from symciper.noise.likelihood import Noise
 
 
 class Absolute(Noise):
+    """Normal noise of the same unknown size in every row, which gives ordinary least squares."""
+
     name = "absolute"
 
 
 class ErrorBars(Noise):
-    name, known = "error bars", True
+    """Normal noise with the standard deviations that the user gave, which makes the loss a chi-squared."""
+
+    name = "error bars"
+    known = True
 
     def error_bars(self, block: Block) -> Floats | None:
         return block.sigma
@@ -19,4 +24,5 @@ class ErrorBars(Noise):
         return f"Reduced chi-squared {scatter**2:.4g}"
 
 
-ABSOLUTE, ERROR_BARS = Absolute(), ErrorBars()
+ABSOLUTE = Absolute()
+ERROR_BARS = ErrorBars()

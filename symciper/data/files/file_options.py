@@ -1,4 +1,4 @@
-"""What the user says about a file."""
+"""The options with which a user says how to read a file."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,12 +6,15 @@ from typing import Self
 
 from symciper.errors import InputError
 
-SPELLED = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
+_SEPARATORS_BY_NAME = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
 
 
 @dataclass(frozen=True)
 class FileOptions:
-    """The options of `read_table`. None leaves the matter to the file."""
+    """The options of `read_table`. An option that is None is detected from the file.
+
+    ``text_columns`` is not the user's: it names the columns that other files of the same table have shown to be text.
+    """
 
     separator: str | None
     decimal: str | None
@@ -19,7 +22,7 @@ class FileOptions:
     sheet: str | int | None
     encoding: str | None
     names: tuple[str, ...] | None
-    text: frozenset[str] = frozenset()  # columns that other files of the same table have shown to be text
+    text_columns: frozenset[str] = frozenset()
 
     @classmethod
     def checked(
@@ -31,23 +34,27 @@ class FileOptions:
         encoding: str | None,
         names: str | Sequence[str] | None,
     ) -> Self:
-        """Check the options and give each one spelling."""
+        """Check the user's options, and bring each into its canonical form."""
         if separator is not None:
-            separator = SPELLED.get(separator.lower(), separator)
+            separator = _SEPARATORS_BY_NAME.get(separator.lower(), separator)
             if len(separator) != 1 or separator in '"\r\n\0':
                 raise InputError(f"--separator takes one character, 'tab' or 'space', not {separator!r}.")
         if decimal not in (None, ".", ","):
             raise InputError(f"--decimal takes '.' or ',', not {decimal!r}.")
         if header_row is not None and (not isinstance(header_row, int) or header_row < 1):
             raise InputError(f"--header-row counts lines from 1, so it cannot be {header_row!r}.")
+        if isinstance(names, str):
+            names = names.split(",")
         if names is not None:
-            names = tuple(name.strip() for name in (names.split(",") if isinstance(names, str) else names))
+            names = tuple(name.strip() for name in names)
             if not names or not all(names) or len(set(names)) < len(names):
                 raise InputError(f"--names takes a different name for each column, not {','.join(names)!r}.")
-        return cls(separator, decimal, header_row, sheet, encoding, names)
+        return cls(
+            separator=separator, decimal=decimal, header_row=header_row, sheet=sheet, encoding=encoding, names=names
+        )
 
-    def refuse(self, kind: str, *options: str) -> None:
-        """Stop at an option that would have no effect on this kind of file."""
+    def refuse_inapplicable(self, file_kind: str, *options: str) -> None:
+        """Raise an error if one of some options is set, since it would have no effect on this kind of file."""
         for option in options:
             if getattr(self, option) is not None:
-                raise InputError(f"--{option.replace('_', '-')} does not apply to {kind}. Leave it out.")
+                raise InputError(f"--{option.replace('_', '-')} does not apply to {file_kind}. Leave it out.")

@@ -1,4 +1,8 @@
-"""A folder of files as one table. Each file is a partition, and is read as it would be alone."""
+"""Reading a folder of files as one table. Each file is a partition, and is read as it would be alone.
+
+A first pass surveys the files, so that they agree on their columns, on which of those are text, and on the decimal
+mark.
+"""
 
 import itertools
 from collections import Counter
@@ -18,125 +22,163 @@ from symciper.data.passes import later, merged
 from symciper.errors import InputError, listing
 from symciper.extras import require
 
-PARQUET, TEXT = (".parquet", ".pq"), (".csv", ".tsv")
-MOST_NOTES = 10
+_PARQUET_SUFFIXES = (".parquet", ".pq")
+_TEXT_SUFFIXES = (".csv", ".tsv")
+_MAX_NOTES = 10
 
 
 @dataclass(frozen=True)
-class _Contents:
+class _FileSurvey:
     """What some files hold, as far as it bears on how to read the others.
 
     Attributes
     ----------
     head
-        Types that suit them all. Its origin is the first of them.
-    words
+        A frame without rows whose types suit all these files, or None if they are empty. Its origin is the first file.
+    excess_words
         For each column of text files, by how many its words outnumber its numbers.
-    marks
+    decimal_marks
         The decimal marks in use, each with a file that has it.
     notes
         The first few notes, each with the first file that it is about and the number of such files.
     """
 
     head: Frame | None
-    words: Counter[str]
-    marks: dict[str, str]
+    excess_words: Counter[str]
+    decimal_marks: dict[str, str]
     notes: dict[str, tuple[str, int]]
+
+    def merge(self, other: "_FileSurvey") -> "_FileSurvey":
+        """Return the survey of these files followed by some others."""
+        if self.head is None:
+            head = other.head
+        elif other.head is None:
+            head = self.head
+        else:
+            head = _merge_heads(self.head, other.head)
+        excess_words = self.excess_words.copy()
+        excess_words.update(other.excess_words)  # unlike +, this keeps negative counts
+        notes = dict(self.notes)
+        for note, (file_name, count) in other.notes.items():
+            first_file_name, earlier_count = notes.get(note, (file_name, 0))
+            notes[note] = (first_file_name, earlier_count + count)
+        return _FileSurvey(
+            head=head,
+            excess_words=excess_words,
+            decimal_marks=other.decimal_marks | self.decimal_marks,
+            notes=dict(itertools.islice(notes.items(), _MAX_NOTES + 1)),  # one extra shows that there are more
+        )
 
 
 def read_folder(folder: Path, options: FileOptions) -> Partitions:
-    """Look through a folder's files, in one pass, and return the table that they make together."""
+    """Survey a folder's files in one pass, and return the table that they make together."""
     require("pandas", "files")
-    files, notes = _files(folder)
-    contents = merged([later(_look_at, file, options)() for file in files], _together)
-    if contents.head is None:
+    files, notes = _list_data_files(folder)
+    survey = merged([later(_survey_file, file, options)() for file in files], _FileSurvey.merge)
+    if survey.head is None:
         raise InputError(f"{folder}: none of its files has any rows.")
-    if len(contents.marks) > 1:
+    marks = survey.decimal_marks
+    if len(marks) > 1:
         raise InputError(
-            f"{folder}: the decimal mark seems to be '.' in {contents.marks['.']} and ',' in {contents.marks[',']}. "
+            f"{folder}: the decimal mark seems to be '.' in {marks['.']} and ',' in {marks[',']}. "
             "If all files have the same one, name it with --decimal."
         )
-    for note, (first, count) in itertools.islice(contents.notes.items(), MOST_NOTES):
-        notes.append(f"{first}{f' and {count - 1:,} more' * (count > 1)}: {note}")
-    if len(contents.notes) > MOST_NOTES:
+    for note, (file_name, count) in itertools.islice(survey.notes.items(), _MAX_NOTES):
+        others = f" and {count - 1:,} more" if count > 1 else ""
+        notes.append(f"{file_name}{others}: {note}")
+    if len(survey.notes) > _MAX_NOTES:
         notes.append("There are more such notes. To see all of a file's, read it alone.")
-    head = replace(contents.head, origin="", notes=tuple(notes))
-    # Alone, a file whose regions are all "NA" has a column of missing numbers.
-    options = replace(options, text=frozenset(+contents.words))
-    return Partitions(head, [later(_frame, file, options, head)() for file in files])
+    head = replace(survey.head, origin="", notes=tuple(notes))
+
+    # Read alone, a file whose regions are all "NA" would have a column of missing numbers.
+    text_columns = frozenset(name for name, excess in survey.excess_words.items() if excess > 0)
+    options = replace(options, text_columns=text_columns)
+    return Partitions(head, [later(_read_partition, file, options, head)() for file in files])
 
 
-def _files(folder: Path) -> tuple[list[Path], list[str]]:
-    """Return the data files, and a note on the others. Those that are hidden, or like _SUCCESS, need none."""
+def _list_data_files(folder: Path) -> tuple[list[Path], list[str]]:
+    """Return the data files, and a note on any others. Hidden files and those like _SUCCESS need no note."""
     try:
         entries = sorted(path for path in folder.absolute().iterdir() if not path.name.startswith((".", "_")))
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Check the path.") from error
-    if inner := [path.name for path in entries if path.is_dir()]:
+    subfolders = [path.name for path in entries if path.is_dir()]
+    if subfolders:
         raise InputError(
-            f"{folder}: it holds the folders {listing(inner, 3)}, and only a flat folder is read. Move them, or "
+            f"{folder}: it holds the folders {listing(subfolders, 3)}, and only a flat folder is read. Move them, or "
             "open it in Python with dask.dataframe.read_parquet, which makes columns of names such as year=2020."
         )
-    parquet, text = ([path for path in entries if path.suffix.lower() in kind] for kind in (PARQUET, TEXT))
-    if parquet and text:
-        raise InputError(f"{folder}: it holds both {parquet[0].name} and {text[0].name}. Keep one format in it.")
-    if not parquet and not text:
-        raise InputError(f"{folder}: it holds no file that ends in {listing(PARQUET + TEXT)}.")
-    others = [path.name for path in entries if path.suffix.lower() not in PARQUET + TEXT]
-    return parquet or text, [f"Skipped {listing(others, 4)}: not Parquet, CSV or TSV."] if others else []
+    suffixes = _PARQUET_SUFFIXES + _TEXT_SUFFIXES
+    parquet_files = [path for path in entries if path.suffix.lower() in _PARQUET_SUFFIXES]
+    text_files = [path for path in entries if path.suffix.lower() in _TEXT_SUFFIXES]
+    if parquet_files and text_files:
+        raise InputError(
+            f"{folder}: it holds both {parquet_files[0].name} and {text_files[0].name}. Keep one format in it."
+        )
+    if not parquet_files and not text_files:
+        raise InputError(f"{folder}: it holds no file that ends in {listing(suffixes)}.")
+    others = [path.name for path in entries if path.suffix.lower() not in suffixes]
+    notes = [f"Skipped {listing(others, 4)}: not Parquet, CSV or TSV."] if others else []
+    return parquet_files or text_files, notes
 
 
-def _look_at(file: Path, options: FileOptions) -> _Contents:
+def _survey_file(file: Path, options: FileOptions) -> _FileSurvey:
     try:
         contents = read_file(file, options)
     except NoRows:
-        return _Contents(None, Counter(), {}, {"No rows.": (file.name, 1)})
-    frame, mark = contents.to_frame(), contents.decimal_mark
-    # The types of Parquet are its own, while those of text are guessed from the cells.
-    guessed = file.suffix.lower() in TEXT
-    words = Counter({name: _words(frame, position) for position, name in enumerate(frame.names) if guessed})
-    head = replace(frame, columns=tuple(column[:0].copy() for column in frame.columns), index=None, origin=file.name)
-    return _Contents(head, words, {mark: file.name} if mark else {}, dict.fromkeys(frame.notes, (file.name, 1)))
+        return _FileSurvey(head=None, excess_words=Counter(), decimal_marks={}, notes={"No rows.": (file.name, 1)})
+    frame = contents.to_frame()
+    excess_words = Counter[str]()
+    if file.suffix.lower() in _TEXT_SUFFIXES:  # Parquet declares its types, while those of text are guessed
+        for position, name in enumerate(frame.names):
+            excess_words[name] = _count_excess_words(frame, position)
+    empty_columns = tuple(column[:0].copy() for column in frame.columns)
+    return _FileSurvey(
+        head=replace(frame, columns=empty_columns, index=None, origin=file.name),
+        excess_words=excess_words,
+        decimal_marks={contents.decimal_mark: file.name} if contents.decimal_mark else {},
+        notes=dict.fromkeys(frame.notes, (file.name, 1)),
+    )
 
 
-def _words(frame: Frame, position: int) -> int:
-    if frame.columns[position].dtype.kind in "iuf":
-        return -int(np.sum(~np.isnan(frame.columns[position])))
-    counts = cells.tally(frame, position).items()
-    return sum(n if cells.number(level) is None else -n for level, n in counts if not isinstance(level, bool))
+def _count_excess_words(frame: Frame, position: int) -> int:
+    """Return the number of words in a column minus its number of numbers. Booleans count as neither."""
+    values = frame.columns[position]
+    if values.dtype.kind in "iuf":
+        return -int(np.sum(~np.isnan(values)))
+    excess = 0
+    for level, count in cells.tally(frame, position).items():
+        if not isinstance(level, bool):
+            excess += count if cells.number(level) is None else -count
+    return excess
 
 
-def _together(left: _Contents, right: _Contents) -> _Contents:
-    words, notes = left.words.copy(), dict(left.notes)
-    words.update(right.words)
-    for note, (file, count) in right.notes.items():
-        first, earlier = notes.get(note, (file, 0))
-        notes[note] = first, earlier + count
-    head = left.head if right.head is None else right.head if left.head is None else _widened(left.head, right.head)
-    return _Contents(head, words, right.marks | left.marks, dict(itertools.islice(notes.items(), MOST_NOTES + 1)))
-
-
-def _widened(left: Frame, right: Frame) -> Frame:
-    """Return a head for the files of both. Where they disagree on a column's kind, its cells will decide."""
-    for one, other in ((left, right), (right, left)):
-        if lacking := [name for name in one.names if name not in other.names]:
+def _merge_heads(left: Frame, right: Frame) -> Frame:
+    """Return a head that suits the files of two heads, which must have the same columns."""
+    for reference, other in ((left, right), (right, left)):
+        lacking = [name for name in reference.names if name not in other.names]
+        if lacking:
             raise InputError(
-                f"{other.origin} lacks the columns {listing(lacking)}, which {one.origin} has. "
+                f"{other.origin} lacks the columns {listing(lacking)}, which {reference.origin} has. "
                 "All files in the folder must have the same columns."
             )
-    columns = tuple(map(_common, left.columns, right.select(left.names).columns))
-    return replace(left, columns=columns, declared=left.declared | right.declared)
+    columns = tuple(map(_choose_common_type, left.columns, right.select(left.names).columns))
+    return replace(left, columns=columns, categorical=left.categorical | right.categorical)
 
 
-def _common(*heads: Array) -> Array:
-    if {head.dtype.kind for head in heads} <= set("iuf"):  # the narrowest float tells how cells were rounded
-        return min(heads, key=lambda head: (head.dtype.kind != "f", head.itemsize))
-    return heads[0] if heads[0].dtype.kind == heads[1].dtype.kind else np.empty(0, object)
+def _choose_common_type(left: Array, right: Array) -> Array:
+    """Return an empty column whose type suits two others. If their kinds differ, the cells will decide later."""
+    if left.dtype.kind in "iuf" and right.dtype.kind in "iuf":
+        # The narrowest float wins, because it tells how the cells were rounded.
+        return min(left, right, key=lambda column: (column.dtype.kind != "f", column.itemsize))
+    if left.dtype.kind == right.dtype.kind:
+        return left
+    return np.empty(0, object)
 
 
-def _frame(file: Path, options: FileOptions, head: Frame) -> Frame:
+def _read_partition(file: Path, options: FileOptions, head: Frame) -> Frame:
     try:
-        frame = replace(read_file(file, options).to_frame(), origin=f" of {file.name}")
+        frame = read_file(file, options).to_frame()
     except NoRows:
         return head
-    return frame.select(head.names)
+    return replace(frame, origin=f" of {file.name}").select(head.names)

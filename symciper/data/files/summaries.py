@@ -1,77 +1,122 @@
-"""Closing rows that sum up the others, and would be fitted as if they were records."""
+"""Detecting closing rows of totals or statistics, which would otherwise be fitted as if they were records."""
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from symciper.arrays import Array, Floats
 from symciper.data.cells import label
+from symciper.data.files.settings import FILE_SETTINGS
 from symciper.errors import InputError
 
-CLOSING, BLOCK = 3, 12  # last rows in which a label is enough, and in which one is with numbers that bear it out
-NEAR = 0.01  # how far a statistic may have been rounded
-
-_SURE = (
+_CERTAIN_LABELS = (
     r"(grand |sub-?)?totals?|sum|summe|gesamt|somme|suma|totale|totaal|Σ|(geo(metric)? ?)?means?|averages?|avg"
     r"|mittelwert|moyenne|promedio|median[ae]?|médiane|(std?|standard) ?(dev|deviation|err|error)( [ps])?|stdev[ps]"
     r"|variance|minimum|maximum|% ?(cv|rsd|sd|sem?|err(or)?)|(cv|rsd|sd|sem?) ?[(\[]?%[)\]]?"
     r"|coef(f|ficient)? (of )?var(iation)?|rel(ative)? (sd|(std?|standard) ?(dev|deviation|err|error))"
     r"|\d\d ?% ?(ci|confidence( interval)?)|ci ?\d\d ?%?|iqr"
 )
-_DOUBTFUL = r"s ?d|s ?e( ?m)?|std|r ?s ?d|c ?v|var|min|max|ave?|range|count|mode|n"  # also a state or a name
-_SUMMARY = re.compile(
-    rf"(overall |column )?((?P<sure>{_SURE})|{_DOUBTFUL})( value)?s?( ?\(.*\)| of .*| ?[±/].*| ?%)?", re.I
+# These may also be a state or a name, as SD and Max are.
+_AMBIGUOUS_LABELS = r"s ?d|s ?e( ?m)?|std|r ?s ?d|c ?v|var|min|max|ave?|range|count|mode|n"
+_SUMMARY_LABEL = re.compile(
+    rf"(overall |column )?((?P<certain>{_CERTAIN_LABELS})|{_AMBIGUOUS_LABELS})"
+    r"( value)?s?( ?\(.*\)| of .*| ?[±/].*| ?%)?",
+    re.I,
 )
 _ADVICE = "Delete it, or move it to the top of the rows if it is a real record."
 
 
+class _SummaryLabel(NamedTuple):
+    """A closing cell that names a statistic, whether it can mean nothing else, and the filled cells above it."""
+
+    row: int
+    text: str
+    is_certain: bool
+    cells_above: list[object]
+
+
 def check_closing_rows(columns: Mapping[str, Array], lines: Array) -> list[str]:
-    """Refuse a summary row. Return a note on a row that may be one, but looks more like a record."""
-    numeric = [values for values in columns.values() if values.dtype.kind in "iuf"]
-    numbers, last, notes = np.array(numeric, float).reshape(len(numeric), len(lines)), len(lines) - 1, []
-    for row, cell, sure, others in sorted(_labelled(columns), key=lambda found: found[0]):
-        names = all(isinstance(other, str) and not re.search(r"\d", other) for other in others)
-        distinct = names and 2 * len(set(others)) > len(others)
-        if _is_statistic(numbers, row) or (row > last - CLOSING and (sure or not distinct)):
-            raise InputError(f"line {lines[row]} is labelled {cell!r}, like a row of totals or statistics. {_ADVICE}")
-        if row == last:
-            notes.append(f"Read line {lines[row]}, labelled {cell!r}, as a record. If it is a summary, delete it.")
-    if last >= 5:
-        closing, gaps = numbers[:, last], any(label(values[last]) is None for values in columns.values())
-        known = ~np.isnan(closing)
-        with np.errstate(all="ignore"):
-            summed = np.isclose(closing[known], np.nansum(numbers[known, :last], axis=1), rtol=1e-6, atol=0).all()
-        if summed and np.count_nonzero(closing[known]) > (not gaps):
-            raise InputError(f"line {lines[last]} is the sum of the others, like a totals row. {_ADVICE}")
+    """Refuse a summary row. Return a note on a last row that may be a summary, but looks more like a record."""
+    numeric_columns = [values for values in columns.values() if values.dtype.kind in "iuf"]
+    numbers = np.array(numeric_columns, float).reshape(len(numeric_columns), len(lines))
+    last_row = len(lines) - 1
+    notes = []
+    for summary in sorted(_find_summary_labels(columns), key=lambda summary: summary.row):
+        line = lines[summary.row]
+        is_near_end = summary.row > last_row - FILE_SETTINGS.summary_label_rows
+        may_be_name = not summary.is_certain and _are_mostly_distinct_names(summary.cells_above)
+        if _is_statistic(numbers, summary.row) or (is_near_end and not may_be_name):
+            raise InputError(f"line {line} is labelled {summary.text!r}, like a row of totals or statistics. {_ADVICE}")
+        if summary.row == last_row:
+            notes.append(f"Read line {line}, labelled {summary.text!r}, as a record. If it is a summary, delete it.")
+    if last_row >= FILE_SETTINGS.min_summed_rows and _ends_in_totals(columns, numbers):
+        raise InputError(f"line {lines[last_row]} is the sum of the others, like a totals row. {_ADVICE}")
     return notes
 
 
-def _labelled(columns: Mapping[str, Array]) -> Iterator[tuple[int, str, bool, list[object]]]:
-    """Yield each closing cell that alone in its column names a statistic, whether surely, and the cells above it."""
-    for values in (values for values in columns.values() if values.dtype.kind == "O"):
-        for row in range(max(len(values) - BLOCK, 1), len(values)):
-            words = " ".join(re.sub(r"[._:=]", " ", cell).split()) if isinstance(cell := values[row], str) else ""
-            if (found := _SUMMARY.fullmatch(words)) and (values == cell).sum() == 1:
-                above = [other for other in values[: min(row, 500)].tolist() if label(other) is not None]
-                yield row, cell, bool(found["sure"]), above
+def _find_summary_labels(columns: Mapping[str, Array]) -> Iterator[_SummaryLabel]:
+    """Yield each closing cell that names a statistic, and occurs only once in its column."""
+    for values in columns.values():
+        if values.dtype.kind != "O":
+            continue
+        for row in range(max(len(values) - FILE_SETTINGS.summary_block_rows, 1), len(values)):
+            cell = values[row]
+            if not isinstance(cell, str):
+                continue
+            words = re.sub(r"[._:=]", " ", cell).split()
+            match = _SUMMARY_LABEL.fullmatch(" ".join(words))
+            if match and (values == cell).sum() == 1:
+                first_cells = values[: min(row, FILE_SETTINGS.label_probe_rows)].tolist()
+                cells_above = [other for other in first_cells if label(other) is not None]
+                yield _SummaryLabel(row=row, text=cell, is_certain=bool(match["certain"]), cells_above=cells_above)
+
+
+def _are_mostly_distinct_names(cells: list[object]) -> bool:
+    """Return whether cells are text without digits that seldom repeats, as the names of people or states are."""
+    are_names = all(isinstance(cell, str) and not re.search(r"\d", cell) for cell in cells)
+    return are_names and 2 * len(set(cells)) > len(cells)
+
+
+@np.errstate(all="ignore")
+def _ends_in_totals(columns: Mapping[str, Array], numbers: Floats) -> bool:
+    """Return whether every number in the last row is the sum of the numbers above it."""
+    is_filled = ~np.isnan(numbers[:, -1])
+    last_values = numbers[is_filled, -1]
+    sums = np.nansum(numbers[is_filled, :-1], axis=1)
+    if not np.isclose(last_values, sums, rtol=1e-6, atol=0).all():
+        return False
+    # A single sum may be an accident, unless the row also has an empty cell.
+    has_empty_cell = any(label(values[-1]) is None for values in columns.values())
+    min_sums = 1 if has_empty_cell else 2
+    return bool(np.count_nonzero(last_values) >= min_sums)
 
 
 @np.errstate(all="ignore")
 def _is_statistic(numbers: Floats, row: int) -> bool:
-    """Whether all the numbers of a row are one and the same statistic of those above them."""
-    above = [(values[row], values[:row][np.isfinite(values[:row])]) for values in numbers if np.isfinite(values[row])]
-    if not above or min(len(values) for _, values in above) < 3:
+    """Return whether all the numbers of a row are one and the same statistic of the numbers above them."""
+    samples = []  # for each column, the row's value and the finite values above it
+    for column in numbers:
+        if np.isfinite(column[row]):
+            above = column[:row]
+            samples.append((column[row], above[np.isfinite(above)]))
+    if not samples or min(len(above) for _, above in samples) < FILE_SETTINGS.min_summarised_values:
         return False
+
+    tolerance = FILE_SETTINGS.summary_tolerance
     for statistic in (np.sum, np.mean, np.median, np.min, np.max, len):
-        if all(abs(statistic(values) - value) <= NEAR * min(abs(value), np.ptp(values)) for value, values in above):
+        if all(abs(statistic(above) - value) <= tolerance * min(abs(value), np.ptp(above)) for value, above in samples):
             return True
-    matches = [np.isclose(_spreads(values), value, rtol=NEAR, atol=_rounding(value)) for value, values in above]
+    matches = [
+        np.isclose(_compute_spreads(above), value, rtol=tolerance, atol=_estimate_rounding(value))
+        for value, above in samples
+    ]
     return bool(np.all(matches, axis=0).any())
 
 
-def _spreads(values: Floats) -> list[float]:
-    """Return the range and, of a population and of a sample, the SD, variance, standard error, CV and CV in %."""
+def _compute_spreads(values: Floats) -> list[float]:
+    """Return the range and, for a population and for a sample, the SD, variance, standard error, CV and CV in %."""
     spreads = [float(np.ptp(values))]
     for deviation in (float(np.std(values)), float(np.std(values, ddof=1))):
         relative = deviation / np.abs(values.mean())
@@ -79,8 +124,8 @@ def _spreads(values: Floats) -> list[float]:
     return spreads
 
 
-def _rounding(value: float) -> float:
-    """Return half a unit of the last digit, for a spread that is given to as few as two."""
+def _estimate_rounding(value: float) -> float:
+    """Return half a unit of the second digit for a spread that has at most two digits, and otherwise 0."""
     if value <= 0 or float(f"{value:.2g}") != value:
         return 0.0
     return float(0.05 * 10 ** np.floor(np.log10(value)))
