@@ -14,21 +14,23 @@ from dataclasses import replace
 from pathlib import Path
 
 import symciper
-from symciper.command import flags, outputs, source
-from symciper.command.destinations import LATTICE, PAGE
-from symciper.command.records import result_record
-from symciper.command.terminal import as_json, deliver, say
+from symciper.command import flags, input_table, outputs
+from symciper.command.destinations import LATTICE, WEB_PAGE
+from symciper.command.records import build_result_record
+from symciper.command.terminal import as_json, print_result, write_data
 from symciper.errors import InputError
 from symciper.results.outcome import Verdict
+from symciper.results.public.model import Model
 from symciper.results.public.result import Result, unwrap_result
 
-SELECTORS = {"max_size": "--select-size", "rmse": "--select-rmse", "max_error": "--select-error"}
+# The flag for each argument of `Result.select`.
+_SELECT_FLAGS = {"max_size": "--select-size", "rmse": "--select-rmse", "max_error": "--select-error"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE --target COLUMN [options]"
     parser.add_argument("--target", metavar="COLUMN", help="the column to explain")
-    source.add_inputs(parser)
+    input_table.add_input_flags(parser)
     parser.add_argument("--published", action="store_true", help="start from the published algorithm's options")
     output = outputs.add_arguments(parser)
     output.add_argument("--summary", action="store_true", help="also print standard errors, intervals and p-values")
@@ -39,42 +41,52 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     front.add_argument("--select-rmse", metavar="X", type=float, help="the shortest with an RMSE of at most X")
     front.add_argument("--select-error", metavar="X", type=float, help="the shortest that misses no row by over X")
     flags.add_options(parser)
-    source.add_file(parser, folder=True)
+    input_table.add_file_arguments(parser, allow_folder=True)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    outputs.check(arguments, report=PAGE, lattice=LATTICE)
-    table, options = source.problem(arguments)
+    outputs.check_arguments(arguments, report=WEB_PAGE, lattice=LATTICE)
+    table, options = input_table.read_table_and_options(arguments)
     search = symciper.ciper if arguments.published else symciper.discover
-    found = _selected(search(table, arguments.target, **options), arguments)
+    result = search(table, arguments.target, **options)
+    result = _apply_selection(result, arguments)
     try:
         if arguments.json:
-            deliver(as_json(result_record(found)))
+            write_data(as_json(build_result_record(result)))
+        elif arguments.summary:
+            print_result(f"{result}\n\n{result.best.summary()}")
         else:
-            say(f"{found}\n\n{found.best.summary()}" if arguments.summary else str(found))
+            print_result(str(result))
     finally:  # a reader that stops early, as `head` does, must not cost the files
-        outputs.write(arguments, found.best, found)
+        outputs.write_files(arguments, result.best, plot_arguments={"source": result})
         if arguments.report:
-            found.report(arguments.report)
+            result.report(arguments.report)
         if arguments.lattice:
-            symciper.draw_lattice(found, arguments.lattice)
+            symciper.draw_lattice(result, arguments.lattice)
 
 
-def _selected(found: Result, arguments: argparse.Namespace) -> Result:
-    """Put the model that was asked for in the place of the best, so that every output is about it."""
-    limits = {"max_size": arguments.select_size, "rmse": arguments.select_rmse, "max_error": arguments.select_error}
-    chosen, notes = found.best, []
-    if asked := " ".join(f"{SELECTORS[name]} {limit:g}" for name, limit in limits.items() if limit is not None):
-        try:
-            chosen = found.select(**limits)
-        except InputError as error:
-            raise InputError(flags.in_flags(str(error), SELECTORS)) from None
-        notes.append(
-            f"This equation was chosen from the front by {asked}. Its largest error is {chosen.max_error:.4g}."
-        )
-    best = outputs.with_notes(chosen, *notes)
-    verdict = unwrap_result(found).verdict
-    if chosen is not found.best:
+def _apply_selection(result: Result, arguments: argparse.Namespace) -> Result:
+    """Make the selected model the result's best, so that every output is about it. Its messages then name flags."""
+    selected, notes = _select_model(result, arguments)
+    best = outputs.rewrite_notes(selected, notes)
+    if selected is result.best:
+        verdict = unwrap_result(result).verdict
+    else:
         verdict = Verdict("approximation", "It is not the best by its score. Leave out the --select flags to see that.")
-    front = tuple(best if model is chosen else model for model in found.front)
-    return replace(found, best=best, front=front, _verdict=verdict._replace(reason=flags.in_flags(verdict.reason)))
+    verdict = verdict._replace(reason=flags.in_flags(verdict.reason))
+    front = tuple(best if model is selected else model for model in result.front)
+    return replace(result, best=best, front=front, _verdict=verdict)
+
+
+def _select_model(result: Result, arguments: argparse.Namespace) -> tuple[Model, list[str]]:
+    """Return the model that the --select flags ask for and a note that says so, or else the best and no note."""
+    limits = {"max_size": arguments.select_size, "rmse": arguments.select_rmse, "max_error": arguments.select_error}
+    typed = [f"{_SELECT_FLAGS[name]} {limit:g}" for name, limit in limits.items() if limit is not None]
+    if not typed:
+        return result.best, []
+    try:
+        model = result.select(**limits)
+    except InputError as error:
+        raise InputError(flags.in_flags(str(error), _SELECT_FLAGS)) from None
+    note = f"This equation was chosen from the front by {' '.join(typed)}. Its largest error is {model.max_error:.4g}."
+    return model, [note]

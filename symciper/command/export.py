@@ -9,24 +9,27 @@ examples:
 import argparse
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from symciper.command import outputs
 from symciper.command.destinations import FileKind, check_destinations
-from symciper.command.terminal import deliver
+from symciper.command.flags import get_given_values
+from symciper.command.terminal import write_data
 from symciper.dynamics.system import System
 from symciper.errors import InputError, listing
 from symciper.export.printer import FORMATS
 from symciper.loading import load
 from symciper.results.public.model import Model, unwrap_model
 
-FOR_SYSTEMS: dict[str, Callable[..., str]] = {
+# The formats in which a system of differential equations can be written.
+_SYSTEM_FORMATS: dict[str, Callable[..., str]] = {
     "c": System.to_c,
     "python": System.to_python,
     "latex": System.to_latex,
     "text": str,
 }
-# For each family of formats: what it is called, and its suffixes beside .txt. Any other has its name as its suffix.
-FAMILIES = {
+# For each family of formats: its name in messages, and its suffixes beside .txt.
+_FAMILIES = {
     "c": ("C", (".c", ".h", ".cpp", ".hpp", ".cc", ".ino")),
     "python": ("Python", (".py",)),
     "latex": ("LaTeX", (".tex",)),
@@ -49,32 +52,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cells",
         metavar="A2,B2",
-        type=lambda text: [cell.strip() for cell in text.split(",")],
+        type=_split_cells,
         help="for excel: the cell of each input column, in order (default: A2, B2, ...)",
     )
-    outputs.add_firmware(parser)
+    outputs.add_c_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    check_destinations(arguments, [arguments.model], output=_file_kind(arguments.to))
-    write, takes = FORMATS[arguments.to]
-    given = {
-        flag: value for flag in ("name", "cells", "dtype", "clamp") if (value := getattr(arguments, flag)) is not None
-    }
-    if idle := [flag for flag in given if flag not in takes]:
-        raise InputError(f"--{idle[0]} does not apply to --to {arguments.to}. Leave it out.")
+    check_destinations(arguments, [arguments.model], output=_build_file_kind(arguments.to))
+    export, accepted_options = FORMATS[arguments.to]
+    options = get_given_values(arguments, ("name", "cells", *outputs.C_FLAGS))
+    for flag in options:
+        if flag not in accepted_options:
+            raise InputError(f"--{flag} does not apply to --to {arguments.to}. Leave it out.")
+
     saved = load(arguments.model)
-    if not isinstance(saved, Model) and arguments.to not in FOR_SYSTEMS:
-        raise InputError(f"The file holds differential equations, so --to must be one of {listing(FOR_SYSTEMS)}.")
-    if not isinstance(saved, Model) and given.keys() - {"name"}:
+    if isinstance(saved, Model):
+        text = export(unwrap_model(saved), **options)
+    else:
+        text = _export_system(saved, arguments.to, options)
+    write_data(text.rstrip("\n") + "\n", arguments.output)
+
+
+def _export_system(system: System, format_name: str, options: dict[str, Any]) -> str:
+    if format_name not in _SYSTEM_FORMATS:
+        raise InputError(f"The file holds differential equations, so --to must be one of {listing(_SYSTEM_FORMATS)}.")
+    if options.keys() - {"name"}:
         raise InputError("--dtype and --clamp do not apply to differential equations. Leave them out.")
-    written = (
-        write(unwrap_model(saved), **given) if isinstance(saved, Model) else FOR_SYSTEMS[arguments.to](saved, **given)
-    )
-    deliver(written.rstrip("\n") + "\n", arguments.output)
+    return _SYSTEM_FORMATS[format_name](system, **options)
 
 
-def _file_kind(format_name: str) -> FileKind:
-    family = format_name.partition("-")[0]  # latex-table is LaTeX
-    name, suffixes = FAMILIES.get(family, (family, (f".{family}",)))
-    return FileKind(name, (*suffixes, ".txt", ""))
+def _split_cells(text: str) -> list[str]:
+    return [cell.strip() for cell in text.split(",")]
+
+
+def _build_file_kind(format_name: str) -> FileKind:
+    """Say which files a format may be written to. A family that is not listed has its own name as its suffix."""
+    family, _, _ = format_name.partition("-")  # latex-table is LaTeX
+    name, suffixes = _FAMILIES.get(family, (family, (f".{family}",)))
+    return FileKind(name, suffixes=(*suffixes, ".txt", ""))

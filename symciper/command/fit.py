@@ -10,17 +10,19 @@ examples:
 """
 
 import argparse
-import itertools
 
 from symciper import api
-from symciper.command import flags, named, outputs, source
-from symciper.command.records import model_record
-from symciper.command.terminal import as_json, deliver, say
+from symciper.command import flags, input_table, outputs, parameter_flags
+from symciper.command.records import build_model_record
+from symciper.command.terminal import as_json, print_result, write_data
 from symciper.errors import InputError, without_warnings
 from symciper.export.formats.tables import measured
 from symciper.export.formats.text import printable
 from symciper.results.estimates import Estimate
-from symciper.results.public.model import unwrap_model
+from symciper.results.public.model import Model, unwrap_model
+
+# The options that a plot needs in order to read the rows as the fit did.
+_ROW_OPTIONS: tuple[str, ...] = ("sample_weight", "sigma", "missing")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,44 +32,50 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--formula",
         required=True,
         help="the terms without coefficients, or a formula with --parameters",
-        **flags.KINDS["formula"],
+        **flags.ARGUMENTS_BY_KIND["formula"],
     )
-    own = parser.add_argument_group("a formula with named parameters")
-    named.add_arguments(own)
-    named.add_pair(own, "by", "NAME=COLUMN", "one value for each level of a column")
-    own.add_argument("--derive", metavar="FORMULA", action="append", default=[], help="a function of them to estimate")
-    source.add_inputs(parser)
+    group = parser.add_argument_group("a formula with named parameters")
+    parameter_flags.add_arguments(group)
+    parameter_flags.add_pair_flag(group, "by", "NAME=COLUMN", "one value for each level of a column")
+    group.add_argument(
+        "--derive", metavar="FORMULA", action="append", default=[], help="a function of them to estimate"
+    )
+    input_table.add_input_flags(parser)
     outputs.add_arguments(parser)
-    flags.add_options(parser, set(api.FIT_OPTIONS) - {"bounds"}, {"intercept": True})
-    source.add_file(parser, folder=True)
+    flags.add_options(parser, only=set(api.FIT_OPTIONS) - {"bounds"}, defaults={"intercept": True})
+    input_table.add_file_arguments(parser, allow_folder=True)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    outputs.check(arguments)
-    parameters = named.parameters(arguments)
-    table, options = source.problem(arguments)
+    outputs.check_arguments(arguments)
+    parameters = parameter_flags.read_parameters(arguments)
+    table, options = input_table.read_table_and_options(arguments)
     with without_warnings():  # the notes say the same
-        model = outputs.with_notes(
-            api.fit(table, arguments.target, arguments.formula, parameters=parameters, **options)
-        )
+        model = api.fit(table, arguments.target, arguments.formula, parameters=parameters, **options)
+        model = outputs.rewrite_notes(model)
     derived = {formula: model.derive(formula) for formula in arguments.derive}
     try:
         if arguments.json:
-            deliver(
-                as_json(
-                    model_record(model)
-                    | ({"derived": {text: one._asdict() for text, one in derived.items()}} if derived else {})
-                )
-            )
+            _print_json(model, derived)
         else:
-            say("\n".join([str(model.summary()), *itertools.starmap(_line, derived.items())]))
-    finally:
-        rows = {name: options[name] for name in ("sample_weight", "sigma", "missing") if name in options}
-        outputs.write(arguments, model, model, table, **rows)
+            _print_text(model, derived)
+    finally:  # a reader that stops early, as `head` does, must not cost the files
+        row_options = {name: options[name] for name in _ROW_OPTIONS if name in options}
+        outputs.write_files(arguments, model, plot_arguments={"source": model, "X": table, **row_options})
     if not unwrap_model(model).statistics.converged:
         raise InputError("The fit did not converge. Give --start or --bounds, or simplify the formula.")
 
 
-def _line(formula: str, estimate: Estimate) -> str:
-    value, error, low, high = (measured(number, estimate.standard_error) for number in estimate)
-    return f"{printable(formula)} = {value} with standard error {error}, and 95% interval {low} to {high}"
+def _print_json(model: Model, derived: dict[str, Estimate]) -> None:
+    record = build_model_record(model)
+    if derived:
+        record["derived"] = {formula: estimate._asdict() for formula, estimate in derived.items()}
+    write_data(as_json(record))
+
+
+def _print_text(model: Model, derived: dict[str, Estimate]) -> None:
+    lines = [str(model.summary())]
+    for formula, estimate in derived.items():
+        value, error, low, high = (measured(number, estimate.standard_error) for number in estimate)
+        lines.append(f"{printable(formula)} = {value} with standard error {error}, and 95% interval {low} to {high}")
+    print_result("\n".join(lines))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import symciper
 from symciper.command.destinations import LATTICE, check_destinations
-from symciper.command.terminal import as_json, deliver, say
+from symciper.command.terminal import as_json, print_result, write_data
 from symciper.errors import InputError
 
 
@@ -26,19 +26,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    check_destinations(arguments, [], output=LATTICE)
+    check_destinations(arguments, inputs=[], output=LATTICE)
     names = [name.strip() for name in arguments.variables.split(",")]
     if not all(names):
         raise InputError(f"--variables takes names with commas between them, not {arguments.variables!r}.")
     lattice = symciper.Lattice.complete(names, arguments.max_length)
     if arguments.output:
         symciper.draw_lattice(lattice, arguments.output)
-    groups = sorted(lattice.groups().items(), key=lambda group: (sum(group[0]), group[0]))
-    structures, refinements = len(lattice.graph), lattice.graph.number_of_edges()
+
+    counts = lattice.groups()
+    by_length = sorted(counts, key=lambda degrees: (sum(degrees), degrees))
+    structures = len(lattice.graph)
+    refinements = lattice.graph.number_of_edges()
     if arguments.json:
-        counts = [{"degrees": degrees, "structures": count} for degrees, count in groups]
-        deliver(as_json({"structures": structures, "refinements": refinements, "groups": counts}))
-    else:
-        say(f"{structures:,} structures and {refinements:,} refinements\n\nlength  structures  degrees of the terms")
-        for degrees, count in groups:
-            say(f"{sum(degrees):6} {count:11,}  {', '.join(map(str, degrees)) or 'the constant alone'}")
+        groups = [{"degrees": degrees, "structures": counts[degrees]} for degrees in by_length]
+        write_data(as_json({"structures": structures, "refinements": refinements, "groups": groups}))
+        return
+    print_result(f"{structures:,} structures and {refinements:,} refinements\n")
+    print_result("length  structures  degrees of the terms")
+    for degrees in by_length:
+        description = ", ".join(map(str, degrees)) or "the constant alone"
+        print_result(f"{sum(degrees):6} {counts[degrees]:11,}  {description}")

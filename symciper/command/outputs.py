@@ -1,7 +1,8 @@
-"""What `discover` and `fit` both do with their model."""
+"""The output flags that `discover` and `fit` share, and the files that those flags write."""
 
 import argparse
 import functools
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from symciper import plot
 from symciper.algebra.terms import columns_in
 from symciper.atomic import write_atomically
 from symciper.command.destinations import MODEL, PICTURE, FileKind, check_destinations
-from symciper.command.flags import in_flags
+from symciper.command.flags import get_given_values, in_flags
 from symciper.errors import InputError
 from symciper.export.formats import firmware
 from symciper.export.pictures import canvas
@@ -17,61 +18,70 @@ from symciper.export.printer import FORMATS
 from symciper.notes import Note, Topic
 from symciper.results.public.model import Model, unwrap_model
 
-SUFFIXES = {".c": "c", ".py": "python", ".tex": "latex"}
+C_FLAGS = ("dtype", "clamp")
+_FORMAT_BY_SUFFIX = {".c": "c", ".py": "python", ".tex": "latex"}
+_EXPORT = FileKind("C, Python or LaTeX", suffixes=tuple(_FORMAT_BY_SUFFIX))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    """Add the output flags, and return their group, to which a command can add more."""
     group = parser.add_argument_group("output")
     group.add_argument("--json", action="store_true", help="print JSON in place of text")
     group.add_argument("--save", metavar="PATH", type=Path, help="save the model, for predict and export")
     group.add_argument("--plot", metavar="PATH", type=Path, help="draw the fit and the effects as .svg, .png or .pdf")
     group.add_argument("--export", metavar="PATH", type=Path, help="write the equation as .c, .py or .tex")
-    add_firmware(group)
+    add_c_flags(group)
     return group
 
 
-def add_firmware(group: argparse._ActionsContainer) -> None:
-    group.add_argument("--dtype", choices=firmware.TYPES, help="for C: the type of all numbers (default: double)")
+def add_c_flags(group: argparse._ActionsContainer) -> None:
+    group.add_argument("--dtype", choices=firmware.NUMPY_TYPES, help="for C: the type of all numbers (default: double)")
     group.add_argument("--clamp", action="store_true", default=None, help="for C: keep inputs within the data's range")
 
 
-def check(arguments: argparse.Namespace, **more: FileKind) -> None:
-    """Refuse a file that could not be written, before the work is done. ``more`` has the command's other flags."""
-    code = FileKind("C, Python or LaTeX", tuple(SUFFIXES))
-    check_destinations(arguments, [arguments.file], save=MODEL, plot=PICTURE, export=code, **more)
-    if _for_c(arguments) and not (arguments.export and arguments.export.suffix.lower() == ".c"):
+def check_arguments(arguments: argparse.Namespace, **other_flags: FileKind) -> None:
+    """Refuse a file that could not be written, before the work is done. ``other_flags`` are the command's own."""
+    check_destinations(arguments, [arguments.file], save=MODEL, plot=PICTURE, export=_EXPORT, **other_flags)
+    exports_c = arguments.export and arguments.export.suffix.lower() == ".c"
+    if get_given_values(arguments, C_FLAGS) and not exports_c:
         raise InputError("--dtype and --clamp are for C. Add --export with a name that ends in .c, or drop them.")
 
 
-def _for_c(arguments: argparse.Namespace) -> dict[str, object]:
-    return {flag: value for flag in ("dtype", "clamp") if (value := getattr(arguments, flag)) is not None}
+def rewrite_notes(model: Model, extra_notes: Sequence[str] = ()) -> Model:
+    """Return a model whose notes name flags instead of Python's options, followed by any extra notes."""
+    fitted = unwrap_model(model)
+    notes = [Note(topic, in_flags(text)) for topic, text in fitted.statistics.notes]
+    notes += [Note(Topic.SEARCH, text) for text in extra_notes]
+    return Model(fitted.with_notes(*notes))
 
 
-def with_notes(model: Model, *more: str) -> Model:
-    """Return a model whose notes speak of flags, and not of Python's options."""
-    notes = (Note(topic, in_flags(text)) for topic, text in unwrap_model(model).statistics.notes)
-    return Model(unwrap_model(model).with_notes(*notes, *(Note(Topic.SEARCH, text) for text in more)))
-
-
-def write(arguments: argparse.Namespace, model: Model, *shown: Any, **rows: Any) -> None:
-    """Write the files that were asked for. The last arguments are those of `plot.fit`."""
+def write_files(arguments: argparse.Namespace, model: Model, plot_arguments: Mapping[str, Any]) -> None:
+    """Write the files that were asked for. ``plot_arguments`` are passed on to `plot.fit` and `plot.effects`."""
     if arguments.save:
         model.save(arguments.save)
     if arguments.export:
-        writer, _ = FORMATS[SUFFIXES[arguments.export.suffix.lower()]]
-        write_atomically(arguments.export, writer(unwrap_model(model), **_for_c(arguments)).rstrip("\n") + "\n")
+        format_name = _FORMAT_BY_SUFFIX[arguments.export.suffix.lower()]
+        export, _ = FORMATS[format_name]
+        code = export(unwrap_model(model), **get_given_values(arguments, C_FLAGS))
+        write_atomically(arguments.export, code.rstrip("\n") + "\n")
     if arguments.plot:
-        kind = arguments.plot.suffix[1:].lower()
-        write_atomically(arguments.plot, canvas.rendered(functools.partial(_draw, model, shown, rows), kind))
+        write_picture(arguments.plot, functools.partial(_draw_fit_and_effects, model, plot_arguments))
 
 
-def _draw(model: Model, shown: tuple[Any, ...], rows: dict[str, Any], figure: Any) -> None:
-    """Draw the fit and, unless that is a curve, the effect of each input."""
+def write_picture(path: Path, draw: Callable[[Any], object]) -> None:
+    """Draw on a new figure, and write it in the format that the path's suffix names."""
+    file_format = path.suffix.lower().removeprefix(".")
+    write_atomically(path, canvas.rendered(draw, file_format))
+
+
+def _draw_fit_and_effects(model: Model, plot_arguments: Mapping[str, Any], figure: Any) -> None:
+    """Draw the fit and, unless that is a curve already, the effect of each input."""
     equation = unwrap_model(model).equation
     used = [equation.notation.columns[index] for index in columns_in(equation.terms)]
-    if len(used) < 2 or sum(not column.levels for column in used) == 1:
-        plot.fit(*shown, ax=canvas.single(figure), **rows)
+    numeric_count = sum(not column.levels for column in used)
+    if len(used) < 2 or numeric_count == 1:
+        plot.fit(ax=canvas.single(figure), **plot_arguments)
     else:
-        first, *others = canvas.panels(figure, 1 + len(used))
-        plot.fit(*shown, ax=first, **rows)
-        plot.effects(*shown, ax=others, **rows)
+        fit_ax, *effect_axes = canvas.panels(figure, 1 + len(used))
+        plot.fit(ax=fit_ax, **plot_arguments)
+        plot.effects(ax=effect_axes, **plot_arguments)

@@ -9,16 +9,16 @@ examples:
 import argparse
 import csv
 import io
-from collections.abc import Iterator
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from symciper.arrays import Array
-from symciper.command import source
-from symciper.command.destinations import JSON, TABLE, TEXT, FileKind, check_destinations
-from symciper.command.terminal import as_json, deliver, tell
+from symciper.command import input_table
+from symciper.command.destinations import Content, FileKind, check_destinations
+from symciper.command.terminal import as_json, print_message, write_data
 from symciper.data.cells import encode, label
 from symciper.data.files.numerals import is_number
 from symciper.data.frame import as_frame
@@ -36,116 +36,171 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--interval", metavar="LEVEL", type=float, help="add a prediction interval, such as 0.95")
     parser.add_argument("--sigma", metavar="COLUMN", help="for the interval: the error bars of new measurements")
     parser.add_argument("--invert", action="store_true", help="find the input that gives the target in each row")
-    source.add_file(parser)
+    input_table.add_file_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     suffix = arguments.output.suffix.lower() if arguments.output else ""
-    in_json = arguments.json or suffix == ".json"
-    check_destinations(arguments, [arguments.model, arguments.file], output=_file_kind(suffix, in_json))
+    is_json = arguments.json or suffix == ".json"
+    check_destinations(arguments, [arguments.model, arguments.file], output=_build_file_kind(suffix, is_json))
     if arguments.sigma is not None and arguments.interval is None:
         raise InputError("--sigma only widens an interval. Add --interval 0.95, or leave it out.")
-    model, table = load(arguments.model), source.read(arguments)
+    model = load(arguments.model)
+    table = input_table.read_dataframe(arguments)
     if not isinstance(model, Model):
         raise InputError(f"{arguments.model} holds differential equations. Solve them in Python, with simulate.")
-    sigma = arguments.sigma and source.column_or_number(arguments.sigma, "--sigma", list(table.columns))
+    sigma = arguments.sigma
+    if sigma:
+        sigma = input_table.parse_column_or_number(sigma, "--sigma", list(table.columns))
     if arguments.invert and arguments.interval is not None:
         raise InputError("--interval is for predictions of the target, so it does not go with --invert. Drop one.")
-    added = _inputs(model, table) if arguments.invert else _predictions(model, table, arguments.interval, sigma)
-    notes = [*table.attrs["notes"], *_notes(table, added["note"])]
+
+    if arguments.invert:
+        new_columns = _invert_rows(model, table)
+    else:
+        new_columns = _predict_rows(model, table, arguments.interval, sigma)
+    notes = [*table.attrs["notes"], *_summarise_row_notes(table, new_columns["note"])]
     if not unwrap_model(model).statistics.converged:
         notes.append("The model's fit did not converge, so these numbers are no result.")
-    if in_json:
-        columns = {name: values.tolist() for name, values in added.items()}
-        deliver(as_json({"target": model.target, "rows": len(table), **columns, "notes": notes}), arguments.output)
+
+    if is_json:
+        lists = {name: values.tolist() for name, values in new_columns.items()}
+        write_data(as_json({"target": model.target, "rows": len(table), **lists, "notes": notes}), arguments.output)
         return
-    named = {arguments.column + ("" if name == "predicted" else f"_{name}"): values for name, values in added.items()}
-    if taken := [name for name in named if name in table.columns]:
-        raise InputError(f"The file already has the columns {listing(taken)}. Choose another name with --column.")
-    deliver(_csv({**dict(table.items()), **named}, "\t" if suffix == ".tsv" else ","), arguments.output)
+    columns = _append_columns(table, new_columns, prefix=arguments.column)
+    write_data(_format_csv(columns, separator="\t" if suffix == ".tsv" else ","), arguments.output)
     for note in notes:
-        tell(f"note: {note}")
+        print_message(f"note: {note}")
 
 
-def _file_kind(suffix: str, in_json: bool) -> FileKind:
-    if in_json:
-        return FileKind("predictions as JSON", (".json", ".txt", ""), (JSON,))
+def _build_file_kind(suffix: str, is_json: bool) -> FileKind:
+    if is_json:
+        return FileKind("predictions as JSON", suffixes=(".json", ".txt", ""), may_replace=(Content.JSON,))
     # A table need not hold numbers, and then only its suffix shows that it is one.
-    replaces = (TABLE, TEXT) if suffix in (".csv", ".tsv") else (TABLE,)
-    return FileKind("predictions as text", (".csv", ".tsv", ".json", ".txt", ""), replaces)
+    may_replace = (Content.TABLE, Content.TEXT) if suffix in (".csv", ".tsv") else (Content.TABLE,)
+    return FileKind("predictions as text", suffixes=(".csv", ".tsv", ".json", ".txt", ""), may_replace=may_replace)
 
 
-def _predictions(model: Model, table: Any, level: float | None, sigma: str | float | None) -> dict[str, Array]:
-    """Return the new columns. A row that cannot be predicted keeps its place, and its note says why."""
-    used = unwrap_model(model).like.positions(as_frame(table), list(range(table.shape[1])))
-    columns, frame = unwrap_model(model).equation.notation.columns, as_frame(table)
-    gaps = np.zeros((len(table), len(used)), bool)
-    for place, (index, position) in enumerate(used.items()):
-        if not columns[index].is_flag:
-            gaps[:, place] = np.isnan(encode(frame, position, columns[index], lenient=True))
-    whole = ~gaps[:, [columns[index].fill is None for index in used]].any(axis=1)
-    rows = table[whole]
+def _predict_rows(model: Model, table: Any, level: float | None, sigma: str | float | None) -> dict[str, Array]:
+    """Return the new columns: "predicted", with a level "low" and "high", and "note".
+
+    A row that cannot be predicted stays in the output, and its note says why.
+    """
+    is_complete, has_filled_input = _find_missing_inputs(model, table)
+    rows = table[is_complete]
     with without_warnings():  # the notes say the same, by line
-        found = {"predicted": model.predict(rows)}
+        predictions = {"predicted": model.predict(rows)}
         if level is not None:
-            bars = rows[sigma] if isinstance(sigma, str) else sigma
-            found["low"], found["high"] = model.predict_interval(rows, level, sigma=bars)
-    added: dict[str, Array] = {name: np.full(len(table), np.nan) for name in found}
-    for name, values in found.items():
-        added[name][whole] = values
-    added["note"] = np.full(len(table), "missing input", dtype=object)
-    added["note"][whole] = np.select(
-        [np.isnan(found["predicted"]), model.outside(rows), gaps[whole].any(axis=1)],
+            error_bars = rows[sigma] if isinstance(sigma, str) else sigma
+            predictions["low"], predictions["high"] = model.predict_interval(rows, level, sigma=error_bars)
+
+    new_columns: dict[str, Array] = {}
+    for name, values in predictions.items():
+        new_columns[name] = np.full(len(table), np.nan)
+        new_columns[name][is_complete] = values
+    new_columns["note"] = np.full(len(table), "missing input", dtype=object)
+    new_columns["note"][is_complete] = np.select(
+        [np.isnan(predictions["predicted"]), model.outside(rows), has_filled_input[is_complete]],
         ["undefined", "outside the training range", "input filled"],
-        "",
+        default="",
     )
-    return added
+    return new_columns
 
 
-def _inputs(model: Model, table: Any) -> dict[str, Array]:
-    """Return the input that the file lacks, for the target that it has."""
-    like = unwrap_model(model).like
-    table = table.rename(columns={spelt: name for name, spelt in like.names_in(table.columns).items()})
-    target = source.column(model.target, "--invert", list(table.columns))
-    names = [like.notation.columns[index].name for index in like.used]
-    given = [name for name in names if name in table.columns and len(names) > 1]
-    whole = table[[target, *given]].notna().all(axis=1).to_numpy()
-    rows, found, outside = table[whole], np.full(len(table), np.nan), np.zeros(len(table), bool)
+def _find_missing_inputs(model: Model, table: Any) -> tuple[Array, Array]:
+    """Return two masks of rows: those that can be predicted, and those with a missing cell that the model fills."""
+    fitted = unwrap_model(model)
+    frame = as_frame(table)
+    positions = fitted.like.positions(frame, list(range(table.shape[1])))
+    is_complete = np.ones(len(table), bool)
+    has_filled_input = np.zeros(len(table), bool)
+    for index, position in positions.items():
+        column = fitted.equation.notation.columns[index]
+        if column.is_flag:
+            continue
+        is_missing = np.isnan(encode(frame, position, column, lenient=True))
+        if column.fill is None:
+            is_complete &= ~is_missing
+        else:
+            has_filled_input |= is_missing
+    return is_complete, has_filled_input
+
+
+def _invert_rows(model: Model, table: Any) -> dict[str, Array]:
+    """Solve for the input that the file lacks, given its target. Return the columns "predicted" and "note"."""
+    layout = unwrap_model(model).like
+    model_name_of = {name_in_file: name for name, name_in_file in layout.names_in(table.columns).items()}
+    table = table.rename(columns=model_name_of)
+    target = input_table.check_column(model.target, "--invert", list(table.columns))
+    input_names = [layout.notation.columns[index].name for index in layout.used]
+    known_names = []
+    if len(input_names) > 1:  # a model's only input is solved for even if the file has it
+        known_names = [name for name in input_names if name in table.columns]
+
+    is_complete = table[[target, *known_names]].notna().all(axis=1).to_numpy()
+    rows = table[is_complete]
+    solutions = np.full(len(table), np.nan)
     with without_warnings():  # the notes say the same, by line
-        found[whole] = model.invert(rows[target], rows[given] if given else None)
-    outside[whole] = model.outside({n: rows[n] if n in given else np.nan_to_num(found[whole]) for n in names})
-    marks = [~whole, np.isnan(found), outside]
-    return {
-        "predicted": found,
-        "note": np.select(marks, ["missing input", "no single solution", "outside the training range"], ""),
-    }
+        solutions[is_complete] = model.invert(rows[target], rows[known_names] if known_names else None)
+
+    solved = np.nan_to_num(solutions[is_complete])
+    inputs = {name: rows[name] if name in known_names else solved for name in input_names}
+    is_outside = np.zeros(len(table), bool)
+    is_outside[is_complete] = model.outside(inputs)
+    notes = np.select(
+        [~is_complete, np.isnan(solutions), is_outside],
+        ["missing input", "no single solution", "outside the training range"],
+        default="",
+    )
+    return {"predicted": solutions, "note": notes}
 
 
-def _notes(table: Any, marks: Array) -> Iterator[str]:
-    places, word = table.index.to_numpy(), table.index.name
-    if len(gaps := np.flatnonzero(np.diff(places) > 1)):
-        yield f"Some lines, first {word} {places[gaps[0]] + 1}, start no row. The output has none for them."
-    for mark in filter(None, dict.fromkeys(marks)):
-        marked = places[marks == mark]
-        yield f"Marked {len(marked):,} of {len(table):,} rows as {mark!r}, first {word} {marked[0]}."
+def _summarise_row_notes(table: Any, row_notes: Array) -> list[str]:
+    """Say whether lines of the file were skipped, and how many rows have each note."""
+    line_numbers = table.index.to_numpy()
+    line_noun = table.index.name
+    summaries = []
+    before_skips = np.flatnonzero(np.diff(line_numbers) > 1)
+    if len(before_skips):
+        first_skipped = line_numbers[before_skips[0]] + 1
+        summaries.append(f"Some lines, first {line_noun} {first_skipped}, start no row. The output has none for them.")
+    for note in dict.fromkeys(row_notes):
+        if note:
+            marked = line_numbers[row_notes == note]
+            summaries.append(
+                f"Marked {len(marked):,} of {len(table):,} rows as {note!r}, first {line_noun} {marked[0]}."
+            )
+    return summaries
 
 
-def _csv(columns: dict[str, Any], separator: str) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=separator)
-    writer.writerow(map(_cell, columns))
-    writer.writerows(zip(*(map(_cell, values.tolist()) for values in columns.values()), strict=True))
-    return text.getvalue()
+def _append_columns(table: Any, new_columns: dict[str, Array], prefix: str) -> dict[str, Any]:
+    """Return the table's columns and then the new ones, which are named prefix, prefix_low, prefix_note and so on."""
+    renamed = {}
+    for name, values in new_columns.items():
+        heading = prefix if name == "predicted" else f"{prefix}_{name}"
+        renamed[heading] = values
+    if taken := [name for name in renamed if name in table.columns]:
+        raise InputError(f"The file already has the columns {listing(taken)}. Choose another name with --column.")
+    return dict(table.items()) | renamed
 
 
-def _cell(value: Any) -> str:
-    """Spell a cell. Text that a spreadsheet would run as a formula gets an apostrophe before it.
+def _format_csv(columns: dict[str, Any], separator: str) -> str:
+    stream = io.StringIO()
+    writer = csv.writer(stream, delimiter=separator)
+    writer.writerow(map(_format_cell, columns))
+    formatted_columns = [map(_format_cell, values.tolist()) for values in columns.values()]
+    writer.writerows(zip(*formatted_columns, strict=True))
+    return stream.getvalue()
 
-    >>> [_cell(value) for value in (-1.5, 2.0, float("nan"), "-3", "-", "=1+1", "@home")]
+
+def _format_cell(value: Any) -> str:
+    """Write a cell. Text that a spreadsheet would run as a formula gets an apostrophe before it.
+
+    >>> [_format_cell(value) for value in (-1.5, 2.0, float("nan"), "-3", "-", "=1+1", "@home")]
     ['-1.5', '2', '', '-3', '-', "'=1+1", "'@home"]
     """
     if isinstance(value, float):
-        return "" if value != value else repr(value).removesuffix(".0")
+        return "" if math.isnan(value) else repr(value).removesuffix(".0")
     text = "" if label(value) is None else str(value)
-    runs = len(text) > 1 and text.lstrip()[:1] in "=+-@" and not is_number(text)
-    return "'" + text if runs else text
+    is_formula = len(text) > 1 and text.lstrip()[:1] in "=+-@" and not is_number(text)
+    return "'" + text if is_formula else text

@@ -1,4 +1,4 @@
-"""Models and results as the plain values that ``--json`` prints."""
+"""Models and results as the plain dictionaries that ``--json`` prints."""
 
 import dataclasses
 from typing import Any
@@ -8,30 +8,42 @@ from symciper.results.public.model import Model, unwrap_model
 from symciper.results.public.result import Result
 
 
-def model_record(model: Model) -> dict[str, Any]:
-    record = {"target": model.target, "rows": model.rows, **_equation(model), "notes": model.notes}
-    record |= {"noise": unwrap_model(model).statistics.noise.name, "outliers": model.outliers.tolist()}
+def build_model_record(model: Model) -> dict[str, Any]:
+    """Describe a model. Breakpoints, rules and named parameters appear only if it has them."""
+    fitted = unwrap_model(model)
+    record = {
+        "target": model.target,
+        "rows": model.rows,
+        **_build_equation_record(model),
+        "notes": model.notes,
+        "noise": fitted.statistics.noise.name,
+        "outliers": model.outliers.tolist(),
+    }
     if model.breaks:
-        record["breaks"] = {name: [one._asdict() for one in places] for name, places in model.breaks.items()}
-    if len(rules := text.rules(unwrap_model(model).equation)) > 1:
+        record["breaks"] = {}
+        for name, estimates in model.breaks.items():
+            record["breaks"][name] = [estimate._asdict() for estimate in estimates]
+    rules = text.format_rules(fitted.equation)
+    if len(rules) > 1:
         record["rules"] = [{"conditions": conditions, "formula": formula} for formula, conditions in rules]
-    if (evidence := unwrap_model(model).statistics).parameters:
+    if fitted.statistics.parameters:
         record["parameters"] = {name: estimate._asdict() for name, estimate in model.parameters.items()}
-        record["converged"] = evidence.converged
+        record["converged"] = fitted.statistics.converged
     return record
 
 
-def result_record(found: Result) -> dict[str, Any]:
-    return model_record(found.best) | {
-        "verdict": found.verdict,
-        "notes": found.notes,
-        "stop_reason": found.stop_reason,
-        "stats": dataclasses.asdict(found.stats),
-        "front": list(map(_equation, found.front)),
+def build_result_record(result: Result) -> dict[str, Any]:
+    """Describe the best model of a search, and the search itself."""
+    return build_model_record(result.best) | {
+        "verdict": result.verdict,
+        "notes": result.notes,
+        "stop_reason": result.stop_reason,
+        "stats": dataclasses.asdict(result.stats),
+        "front": [_build_equation_record(model) for model in result.front],
     }
 
 
-def _equation(model: Model) -> dict[str, Any]:
+def _build_equation_record(model: Model) -> dict[str, Any]:
     equation = unwrap_model(model).equation
     return {
         "equation": str(model),
@@ -40,5 +52,11 @@ def _equation(model: Model) -> dict[str, Any]:
         "terms": [text.term(equation, term) for term in equation.terms],
         "coefficients": model.coefficients.tolist(),
         "standard_errors": model.standard_errors.tolist(),
-        **{name: getattr(model, name) for name in ("size", "length", "degree", "bits", "rmse", "max_error", "r2")},
+        "size": model.size,
+        "length": model.length,
+        "degree": model.degree,
+        "bits": model.bits,
+        "rmse": model.rmse,
+        "max_error": model.max_error,
+        "r2": model.r2,
     }

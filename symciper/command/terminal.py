@@ -1,4 +1,4 @@
-"""Output: prose for whatever terminal there is, and data as UTF-8."""
+"""The command's output. Text for a person follows the terminal's encoding, and data is always UTF-8."""
 
 import json
 import math
@@ -11,44 +11,55 @@ from symciper.atomic import write_atomically
 from symciper.export.formats.text import printable
 
 
-def say(text: str) -> None:
-    """Print a result, with the nearest spelling of any character that the terminal lacks."""
-    print("".join(_spelled(character, sys.stdout.encoding or "utf-8") for character in text), flush=True)
+def print_result(text: str) -> None:
+    """Print text to standard output, with a substitute for any character that the terminal's encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print("".join(_transliterate(character, encoding) for character in text), flush=True)
 
 
-def tell(message: str) -> None:
-    """Print a remark to standard error."""
-    print("symciper:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+def print_message(message: str) -> None:
+    """Print an error, a warning or a note to standard error."""
+    lines = [printable(line) for line in message.split("\n")]
+    print("symciper:", "\n".join(lines), file=sys.stderr)
 
 
-def deliver(data: str, path: Path | None = None) -> None:
+def write_data(data: str, path: Path | None = None) -> None:
     """Write data to a file or to standard output, with the same bytes either way."""
-    if path is None:
-        rest = memoryview(data.encode())
-        while rest:  # an unbuffered stream may take only a part
-            rest = rest[sys.stdout.buffer.write(rest) :]
-        sys.stdout.buffer.flush()
-    else:
+    if path is not None:
         write_atomically(path, data)
+        return
+    remaining = memoryview(data.encode())
+    while remaining:  # an unbuffered stream may take only a part
+        written = sys.stdout.buffer.write(remaining)
+        remaining = remaining[written:]
+    sys.stdout.buffer.flush()
 
 
 def as_json(value: Any) -> str:
     """Return strict JSON, which has null where a number is not finite."""
-    return json.dumps(_finite(value), indent=2, allow_nan=False) + "\n"
+    return json.dumps(_replace_non_finite(value), indent=2, allow_nan=False) + "\n"
 
 
-def _spelled(character: str, encoding: str) -> str:
-    """
-    >>> print(*(_spelled(character, "ascii") for character in "a²é温"))
+def _transliterate(character: str, encoding: str) -> str:
+    """Return a character if the encoding has it, or else its plain form, or else its escape sequence.
+
+    >>> print(*(_transliterate(character, "ascii") for character in "a²é温"))
     a 2 e \\u6e29
     """
-    plain = character.encode(encoding, "ignore") or unicodedata.normalize("NFKD", character).encode(encoding, "ignore")
-    return (plain or character.encode(encoding, "backslashreplace")).decode(encoding)
+    encoded = character.encode(encoding, "ignore")
+    if not encoded:
+        encoded = unicodedata.normalize("NFKD", character).encode(encoding, "ignore")
+    if not encoded:
+        encoded = character.encode(encoding, "backslashreplace")
+    return encoded.decode(encoding)
 
 
-def _finite(value: Any) -> Any:
+def _replace_non_finite(value: Any) -> Any:
+    """Replace NaN and infinity by None, at any depth."""
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: _replace_non_finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_finite, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        return [_replace_non_finite(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value

@@ -1,1 +1,1 @@
-"""The ways to show an equation, or to take it elsewhere."""
+"""Exports of a fitted model: text, HTML, LaTeX, source code, spreadsheet formulas and pictures."""

@@ -1,15 +1,15 @@
-"""Models and results as fragments of HTML, for notebooks and the report. They need no script and no extra."""
+"""Models and results as fragments of HTML, for notebooks and the report. They need no script and no extra package."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from symciper.algebra.pieces import Fork
 from symciper.export import typeset
 from symciper.export.formats import tables
+from symciper.export.settings import EXPORT_SETTINGS
 from symciper.export.typeset import escaped
 from symciper.results.fitted_model import FittedModel
 from symciper.results.outcome import SearchOutcome
-
-MAX_SUMMANDS, MAX_MODELS = 11, 12  # in a table's row, and in a notebook's table
 
 STYLE = """
 .symciper .equation { font: 1.25em/1.7 Cambria, Georgia, serif; padding-left: 1.5em; text-indent: -1.5em; }
@@ -28,88 +28,101 @@ STYLE = """
 
 
 def finding(model: FittedModel) -> str:
-    return fragment(equation(model), accuracy(model), notes(model.statistics.notes))
+    """Return what a notebook shows for a model."""
+    return fragment(equation(model), format_accuracy(model), notes(model.statistics.notes))
 
 
-def result(found: SearchOutcome) -> str:
-    best = found.best
-    near = [model for model in found.front if model.size <= best.size + 2]
-    spaced = near[:: -(-len(near) // MAX_MODELS)]
-    shown = [model for model in near if model in spaced or model is best]
+def result(outcome: SearchOutcome) -> str:
+    """Return what a notebook shows for the result of a search. A long front is thinned evenly."""
+    best = outcome.best
+    nearby = [model for model in outcome.front if model.size <= best.size + EXPORT_SETTINGS.front_extra_terms]
+    stride = math.ceil(len(nearby) / EXPORT_SETTINGS.notebook_front_rows)
+    thinned = nearby[::stride]
+    shown = [model for model in nearby if model in thinned or model is best]
     return fragment(
         equation(best),
-        verdict(found),
-        accuracy(best),
-        choices(shown, best),
-        outcome(found),
-        notes(found.best.statistics.notes),
+        format_verdict(outcome),
+        format_accuracy(best),
+        format_front(shown, best),
+        format_search_effort(outcome),
+        notes(best.statistics.notes),
     )
 
 
+def fragment(*parts: str) -> str:
+    """Put some HTML in one element with its style sheet."""
+    # Without the two "ignore" classes, a notebook would hand a name with dollar signs to MathJax.
+    return f'<div class="symciper tex2jax_ignore mathjax_ignore"><style>{STYLE}</style>{"".join(parts)}</div>'
+
+
 def equation(model: FittedModel) -> str:
-    return f'<p class="equation">{typeset.HTML.name(model.target)} = {_formula(model)}</p>'
+    return f'<p class="equation">{typeset.HTML.format_name(model.target)} = {_format_formula(model)}</p>'
 
 
-def verdict(found: SearchOutcome) -> str:
-    name, reason, rival = found.verdict
-    beside = f" The rival is {_formula(rival)}" if rival else ""
-    return f"<p><b>Verdict: {name}.</b> {escaped(reason)}{beside}</p>"
+def format_verdict(outcome: SearchOutcome) -> str:
+    name, reason, rival = outcome.verdict
+    about_rival = f" The rival is {_format_formula(rival)}" if rival else ""
+    return f"<p><b>Verdict: {name}.</b> {escaped(reason)}{about_rival}</p>"
 
 
-def accuracy(model: FittedModel) -> str:
-    rmse, r2, rows = model.statistics.rmse, model.statistics.r2, tables.counted(model.statistics.rows, "row")
-    return aside(f"RMSE {rmse:.4g} and R² {r2:.6g} on {rows}; {model.bits:,.1f} bits.".replace(" -", " −"))
+def format_accuracy(model: FittedModel) -> str:
+    statistics = model.statistics
+    rows = tables.counted(statistics.rows, "row")
+    sentence = f"RMSE {statistics.rmse:.4g} and R² {statistics.r2:.6g} on {rows}; {model.bits:,.1f} bits."
+    return aside(sentence.replace(" -", " −"))
 
 
-def outcome(found: SearchOutcome) -> str:
-    stats, reason = found.stats, found.stop_reason.replace("_", " ")
+def format_search_effort(outcome: SearchOutcome) -> str:
+    stats = outcome.stats
+    reason = outcome.stop_reason.replace("_", " ")
     return aside(f"The search made {stats.generated:,} refinements and fitted {stats.fitted:,}. Stop reason: {reason}.")
 
 
 def aside(sentence: str) -> str:
+    """Return plain text as a paragraph in small, faint type."""
     return f'<p class="aside">{escaped(sentence)}</p>'
 
 
 def notes(sentences: Iterable[object]) -> str:
+    """Return notes as a list, or "" if there are none."""
     items = "".join(f"<li>{escaped(sentence)}</li>" for sentence in sentences)
-    return items and f"<ul>{items}</ul>"
+    return f"<ul>{items}</ul>" if items else ""
 
 
-def choices(models: Sequence[FittedModel], best: FittedModel) -> str:
+def format_front(models: Sequence[FittedModel], best: FittedModel) -> str:
     """Return a table of models, with the chosen one marked."""
-    rows = [
-        (
-            str(model.size),
-            f"{model.statistics.rmse:.4g}",
-            "<b>chosen</b>" if model is best else typeset.signed(model.bits - best.bits),
-            _formula(model, MAX_SUMMANDS),
-        )
-        for model in models
-    ]
-    chosen = models.index(best) if best in models else None
-    return table(("terms", "RMSE", "extra bits", "equation"), rows, words=3, chosen=chosen)
+    rows = []
+    for model in models:
+        extra_bits = "<b>chosen</b>" if model is best else typeset.format_extra_bits(model.bits - best.bits)
+        formula = _format_formula(model, EXPORT_SETTINGS.max_table_summands)
+        rows.append([str(model.size), f"{model.statistics.rmse:.4g}", extra_bits, formula])
+    chosen_row = models.index(best) if best in models else None
+    return table(("terms", "RMSE", "extra bits", "equation"), rows, words=3, chosen_row=chosen_row)
 
 
-def table(head: Sequence[str], rows: Iterable[Sequence[str]], words: int, chosen: int | None = None) -> str:
-    """Return a table of cells that are HTML already. One column holds words, and the rest numbers."""
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], words: int, chosen_row: int | None = None) -> str:
+    """Return a table of cells that are HTML already.
 
-    def line(tag: str, cells: Sequence[str], marked: bool = False) -> str:
-        opening = [f'<{tag} class="words">' if place == words else f"<{tag}>" for place in range(len(cells))]
-        content = "".join(f"{start}{cell}</{tag}>" for start, cell in zip(opening, cells, strict=True))
-        return f'<tr class="chosen">{content}</tr>' if marked else f"<tr>{content}</tr>"
+    ``words`` is the index of the one column that holds text, and is aligned left. The others hold numbers.
+    """
 
-    body = "\n".join(line("td", cells, place == chosen) for place, cells in enumerate(rows))
-    return f'<div class="scroll"><table><thead>{line("th", head)}</thead><tbody>\n{body}</tbody></table></div>'
+    def format_row(tag: str, cells: Sequence[str], is_chosen: bool = False) -> str:
+        content = ""
+        for index, cell in enumerate(cells):
+            attributes = ' class="words"' if index == words else ""
+            content += f"<{tag}{attributes}>{cell}</{tag}>"
+        return f'<tr class="chosen">{content}</tr>' if is_chosen else f"<tr>{content}</tr>"
+
+    head = format_row("th", header)
+    body = "\n".join(format_row("td", cells, index == chosen_row) for index, cells in enumerate(rows))
+    return f'<div class="scroll"><table><thead>{head}</thead><tbody>\n{body}</tbody></table></div>'
 
 
-def _formula(model: FittedModel, most: int | None = None) -> str:
+def _format_formula(model: FittedModel, max_summands: int | None = None) -> str:
+    """Return a right-hand side that can break between its summands. A tree has one rule on each line."""
     summands = typeset.summands(model, typeset.HTML)
-    if most and len(summands) > most:
-        summands = [*summands[:3], f"+ … ({len(summands) - 3} more)"]
-    between = "<br>" if isinstance(model.equation.tree, Fork) else " "
-    return between.join(f'<span class="summand">{summand}</span>' for summand in summands)
-
-
-def fragment(*parts: str) -> str:
-    # Without these two classes, a notebook would hand a name with dollar signs to MathJax.
-    return f'<div class="symciper tex2jax_ignore mathjax_ignore"><style>{STYLE}</style>{"".join(parts)}</div>'
+    if max_summands and len(summands) > max_summands:
+        kept = EXPORT_SETTINGS.leading_table_summands
+        summands = [*summands[:kept], f"+ … ({len(summands) - kept} more)"]
+    separator = "<br>" if isinstance(model.equation.tree, Fork) else " "
+    return separator.join(f'<span class="summand">{summand}</span>' for summand in summands)

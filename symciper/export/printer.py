@@ -1,6 +1,11 @@
-"""One walk over an equation, for every format. A format subclasses `Printer` and says how it spells things.
+"""The expression printer that all formats share.
 
-The walk is over terms and atoms, not over `Model.expr`, so terms keep their order and centres stay unexpanded.
+`Printer` walks an equation and decides on signs, fractions and brackets. A format is a subclass that overrides how
+single operations are written. The walk is over terms and atoms and not over `Model.expr`, so that terms keep their
+order and a centred column such as ``(x - 5)^2`` is not multiplied out.
+
+Each step returns a `Piece`: text, its operator precedence, and a sign that is kept apart. The sign is written only
+when the piece is used, which gives ``a - 2*b`` and never ``a + -2*b``.
 """
 
 import abc
@@ -23,41 +28,55 @@ from symciper.algebra.switches import Larger, OnDay, Step, Turn
 from symciper.algebra.terms import COMPOUND, Atom, Term, columns_in
 from symciper.algebra.times import day_of
 
+# Operator precedence, from the loosest to the tightest. The last is that of a name, a number or a call.
 SUM, PRODUCT, POWER, WHOLE = range(4)
 
+# What starts a continuation line of an expression in source code.
+CONTINUATION = "\n        "
 
-# The formats by name: how each is written from a finding, and the options that it takes.
+# The formats by name. Each has a function that writes a fitted model, and the names of that function's options.
 FORMATS: dict[str, tuple[Callable[..., str], tuple[str, ...]]] = {}
 
 
 class Piece(NamedTuple):
-    """Part of a formula: its text without a leading sign, how tightly that holds together, and the sign."""
+    """Part of a formula: its text without a leading sign, the precedence of its outermost operator, and the sign."""
 
     text: str
-    binding: int = WHOLE
+    precedence: int = WHOLE
     negative: bool = False
 
 
 class Printer(abc.ABC):
-    """Writes equations over some columns, each of which goes by one of ``names``."""
+    """Writes equations. A subclass must define `format_indicator`, `format_call` and `format_power`.
+
+    Parameters
+    ----------
+    columns
+        The input columns of the equations.
+    names
+        The text that stands for each column.
+    """
 
     def __init__(self, columns: Sequence[Column], names: Sequence[str]) -> None:
-        self.columns, self.names = columns, names
+        self.columns = columns
+        self.names = names
 
     def formula(self, equation: Equation) -> str:
         """Write an equation's right-hand side."""
-        return self.tree(equation) if isinstance(equation.tree, Fork) else self.flat(equation)
+        if isinstance(equation.tree, Fork):
+            return self.format_tree(equation)
+        return self._format_as_sum(equation)
 
-    def flat(self, equation: Equation) -> str:
-        """Write it as one sum, even if it is a tree."""
-        total = self.series(equation.summands_with_constant or [(0.0, ())])
-        return self.text(self.shape(equation.link.inverse, [total]))
+    def find_categories(self, terms: Iterable[Term]) -> dict[int, tuple[Level, ...]]:
+        """Return the levels of each categorical column that the terms read, by the column's index."""
+        categories = {}
+        for index in columns_in(terms):
+            levels = self.columns[index].levels
+            if levels:
+                categories[index] = levels
+        return categories
 
-    def categories(self, terms: Iterable[Term]) -> dict[int, tuple[Level, ...]]:
-        """Return the levels of each category that some terms read."""
-        return {index: levels for index in columns_in(terms) if (levels := self.columns[index].levels)}
-
-    # What a format spells in its own way.
+    # The methods that a format overrides.
 
     @abc.abstractmethod
     def indicator(self, column: int, level: Level) -> Piece:
@@ -65,252 +84,355 @@ class Printer(abc.ABC):
 
     @abc.abstractmethod
     def call(self, function: str, argument: Piece) -> Piece:
-        """Apply a function, named as in SymPy."""
+        """Write a call of a function, which is named as in SymPy."""
 
     @abc.abstractmethod
-    def power(self, base: Piece, exponent: Piece) -> Piece: ...
+    def power(self, base: Piece, exponent: Piece) -> Piece:
+        """Write a power with any exponent."""
 
-    def extreme(self, word: str, first: Piece, second: Piece) -> Piece:
-        """Write the "max" or the "min" of two."""
-        return self.call(word, Piece(f"{self.text(first)}, {self.text(second)}"))
+    def format_simple_power(self, base: Piece, exponent: float) -> Piece:
+        """Write a power whose exponent is a multiple of a half, above 1."""
+        return self.power(base, self.format_number(exponent))
 
-    def comparison(self, left: Piece, sign: str, right: Piece) -> str:
-        """Write a condition, in which the sign is ">", "<=" or "=="."""
-        return f"{self.text(left)} {sign} {self.text(right)}"
+    def format_rational(self, exponent: Fraction) -> Piece:
+        """Write an exponent that is a fraction."""
+        return self.format_number(Exact(exponent))
 
-    def is_level(self, column: int, level: Level, wanted: bool) -> str:
-        """Write the condition that a category has a level, or that it has another."""
-        return self.comparison(self.indicator(column, level), ">" if wanted else "<=", self.number(0))
+    def format_extremum(self, function: str, first: Piece, second: Piece) -> Piece:
+        """Write the "max" or the "min" of two values."""
+        return self.call(function, Piece(f"{self.text(first)}, {self.text(second)}"))
 
-    def truth(self, condition: str) -> Piece:
+    def format_comparison(self, left: Piece, operator: str, right: Piece) -> str:
+        """Write a condition whose operator is ">", "<=" or "=="."""
+        return f"{self.text(left)} {operator} {self.text(right)}"
+
+    def format_level_condition(self, column: int, level: Level, equal: bool) -> str:
+        """Write the condition that a category has a level or, if not ``equal``, that it has another."""
+        operator = ">" if equal else "<="
+        return self.format_comparison(self.indicator(column, level), operator, self.format_number(0))
+
+    def format_truth_value(self, condition: str) -> Piece:
         """Write the number that is 1 where a condition holds, and 0 elsewhere."""
         return Piece(f"[{condition}]")
 
-    def weekday(self, column: int, day: int) -> Piece:
-        """Write the number that is 1 on a day of the week, counted from that of the column's origin."""
-        return self._on_day(self.variable(column), self.number(day))
+    def format_weekday(self, column: int, day: int) -> Piece:
+        """Write the number that is 1 on one day of the week. Days are counted from that of the column's origin."""
+        return self._format_weekday_by_arithmetic(self.format_variable(column), self.format_number(day))
 
-    def tree(self, equation: Equation) -> str:
-        return self.flat(equation)
+    def format_tree(self, equation: Equation) -> str:
+        """Write a decision tree. The default is a sum of products of indicators."""
+        return self._format_as_sum(equation)
 
-    def raised(self, base: Piece, exponent: float) -> Piece:
-        """Raise to a multiple of a half, above 1."""
-        return self.power(base, self.number(exponent))
+    def format_magnitude(self, magnitude: float) -> Piece:
+        """Write a float that is not negative."""
+        return Piece(repr(magnitude))
 
-    def rational(self, exponent: Fraction) -> Piece:
-        """Write an exponent that is a fraction."""
-        return self.number(Exact(exponent))
+    def format_constant(self, constant: sympy.NumberSymbol) -> Piece:
+        """Write pi or e."""
+        return self.format_number(constant)
 
-    def digits(self, size: float) -> Piece:
-        return Piece(repr(size))
-
-    def constant(self, constant: sympy.NumberSymbol) -> Piece:
-        return self.number(constant)
-
-    def variable(self, column: int) -> Piece:
+    def format_variable(self, column: int) -> Piece:
         return Piece(self.names[column])
 
-    def bracket(self, text: str) -> str:
+    def format_division(self, numerator: Piece, denominator: Piece) -> Piece:
+        return Piece(f"{self.text(numerator, PRODUCT)}/{self.text(denominator, POWER)}", PRODUCT)
+
+    def add_brackets(self, text: str) -> str:
         return f"({text})"
 
-    def minus(self, text: str) -> str:
+    def negate(self, text: str) -> str:
         return f"-{text}"
 
-    def times(self, factors: list[str]) -> str:
+    def join_factors(self, factors: list[str]) -> str:
         return "*".join(factors)
 
-    def over(self, above: Piece, below: Piece) -> Piece:
-        return Piece(f"{self.text(above, PRODUCT)}/{self.text(below, POWER)}", PRODUCT)
-
-    def lines(self, summands: list[str]) -> str:
-        """Join the summands of an equation. All but the first start with their sign."""
+    def join_summands(self, summands: list[str]) -> str:
+        """Join the summands of an equation, with any line breaks. All but the first start with their sign."""
         return " ".join(summands)
 
-    # The walk.
+    # The walk over an equation.
 
-    def text(self, piece: Piece, binding: int = SUM) -> str:
-        """Write a piece with its sign, in brackets unless it holds together as tightly as is asked."""
+    def text(self, piece: Piece, precedence: int = SUM) -> str:
+        """Write a piece with its sign, in brackets if its precedence is below the one that its context needs."""
         if piece.negative:
-            piece = Piece(self.minus(self.text(_size(piece), PRODUCT)), SUM)
-        return piece.text if piece.binding >= binding else self.bracket(piece.text)
+            piece = Piece(self.negate(self.text(_drop_sign(piece), PRODUCT)), SUM)
+        if piece.precedence >= precedence:
+            return piece.text
+        return self.add_brackets(piece.text)
 
-    def number(self, value: float) -> Piece:
+    def format_number(self, value: float) -> Piece:
+        """Write a signed number. An exact one is written as a fraction, times any power of pi."""
         if isinstance(value, Exact):
-            return self._monomial(value, [])
-        return self.digits(abs(float(value)))._replace(negative=bool(value < 0))
+            return self._format_monomial(value, [])
+        return self.format_magnitude(abs(float(value)))._replace(negative=bool(value < 0))
 
-    def series(self, summands: list[Summand]) -> Piece:
-        pieces = [self.term(term, coefficient) for coefficient, term in summands]
-        return pieces[0] if len(pieces) == 1 else Piece(self.lines(self._signed(pieces)), SUM)
+    def format_summands(self, summands: list[Summand]) -> Piece:
+        """Write a sum of terms with their coefficients."""
+        pieces = [self.format_term(term, coefficient) for coefficient, term in summands]
+        if len(pieces) == 1:
+            return pieces[0]
+        return Piece(self.join_summands(self._render_with_signs(pieces)), SUM)
 
-    def term(self, term: Term, coefficient: float = 1) -> Piece:
-        return self._monomial(coefficient, [self._factor(*factor) for factor in sorted(term, key=_position)])
+    def format_term(self, term: Term, coefficient: float = 1) -> Piece:
+        """Write a term, with its factors in the order of the columns."""
+        powers = [self._format_factor(atom, exponent) for atom, exponent in sorted(term, key=_rank_factor)]
+        return self._format_monomial(coefficient, powers)
 
-    def test(self, test: Atom) -> str:
-        column, level = tested(test)
-        if level is not None:
-            return self.is_level(column, (self.columns[column].levels or ())[level], test.shape == IS)
-        return self.comparison(
-            self.variable(column), ">" if test.shape == ABOVE else "<=", self.number(*test.parameters)
-        )
+    def format_test(self, test: Atom) -> str:
+        """Write the condition of a tree's split: on a level of a category, or on a threshold."""
+        column, level_index = tested(test)
+        if level_index is not None:
+            return self.format_level_condition(column, self._get_level(column, level_index), test.shape == IS)
+        operator = ">" if test.shape == ABOVE else "<="
+        return self.format_comparison(self.format_variable(column), operator, self.format_number(*test.parameters))
 
-    def leaf(self, equation: Equation, summands: Summands, figures: int = 17) -> str:
-        """Write the target in one leaf. Under a link, a constant is worked out to so many figures."""
-        if equation.link != IDENTITY and not any(term for _, term in summands):
-            return self.text(self.number(float(f"{equation.link.inverse.value(summands[0][0]):.{figures}g}")))
-        return self.text(self.shape(equation.link.inverse, [self.series(summands)]))
+    def format_rules(self, equation: Equation) -> list[tuple[str, list[str]]]:
+        """Write each leaf of a tree for a reader, with the conditions that lead to it."""
+        rules = []
+        for path, leaf in leaves(equation.tree):
+            value = self._format_leaf(equation, leaf, digits=4)
+            conditions = [self.format_test(test) for test in needed(path)]
+            rules.append((value, conditions))
+        return rules
 
-    def rules(self, equation: Equation) -> list[tuple[str, list[str]]]:
-        """Write each leaf of a tree for a reader, with its conditions."""
-        return [(self.leaf(equation, leaf, 4), [*map(self.test, needed(path))]) for path, leaf in leaves(equation.tree)]
+    def format_conditionals(self, equation: Equation, template: str, indent: str = "") -> str:
+        """Write a tree as nested conditional expressions.
 
-    def nested(self, equation: Equation, model_class: str, indent: str = "") -> str:
-        """Write a tree in a form that has places for a ``test``, for ``yes`` and ``no``, and for a new ``line``."""
+        The template has the fields ``test``, ``yes`` and ``no``, and ``line`` where a new line may start. Without an
+        ``indent`` the whole tree stands on one line.
+        """
 
-        def written(tree: Fork[Summands] | Summands, line: str) -> str:
+        def format_branch(tree: Fork[Summands] | Summands, line_start: str) -> str:
             if not isinstance(tree, Fork):
-                return self.leaf(equation, tree).replace("\n        ", line)
-            yes, no = (written(branch, line + indent) for branch in (tree.yes, tree.no))
-            return model_class.format(test=self.test(tree.test), yes=yes, no=no, line=line + indent)
+                return self._format_leaf(equation, tree).replace(CONTINUATION, line_start)
+            deeper = line_start + indent
+            yes = format_branch(tree.yes, deeper)
+            no = format_branch(tree.no, deeper)
+            return template.format(test=self.format_test(tree.test), yes=yes, no=no, line=deeper)
 
-        return written(equation.tree, "\n        " if indent else "")
+        return format_branch(equation.tree, CONTINUATION if indent else "")
 
-    def atom(self, atom: Atom) -> Piece:
-        if is_test(atom):
-            return self.truth(self.test(atom))
-        if (day := day_of(atom)) and self.columns[day[0]].epoch:
-            return self.weekday(*day)
-        if (atom := freed(atom)).column == COMPOUND:
-            # A scale is the coefficient of its operand, so that it reads -500/T and not -500*1/T.
-            template, scaled = _with_scaled(atom.shape)
-            values = dict(zip(OPERANDS, map(self.term, atom.operands), strict=False))
-            values |= dict(zip(NUMBERS, map(self.number, atom.parameters), strict=False))
-            values |= {symbol: self.term(atom.operands[u], atom.parameters[k]) for symbol, (k, u) in scaled.items()}
-            return self._part(template, values)
-        if atom.level is not None:
-            return self.indicator(atom.column, (self.columns[atom.column].levels or ())[atom.level])
-        variable = self.variable(atom.column)
-        return self._sum([variable, self.number(-atom.centre)]) if atom.centre else variable
-
-    def shape(self, shape: Shape, operands: Sequence[Piece], numbers: Sequence[Piece] = ()) -> Piece:
+    def format_shape(self, shape: Shape, operands: Sequence[Piece], parameters: Sequence[Piece] = ()) -> Piece:
+        """Write a shape's formula with the given operands and parameters in it."""
         values = dict(zip(OPERANDS, operands, strict=False))
-        values |= dict(zip(NUMBERS, numbers, strict=False))
-        return self._part(shape.template, values)
+        values |= dict(zip(NUMBERS, parameters, strict=False))
+        return self._format_expression(shape.template, values)
 
-    def fraction(self, above: list[Piece], below: list[Piece]) -> Piece:
-        piece = self.over(self._product(above), self._product(below)) if below else self._product(above)
-        return piece._replace(negative=sum(factor.negative for factor in above + below) % 2 == 1)
+    def format_fraction(self, numerator: list[Piece], denominator: list[Piece]) -> Piece:
+        """Write a product of signed factors over another, which may be empty."""
+        piece = self._format_product(numerator)
+        if denominator:
+            piece = self.format_division(piece, self._format_product(denominator))
+        negative_factors = sum(factor.negative for factor in numerator + denominator)
+        return piece._replace(negative=negative_factors % 2 == 1)
 
-    def _factor(self, atom: Atom, exponent: float) -> tuple[Piece, float]:
-        """Return a base and its exponent. A power of a root, of a fitted power or of exp is written as one."""
+    def _get_level(self, column: int, level_index: int) -> Level:
+        levels = self.columns[column].levels or ()
+        return levels[level_index]
+
+    def _format_as_sum(self, equation: Equation) -> str:
+        """Write a right-hand side as one sum inside the inverse link, even if the equation is a tree."""
+        total = self.format_summands(equation.summands_with_constant or [(0.0, ())])
+        return self.text(self.format_shape(equation.link.inverse, [total]))
+
+    def _format_leaf(self, equation: Equation, summands: Summands, digits: int = 17) -> str:
+        """Write the prediction in one leaf. Under a link, a constant leaf is evaluated to so many digits."""
+        is_constant = not any(term for _, term in summands)
+        if equation.link != IDENTITY and is_constant:
+            constant, _ = summands[0]
+            prediction = equation.link.inverse.value(constant)
+            return self.text(self.format_number(float(f"{prediction:.{digits}g}")))
+        return self.text(self.format_shape(equation.link.inverse, [self.format_summands(summands)]))
+
+    def _format_atom(self, atom: Atom) -> Piece:
+        if is_test(atom):
+            return self.format_truth_value(self.format_test(atom))
+        if weekday := day_of(atom):
+            column, day = weekday
+            if self.columns[column].epoch:
+                return self.format_weekday(column, day)
+        atom = freed(atom)
+        if atom.column == COMPOUND:
+            return self._format_compound_atom(atom)
+        if atom.level is not None:
+            return self.indicator(atom.column, self._get_level(atom.column, atom.level))
+        variable = self.format_variable(atom.column)
+        if atom.centre:
+            return self._format_sum([variable, self.format_number(-atom.centre)])
+        return variable
+
+    def _format_compound_atom(self, atom: Atom) -> Piece:
+        """Write a function of terms. A scale becomes the coefficient of its operand: -500/T, and not -500*1/T."""
+        template, scaled_operands = _merge_scales(atom.shape)
+        values = dict(zip(OPERANDS, map(self.format_term, atom.operands), strict=False))
+        values |= dict(zip(NUMBERS, map(self.format_number, atom.parameters), strict=False))
+        for symbol, (parameter_index, operand_index) in scaled_operands.items():
+            values[symbol] = self.format_term(atom.operands[operand_index], atom.parameters[parameter_index])
+        return self._format_expression(template, values)
+
+    def _format_factor(self, atom: Atom, exponent: float) -> tuple[Piece, float]:
+        """Return a factor's base and exponent. A power of a root, of a fitted power or of exp becomes one power."""
         if atom.shape.absorbs:
-            return self.shape(atom.shape, [self.term(atom.operands[0], Exact(Fraction(exponent)))]), 1
-        if not isinstance(ratio := atom.shape.exponent(atom.parameters), Fraction):
-            return self.atom(atom), exponent
-        ratio *= Fraction(exponent)
-        base = self.term(atom.operands[0])
-        if ratio.denominator <= 2:
-            return base, float(ratio)
-        return self.power(base, self.rational(abs(ratio))), 1 if ratio > 0 else -1
+            operand = self.format_term(atom.operands[0], Exact(Fraction(exponent)))
+            return self.format_shape(atom.shape, [operand]), 1
+        inner_exponent = atom.shape.exponent(atom.parameters)
+        if not isinstance(inner_exponent, Fraction):
+            return self._format_atom(atom), exponent
+        combined = inner_exponent * Fraction(exponent)
+        base = self.format_term(atom.operands[0])
+        if combined.denominator <= 2:
+            return base, float(combined)
+        sign = 1 if combined > 0 else -1
+        return self.power(base, self.format_rational(abs(combined))), sign
 
-    def _part(self, part: sympy.Expr, values: Mapping[sympy.Symbol, Piece]) -> Piece:
-        if part.is_Symbol:
-            return values[part]
-        if part.is_NumberSymbol:
-            return self.constant(part)
-        if part.is_Add:
-            pieces = [self._part(summand, values) for summand in _in_order(part)]
-            return self._sum(sorted(pieces, key=lambda piece: piece.negative) if pieces[0].negative else pieces)
-        if isinstance(part, Larger):
-            return self.extreme(part.word, *(self._part(side, values) for side in part.args))
-        if isinstance(part, Step):
-            left, right = _sides(part.args[0])
-            return self.truth(self.comparison(self._part(left, values), part.sign, self._part(right, values)))
-        if isinstance(part, OnDay):
-            return self._on_day(*(self._part(side, values) for side in part.args))
-        if isinstance(part, Turn):
-            time, period = (self._part(side, values) for side in part.args)
-            return self._monomial(2, [(self.constant(sympy.pi), 1), (time, 1), (period, -1)])
-        if part.is_Function:
-            return self.call(part.func.__name__, self._part(part.args[0], values))
-        if part.is_Pow and not _is_power(part):
-            base, exponent = (self._part(side, values) for side in part.args)
-            return base if exponent == self.number(1) else self.power(base, exponent)
-        coefficient, factors = part.as_coeff_mul(rational=False)
-        powers = [factor.args if _is_power(factor) else (factor, 1) for factor in factors]
-        number = Exact(Fraction(coefficient.p, coefficient.q)) if coefficient.is_Rational else float(coefficient)
-        return self._monomial(number, [(self._part(base, values), float(exponent)) for base, exponent in powers])
+    def _format_expression(self, expression: sympy.Expr, values: Mapping[sympy.Symbol, Piece]) -> Piece:
+        """Write part of a shape's template. ``values`` holds what each symbol stands for."""
+        if expression.is_Symbol:
+            return values[expression]
+        if expression.is_NumberSymbol:
+            return self.format_constant(expression)
+        if expression.is_Add:
+            pieces = [self._format_expression(summand, values) for summand in _sort_summands(expression)]
+            if pieces[0].negative:  # 3 - x reads better than -x + 3
+                pieces.sort(key=lambda piece: piece.negative)
+            return self._format_sum(pieces)
+        if isinstance(expression, Larger):
+            first, second = self._format_arguments(expression, values)
+            return self.format_extremum(expression.word, first, second)
+        if isinstance(expression, Step):
+            left, right = (self._format_expression(side, values) for side in _split_sides(expression.args[0]))
+            return self.format_truth_value(self.format_comparison(left, expression.sign, right))
+        if isinstance(expression, OnDay):
+            time, day = self._format_arguments(expression, values)
+            return self._format_weekday_by_arithmetic(time, day)
+        if isinstance(expression, Turn):  # 2*pi*time/period
+            time, period = self._format_arguments(expression, values)
+            return self._format_monomial(2, [(self.format_constant(sympy.pi), 1), (time, 1), (period, -1)])
+        if expression.is_Function:
+            return self.call(expression.func.__name__, self._format_expression(expression.args[0], values))
+        if expression.is_Pow and not _is_simple_power(expression):
+            base, exponent = self._format_arguments(expression, values)
+            if exponent == self.format_number(1):
+                return base
+            return self.power(base, exponent)
+        return self._format_product_expression(expression, values)
 
-    def _on_day(self, time: Piece, day: Piece) -> Piece:
-        weeks = self.call("floor", self.fraction([time], [self.number(7)]))
-        return self.truth(
-            self.comparison(self._sum([self.call("floor", time), self._monomial(-7, [(weeks, 1)])]), "==", day)
-        )
+    def _format_arguments(self, expression: sympy.Expr, values: Mapping[sympy.Symbol, Piece]) -> list[Piece]:
+        return [self._format_expression(argument, values) for argument in expression.args]
 
-    def _monomial(self, coefficient: float, powers: list[tuple[Piece, float]]) -> Piece:
+    def _format_product_expression(self, product: sympy.Expr, values: Mapping[sympy.Symbol, Piece]) -> Piece:
+        """Write a part of a template that is a number times some simple powers."""
+        number, factors = product.as_coeff_mul(rational=False)
+        coefficient = Exact(Fraction(number.p, number.q)) if number.is_Rational else float(number)
+        powers = []
+        for factor in factors:
+            base, exponent = factor.args if _is_simple_power(factor) else (factor, 1)
+            powers.append((self._format_expression(base, values), float(exponent)))
+        return self._format_monomial(coefficient, powers)
+
+    def _format_weekday_by_arithmetic(self, time: Piece, day: Piece) -> Piece:
+        """Write the truth value of ``floor(time) - 7*floor(time/7) == day``."""
+        weeks = self.call("floor", self.format_fraction([time], [self.format_number(7)]))
+        remainder = self._format_sum([self.call("floor", time), self._format_monomial(-7, [(weeks, 1)])])
+        return self.format_truth_value(self.format_comparison(remainder, "==", day))
+
+    def _format_monomial(self, coefficient: float, powers: list[tuple[Piece, float]]) -> Piece:
+        """Write a coefficient times some pairs of a base and an exponent. Negative powers go in the denominator."""
         if isinstance(coefficient, Exact):
-            below_line = [(self.number(coefficient.ratio.denominator), -1)] * (coefficient.ratio.denominator != 1)
-            powers = [*below_line, (self.constant(sympy.pi), coefficient.pi), *powers]
+            exact_powers: list[tuple[Piece, float]] = []
+            if coefficient.ratio.denominator != 1:
+                exact_powers.append((self.format_number(coefficient.ratio.denominator), -1))
+            exact_powers.append((self.format_constant(sympy.pi), coefficient.pi))
+            powers = exact_powers + powers
             coefficient = coefficient.ratio.numerator
-        powers = [(base, exponent) for base, exponent in powers if base != self.number(1)]
-        above = [self._raised(base, exponent) for base, exponent in powers if exponent > 0]
-        below = [self._raised(base, -exponent) for base, exponent in powers if exponent < 0]
-        piece = self.fraction(above if abs(coefficient) == 1 else [self.number(abs(coefficient)), *above], below)
+        powers = [(base, exponent) for base, exponent in powers if base != self.format_number(1)]
+        numerator = [self._format_positive_power(base, exponent) for base, exponent in powers if exponent > 0]
+        denominator = [self._format_positive_power(base, -exponent) for base, exponent in powers if exponent < 0]
+        if abs(coefficient) != 1:
+            numerator.insert(0, self.format_number(abs(coefficient)))
+        piece = self.format_fraction(numerator, denominator)
         return piece._replace(negative=piece.negative != (coefficient < 0))
 
-    def _raised(self, base: Piece, exponent: float) -> Piece:
-        return base if exponent == 1 else self.call("sqrt", base) if exponent == 0.5 else self.raised(base, exponent)
+    def _format_positive_power(self, base: Piece, exponent: float) -> Piece:
+        if exponent == 1:
+            return base
+        if exponent == 0.5:
+            return self.call("sqrt", base)
+        return self.format_simple_power(base, exponent)
 
-    def _product(self, factors: list[Piece]) -> Piece:
-        """Multiply some pieces, whatever their signs."""
-        if len(factors) < 2:
-            return _size(factors[0]) if factors else self.number(1)
-        return Piece(self.times([self.text(_size(factor), PRODUCT) for factor in factors]), PRODUCT)
+    def _format_product(self, factors: list[Piece]) -> Piece:
+        """Multiply some pieces, ignoring their signs."""
+        if not factors:
+            return self.format_number(1)
+        if len(factors) == 1:
+            return _drop_sign(factors[0])
+        return Piece(self.join_factors([self.text(_drop_sign(factor), PRODUCT) for factor in factors]), PRODUCT)
 
-    def _sum(self, pieces: list[Piece]) -> Piece:
-        return Piece(" ".join(self._signed(pieces)), SUM)
+    def _format_sum(self, pieces: list[Piece]) -> Piece:
+        """Add some pieces on one line."""
+        return Piece(" ".join(self._render_with_signs(pieces)), SUM)
 
-    def _signed(self, pieces: list[Piece]) -> list[str]:
+    def _render_with_signs(self, pieces: list[Piece]) -> list[str]:
+        """Write the summands of a sum. All but the first start with "+ " or "- "."""
         first, *others = pieces
-        rest = (f"{'-' if piece.negative else '+'} {self.text(_size(piece), PRODUCT)}" for piece in others)
-        return [self.text(first, SUM if first.negative else PRODUCT), *rest]
+        summands = [self.text(first, SUM if first.negative else PRODUCT)]
+        for piece in others:
+            sign = "-" if piece.negative else "+"
+            summands.append(f"{sign} {self.text(_drop_sign(piece), PRODUCT)}")
+        return summands
 
 
-def _position(factor: tuple[Atom, float]) -> tuple[int, bool]:
-    """Keep a power of a column among the columns, and functions after them."""
-    atom = factor[0]
-    inner = atom if atom.shape.exponent(atom.parameters) is None else atom.operands[0][0][0]
-    return (COMPOUND + is_test(atom), True) if is_held(atom) else (inner.column, atom.column == COMPOUND)
+def _rank_factor(factor: tuple[Atom, float]) -> tuple[int, bool]:
+    """Return a factor's sort key: columns and their powers in order, then functions, and last the tests of a tree."""
+    atom, _ = factor
+    if is_held(atom):
+        return (COMPOUND + 1 if is_test(atom) else COMPOUND), True
+    base = atom
+    if atom.shape.exponent(atom.parameters) is not None:  # a power sorts by the first factor of its base
+        base, _ = atom.operands[0][0]
+    return base.column, atom.column == COMPOUND
 
 
 @functools.lru_cache(maxsize=1024)
-def _with_scaled(shape: Shape) -> tuple[sympy.Expr, dict[sympy.Symbol, tuple[int, int]]]:
-    """Return a shape with a symbol for each number times an operand, and the places of those two."""
-    pairs = (part.args for part in shape.template.atoms(sympy.Mul) if len(part.args) == 2)
-    places = [(NUMBERS.index(k), OPERANDS.index(u)) for k, u in pairs if k in shape.parameters and u in shape.operands]
-    scaled = {sympy.Symbol(f"u{u}k{k}"): (k, u) for k, u in places}
-    return shape.template.xreplace({NUMBERS[k] * OPERANDS[u]: symbol for symbol, (k, u) in scaled.items()}), scaled
+def _merge_scales(shape: Shape) -> tuple[sympy.Expr, dict[sympy.Symbol, tuple[int, int]]]:
+    """Replace each product of a parameter and an operand in a shape's template by one symbol.
+
+    Return the new template, and for each new symbol the indices of its parameter and its operand.
+    """
+    indices = {}
+    replacements = {}
+    for product in shape.template.atoms(sympy.Mul):
+        if len(product.args) != 2:
+            continue
+        parameter, operand = product.args
+        if parameter in shape.parameters and operand in shape.operands:
+            parameter_index = NUMBERS.index(parameter)
+            operand_index = OPERANDS.index(operand)
+            symbol = sympy.Symbol(f"u{operand_index}k{parameter_index}")
+            indices[symbol] = (parameter_index, operand_index)
+            replacements[parameter * operand] = symbol
+    return shape.template.xreplace(replacements), indices
 
 
-def _in_order(total: sympy.Expr) -> list[sympy.Expr]:
-    """Put a 1 first. In a plain sum the operands follow in their order, and a shift or a phase is last."""
+def _sort_summands(total: sympy.Expr) -> list[sympy.Expr]:
+    """Put a 1 first. In a sum of bare symbols, the operands (u0, u1, ...) follow, and a shift or a phase is last."""
     summands = total.as_ordered_terms()
     if all(summand.is_Atom for summand in summands):
         summands.sort(key=lambda summand: str(summand) if str(summand).startswith("u") else "z")
     return sorted(summands, key=lambda summand: summand != 1)
 
 
-def _sides(difference: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
+def _split_sides(difference: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
     """Return the two sides of a comparison with 0. Numbers go to the right, and so does what is subtracted."""
     summands = sympy.Add.make_args(difference)
     left = sympy.Add(*(part for part in summands if not (part.is_number or part.could_extract_minus_sign())))
     return left, left - difference
 
 
-def _size(piece: Piece) -> Piece:
+def _drop_sign(piece: Piece) -> Piece:
     return piece._replace(negative=False)
 
 
-def _is_power(part: sympy.Expr) -> bool:
-    """Whether a part has an exponent of the kind that terms have."""
-    return bool(part.is_Pow and part.exp.is_Rational and part.exp.q <= 2)
+def _is_simple_power(expression: sympy.Expr) -> bool:
+    """Tell whether an expression is a power whose exponent is a multiple of a half, as the exponents of terms are."""
+    return bool(expression.is_Pow and expression.exp.is_Rational and expression.exp.q <= 2)

@@ -1,82 +1,113 @@
-"""What programming languages share: identifiers for any names, and one summand to a line."""
+"""What the printers for programming languages share: valid identifiers for any column names, and line breaks."""
 
-import itertools
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from symciper.algebra.notation import Column
 from symciper.algebra.pieces import is_held
 from symciper.algebra.switches import OnDay, Step
 from symciper.algebra.terms import Term, atoms_in, columns_in
 from symciper.errors import InputError
-from symciper.export.latex_names import GREEK
-from symciper.export.printer import Printer
+from symciper.export.latex_names import GREEK_NAMES
+from symciper.export.printer import CONTINUATION, Printer
 
-LONGEST_NAME = 40
-WIDTH = 80
+MAX_IDENTIFIER_LENGTH = 40
+MAX_LINE_LENGTH = 80  # a longer sum is written with one summand to a line
 
 
 class Program(Printer):
-    """Writes the parts of a function that has an argument for each column.
+    """Writes the parts of a function that has one argument for each column.
 
     Parameters
     ----------
-    function
-        The function's name.
+    columns
+        The input columns.
+    function_name
+        The name of the function, which no argument may share.
+
+    Attributes
+    ----------
+    language
+        The language's name, for messages.
+    reserved
+        The words that cannot be identifiers.
     """
 
     language: str
     reserved: Collection[str]
 
-    def __init__(self, columns: Sequence[Column], function: str) -> None:
-        if not (isinstance(function, str) and re.fullmatch(r"[A-Za-z]\w*", function, re.ASCII)):
-            raise InputError(f"{function!r} cannot name a function. Use a letter, then letters, digits and _.")
-        if self.is_reserved(function):
-            raise InputError(f"{function!r} has a meaning of its own in {self.language}. Choose another name.")
-        wanted = [_identifier(column.name) or f"x{index}" for index, column in enumerate(columns)]
-        names: dict[int, str] = {}
-        taken = {function}
-        # Names that are identifiers already get the first pick.
-        for index in sorted(range(len(columns)), key=lambda index: wanted[index] != columns[index].name):
-            name = wanted[index] + "_" * self.is_reserved(wanted[index])
-            names[index] = next(option for option in _variants(name) if option not in taken)
-            taken.add(names[index])
-        super().__init__(columns, [names[index] for index in range(len(columns))])
-
-    def nan_checked(self, terms: Sequence[Term]) -> list[str]:
-        """Return the arguments that have to be tested for NaN, as the formula would not pass it on."""
-        columns = ((self.columns[index], self.names[index]) for index in compared_columns(terms))
-        return [name for column, name in columns if not column.levels and column.fill is None]
+    def __init__(self, columns: Sequence[Column], function_name: str) -> None:
+        if not (isinstance(function_name, str) and re.fullmatch(r"[A-Za-z]\w*", function_name, re.ASCII)):
+            raise InputError(f"{function_name!r} cannot name a function. Use a letter, then letters, digits and _.")
+        if self.is_reserved(function_name):
+            raise InputError(f"{function_name!r} has a meaning of its own in {self.language}. Choose another name.")
+        super().__init__(columns, self._choose_identifiers(columns, function_name))
 
     def is_reserved(self, name: str) -> bool:
         return name in self.reserved
 
-    def lines(self, summands: list[str]) -> str:
-        return ("\n        " if len(" ".join(summands)) > WIDTH else " ").join(summands)
+    def find_nan_checks(self, terms: Sequence[Term]) -> list[str]:
+        """Return the arguments that have to be tested for NaN, because the formula would not pass it on."""
+        names = []
+        for index in find_compared_columns(terms):
+            column = self.columns[index]
+            if not column.levels and column.fill is None:
+                names.append(self.names[index])
+        return names
+
+    def join_summands(self, summands: list[str]) -> str:
+        single_line = " ".join(summands)
+        if len(single_line) > MAX_LINE_LENGTH:
+            return CONTINUATION.join(summands)
+        return single_line
+
+    def _choose_identifiers(self, columns: Sequence[Column], function_name: str) -> list[str]:
+        """Give each column a distinct identifier. Names that are identifiers already get the first pick."""
+        preferred = [_make_identifier(column.name) or f"x{index}" for index, column in enumerate(columns)]
+        order = sorted(range(len(columns)), key=lambda index: preferred[index] != columns[index].name)
+        identifiers = [""] * len(columns)
+        taken = {function_name}
+        for index in order:
+            name = preferred[index]
+            if self.is_reserved(name):
+                name += "_"
+            identifiers[index] = _make_unique(name, taken)
+            taken.add(identifiers[index])
+        return identifiers
 
 
-def compared_columns(terms: Sequence[Term]) -> list[int]:
-    """Return the columns that some terms read inside a comparison, which would take NaN for a plain no."""
-    found: set[int] = set()
+def find_compared_columns(terms: Sequence[Term]) -> list[int]:
+    """Return the columns that the terms read inside a comparison, where NaN would simply count as false."""
+    compared: set[int] = set()
     for atom in atoms_in(terms):
         if (atom.operands or is_held(atom)) and atom.shape.template.has(Step, OnDay):
-            found.update(columns_in([((atom, 1),)]))
-        found.update(compared_columns(atom.operands))
-    return sorted(found)
+            term = ((atom, 1),)
+            compared.update(columns_in([term]))
+        compared.update(find_compared_columns(atom.operands))
+    return sorted(compared)
 
 
-def _identifier(name: str) -> str:
-    """Return the nearest to a name that every compiler takes, or nothing.
+def _make_identifier(name: str) -> str:
+    """Return the nearest identifier to a name that every compiler accepts, or "" if there is none.
 
-    >>> _identifier("Débit (m³/s)"), _identifier("2θ")
+    >>> _make_identifier("Débit (m³/s)"), _make_identifier("2θ")
     ('Debit_m3_s', 'x2theta')
     """
-    letters = (GREEK.get(c, c) for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
-    words = "_".join(re.findall("[A-Za-z0-9]+", "".join(letters)))[:LONGEST_NAME]
-    return f"x{words}" if words[:1].isdigit() else words
+    decomposed = unicodedata.normalize("NFKD", name)
+    unaccented = [character for character in decomposed if not unicodedata.combining(character)]
+    latin = "".join(GREEK_NAMES.get(character, character) for character in unaccented)
+    identifier = "_".join(re.findall("[A-Za-z0-9]+", latin))[:MAX_IDENTIFIER_LENGTH]
+    if identifier[:1].isdigit():
+        return f"x{identifier}"
+    return identifier
 
 
-def _variants(name: str) -> Iterator[str]:
-    yield name
-    yield from (f"{name.rstrip('_')}_{count}" for count in itertools.count(2))
+def _make_unique(name: str, taken: Collection[str]) -> str:
+    """Return the first of name, name_2, name_3, ... that is not taken."""
+    candidate = name
+    count = 2
+    while candidate in taken:
+        candidate = f"{name.rstrip('_')}_{count}"
+        count += 1
+    return candidate

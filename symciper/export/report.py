@@ -1,4 +1,4 @@
-"""A search's result as one page of HTML, which loads nothing and runs nothing."""
+"""The report on a search: one self-contained HTML page, which loads nothing and runs no script."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from symciper.export.pictures import canvas, effects, lattice_file, plots, tree_
 from symciper.export.pictures.scene import Scene
 from symciper.export.pictures.trail import Trail
 from symciper.export.rounding import rounded
+from symciper.export.settings import EXPORT_SETTINGS
 from symciper.export.typeset import escaped
 from symciper.results.coefficient_table import places_in
 from symciper.results.fitted_model import FittedModel
@@ -25,9 +26,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-MAX_EFFECTS = 12
-
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_FRONT_SIZE = (10, 3.3)  # in inches
+_CONTENT_SECURITY_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff; overflow-wrap: break-word; }
 main { max-width: 62em; margin: 2.5em auto; padding: 0 1.2em; }
@@ -43,95 +43,119 @@ img { display: block; width: 100%; break-inside: avoid; }
 """
 
 
-def write(found: SearchOutcome, path: str | os.PathLike[str]) -> None:
-    write_atomically(path, page(found))
+def write(outcome: SearchOutcome, path: str | os.PathLike[str]) -> None:
+    write_atomically(path, page(outcome))
 
 
-def page(found: SearchOutcome) -> str:
-    best, scene = found.best, Scene.of(found)
+def page(outcome: SearchOutcome) -> str:
+    """Return the HTML of the whole report."""
+    best = outcome.best
+    data = Scene.of(outcome)
     title = f"An equation for {escaped(best.target)}"
     parts = [
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_CONTENT_SECURITY_POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{title}</title><style>{notebook.STYLE}{_STYLE}</style></head>",
         f'<body><main class="symciper"><h1>{title}</h1>',
         notebook.equation(best),
-        notebook.verdict(found),
-        notebook.accuracy(best),
-        notebook.outcome(found),
-        notebook.notes(found.best.statistics.notes),
-        *_tree(best),
-        "<h2>Fit</h2>",
-        _plots({"The fit": lambda ax: plots.fit(ax, scene), "The residuals": lambda ax: plots.residuals(ax, scene)}),
-        *_coefficients(best),
-        *_effects(scene),
-        "<h2>Shorter and longer equations</h2>",
-        notebook.aside(
-            "The best equation of each size. Extra bits weigh its length against its errors: fewer are better."
-        ),
-        _image("The error at each size", lambda figure: plots.front(canvas.single(figure, (10, 3.3)), found)),
-        notebook.choices(found.front, best),
-        "<h2>Why this equation</h2>",
-        _image("The lattice of the search", functools.partial(lattice_file.picture, Trail.of(found))),
+        notebook.format_verdict(outcome),
+        notebook.format_accuracy(best),
+        notebook.format_search_effort(outcome),
+        notebook.notes(best.statistics.notes),
+        *_build_tree_section(best),
+        *_build_fit_section(data),
+        *_build_coefficient_section(best),
+        *_build_effect_section(data),
+        *_build_front_section(outcome),
+        *_build_lattice_section(outcome),
         "</main></body></html>\n",
     ]
-    return "\n".join(filter(None, parts))
+    return "\n".join(part for part in parts if part)
 
 
-def _tree(model: FittedModel) -> list[str]:
+def _build_tree_section(model: FittedModel) -> list[str]:
     if not isinstance(model.equation.tree, Fork):
         return []
-    return [
-        "<h2>The tree</h2>",
-        f'<div class="tree">{_image("The tree", functools.partial(tree_picture.picture, model))}</div>',
+    image = _embed_figure("The tree", functools.partial(tree_picture.picture, model))
+    return ["<h2>The tree</h2>", f'<div class="tree">{image}</div>']
+
+
+def _build_fit_section(data: Scene) -> list[str]:
+    images = [
+        _embed_plot("The fit", lambda ax: plots.fit(ax, data)),
+        _embed_plot("The residuals", lambda ax: plots.residuals(ax, data)),
     ]
+    return ["<h2>Fit</h2>", _arrange_in_grid(images)]
 
 
-def _coefficients(model: FittedModel) -> list[str]:
+def _build_coefficient_section(model: FittedModel) -> list[str]:
     summary = tables.statistics_of(model, 0.95)
-    rows = [
-        [
-            tables.named(place, typeset.term(model.equation, place.term, typeset.HTML)),
-            *(escaped(cell).replace("-", "−") for cell in tables.cells(row)[1:]),
-        ]
-        for row, place in zip(summary.rows, places_in(rounded(model)), strict=True)
-    ]
-    return [
-        "<h2>Coefficients</h2>",
-        notebook.table(tables.heads(summary), rows, words=0) if rows else "",
-        *(notebook.aside(f"{line}.") for line in tables.statistics(summary)),
-        notebook.notes(note for note in summary.notes if note not in map(str, model.statistics.notes)),
-    ]
+    rows = []
+    for row, location in zip(summary.rows, places_in(rounded(model)), strict=True):
+        term = typeset.format_term(model.equation, location.term, typeset.HTML)
+        _, *numbers = tables.format_cells(row)
+        cells = [escaped(number).replace("-", "−") for number in numbers]
+        rows.append([tables.describe_parameter(location, term), *cells])
+
+    parts = ["<h2>Coefficients</h2>"]
+    if rows:
+        parts.append(notebook.table(tables.build_header(summary), rows, words=0))
+    parts.extend(notebook.aside(f"{line}.") for line in tables.format_footer(summary))
+    shown_above = [str(note) for note in model.statistics.notes]
+    parts.append(notebook.notes(note for note in summary.notes if note not in shown_above))
+    return parts
 
 
-def _effects(scene: Scene) -> list[str]:
-    if not scene.used or plots.only_variable(scene) is not None:  # then the fit shows all there is
+def _build_effect_section(data: Scene) -> list[str]:
+    if not data.used or plots.find_only_variable(data) is not None:  # then the plot of the fit shows all there is
         return []
-    shown, rest = scene.used[:MAX_EFFECTS], len(scene.used) - MAX_EFFECTS
-    drawings: dict[str, Callable[[Axes], None]] = {
-        f"The effect of {scene.columns[index].name}": functools.partial(effects.draw, scene=scene, index=index)
-        for index in shown
-    }
-    return [
+    images = []
+    for index in data.used[: EXPORT_SETTINGS.max_report_effects]:
+        draw = functools.partial(effects.draw, data=data, index=index)
+        images.append(_embed_plot(f"The effect of {data.columns[index].name}", draw))
+    parts = [
         "<h2>The effect of each column</h2>",
         notebook.aside(
             "The other columns are held at their medians or commonest levels, and each row is moved there with its "
             "residual. Where an effect depends on another column, it is also drawn at other values of that one."
         ),
-        _plots(drawings),
-        notebook.aside(f"Left out: {tables.counted(rest, 'more column')}. See symciper.plot.effect.") * (rest > 0),
+        _arrange_in_grid(images),
+    ]
+    left_out = len(data.used) - len(images)
+    if left_out:
+        parts.append(notebook.aside(f"Left out: {tables.counted(left_out, 'more column')}. See symciper.plot.effect."))
+    return parts
+
+
+def _build_front_section(outcome: SearchOutcome) -> list[str]:
+    def draw(figure: Figure) -> None:
+        plots.front(canvas.single(figure, _FRONT_SIZE), outcome)
+
+    return [
+        "<h2>Shorter and longer equations</h2>",
+        notebook.aside(
+            "The best equation of each size. Extra bits weigh its length against its errors: fewer are better."
+        ),
+        _embed_figure("The error at each size", draw),
+        notebook.format_front(outcome.front, outcome.best),
     ]
 
 
-def _plots(drawings: dict[str, Callable[[Axes], None]]) -> str:
-    def image(description: str) -> str:
-        return _image(description, lambda figure: drawings[description](canvas.single(figure)))
-
-    return f'<div class="plots">{"".join(map(image, drawings))}</div>'
+def _build_lattice_section(outcome: SearchOutcome) -> list[str]:
+    draw = functools.partial(lattice_file.picture, Trail.of(outcome))
+    return ["<h2>Why this equation</h2>", _embed_figure("The lattice of the search", draw)]
 
 
-def _image(description: str, draw: Callable[[Figure], object]) -> str:
-    """Return a picture as an image of its own, so that its ids and styles cannot meet another's."""
-    data = base64.b64encode(canvas.rendered(draw, "svg")).decode()
-    return f'<img alt="{escaped(description)}" src="data:image/svg+xml;base64,{data}">'
+def _arrange_in_grid(images: list[str]) -> str:
+    return f'<div class="plots">{"".join(images)}</div>'
+
+
+def _embed_plot(description: str, draw: Callable[[Axes], None]) -> str:
+    return _embed_figure(description, lambda figure: draw(canvas.single(figure)))
+
+
+def _embed_figure(description: str, draw: Callable[[Figure], object]) -> str:
+    """Return a figure as an <img> and not as inline SVG, so that its ids and styles cannot clash with another's."""
+    encoded = base64.b64encode(canvas.rendered(draw, "svg")).decode()
+    return f'<img alt="{escaped(description)}" src="data:image/svg+xml;base64,{encoded}">'

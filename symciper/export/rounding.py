@@ -1,45 +1,58 @@
-"""Rounding for display: as few digits as leave the printed equation predicting as the model does."""
+"""Rounding for display: the fewest digits with which the printed equation still predicts as the model does."""
 
 import math
 
 from symciper.algebra.equation import Equation
 from symciper.algebra.exact import Exact
+from symciper.export.settings import EXPORT_SETTINGS
 from symciper.results.fitted_model import FittedModel
 
-LEAST_DIGITS = 4
-SHARE_OF_ERROR = 0.01
+_MAX_DIGITS = 17  # enough to give back any double
+_ROUND_OFF = 1e-13  # the relative change in a prediction that is always allowed, even if the fit is exact
 
 
 def rounded(model: FittedModel) -> Equation:
-    """Return a model's equation with numbers whose rounding moves it by under 1% of its own error.
+    """Return a model's equation with its parameters rounded, so that its predictions move by under 1% of its RMSE.
 
-    Each keeps at least four significant digits, so no term is hidden. Terms that nearly cancel get more.
+    The allowed change is shared among the parameters in quadrature. A parameter's tolerance is its share divided by
+    the sensitivity of the predictions to it, so terms that nearly cancel get more digits.
     """
-    equation, statistics = model.equation, model.statistics
-    size = max(abs(statistics.low[-1]), abs(statistics.high[-1]))
-    allowed = max(SHARE_OF_ERROR * statistics.rmse, 1e-13 * size) / math.sqrt(max(len(statistics.sensitivities), 1))
-    tolerances = [allowed / reach if reach else math.inf for reach in statistics.sensitivities.tolist()]
-    return equation.with_parameters(
-        value if isinstance(value, Exact) else shortest(value, tolerance)
-        for value, tolerance in zip(equation.parameters, tolerances, strict=True)
-    )
+    equation = model.equation
+    statistics = model.statistics
+    target_size = max(abs(statistics.low[-1]), abs(statistics.high[-1]))
+    total_change = max(EXPORT_SETTINGS.rounding_share_of_rmse * statistics.rmse, _ROUND_OFF * target_size)
+    change_each = total_change / math.sqrt(max(len(statistics.sensitivities), 1))
+
+    parameters: list[float] = []
+    for value, sensitivity in zip(equation.parameters, statistics.sensitivities.tolist(), strict=True):
+        if isinstance(value, Exact):
+            parameters.append(value)
+        else:
+            tolerance = change_each / sensitivity if sensitivity else math.inf
+            parameters.append(_round_within(value, tolerance))
+    return equation.with_parameters(parameters)
 
 
-def shortest(value: float, tolerance: float) -> float:
-    """Round to the fewest significant digits, from four up, that stay within a tolerance.
+def _round_within(value: float, tolerance: float) -> float:
+    """Round to the fewest significant digits, from the set minimum up, that stay within a tolerance.
 
-    >>> shortest(3.14159265, 1e-5)
+    >>> _round_within(3.14159265, 1e-5)
     3.1416
     """
-    roundings = (float(f"{value:.{digits}g}") for digits in range(LEAST_DIGITS, 18))
-    return next((near for near in roundings if abs(near - value) <= tolerance), value)
+    for digit_count in range(EXPORT_SETTINGS.min_digits, _MAX_DIGITS + 1):
+        candidate = float(f"{value:.{digit_count}g}")
+        if abs(candidate - value) <= tolerance:
+            return candidate
+    return value
 
 
 def digits(value: float) -> str:
-    """Write a number in the fewest characters that give it back.
+    """Write a number with the fewest digits that give it back. Whole numbers below a million have no exponent.
 
     >>> digits(3e-9), digits(2.0), digits(1.25e7)
     ('3e-09', '2', '1.25e+07')
     """
-    count = next((count for count in range(1, 18) if float(f"{value:.{count}g}") == value), 17)
-    return f"{value:.{max(count, 6)}g}"
+    digit_count = 1
+    while digit_count < _MAX_DIGITS and float(f"{value:.{digit_count}g}") != value:
+        digit_count += 1
+    return f"{value:.{max(digit_count, 6)}g}"

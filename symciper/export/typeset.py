@@ -1,4 +1,8 @@
-"""Equations as a reader sees them, with raised exponents and true minus signs: in Unicode, and in HTML."""
+"""Equations for a reader, in Unicode or in HTML: with superscripts, true minus signs and multiplication dots.
+
+An equation is first written as plain text, with the placeholders v0, v1, ... for its columns. That text is then
+restyled token by token, and the real names go in last, so that nothing in a name is taken for an operator.
+"""
 
 import functools
 import html
@@ -15,102 +19,139 @@ from symciper.export.formats import text
 from symciper.export.rounding import rounded
 from symciper.results.fitted_model import FittedModel
 
-_RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+_SUPERSCRIPTS = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _TOKEN = re.compile(
-    r"v(?P<column>\d+)(?:\[(?P<level>\d+)\])?"
-    r"|\^(?P<exponent>\((?:[^()]|\([^()]*\))*\)|-?[\d.]+(?:e[-+]\d+)?)"
-    r"|(?P<mantissa>[\d.]+)e(?P<decades>[-+]\d+)"
+    r"v(?P<column>\d+)(?:\[(?P<level>\d+)\])?"  # a placeholder: v3, or v3[1] for a level
+    r"|\^(?P<exponent>\((?:[^()]|\([^()]*\))*\)|-?[\d.]+(?:e[-+]\d+)?)"  # an exponent, in brackets or a number
+    r"|(?P<mantissa>[\d.]+)e(?P<decades>[-+]\d+)"  # a number in scientific notation
     r"|sqrt|pi|<=|[-*]"
 )
-_ROOT = re.compile(r"\((\w+)\^\(1/([1-9]\d?)\)\)")
-_SIGNS = {"sqrt": "√", "pi": "π", "-": "−", "*": "·", "<=": "≤"}
+_UNICODE_SIGNS = {"sqrt": "√", "pi": "π", "-": "−", "*": "·", "<=": "≤"}
+# The name of a lattice's symbol for a root of a column, such as (x^(1/3)).
+_ROOT = re.compile(r"\((?P<base>\w+)\^\(1/(?P<degree>[1-9]\d?)\)\)")
 
 
 @dataclass(frozen=True)
-class Script:
-    """How a medium shows a name and an exponent."""
+class Markup:
+    """How one medium shows a column's name, and how it shows an exponent."""
 
-    name: Callable[[str], str]
-    raised: Callable[[str], str]
+    format_name: Callable[[str], str]
+    format_exponent: Callable[[str], str]
 
 
 def escaped(content: object) -> str:
+    """Return any value as text that is safe in HTML."""
     return html.escape(text.printable(str(content)))
 
 
-def signed(bits: float) -> str:
+def format_extra_bits(bits: float) -> str:
+    """Write a difference in bits, always with its sign."""
     return f"{bits:+z,.1f}".replace("-", "−")
 
 
-def _minus(exponent: str) -> str:
-    """Put true minus signs in a number. A hyphen after anything else is part of a name."""
-    return exponent.replace("-", "−") if re.fullmatch(r"[-+\d./e]+", exponent) else exponent
+def _use_true_minus(exponent: str) -> str:
+    """Put true minus signs in an exponent that is a number. In any other, a hyphen may be part of a name."""
+    if re.fullmatch(r"[-+\d./e]+", exponent):
+        return exponent.replace("-", "−")
+    return exponent
 
 
-def _raised(exponent: str) -> str:
+def _format_unicode_exponent(exponent: str) -> str:
+    """Write an integer as a superscript, and anything else after a caret."""
     if re.fullmatch(r"-?\d+", exponent):
-        return exponent.translate(_RAISED)
-    return f"^{exponent}" if re.fullmatch(r"[\d.]+", exponent) else f"^({_minus(exponent)})"
+        return exponent.translate(_SUPERSCRIPTS)
+    if re.fullmatch(r"[\d.]+", exponent):
+        return f"^{exponent}"
+    return f"^({_use_true_minus(exponent)})"
 
 
-UNICODE = Script(text.printable, _raised)
-HTML = Script(lambda name: f"<var>{escaped(name)}</var>", lambda power: f"<sup>{_minus(power)}</sup>")
+UNICODE = Markup(format_name=text.printable, format_exponent=_format_unicode_exponent)
+HTML = Markup(
+    format_name=lambda name: f"<var>{escaped(name)}</var>",
+    format_exponent=lambda exponent: f"<sup>{_use_true_minus(exponent)}</sup>",
+)
 
 
-def summands(model: FittedModel, script: Script) -> list[str]:
-    """Return the right-hand side, in the pieces between which a line may break. A tree's are its rules.
+# Fitted equations.
+
+
+def summands(model: FittedModel, markup: Markup) -> list[str]:
+    """Return the right-hand side, in the pieces between which a line may break. The pieces of a tree are its rules.
 
     >>> import symciper
-    >>> from symciper.model.model import finding_of
-    >>> summands(finding_of(symciper.fit({"x": [1, 2, 3]}, [1e-9, -5e-9, -15e-9], "x^2")), UNICODE)
+    >>> from symciper.results.public.model import unwrap_model
+    >>> summands(unwrap_model(symciper.fit({"x": [1, 2, 3]}, [1e-9, -5e-9, -15e-9], "x^2")), UNICODE)
     ['3×10⁻⁹', '− 2×10⁻⁹·x²']
     """
     equation = rounded(model)
-    pieces = text.wrapped(text.shown(_anonymous(equation)), 0).splitlines()
-    return [_restyled(piece.strip(), equation.notation.columns, script) for piece in pieces]
+    plain = text.format_for_reader(_use_placeholders(equation))
+    pieces = text.wrapped(plain, width=0).splitlines()
+    return [_restyle(piece.strip(), equation.notation.columns, markup) for piece in pieces]
 
 
-def term(equation: Equation, factors: Term, script: Script) -> str:
-    return _restyled(text.term(_anonymous(equation), factors), equation.notation.columns, script)
+def format_term(equation: Equation, term: Term, markup: Markup) -> str:
+    plain = text.term(_use_placeholders(equation), term)
+    return _restyle(plain, equation.notation.columns, markup)
 
 
-def leaves(model: FittedModel, script: Script) -> list[str]:
+def format_leaves(model: FittedModel, markup: Markup) -> list[str]:
     """Return the formula of each leaf of a tree."""
-    columns = (equation := rounded(model)).notation.columns
-    return [_restyled(value, columns, script) for value, _ in text.rules(_anonymous(equation))]
+    equation = rounded(model)
+    rules = text.format_rules(_use_placeholders(equation))
+    return [_restyle(formula, equation.notation.columns, markup) for formula, _ in rules]
 
 
-def test(equation: Equation, atom: Atom, script: Script) -> str:
-    return _restyled(text.test(_anonymous(equation), atom), equation.notation.columns, script)
+def format_test(equation: Equation, test: Atom, markup: Markup) -> str:
+    """Write the condition of a tree's split."""
+    plain = text.format_test(_use_placeholders(equation), test)
+    return _restyle(plain, equation.notation.columns, markup)
 
 
-def _anonymous(equation: Equation) -> Equation:
-    """Return an equation in stand-in names, so that nothing in a real name is taken for an operator."""
-    columns = tuple(
-        Column(f"v{index}", tuple(map(str, range(7 if column.epoch else len(column.levels or ())))), column.epoch)
-        for index, column in enumerate(equation.notation.columns)
-    )
-    return replace(equation, notation=Notation(columns))
+def _use_placeholders(equation: Equation) -> Equation:
+    """Return an equation whose columns are called v0, v1, ..., and whose levels and weekdays are called 0, 1, ...."""
+    columns = []
+    for index, column in enumerate(equation.notation.columns):
+        level_count = 7 if column.epoch else len(column.levels or ())
+        levels = tuple(str(level) for level in range(level_count))
+        columns.append(Column(f"v{index}", levels, column.epoch))
+    return replace(equation, notation=Notation(tuple(columns)))
 
 
-def _restyled(plain: str, columns: tuple[Column, ...], script: Script) -> str:
-    def restyled(token: re.Match[str]) -> str:
+def _restyle(plain: str, columns: tuple[Column, ...], markup: Markup) -> str:
+    """Turn plain text with placeholders into marked-up text with the real names."""
+
+    def restyle_token(token: re.Match[str]) -> str:
         if token["column"]:
             column = columns[int(token["column"])]
-            return script.name(column.label(int(token["level"])) if token["level"] else column.name)
+            name = column.label(int(token["level"])) if token["level"] else column.name
+            return markup.format_name(name)
         if exponent := token["exponent"]:
-            inside = exponent[1:-1] if exponent.startswith("(") else exponent
-            return script.raised(_restyled(inside, columns, script) if "v" in inside else inside)
+            if exponent.startswith("("):
+                exponent = exponent[1:-1]
+            if "v" in exponent:
+                exponent = _restyle(exponent, columns, markup)
+            return markup.format_exponent(exponent)
         if token["decades"]:
-            return f"{token['mantissa']}×10{script.raised(str(int(token['decades'])))}"
-        return _SIGNS[token[0]]
+            decades = str(int(token["decades"]))
+            return f"{token['mantissa']}×10{markup.format_exponent(decades)}"
+        return _UNICODE_SIGNS[token[0]]
 
-    return _TOKEN.sub(restyled, plain)
+    return _TOKEN.sub(restyle_token, plain)
 
 
-def terms(structure: sympy.Expr) -> list[sympy.Expr]:
+# The nodes of a lattice, which are SymPy sums of monomials without coefficients.
+
+
+def format_structure(node: sympy.Expr) -> str:
+    """Write a lattice's node in Unicode."""
+    return " + ".join(map(monomial, terms(node))) or "constant"
+
+
+def terms(node: sympy.Expr) -> list[sympy.Expr]:
     """Return the monomials of a lattice's node, lowest degree first."""
-    return sorted(sympy.Add.make_args(structure) if structure != 0 else (), key=_rank)
+    if node == 0:
+        return []
+    return sorted(sympy.Add.make_args(node), key=_rank_monomial)
 
 
 @functools.lru_cache(maxsize=8192)
@@ -121,20 +162,27 @@ def monomial(term: sympy.Expr) -> str:
     >>> monomial(x**2 * y), monomial(sympy.sqrt(x) / y)
     ('x²·y', 'x^(1/2)·y⁻¹')
     """
-    factors = (name + ("" if power == 1 else _raised(str(power))) for name, power in _powers(term))
+    factors = []
+    for name, exponent in _list_powers(term):
+        superscript = "" if exponent == 1 else _format_unicode_exponent(str(exponent))
+        factors.append(name + superscript)
     return text.printable("·".join(factors)).replace(" - ", " − ")
 
 
-def structure(node: sympy.Expr) -> str:
-    return " + ".join(map(monomial, terms(node))) or "constant"
-
-
-def _powers(term: sympy.Expr) -> list[tuple[str, sympy.Rational]]:
-    factors = ((_ROOT.fullmatch(base.name), base.name, power) for base, power in term.as_powers_dict().items())
-    return sorted((root[1], power / int(root[2])) if root else (name, power) for root, name, power in factors)
+def _list_powers(term: sympy.Expr) -> list[tuple[str, sympy.Rational]]:
+    """Return the name and the exponent of each factor, by name. A power of a root becomes a power of its column."""
+    powers = []
+    for base, exponent in term.as_powers_dict().items():
+        if root := _ROOT.fullmatch(base.name):
+            powers.append((root["base"], exponent / int(root["degree"])))
+        else:
+            powers.append((base.name, exponent))
+    return sorted(powers)
 
 
 @functools.lru_cache(maxsize=8192)
-def _rank(term: sympy.Expr) -> tuple[float, list[tuple[str, float]]]:
-    powers = [(name, -float(power)) for name, power in _powers(term)]
-    return sum(abs(power) for _, power in powers), powers
+def _rank_monomial(term: sympy.Expr) -> tuple[float, list[tuple[str, float]]]:
+    """Return the sort key of the graded lexicographic order: the total degree, then the names and exponents."""
+    powers = [(name, -float(exponent)) for name, exponent in _list_powers(term)]
+    degree = sum(abs(exponent) for _, exponent in powers)
+    return degree, powers

@@ -1,4 +1,4 @@
-"""The text formats. Each file here registers those that it writes, and the command offers them all."""
+"""The text formats. Each module here enters its formats in `FORMATS`, and ``symciper export`` offers them all."""
 
 from symciper import parts
 

@@ -1,4 +1,4 @@
-"""Equations as C99."""
+"""Equations as the source of a C99 function, term by term as they print. `firmware` builds on this module."""
 
 import re
 from collections.abc import Sequence
@@ -10,10 +10,8 @@ from symciper.algebra.terms import Term, columns_in
 from symciper.errors import InputError
 from symciper.export.printer import POWER, PRODUCT, Piece
 from symciper.export.programs import Program
+from symciper.export.settings import EXPORT_SETTINGS
 from symciper.results.fitted_model import FittedModel
-
-MOST_FACTORS = 12  # a higher power calls pow
-LONGEST_FACTOR = 80  # and so does a power of anything longer, or nested powers would grow without bound
 
 # Firmware is often compiled as C++, so its keywords are avoided too.
 _RESERVED = """
@@ -27,123 +25,175 @@ _RESERVED = """
     acos asin atan cos cosh exp fabs floor fmax fmin log pow sin sinh sqrt tan tanh main
     DOMAIN HUGE INFINITY MAXFLOAT NAN NULL OVERFLOW PI PLOSS SING TLOSS UNDERFLOW errno i386 linux math_errhandling unix
 """
-_SUFFIX = r"(?:[fl]|[fd](?:16|32|64|128)x?)?"  # for the other types of float
+_TYPE_SUFFIX = r"(?:[fl]|[fd](?:16|32|64|128)x?)?"  # as in sinf and sinl, for the other floating-point types
+# The macros of math.h, which no identifier may share.
 _MACRO = re.compile(
-    rf"(FP|HUGE|MATH)_[A-Z]\w*|M_(E|LOG2E|LOG10E|LN2|LN10|PI|PI_[24]|[12]_PI|(2_)?SQRT\w+){_SUFFIX}|SNAN[FL]?"
+    rf"(FP|HUGE|MATH)_[A-Z]\w*|M_(E|LOG2E|LOG10E|LN2|LN10|PI|PI_[24]|[12]_PI|(2_)?SQRT\w+){_TYPE_SUFFIX}|SNAN[FL]?"
 )
-# What math.h declares, and GCC's built-in mathematics. An argument may hide these, but the function cannot.
+# What math.h declares, and GCC's built-in mathematics. An argument may shadow these, but the function must not.
 _LIBRARY = re.compile(
     r"(c?a?(sin|cos|tan)h?|c?(exp|log|log10|pow|sqrt)|(c|f|l|ll|imax)?abs|atan2|cbrt|ceil|copysign|drem|erfc?|exp2"
     r"|exp10|expm1|fdim|finite|floor|fma|fmax|fmin|fmod|fpclassify|frexp|[lt]?gamma|hypot|i?logb|[jy][01n]|ldexp|log1p"
     r"|log2|l{0,2}(rint|round)|modf|nan|nearbyint|next(after|toward)|pow10|remainder|remquo|roundeven|scalb(l?n)?"
     r"|signbit|significand|sincos|trunc|carg|cimag|conj|cproj|creal"
-    rf"|is(finite|inf|nan|normal|unordered|lessgreater|(less|greater)(equal)?)){_SUFFIX}"
+    rf"|is(finite|inf|nan|normal|unordered|lessgreater|(less|greater)(equal)?)){_TYPE_SUFFIX}"
     r"|l?gamma[fl]?_r|signgam|(double|float)_t"
 )
 
 
-def source(model: FittedModel, name: str = "predict") -> str:
+def generate_source(model: FittedModel, name: str = "predict") -> str:
+    """Write a model as a function of doubles."""
     equation = model.equation
-    code = C(equation.notation.columns, name)
-    body = [*code.preamble(equation.terms, "return NAN;"), f"    return {code.formula(equation)};"]
-    return function(code, name, comment(f"Returns {equation.notation.target!r}. Written by symciper."), body)
+    printer = C(equation.notation.columns, name)
+    body = [*printer.build_preamble(equation.terms), f"    return {printer.formula(equation)};"]
+    return printer.build_file(f"Returns {equation.notation.target!r}. Written by symciper.", body)
 
 
-def function(code: "C", name: str, about: str, body: list[str]) -> str:
-    head = ["#include <math.h>", "", about, f"{code.type} {name}(", *(code.parameters() or ["    void"]), ")"]
-    return "\n".join([*head, "{", *body, "}"]) + "\n"
+def comment(text: str) -> str:
+    """Put text in a comment, with a backslash in anything that would end one, start one or be a trigraph."""
+    return "/* " + re.sub(r"(?<=\*)/|(?<=/)\*|(?<=\?)\?", r"\\\g<0>", text) + " */"
 
 
 class C(Program):
-    """Writes C in which every argument is a double. A category with text among its levels takes their indices."""
+    """Writes C in which every argument is a number. A category with text among its levels takes their indices.
 
-    language, type = "C", "double"
+    Attributes
+    ----------
+    dtype
+        The C type of all numbers.
+    argument_count
+        How many of the columns, from the first, are arguments of the function.
+    """
+
+    language = "C"
     reserved = frozenset(_RESERVED.split())
+    dtype = "double"
 
-    def __init__(self, columns: Sequence[Column], function: str) -> None:
-        super().__init__(columns, function)
-        self.arguments = len(columns)
-        if _LIBRARY.fullmatch(function):
-            raise InputError(f"{function!r} has a meaning of its own in C's math library. Choose another name.")
+    def __init__(self, columns: Sequence[Column], function_name: str) -> None:
+        super().__init__(columns, function_name)
+        if _LIBRARY.fullmatch(function_name):
+            raise InputError(f"{function_name!r} has a meaning of its own in C's math library. Choose another name.")
+        self.function_name = function_name
+        self.argument_count = len(columns)
 
     def is_reserved(self, name: str) -> bool:
         return name in self.reserved or bool(_MACRO.fullmatch(name))
 
-    def parameters(self) -> list[str]:
-        """Return a line that declares each argument, and says what it takes."""
-        lines = []
-        for index, (column, name) in enumerate(zip(self.columns[: self.arguments], self.names, strict=False)):
-            notes = [repr(column.name)] * (name != column.name)
-            if column.levels:
-                notes.append(", ".join(self._meaning(index, level) for level in column.levels))
-            notes += [str(column.epoch)] if column.epoch else []
-            if column.number_format and column.number_format.unit:
-                notes.append(f"in {column.number_format.unit!r}")
-            notes += ["NAN if missing"] * (column.fill is not None)
-            comma = "," * (index < self.arguments - 1)
-            lines.append(f"    {self.type} {name}{comma}" + (f"  {comment(': '.join(notes))}" if notes else ""))
-        return lines
+    def build_file(self, description: str, body: list[str]) -> str:
+        """Return a source file with the function, given the text of its comment and the lines of its body."""
+        declarations = [self._declare_argument(index) for index in range(self.argument_count)]
+        lines = [
+            "#include <math.h>",
+            "",
+            comment(description),
+            f"{self.dtype} {self.function_name}(",
+            *(declarations or ["    void"]),
+            ")",
+            "{",
+            *body,
+            "}",
+        ]
+        return "\n".join(lines) + "\n"
 
-    def preamble(self, terms: Sequence[Term], refusal: str) -> list[str]:
-        """Return lines that mark the arguments which some terms do not use, and that fill or refuse what is missing."""
+    def build_preamble(self, terms: Sequence[Term]) -> list[str]:
+        """Return the lines that mark unused arguments, fill missing ones, and return NAN for invalid ones."""
         used = set(columns_in(terms))
-        lines = [f"    (void){name};" for index, name in enumerate(self.names[: self.arguments]) if index not in used]
+        lines = [f"    (void){self.names[index]};" for index in range(self.argument_count) if index not in used]
         for index in sorted(used):
-            if (fill := self.columns[index].fill) is not None:
-                value = self._code(index, fill) if self.columns[index].levels else self.text(self.number(float(fill)))
-                lines.append(
-                    f"    if ({self.names[index]} != {self.names[index]}) {{ {self.names[index]} = {value}; }}"
-                )
-        lines += [f"    if (isnan({name})) {{ {refusal} }}" for name in self.nan_checked(terms)]
-        for index, levels in self.categories(terms).items():
-            unseen = " && ".join(f"{self.names[index]} != {self._code(index, level)}" for level in levels)
-            lines.append(f"    if ({unseen}) {{ {refusal} }}")
+            column = self.columns[index]
+            if column.fill is None:
+                continue
+            if column.levels:
+                fill = self._encode_level(index, column.fill)
+            else:
+                fill = self.text(self.format_number(float(column.fill)))
+            name = self.names[index]
+            lines.append(f"    if ({name} != {name}) {{ {name} = {fill}; }}")
+        for name in self.find_nan_checks(terms):
+            lines.append(f"    if (isnan({name})) {{ return NAN; }}")
+        for index, levels in self.find_categories(terms).items():
+            is_unknown = " && ".join(self.format_level_condition(index, level, equal=False) for level in levels)
+            lines.append(f"    if ({is_unknown}) {{ return NAN; }}")
         return lines
 
     def indicator(self, column: int, level: Level) -> Piece:
-        return self.truth(self.is_level(column, level, True))
+        return self.format_truth_value(self.format_level_condition(column, level, equal=True))
 
-    def is_level(self, column: int, level: Level, wanted: bool) -> str:
-        return f"{self.names[column]} {'==' if wanted else '!='} {self._code(column, level)}"
+    def format_level_condition(self, column: int, level: Level, equal: bool) -> str:
+        operator = "==" if equal else "!="
+        return f"{self.names[column]} {operator} {self._encode_level(column, level)}"
 
-    def truth(self, condition: str) -> Piece:
-        return Piece(f"({self.type})({condition})", POWER)
+    def format_truth_value(self, condition: str) -> Piece:
+        return Piece(f"({self.dtype})({condition})", POWER)
 
-    def extreme(self, word: str, first: Piece, second: Piece) -> Piece:
-        """Keep a NaN, for which fmax and fmin would return the other side."""
-        value = super().extreme(f"f{word}", first, second).text
-        return Piece(f"(isunordered({self.text(first)}, {self.text(second)}) ? ({self.type})NAN : {value})")
+    def format_extremum(self, function: str, first: Piece, second: Piece) -> Piece:
+        """Write fmax or fmin, but pass on a NaN, for which those would return the other side."""
+        call = super().format_extremum(f"f{function}", first, second).text
+        return Piece(f"(isunordered({self.text(first)}, {self.text(second)}) ? ({self.dtype})NAN : {call})")
 
-    def tree(self, equation: Equation) -> str:
-        return self.nested(equation, "({test}{line}? {yes}{line}: {no})", "    ")
+    def format_tree(self, equation: Equation) -> str:
+        return self.format_conditionals(equation, "({test}{line}? {yes}{line}: {no})", indent="    ")
 
     def call(self, function: str, argument: Piece) -> Piece:
-        return Piece(f"{'fabs' if function == 'Abs' else function}({self.text(argument)})")
+        name = "fabs" if function == "Abs" else function
+        return Piece(f"{name}({self.text(argument)})")
 
     def power(self, base: Piece, exponent: Piece) -> Piece:
         return Piece(f"pow({self.text(base)}, {self.text(exponent)})")
 
-    def raised(self, base: Piece, exponent: float) -> Piece:
-        if exponent > MOST_FACTORS or len(base.text) > LONGEST_FACTOR:
-            return super().raised(base, exponent)
-        root = [self.call("sqrt", base).text] if exponent % 1 else []
-        return Piece(self.times([self.text(base, POWER)] * int(exponent) + root), PRODUCT)
+    def format_simple_power(self, base: Piece, exponent: float) -> Piece:
+        """Write x^2.5 as ``x*x*sqrt(x)``, unless that would be too long."""
+        if self.is_too_long_to_multiply(base, exponent):
+            return super().format_simple_power(base, exponent)
+        factors = [self.text(base, POWER)] * int(exponent)
+        if exponent % 1:
+            factors.append(self.call("sqrt", base).text)
+        return Piece(self.join_factors(factors), PRODUCT)
 
-    def _code(self, column: int, level: Level) -> str:
-        levels = self.columns[column].levels or ()
-        if any(isinstance(other, str) for other in levels):
-            return str(levels.index(level))
-        return self.text(self.number(float(level))).removesuffix(".0")
-
-    def _meaning(self, column: int, level: Level) -> str:
-        code = self._code(column, level)
+    def is_too_long_to_multiply(self, base: Piece, exponent: float) -> bool:
+        """Tell whether a power should call pow instead of being written as a product."""
         return (
-            code
-            if isinstance(level, float) and not any(isinstance(one, str) for one in self.columns[column].levels or ())
-            else f"{code} for {level!r}"
+            exponent > EXPORT_SETTINGS.max_multiplied_exponent
+            or len(base.text) > EXPORT_SETTINGS.max_multiplied_base_length
         )
 
+    def _declare_argument(self, index: int) -> str:
+        """Return the line that declares an argument, with a comment on what it takes."""
+        column = self.columns[index]
+        name = self.names[index]
+        remarks = []
+        if name != column.name:
+            remarks.append(repr(column.name))
+        if column.levels:
+            remarks.append(", ".join(self._describe_level(index, level) for level in column.levels))
+        if column.epoch:
+            remarks.append(str(column.epoch))
+        if column.number_format and column.number_format.unit:
+            remarks.append(f"in {column.number_format.unit!r}")
+        if column.fill is not None:
+            remarks.append("NAN if missing")
 
-def comment(text: str) -> str:
-    """Set text in a comment, with nothing in it that would end one, start one or be a trigraph."""
-    return "/* " + re.sub(r"(?<=\*)/|(?<=/)\*|(?<=\?)\?", r"\\\g<0>", text) + " */"
+        line = f"    {self.dtype} {name}"
+        if index < self.argument_count - 1:
+            line += ","
+        if remarks:
+            line += f"  {comment(': '.join(remarks))}"
+        return line
+
+    def _encode_level(self, column: int, level: Level) -> str:
+        """Write the number that a caller passes for a level: its index if any level is text, or else its value."""
+        if has_text_levels(self.columns[column]):
+            levels = self.columns[column].levels or ()
+            return str(levels.index(level))
+        return self.text(self.format_number(float(level))).removesuffix(".0")
+
+    def _describe_level(self, column: int, level: Level) -> str:
+        """Write a level's code, and what the code stands for unless that is the same number."""
+        code = self._encode_level(column, level)
+        if isinstance(level, float) and not has_text_levels(self.columns[column]):
+            return code
+        return f"{code} for {level!r}"
+
+
+def has_text_levels(column: Column) -> bool:
+    return any(isinstance(level, str) for level in column.levels or ())

@@ -1,4 +1,4 @@
-"""Equations as spreadsheet formulas."""
+"""Equations as spreadsheet formulas. A formula gives #N/A for a cell that the model could not read either."""
 
 import datetime
 import re
@@ -16,23 +16,36 @@ from symciper.errors import InputError, listing, suggestion
 from symciper.export.printer import FORMATS, POWER, PRODUCT, WHOLE, Piece, Printer
 from symciper.results.fitted_model import FittedModel
 
+# Excel's limits.
 MAX_CHARACTERS = 8192
-LAST_COLUMN, LAST_ROW = "XFD", 1_048_576
+LAST_COLUMN = "XFD"
+LAST_ROW = 1_048_576
 
-_CELL = re.compile(
-    r"(?:(?:[^\W\d][\w.]*|'(?:[^'\[\]:*?/\\\x00-\x1f]|'')+')!)?"  # a sheet
+_EXCEL_NAMES = {"log": "LN", "floor": "INT"}
+_CELL_REFERENCE = re.compile(
+    r"(?:(?:[^\W\d][\w.]*|'(?:[^'\[\]:*?/\\\x00-\x1f]|'')+')!)?"  # an optional sheet
     r"\$?(?P<column>[A-Za-z]{1,3})\$?(?P<row>[1-9][0-9]{0,6})"
 )
 
 
 def formula(model: FittedModel, cells: Sequence[str] | Mapping[str, str] | None = None) -> str:
+    """Write a model as a formula that reads its inputs from ``cells``, by default A2, B2, ...."""
     model.check_exportable()
     equation = model.equation
-    sheet = Excel(equation.notation.columns, _cells(equation, cells))
-    value = sheet.formula(equation)
-    checks = list(filter(None, map(sheet.is_readable, columns_in(equation.terms))))
-    readable = f"AND({','.join(checks)})" if len(checks) > 1 else "".join(checks)
-    text = f"=IF({readable},{value},NA())" if checks else f"={value}"
+    printer = ExcelPrinter(equation.notation.columns, _resolve_cells(equation, cells))
+    value = printer.formula(equation)
+
+    checks = []
+    for index in columns_in(equation.terms):
+        if check := printer.format_input_check(index):
+            checks.append(check)
+    if not checks:
+        text = f"={value}"
+    elif len(checks) == 1:
+        text = f"=IF({checks[0]},{value},NA())"
+    else:
+        text = f"=IF(AND({','.join(checks)}),{value},NA())"
+
     if len(text) > MAX_CHARACTERS:
         raise InputError(
             f"The formula has {len(text):,} characters, and a spreadsheet's cell takes {MAX_CHARACTERS:,}. "
@@ -41,156 +54,204 @@ def formula(model: FittedModel, cells: Sequence[str] | Mapping[str, str] | None 
     return text
 
 
-class Excel(Printer):
-    """Writes a formula in which each column's name is a cell."""
+class ExcelPrinter(Printer):
+    """Writes a formula in which each column is a cell. The column's entry in ``names`` reads and converts that cell."""
 
-    def __init__(self, columns: Sequence[Column], names: Sequence[str]) -> None:
-        super().__init__(columns, names)
-        self._cells = names
-        self.names = list(map(self._read, columns, names))
-        self._capped: dict[str, str] = {}  # for each call that can overflow, one that cannot
+    def __init__(self, columns: Sequence[Column], cells: Sequence[str]) -> None:
+        super().__init__(columns, cells)
+        self._cells = cells
+        self.names = [self._format_cell_value(column, cell) for column, cell in zip(columns, cells, strict=True)]
+        # For each call written so far that can overflow, the same call with its argument clamped.
+        self._clamped_calls: dict[str, str] = {}
 
-    def _read(self, column: Column, cell: str) -> str:
+    def _format_cell_value(self, column: Column, cell: str) -> str:
         """Write a cell's value as the equation takes it: a date as the time since its origin, and a gap filled."""
         value = cell
         if column.epoch:
-            value = self._elapsed(cell, column.epoch)
+            value = self._format_elapsed_time(cell, column.epoch)
         elif column.number_format:
-            value = _amount(cell, column.number_format)
-        if (fill := column.fill) is None:
+            value = _format_amount(cell, column.number_format)
+        if column.fill is None:
             return value
-        spelt = _quoted(fill) if isinstance(fill, str) else str(fill).upper()
-        return f'IF(TRIM({cell})="",{spelt},{value})'
+        fill = _quote_text(column.fill) if isinstance(column.fill, str) else str(column.fill).upper()
+        return f'IF(TRIM({cell})="",{fill},{value})'
 
-    def _elapsed(self, cell: str, epoch: Epoch) -> str:
+    def _format_elapsed_time(self, cell: str, epoch: Epoch) -> str:
+        """Write the time from an origin to the date in a cell, in the origin's unit."""
         date = cell
-        if epoch.eight_digits:
-            spelt_out = f"DATE(INT({cell}/10000),MOD(INT({cell}/100),100),MOD({cell},100))"
-            date = f"IF({cell}+0<{EIGHT_DIGITS[0]},{cell},{spelt_out})"
-        # Spreadsheets have no dates before 1900, so the origin is given by its distance from a later one.
-        days = self.number(-(epoch.origin - datetime.datetime(2000, 1, 1)).total_seconds() / UNITS["days"])
-        value = f"({date}-DATE(2000,1,1){'' if days.negative else '+'}{self.text(days)})"
-        return value if epoch.unit == "days" else f"({value}*{UNITS['days'] // UNITS[epoch.unit]})"
+        if epoch.eight_digits:  # the cell may hold a number such as 20240301
+            from_digits = f"DATE(INT({cell}/10000),MOD(INT({cell}/100),100),MOD({cell},100))"
+            date = f"IF({cell}+0<{EIGHT_DIGITS[0]},{cell},{from_digits})"
+        # Spreadsheets have no dates before 1900, so the origin is given by its distance from a later date.
+        origin_seconds = (epoch.origin - datetime.datetime(2000, 1, 1)).total_seconds()
+        offset = self.format_number(-origin_seconds / UNITS["days"])
+        plus = "" if offset.negative else "+"
+        days = f"({date}-DATE(2000,1,1){plus}{self.text(offset)})"
+        if epoch.unit == "days":
+            return days
+        return f"({days}*{UNITS['days'] // UNITS[epoch.unit]})"
 
-    def is_readable(self, index: int) -> str | None:
-        """Test a column's cell, if need be. Sums take an empty cell for 0, and MIN and MAX skip it, and text too."""
+    def format_input_check(self, index: int) -> str | None:
+        """Write the condition that a column's cell is valid, or return None if no check is needed.
+
+        Without the check, a sum would take an empty cell for 0, and MIN and MAX would skip it, and text too.
+        """
         column = self.columns[index]
         if column.levels:
-            return f"OR({','.join(self.matches(index, level) for level in column.levels)})"
+            matches = [self._format_level_match(index, level) for level in column.levels]
+            return f"OR({','.join(matches)})"
         if column.epoch or column.number_format:  # these convert text, or fail on it
             return f'TRIM({self._cells[index]})<>""' if column.fill is None else None
         return f"ISNUMBER({self.names[index]})"
 
-    def comparison(self, left: Piece, sign: str, right: Piece) -> str:
-        return super().comparison(left, sign.replace("==", "="), right)
-
-    def matches(self, column: int, level: Level) -> str:
-        """Test a cell for a level. ``=`` would always ignore case, and take an empty cell for 0 or FALSE."""
-        cell, truth = self.names[column], _truth(level)
-        if truth and list(map(_truth, self.columns[column].levels or ())).count(truth) == 1:
-            digit = "" if isinstance(level, str) else f',TRIM({cell})="{int(level)}"'
-            return f'OR(EXACT({cell},{truth}),TRIM({cell})="{truth}"{digit})'
-        if not isinstance(level, str):
-            return f"EXACT(TRIM({cell}),{truth if isinstance(level, bool) else self.text(self.number(level))})"
-        text = _quoted(level)
-        folded = [other.casefold() for other in self.columns[column].levels or () if isinstance(other, str)]
-        if folded.count(level.casefold()) == 1:  # or else letter case tells two levels apart
-            cell, text = f"LOWER({cell})", _quoted(level.lower()) if level.isascii() else f"LOWER({text})"
-        if " " in level:  # TRIM also collapses the spaces inside
-            return f"AND(EXACT(TRIM({cell}),TRIM({text})),ISNUMBER(FIND({text},{cell})))"
-        return f"EXACT(TRIM({cell}),{text})"
+    def _format_level_match(self, column: int, level: Level) -> str:
+        """Test a cell for a level. A plain ``=`` would always ignore case, and take an empty cell for 0 or FALSE."""
+        cell = self.names[column]
+        levels = self.columns[column].levels or ()
+        boolean = _find_boolean(level)
+        if boolean and [_find_boolean(other) for other in levels].count(boolean) == 1:
+            alternatives = [f"EXACT({cell},{boolean})", f'TRIM({cell})="{boolean}"']
+            if not isinstance(level, str):
+                alternatives.append(f'TRIM({cell})="{int(level)}"')
+            return f"OR({','.join(alternatives)})"
+        if isinstance(level, str):
+            return _format_text_match(cell, level, levels)
+        value = boolean if isinstance(level, bool) else self.text(self.format_number(level))
+        return f"EXACT(TRIM({cell}),{value})"
 
     def indicator(self, column: int, level: Level) -> Piece:
-        return self.truth(self.matches(column, level))
+        return self.format_truth_value(self._format_level_match(column, level))
 
-    def is_level(self, column: int, level: Level, wanted: bool) -> str:
-        return self.matches(column, level) if wanted else f"NOT({self.matches(column, level)})"
+    def format_level_condition(self, column: int, level: Level, equal: bool) -> str:
+        match = self._format_level_match(column, level)
+        return match if equal else f"NOT({match})"
 
-    def truth(self, condition: str) -> Piece:
+    def format_comparison(self, left: Piece, operator: str, right: Piece) -> str:
+        return super().format_comparison(left, operator.replace("==", "="), right)
+
+    def format_truth_value(self, condition: str) -> Piece:
         return Piece(f"IF({condition},1,0)")
 
-    def tree(self, equation: Equation) -> str:
-        return self.nested(equation, "IF({test},{yes},{no})")
+    def format_tree(self, equation: Equation) -> str:
+        return self.format_conditionals(equation, "IF({test},{yes},{no})")
 
     def call(self, function: str, argument: Piece) -> Piece:
-        name, inner = {"log": "LN", "floor": "INT"}.get(function, function.upper()), self.text(argument)
+        name = _EXCEL_NAMES.get(function, function.upper())
+        inside = self.text(argument)
+        call = f"{name}({inside})"
         if name in ("EXP", "SINH", "COSH"):
-            self._capped[f"{name}({inner})"] = f"{name}(MEDIAN(-100,{inner},100))"
-        return Piece(f"{name}({inner})")
+            self._clamped_calls[call] = f"{name}(MEDIAN(-100,{inside},100))"
+        return Piece(call)
 
-    def over(self, above: Piece, below: Piece) -> Piece:
-        """Divide. A spreadsheet has no infinity, so a divisor that fails only by being huge is made to give 0."""
-        capped = divisor = self.text(below, POWER)
-        for call, safe in reversed(self._capped.items()):  # outer calls first
-            capped = capped.replace(call, safe)
-        if capped == divisor:
-            return super().over(above, below)
-        return Piece(f"{self.text(above, PRODUCT)}*IFERROR(1/{divisor},IF(ABS({capped})>1E+20,0,NA()))", PRODUCT)
+    def format_division(self, numerator: Piece, denominator: Piece) -> Piece:
+        """Divide. A spreadsheet has no infinity, so a divisor that fails only by overflowing is made to give 0."""
+        divisor = self.text(denominator, POWER)
+        clamped = divisor
+        for call, clamped_call in reversed(self._clamped_calls.items()):  # outer calls first
+            clamped = clamped.replace(call, clamped_call)
+        if clamped == divisor:
+            return super().format_division(numerator, denominator)
+        reciprocal = f"IFERROR(1/{divisor},IF(ABS({clamped})>1E+20,0,NA()))"
+        return Piece(f"{self.text(numerator, PRODUCT)}*{reciprocal}", PRODUCT)
 
     def power(self, base: Piece, exponent: Piece) -> Piece:
         return Piece(f"{self.text(base, WHOLE)}^{self.text(exponent, WHOLE)}", POWER)
 
-    def digits(self, size: float) -> Piece:
-        return Piece(repr(size).upper().removesuffix(".0"))
+    def format_magnitude(self, magnitude: float) -> Piece:
+        return Piece(repr(magnitude).upper().removesuffix(".0"))
 
-    def constant(self, constant: sympy.NumberSymbol) -> Piece:
+    def format_constant(self, constant: sympy.NumberSymbol) -> Piece:
         return Piece("PI()" if constant == sympy.pi else "EXP(1)")
 
-    def minus(self, text: str) -> str:
+    def negate(self, text: str) -> str:
         return f"-({text})" if "^" in text else f"-{text}"  # a spreadsheet reads -A2^2 as (-A2)^2
 
 
-def _amount(cell: str, number_format: NumberFormat) -> str:
+def _format_text_match(cell: str, level: str, levels: Sequence[Level]) -> str:
+    """Test a cell for a level that is text. Letter case is ignored, unless it tells two levels apart."""
+    literal = _quote_text(level)
+    folded_levels = [other.casefold() for other in levels if isinstance(other, str)]
+    if folded_levels.count(level.casefold()) == 1:
+        cell = f"LOWER({cell})"
+        literal = _quote_text(level.lower()) if level.isascii() else f"LOWER({literal})"
+    if " " in level:  # TRIM also collapses the spaces inside
+        return f"AND(EXACT(TRIM({cell}),TRIM({literal})),ISNUMBER(FIND({literal},{cell})))"
+    return f"EXACT(TRIM({cell}),{literal})"
+
+
+def _format_amount(cell: str, number_format: NumberFormat) -> str:
     """Write the number that a cell shows, with its unit or without. A spreadsheet stores 12% as 0.12."""
-    text = cell
-    for unit in filter(None, number_format.spellings):
-        text = f'SUBSTITUTE({text},{_quoted(unit)},"")'
-    marks = '".",","' if number_format.decimal == "." else '",","."'
+    without_unit = cell
+    for unit in number_format.spellings:
+        if unit:
+            without_unit = f'SUBSTITUTE({without_unit},{_quote_text(unit)},"")'
+    separators = '".",","' if number_format.decimal == "." else '",","."'  # decimal, then thousands
     number = f"100*{cell}" if number_format.unit == "%" else cell
-    return f"IF(ISNUMBER({cell}),{number},NUMBERVALUE({text},{marks}))"
+    return f"IF(ISNUMBER({cell}),{number},NUMBERVALUE({without_unit},{separators}))"
 
 
-def _cells(equation: Equation, cells: Sequence[str] | Mapping[str, str] | None) -> list[str]:
+def _find_boolean(level: Level) -> str | None:
+    """Return "TRUE" or "FALSE" if a level can stand for one: a spreadsheet turns a typed ``true`` into a boolean."""
+    if not isinstance(level, str):
+        return {0.0: "FALSE", 1.0: "TRUE"}.get(level)
+    if level.upper() in ("FALSE", "TRUE"):
+        return level.upper()
+    return None
+
+
+def _quote_text(text: str) -> str:
+    """Write text as joined literals, since one takes at most 255 characters of UTF-16 and no control character."""
+    if not text:
+        return '""'
+    literals = []
+    for part in re.findall(r"[\x00-\x1f]|[^\x00-\x1f]{1,120}", text):
+        is_control_character = part < " "
+        if is_control_character:
+            literals.append(f"CHAR({ord(part)})")
+        else:
+            literals.append('"' + part.replace('"', '""') + '"')
+    return "&".join(literals)
+
+
+def _resolve_cells(equation: Equation, cells: Sequence[str] | Mapping[str, str] | None) -> list[str]:
+    """Check the user's cells, and return one for each column. An unused column that has none gets ""."""
     names = [column.name for column in equation.notation.columns]
     if cells is None:
-        return [f"{_letters(index)}2" for index in range(len(names))]
+        return [f"{_name_sheet_column(index)}2" for index in range(len(names))]
+
     if isinstance(cells, Mapping):
         if unknown := [name for name in cells if name not in names]:
             raise InputError(f"cells names {unknown[0]!r}, which is not an input. {suggestion(unknown[0], names)}")
-        if absent := [names[index] for index in columns_in(equation.terms) if names[index] not in cells]:
+        used = [names[index] for index in columns_in(equation.terms)]
+        if absent := [name for name in used if name not in cells]:
             raise InputError(f"The equation uses {listing(absent)}. Add a cell for each to cells.")
-        return [_checked(cells[name]) if name in cells else "" for name in names]
-    if isinstance(cells, str | set) or not isinstance(cells, Iterable) or len(listed := list(cells)) != len(names):
-        raise InputError(f"cells must list a cell for each of {listing(names)}, or map names to cells, not {cells!r}.")
-    return list(map(_checked, listed))
+        return [_check_cell(cells[name]) if name in cells else "" for name in names]
+
+    if isinstance(cells, Iterable) and not isinstance(cells, str | set):
+        listed = list(cells)
+        if len(listed) == len(names):
+            return [_check_cell(cell) for cell in listed]
+    raise InputError(f"cells must list a cell for each of {listing(names)}, or map names to cells, not {cells!r}.")
 
 
-def _checked(cell: object) -> str:
-    match = _CELL.fullmatch(cell) if isinstance(cell, str) else None
+def _check_cell(cell: object) -> str:
+    """Return a reference to a cell unchanged, or refuse it."""
+    match = _CELL_REFERENCE.fullmatch(cell) if isinstance(cell, str) else None
     if not match or match["column"].upper().rjust(3) > LAST_COLUMN or int(match["row"]) > LAST_ROW:
         raise InputError(f"{cell!r} is not a cell of a spreadsheet. Write one like 'B2', '$B$2' or 'Data!B2'.")
     return match[0]
 
 
-def _truth(level: Level) -> str | None:
-    """Return the truth value that a level stands for: a spreadsheet turns a typed ``true`` into one."""
-    text = level.upper() if isinstance(level, str) else {0.0: "FALSE", 1.0: "TRUE"}.get(level)
-    return text if text in ("FALSE", "TRUE") else None
+def _name_sheet_column(index: int) -> str:
+    """Return the letters of a spreadsheet's column.
 
-
-def _letters(index: int) -> str:
-    """Name a spreadsheet's column.
-
-    >>> [_letters(index) for index in (0, 25, 26, 702)]
+    >>> [_name_sheet_column(index) for index in (0, 25, 26, 702)]
     ['A', 'Z', 'AA', 'AAA']
     """
-    return (_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+    last_letter = chr(ord("A") + index % 26)
+    if index < 26:
+        return last_letter
+    return _name_sheet_column(index // 26 - 1) + last_letter
 
 
-def _quoted(text: str) -> str:
-    """Write text, in parts: a literal takes 255 characters of UTF-16 at most, and no control character."""
-    parts = re.findall(r"[\x00-\x1f]|[^\x00-\x1f]{1,120}", text) or [""]
-    return "&".join(f"CHAR({ord(part)})" if "" < part < " " else '"' + part.replace('"', '""') + '"' for part in parts)
-
-
-FORMATS["excel"] = formula, ("cells",)
+FORMATS["excel"] = (formula, ("cells",))

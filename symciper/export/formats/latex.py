@@ -1,11 +1,13 @@
-"""Equations and tables as LaTeX that needs amsmath alone."""
+"""Equations and tables as LaTeX that needs only the amsmath package."""
 
 import functools
+import itertools
 import math
 import numbers
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
 import sympy
 
@@ -15,80 +17,44 @@ from symciper.algebra.labels import Level
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.notation import Notation
 from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, shape_from
-from symciper.algebra.terms import indicator, power
+from symciper.algebra.terms import Atom, indicator, power
 from symciper.errors import InputError
 from symciper.export import rounding
 from symciper.export.formats import tables
-from symciper.export.latex_names import symbols, upright
+from symciper.export.latex_names import format_upright, symbols
 from symciper.export.printer import FORMATS, POWER, PRODUCT, SUM, WHOLE, Piece, Printer
-from symciper.results.coefficient_table import Place, places_in
+from symciper.export.settings import EXPORT_SETTINGS
+from symciper.results.coefficient_table import Coefficient, Place, places_in
 from symciper.results.fitted_model import FittedModel
 from symciper.results.outcome import SearchOutcome
 
-FRONT_WIDTH = 40
-FRONT_LINES = 32  # for all its equations: a tabular cannot be broken over pages
+_LATEX_NAMES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "log": "ln"}
+_TRIGONOMETRIC_CALL = re.compile(r"(?P<function>\\(?:sin|cos|tan)h?)(?P<argument>[(\\].*)")
+_PARAMETER_NAME = re.compile(r"(?P<stem>.+?)(?P<level>\[.*\])?", re.DOTALL)
 
-_FUNCTIONS = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "log": "ln"}
-_WAVE = re.compile(r"(\\(?:sin|cos|tan)h?)([(\\].*)")
-_TOP, _END = "\\begin{aligned}[t]\n&", "\n\\end{aligned}"
+_BEGIN_CENTRED = "\\begin{aligned}\n&"
+_BEGIN_HANGING = "\\begin{aligned}[t]\n&"
+_END_ALIGNED = "\n\\end{aligned}"
+_LINK_WIDTH = 8  # the characters of a line that are left for an inverse link around the sum
+
+
+# Equations.
 
 
 def equation(model: FittedModel, width: int | None = 70, names: bool = False) -> str:
-    """Write a model for math mode, in lines of about ``width`` characters."""
+    """Write a model for math mode, in lines of about ``width`` characters, or with its parameters' ``names``."""
     model.check_exportable()
     check_width(width)
-    shown = rounding.rounded(model)
-    target = Latex(shown.notation).target
+    rounded_equation = rounding.rounded(model)
+    target = Latex(rounded_equation.notation).target
     if names:
-        return f"{target} = {_in_names(model)}"
-    right = formula(shown, width and max(width - _length(target) - 3, width // 2, 1))
-    if right.startswith(_TOP):  # one environment is easier to edit, and KaTeX does not know [t]
-        return f"\\begin{{aligned}}\n{target} = {{}} &{right.removeprefix(_TOP)}"
+        return f"{target} = {_format_with_parameter_names(model)}"
+    if width is not None:
+        width = max(width - _estimate_width(target) - len(" = "), width // 2, 1)
+    right = formula(rounded_equation, width)
+    if right.startswith(_BEGIN_HANGING):  # one environment is easier to edit, and KaTeX does not know [t]
+        return f"\\begin{{aligned}}\n{target} = {{}} &{right.removeprefix(_BEGIN_HANGING)}"
     return f"{target} = {right}"
-
-
-def _in_names(model: FittedModel) -> str:
-    if not model.statistics.parameters:
-        raise InputError("Only a formula that was fitted with `parameters` has names to show. Leave out names=True.")
-    writer, (atom,) = Latex(model.equation.notation), model.equation.fitted_atoms
-    names, template = _parameter_names(model), atom.shape.template
-    # A parameter with a value for each level is written once, with its column in the place of the level.
-    for places, marks, column in _levels(model):
-        template = template.xreplace({NUMBERS[place]: 0 for place in places[1:]})
-        template = template.xreplace({NUMBERS[places[0]]: NUMBERS[places[0]] / marks[0]})
-        names[places[0]] = names[places[0]].removesuffix(upright(_split(model)[places[0]][1])) + upright(f"[{column}]")
-    operands, numbers = list(map(writer.term, atom.operands)), [Piece(name, POWER) for name in names]
-    return writer.text(writer.shape(shape_from(template), operands, numbers))
-
-
-def _levels(model: FittedModel) -> Iterator[tuple[list[int], list[sympy.Symbol], str]]:
-    """Yield, for each parameter that varies by a column, the places of its values, their indicators and that column."""
-    (atom,), parts = model.equation.fitted_atoms, _split(model)
-    for stem in dict.fromkeys(stem for stem, level in parts if level):
-        places = [place for place, part in enumerate(parts) if part[0] == stem]
-        for index, column in enumerate(model.equation.notation.columns):
-            terms = [power(indicator(index, level)) for level in range(len(column.levels or ()))]
-            marks = [OPERANDS[atom.operands.index(term)] for term in terms if term in atom.operands]
-            products = [set(product.args) for product in atom.shape.template.atoms(sympy.Mul)]
-            if len(marks) == len(places) and all(
-                any({NUMBERS[place], mark} <= factors for factors in products)
-                for place, mark in zip(places, marks, strict=True)
-            ):
-                yield places, marks, column.name
-                break
-
-
-def _split(model: FittedModel) -> list[tuple[str, str]]:
-    """Return each parameter's own name, and its level in brackets if it has one."""
-    found = (re.fullmatch(r"(.+?)(\[.*\])?", one.name, re.DOTALL) for one in model.statistics.parameters)
-    return [(part[1], part[2] or "") for part in found if part]
-
-
-def _parameter_names(model: FittedModel) -> list[str]:
-    """Write each parameter as a symbol, and its level after it."""
-    parts = _split(model)
-    written = dict(zip(stems := list(dict.fromkeys(stem for stem, _ in parts)), symbols(stems), strict=True))
-    return [written[stem] + (upright(level) if level else "") for stem, level in parts]
 
 
 def check_width(width: object) -> None:
@@ -96,41 +62,137 @@ def check_width(width: object) -> None:
         raise InputError(f"width must be a number of characters above 0, or None for no breaks, not {width!r}.")
 
 
-def formula(equation: Equation, width: int | None, most_lines: int | None = None) -> str:
-    """Write a right-hand side, with its numbers as they are: round them first. Lines after the first hang below it."""
-    bare = equation.link == IDENTITY
-    room = math.inf if width is None else width if bare else width - 8
-    return Latex(equation.notation, room, most_lines, hanging=bare).formula(equation)
+def formula(equation: Equation, width: int | None, max_lines: int | None = None) -> str:
+    """Write a right-hand side without rounding its parameters. Lines after the first hang below it."""
+    has_link = equation.link != IDENTITY
+    sum_width: float = math.inf
+    if width is not None:
+        sum_width = width - _LINK_WIDTH if has_link else width
+    printer = Latex(equation.notation, width=sum_width, max_lines=max_lines, hanging=not has_link)
+    return printer.formula(equation)
 
 
-def front(result: SearchOutcome) -> str:
+# Formulas with named parameters.
+
+
+class _ParameterName(NamedTuple):
+    """A name such as "Vmax[treated]", split into "Vmax" and "[treated]". The level is empty if there is none."""
+
+    stem: str
+    level: str
+
+
+class _GroupedParameter(NamedTuple):
+    """A parameter with one value for each level of a column.
+
+    Attributes
+    ----------
+    indices
+        The indices of its values among the parameters.
+    indicators
+        The operand that each value multiplies in the formula's template.
+    column_name
+        The column whose levels those are.
+    """
+
+    indices: list[int]
+    indicators: list[sympy.Symbol]
+    column_name: str
+
+
+def _format_with_parameter_names(model: FittedModel) -> str:
+    """Write the user's own formula with the names of its parameters instead of their values."""
+    if not model.statistics.parameters:
+        raise InputError("Only a formula that was fitted with `parameters` has names to show. Leave out names=True.")
+    printer = Latex(model.equation.notation)
+    (atom,) = model.equation.fitted_atoms
+    template = atom.shape.template
+    split_names = _split_parameter_names(model)
+    names = _format_parameter_names(model)
+
+    # A grouped parameter stands in the template as k0*u0 + k1*u1 + ..., with an indicator u for each level.
+    # That sum is reduced to k0, which is then labelled with the column instead of its level.
+    for grouped in _find_grouped_parameters(model, atom):
+        first, *others = grouped.indices
+        template = template.xreplace({NUMBERS[index]: 0 for index in others})
+        template = template.xreplace({NUMBERS[first]: NUMBERS[first] / grouped.indicators[0]})
+        stem = names[first].removesuffix(format_upright(split_names[first].level))
+        names[first] = stem + format_upright(f"[{grouped.column_name}]")
+
+    operands = [printer.format_term(operand) for operand in atom.operands]
+    parameters = [Piece(name, POWER) for name in names]
+    return printer.text(printer.format_shape(shape_from(template), operands, parameters))
+
+
+def _find_grouped_parameters(model: FittedModel, atom: Atom) -> list[_GroupedParameter]:
+    """Find, for each parameter that has levels, the first column whose indicators multiply its values."""
+    names = _split_parameter_names(model)
+    grouped_stems = dict.fromkeys(name.stem for name in names if name.level)
+    grouped = []
+    for stem in grouped_stems:
+        indices = [index for index, name in enumerate(names) if name.stem == stem]
+        for column_index, column in enumerate(model.equation.notation.columns):
+            terms = [power(indicator(column_index, level)) for level in range(len(column.levels or ()))]
+            indicators = [OPERANDS[atom.operands.index(term)] for term in terms if term in atom.operands]
+            if _are_multiplied_in_pairs(atom.shape.template, indices, indicators):
+                grouped.append(_GroupedParameter(indices, indicators, column.name))
+                break
+    return grouped
+
+
+def _are_multiplied_in_pairs(template: sympy.Expr, indices: list[int], operands: list[sympy.Symbol]) -> bool:
+    """Tell whether the parameter of each index stands in some product with the matching operand."""
+    if len(indices) != len(operands):
+        return False
+    products = [set(product.args) for product in template.atoms(sympy.Mul)]
+    pairs = [{NUMBERS[index], operand} for index, operand in zip(indices, operands, strict=True)]
+    return all(any(pair <= factors for factors in products) for pair in pairs)
+
+
+def _split_parameter_names(model: FittedModel) -> list[_ParameterName]:
+    names = []
+    for parameter in model.statistics.parameters:
+        if match := _PARAMETER_NAME.fullmatch(parameter.name):
+            names.append(_ParameterName(stem=match["stem"], level=match["level"] or ""))
+    return names
+
+
+def _format_parameter_names(model: FittedModel) -> list[str]:
+    """Write each named parameter as a symbol, with any level after it."""
+    names = _split_parameter_names(model)
+    stems = list(dict.fromkeys(name.stem for name in names))
+    symbol_of = dict(zip(stems, symbols(stems), strict=True))
+    return [symbol_of[stem] + (format_upright(level) if level else "") for stem, level in names]
+
+
+# Tables.
+
+
+def front(outcome: SearchOutcome) -> str:
     """Tabulate the front. A star marks the best model, and dots end any other that is too long for a table."""
-    lines = max(FRONT_LINES // len(result.front), 1)
-    rows = [
-        [
-            (r"{}^{\ast}" if model is result.best else "") + str(model.size),
-            _figure(f"{model.statistics.rmse:.4g}"),
-            f"{model.bits - result.best.bits:.1f}",
-            r"\displaystyle " + formula(rounding.rounded(model), FRONT_WIDTH, None if model is result.best else lines),
-        ]
-        for model in result.front
-    ]
-    target = Latex(result.best.equation.notation).target
-    return _tabular("rrrl", ["Terms", "RMSE", "Extra bits", f"Equation for ${target}$"], rows)
+    lines_each = max(EXPORT_SETTINGS.latex_front_lines // len(outcome.front), 1)
+    rows = []
+    for model in outcome.front:
+        is_best = model is outcome.best
+        star = r"{}^{\ast}" if is_best else ""
+        max_lines = None if is_best else lines_each
+        right_side = formula(rounding.rounded(model), EXPORT_SETTINGS.latex_front_width, max_lines)
+        rmse = _typeset_number(f"{model.statistics.rmse:.4g}")
+        extra_bits = f"{model.bits - outcome.best.bits:.1f}"
+        rows.append([star + str(model.size), rmse, extra_bits, r"\displaystyle " + right_side])
+    target = Latex(outcome.best.equation.notation).target
+    return _build_tabular("rrrl", ["Terms", "RMSE", "Extra bits", f"Equation for ${target}$"], rows)
 
 
 def coefficients(model: FittedModel, level: float = 0.95) -> str:
-    """Tabulate each fitted number with its standard error, its interval and its p-value."""
+    """Tabulate each parameter with its standard error, its interval and its p-value."""
     model.check_exportable()
-    summary, writer, rows = tables.statistics_of(model, level), Latex(model.equation.notation), []
-    labels = _parameter_names(model) or [_label(writer, place) for place in places_in(rounding.rounded(model))]
-    for label, row in zip(labels, summary.rows, strict=True):
-        if isinstance(row.value, Exact):
-            rows.append([label, writer.text(writer.number(row.value)), r"\text{exact}", *[_figure("-")] * 2])
-            continue
-        value, error, low, high, _, p = map(_figure, tables.cells(row)[1:7])
-        p = "< 10^{-12}" if row.p < 1e-12 else p
-        rows.append([label, value, error, low if math.isnan(row.p) else f"[{low}, {high}]", p])
+    summary = tables.statistics_of(model, level)
+    printer = Latex(model.equation.notation)
+    labels = _format_parameter_names(model)
+    if not labels:
+        labels = [_describe_parameter(printer, location) for location in places_in(rounding.rounded(model))]
+    rows = [[label, *_format_estimate(printer, row)] for label, row in zip(labels, summary.rows, strict=True)]
     header = [
         "Parameter" if model.statistics.parameters else "Term",
         "Value",
@@ -139,43 +201,98 @@ def coefficients(model: FittedModel, level: float = 0.95) -> str:
         "$p$",
     ]
     caution = "A search chose these terms: errors and $p$-values are optimistic." if summary.searched else ""
-    return _tabular("lrrrr", header, rows, caution)
+    return _build_tabular("lrrrr", header, rows, caution)
+
+
+def _format_estimate(printer: Printer, row: Coefficient) -> list[str]:
+    """Return the cells for a parameter's value, standard error, interval and p-value."""
+    dash = _typeset_number("-")
+    if isinstance(row.value, Exact):
+        return [printer.text(printer.format_number(row.value)), r"\text{exact}", dash, dash]
+    cells = tables.format_cells(row)
+    interval = dash if math.isnan(row.p) else f"[{_typeset_number(cells.low)}, {_typeset_number(cells.high)}]"
+    p_value = "< 10^{-12}" if row.p < 1e-12 else _typeset_number(cells.p_value)
+    return [_typeset_number(cells.value), _typeset_number(cells.standard_error), interval, p_value]
+
+
+def _describe_parameter(printer: Printer, location: Place) -> str:
+    """Name a parameter by its term, and by its role unless it is the coefficient."""
+    term = printer.text(printer.format_term(location.term)) if location.term else r"\text{constant}"
+    if location.role == "coefficient":
+        return term
+    return rf"\text{{{location.role} in }} {term}"
+
+
+def _build_tabular(alignment: str, header: Sequence[str], rows: Iterable[Sequence[str]], footnote: str = "") -> str:
+    """Set rows of math under a header of text."""
+    rule = r"\hline\noalign{\smallskip}"
+    row_end = r" \\ \noalign{\smallskip}"
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", rule, " & ".join(header) + row_end, rule]
+    for row in rows:
+        lines.append(" & ".join(f"${cell}$" for cell in row) + row_end)
+    lines.append(rule)
+    if footnote:
+        lines.append(rf"\multicolumn{{{len(header)}}}{{l}}{{\footnotesize {footnote}}} \\")
+    lines.append(r"\end{tabular}")
+    return "\n".join(lines)
 
 
 class Latex(Printer):
-    """Writes math. A sum that is wider than ``width`` is broken between its terms."""
+    """Writes LaTeX for math mode.
+
+    Parameters
+    ----------
+    notation
+        The columns and the target.
+    width
+        A sum of more characters than this is broken between its terms.
+    max_lines
+        A sum or a tree of more lines than this ends in dots.
+    hanging
+        Whether a broken sum is aligned with its surroundings at its first line, and not at its middle.
+    """
 
     def __init__(
-        self, notation: Notation, width: float = math.inf, most_lines: int | None = None, hanging: bool = False
+        self, notation: Notation, width: float = math.inf, max_lines: int | None = None, hanging: bool = False
     ) -> None:
-        self.target, *names = symbols([notation.target, *(column.name for column in notation.columns)])
-        super().__init__(notation.columns, names)
-        self.width, self.most_lines, self.hanging = width, most_lines, hanging
+        column_names = [column.name for column in notation.columns]
+        self.target, *column_symbols = symbols([notation.target, *column_names])
+        super().__init__(notation.columns, column_symbols)
+        self.width = width
+        self.max_lines = max_lines
+        self.hanging = hanging
 
-    def variable(self, column: int) -> Piece:
-        name, written = self.columns[column].name, self.names[column]
+    def format_variable(self, column: int) -> Piece:
+        """Write a column. A name that looks like a sum, or is more than one word, needs brackets as those do."""
+        name = self.columns[column].name
+        symbol = self.names[column]
         if re.search(r"\+|(^| )[-−]", name):
-            return Piece(written, SUM)
-        return Piece(written, WHOLE if re.fullmatch(r"\w+", name) and "^" not in written else POWER)
+            return Piece(symbol, SUM)
+        if re.fullmatch(r"\w+", name) and "^" not in symbol:
+            return Piece(symbol, WHOLE)
+        return Piece(symbol, POWER)
 
     def indicator(self, column: int, level: Level) -> Piece:
-        return self.truth(self.is_level(column, level, True))
+        return self.format_truth_value(self.format_level_condition(column, level, equal=True))
 
-    def weekday(self, column: int, day: int) -> Piece:
-        return self.truth(rf"{self.names[column]} \text{{ on {self.columns[column].label(day)[-4:-1]}}}")
+    def format_weekday(self, column: int, day: int) -> Piece:
+        day_name = self.columns[column].label(day)[-4:-1]  # a label ends in three letters in brackets
+        return self.format_truth_value(rf"{self.names[column]} \text{{ on {day_name}}}")
 
-    def is_level(self, column: int, level: Level, wanted: bool) -> str:
-        value = self.text(self.number(level)) if isinstance(level, float) else upright(str(level))
-        return " ".join([self.names[column], "=" if wanted else r"\neq", value])
+    def format_level_condition(self, column: int, level: Level, equal: bool) -> str:
+        value = self.text(self.format_number(level)) if isinstance(level, float) else format_upright(str(level))
+        operator = "=" if equal else r"\neq"
+        return f"{self.names[column]} {operator} {value}"
 
-    def comparison(self, left: Piece, sign: str, right: Piece) -> str:
-        return super().comparison(left, r"\leq" if sign == "<=" else sign, right)
+    def format_comparison(self, left: Piece, operator: str, right: Piece) -> str:
+        return super().format_comparison(left, r"\leq" if operator == "<=" else operator, right)
 
-    def tree(self, equation: Equation) -> str:
-        comma = r",\ "
-        cases = [rf"{{{value}}} & \text{{if }} {comma.join(tests)}" for value, tests in self.rules(equation)]
-        if self.most_lines and len(cases) > self.most_lines + 1:
-            cases[self.most_lines :] = [r"\cdots"]
+    def format_tree(self, equation: Equation) -> str:
+        cases = []
+        for value, conditions in self.format_rules(equation):
+            cases.append(rf"{{{value}}} & \text{{if }} " + r",\ ".join(conditions))
+        if self.max_lines and len(cases) > self.max_lines + 1:
+            cases = [*cases[: self.max_lines], r"\cdots"]
         return "\\begin{cases}\n" + " \\\\\n".join(cases) + "\n\\end{cases}"
 
     def call(self, function: str, argument: Piece) -> Piece:
@@ -184,84 +301,86 @@ class Latex(Printer):
             return Piece(rf"\sqrt{{{inside}}}", POWER)
         if function == "Abs":
             return Piece(rf"\left|{inside}\right|")
-        return Piece(rf"\{_FUNCTIONS.get(function, function)}{self.bracket(inside)}", POWER)
+        return Piece(rf"\{_LATEX_NAMES.get(function, function)}{self.add_brackets(inside)}", POWER)
 
     def power(self, base: Piece, exponent: Piece) -> Piece:
         return Piece(f"{self.text(base, WHOLE)}^{{{self.text(exponent)}}}", POWER)
 
-    def raised(self, base: Piece, exponent: float) -> Piece:
-        if (wave := _WAVE.fullmatch(base.text)) and base.binding == POWER and not base.negative and not exponent % 1:
-            return Piece(f"{wave[1]}^{{{exponent:g}}}{wave[2]}", POWER)
-        return self.power(base, Piece(f"{2 * exponent:g}/2" if exponent % 1 else f"{exponent:g}"))
+    def format_simple_power(self, base: Piece, exponent: float) -> Piece:
+        """Write a power. A whole power of a trigonometric function has its exponent on the name, as in sin²(x)."""
+        if exponent % 1:
+            return self.power(base, Piece(f"{2 * exponent:g}/2"))
+        call = _TRIGONOMETRIC_CALL.fullmatch(base.text)
+        if call and base.precedence == POWER and not base.negative:
+            return Piece(f"{call['function']}^{{{exponent:g}}}{call['argument']}", POWER)
+        return self.power(base, Piece(f"{exponent:g}"))
 
-    def rational(self, exponent: Fraction) -> Piece:
-        return Piece(str(abs(exponent)), PRODUCT, exponent < 0)
+    def format_rational(self, exponent: Fraction) -> Piece:
+        return Piece(str(abs(exponent)), PRODUCT, negative=exponent < 0)
 
-    def digits(self, size: float) -> Piece:
-        written = _figure(rounding.digits(size))
-        return Piece(written, PRODUCT if "^" in written else WHOLE)
+    def format_magnitude(self, magnitude: float) -> Piece:
+        number = _typeset_number(rounding.digits(magnitude))
+        return Piece(number, PRODUCT if "^" in number else WHOLE)
 
-    def constant(self, constant: sympy.NumberSymbol) -> Piece:
+    def format_constant(self, constant: sympy.NumberSymbol) -> Piece:
         return Piece(r"\pi" if constant == sympy.pi else r"\mathrm{e}")
 
-    def bracket(self, text: str) -> str:
-        tall = re.search(r"\\frac|\\sqrt|\\begin", text)
-        return rf"\mathopen{{}}\left({text}\right)" if tall else f"({text})"
+    def format_division(self, numerator: Piece, denominator: Piece) -> Piece:
+        return Piece(rf"\frac{{{self.text(numerator)}}}{{{self.text(denominator)}}}", POWER)
 
-    def times(self, factors: list[str]) -> str:
+    def add_brackets(self, text: str) -> str:
+        is_tall = re.search(r"\\frac|\\sqrt|\\begin", text)
+        return rf"\mathopen{{}}\left({text}\right)" if is_tall else f"({text})"
+
+    def join_factors(self, factors: list[str]) -> str:
         """Set symbols side by side, but put a dot next to a word and before a number."""
-        written = factors[0]
-        for before, factor in zip(factors, factors[1:], strict=False):
-            dotted = factor[0].isdigit() or any(part.startswith(r"\mathrm") for part in (before, factor))
-            written += (r" \cdot " if dotted else r"\,") + factor
-        return written
+        product = factors[0]
+        for previous, factor in itertools.pairwise(factors):
+            needs_dot = factor[0].isdigit() or previous.startswith(r"\mathrm") or factor.startswith(r"\mathrm")
+            separator = r" \cdot " if needs_dot else r"\,"
+            product += separator + factor
+        return product
 
-    def over(self, above: Piece, below: Piece) -> Piece:
-        return Piece(rf"\frac{{{self.text(above)}}}{{{self.text(below)}}}", POWER)
-
-    def lines(self, summands: list[str]) -> str:
+    def join_summands(self, summands: list[str]) -> str:
+        """Fill lines with summands, and set more than one line in an aligned environment."""
         lines = summands[:1]
         for summand in summands[1:]:
-            longer = f"{lines[-1]} {summand}"
-            lines[-1:] = [longer] if _length(longer) <= self.width else [lines[-1], summand]
-        if self.most_lines and len(lines) > self.most_lines:
-            lines[self.most_lines - 1 :] = [lines[self.most_lines - 1] + r" + \cdots"]
+            extended = f"{lines[-1]} {summand}"
+            if _estimate_width(extended) <= self.width:
+                lines[-1] = extended
+            else:
+                lines.append(summand)
+        if self.max_lines and len(lines) > self.max_lines:
+            lines = lines[: self.max_lines]
+            lines[-1] += r" + \cdots"
         if len(lines) == 1:
             return lines[0]
-        lines[0] = re.sub("^-", "{-}", lines[0])  # aligned would space it as a subtraction
-        return (_TOP if self.hanging else _TOP.replace("[t]", "")) + " \\\\\n&".join(lines) + _END
+        lines[0] = re.sub("^-", "{-}", lines[0])  # aligned would space a leading minus as a subtraction
+        begin = _BEGIN_HANGING if self.hanging else _BEGIN_CENTRED
+        return begin + " \\\\\n&".join(lines) + _END_ALIGNED
 
 
-def _length(text: str) -> int:
-    """Estimate how many characters wide some math is. It errs on the wide side for fractions and scripts."""
-    unseen = r"\\(?:mathrm|mathopen|text|frac|left|right|,)(?![a-z])|[{}^]|(?<!\\)_"
-    symbol = r"\\(?!arc|sin|cos|tan|exp|ln)[A-Za-z]+"
-    return len(re.sub(unseen, "", re.sub(rf"(?!{unseen}){symbol}", "x", text)).replace("\\", ""))
+def _estimate_width(text: str) -> int:
+    """Estimate how many characters wide some math is. The estimate is too high for fractions and scripts."""
+    invisible = r"\\(?:mathrm|mathopen|text|frac|left|right|,)(?![a-z])|[{}^]|(?<!\\)_"
+    one_symbol = r"\\(?!arc|sin|cos|tan|exp|ln)[A-Za-z]+"
+    text = re.sub(rf"(?!{invisible}){one_symbol}", "x", text)
+    text = re.sub(invisible, "", text)
+    return len(text.replace("\\", ""))
 
 
-def _figure(number: str) -> str:
-    """Typeset a number as Python writes it."""
-    mantissa, _, exponent = number.partition("e")
+def _typeset_number(number: str) -> str:
+    """Typeset a number as Python writes it, or one of the words that stand for a number in a table."""
     if number == "fixed":
         return r"\text{fixed}"
+    if number in ("nan", "-"):
+        return r"\text{--}"
+    mantissa, _, exponent = number.partition("e")
     if exponent:
         return rf"{mantissa} \times 10^{{{int(exponent)}}}"
-    return r"\text{--}" if number in ("nan", "-") else number.replace("inf", r"\infty")
+    return number.replace("inf", r"\infty")
 
 
-def _label(writer: Latex, place: Place) -> str:
-    term = writer.text(writer.term(place.term)) if place.term else r"\text{constant}"
-    return term if place.role == "coefficient" else rf"\text{{{place.role} in }} {term}"
-
-
-def _tabular(alignment: str, header: Sequence[str], rows: Iterable[Sequence[str]], note: str = "") -> str:
-    """Set rows of math under a header of text."""
-    body = [" & ".join(f"${cell}$" for cell in row) + r" \\ \noalign{\smallskip}" for row in rows]
-    rule = r"\hline\noalign{\smallskip}"
-    head = " & ".join(header) + r" \\ \noalign{\smallskip}"
-    foot = [rf"\multicolumn{{{len(header)}}}{{l}}{{\footnotesize {note}}} \\"] if note else []
-    return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", rule, head, rule, *body, rule, *foot, r"\end{tabular}"])
-
-
-FORMATS.update({"latex": (equation, ()), "latex-table": (coefficients, ())})
-FORMATS["latex-names"] = functools.partial(equation, names=True), ()
+FORMATS["latex"] = (equation, ())
+FORMATS["latex-table"] = (coefficients, ())
+FORMATS["latex-names"] = (functools.partial(equation, names=True), ())

@@ -1,4 +1,4 @@
-"""Equations as Python that needs NumPy alone."""
+"""Equations as the source of a Python function that needs only NumPy."""
 
 import keyword
 from collections.abc import Sequence
@@ -16,30 +16,36 @@ from symciper.export.printer import FORMATS, POWER, WHOLE, Piece
 from symciper.export.programs import Program
 from symciper.results.fitted_model import FitStatistics, FittedModel
 
-_FUNCTIONS = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "Abs": "abs", "max": "maximum", "min": "minimum"}
-# The readers call these. An argument may hide them, but the function cannot.
+_NUMPY_NAMES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "Abs": "abs", "max": "maximum", "min": "minimum"}
+# The helpers in python_readers call these. An argument may shadow them, but the function's name must not.
 _BUILT_INS = frozenset(["enumerate", "getattr", "hasattr", "int", "isinstance", "len", "str"])
 
 
 def source(model: FittedModel, name: str = "predict") -> str:
+    """Write a module that defines the model as one function."""
     model.check_exportable()
     equation = model.equation
-    code = Python(equation.notation.columns, name)
-    value = code.formula(equation)
-    if not equation.terms:
-        value = f"np.full(np.broadcast_shapes(*map(np.shape, [{', '.join(code.names)}])), {value})"
-    checked = code.nan_checked(equation.terms)
-    if checked:
-        value = f"np.where({' | '.join(f'np.isnan({name})' for name in checked)}, np.nan, {value})"
+    printer = Python(equation.notation.columns, name)
+
+    value = printer.formula(equation)
+    if not equation.terms:  # a constant still gives one value for each row
+        arguments = ", ".join(printer.names)
+        value = f"np.full(np.broadcast_shapes(*map(np.shape, [{arguments}])), {value})"
+    if checked := printer.find_nan_checks(equation.terms):
+        any_missing = " | ".join(f"np.isnan({argument})" for argument in checked)
+        value = f"np.where({any_missing}, np.nan, {value})"
+    if "\n" in value:
+        value = f"(\n        {value}\n    )"
+
     lines = [
-        code.header(equation.terms),
+        printer.build_header(equation.terms),
         "",
         f"def {name}(",
-        *code.parameters(),
+        *printer.declare_arguments(),
         "):",
         f"    # Returns {equation.notation.target!r}. Written by symciper.",
-        *code.preamble(equation.terms, model.statistics),
-        f"    return (\n        {value}\n    )" if "\n" in value else f"    return {value}",
+        *printer.build_preamble(equation.terms, model.statistics),
+        f"    return {value}",
     ]
     return "\n".join(lines) + "\n"
 
@@ -50,13 +56,13 @@ class Python(Program):
     language = "Python"
     reserved = frozenset([*keyword.kwlist, "np", "float", "map", "object", "sum", "ValueError"])
 
-    def __init__(self, columns: Sequence[Column], function: str) -> None:
-        super().__init__(columns, function)
-        if function in _BUILT_INS:
-            raise InputError(f"{function!r} has a meaning of its own in Python. Choose another name.")
+    def __init__(self, columns: Sequence[Column], function_name: str) -> None:
+        super().__init__(columns, function_name)
+        if function_name in _BUILT_INS:
+            raise InputError(f"{function_name!r} has a meaning of its own in Python. Choose another name.")
 
-    def header(self, terms: Sequence[Term]) -> str:
-        """Return what has to stand above a function of some terms."""
+    def build_header(self, terms: Sequence[Term]) -> str:
+        """Return the import, and the helper functions that the columns of the terms need."""
         columns = [self.columns[index] for index in columns_in(terms)]
         readers = []
         if any(column.levels for column in columns):
@@ -69,56 +75,69 @@ class Python(Program):
             readers.insert(0, python_readers.CELLS)
         return "import numpy as np\n" + "".join(readers)
 
-    def parameters(self) -> list[str]:
-        """Return a line that declares each argument, with its column's name where that differs."""
+    def declare_arguments(self) -> list[str]:
+        """Return a line for each argument, with its column's name in a comment where that differs."""
         lines = []
         for name, column in zip(self.names, self.columns, strict=True):
-            notes = [repr(column.name)] * (name != column.name) + ["dates, or text in ISO 8601"] * bool(column.epoch)
-            lines.append(f"    {name}," + f"  # {': '.join(notes)}" * bool(notes))
+            remarks = []
+            if name != column.name:
+                remarks.append(repr(column.name))
+            if column.epoch:
+                remarks.append("dates, or text in ISO 8601")
+            line = f"    {name},"
+            if remarks:
+                line += f"  # {': '.join(remarks)}"
+            lines.append(line)
         return lines
 
-    def preamble(self, terms: Sequence[Term], statistics: FitStatistics) -> list[str]:
-        """Return lines that convert the arguments which some terms use. Integers would overflow in silence."""
+    def build_preamble(self, terms: Sequence[Term], statistics: FitStatistics) -> list[str]:
+        """Return the lines that convert the arguments which the terms use, and that fill their missing values."""
         lines = []
         for index in columns_in(terms):
-            name, column = self.names[index], self.columns[index]
-            if column.levels:
-                fill = "" if column.fill is None else f", {column.fill!r}"
-                lines.append(f"    {name} = _indicators({column.name!r}, {name}, {list(column.levels)!r}{fill})")
-                continue
-            if column.epoch:
-                least, most = plausible_counts(statistics.low[index], statistics.high[index])
-                count = f"'{column.epoch.origin.isoformat()}', {UNITS[column.epoch.unit]}, {least!r}, {most!r}"
-                lines.append(f"    {name} = _elapsed({column.name!r}, {name}, {count})")
-            elif column.number_format:
-                spelling = f"{column.number_format.spellings!r}, {column.number_format.decimal!r}"
-                lines.append(f"    {name} = _amounts({column.name!r}, {name}, {spelling})")
-            else:
-                lines.append(f"    {name} = np.asarray({name}, dtype=float)")
-            if column.fill is not None:
+            name = self.names[index]
+            column = self.columns[index]
+            lines.append(f"    {name} = {self._format_conversion(index, statistics)}")
+            if column.fill is not None and not column.levels:
                 lines.append(f"    {name} = np.where(np.isnan({name}), {column.fill!r}, {name})")
         return lines
+
+    def _format_conversion(self, index: int, statistics: FitStatistics) -> str:
+        """Write the call that turns one argument into floats, or into indicators if it is a category."""
+        name = self.names[index]
+        column = self.columns[index]
+        if column.levels:
+            fill = "" if column.fill is None else f", {column.fill!r}"
+            return f"_indicators({column.name!r}, {name}, {list(column.levels)!r}{fill})"
+        if column.epoch:
+            origin = column.epoch.origin.isoformat()
+            seconds = UNITS[column.epoch.unit]
+            low, high = plausible_counts(statistics.low[index], statistics.high[index])
+            return f"_elapsed({column.name!r}, {name}, '{origin}', {seconds}, {low!r}, {high!r})"
+        if column.number_format:
+            units = column.number_format.spellings
+            return f"_amounts({column.name!r}, {name}, {units!r}, {column.number_format.decimal!r})"
+        return f"np.asarray({name}, dtype=float)"  # integers would overflow in silence
 
     def indicator(self, column: int, level: Level) -> Piece:
         return Piece(f"{self.names[column]}[{level!r}]")
 
-    def truth(self, condition: str) -> Piece:
+    def format_truth_value(self, condition: str) -> Piece:
         return Piece(f"np.where({condition}, 1.0, 0.0)")
 
-    def tree(self, equation: Equation) -> str:
-        return self.nested(equation, "np.where({test},{line}{yes},{line}{no})", "    ")
+    def format_tree(self, equation: Equation) -> str:
+        return self.format_conditionals(equation, "np.where({test},{line}{yes},{line}{no})", indent="    ")
 
     def call(self, function: str, argument: Piece) -> Piece:
-        return Piece(f"np.{_FUNCTIONS.get(function, function)}({self.text(argument)})")
+        return Piece(f"np.{_NUMPY_NAMES.get(function, function)}({self.text(argument)})")
 
     def power(self, base: Piece, exponent: Piece) -> Piece:
         return Piece(f"{self.text(base, WHOLE)}**{self.text(exponent, WHOLE)}", POWER)
 
-    def constant(self, constant: sympy.NumberSymbol) -> Piece:
-        return Piece("np.pi" if constant == sympy.pi else "np.e")
-
-    def raised(self, base: Piece, exponent: float) -> Piece:
+    def format_simple_power(self, base: Piece, exponent: float) -> Piece:
         return self.power(base, Piece(f"{exponent:g}"))
 
+    def format_constant(self, constant: sympy.NumberSymbol) -> Piece:
+        return Piece("np.pi" if constant == sympy.pi else "np.e")
 
-FORMATS["python"] = source, ("name",)
+
+FORMATS["python"] = (source, ("name",))

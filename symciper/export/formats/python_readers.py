@@ -1,5 +1,9 @@
-"""Source of the functions with which exported Python reads its arguments as `predict` does."""
+"""Helper functions that are copied into exported Python, so that it reads its arguments as `predict` does.
 
+These strings are output: a change to one of them changes what users get from `Model.to_python`.
+"""
+
+# The loop over cells, which the other three share.
 CELLS = '''
 
 def _each_cell(read, cells):
@@ -20,6 +24,7 @@ def _each_cell(read, cells):
     return np.array(values, dtype=float).reshape(cells.shape)
 '''
 
+# For categories.
 INDICATORS = '''
 
 def _indicators(name, labels, levels, fill=None):
@@ -44,6 +49,7 @@ def _indicators(name, labels, levels, fill=None):
     return {level: np.where(indices == place, 1.0, 0.0) for place, level in enumerate(levels)}
 '''
 
+# For dates.
 ELAPSED = '''
 
 def _elapsed(name, dates, origin, seconds, least, most):
@@ -72,6 +78,7 @@ def _elapsed(name, dates, origin, seconds, least, most):
     return _each_cell(elapsed, dates)
 '''
 
+# For numbers that are written with a unit, a currency or thousands separators.
 AMOUNTS = r'''
 
 def _amounts(name, cells, units, decimal):

@@ -1,8 +1,9 @@
-"""Tables of coefficients as plain text."""
+"""The table of a model's coefficients as plain text, and the parts of it that the other formats share."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from symciper.algebra.exact import Exact
 from symciper.export.formats import text
@@ -13,56 +14,81 @@ from symciper.results.coefficient_table import Coefficient, CoefficientTable, Pl
 from symciper.results.fitted_model import FittedModel
 
 
+class RowCells(NamedTuple):
+    """The text of one row of the table. A cell that does not apply holds a dash."""
+
+    name: str
+    value: str
+    standard_error: str
+    low: str = "-"
+    high: str = "-"
+    t_statistic: str = "-"
+    p_value: str = "-"
+    bonferroni: str = "-"
+    simes: str = "-"
+
+
 def statistics_of(model: FittedModel, level: float) -> CoefficientTable:
-    shown = rounded(model)
-    names = [named(place, text.term(shown, place.term)) for place in places_in(shown)]
+    """Compute a model's table at a confidence level, with a name in plain text for each row."""
+    equation = rounded(model)
+    names = [describe_parameter(location, text.term(equation, location.term)) for location in places_in(equation)]
     if model.statistics.parameters:
-        names[1:] = [text.printable(one.name) for one in model.statistics.parameters]
+        names[1:] = [text.printable(parameter.name) for parameter in model.statistics.parameters]
     return summarise(model, level, text.equation(model), names)
 
 
 def printed(model: FittedModel, level: float = 0.95) -> str:
+    """Write a model's summary: its equation, its table, the statistics of its fit, and its notes."""
     summary = statistics_of(model, level)
+    row_noun = "parameter" if model.statistics.parameters else "term"
+    rows = [build_header(summary, row_noun), *map(format_cells, summary.rows)]
     lines = [
         text.wrapped(summary.equation),
         "",
-        *grid([heads(summary, bool(model.statistics.parameters)), *map(cells, summary.rows)]),
+        *grid(rows),
         "",
-        *statistics(summary, "parameter" if model.statistics.parameters else "term"),
+        *format_footer(summary, row_noun),
         *text.noted(summary.notes),
     ]
     return "\n".join(lines)
 
 
-def heads(summary: CoefficientTable, named: bool = False) -> tuple[str, ...]:
-    t, level = (
-        "z" if NOISES[summary.noise].known or NOISES[summary.noise].implied else "t",
-        f"{100 * summary.level:.10g}%",
-    )
-    return (
-        "parameter" if named else "term",
-        "value",
-        "std. error",
-        f"{level} low",
-        f"{level} high",
-        t,
-        "p",
-        "Bonferroni",
-        "Simes",
+def build_header(summary: CoefficientTable, row_noun: str = "term") -> RowCells:
+    """Return the headings. The statistic is z where the noise's size is not estimated, and otherwise t."""
+    noise = NOISES[summary.noise]
+    level = f"{100 * summary.level:.10g}%"
+    return RowCells(
+        name=row_noun,
+        value="value",
+        standard_error="std. error",
+        low=f"{level} low",
+        high=f"{level} high",
+        t_statistic="z" if noise.known or noise.implied else "t",
+        p_value="p",
+        bonferroni="Bonferroni",
+        simes="Simes",
     )
 
 
-def cells(row: Coefficient) -> tuple[str, ...]:
+def format_cells(row: Coefficient) -> RowCells:
     """Write a row, with its value and interval to the second digit of its standard error."""
     if isinstance(row.value, Exact):
-        return row.term, text.number(row.value), "exact", *"-" * 6
+        return RowCells(name=row.term, value=text.format_number(row.value), standard_error="exact")
     if math.isnan(row.p):
-        return row.term, f"{row.value:.6g}", "fixed" if row.low == row.high else "-", *"-" * 6
-    value, low, high = (measured(number, row.standard_error) for number in (row.value, row.low, row.high))
-    t = f"{row.t:.2f}" if abs(row.t) < 1e4 else f"{row.t:.2g}"
-    p = "<1e-300" if row.p < 1e-300 and math.isfinite(row.t) else f"{row.p:.2g}"
-    passes = ("yes" if passed else "no" for passed in (row.bonferroni, row.simes))
-    return row.term, value, measured(row.standard_error, row.standard_error), low, high, t, p, *passes
+        remark = "fixed" if row.low == row.high else "-"
+        return RowCells(name=row.term, value=f"{row.value:.6g}", standard_error=remark)
+    has_underflowed = row.p < 1e-300 and math.isfinite(row.t)
+    return RowCells(
+        name=row.term,
+        value=measured(row.value, row.standard_error),
+        standard_error=measured(row.standard_error, row.standard_error),
+        low=measured(row.low, row.standard_error),
+        high=measured(row.high, row.standard_error),
+        t_statistic=f"{row.t:.2f}" if abs(row.t) < 1e4 else f"{row.t:.2g}",
+        p_value="<1e-300" if has_underflowed else f"{row.p:.2g}",
+        bonferroni="yes" if row.bonferroni else "no",
+        simes="yes" if row.simes else "no",
+    )
 
 
 def measured(value: float, error: float) -> str:
@@ -73,44 +99,57 @@ def measured(value: float, error: float) -> str:
     """
     if not value or not 1e-9 * abs(value) < error < math.inf:
         return f"{value:.10g}"
+    # The powers of ten of the first and the last digit that are shown.
     first = math.floor(math.log10(abs(value)))
     last = min(math.floor(math.log10(error)) - 1, first)
-    return f"{round(value, -last):.{max(-last, 0)}f}" if -5 < first < 6 else f"{value:.{first - last}e}"
+    if -5 < first < 6:
+        decimals = max(-last, 0)
+        return f"{round(value, -last):.{decimals}f}"
+    return f"{value:.{first - last}e}"
 
 
-def statistics(summary: CoefficientTable, noun: str = "term") -> Iterator[str]:
-    """Yield the lines that go under the table."""
-    structure, coefficients, errors = summary.code
-    yield (
+def format_footer(summary: CoefficientTable, row_noun: str = "term") -> list[str]:
+    """Return the lines under the table: the accuracy, the noise, the bits, and the family of the multiple tests."""
+    lines = [
         f"RMSE {summary.rmse:.4g}, largest error {summary.max_error:.4g} and R² {summary.r2:.6g} "
         f"on {counted(summary.observations, 'row')}"
-    )
+    ]
     if summary.freedom > 0:
-        scatter = replace(NOISES[summary.noise], **summary.noise_numbers).describe(summary.scatter)
-        yield f"{scatter}, with {counted(summary.freedom, 'degree')} of freedom"
-    yield (
+        noise = replace(NOISES[summary.noise], **summary.noise_numbers)
+        lines.append(f"{noise.describe(summary.scatter)}, with {counted(summary.freedom, 'degree')} of freedom")
+    structure_bits, coefficient_bits, residual_bits = summary.code
+    lines.append(
         f"{sum(summary.code):,.1f} bits: "
-        f"{structure:,.1f} structure, {coefficients:,.1f} coefficients, {errors:,.1f} errors"
+        f"{structure_bits:,.1f} structure, {coefficient_bits:,.1f} coefficients, {residual_bits:,.1f} errors"
     )
+    family_size = counted(summary.choices, row_noun)
     family = "that could have been chosen" if summary.searched else "given"
-    yield f"Bonferroni and Simes test at {1 - summary.level:.6g}, over the {counted(summary.choices, noun)} {family}"
+    lines.append(f"Bonferroni and Simes test at {1 - summary.level:.6g}, over the {family_size} {family}")
+    return lines
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{count:,.{12 if count < 1e12 else 2}g} {noun}{'' if count == 1 else 's'}"
+    """Write a count with its noun, such as "1 row" or "2,500 rows"."""
+    digit_count = 12 if count < 1e12 else 2
+    plural = "" if count == 1 else "s"
+    return f"{count:,.{digit_count}g} {noun}{plural}"
 
 
 def grid(rows: Sequence[Sequence[str]], left: int = 0) -> list[str]:
-    """Line up cells: those of one column to the left, and the rest to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    styles = [f"{'<' if place == left else '>'}{width}" for place, width in enumerate(widths)]
-    return ["  ".join(map(format, row, styles)).rstrip() for row in rows]
+    """Line up cells in columns. The column of index ``left`` is aligned left, and the others right."""
+    specifications = []
+    for index, column in enumerate(zip(*rows, strict=True)):
+        alignment = "<" if index == left else ">"
+        specifications.append(f"{alignment}{max(map(len, column))}")
+    return ["  ".join(map(format, row, specifications)).rstrip() for row in rows]
 
 
-def named(place: Place, term: str) -> str:
-    """Say what a number belongs to, given its term in any medium."""
-    name = term if place.term else "(constant)"
-    return name if place.role == "coefficient" else f"{place.role} in {name}"
+def describe_parameter(location: Place, term_text: str) -> str:
+    """Name a parameter by its term, and by its role unless it is the coefficient. The term may be in any markup."""
+    name = term_text if location.term else "(constant)"
+    if location.role == "coefficient":
+        return name
+    return f"{location.role} in {name}"
 
 
-FORMATS["summary"] = printed, ()
+FORMATS["summary"] = (printed, ())

@@ -1,4 +1,4 @@
-"""Equations and results as plain text."""
+"""Equations and the results of searches as plain text."""
 
 import re
 import shutil
@@ -15,16 +15,18 @@ from symciper.algebra.notation import Column
 from symciper.algebra.terms import Atom, Term
 from symciper.export.printer import FORMATS, POWER, PRODUCT, WHOLE, Piece, Printer
 from symciper.export.rounding import digits, rounded
+from symciper.export.settings import EXPORT_SETTINGS
 from symciper.piecewise.breakpoints import roundest
 from symciper.results.estimates import estimated_breaks
 from symciper.results.fitted_model import FittedModel
 from symciper.results.outcome import SearchOutcome, Verdict
 
+# Line widths in characters: the default, and the range within which a result follows the terminal.
 WIDTH = 100
-FRONT_LINES = 12
-SHOWN_BREAKS = 6  # more only bend a curve, and mark no threshold
+_MIN_WIDTH = 60
+_MAX_WIDTH = 120
 
-_STOPS = {
+_STOP_REASONS = {
     "converged": "Converged",
     "precision": "Reached the precision asked for",
     "max_size": "Stopped at the cap on size",
@@ -33,21 +35,22 @@ _STOPS = {
 }
 
 
-class _Text(Printer):
-    """Writes a formula that `symciper.fit` can read."""
+class _FormulaPrinter(Printer):
+    """Writes a formula that `symciper.fit` can read back."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         super().__init__(columns, [column.name for column in columns])
 
-    def variable(self, column: int) -> Piece:
-        return Piece(printable(quoted(self.names[column], self.names)))
+    def format_variable(self, column: int) -> Piece:
+        return self._format_name(self.names[column])
 
     def indicator(self, column: int, level: Level) -> Piece:
         category = self.columns[column]
-        return Piece(printable(quoted(category.label((category.levels or ()).index(level)), self.names)))
+        levels = category.levels or ()
+        return self._format_name(category.label(levels.index(level)))
 
-    def weekday(self, column: int, day: int) -> Piece:
-        return Piece(printable(quoted(self.columns[column].label(day), self.names)))
+    def format_weekday(self, column: int, day: int) -> Piece:
+        return self._format_name(self.columns[column].label(day))
 
     def call(self, function: str, argument: Piece) -> Piece:
         return Piece(f"{function}({self.text(argument)})")
@@ -55,146 +58,207 @@ class _Text(Printer):
     def power(self, base: Piece, exponent: Piece) -> Piece:
         return Piece(f"{self.text(base, WHOLE)}^{self.text(exponent, WHOLE)}", POWER)
 
-    def raised(self, base: Piece, exponent: float) -> Piece:
-        return self.power(base, self.rational(Fraction(exponent)))
+    def format_simple_power(self, base: Piece, exponent: float) -> Piece:
+        return self.power(base, self.format_rational(Fraction(exponent)))
 
-    def digits(self, size: float) -> Piece:
-        return Piece(digits(size))
+    def format_magnitude(self, magnitude: float) -> Piece:
+        return Piece(digits(magnitude))
 
-    def constant(self, constant: sympy.NumberSymbol) -> Piece:
+    def format_constant(self, constant: sympy.NumberSymbol) -> Piece:
         return Piece(str(constant))
 
+    def _format_name(self, name: str) -> Piece:
+        return Piece(printable(quoted(name, self.names)))
 
-class _Shown(_Text):
-    """Writes a tree as a rule on each line."""
 
-    def is_level(self, column: int, level: Level, wanted: bool) -> str:
-        return f"{'' if wanted else 'not '}{self.indicator(column, level).text}"
+class _ReaderPrinter(_FormulaPrinter):
+    """Writes for a person: a tree has one rule on each line, and a condition on a level is the level's name."""
 
-    def tree(self, equation: Equation) -> str:
-        return "\n".join(f"{value}  if {' and '.join(tests)}" for value, tests in self.rules(equation))
+    def format_level_condition(self, column: int, level: Level, equal: bool) -> str:
+        name = self.indicator(column, level).text
+        return name if equal else f"not {name}"
+
+    def format_tree(self, equation: Equation) -> str:
+        rules = self.format_rules(equation)
+        return "\n".join(f"{value}  if {' and '.join(conditions)}" for value, conditions in rules)
 
 
 def printable(name: str) -> str:
-    """Return a name with no character that would move a terminal's cursor."""
+    """Replace by a space each character that cannot be printed, and so might move a terminal's cursor."""
     return "".join(character if character.isprintable() else " " for character in name)
 
 
+# Equations and their parts.
+
+
 def equation(model: FittedModel) -> str:
-    left, failure = f"{printable(model.target)} = ", "  (not converged)" * (not model.statistics.converged)
-    return left + shown(rounded(model)).replace("\n", "\n" + " " * len(left)) + failure
+    """Write a model's whole equation, rounded. The rules of a tree are aligned under the first."""
+    left = f"{printable(model.target)} = "
+    right = format_for_reader(rounded(model)).replace("\n", "\n" + " " * len(left))
+    remark = "" if model.statistics.converged else "  (not converged)"
+    return left + right + remark
 
 
-def shown(equation: Equation) -> str:
-    """Write an equation's right-hand side for a reader."""
-    return _Shown(equation.notation.columns).formula(equation)
-
-
-def rules(equation: Equation) -> list[tuple[str, list[str]]]:
-    return _Shown(equation.notation.columns).rules(equation)
-
-
-def test(equation: Equation, atom: Atom) -> str:
-    return _Shown(equation.notation.columns).test(atom)
+def format_for_reader(equation: Equation) -> str:
+    """Write an equation's right-hand side for a person."""
+    return _ReaderPrinter(equation.notation.columns).formula(equation)
 
 
 def formula(equation: Equation) -> str:
-    """Write an equation's right-hand side, with its terms in their own order."""
-    return _Text(equation.notation.columns).formula(equation)
+    """Write an equation's right-hand side as one sum that `symciper.fit` can read, with its terms in their order."""
+    return _FormulaPrinter(equation.notation.columns).formula(equation)
+
+
+def format_rules(equation: Equation) -> list[tuple[str, list[str]]]:
+    """Return the formula and the conditions of each leaf of a tree."""
+    return _ReaderPrinter(equation.notation.columns).format_rules(equation)
+
+
+def format_test(equation: Equation, test: Atom) -> str:
+    """Write the condition of a tree's split."""
+    return _ReaderPrinter(equation.notation.columns).format_test(test)
 
 
 def term(equation: Equation, factors: Term) -> str:
     """Write one term, with its factors in the order of the columns."""
-    writer = _Shown(equation.notation.columns)
-    return writer.text(writer.term(factors), PRODUCT)
+    printer = _ReaderPrinter(equation.notation.columns)
+    return printer.text(printer.format_term(factors), PRODUCT)
 
 
-def number(value: float) -> str:
-    writer = _Text(())
-    return writer.text(writer.number(value))
-
-
-def result(found: SearchOutcome) -> str:
-    best, stats = found.best, found.stats
-    width = min(max(shutil.get_terminal_size((100, 24)).columns, 60), 120)
-    structure, coefficients, errors = best.statistics.bits
-    lines = [
-        wrapped(equation(best), width),
-        "",
-        textwrap.fill(printable(verdict(found.verdict)), width, subsequent_indent="  "),
-        "",
-        f"RMSE {best.statistics.rmse:.4g} and R² {_r2(best.statistics.r2)} on {best.statistics.rows:,} rows",
-        f"{best.bits:,.1f} bits: {structure:,.1f} structure, {coefficients:,.1f} coefficients, {errors:,.1f} errors",
-        *_breaks(best),
-        "",
-        *_front(found, width),
-        "",
-        f"{_STOPS[found.stop_reason]} after {stats.seconds:.2f} s: "
-        f"{stats.generated:,} refinements, {stats.fitted:,} fitted.",
-        *noted(found.best.statistics.notes, width),
-    ]
-    return "\n".join(lines)
-
-
-def _breaks(model: FittedModel) -> list[str]:
-    lines = [
-        f"Break in {printable(name)}: {digits(roundest(place.value, place.standard_error / 20))}, "
-        f"with a standard error of {place.standard_error:.2g}"
-        for name, places in estimated_breaks(model).items()
-        for place in places
-    ]
-    return lines if len(lines) <= SHOWN_BREAKS else []
-
-
-def verdict(given: Verdict) -> str:
-    return f"Verdict: {given.name}. {reason(given)}"
-
-
-def reason(given: Verdict) -> str:
-    return f"{given.reason} The rival is {equation(given.rival)}" if given.rival else given.reason
-
-
-def noted(notes: Iterable[object], width: int = WIDTH) -> list[str]:
-    return [textwrap.fill(f"Note: {printable(str(note))}", width, subsequent_indent="      ") for note in notes]
+def format_number(value: float) -> str:
+    printer = _FormulaPrinter(())
+    return printer.text(printer.format_number(value))
 
 
 def wrapped(text: str, width: int = WIDTH) -> str:
-    """Break an equation between its outermost summands. A tree has its lines already."""
+    """Break an equation into lines between its outermost summands. A tree has its lines already."""
     if "\n" in text:
         return text
-    pieces: list[tuple[int, str]] = []
-    depth = 0
-    for piece in re.split(r"(?= [-+] )", text):
-        pieces.append((depth, piece))
-        depth += piece.count("(") - piece.count(")")
-    outermost = min((depth for depth, _ in pieces[1:]), default=0)
-    summands: list[str] = []
-    for depth, piece in pieces:
-        summands.append(piece if depth <= outermost or not summands else summands.pop() + piece)
-    lines = summands[:1]
-    for summand in summands[1:]:
-        lines.append(lines.pop() + summand if len(lines[-1] + summand) < width else "   " + summand)
+    first, *others = _split_outermost_summands(text)
+    lines = [first]
+    for summand in others:
+        if len(lines[-1] + summand) < width:
+            lines[-1] += summand
+        else:
+            lines.append("   " + summand)
     return "\n".join(lines)
 
 
-def _front(found: SearchOutcome, width: int) -> list[str]:
-    models: Sequence[FittedModel] = [model for model in found.front if model.size <= found.best.size + 2]
-    if len(models) > FRONT_LINES:
-        keep = {round((len(models) - 1) ** (step / (FRONT_LINES - 3))) for step in range(FRONT_LINES - 2)}
-        models = [model for place, model in enumerate(models) if place in keep | {0} or model is found.best]
-    lines = ["  terms       RMSE  extra bits  equation"]
-    for model in models:
-        mark = ">" if model is found.best else " "
-        start = f"{mark} {model.size:5} {model.statistics.rmse:10.4g} {model.bits - found.best.bits:11,.1f}  "
-        line, room = shown(rounded(model)).replace("\n", "; ").replace("  if ", " if "), width - len(start)
-        head = line[: room - 4]
-        whole = head.rpartition(" ")[0]  # cut between terms, unless that leaves next to nothing
-        lines.append(start + (line if len(line) <= room else f"{whole if 2 * len(whole) > room else head} ..."))
+def _split_outermost_summands(text: str) -> list[str]:
+    """Split text before each " + " and " - " that is inside the fewest brackets."""
+    pieces = re.split(r"(?= [-+] )", text)
+    depths = []  # the open brackets before each piece
+    depth = 0
+    for piece in pieces:
+        depths.append(depth)
+        depth += piece.count("(") - piece.count(")")
+    outermost = min(depths[1:], default=0)
+
+    summands = [pieces[0]]
+    for piece, depth in zip(pieces[1:], depths[1:], strict=True):
+        if depth <= outermost:
+            summands.append(piece)
+        else:
+            summands[-1] += piece
+    return summands
+
+
+# The result of a search.
+
+
+def result(outcome: SearchOutcome) -> str:
+    """Write the result of a search to the terminal's width: the equation, the verdict, the front and the notes."""
+    best = outcome.best
+    statistics = best.statistics
+    effort = outcome.stats
+    terminal_width = shutil.get_terminal_size(fallback=(WIDTH, 24)).columns
+    width = min(max(terminal_width, _MIN_WIDTH), _MAX_WIDTH)
+    verdict = f"Verdict: {outcome.verdict.name}. {reason(outcome.verdict)}"
+    structure_bits, coefficient_bits, residual_bits = statistics.bits
+    lines = [
+        wrapped(equation(best), width),
+        "",
+        textwrap.fill(printable(verdict), width, subsequent_indent="  "),
+        "",
+        f"RMSE {statistics.rmse:.4g} and R² {_format_r2(statistics.r2)} on {statistics.rows:,} rows",
+        f"{best.bits:,.1f} bits: "
+        f"{structure_bits:,.1f} structure, {coefficient_bits:,.1f} coefficients, {residual_bits:,.1f} errors",
+        *_format_breakpoints(best),
+        "",
+        *_format_front(outcome, width),
+        "",
+        f"{_STOP_REASONS[outcome.stop_reason]} after {effort.seconds:.2f} s: "
+        f"{effort.generated:,} refinements, {effort.fitted:,} fitted.",
+        *noted(statistics.notes, width),
+    ]
+    return "\n".join(lines)
+
+
+def reason(verdict: Verdict) -> str:
+    """Write the reason for a verdict, with the rival equation if there is one."""
+    if verdict.rival:
+        return f"{verdict.reason} The rival is {equation(verdict.rival)}"
+    return verdict.reason
+
+
+def noted(notes: Iterable[object], width: int = WIDTH) -> list[str]:
+    """Return a wrapped paragraph for each note."""
+    return [textwrap.fill(f"Note: {printable(str(note))}", width, subsequent_indent="      ") for note in notes]
+
+
+def _format_r2(r2: float) -> str:
+    """Write R², with more digits where four would show only nines."""
+    return f"{r2:.4f}" if r2 < 0.9999 else f"{r2:.8g}"
+
+
+def _format_breakpoints(model: FittedModel) -> list[str]:
+    """Return a line for each breakpoint, or none if there are too many to mean thresholds."""
+    lines = []
+    for name, estimates in estimated_breaks(model).items():
+        for estimate in estimates:
+            error = estimate.standard_error
+            value = roundest(estimate.value, error / 20)  # to about the second digit of the error
+            lines.append(f"Break in {printable(name)}: {digits(value)}, with a standard error of {error:.2g}")
+    if len(lines) > EXPORT_SETTINGS.max_listed_breakpoints:
+        return []
     return lines
 
 
-def _r2(value: float) -> str:
-    return f"{value:.4f}" if value < 0.9999 else f"{value:.8g}"
+def _format_front(outcome: SearchOutcome, width: int) -> list[str]:
+    """Return a table of the front with one line for each model, and the chosen one marked."""
+    lines = ["  terms       RMSE  extra bits  equation"]
+    for model in _thin_front(outcome):
+        mark = ">" if model is outcome.best else " "
+        extra_bits = model.bits - outcome.best.bits
+        numbers = f"{mark} {model.size:5} {model.statistics.rmse:10.4g} {extra_bits:11,.1f}  "
+        right_side = format_for_reader(rounded(model)).replace("\n", "; ").replace("  if ", " if ")
+        lines.append(numbers + _truncate(right_side, width - len(numbers)))
+    return lines
 
 
-FORMATS["text"] = equation, ()
+def _thin_front(outcome: SearchOutcome) -> list[FittedModel]:
+    """Choose the models to list. Of a long front, these are the first, the best, and some at geometric spacing."""
+    max_size = outcome.best.size + EXPORT_SETTINGS.front_extra_terms
+    models = [model for model in outcome.front if model.size <= max_size]
+    if len(models) <= EXPORT_SETTINGS.text_front_rows:
+        return models
+    spaced_count = EXPORT_SETTINGS.text_front_rows - 2
+    last_index = len(models) - 1
+    kept = {round(last_index ** (step / (spaced_count - 1))) for step in range(spaced_count)}
+    kept.add(0)
+    return [model for index, model in enumerate(models) if index in kept or model is outcome.best]
+
+
+def _truncate(line: str, width: int) -> str:
+    """Cut a line that is too long, and end it in dots. The cut is at a space, unless that loses half of the width."""
+    if len(line) <= width:
+        return line
+    ending = " ..."
+    head = line[: width - len(ending)]
+    whole_words, _, _ = head.rpartition(" ")
+    if 2 * len(whole_words) > width:
+        return whole_words + ending
+    return head + ending
+
+
+FORMATS["text"] = (equation, ())

@@ -1,9 +1,12 @@
-"""How an equation changes with one column, while the others stay at typical values."""
+"""Effect plots: how an equation changes with one column while the others stay at typical values.
+
+The rows are shown as partial residuals: each is moved to the typical values of the other columns, and keeps its
+residual. If a second column changes the effect, the equation is also drawn at other values of that column.
+"""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,158 +15,240 @@ from symciper.algebra.notation import Column
 from symciper.algebra.terms import atoms_in
 from symciper.arrays import Floats
 from symciper.export.pictures import canvas
-from symciper.export.pictures.scene import Entry, Scene
+from symciper.export.pictures.canvas import CurveStyle, LegendEntry
+from symciper.export.pictures.scene import Scene
+from symciper.export.settings import EXPORT_SETTINGS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-CURVE_POINTS, MAX_TICKS = 300, 30
-_BESIDE = ((canvas.GREEN, "--", "v"), (canvas.PURPLE, "-.", "^"), (canvas.INK, ":", "s"))
+_INTERACTION_STYLES = (
+    CurveStyle(canvas.GREEN, "--", "v"),
+    CurveStyle(canvas.PURPLE, "-.", "^"),
+    CurveStyle(canvas.BLACK, ":", "s"),
+)
+_BAR_WIDTH = 0.7  # for a level of a category, whose neighbours are 1 away
+_ROUND_OFF = 1e-9  # a relative change that counts as none
 
 
-def draw(ax: Axes, scene: Scene, index: int) -> None:
-    """Draw the equation along one column, with the rows moved to where the others are held."""
-    column, x = scene.columns[index], scene.rows.inputs[index]
-    alone, typical = set(scene.used) <= {index}, _typical(scene)
-    count = len(column.levels or ())
-    points = CURVE_POINTS * (12 if column.epoch else 1)  # a year has hundreds of steps and waves
-    grid = np.arange(count, dtype=float) if count else scene.across(ax, index)(x.min(), x.max(), points)
-    inputs, (places, y) = _along(typical, index, grid), (place := functools.partial(_placed, typical, index))(scene)
-    entries = [(scene.scatter(ax, places, y, scene.rows.sigma), "measured" if alone else "measured, adjusted")]
-    partner, contrasts = _partner(scene, index, inputs)
-    name = f"equation {_where(scene.columns[partner], typical[partner])}" if contrasts else "equation"
-    entries += _equation(ax, scene, inputs, index, name)
-    for value, (colour, dashes, marker) in zip(contrasts, _BESIDE, strict=False):
-        curve, style = _curve(scene, _moved(inputs, partner, value), index), marker if column.levels else dashes
-        (line,) = ax.plot(grid, curve, style, color=colour, linewidth=1.2, markersize=5, zorder=3)
-        entries.append((line, _where(scene.columns[partner], value)))
-    scene.upright(ax, y, scene.at(_along(typical, index, x)))
-    canvas.label(ax, column.name, scene.finding.target, scene.caption + ("" if alone else "; other columns typical"))
+def draw(ax: Axes, data: Scene, index: int) -> None:
+    """Draw the effect of the column of some index."""
+    column = data.columns[index]
+    is_adjusted = _uses_other_columns(data, index)
+    typical = _compute_typical_row(data)
+    grid = _set_up_grid(ax, data, index)
+    inputs = _vary_column(typical, index, grid)
+
+    locate = functools.partial(_compute_partial_residuals, typical, index)
+    x, y = locate(data)
+    dots = data.draw_rows(ax, x, y, data.rows.sigma)
+    entries = [(dots, "measured, adjusted" if is_adjusted else "measured")]
+
+    partner, partner_values = _find_interaction(data, index, inputs)
+    name = "equation"
+    if partner_values:
+        name += f" {_describe_value(data.columns[partner], typical[partner])}"
+    entries += _draw_equation(ax, data, inputs, index, name)
+    for value, style in zip(partner_values, _INTERACTION_STYLES, strict=False):
+        curve = _compute_curve(data, _set_column(inputs, partner, value), index)
+        line_format = style.marker if column.levels else style.line
+        (line,) = ax.plot(grid, curve, line_format, color=style.colour, linewidth=1.2, markersize=5, zorder=3)
+        entries.append((line, _describe_value(data.columns[partner], value)))
+
+    data.set_target_scale(ax, y, data.predict(_vary_column(typical, index, data.rows.inputs[index])))
+    caption = f"{data.caption}; other columns typical" if is_adjusted else data.caption
+    canvas.label(ax, column.name, data.model.target, caption)
     if column.levels:
-        atoms = atoms_in(scene.finding.equation.terms)
-        _name_levels(ax, column, {atom.level or 0 for atom in atoms if atom.column == index})
-    canvas.legend(ax, [*entries, *scene.mark(ax, place)])
+        used_levels = {atom.level or 0 for atom in atoms_in(data.model.equation.terms) if atom.column == index}
+        _label_levels(ax, column, used_levels)
+    entries += data.draw_outliers(ax, locate)
+    canvas.legend(ax, entries)
+
+
+def get_level_name(column: Column, level: int) -> str:
+    """Return "south" for the level whose label is "site[south]"."""
+    return column.label(level)[len(column.name) + 1 : -1]
+
+
+def _uses_other_columns(data: Scene, index: int) -> bool:
+    return any(other != index for other in data.used)
+
+
+def _set_up_grid(ax: Axes, data: Scene, index: int) -> Floats:
+    """Return the values of a column at which the equation is drawn. For a numeric column, also scale the x axis."""
+    column = data.columns[index]
+    if column.levels:
+        return np.arange(len(column.levels), dtype=float)
+    point_count = EXPORT_SETTINGS.curve_points
+    if column.epoch:
+        point_count *= EXPORT_SETTINGS.date_curve_factor
+    space_evenly = data.set_input_scale(ax, index)
+    x = data.rows.inputs[index]
+    return space_evenly(x.min(), x.max(), point_count)
 
 
 @np.errstate(all="ignore")
-def _placed(typical: Floats, index: int, scene: Scene) -> tuple[Floats, Floats]:
-    """Return where to draw the rows: each keeps its error, as a share of the prediction if errors grow with that."""
-    x, y, statistics = scene.rows.inputs[index], scene.rows.target, scene.finding.statistics
-    if not set(scene.used) <= {index}:
-        held, grows = scene.at(_along(typical, index, x)), np.ndim(statistics.noise.deviation(1, y))
-        y = y / scene.predicted * held if grows else y - scene.predicted + held
-    return x + 0.6 * canvas.nudges(len(x)) if scene.columns[index].levels and not scene.binned else x, y
+def _compute_partial_residuals(typical: Floats, index: int, data: Scene) -> tuple[Floats, Floats]:
+    """Return where to draw the rows. Each keeps its residual, as a ratio if the noise grows with the prediction."""
+    x = data.rows.inputs[index]
+    y = data.rows.target
+    if _uses_other_columns(data, index):
+        at_typical = data.predict(_vary_column(typical, index, x))
+        noise_grows = np.ndim(data.model.statistics.noise.deviation(1, y)) > 0
+        y = y / data.predicted * at_typical if noise_grows else y - data.predicted + at_typical
+    if data.columns[index].levels and not data.is_binned:
+        x = x + 0.6 * canvas.compute_jitter(len(x))
+    return x, y
 
 
-def _equation(ax: Axes, scene: Scene, inputs: Floats, index: int, name: str) -> Iterator[Entry]:
-    grid, curve, band, levels = (
-        inputs[index],
-        _curve(scene, inputs, index),
-        scene.band(inputs),
-        scene.columns[index].levels,
-    )
-    shade: dict[str, Any] = {"color": canvas.RED, "alpha": 0.17, "linewidth": 0, "zorder": 1}
-    dense = np.count_nonzero(np.abs(np.diff(curve)) > _span(curve) / 20) > 40  # as the steps of many weeks are
-    if levels:
-        yield ax.hlines(curve, grid - 0.35, grid + 0.35, color=canvas.RED, linewidth=1.8, zorder=4), name
+def _draw_equation(ax: Axes, data: Scene, inputs: Floats, index: int, name: str) -> list[LegendEntry]:
+    """Draw the equation and its 95% band: as a curve, or as a bar for each level of a category."""
+    grid = inputs[index]
+    curve = _compute_curve(data, inputs, index)
+    band = data.compute_band(inputs)
+    shading: dict[str, Any] = {"color": canvas.RED, "alpha": 0.17, "linewidth": 0, "zorder": 1}
+    entries: list[LegendEntry] = []
+
+    if data.columns[index].levels:
+        half_width = _BAR_WIDTH / 2
+        lines = ax.hlines(curve, grid - half_width, grid + half_width, color=canvas.RED, linewidth=1.8, zorder=4)
+        entries.append((lines, name))
+        if band:
+            ax.use_sticky_edges = False
+            bars = ax.bar(grid, band.high - band.low, width=_BAR_WIDTH, bottom=band.low, **shading)
+            entries.append((bars, band.name))
+        return entries
+
+    if _has_many_jumps(curve):  # thin and behind the rows, which it would hide
+        (line,) = ax.plot(grid, curve, color=canvas.RED, linewidth=0.4, zorder=1.5)
     else:
-        yield (
-            ax.plot(grid, curve, color=canvas.RED, linewidth=0.4 if dense else 1.6, zorder=1.5 if dense else 4)[0],
-            name,
-        )
-    if band and levels:
-        ax.use_sticky_edges = False
-        yield ax.bar(grid, band[1] - band[0], 0.7, band[0], **shade), band[2]
-    elif band:
-        yield ax.fill_between(grid, band[0], np.where(np.isnan(curve), np.nan, band[1]), **shade), band[2]
+        (line,) = ax.plot(grid, curve, color=canvas.RED, linewidth=1.6, zorder=4)
+    entries.append((line, name))
+    if band:
+        high = np.where(np.isnan(curve), np.nan, band.high)
+        entries.append((ax.fill_between(grid, band.low, high, **shading), band.name))
+    return entries
 
 
-def _partner(scene: Scene, index: int, inputs: Floats) -> tuple[int, list[float]]:
-    """Return the column that most changes this one's effect, and the values of it to show, if it matters.
+def _has_many_jumps(curve: Floats) -> bool:
+    is_jump = np.abs(np.diff(curve)) > _compute_range(curve) / EXPORT_SETTINGS.jump_range_divisor
+    return bool(np.count_nonzero(is_jump) > EXPORT_SETTINGS.dense_curve_jumps)
 
-    One curve would hide an interaction: the effect of ``a`` in ``a*b`` is flat where ``b`` is 0.
+
+def _compute_curve(data: Scene, inputs: Floats, index: int) -> Floats:
+    """Evaluate the equation along a grid, with NaN near a pole between the rows, which would dwarf all else."""
+    curve = data.predict(inputs)
+    at_rows = data.predict(_vary_column(inputs[:, 0], index, data.rows.inputs[index]))
+    if data.columns[index].levels:
+        return curve
+    margin = EXPORT_SETTINGS.pole_cutoff * _compute_range(at_rows)
+    if margin <= _ROUND_OFF * _compute_range(curve):
+        return curve
+    is_near_rows = (np.nanmin(at_rows) - margin <= curve) & (curve <= np.nanmax(at_rows) + margin)
+    return np.where(is_near_rows, curve, np.nan)
+
+
+def _find_interaction(data: Scene, index: int, inputs: Floats) -> tuple[int, list[float]]:
+    """Return the column that most changes this one's effect, and the values of it to show.
+
+    There are no values if no column changes the effect by more than the noise. A single curve would hide an
+    interaction: the effect of ``a`` in ``a*b`` is flat where ``b`` is 0.
     """
-    curve = scene.at(inputs)
-    noise = scene.finding.statistics.rmse / (4 if scene.binned else 1)  # as the rows of a bin average it out
-    most, partner, shown = max(noise, 1e-9 * np.nanmax(np.abs(curve), initial=0)), index, []
-    for other in scene.used:
-        values = [] if other == index else [value for value in _contrasts(scene, other) if value != inputs[other, 0]]
-        changes = {value: _span(scene.at(_moved(inputs, other, value)) - curve) for value in values}
-        if (strongest := max(changes.values(), default=0)) > most:
-            most, partner, shown = strongest, other, sorted(values, key=changes.__getitem__)[-len(_BESIDE) :]
-    return partner, sorted(shown)
+    curve = data.predict(inputs)
+    noise = data.model.statistics.rmse
+    if data.is_binned:
+        noise = noise / EXPORT_SETTINGS.binned_noise_divisor
+    largest_change = max(noise, _ROUND_OFF * np.nanmax(np.abs(curve), initial=0))
+    partner = index
+    partner_values: list[float] = []
+    for other in data.used:
+        if other == index:
+            continue
+        # A mere shift of the curve is no interaction, so a change is measured by its range.
+        changes = {}
+        for value in _choose_contrasting_values(data, other):
+            if value != inputs[other, 0]:
+                changes[value] = _compute_range(data.predict(_set_column(inputs, other, value)) - curve)
+        change = max(changes.values(), default=0)
+        if change > largest_change:
+            largest_change = change
+            partner = other
+            by_change = sorted(changes, key=changes.__getitem__)
+            partner_values = by_change[-len(_INTERACTION_STYLES) :]
+    return partner, sorted(partner_values)
 
 
-def _where(column: Column, value: float) -> str:
-    name = canvas.clipped(level_name(column, int(value)), 70) if column.levels else f"{value:.4g}".replace("-", "−")
-    return f"at {canvas.clipped(column.name, 90)} = {name}"
+def _choose_contrasting_values(data: Scene, index: int) -> list[float]:
+    """Return a low and a high value of a numeric column, or all the levels that occur in a category."""
+    values = data.rows.inputs[index]
+    if data.columns[index].levels:
+        return sorted(set(map(float, values)))
+    quantiles = EXPORT_SETTINGS.interaction_quantiles
+    return sorted({_compute_weighted_quantile(values, data.rows.weights, quantile) for quantile in quantiles})
 
 
-def _typical(scene: Scene) -> Floats:
-    """Return each column's median, or a category's commonest level."""
-    return np.array(
-        [
-            np.bincount(values.astype(int), scene.rows.weights).argmax()
-            if column.levels
-            else _quantile(scene, values, 0.5)
-            for column, values in zip(scene.columns, scene.rows.inputs, strict=True)
-        ],
-        dtype=float,
-    )
+def _describe_value(column: Column, value: float) -> str:
+    name = canvas.clipped(column.name, 90)
+    if column.levels:
+        return f"at {name} = {canvas.clipped(get_level_name(column, int(value)), 70)}"
+    number = f"{value:.4g}".replace("-", "−")
+    return f"at {name} = {number}"
 
 
-def _contrasts(scene: Scene, index: int) -> list[float]:
-    """Return a low and a high value of a column, or all of a category's levels."""
-    values = scene.rows.inputs[index]
-    chosen = values if scene.columns[index].levels else [_quantile(scene, values, share) for share in (0.1, 0.9)]
-    return sorted(set(map(float, chosen)))
+def _compute_typical_row(data: Scene) -> Floats:
+    """Return each numeric column's median, and each category's commonest level."""
+    typical = np.empty(len(data.columns))
+    for index, (column, values) in enumerate(zip(data.columns, data.rows.inputs, strict=True)):
+        if column.levels:
+            typical[index] = np.bincount(values.astype(int), data.rows.weights).argmax()
+        else:
+            typical[index] = _compute_weighted_quantile(values, data.rows.weights, 0.5)
+    return typical
 
 
-def _quantile(scene: Scene, values: Floats, share: float) -> float:
+def _compute_weighted_quantile(values: Floats, weights: Floats, quantile: float) -> float:
+    """Invert the weighted empirical distribution function.
+
+    `numpy.quantile` normalises the weights first, and so can round an exact tie to the neighbouring value.
+    """
     order = np.argsort(values)
-    below = np.cumsum(scene.rows.weights[order])
-    return float(values[order[np.searchsorted(below, share * below[-1])]])
+    cumulative = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(cumulative, quantile * cumulative[-1])]])
 
 
-def _along(typical: Floats, index: int, values: Floats) -> Floats:
-    inputs = np.repeat(typical[:, None], len(values), axis=1)
+def _vary_column(row: Floats, index: int, values: Floats) -> Floats:
+    """Return inputs that repeat one row, except that one column runs through some values."""
+    inputs = np.repeat(row[:, None], len(values), axis=1)
     inputs[index] = values
     return inputs
 
 
-def _moved(inputs: Floats, index: int, value: float) -> Floats:
-    moved = inputs.copy()
-    moved[index] = value
-    return moved
+def _set_column(inputs: Floats, index: int, value: float) -> Floats:
+    """Return a copy of some inputs with one column set to a constant."""
+    changed = inputs.copy()
+    changed[index] = value
+    return changed
 
 
-def _span(values: Floats) -> float:
-    known = values[np.isfinite(values)]
-    return float(np.ptp(known)) if len(known) else 0.0
+def _compute_range(values: Floats) -> float:
+    """Return the largest finite value minus the smallest, or 0 if there is none."""
+    finite = values[np.isfinite(values)]
+    return float(np.ptp(finite)) if len(finite) else 0.0
 
 
-def _curve(scene: Scene, inputs: Floats, index: int) -> Floats:
-    """Return the equation along a grid. It breaks off at a pole between rows, which would dwarf all else."""
-    curve = scene.at(inputs)
-    at_rows = scene.at(_along(inputs[:, 0], index, scene.rows.inputs[index]))
-    if scene.columns[index].levels or (reach := 3 * _span(at_rows)) <= 1e-9 * _span(curve):
-        return curve
-    return np.where((np.nanmin(at_rows) - reach <= curve) & (curve <= np.nanmax(at_rows) + reach), curve, np.nan)
+def _label_levels(ax: Axes, column: Column, used_levels: set[int]) -> None:
+    """Name as many levels on the x axis as there is room for. Those in the equation come first."""
+    level_count = len(column.levels or ())
+    min_spacing = level_count / EXPORT_SETTINGS.max_level_ticks
+    labelled: set[int] = set()
+    for level in (*sorted(used_levels), *range(level_count)):
+        if all(abs(level - other) >= min_spacing for other in labelled):
+            labelled.add(level)
+    ticks = sorted(labelled)
+    names = [canvas.clipped(get_level_name(column, level), 100) for level in ticks]
 
-
-def _name_levels(ax: Axes, column: Column, used: set[int]) -> None:
-    """Name as many levels as there is room for, those in the equation first."""
-    count, chosen = len(column.levels or ()), set[int]()
-    for level in (*sorted(used), *range(count)):
-        if all(abs(level - other) >= count / MAX_TICKS for other in chosen):
-            chosen.add(level)
-    ticks = sorted(chosen)
-    names = [canvas.clipped(level_name(column, level), 100) for level in ticks]
-    crowded = max(canvas.width_of(name, 10) for name in names) > 0.9 * canvas.extent(ax)[0] / len(names)
-    style: dict[str, Any] = {"rotation": 90, "size": canvas.SMALL} if crowded else {}
-    ax.set_xticks(ticks, names, **style, **canvas.LITERAL)
-    ax.set_xlim(-0.6, count - 0.4)
-
-
-def level_name(column: Column, level: int) -> str:
-    return column.label(level)[len(column.name) + 1 : -1]
+    axes_width, _ = canvas.extent(ax)
+    is_crowded = max(canvas.measure_text(name, size=10) for name in names) > 0.9 * axes_width / len(names)
+    style: dict[str, Any] = {"rotation": 90, "size": canvas.SMALL_FONT} if is_crowded else {}
+    ax.set_xticks(ticks, names, **style, **canvas.LITERAL_TEXT)
+    ax.set_xlim(-0.6, level_count - 0.4)

@@ -11,26 +11,34 @@ from symciper.export import typeset
 from symciper.export.pictures.trail import Trail
 
 
-def document(trail: Trail) -> bytes:
-    """Return every node and edge. GraphML has no null and readers differ on infinity, so both are left out."""
-    graph, plain = trail.lattice.graph, nx.DiGraph()
-    ids = {node: f"n{number}" for number, node in enumerate(graph)}
-    steps = {node: step for step, node in enumerate(trail.steps)}
-    for node, about in graph.nodes.items():
-        attributes = {
-            "label": typeset.structure(node),
-            "size": len(about["degrees"]),
-            "length": sum(about["degrees"]),
-            "degrees": " ".join(map(str, about["degrees"])) or None,
-            "parent": ids.get(about["parent"]),
-            "state": about.get("state"),
-            "bits": float(about["bits"]) if math.isfinite(about.get("bits", math.inf)) else None,
-            "step": steps.get(node),
+def build_document(trace: Trail) -> bytes:
+    """Write every node and edge. GraphML has no null and readers differ on infinity, so such values are left out."""
+    graph = trace.lattice.graph
+    ids = {node: f"n{index}" for index, node in enumerate(graph)}
+    step_of = {node: step for step, node in enumerate(trace.steps)}
+
+    exported = nx.DiGraph()
+    for node, attributes in graph.nodes.items():
+        degrees = attributes["degrees"]
+        bits = attributes.get("bits", math.inf)
+        values = {
+            "label": typeset.format_structure(node),
+            "size": len(degrees),
+            "length": sum(degrees),
+            "degrees": " ".join(map(str, degrees)) or None,
+            "parent": ids.get(attributes["parent"]),
+            "state": attributes.get("state"),
+            "bits": float(bits) if math.isfinite(bits) else None,
+            "step": step_of.get(node),
         }
-        plain.add_node(ids[node], **{key: value for key, value in attributes.items() if value is not None})
-    taken = set(map(frozenset, itertools.pairwise(trail.steps)))
-    plain.add_edges_from((ids[a], ids[b], {"derivation": frozenset((a, b)) in taken}) for a, b in graph.edges)
+        exported.add_node(ids[node], **{key: value for key, value in values.items() if value is not None})
+
+    # A derivation may follow an edge in either direction.
+    derivation_edges = {frozenset(pair) for pair in itertools.pairwise(trace.steps)}
+    for parent, child in graph.edges:
+        exported.add_edge(ids[parent], ids[child], derivation=frozenset((parent, child)) in derivation_edges)
+
     stream = io.BytesIO()
-    nx.write_graphml_xml(plain, stream, named_key_ids=True)
-    # networkx spells booleans as Python does, and GraphML as XML Schema does.
-    return re.sub(rb'<data key="derivation">\w+', lambda data: data[0].lower(), stream.getvalue())
+    nx.write_graphml_xml(exported, stream, named_key_ids=True)
+    # networkx writes booleans as Python does, but GraphML wants them in lower case.
+    return re.sub(rb'<data key="derivation">\w+', lambda match: match[0].lower(), stream.getvalue())

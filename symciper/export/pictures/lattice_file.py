@@ -1,4 +1,4 @@
-"""From a search or a lattice to a file."""
+"""Writing a lattice to a file: as a picture, or as GraphML."""
 
 from __future__ import annotations
 
@@ -17,14 +17,20 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def write(trail: Trail, path: str | os.PathLike[str]) -> None:
-    kind = Path(path).suffix.lower()[1:]
-    if kind not in ("svg", "png", "pdf", "graphml"):
+def write(trace: Trail, path: str | os.PathLike[str]) -> None:
+    """Write a lattice in the format that the path's suffix names."""
+    file_format = Path(path).suffix.lower().removeprefix(".")
+    if file_format == "graphml":
+        content = graphml.build_document(trace)
+    elif file_format in ("svg", "png", "pdf"):
+        content = canvas.rendered(functools.partial(picture, trace), file_format)
+    else:
         raise InputError(f"Cannot tell the format of {path}. End its name in .svg, .png, .pdf or .graphml.")
-    content = graphml.document(trail) if kind == "graphml" else canvas.rendered(functools.partial(picture, trail), kind)
     write_atomically(path, content)
 
 
-def picture(trail: Trail, figure: Figure) -> Axes:
-    """Size and fill a figure, and return the Axes that hold the nodes."""
-    return search_picture.page(figure, trail) if trail.steps else group_picture.page(figure, trail.lattice)
+def picture(trace: Trail, figure: Figure) -> Axes:
+    """Size and fill a figure with a searched or a complete lattice, and return the Axes that hold the nodes."""
+    if trace.steps:
+        return search_picture.draw_figure(trace, figure)
+    return group_picture.draw_figure(trace.lattice, figure)

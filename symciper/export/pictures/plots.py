@@ -1,99 +1,125 @@
-"""Plots that judge an equation: its fit, its residuals, and its place on the front."""
+"""The plots by which an equation is judged: its fit, its residuals, and the front of size against error."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from symciper.arrays import Floats
 from symciper.export import typeset
-from symciper.export.pictures import canvas, effects, groups
+from symciper.export.pictures import canvas, effects, group_curves
 from symciper.export.pictures.scene import Scene
+from symciper.export.settings import EXPORT_SETTINGS
 from symciper.results.outcome import SearchOutcome
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_ANNOTATED = 9
+
+def find_only_variable(data: Scene) -> int | None:
+    """Return the column if the equation uses just one and it is numeric. For a constant, all the inputs count."""
+    indices = data.used or range(len(data.columns))
+    if len(indices) == 1 and not data.columns[indices[0]].levels:
+        return indices[0]
+    return None
 
 
-def fit(ax: Axes, scene: Scene) -> None:
-    if (index := only_variable(scene)) is not None:
-        effects.draw(ax, scene, index)
-        return
-    if grouped := groups.groups_of(scene):
-        groups.draw(ax, scene, grouped)
-        return
-    measured, predicted, target = scene.rows.target, scene.predicted, scene.finding.target
-    dots = scene.scatter(ax, predicted, measured, scene.rows.sigma)
-    both = np.concatenate([measured, predicted])
-    ends = [np.nanmin(predicted if scene.binned else both), np.nanmax(predicted if scene.binned else both)]
-    (line,) = ax.plot(ends, ends, color=canvas.RED, linewidth=1.2, zorder=1)
-    ax.set(xscale=scene.scale(both), yscale=scene.scale(both))
-    canvas.label(ax, f"predicted {target}", f"measured {target}", scene.caption)
-    marks = scene.mark(ax, lambda some: (some.predicted, some.rows.target))
-    canvas.legend(ax, [(dots, "rows"), (line, "perfect agreement"), *marks])
-
-
-def residuals(ax: Axes, scene: Scene) -> None:
-    grouped = scene.finding.statistics.parameters and groups.groups_of(scene)
-    index = grouped.column if grouped else only_variable(scene)
-
-    def place(some: Scene) -> tuple[Floats, Floats]:
-        return some.predicted if index is None else some.rows.inputs[index], _errors(some)[0]
-
-    x, errors = place(scene)
-    if index is None:
-        ax.set_xscale(scene.scale(x))
+def fit(ax: Axes, data: Scene) -> None:
+    """Draw curves through the rows if the equation has one numeric column, or else measured against predicted."""
+    index = find_only_variable(data)
+    if index is not None:
+        effects.draw(ax, data, index)
+    elif grouping := group_curves.find_grouping(data):
+        group_curves.draw(ax, data, grouping)
     else:
-        scene.across(ax, index)
-    scene.scatter(ax, x, errors)
+        _draw_parity_plot(ax, data)
+
+
+def _draw_parity_plot(ax: Axes, data: Scene) -> None:
+    """Draw the measured values against the predicted ones, with the line on which they agree."""
+    dots = data.draw_rows(ax, data.predicted, data.rows.target, data.rows.sigma)
+    all_values = np.concatenate([data.rows.target, data.predicted])
+    spanned = data.predicted if data.is_binned else all_values
+    ends = [np.nanmin(spanned), np.nanmax(spanned)]
+    (line,) = ax.plot(ends, ends, color=canvas.RED, linewidth=1.2, zorder=1)
+    scale = data.choose_scale(all_values)
+    ax.set(xscale=scale, yscale=scale)
+    canvas.label(ax, f"predicted {data.model.target}", f"measured {data.model.target}", data.caption)
+    outlier_entries = data.draw_outliers(ax, lambda subset: (subset.predicted, subset.rows.target))
+    canvas.legend(ax, [(dots, "rows"), (line, "perfect agreement"), *outlier_entries])
+
+
+def residuals(ax: Axes, data: Scene) -> None:
+    """Draw the residuals against the equation's only numeric column, or else against the prediction."""
+    grouping = group_curves.find_grouping(data) if data.model.statistics.parameters else None
+    index = grouping.column if grouping else find_only_variable(data)
+
+    def locate(subset: Scene) -> tuple[Floats, Floats]:
+        x = subset.predicted if index is None else subset.rows.inputs[index]
+        y, _ = _compute_scaled_residuals(subset)
+        return x, y
+
+    x, y = locate(data)
+    if index is None:
+        ax.set_xscale(data.choose_scale(x))
+        x_label = f"predicted {data.model.target}"
+    else:
+        data.set_input_scale(ax, index)
+        x_label = data.columns[index].name
+    data.draw_rows(ax, x, y)
     ax.axhline(0, color=canvas.RED, linewidth=1.2, zorder=1)
-    reach = np.abs(ax.get_ylim() if scene.binned else errors[np.isfinite(errors)]).max(initial=0)
-    ax.set(ylim=(-1.08 * reach or -1, 1.08 * reach or 1))
-    across = f"predicted {scene.finding.target}" if index is None else scene.columns[index].name
-    canvas.label(ax, across, _errors(scene)[1], scene.caption)
-    if marks := scene.mark(ax, place):
-        canvas.legend(ax, marks)
+
+    shown = ax.get_ylim() if data.is_binned else y[np.isfinite(y)]
+    largest = np.abs(shown).max(initial=0)
+    y_limit = 1.08 * largest if largest else 1
+    ax.set(ylim=(-y_limit, y_limit))
+    _, y_label = _compute_scaled_residuals(data)
+    canvas.label(ax, x_label, y_label, data.caption)
+    if outlier_entries := data.draw_outliers(ax, locate):
+        canvas.legend(ax, outlier_entries)
 
 
 @np.errstate(all="ignore")
-def _errors(scene: Scene) -> tuple[Floats, str]:
-    """Return the residuals on a scale where they should all be alike, and its name."""
-    errors, statistics = scene.rows.target - scene.predicted, scene.finding.statistics
-    if scene.rows.sigma is not None:
-        return errors / scene.rows.sigma, "residual, in error bars"
-    if scene.relative:
-        return 100 * errors / np.abs(scene.predicted), "residual, % of the prediction"
-    if np.ndim(deviations := statistics.noise.deviation(statistics.sigma, scene.predicted)):
-        return errors / deviations, "residual, standardised"
-    return errors, "measured − predicted"
+def _compute_scaled_residuals(data: Scene) -> tuple[Floats, str]:
+    """Return the residuals on a scale where they should all have the same spread, and the label of that scale."""
+    raw = data.rows.target - data.predicted
+    if data.rows.sigma is not None:
+        return raw / data.rows.sigma, "residual, in error bars"
+    if data.has_relative_noise:
+        return 100 * raw / np.abs(data.predicted), "residual, % of the prediction"
+    statistics = data.model.statistics
+    deviations = statistics.noise.deviation(statistics.sigma, data.predicted)
+    if np.ndim(deviations):  # the noise differs from row to row
+        return raw / deviations, "residual, standardised"
+    return raw, "measured − predicted"
 
 
-def front(ax: Axes, found: SearchOutcome) -> None:
-    sizes, errors = [model.size for model in found.front], [model.statistics.rmse for model in found.front]
-    few, best = len(sizes) <= MAX_ANNOTATED, found.best
-    (line,) = ax.plot(sizes, errors, "o-", color=canvas.BLUE, linewidth=1, markersize=5 if len(sizes) < 30 else 2.5)
+def front(ax: Axes, outcome: SearchOutcome) -> None:
+    """Draw the RMSE of the best model of each size. On a short front, each model is labelled with its extra bits."""
+    best = outcome.best
+    sizes = [model.size for model in outcome.front]
+    rmses = [model.statistics.rmse for model in outcome.front]
+    is_annotated = len(sizes) <= EXPORT_SETTINGS.max_annotated_models
+    (line,) = ax.plot(sizes, rmses, "o-", color=canvas.BLUE, linewidth=1, markersize=5 if len(sizes) < 30 else 2.5)
     (star,) = ax.plot(best.size, best.statistics.rmse, "*", color=canvas.RED, markersize=15, markeredgecolor="white")
-    if 0 < 30 * min(errors) < max(errors):
+
+    if 0 < EXPORT_SETTINGS.log_axis_ratio * min(rmses) < max(rmses):
         ax.set_yscale("log")
     else:
-        ax.set_ylim(0, 1.05 * max(errors) or 1)
+        ax.set_ylim(0, 1.05 * max(rmses) or 1)
     span = max(sizes) - min(sizes)
-    ax.set_xlim(min(sizes) - 0.2 - 0.03 * span, max(sizes) + 0.2 + (0.15 if few else 0.03) * span)
-    ax.xaxis.set_major_locator(
-        canvas.matplotlib("ticker").MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
-    )
-    others = [model for model in found.front if few and model is not best]
-    for model in others:
-        extra, place = typeset.signed(model.bits - best.bits), (model.size, model.statistics.rmse)
-        ax.annotate(extra, place, (2, 5), textcoords="offset points", size=7, color=canvas.GREY, **canvas.LITERAL)
-    canvas.label(ax, "terms", f"RMSE of {best.target}", "numbers are bits above the chosen equation" * bool(others))
+    right_margin = 0.15 if is_annotated else 0.03  # the last label needs room
+    ax.set_xlim(min(sizes) - 0.2 - 0.03 * span, max(sizes) + 0.2 + right_margin * span)
+    canvas.use_integer_x_ticks(ax)
+
+    caption = ""
+    others = [model for model in outcome.front if model is not best]
+    if is_annotated and others:
+        caption = "numbers are bits above the chosen equation"
+        style: dict[str, Any] = {"textcoords": "offset points", "size": 7, "color": canvas.GREY, **canvas.LITERAL_TEXT}
+        for model in others:
+            extra_bits = typeset.format_extra_bits(model.bits - best.bits)
+            ax.annotate(extra_bits, xy=(model.size, model.statistics.rmse), xytext=(2, 5), **style)
+    canvas.label(ax, "terms", f"RMSE of {best.target}", caption)
     canvas.legend(ax, [(line, "best of its size"), (star, "chosen")])
-
-
-def only_variable(scene: Scene) -> int | None:
-    """Return the one numeric column that the equation uses, or that a constant was offered."""
-    indices = scene.used or range(len(scene.columns))
-    return indices[0] if len(indices) == 1 and not scene.columns[indices[0]].levels else None

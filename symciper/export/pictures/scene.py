@@ -1,11 +1,11 @@
-"""A model beside some rows: what the plots of data share."""
+"""A model together with rows to plot, and what all plots of rows share: scales, dots, bands and outliers."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from symciper.data.block import Block
 from symciper.data.profile import SAMPLE_ROWS
 from symciper.errors import without_warnings
 from symciper.export.formats.tables import counted
-from symciper.export.pictures import calendar, canvas
+from symciper.export.pictures import canvas, date_axis
+from symciper.export.settings import EXPORT_SETTINGS
 from symciper.fitting.linearization import evaluate
 from symciper.results.fitted_model import FittedModel
 from symciper.results.intervals import prediction_interval
@@ -24,12 +25,24 @@ from symciper.results.outcome import SearchOutcome
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
-Entry = tuple[Any, str]  # of a legend
 
-LOG_SPAN = 30  # the factor that calls for a logarithmic axis, in an input or under relative errors
-WIDE_SPAN = 100  # the same in any other target
-BIN_ROWS, MOST_BINS = 15, 20  # for a yes-or-no target, whose single rows show nothing
+class Band(NamedTuple):
+    """The ends of an interval along a curve, and its name in the legend."""
+
+    low: Floats
+    high: Floats
+    name: str
+
+
+class _Dots(NamedTuple):
+    """The dots of a scatter plot. Each stands for one row or for a bin of rows."""
+
+    x: Floats
+    y: Floats
+    error_bars: Floats | None
+    weights: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,154 +51,211 @@ class Scene:
 
     Attributes
     ----------
-    total
+    total_rows
         The number of rows in the table, if ``rows`` are only a sample of it.
     outliers
         The rows that were set aside.
     """
 
-    finding: FittedModel
+    model: FittedModel
     rows: Block
-    total: int | None = None
+    total_rows: int | None = None
     outliers: Block | None = None
 
     @classmethod
-    def of(cls, found: SearchOutcome) -> Scene:
-        sample = found.sample
+    def of(cls, outcome: SearchOutcome) -> Scene:
+        """Pair the best model of a search with the rows that the search kept."""
+        is_sample = len(outcome.sample) > SAMPLE_ROWS
         return cls(
-            found.best, sample, found.best.statistics.rows if len(sample) > SAMPLE_ROWS else None, found.outliers
+            model=outcome.best,
+            rows=outcome.sample,
+            total_rows=outcome.best.statistics.rows if is_sample else None,
+            outliers=outcome.outliers,
         )
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        return self.finding.equation.notation.columns
+        return self.model.equation.notation.columns
 
     @property
     def used(self) -> list[int]:
-        return columns_in(self.finding.equation.terms)
+        """The indices of the columns that the equation reads."""
+        return columns_in(self.model.equation.terms)
 
     @property
-    def relative(self) -> bool:
-        return self.finding.statistics.noise.proportional
+    def has_relative_noise(self) -> bool:
+        return self.model.statistics.noise.proportional
 
     @property
-    def binned(self) -> bool:
-        return self.finding.statistics.noise.implied
+    def is_binned(self) -> bool:
+        """Whether the rows are averaged in bins, as those of a yes-or-no target are."""
+        return self.model.statistics.noise.implied
 
     @functools.cached_property
     def predicted(self) -> Floats:
-        return self.at(self.rows.inputs)
+        return self.predict(self.rows.inputs)
 
     @property
     def caption(self) -> str:
-        """Say which rows are shown, and which cannot be."""
-        shown = counted(len(self.rows), "row" if self.rows.counts is None else "distinct row")
-        if self.total and self.total > len(self.rows):
-            shown = f"a sample of {len(self.rows):,} of {self.total:,} rows"
-        undefined = np.isnan(self.predicted).sum()
-        sized = ", in bins" if self.binned else "" if self.rows.counts is None else ", sized by count"
-        return shown + sized + (f"\n{undefined:,} outside the equation's domain" if undefined else "")
+        """Words on which rows are shown, and which cannot be."""
+        has_counts = self.rows.counts is not None
+        if self.total_rows and self.total_rows > len(self.rows):
+            caption = f"a sample of {len(self.rows):,} of {self.total_rows:,} rows"
+        else:
+            caption = counted(len(self.rows), "distinct row" if has_counts else "row")
+        if self.is_binned:
+            caption += ", in bins"
+        elif has_counts:
+            caption += ", sized by count"
+        if undefined := np.isnan(self.predicted).sum():
+            caption += f"\n{undefined:,} outside the equation's domain"
+        return caption
 
-    def at(self, inputs: Floats) -> Floats:
+    def predict(self, inputs: Floats) -> Floats:
         """Return the equation's values, with NaN where it is undefined."""
-        values = evaluate(self.finding.equation, inputs).value
+        values = evaluate(self.model.equation, inputs).value
         return np.where(np.isfinite(values), values, np.nan)
 
-    def band(self, inputs: Floats) -> tuple[Floats, Floats, str] | None:
-        """Return the ends of the 95% band and its name, unless the fit left nothing to judge the noise by."""
-        statistics = self.finding.statistics
+    def compute_band(self, inputs: Floats) -> Band | None:
+        """Return the 95% band, or None if the fit left no degrees of freedom to estimate the noise from."""
+        statistics = self.model.statistics
         if statistics.degrees_of_freedom <= 0 and not statistics.noise.known:
             return None
-        table = {
-            column.name: np.array(column.levels, dtype=object)[values.astype(int)] if column.levels else values
-            for column, values in zip(self.columns, inputs, strict=True)
-        }
+        table = {}
+        for column, values in zip(self.columns, inputs, strict=True):
+            if column.levels:
+                table[column.name] = np.array(column.levels, dtype=object)[values.astype(int)]
+            else:
+                table[column.name] = values
         with without_warnings():  # where the equation is undefined, the band has a gap
-            low, high = prediction_interval(self.finding, table, 0.95, None)
-        return low, high, "95% prediction" if statistics.noise.estimated else "95% confidence"
+            low, high = prediction_interval(self.model, table, 0.95, None)
+        return Band(low, high, "95% prediction" if statistics.noise.estimated else "95% confidence")
 
-    def scale(self, *values: Floats, of_input: bool = False) -> str:
-        """Return the scale of an axis: logarithmic, if the values span decades and most of them are in the lower."""
-        known = np.concatenate(values)
-        known, span = known[~np.isnan(known)], LOG_SPAN if self.relative or of_input else WIDE_SPAN
-        if (self.binned and not of_input) or not (len(known) and 0 < span * known.min() < known.max()):
+    def choose_scale(self, values: Floats, is_input: bool = False) -> str:
+        """Return "log" for an axis whose values span decades and lie mostly in the lower ones, or else "linear"."""
+        values = values[~np.isnan(values)]
+        if not len(values) or (self.is_binned and not is_input):
             return "linear"
-        # Evenly spread values also span decades if one of them is near 0.
-        return "log" if np.median(known) < known.max() / (3 if self.relative else 10) else "linear"
+        settings = EXPORT_SETTINGS
+        min_ratio = settings.log_axis_ratio if self.has_relative_noise or is_input else settings.target_log_axis_ratio
+        min_skew = settings.relative_log_axis_skew if self.has_relative_noise else settings.log_axis_skew
+        spans_decades = 0 < min_ratio * values.min() < values.max()
+        if spans_decades and np.median(values) < values.max() / min_skew:
+            return "log"
+        return "linear"
 
-    def upright(self, ax: Axes, *values: Floats) -> None:
-        """Scale the axis of the target. A logarithmic one keeps to the values, as a band may reach below 0."""
-        ax.set_yscale(scale := self.scale(*values))
+    def set_target_scale(self, ax: Axes, measured: Floats, predicted: Floats) -> None:
+        """Scale the y axis. A logarithmic one keeps to the given values, since a band may reach below 0."""
+        values = np.concatenate([measured, predicted])
+        scale = self.choose_scale(values)
+        ax.set_yscale(scale)
         if scale == "log":
-            low, high = np.nanmin(np.concatenate(values)), np.nanmax(np.concatenate(values))
-            ax.set_ylim(low / (margin := (high / low) ** 0.06), high * margin)
+            low = np.nanmin(values)
+            high = np.nanmax(values)
+            margin = (high / low) ** 0.06
+            ax.set_ylim(low / margin, high * margin)
 
-    def across(self, ax: Axes, index: int) -> Callable[[float, float, int], Floats]:
-        """Scale the axis of an input, and return a function that spaces points evenly on it.
+    def set_input_scale(self, ax: Axes, index: int) -> Callable[[float, float, int], Floats]:
+        """Scale the x axis for a column, and return a function like `numpy.linspace` that spaces points evenly on it.
 
-        Doses may include a blank, so the axis is then linear from 0 to the least of the others.
+        Doses that span decades may include a blank. The axis is then linear from 0 to the least of the other values.
         """
         x = self.rows.inputs[index]
         if epoch := self.columns[index].epoch:
-            calendar.dated(ax, epoch, float(x.min()), float(x.max()))
+            date_axis.set_date_ticks(ax, epoch, float(x.min()), float(x.max()))
             return np.linspace
-        if x.min() == 0 and self.scale(above := x[x > 0], of_input=True) == "log":
-            least = float(above.min())
+        positive = x[x > 0]
+        if x.min() == 0 and self.choose_scale(positive, is_input=True) == "log":
+            least = float(positive.min())
             ax.set_xscale("symlog", linthresh=10.0 ** np.floor(np.log10(least)), linscale=0.5)
-            return lambda low, high, n: (
-                least * np.sinh(np.linspace(np.arcsinh(low / least), np.arcsinh(high / least), n))
-            )
-        ax.set_xscale(scale := self.scale(x, of_input=True))
+            return functools.partial(_space_by_arcsinh, linear_width=least)
+        scale = self.choose_scale(x, is_input=True)
+        ax.set_xscale(scale)
         return np.geomspace if scale == "log" else np.linspace
 
-    def scatter(
-        self, ax: Axes, x: Floats, y: Floats, bars: Floats | None = None, colour: str = canvas.BLUE, marker: Any = "o"
+    def draw_rows(
+        self,
+        ax: Axes,
+        x: Floats,
+        y: Floats,
+        error_bars: Floats | None = None,
+        colour: str = canvas.BLUE,
+        marker: Any = "o",
     ) -> Any:
-        """Draw a dot for each row: smaller and fainter the more there are, and larger the more it counts."""
-        weights = self.rows.weights
-        if self.binned:
-            x, y, bars, weights = _bins(x, y, self.predicted, weights)
-        many, crowd = len(x) > canvas.MAX_VECTOR, max(len(x), 40) / 40
-        alpha = max(0.9 * crowd**-0.22, 0.3)
-        areas = max(20 * crowd**-0.35, 3) * np.clip(weights / np.median(weights), 0.2, 12)
-        if bars is not None:
-            ax.vlines(x, y - bars, y + bars, color=colour, alpha=0.8 * alpha, linewidth=0.8, rasterized=many)
-        return ax.scatter(
-            x, y, s=areas, marker=marker, color=colour, alpha=alpha, linewidths=0, rasterized=many, zorder=2
-        )
+        """Draw a dot for each row or bin: smaller and fainter the more there are, and larger the more it counts."""
+        if self.is_binned:
+            dots = _average_in_bins(x, y, probabilities=self.predicted, counts=self.rows.weights)
+        else:
+            dots = _Dots(x=x, y=y, error_bars=error_bars, weights=self.rows.weights)
+        rasterized = len(dots.x) > canvas.MAX_VECTOR
+        crowding = max(len(dots.x), 40) / 40
+        alpha = max(0.9 * crowding**-0.22, 0.3)
+        areas = max(20 * crowding**-0.35, 3) * np.clip(dots.weights / np.median(dots.weights), 0.2, 12)
+        style: dict[str, Any] = {"color": colour, "rasterized": rasterized}
+        if dots.error_bars is not None:
+            low = dots.y - dots.error_bars
+            high = dots.y + dots.error_bars
+            ax.vlines(dots.x, low, high, alpha=0.8 * alpha, linewidth=0.8, **style)
+        return ax.scatter(dots.x, dots.y, s=areas, marker=marker, alpha=alpha, linewidths=0, zorder=2, **style)
 
-    def mark(self, ax: Axes, place: Callable[[Scene], tuple[Floats, Floats]]) -> list[Entry]:
-        """Cross the outliers, placed as the other rows were. One that would flatten the rest is drawn at the edge."""
+    def draw_outliers(self, ax: Axes, locate: Callable[[Scene], tuple[Floats, Floats]]) -> list[canvas.LegendEntry]:
+        """Draw a cross for each outlier, or a diamond at the edge for one that is so far out as to flatten the plot.
+
+        ``locate`` returns the x and y of some rows, as it did for the rows that are drawn already.
+        """
         if not self.outliers:
             return []
         with np.errstate(all="ignore"):
-            given = np.array(place(replace(self, rows=self.outliers, outliers=None)))
-        shown = []
-        for values, axis, limit in zip(given, (ax.xaxis, ax.yaxis), ("xlim", "ylim"), strict=True):
-            scale = axis.get_transform()
-            low, high = scale.transform(axis.get_view_interval()).ravel()
-            span = high - low
-            near = np.clip(np.nan_to_num(scale.transform(values).ravel(), nan=low), low - span / 4, high + span / 4)
-            ends = min(low, near.min() - span / 20), max(high, near.max() + span / 20)
-            ax.set(**{limit: scale.inverted().transform(ends)})
-            shown.append(scale.inverted().transform(near).ravel())
-        beyond = ~np.isclose(shown, given, rtol=1e-9, atol=0).all(axis=0)
-        kinds = (~beyond, "x", "outlier"), (beyond, "D", "outlier, off the scale")
-        style: dict[str, Any] = {"color": canvas.INK, "markersize": 5, "fillstyle": "none", "zorder": 5}
-        return [
-            (ax.plot(shown[0][which], shown[1][which], marker, **style)[0], name)
-            for which, marker, name in kinds
-            if which.any()
-        ]
+            true_positions = np.array(locate(replace(self, rows=self.outliers, outliers=None)))
+        x, x_limits = _clip_to_view(ax.xaxis, true_positions[0])
+        ax.set(xlim=x_limits)
+        y, y_limits = _clip_to_view(ax.yaxis, true_positions[1])
+        ax.set(ylim=y_limits)
+        is_in_view = np.isclose([x, y], true_positions, rtol=1e-9, atol=0).all(axis=0)
+
+        entries: list[canvas.LegendEntry] = []
+        for mask, marker, name in [(is_in_view, "x", "outlier"), (~is_in_view, "D", "outlier, off the scale")]:
+            if mask.any():
+                (line,) = ax.plot(
+                    x[mask], y[mask], marker, color=canvas.BLACK, markersize=5, fillstyle="none", zorder=5
+                )
+                entries.append((line, name))
+        return entries
 
 
-def _bins(x: Floats, y: Floats, chances: Floats, counts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return the means of x and y among like rows, two standard errors if the chances are right, and the counts."""
-    bins = np.unique(x, return_inverse=True)[1]
-    if bins.max() >= MOST_BINS:
-        shares = np.cumsum(ties := np.bincount(bins, counts)) - ties / 2
-        number = int(np.clip(counts.sum() / BIN_ROWS, 2, MOST_BINS))
-        bins = np.unique((shares / counts.sum() * number).astype(int), return_inverse=True)[1][bins]
-    totals = np.bincount(bins, counts).astype(float)
-    x, y, variances = (np.bincount(bins, counts * values) / totals for values in (x, y, chances * (1 - chances)))
-    return x, y, 2 * np.sqrt(variances / totals), totals
+def _space_by_arcsinh(low: float, high: float, count: int, linear_width: float) -> Floats:
+    """Space points linearly near 0 and geometrically beyond some width, as a symlog axis does."""
+    steps = np.linspace(np.arcsinh(low / linear_width), np.arcsinh(high / linear_width), count)
+    return np.asarray(linear_width * np.sinh(steps))
+
+
+def _clip_to_view(axis: Axis, values: Floats) -> tuple[Floats, Any]:
+    """Clip values to a quarter of an axis's length beyond its ends. Return them, and limits that take them in."""
+    scale = axis.get_transform()
+    low, high = scale.transform(axis.get_view_interval()).ravel()
+    span = high - low
+    scaled = np.nan_to_num(scale.transform(values).ravel(), nan=low)
+    scaled = np.clip(scaled, low - span / 4, high + span / 4)
+    limits = (min(low, scaled.min() - span / 20), max(high, scaled.max() + span / 20))
+    return scale.inverted().transform(scaled).ravel(), scale.inverted().transform(limits)
+
+
+def _average_in_bins(x: Floats, y: Floats, probabilities: Floats, counts: Floats) -> _Dots:
+    """Average yes-or-no rows in bins of x, with bars of two binomial standard errors at the predicted probabilities.
+
+    Each distinct x has its own bin. If that makes too many, neighbours are merged into bins of about equal count.
+    """
+    _, bin_of_row = np.unique(x, return_inverse=True)
+    if bin_of_row.max() >= EXPORT_SETTINGS.max_bins:
+        count_at_x = np.bincount(bin_of_row, counts)
+        mid_ranks = np.cumsum(count_at_x) - count_at_x / 2
+        bin_count = int(np.clip(counts.sum() / EXPORT_SETTINGS.rows_per_bin, 2, EXPORT_SETTINGS.max_bins))
+        _, merged_bins = np.unique((mid_ranks / counts.sum() * bin_count).astype(int), return_inverse=True)
+        bin_of_row = merged_bins[bin_of_row]
+    totals = np.bincount(bin_of_row, counts).astype(float)
+
+    def average(values: Floats) -> Floats:
+        return np.asarray(np.bincount(bin_of_row, counts * values) / totals)
+
+    variances = average(probabilities * (1 - probabilities))
+    return _Dots(x=average(x), y=average(y), error_bars=2 * np.sqrt(variances / totals), weights=totals)

@@ -1,6 +1,7 @@
-"""The picture of a search: why this equation, and what came close.
+"""The picture of a search: how the chosen equation was reached, and what came close.
 
-Under the map of all structures stands the part of the lattice that matters, a node to a line. Measures are in points.
+From the top it has the equation, the map of all structures (see `search_map`), and two tables with one node in each
+row. All measures are in points, from the top left.
 """
 
 from __future__ import annotations
@@ -15,125 +16,183 @@ from symciper.algebra.pieces import Fork
 from symciper.export import typeset
 from symciper.export.formats.tables import counted
 from symciper.export.pictures import canvas, search_map
-from symciper.export.pictures.trail import Trail, change
+from symciper.export.pictures.trail import Trail, describe_change
+from symciper.export.settings import EXPORT_SETTINGS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-WIDTH, MARGIN, ROW, LINE, MAP_HEIGHT = 580, 14, 15, 10.5, 215
-TRUNK, BRANCH = 44, 316  # where the derivation's nodes stand, and those beside it
-FIRST_STEPS, LAST_STEPS, CLOSEST, MAX_LINES = 12, 6, 6, 4
+PAGE_WIDTH = 580
+MARGIN = 14
+TITLE_FONT_SIZE = 10
+MAP_LEFT = 62
+MAP_HEIGHT = 215
+MAP_TO_TABLES = 52  # room for the map's axis
+ROW_HEIGHT = 15
+LINE_HEIGHT = 10.5  # of the further lines of a wrapped row
+MAX_LINES = 4  # in the title, and in a row
+DERIVATION_X = 44  # the dots of the derivation
+DERIVATION_RIGHT = 292
+ALTERNATIVE_X = 316  # the dots of the alternatives beside them
+DOT_TO_TEXT = 11
 
 
-def page(figure: Figure, trail: Trail) -> Axes:
+def draw_figure(trace: Trail, figure: Figure) -> Axes:
     """Size and fill a figure, and return the Axes of the map."""
-    sheet, title = canvas.sheet(figure), canvas.wrapped(_title(trail), WIDTH - 3 * MARGIN, MAX_LINES, 10)
-    for line, text in enumerate(title):
-        canvas.write(sheet, MARGIN * (1 + bool(line)), MARGIN + ROW * line, text, size=10)
-    canvas.write(sheet, MARGIN, MARGIN + ROW * len(title), _counts(trail), color=canvas.GREY)
-    map_bottom = MARGIN + ROW * (len(title) + 1) + MAP_HEIGHT
-    lattice_builder = _Ledger(sheet, trail, search_map.palette(trail))
-    height = lattice_builder.closest(lattice_builder.derivation(map_bottom + 52))
-    canvas.cut(sheet, figure, WIDTH, height)
-    ax = figure.add_axes((62 / WIDTH, 1 - map_bottom / height, 1 - (62 + MARGIN) / WIDTH, MAP_HEIGHT / height))
-    ax.tick_params(labelsize=canvas.SMALL)
+    page = canvas.add_page(figure)
+    map_bottom = _draw_title(page, trace) + MAP_HEIGHT
+    tables = _NodeTables(page, trace, search_map.build_colour_map(trace))
+    derivation_bottom = tables.draw_derivation(map_bottom + MAP_TO_TABLES)
+    height = tables.draw_runners_up(derivation_bottom)
+    canvas.set_page_size(page, figure, PAGE_WIDTH, height)
+
+    map_width = 1 - (MAP_LEFT + MARGIN) / PAGE_WIDTH
+    ax = figure.add_axes((MAP_LEFT / PAGE_WIDTH, 1 - map_bottom / height, map_width, MAP_HEIGHT / height))
+    ax.tick_params(labelsize=canvas.SMALL_FONT)
     for axis in (ax.xaxis, ax.yaxis):
         axis.label.set_fontsize(9)
-    last = len(trail.steps) - 1
-    numbered = [*range(0, last, 10 if None in _shown(last + 1) else 1), last]
-    search_map.draw(ax, trail, {step: str(step) for step in numbered})
+    last_step = len(trace.steps) - 1
+    stride = 10 if _is_abridged(len(trace.steps)) else 1
+    numbered_steps = [*range(0, last_step, stride), last_step]
+    search_map.draw(ax, trace, {step: str(step) for step in numbered_steps})
     return ax
 
 
-@dataclass(frozen=True)
-class _Ledger:
-    """Writes nodes as rows: a dot in the colour of their bits, a change, and the bits.
+def _draw_title(page: Axes, trace: Trail) -> float:
+    """Write the equation and a line of counts, and return the y below them."""
+    lines = canvas.wrap_text(_split_title(trace), PAGE_WIDTH - 3 * MARGIN, MAX_LINES, TITLE_FONT_SIZE)
+    for index, line in enumerate(lines):
+        x = MARGIN if index == 0 else 2 * MARGIN
+        canvas.draw_text(page, x, MARGIN + ROW_HEIGHT * index, line, size=TITLE_FONT_SIZE)
+    canvas.draw_text(page, MARGIN, MARGIN + ROW_HEIGHT * len(lines), _describe_counts(trace), color=canvas.GREY)
+    return MARGIN + ROW_HEIGHT * (len(lines) + 1)
 
-    Each method takes the height at which to start, and returns that at which to go on.
+
+@dataclass(frozen=True)
+class _NodeTables:
+    """Draws nodes as rows: a dot in the colour of the node's bits, a change of terms, and the bits.
+
+    Each method takes the y at which to start, and returns the y at which to go on.
     """
 
-    ax: Axes
-    trail: Trail
-    colours: Any
+    page: Axes
+    trace: Trail
+    colour_map: Any
 
-    def derivation(self, top: float) -> float:
-        steps = self.trail.steps
-        y = first = self._heading(top, MARGIN, BRANCH - 24, "How it was reached")
+    def draw_derivation(self, top: float) -> float:
+        """Draw the steps along a red line, each with its best alternative beside it."""
+        steps = self.trace.steps
+        first_y = self._draw_heading(top, MARGIN, DERIVATION_RIGHT, "How it was reached")
         if len(steps) > 1:
-            self._heading(top, BRANCH - 4, WIDTH - MARGIN, "The best other neighbour, if one was kept")
-        for step in _shown(len(steps)):
+            heading = "The best other neighbour, if one was kept"
+            self._draw_heading(top, ALTERNATIVE_X - 4, PAGE_WIDTH - MARGIN, heading)
+        y = first_y
+        for step in _choose_listed_steps(len(steps)):
             if step is None:
-                self.ax.plot([TRUNK] * 2, [y - 7, y + 7], ":", color="white", linewidth=2)
-                skipped = f"{len(steps) - FIRST_STEPS - LAST_STEPS} more steps"
-                canvas.write(self.ax, TRUNK + 11, y, skipped, color=canvas.GREY, style="italic")
-                y += ROW
+                y = self._draw_omission(y)
                 continue
             if step == len(steps) - 1:
-                self.ax.plot([TRUNK] * 2, [first, y], color=canvas.RED, linewidth=1.5, zorder=1)
-            canvas.write(self.ax, TRUNK - 11, y, str(step), ha="right", color=canvas.GREY)
-            pieces = change(steps[step - 1], steps[step]) if step else ["start:", *_sum(steps[0])]
-            ends = [self._row(y, TRUNK, BRANCH - 24, steps[step], pieces)]
-            for node in self.trail.passed_over(step):
-                ends.append(self._row(y, BRANCH, WIDTH - MARGIN, node, change(steps[step - 1], node)))
-            y = max(ends)
+                self.page.plot([DERIVATION_X] * 2, [first_y, y], color=canvas.RED, linewidth=1.5, zorder=1)
+            y = self._draw_step(y, step)
         return y
 
-    def closest(self, y: float) -> float:
-        if nodes := self.trail.closest(CLOSEST):
-            y = self._heading(y + 10, MARGIN, WIDTH - MARGIN, "What came close, as a change to the chosen equation")
+    def draw_runners_up(self, y: float) -> float:
+        nodes = self.trace.find_runners_up(EXPORT_SETTINGS.listed_runners_up)
+        if not nodes:
+            return y
+        right = PAGE_WIDTH - MARGIN
+        y = self._draw_heading(y + 10, MARGIN, right, "What came close, as a change to the chosen equation")
         for node in nodes:
-            y = self._row(y, TRUNK, WIDTH - MARGIN, node, change(self.trail.steps[-1], node))
+            y = self._draw_row(y, DERIVATION_X, right, node, describe_change(self.trace.chosen, node))
         return y
 
-    def _heading(self, y: float, left: float, right: float, text: str) -> float:
-        canvas.write(self.ax, left, y, text, weight="bold")
-        canvas.write(self.ax, right, y, "extra bits", ha="right", color=canvas.GREY)
-        self.ax.plot([left, right], [y + 8] * 2, color=canvas.FAINT, linewidth=0.6)
-        return y + ROW + 3
+    def _draw_step(self, y: float, step: int) -> float:
+        steps = self.trace.steps
+        canvas.draw_text(self.page, DERIVATION_X - DOT_TO_TEXT, y, str(step), ha="right", color=canvas.GREY)
+        if step == 0:
+            return self._draw_row(y, DERIVATION_X, DERIVATION_RIGHT, steps[0], ["start:", *_split_structure(steps[0])])
+        previous = steps[step - 1]
+        bottom = self._draw_row(y, DERIVATION_X, DERIVATION_RIGHT, steps[step], describe_change(previous, steps[step]))
+        alternative = self.trace.find_alternative(step)
+        if alternative is None:
+            return bottom
+        change = describe_change(previous, alternative)
+        return max(bottom, self._draw_row(y, ALTERNATIVE_X, PAGE_WIDTH - MARGIN, alternative, change))
 
-    def _row(self, y: float, left: float, right: float, node: sympy.Expr, pieces: list[str]) -> float:
-        extra, chosen = self.trail.extra(node), node == self.trail.steps[-1]
-        if chosen:
-            self.ax.plot(left, y, "*", color=canvas.RED, markersize=13, markeredgecolor="white", markeredgewidth=0.5)
+    def _draw_omission(self, y: float) -> float:
+        """Draw the row that stands for the middle of a long derivation."""
+        self.page.plot([DERIVATION_X] * 2, [y - 7, y + 7], ":", color="white", linewidth=2)
+        count = len(self.trace.steps) - EXPORT_SETTINGS.first_listed_steps - EXPORT_SETTINGS.last_listed_steps
+        text = f"{count} more steps"
+        canvas.draw_text(self.page, DERIVATION_X + DOT_TO_TEXT, y, text, color=canvas.GREY, style="italic")
+        return y + ROW_HEIGHT
+
+    def _draw_heading(self, y: float, left: float, right: float, text: str) -> float:
+        canvas.draw_text(self.page, left, y, text, weight="bold")
+        canvas.draw_text(self.page, right, y, "extra bits", ha="right", color=canvas.GREY)
+        self.page.plot([left, right], [y + 8] * 2, color=canvas.LIGHT_GREY, linewidth=0.6)
+        return y + ROW_HEIGHT + 3
+
+    def _draw_row(self, y: float, left: float, right: float, node: sympy.Expr, pieces: list[str]) -> float:
+        """Draw a node's dot at the left, its bits at the right, and between them some wrapped pieces of text."""
+        if node == self.trace.chosen:
+            self.page.plot(left, y, "*", color=canvas.RED, markersize=13, markeredgecolor="white", markeredgewidth=0.5)
+            bits = "chosen"
         else:
-            edge = canvas.RED if node in self.trail.steps else "none"
-            self.ax.plot(left, y, "o", color=self.colours.to_rgba(extra), markersize=6.5, markeredgecolor=edge)
-        bits = "chosen" if chosen else typeset.signed(extra) if math.isfinite(extra) else "not fitted"
-        canvas.write(self.ax, right, y, bits, ha="right")
-        left, right = left + 11, right - canvas.width_of(bits) - 4
-        lines = canvas.wrapped(pieces, right - left, MAX_LINES)
-        for line, text in enumerate(lines):
-            canvas.write(self.ax, left, y + LINE * line, text)
-        leader = [left + canvas.width_of(lines[0]) + 5, right]
-        self.ax.plot(leader, [y + 2.5] * 2, color=canvas.FAINT, linewidth=0.7, linestyle=(0, (1, 4)))
-        return y + ROW + LINE * (len(lines) - 1)
+            extra_bits = self.trace.compute_extra_bits(node)
+            edge = canvas.RED if node in self.trace.steps else "none"
+            colour = self.colour_map.to_rgba(extra_bits)
+            self.page.plot(left, y, "o", color=colour, markersize=6.5, markeredgecolor=edge)
+            bits = typeset.format_extra_bits(extra_bits) if math.isfinite(extra_bits) else "not fitted"
+        canvas.draw_text(self.page, right, y, bits, ha="right")
+
+        text_left = left + DOT_TO_TEXT
+        text_right = right - canvas.measure_text(bits) - 4
+        lines = canvas.wrap_text(pieces, text_right - text_left, MAX_LINES)
+        for index, line in enumerate(lines):
+            canvas.draw_text(self.page, text_left, y + LINE_HEIGHT * index, line)
+        dotted_leader = [text_left + canvas.measure_text(lines[0]) + 5, text_right]
+        self.page.plot(dotted_leader, [y + 2.5] * 2, color=canvas.LIGHT_GREY, linewidth=0.7, linestyle=(0, (1, 4)))
+        return y + ROW_HEIGHT + LINE_HEIGHT * (len(lines) - 1)
 
 
-def _shown(count: int) -> list[int | None]:
-    """Return the steps that get a line, with None for those left out of a long derivation."""
-    if count <= FIRST_STEPS + LAST_STEPS + 2:
-        return list(range(count))
-    return [*range(FIRST_STEPS), None, *range(count - LAST_STEPS, count)]
+def _is_abridged(step_count: int) -> bool:
+    """Tell whether the middle of a derivation is left out. That is not worth a row for one or two steps."""
+    return step_count > EXPORT_SETTINGS.first_listed_steps + EXPORT_SETTINGS.last_listed_steps + 2
 
 
-def _title(trail: Trail) -> list[str]:
-    if trail.finding is None:
-        return _sum(trail.steps[-1])
-    *pieces, last = typeset.summands(trail.finding, typeset.UNICODE)
-    end = ";" * isinstance(trail.finding.equation.tree, Fork)
-    return [f"{typeset.UNICODE.name(trail.finding.target)} =", *(piece + end for piece in pieces), last]
+def _choose_listed_steps(step_count: int) -> list[int | None]:
+    """Return the steps that get a row, with one None for those that are left out."""
+    if not _is_abridged(step_count):
+        return list(range(step_count))
+    first = range(EXPORT_SETTINGS.first_listed_steps)
+    last = range(step_count - EXPORT_SETTINGS.last_listed_steps, step_count)
+    return [*first, None, *last]
 
 
-def _sum(node: sympy.Expr) -> list[str]:
-    first, *rest = list(map(typeset.monomial, typeset.terms(node))) or ["constant"]
-    return [first, *(f"+ {term}" for term in rest)]
+def _split_title(trace: Trail) -> list[str]:
+    """Return the chosen equation, or else its structure, in the pieces between which a line may break."""
+    if trace.model is None:
+        return _split_structure(trace.chosen)
+    *earlier, last = typeset.summands(trace.model, typeset.UNICODE)
+    if isinstance(trace.model.equation.tree, Fork):
+        earlier = [f"{rule};" for rule in earlier]
+    return [f"{typeset.UNICODE.format_name(trace.model.target)} =", *earlier, last]
 
 
-def _counts(trail: Trail) -> str:
-    graph, size = trail.lattice.graph, len(typeset.terms(trail.steps[-1]))
-    fitted = sum(state == "fitted" for _, state in graph.nodes(data="state"))
+def _split_structure(node: sympy.Expr) -> list[str]:
+    monomials = [typeset.monomial(term) for term in typeset.terms(node)]
+    if not monomials:
+        return ["constant"]
+    return [monomials[0], *(f"+ {monomial}" for monomial in monomials[1:])]
+
+
+def _describe_counts(trace: Trail) -> str:
+    graph = trace.lattice.graph
+    term_count = len(typeset.terms(trace.chosen))
+    fitted_count = sum(state == "fitted" for _, state in graph.nodes(data="state"))
     return (
-        f"{counted(size, 'term')}, reached in {counted(len(trail.steps) - 1, 'step')}. "
-        f"The lattice holds {counted(len(graph), 'structure')}, {fitted:,} of them fitted."
+        f"{counted(term_count, 'term')}, reached in {counted(len(trace.steps) - 1, 'step')}. "
+        f"The lattice holds {counted(len(graph), 'structure')}, {fitted_count:,} of them fitted."
     )

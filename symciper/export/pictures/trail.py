@@ -1,4 +1,4 @@
-"""The way that a search took through its lattice, and what it passed over."""
+"""The path that a search took through its lattice, and the structures that it passed over."""
 
 import heapq
 import math
@@ -22,54 +22,73 @@ class Trail:
     Attributes
     ----------
     steps
-        The derivation, which is empty if the lattice was not searched.
-    finding
-        The chosen model, if more than the lattice is known.
+        The derivation: the structures from the start of the search to the chosen one. It is empty if the lattice was
+        not searched.
+    model
+        The chosen model, or None if only the lattice is known.
     """
 
     lattice: Lattice
     steps: tuple[sympy.Expr, ...]
-    finding: FittedModel | None = None
+    model: FittedModel | None = None
 
     @classmethod
     def of(cls, source: SearchOutcome | Lattice) -> "Trail":
+        """Trace the best model of a search or, in a bare lattice, the fitted structure with the fewest bits."""
         if isinstance(source, SearchOutcome):
-            return cls(source.lattice, tuple(source.lattice.derivation(source.best.equation.structure)), source.best)
+            steps = source.lattice.derivation(source.best.equation.structure)
+            return cls(source.lattice, tuple(steps), source.best)
         if not isinstance(source, Lattice):
             raise InputError(f"Pass the result of a search or a Lattice, not a {type(source).__name__}.")
-        fitted = {node: about["bits"] for node, about in source.graph.nodes.items() if about.get("state") == "fitted"}
-        return cls(source, tuple(source.derivation(min(fitted, key=fitted.__getitem__))) if fitted else ())
+        nodes = source.graph.nodes
+        fitted = [node for node, attributes in nodes.items() if attributes.get("state") == "fitted"]
+        if not fitted:
+            return cls(source, steps=())
+        best = min(fitted, key=lambda node: nodes[node]["bits"])
+        return cls(source, tuple(source.derivation(best)))
 
-    def extra(self, node: sympy.Expr) -> float:
+    @property
+    def chosen(self) -> sympy.Expr:
+        return self.steps[-1]
+
+    def compute_extra_bits(self, node: sympy.Expr) -> float:
         """Return a structure's bits above the chosen one's. They are not finite if it was never scored."""
         nodes = self.lattice.graph.nodes
-        return float(nodes[node].get("bits", math.inf) - nodes[self.steps[-1]]["bits"])
+        return float(nodes[node].get("bits", math.inf) - nodes[self.chosen]["bits"])
 
-    def closest(self, count: int) -> list[sympy.Expr]:
+    def find_runners_up(self, count: int) -> list[sympy.Expr]:
         """Return the structures that came nearest to being chosen."""
-        return self._best((node for node in self.lattice.graph if node != self.steps[-1]), count)
+        return self._find_best((node for node in self.lattice.graph if node != self.chosen), count)
 
-    def passed_over(self, step: int) -> list[sympy.Expr]:
+    def find_alternative(self, step: int) -> sympy.Expr | None:
         """Return the best structure off the derivation that a step could have gone to, if there is one."""
-        neighbours = nx.all_neighbors(self.lattice.graph, self.steps[step - 1]) if step else ()
-        return self._best((node for node in neighbours if node not in self.steps), 1)
+        if step == 0:
+            return None
+        neighbours = nx.all_neighbors(self.lattice.graph, self.steps[step - 1])
+        best = self._find_best((node for node in neighbours if node not in self.steps), count=1)
+        return best[0] if best else None
 
-    def _best(self, nodes: Iterable[sympy.Expr], count: int) -> list[sympy.Expr]:
-        scored = (node for node in nodes if self.lattice.graph.nodes[node].get("state") in ("fitted", "screened"))
-        return heapq.nsmallest(count, (node for node in scored if math.isfinite(self.extra(node))), key=self.extra)
+    def _find_best(self, nodes: Iterable[sympy.Expr], count: int) -> list[sympy.Expr]:
+        return heapq.nsmallest(count, filter(self._is_scored, nodes), key=self.compute_extra_bits)
+
+    def _is_scored(self, node: sympy.Expr) -> bool:
+        state = self.lattice.graph.nodes[node].get("state")
+        return state in ("fitted", "screened") and math.isfinite(self.compute_extra_bits(node))
 
 
-def change(before: sympy.Expr, after: sympy.Expr) -> list[str]:
-    """Say how one structure differs from another, in a piece for each term.
+def describe_change(before: sympy.Expr, after: sympy.Expr) -> list[str]:
+    """Say how one structure differs from another, in a piece of text for each term.
 
     >>> x, y = sympy.symbols("x y")
-    >>> change(x, x + y), change(x + y, x + y**2), change(x + y, x * y)
+    >>> describe_change(x, x + y), describe_change(x + y, x + y**2), describe_change(x + y, x * y)
     (['add y'], ['y', '→ y²'], ['drop x,', 'drop y,', 'add x·y'])
     """
-    old, new = typeset.terms(before), typeset.terms(after)
-    gone = [typeset.monomial(term) for term in old if term not in new]
-    come = [typeset.monomial(term) for term in new if term not in old]
-    if len(gone) == len(come) == 1:
-        return [gone[0], f"→ {come[0]}"]
-    *first, last = [f"drop {term}" for term in gone] + [f"add {term}" for term in come]
-    return [*(f"{piece}," for piece in first), last]
+    old_terms = typeset.terms(before)
+    new_terms = typeset.terms(after)
+    dropped = [typeset.monomial(term) for term in old_terms if term not in new_terms]
+    added = [typeset.monomial(term) for term in new_terms if term not in old_terms]
+    if len(dropped) == len(added) == 1:
+        return [dropped[0], f"→ {added[0]}"]
+    changes = [f"drop {term}" for term in dropped] + [f"add {term}" for term in added]
+    *earlier, last = changes
+    return [*(f"{change}," for change in earlier), last]
