@@ -1,1 +1,1 @@
-"""What the errors of a fit say about its rows: which are outliers, and which are signal that it misses."""
+"""Checks of a fitted equation: patterns in its residuals, outliers, influential rows, poles, and the final verdict."""

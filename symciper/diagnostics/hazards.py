@@ -1,92 +1,139 @@
-"""What an equation's errors do not show: a pole or a swing between its rows, and a term that rests on one."""
-
-from collections.abc import Iterator
+"""Warns of what residuals do not show: a pole or a swing between the rows, and a term that rests on one row."""
 
 import numpy as np
 
-from symciper.algebra.terms import columns_in
+from symciper.algebra.terms import Term, columns_in
 from symciper.arrays import Floats
 from symciper.diagnostics.poles import has_pole
-from symciper.fitting.columns import ColumnScaling, DesignColumns, columns_at
+from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
+from symciper.fitting.columns import ColumnScaling, DesignColumns
 from symciper.fitting.least_squares import invert_triangle
 from symciper.fitting.linear import upper
-from symciper.fitting.linearization import Linearization
+from symciper.fitting.linearization import Linearization, evaluate
 from symciper.fitting.problem import Problem
 from symciper.notes import Note, Topic
 from symciper.results.fitted_model import FittedModel
 from symciper.results.significance import is_exact
 
-GAPS = 4  # of a column that are looked into: so many of the widest, and at each end
-SWING = 0.5  # of the target's range, by which an equation may leave that range
+UNDETERMINED_GROWTH = 1e8  # A coefficient whose variance grows by more without a row is undetermined without it.
 
 
 @np.errstate(all="ignore")
 def with_hazards(problem: Problem, model: FittedModel) -> FittedModel:
-    """Add a note on each."""
-    rows = problem.table.sample
-    if rows.windows is not None or not model.equation.terms:
+    """Return the model with a note on each hazard that it has."""
+    sample = problem.table.sample
+    if sample.windows is not None or not model.equation.terms:
         return model
-    texts = [*_between(rows.inputs, model), *(_lone_rows(problem, model) if problem.table.in_memory else ())]
-    return model.with_notes(*model.statistics.notes, *(Note(Topic.HAZARD, text) for text in texts))
+    texts = [_describe_hazard_between_rows(sample.inputs, model)]
+    if problem.table.in_memory:
+        texts.append(_describe_term_on_one_row(problem, model))
+    notes = [Note(Topic.HAZARD, text) for text in texts if text is not None]
+    return model.with_notes(*model.statistics.notes, *notes)
 
 
-def _between(inputs: Floats, model: FittedModel) -> Iterator[str]:
-    equation, low, high = model.equation, model.statistics.low[-1], model.statistics.high[-1]
+def _describe_hazard_between_rows(inputs: Floats, model: FittedModel) -> str | None:
+    """Describe a pole between the rows, or else a swing far outside the target's range, if there is one."""
+    equation = model.equation
     columns = equation.notation.columns
-    crossings = [_crossings(inputs, index) for index in columns_in(equation.terms) if not columns[index].levels]
-    if has_pole(equation, np.hstack([inputs, *crossings[: len(crossings) == 1]])):
-        yield "The equation has a pole, or is undefined, between its rows. Plot it before you use it there."
-    elif crossings and not (is_exact(model.statistics) and 2 * len(equation.parameters) < inputs.shape[1]):
-        points = np.hstack(crossings)
-        values = Linearization(columns_at(points, ColumnScaling()), equation).value
-        beyond = np.nan_to_num(np.maximum(values - high, low - values))
-        if beyond.max(initial=0) > SWING * (high - low):
-            yield (
-                f"The equation swings between its rows: at {_where(model, points[:, beyond.argmax()])} it gives "
-                f"{values[beyond.argmax()]:.4g}, and the rows run from {low:.4g} to {high:.4g}. Measure there, lower "
-                "max_degree, or give `bounds`."
-            )
+    numeric = [index for index in columns_in(equation.terms) if not columns[index].levels]
+    gap_points = [_build_gap_points(inputs, index) for index in numeric]
+
+    pole_points = [inputs]
+    if len(numeric) == 1:  # With several inputs, a point in the gap of one may lie outside the data.
+        pole_points += gap_points
+    if has_pole(equation, np.hstack(pole_points)):
+        return "The equation has a pole, or is undefined, between its rows. Plot it before you use it there."
+
+    if not numeric:
+        return None
+    if is_exact(model.statistics) and 2 * len(equation.parameters) < inputs.shape[1]:
+        return None  # An exact fit with rows to spare is right between them too.
+    return _describe_swing(np.hstack(gap_points), model)
 
 
-def _crossings(inputs: Floats, column: int) -> Floats:
-    """Return the rows at the edges of a column's likeliest gaps, each moved across its gap in steps."""
-    x, rows = np.unique(inputs[column], return_index=True)
-    gaps = np.arange((len(x) - 1) * (len(x) > 2))  # nothing lies between the two values of a flag
-    gaps = np.unique([*np.argsort(np.diff(x)[gaps])[-GAPS:], *gaps[:GAPS], *gaps[-GAPS:]]).astype(int)
-    shares = np.linspace(0, 1, 12)[1:-1]
-    points = inputs[:, rows[gaps[:, None] + (shares > 0.5)].ravel()]
-    points[column] = (x[gaps, None] + np.diff(x)[gaps, None] * shares).ravel()
+def _describe_swing(points: Floats, model: FittedModel) -> str | None:
+    low = model.statistics.low[-1]
+    high = model.statistics.high[-1]
+    values = evaluate(model.equation, points).value
+    overshoots = np.nan_to_num(np.maximum(values - high, low - values))
+    if not overshoots.max(initial=0) > DIAGNOSTICS_SETTINGS.max_swing * (high - low):
+        return None
+    worst = overshoots.argmax()
+    return (
+        f"The equation swings between its rows: at {_format_point(model, points[:, worst])} it gives "
+        f"{values[worst]:.4g}, and the rows run from {low:.4g} to {high:.4g}. Measure there, lower "
+        "max_degree, or give `bounds`."
+    )
+
+
+def _build_gap_points(inputs: Floats, column: int) -> Floats:
+    """Return points that cross a column's widest and outermost gaps in even steps.
+
+    Each point takes its other inputs from the row at the nearer edge of its gap.
+    """
+    values, rows = np.unique(inputs[column], return_index=True)
+    widths = np.diff(values)
+    if len(values) <= 2:  # Nothing lies between the two values of a flag.
+        widths = widths[:0]
+    count = DIAGNOSTICS_SETTINGS.probed_gaps
+    all_gaps = np.arange(len(widths))
+    widest = np.argsort(widths)[-count:]
+    gaps = np.unique(np.concatenate([widest, all_gaps[:count], all_gaps[-count:]]))
+
+    shares = np.linspace(0, 1, DIAGNOSTICS_SETTINGS.points_per_gap + 2)[1:-1]
+    nearer_edges = gaps[:, None] + np.where(shares > 0.5, 1, 0)
+    points = inputs[:, rows[nearer_edges].ravel()]
+    points[column] = (values[gaps, None] + widths[gaps, None] * shares).ravel()
     return points
 
 
-def _lone_rows(problem: Problem, model: FittedModel) -> Iterator[str]:
-    """Name a term that would be lost in the noise without one row."""
-    equation, statistics, block = model.equation, model.statistics, problem.table.sample
-    if (
-        statistics.parameters
-        or statistics.noise.is_nonlinear
-        or statistics.noise.ordered
-        or len(block) <= len(equation.parameters) + 2
-    ):
-        return
-    rows = DesignColumns(block, ColumnScaling(noise=statistics.noise, typical_error=problem.scaling.typical_error))
-    slopes = rows.whiten(Linearization(rows, equation).jacobian()).T
-    if not np.isfinite(slopes).all() or (basis := invert_triangle(upper(slopes))) is None:
-        return
-    leverage = np.square(turned := slopes @ basis).sum(axis=1) / block.weights
-    if leverage[row := int(leverage.argmax())] > 0.9:
-        variances, pull = np.square(basis).sum(axis=1), np.square(basis @ turned[row])
-        growth = (1 + pull / variances / max(1 - leverage[row], 1e-300))[equation.coefficient_slice]
-        t = (np.abs(equation.parameters) / np.linalg.norm(statistics.covariance_root, axis=1))[
-            equation.coefficient_slice
-        ]
-        if (lost := (t > 2) & ((t**2 < 4 * growth) | (growth > 1e8))).any():
-            term = equation.notation.name(equation.terms[int((lost * growth).argmax())])
-            yield (
-                f"The term {term} rests on one row, at {_where(model, block.inputs[:, row])}. "
-                "Check that row, or measure more like it."
-            )
+def _describe_term_on_one_row(problem: Problem, model: FittedModel) -> str | None:
+    """Describe a term that would be lost in the noise without the row of the highest leverage, if there is one."""
+    equation = model.equation
+    noise = model.statistics.noise
+    block = problem.table.sample
+    is_users_formula = bool(model.statistics.parameters)
+    if is_users_formula or noise.is_nonlinear or noise.ordered or len(block) <= len(equation.parameters) + 2:
+        return None
+
+    columns = DesignColumns(block, ColumnScaling(noise=noise, typical_error=problem.scaling.typical_error))
+    design = columns.whiten(Linearization(columns, equation).jacobian()).T
+    if not np.isfinite(design).all():
+        return None
+    inverse_factor = invert_triangle(upper(design))
+    if inverse_factor is None:
+        return None
+    basis = design @ inverse_factor  # the Q of design = QR
+    leverages = np.square(basis).sum(axis=1) / block.weights
+    row = int(leverages.argmax())
+    if not leverages[row] > DIAGNOSTICS_SETTINGS.high_leverage:
+        return None
+
+    # By Sherman and Morrison, leaving out a row x with leverage h adds ((XᵀX)⁻¹x)² / (1 - h) to the variances.
+    variances = np.square(inverse_factor).sum(axis=1)
+    squared_influences = np.square(inverse_factor @ basis[row])
+    variance_growth = 1 + squared_influences / variances / max(1 - leverages[row], 1e-300)
+    term = _find_lost_term(model, variance_growth[equation.coefficient_slice])
+    if term is None:
+        return None
+    return (
+        f"The term {equation.notation.name(term)} rests on one row, at {_format_point(model, block.inputs[:, row])}. "
+        "Check that row, or measure more like it."
+    )
 
 
-def _where(model: FittedModel, row: Floats) -> str:
-    return model.equation.notation.point(row.tolist(), columns_in(model.equation.terms))
+def _find_lost_term(model: FittedModel, variance_growth: Floats) -> Term | None:
+    """Among the terms that cease to be significant when their variances grow, return the one whose grows most."""
+    equation = model.equation
+    threshold = DIAGNOSTICS_SETTINGS.significant_t
+    standard_errors = np.linalg.norm(model.statistics.covariance_root, axis=1)
+    t_values = (np.abs(equation.parameters) / standard_errors)[equation.coefficient_slice]
+    becomes_insignificant = (t_values**2 < threshold**2 * variance_growth) | (variance_growth > UNDETERMINED_GROWTH)
+    is_lost = (t_values > threshold) & becomes_insignificant
+    if not is_lost.any():
+        return None
+    return equation.terms[int((is_lost * variance_growth).argmax())]
+
+
+def _format_point(model: FittedModel, point: Floats) -> str:
+    return model.equation.notation.point(point.tolist(), columns_in(model.equation.terms))

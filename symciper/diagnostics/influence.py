@@ -1,8 +1,8 @@
-"""Finding a row that decides a fit on its own.
+"""Finds a row that decides a fit by itself.
 
-Such a row is an outlier to the fit of all the others, and moves a parameter by more than that fit allows. One pass
-finds the suspects by the usual leave-one-out formulas. Those only hold for a linear fit, so each suspect is then left
-out in earnest.
+Such a row is an outlier to the fit of all the others, and moves a parameter by more than that fit's uncertainty. One
+pass finds the suspects by the usual leave-one-out formulas. Those hold only for a linear fit, so the equation is then
+really refitted without each suspect.
 """
 
 import functools
@@ -18,6 +18,7 @@ from symciper.algebra.terms import columns_in
 from symciper.arrays import Floats
 from symciper.data.block import Block, carry_on
 from symciper.data.table import Table
+from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
 from symciper.errors import InputError
 from symciper.fitting.columns import ColumnScaling, DesignColumns
 from symciper.fitting.linearization import Linearization, evaluate
@@ -25,17 +26,12 @@ from symciper.notes import Note, Topic
 from symciper.results.fitted_model import FitStatistics, FittedModel
 from symciper.results.significance import is_exact
 
-FALSE_ALARMS = 0.002  # the share of tables with normal errors in which some row passes for an outlier
-SUSPICION = 0.03  # the same for the linear approximation, which only chooses whom to try
-HIGH_LEVERAGE = 0.9  # few rows can have more, so they are tested as a family of their own
-FULL_LEVERAGE = 0.999  # with more, the fit bends to the row, and the linear approximation says nothing
-SHIFT = 2.0  # standard errors by which the row must move a parameter: out of its 95% interval
-NEIGHBOURS = 8  # rows that show how large errors are at one size of the target
-MOST_SHOWN = 8  # parameters
+MIN_DIGITS = 4  # significant digits of a parameter in the note
+MAX_DIGITS = 8
 
 
 class Suspect(NamedTuple):
-    """The row that stands out most by one measure, and its leverage."""
+    """The row that stands out most by one measure, with the value of that measure and the row's leverage."""
 
     score: float
     leverage: float
@@ -45,70 +41,58 @@ class Suspect(NamedTuple):
 class Suspects(NamedTuple):
     """The rows with the largest studentized residual, with the most leverage, and farthest from the rest."""
 
-    residual: Suspect
-    leverage: Suspect
-    distance: Suspect
+    by_residual: Suspect
+    by_leverage: Suspect
+    by_distance: Suspect
 
 
 @np.errstate(all="ignore")
 def influence_note(table: Table, model: FittedModel, refit: Callable[[Table], FittedModel]) -> Note | None:
-    """Return a note on the row that decides a fit, if there is one."""
+    """Return a note on the row that decides a fit, if there is one. ``refit`` fits the equation to another table."""
     statistics = model.statistics
-    # Robust errors bound a row's pull, and serial ones cannot do without a row.
-    if (
-        statistics.noise.has_parameters
-        or statistics.noise.ordered
-        or statistics.degrees_of_freedom < 2
-        or not model.equation.parameters
-    ):
+    # Robust noise bounds the influence of a row, and serial noise cannot do without a row.
+    if statistics.noise.has_parameters or statistics.noise.ordered:
+        return None
+    if statistics.degrees_of_freedom < 2 or not model.equation.parameters:
         return None
     for suspect in _find_suspects(table, model):
         try:
-            others = table.without(suspect.row)
-            without = refit(others)
+            other_rows = table.without(suspect.row)
+            refitted = refit(other_rows)
         except InputError:
             continue
-        if _moves_parameters(model, without) and _is_outlier(table, others, suspect, model, without):
-            return Note(Topic.ERRORS, _describe(others, model, without))
+        if _moves_parameters(model, refitted) and _is_outlier(table, other_rows, suspect, model, refitted):
+            return Note(Topic.ERRORS, _describe_change(other_rows, model, refitted))
     return None
 
 
+# Choosing the suspects
+
+
 def _find_suspects(table: Table, model: FittedModel) -> list[Suspect]:
-    statistics, sample = model.statistics, table.sample
+    """Return up to three distinct rows that are worth a refit."""
+    statistics = model.statistics
     if is_exact(statistics):
         return []
-    values = np.sort(_measured_values(model, sample), axis=1)
-    inner_range = values[:, [min(1, len(sample) - 1), max(len(sample) - 2, 0)]]
-    work = functools.partial(_block_suspects, model, inner_range)
-    found = table.source.reduce(work, _merge_suspects, carry_on)
+    # The range of each column without its one lowest and one highest value.
+    values = np.sort(_get_numeric_values(model, table.sample), axis=1)
+    count = len(table.sample)
+    inner_range = values[:, [min(1, count - 1), max(count - 2, 0)]]
+    work = functools.partial(_find_suspects_in_block, model, inner_range)
+    by_residual, by_leverage, by_distance = table.source.reduce(work, _merge_suspects, carry_on)
 
     suspects = []
-    if _linear_p_value(statistics, found.residual.score) * table.rows < SUSPICION:
-        suspects.append(found.residual)
-    if found.leverage.score > HIGH_LEVERAGE and _may_be_outlier(model, found.leverage):
-        suspects.append(found.leverage)
-    if model.equation.fitted_atoms and found.distance.score > 1:
-        suspects.append(found.distance)
-    return list({int(suspect.row.hashes()[0]): suspect for suspect in suspects}.values())
+    if _compute_linear_p_value(statistics, by_residual.score) * table.rows < DIAGNOSTICS_SETTINGS.influence_suspicion:
+        suspects.append(by_residual)
+    if by_leverage.score > DIAGNOSTICS_SETTINGS.high_leverage and _may_be_outlier(model, by_leverage):
+        suspects.append(by_leverage)
+    if model.equation.fitted_atoms and by_distance.score > 1:
+        suspects.append(by_distance)
+    by_hash = {int(suspect.row.hashes()[0]): suspect for suspect in suspects}
+    return list(by_hash.values())
 
 
-def _may_be_outlier(model: FittedModel, suspect: Suspect) -> bool:
-    """Whether a row of high leverage is worth a refit."""
-    if suspect.leverage > FULL_LEVERAGE:
-        return True
-    return _linear_p_value(model.statistics, _row_loss(model, suspect.row) / (1 - suspect.leverage)) < SUSPICION
-
-
-def _linear_p_value(statistics: FitStatistics, fall: float) -> float:
-    """Test the externally studentized residual, given r²/(1 - h), by which a linear fit's loss falls without it."""
-    squared = float(np.divide(fall, np.square(statistics.sigma)))
-    return _p_value(
-        squared * (statistics.degrees_of_freedom - 1) / max(statistics.degrees_of_freedom - squared, 1e-12),
-        statistics.degrees_of_freedom - 1,
-    )
-
-
-def _measured_values(model: FittedModel, block: Block) -> Floats:
+def _get_numeric_values(model: FittedModel, block: Block) -> Floats:
     """Return the numeric inputs that an equation reads, and the target."""
     columns = model.equation.notation.columns
     numeric = [index for index in columns_in(model.equation.terms) if not columns[index].levels]
@@ -116,131 +100,181 @@ def _measured_values(model: FittedModel, block: Block) -> Floats:
 
 
 @np.errstate(all="ignore")
-def _block_suspects(model: FittedModel, inner_range: Floats, block: Block) -> Suspects:
+def _find_suspects_in_block(model: FittedModel, inner_range: Floats, block: Block) -> Suspects:
     statistics = model.statistics
     columns = DesignColumns(block, ColumnScaling(noise=statistics.noise))
     linearization = Linearization(columns, model.equation)
-    copies = np.maximum(block.weights, 1)  # of a row that is repeated, only one is in question
+    copies = np.maximum(block.weights, 1)  # Only one copy of a repeated row is in question.
 
-    # The hat matrix's diagonal is the variance of each fitted value, over that of an error.
-    root = statistics.covariance_root / (1 if statistics.noise.known else statistics.sigma)
-    leverage = np.square(root.T @ columns.whiten(linearization.jacobian())).sum(axis=0) / copies
-    leverage = np.clip(np.nan_to_num(leverage), 0, 1)
-    residuals = np.square(linearization.weighted_residuals()) / copies / np.maximum(1 - leverage, 1 - FULL_LEVERAGE)
+    # The leverage, or the hat matrix's diagonal, is the variance of each fitted value over that of the noise.
+    noise_size = 1 if statistics.noise.known else statistics.sigma
+    root = statistics.covariance_root / noise_size
+    leverages = np.square(root.T @ columns.whiten(linearization.jacobian())).sum(axis=0) / copies
+    leverages = np.clip(np.nan_to_num(leverages), 0, 1)
+
+    # A linear fit's loss falls by r²/(1 - h) without a row.
+    complements = np.maximum(1 - leverages, 1 - DIAGNOSTICS_SETTINGS.full_leverage)
+    loss_drops = np.square(linearization.weighted_residuals()) / copies / complements
 
     # How far a value lies outside the range of the others, as a multiple of that range.
-    values, low, high = _measured_values(model, block), inner_range[:, :1], inner_range[:, 1:]
-    distances = (np.maximum(low - values, values - high) / np.where(high > low, high - low, np.inf)).max(axis=0)
+    values = _get_numeric_values(model, block)
+    low = inner_range[:, :1]
+    high = inner_range[:, 1:]
+    widths = np.where(high > low, high - low, np.inf)
+    distances = (np.maximum(low - values, values - high) / widths).max(axis=0)
 
-    def highest(scores: Floats) -> Suspect:
+    def pick_highest(scores: Floats) -> Suspect:
         row = int(np.nan_to_num(scores).argmax())
-        return Suspect(float(scores[row]), float(leverage[row]), block[np.array([row])])
+        return Suspect(float(scores[row]), float(leverages[row]), block[np.array([row])])
 
-    return Suspects(highest(residuals), highest(leverage), highest(distances))
+    return Suspects(pick_highest(loss_drops), pick_highest(leverages), pick_highest(distances))
 
 
 def _merge_suspects(left: Suspects, right: Suspects) -> Suspects:
-    return Suspects(*(max(pair, key=lambda suspect: suspect.score) for pair in zip(left, right, strict=True)))
+    highest = [max(pair, key=lambda suspect: suspect.score) for pair in zip(left, right, strict=True)]
+    return Suspects(*highest)
 
 
-def _is_outlier(table: Table, others: Table, suspect: Suspect, model: FittedModel, without: FittedModel) -> bool:
-    """Test a row by how much the loss falls without it: an F-test, with Bonferroni's correction."""
-    statistics = without.statistics
-    if statistics.degrees_of_freedom < 1:
-        return False
-    copies = max(table.weight - others.weight, 1)
-    fall = (_table_loss(table, model) - _table_loss(others, without)) / copies
-    # A refit may reach a lower minimum that owes nothing to the row.
-    fall = np.fmin(fall, _row_loss(without, suspect.row))
-    variance = np.float64(statistics.sigma) ** 2
-    nearby = _nearby_variance(others, without, suspect.row)
-    if nearby > 2 * variance:
-        variance = np.float64(nearby)
-    if statistics.noise.known or statistics.noise.link != IDENTITY:  # error bars, counts and classes have a size of 1
-        variance = max(variance, np.float64(1))
-    tests = 1 if suspect.leverage > HIGH_LEVERAGE else table.rows
-    return _p_value(fall / variance, statistics.degrees_of_freedom) * tests < FALSE_ALARMS
+def _may_be_outlier(model: FittedModel, suspect: Suspect) -> bool:
+    """Return whether a row of high leverage is worth a refit."""
+    if suspect.leverage > DIAGNOSTICS_SETTINGS.full_leverage:
+        return True
+    loss_drop = _compute_row_loss(model, suspect.row) / (1 - suspect.leverage)
+    return _compute_linear_p_value(model.statistics, loss_drop) < DIAGNOSTICS_SETTINGS.influence_suspicion
 
 
-def _nearby_variance(others: Table, without: FittedModel, row: Block) -> float:
-    """Return the variance that a row would have if errors grew with the value, from the rows of the nearest sizes.
-
-    Errors often do, and the largest row of steep growth is then no outlier.
-    """
-    noise = without.statistics.noise
-    measured, expected = row.target[0], evaluate(without.equation, row.inputs).value[0]
-    size = min(abs(measured), abs(expected))
-    if noise.is_nonlinear or noise.known or not abs(measured - expected) < size / 2:  # no noise is so large a share
-        return 0.0
-    predicted = evaluate(without.equation, others.sample.inputs).value
-    nearest = np.argsort(np.abs(np.abs(predicted) - size), kind="stable")[:NEIGHBOURS]
-    values, errors = predicted[nearest], (others.sample.target - predicted)[nearest]
-    growth = np.maximum(size / np.hypot(values, errors), 1)
-    return float(np.mean(np.square(errors * growth)))
+def _compute_linear_p_value(statistics: FitStatistics, loss_drop: float) -> float:
+    """Test a row's externally studentized residual, given how far a linear fit's loss falls without the row."""
+    degrees_of_freedom = statistics.degrees_of_freedom
+    internal_squared = float(np.divide(loss_drop, np.square(statistics.sigma)))
+    external_squared = internal_squared * (degrees_of_freedom - 1) / max(degrees_of_freedom - internal_squared, 1e-12)
+    return _compute_t_test_p_value(external_squared, degrees_of_freedom - 1)
 
 
-def _moves_parameters(model: FittedModel, without: FittedModel) -> bool:
-    """Whether some number changes by more than its error without the row, and in a digit that anyone reads."""
-    if not without.statistics.converged or len(without.equation.parameters) != len(model.equation.parameters):
-        return False
-    before, after = (
-        np.array(model.equation.parameters, dtype=float),
-        np.array(without.equation.parameters, dtype=float),
-    )
-    errors = np.hypot.reduce(np.abs(without.statistics.covariance_root), axis=1)
-    return bool((np.abs(before - after) > np.maximum(SHIFT * errors, 1e-4 * np.abs(after))).any())
-
-
-def _p_value(squared_t: float, freedom: float) -> float:
+def _compute_t_test_p_value(squared_t: float, degrees_of_freedom: float) -> float:
+    """Return the two-sided p-value of a t statistic, whose square has an F distribution."""
     from scipy.special import fdtrc
 
-    return float(fdtrc(1, freedom, max(squared_t, 0)))
+    return float(fdtrc(1, degrees_of_freedom, max(squared_t, 0)))
+
+
+# Judging a suspect by the refit without it
+
+
+def _moves_parameters(model: FittedModel, refitted: FittedModel) -> bool:
+    """Return whether the refit changes a parameter beyond its uncertainty, and in a digit that anyone reads."""
+    if not refitted.statistics.converged or len(refitted.equation.parameters) != len(model.equation.parameters):
+        return False
+    before = np.array(model.equation.parameters, dtype=float)
+    after = np.array(refitted.equation.parameters, dtype=float)
+    standard_errors = np.hypot.reduce(np.abs(refitted.statistics.covariance_root), axis=1)
+    thresholds = np.maximum(
+        DIAGNOSTICS_SETTINGS.influence_shift * standard_errors,
+        DIAGNOSTICS_SETTINGS.influence_relative_shift * np.abs(after),
+    )
+    return bool((np.abs(before - after) > thresholds).any())
+
+
+def _is_outlier(table: Table, other_rows: Table, suspect: Suspect, model: FittedModel, refitted: FittedModel) -> bool:
+    """Test a row by how far the loss falls without it. This is an F-test, with Bonferroni's correction."""
+    statistics = refitted.statistics
+    if statistics.degrees_of_freedom < 1:
+        return False
+    copies = max(table.weight - other_rows.weight, 1)
+    loss_drop = (_compute_table_loss(table, model) - _compute_table_loss(other_rows, refitted)) / copies
+    # A refit may reach a lower minimum that owes nothing to the row.
+    loss_drop = np.fmin(loss_drop, _compute_row_loss(refitted, suspect.row))
+
+    variance = np.float64(statistics.sigma) ** 2
+    local_variance = _estimate_local_variance(other_rows, refitted, suspect.row)
+    if local_variance > DIAGNOSTICS_SETTINGS.local_variance_ratio * variance:
+        variance = np.float64(local_variance)
+    if statistics.noise.known or statistics.noise.link != IDENTITY:
+        variance = max(variance, np.float64(1))  # Error bars, counts and classes imply a variance of 1.
+
+    test_count = 1 if suspect.leverage > DIAGNOSTICS_SETTINGS.high_leverage else table.rows
+    p_value = _compute_t_test_p_value(loss_drop / variance, statistics.degrees_of_freedom)
+    return p_value * test_count < DIAGNOSTICS_SETTINGS.influence_false_alarms
+
+
+def _estimate_local_variance(other_rows: Table, refitted: FittedModel, row: Block) -> float:
+    """Return the variance that a row would have if noise grew with the value, or 0 if that cannot apply.
+
+    Noise often does grow so, and the largest row of a steep curve is then no outlier. The estimate comes from the rows
+    whose predictions are nearest in size, with their residuals scaled up to the size of this row.
+    """
+    noise = refitted.statistics.noise
+    measured = row.target[0]
+    expected = evaluate(refitted.equation, row.inputs).value[0]
+    size = min(abs(measured), abs(expected))
+    could_be_noise = abs(measured - expected) < size / 2  # No noise is a larger share of the value.
+    if noise.is_nonlinear or noise.known or not could_be_noise:
+        return 0.0
+    sample = other_rows.sample
+    predicted = evaluate(refitted.equation, sample.inputs).value
+    nearest = np.argsort(np.abs(np.abs(predicted) - size), kind="stable")[: DIAGNOSTICS_SETTINGS.influence_neighbours]
+    residuals = (sample.target - predicted)[nearest]
+    growth = np.maximum(size / np.hypot(predicted[nearest], residuals), 1)
+    return float(np.mean(np.square(residuals * growth)))
 
 
 @np.errstate(all="ignore")
-def _block_loss(model: FittedModel, block: Block) -> float:
+def _compute_block_loss(model: FittedModel, block: Block) -> float:
     linearization = Linearization(DesignColumns(block, ColumnScaling(noise=model.statistics.noise)), model.equation)
     deviance = linearization.deviance()
-    return float(np.square(linearization.weighted_residuals()).sum()) if deviance is None else deviance
+    if deviance is not None:
+        return deviance
+    return float(np.square(linearization.weighted_residuals()).sum())
 
 
-def _table_loss(table: Table, model: FittedModel) -> float:
-    return float(table.source.reduce(functools.partial(_block_loss, model), operator.add, carry_on))
+def _compute_table_loss(table: Table, model: FittedModel) -> float:
+    return float(table.source.reduce(functools.partial(_compute_block_loss, model), operator.add, carry_on))
 
 
-def _row_loss(model: FittedModel, row: Block) -> float:
-    return _block_loss(model, row) / max(float(row.weights[0]), 1)
+def _compute_row_loss(model: FittedModel, row: Block) -> float:
+    """Return the loss of one copy of a row."""
+    return _compute_block_loss(model, row) / max(float(row.weights[0]), 1)
 
 
-def _names(model: FittedModel) -> list[str]:
-    """Return a name for each of the numbers that are shown: a formula's parameters, or the coefficients."""
-    equation = model.equation
-    if model.statistics.parameters:
-        return [parameter.name for parameter in model.statistics.parameters]
-    constant = [] if equation.intercept is None else ["the constant"]
-    return constant + [f"the coefficient of {equation.notation.name(term)}" for term in equation.terms]
+# Writing the note
 
 
-def _describe(others: Table, model: FittedModel, without: FittedModel) -> str:
-    names = _names(model)
-    first = 1 if model.statistics.parameters else 0  # a formula's own coefficient is always 1
-    before, after = model.equation.parameters[first:], without.equation.parameters[first:]
-    errors = np.hypot.reduce(np.abs(without.statistics.covariance_root[first:]), axis=1)
-    shifts = np.nan_to_num(np.abs(np.subtract(before, after, dtype=float)) / errors)[: len(names)]
-    shown = sorted(np.argsort(-shifts, kind="stable")[:MOST_SHOWN].tolist())
+def _describe_change(other_rows: Table, model: FittedModel, refitted: FittedModel) -> str:
+    """Name the row, and list the parameters that move by the most standard errors without it."""
+    names = _name_parameters(model)
+    first = 1 if model.statistics.parameters else 0  # A user's formula is one term, whose coefficient is always 1.
+    before = model.equation.parameters[first:]
+    after = refitted.equation.parameters[first:]
+    standard_errors = np.hypot.reduce(np.abs(refitted.statistics.covariance_root[first:]), axis=1)
+    shifts = np.nan_to_num(np.abs(np.subtract(before, after, dtype=float)) / standard_errors)[: len(names)]
+    largest = np.argsort(-shifts, kind="stable")[: DIAGNOSTICS_SETTINGS.max_shown_parameters]
+
     changes = []
-    for place in shown:
-        digits = _digits(before[place], after[place])
-        changes.append(f"{names[place]} = {after[place]:.{digits}g} (not {before[place]:.{digits}g})")
-    rows = " and its copy ".join(name for _, name in others.outliers[:2])
+    for index in sorted(largest.tolist()):
+        digits = _choose_digits(before[index], after[index])
+        changes.append(f"{names[index]} = {after[index]:.{digits}g} (not {before[index]:.{digits}g})")
+    row_names = " and its copy ".join(name for _, name in other_rows.outliers[:2])
     return (
-        f"One row decides this fit: {rows}. Without it, {', '.join(changes)}, and the RMSE is "
-        f"{without.statistics.rmse:.4g} (not {model.statistics.rmse:.4g}). Correct that row, or leave it out."
+        f"One row decides this fit: {row_names}. Without it, {', '.join(changes)}, and the RMSE is "
+        f"{refitted.statistics.rmse:.4g} (not {model.statistics.rmse:.4g}). Correct that row, or leave it out."
     )
 
 
-def _digits(first: float, second: float) -> int:
-    """Return enough significant digits to tell two numbers apart, from 4 to 8."""
+def _name_parameters(model: FittedModel) -> list[str]:
+    """Return the names of the parameters that may be shown: those of a user's formula, or else the coefficients."""
+    if model.statistics.parameters:
+        return [parameter.name for parameter in model.statistics.parameters]
+    equation = model.equation
+    names = [f"the coefficient of {equation.notation.name(term)}" for term in equation.terms]
+    if equation.intercept is not None:
+        names.insert(0, "the constant")
+    return names
+
+
+def _choose_digits(first: float, second: float) -> int:
+    """Return enough significant digits to tell two values apart."""
     if first == second:
-        return 4
-    return min(max(2 - math.floor(math.log10(abs(first - second) / max(abs(first), abs(second)))), 4), 8)
+        return MIN_DIGITS
+    relative_difference = abs(first - second) / max(abs(first), abs(second))
+    digits = 2 - math.floor(math.log10(relative_difference))
+    return min(max(digits, MIN_DIGITS), MAX_DIGITS)

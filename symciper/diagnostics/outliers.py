@@ -1,7 +1,8 @@
-"""Outliers: rows that are shorter to spell out than to explain.
+"""Finds outliers, which are the rows that take fewer bits to list than to explain.
 
-An outlier costs log n bits to name, and its value. Rows are deleted one by one, each time the one with the largest
-studentised residual. A few are given up only if they are gross, stand clear of the rest, and are not `signal`.
+Listing an outlier costs log n bits to name its row, and some more for its value. Rows are deleted one by one, each time
+the one with the largest studentized residual. The first few deletions count as outliers only if their residuals are
+gross, stand clear of the rest, and are not signal that the equation has missed (see `LargeResiduals`).
 """
 
 import functools
@@ -17,25 +18,30 @@ from symciper.arrays import Array, Floats
 from symciper.data.block import Block, carry_on
 from symciper.data.table import Table
 from symciper.diagnostics import patterns
-from symciper.diagnostics.signal import GROSS, SUSPECT, LargeErrors
+from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
+from symciper.diagnostics.signal import GROSS, LargeResiduals
 from symciper.fitting.columns import ColumnScaling, DesignColumns
 from symciper.fitting.least_squares import solve_scaled
 from symciper.fitting.linearization import Linearization, evaluate
 from symciper.fitting.screen import orthonormal
 from symciper.noise.likelihood import Noise
 
-MOST_SHARE, MOST_ROWS = 0.05, 500  # more are heavy tails, and without them a fit leaves the mean for the median
-CLEAR = 2.5  # times the next largest error
-NORMAL = 1.25  # the most by which normal errors' deviation exceeds what their median size foretells
-LEAST_FREEDOM = 6  # that the other rows must leave, to judge a row by
-MEDIAN_SIZE = 0.6745  # of a standard normal error
-ONE_SIDED = 0.8  # the least size of a cluster's mean error over its mean size: with less it is only noisier
+MEDIAN_SIZE = 0.6745  # the median absolute value of a standard normal variable
+MIN_LEVERAGE_COMPLEMENT = 1e-6  # A row whose leverage is nearer than this to 1 cannot be deleted.
 
-Sizes = Callable[[Block], Floats]
+RowMeasure = Callable[[Block], Floats]  # gives a size for each row of a block
 
 
 class Outliers(NamedTuple):
-    """Some rows, the bits that are saved by spelling them out, and whether the other errors still have gross ones."""
+    """The outliers of one equation.
+
+    Attributes
+    ----------
+    saved_bits
+        The bits that are saved by listing these rows.
+    has_heavy_tails
+        Whether there are gross residuals, and yet none of them counts as an outlier.
+    """
 
     rows: Block
     saving: float
@@ -43,194 +49,261 @@ class Outliers(NamedTuple):
 
 
 class _Deletion(NamedTuple):
-    """A row that has gone, how far the others missed it, how many have gone in all, and the errors that are left."""
+    """The state of a fit after one more row has been deleted.
+
+    Attributes
+    ----------
+    row
+        The index of that row.
+    size
+        Its absolute residual just before, divided by the root of one minus its leverage.
+    deleted_weight
+        The weight of all rows that have been deleted so far.
+    residuals
+        The residuals of the refit, which are 0 at the deleted rows.
+    """
 
     row: int
-    miss: float
-    gone: float
-    errors: Floats
+    size: float
+    deleted_weight: float
+    residuals: Floats
 
     @property
-    def squares(self) -> float:
-        return float(self.errors @ self.errors)
+    def loss(self) -> float:
+        return float(self.residuals @ self.residuals)
 
 
-def most_outliers(table: Table) -> float:
+def compute_max_outliers(table: Table) -> float:
     """Return how many of a table's rows may be set aside."""
-    return min(max(MOST_SHARE * table.weight, 1), MOST_ROWS)
+    by_share = max(DIAGNOSTICS_SETTINGS.max_outlier_share * table.weight, 1)
+    return min(by_share, DIAGNOSTICS_SETTINGS.max_outlier_rows)
 
 
 class Residuals:
-    """An equation's errors on rows that hold a table's largest ones, as the worst are deleted in turn."""
+    """Deletes an equation's worst rows in turn, and judges what they are.
+
+    ``rows`` has to include the table's largest residuals. The refits are those of the equation's linearization.
+    """
 
     def __init__(self, equation: Equation, noise: Noise, table: Table, rows: Block) -> None:
-        self.equation = equation
-        self.table = table
-        self.rows = rows
+        self._equation = equation
+        self._table = table
+        self._rows = rows
         linearization = Linearization(DesignColumns(rows, ColumnScaling(noise=noise)), equation)
-        errors = linearization.weighted_residuals()
-        self.predicted = linearization.value
-        self.design = linearization.columns.whiten(linearization.jacobian())
-        self.deletions: list[_Deletion] = []
-        if np.isfinite(errors).all() and np.isfinite(self.design).all() and errors.any():
-            self.unit = np.abs(errors).max()  # so that squares do not overflow
-            self.errors = errors / self.unit
-            self.target = linearization.columns.target / self.unit / np.sqrt(rows.weights)
-            self.floor = max(100 * table.rounding, 1e-12) * max(np.abs(self.target).max(), 1)
-            self.deletions = list(_delete_rows(self.errors, self.design, rows.weights, most_outliers(table)))
+        residuals = linearization.weighted_residuals()
+        self._predicted = linearization.value
+        self._design = linearization.columns.whiten(linearization.jacobian())
+        # Entry k is the state after k deletions. The last deletion is only there for comparison.
+        self._deletions: list[_Deletion] = []
+        if not (np.isfinite(residuals).all() and np.isfinite(self._design).all() and residuals.any()):
+            return
+
+        self._unit = np.abs(residuals).max()  # In this unit no square overflows.
+        self._residuals = residuals / self._unit
+        self._target = linearization.columns.target / self._unit / np.sqrt(rows.weights)
+        self._min_deviation = max(100 * table.rounding, 1e-12) * max(np.abs(self._target).max(), 1)
+        self._deletions = list(_delete_rows(self._residuals, self._design, rows.weights, compute_max_outliers(table)))
 
     def find_outliers(self, keep_tails: bool) -> Outliers:
-        """Return the rows whose deletion saves the most bits, which are mostly none.
+        """Return the rows whose deletion saves the most bits. Mostly there are none.
 
-        A tail is told from slipped decimal points by the predictions, so ``keep_tails`` only if those are sound.
+        With ``keep_tails``, a one-sided tail of residuals is signal. A tail is told from slipped decimal points by the
+        predictions, so that option suits only an equation whose predictions are sound.
         """
-        best = Outliers(self.rows[:0], 0.0, self._has_gross_error)
-        checked = 0
-        for count in range(1, len(self.deletions) - 1):
-            gone = self._first_deleted(count)
-            if not self._has_filled_cell[gone].all():  # such a cell is cause enough for an error of any size
+        best = Outliers(self._rows[:0], saving=0.0, heavy=self._has_gross_residual)
+        checked_count = 0
+        for count in range(1, len(self._deletions) - 1):
+            deleted = self._list_deleted(count)
+            if not self._has_filled_cell[deleted].all():  # A filled cell is cause enough for a residual of any size.
                 if not self._may_delete(count):
                     continue
-                large, new = self._large_errors, gone[checked:]
-                if any(len(large.find_cluster(row)) or (keep_tails and len(large.find_tail(row))) for row in new):
+                if any(self._is_signal(row, keep_tails) for row in deleted[checked_count:]):
                     break
-            checked = count
-            saving = self._saving(count)
-            if saving > best.saving:
-                best = Outliers(self.rows[np.array(gone)], saving, False)
+            checked_count = count
+            saved_bits = self._compute_saved_bits(count)
+            if saved_bits > best.saving:
+                best = Outliers(self._rows[np.array(deleted)], saving=saved_bits, heavy=False)
         return best
 
     def describe_missed_signal(self) -> str | None:
-        """Say which gross errors are signal that the equation does not explain, if any are."""
-        if not self._has_gross_error:
+        """Say which gross residuals are signal that the equation does not explain, if any are."""
+        if not self._has_gross_residual:
             return None
-        large = self._large_errors
-        for row in self._first_deleted(len(self.deletions) - 1):
-            if abs(large.errors[row]) < GROSS:
+        large = self._large_residuals
+        for row in self._list_deleted(len(self._deletions) - 1):
+            if abs(large.residuals[row]) < GROSS:
                 continue
-            cluster = large.errors[large.find_cluster(row)]
-            if abs(cluster.sum()) > ONE_SIDED * np.abs(cluster).sum():
-                inputs = self.rows.inputs[:, row].tolist()
-                used = [index for index in range(len(inputs)) if index not in self.table.unused]
-                place = self.table.notation.point(inputs, used[: patterns.MOST_INPUTS])
-                return f"It misses a group of rows by far more than the rest, near {place}."
+            cluster = large.residuals[large.find_cluster(row)]
+            if abs(cluster.sum()) > DIAGNOSTICS_SETTINGS.one_sided_share * np.abs(cluster).sum():
+                return f"It misses a group of rows by far more than the rest, near {self._format_row(row)}."
             if len(large.find_tail(row)):
-                side = "above" if large.errors[row] > 0 else "below"
+                side = "above" if large.residuals[row] > 0 else "below"
                 return f"A few rows lie far {side} it. They count in its mean, and it does not explain them."
         return None
 
+    def _format_row(self, row: int) -> str:
+        inputs = self._rows.inputs[:, row].tolist()
+        used = [index for index in range(len(inputs)) if index not in self._table.unused]
+        return self._table.notation.point(inputs, used[: DIAGNOSTICS_SETTINGS.max_neighbour_inputs])
+
     @property
-    def _has_gross_error(self) -> bool:
-        return len(self.deletions) > 2 and self.deletions[1].miss > GROSS * self._deviation(self.deletions[-1])
+    def _has_gross_residual(self) -> bool:
+        if len(self._deletions) <= 2:
+            return False
+        return self._deletions[1].size > GROSS * self._estimate_deviation(self._deletions[-1])
 
     @functools.cached_property
     def _has_filled_cell(self) -> Array:
-        """Whether each row has the filling of a gap in a column of numbers that the equation uses."""
-        found = np.zeros(len(self.rows), dtype=bool)
-        for index in columns_in(self.equation.terms) if self.table.filled else ():
-            column = self.table.notation.columns[index]
+        """Whether each row had a missing value filled in, in a numeric column that the equation uses."""
+        is_filled = np.zeros(len(self._rows), dtype=bool)
+        if not self._table.filled:
+            return is_filled
+        for index in columns_in(self._equation.terms):
+            column = self._table.notation.columns[index]
             if column.levels is None and column.fill is not None:
-                found |= self.rows.inputs[index] == column.fill
-        return found
+                is_filled |= self._rows.inputs[index] == column.fill
+        return is_filled
 
     @functools.cached_property
-    def _large_errors(self) -> LargeErrors:
-        """The errors of all rows, from a fit without the deleted ones."""
-        kept = np.delete(np.arange(len(self.rows)), self._first_deleted(len(self.deletions) - 1))
-        shifts = solve_scaled(self.design.T[kept], self.errors[kept])
-        scale = self._deviation(self.deletions[-1]) * np.sqrt(self.rows.weights)
-        predicted = self.predicted + self.unit * shifts @ evaluate(self.equation, self.rows.inputs).jacobian()
-        return LargeErrors(self.rows, (self.errors - shifts @ self.design) / scale, predicted)
+    def _large_residuals(self) -> LargeResiduals:
+        """The standardised residuals of all rows, from a fit without any of the deleted ones."""
+        kept = self._list_kept(len(self._deletions) - 1)
+        step = solve_scaled(self._design.T[kept], self._residuals[kept])
+        deviations = self._estimate_deviation(self._deletions[-1]) * np.sqrt(self._rows.weights)
+        residuals = (self._residuals - step @ self._design) / deviations
+        predicted = self._predicted + (self._unit * step) @ evaluate(self._equation, self._rows.inputs).jacobian()
+        return LargeResiduals(self._rows, residuals, predicted)
 
-    def _first_deleted(self, count: int) -> list[int]:
-        return [deletion.row for deletion in self.deletions[1 : count + 1]]
+    def _is_signal(self, row: int, keep_tails: bool) -> bool:
+        if len(self._large_residuals.find_cluster(row)):
+            return True
+        return keep_tails and len(self._large_residuals.find_tail(row)) > 0
 
-    def _deviation(self, deletion: _Deletion) -> float:
-        """Return the standard deviation of the errors that are left."""
-        freedom = max(self.rows.weights.sum() - deletion.gone - len(self.design), 1)
-        return max(math.sqrt(deletion.squares / freedom), self.floor)
+    def _list_deleted(self, count: int) -> list[int]:
+        return [deletion.row for deletion in self._deletions[1 : count + 1]]
+
+    def _list_kept(self, count: int) -> Array:
+        return np.delete(np.arange(len(self._rows)), self._list_deleted(count))
+
+    def _estimate_deviation(self, deletion: _Deletion) -> float:
+        """Return the standard deviation of the residuals that are left after a deletion."""
+        degrees_of_freedom = max(self._rows.weights.sum() - deletion.deleted_weight - len(self._design), 1)
+        return max(math.sqrt(deletion.loss / degrees_of_freedom), self._min_deviation)
 
     def _may_delete(self, count: int) -> bool:
         """Return whether so many of the worst rows are gross, and stand clear of the rest."""
-        last, following = self.deletions[count : count + 2]
-        if last.miss < GROSS * self._deviation(last):
+        settings = DIAGNOSTICS_SETTINGS
+        last = self._deletions[count]
+        following = self._deletions[count + 1]
+        if last.size < GROSS * self._estimate_deviation(last):
             return False
-        kept = np.delete(np.arange(len(self.rows)), self._first_deleted(count))
-        if len(kept) - len(self.design) < LEAST_FREEDOM or not np.ptp(self.rows.target[kept]):
+        kept = self._list_kept(count)
+        if len(kept) - len(self._design) < settings.min_degrees_of_freedom or not np.ptp(self._rows.target[kept]):
             return False
-        is_clear = last.miss > CLEAR * following.miss
-        if not is_clear and following.miss >= GROSS * self._deviation(following):
+        is_clear = last.size > settings.clear_gap_ratio * following.size
+        if not is_clear and following.size >= GROSS * self._estimate_deviation(following):
             return False
-        # Where the equation itself is off, its worst rows are no outliers unless they are wild by any measure.
-        if is_clear and last.squares < self.deletions[0].squares / 2 and last.miss > 0.1 * self.target[kept].std():
-            return True
-        errors = last.errors[kept] / np.sqrt(self.rows.weights[kept])
-        return _is_noise(errors, self.rows[kept], self.predicted[kept])
 
-    def _saving(self, count: int) -> float:
-        """Return the bits that are saved by spelling out so many of the worst rows."""
-        counts, last = self.rows.weights, self.deletions[count]
-        misses = np.array([deletion.miss for deletion in self.deletions[1 : count + 1]]) / self._deviation(last)
-        each = math.log2(self.table.weight) + 2 * np.log2(np.maximum(misses, 2))
-        gain = counts.sum() / 2 * math.log2(self.deletions[0].squares / max(last.squares, self.floor**2))
-        return float(gain - counts[self._first_deleted(count)] @ each)
+        # Where the equation itself is wrong, its worst rows are no outliers unless they are wild by any measure.
+        halves_loss = last.loss < self._deletions[0].loss / 2
+        if is_clear and halves_loss and last.size > settings.wild_residual_share * self._target[kept].std():
+            return True
+        residuals = last.residuals[kept] / np.sqrt(self._rows.weights[kept])
+        return _is_normal_noise(residuals, self._rows[kept], self._predicted[kept])
+
+    def _compute_saved_bits(self, count: int) -> float:
+        """Return the bits that the other residuals save without so many of the worst rows, less those rows' cost."""
+        weights = self._rows.weights
+        last = self._deletions[count]
+        remaining_loss = max(last.loss, self._min_deviation**2)
+        gain = weights.sum() / 2 * math.log2(self._deletions[0].loss / remaining_loss)
+        sizes = np.array([deletion.size for deletion in self._deletions[1 : count + 1]])
+        z_scores = sizes / self._estimate_deviation(last)
+        row_costs = math.log2(self._table.weight) + 2 * np.log2(np.maximum(z_scores, 2))
+        return float(gain - weights[self._list_deleted(count)] @ row_costs)
+
+
+def _delete_rows(residuals: Floats, design: Floats, counts: Floats, max_weight: float) -> Iterator[_Deletion]:
+    """Yield the fit of all rows, and then the fit after each deletion of the worst row.
+
+    Deleting a row is the same as adding a column that is 1 at that row and 0 elsewhere. So each deletion is a rank-one
+    update, which projects that column out of the residuals. The deletions end beyond ``max_weight``, or after two rows
+    that are not even suspect.
+    """
+    basis = orthonormal(design) if len(design) else design.T
+    complements = 1 - np.square(basis).sum(axis=1)  # one minus each row's leverage
+    inverse_gram = np.eye(basis.shape[1])  # the inverse of the basis's cross products over the kept rows
+    state = _Deletion(row=-1, size=0.0, deleted_weight=0.0, residuals=residuals - basis @ (residuals @ basis))
+    yield state
+
+    ordinary_count = 0
+    while state.deleted_weight <= max_weight and ordinary_count < 2:
+        is_deletable = complements > MIN_LEVERAGE_COMPLEMENT
+        if not is_deletable.any():
+            return
+        scales = np.sqrt(np.maximum(complements, MIN_LEVERAGE_COMPLEMENT) * counts)
+        sizes = np.where(is_deletable, np.abs(state.residuals) / scales, -1)
+        row = int(sizes.argmax())
+
+        # The row's indicator column, made orthogonal to the design and scaled to unit norm.
+        norm = math.sqrt(complements[row])
+        slopes = inverse_gram @ basis[row] / norm
+        indicator = basis @ -slopes
+        indicator[row] += 1 / norm
+
+        inverse_gram = inverse_gram + np.outer(slopes, slopes)  # Sherman and Morrison's formula
+        complements = complements - indicator**2
+        basis[row] = 0
+        state = _Deletion(
+            row=row,
+            size=float(sizes[row]),
+            deleted_weight=state.deleted_weight + counts[row],
+            residuals=state.residuals - indicator * (indicator @ state.residuals),
+        )
+        yield state
+        if state.size < DIAGNOSTICS_SETTINGS.suspect_residual * math.sqrt(state.loss / counts.sum()):
+            ordinary_count += 1
+
+
+def _is_normal_noise(residuals: Floats, rows: Block, predicted: Floats) -> bool:
+    """Return whether residuals have neither heavy tails nor a pattern."""
+    max_deviation = DIAGNOSTICS_SETTINGS.max_normal_deviation_ratio * np.median(np.abs(residuals)) / MEDIAN_SIZE
+    if residuals.std() > max_deviation:
+        return False
+    return bool(patterns.chances(residuals, rows.inputs, predicted).min() >= patterns.CHANCE)
+
+
+# Fetching the extreme rows of a table that is not in memory
 
 
 def sample_with_worst(table: Table, equation: Equation, noise: Noise) -> Block:
-    """Return a large table's sample, and the rows that an equation misses most. It takes one pass."""
-    sizes = functools.partial(_error_sizes, equation, noise)
-    return sample_with_largest(table, sizes, GROSS * float(np.median(sizes(table.sample))) / MEDIAN_SIZE)
+    """Return a large table's sample, together with the rows that have gross residuals. This takes one pass."""
+    measure = functools.partial(_measure_residuals, equation, noise)
+    median = float(np.median(measure(table.sample)))
+    return gather_largest_rows(table, measure, threshold=GROSS * median / MEDIAN_SIZE)
 
 
-def sample_with_largest(table: Table, sizes: Sizes, least: float) -> Block:
-    """Return a large table's sample, and the rows of the largest sizes above some least one. It takes one pass."""
-    work, merge = functools.partial(_largest, sizes), functools.partial(_largest_of_both, sizes)
+def gather_largest_rows(table: Table, measure: RowMeasure, threshold: float) -> Block:
+    """Return a large table's sample, together with the largest of the rows above a threshold. This takes one pass."""
+    work = functools.partial(_keep_largest, measure)
+    merge = functools.partial(_merge_largest, measure)
     largest = table.source.reduce(work, merge, carry_on)
-    return table.sample.joined(largest[(sizes(largest) > least) & ~largest.among(table.sample.hashes())])
-
-
-def _delete_rows(errors: Floats, design: Floats, counts: Floats, most: float) -> Iterator[_Deletion]:
-    """Yield the fit of all rows, and then delete rows by rank-one updates. The last is only there to compare with."""
-    basis = orthonormal(design) if len(design) else design.T
-    room = 1 - np.square(basis).sum(axis=1)  # one less the leverage
-    inverse = np.eye(basis.shape[1])  # of the kept rows' cross products
-    step = _Deletion(-1, 0.0, 0.0, errors - basis @ (errors @ basis))
-    yield step
-    ordinary = 0
-    while step.gone <= most and ordinary < 2 and (room > 1e-6).any():
-        misses = np.where(room > 1e-6, np.abs(step.errors) / np.sqrt(np.maximum(room, 1e-6) * counts), -1)
-        row = int(misses.argmax())
-        root = math.sqrt(room[row])
-        pull = inverse @ basis[row] / root
-        indicator = basis @ -pull  # of the row, made orthonormal to the design
-        indicator[row] += 1 / root
-        inverse = inverse + np.outer(pull, pull)
-        room = room - indicator**2
-        basis[row] = 0
-        left = step.errors - indicator * (indicator @ step.errors)
-        step = _Deletion(row, float(misses[row]), step.gone + counts[row], left)
-        yield step
-        if step.miss < SUSPECT * math.sqrt(step.squares / counts.sum()):
-            ordinary += 1
-
-
-def _is_noise(errors: Floats, rows: Block, predicted: Floats) -> bool:
-    """Return whether errors look normal, and have no pattern."""
-    if errors.std() > NORMAL * np.median(np.abs(errors)) / MEDIAN_SIZE:
-        return False
-    return bool(patterns.chances(errors, rows.inputs, predicted).min() >= patterns.CHANCE)
+    is_wanted = (measure(largest) > threshold) & ~largest.among(table.sample.hashes())
+    return table.sample.joined(largest[is_wanted])
 
 
 @np.errstate(all="ignore")
-def _error_sizes(equation: Equation, noise: Noise, rows: Block) -> Floats:
-    return np.abs(
-        Linearization(DesignColumns(rows, ColumnScaling(noise=noise)), equation).weighted_residuals()
-    ) / np.sqrt(rows.weights)
+def _measure_residuals(equation: Equation, noise: Noise, rows: Block) -> Floats:
+    linearization = Linearization(DesignColumns(rows, ColumnScaling(noise=noise)), equation)
+    return np.abs(linearization.weighted_residuals()) / np.sqrt(rows.weights)
 
 
-def _largest(sizes: Sizes, rows: Block) -> Block:
-    return rows if len(rows) <= MOST_ROWS + 1 else rows[np.argpartition(-sizes(rows), MOST_ROWS + 1)[: MOST_ROWS + 1]]
+def _keep_largest(measure: RowMeasure, rows: Block) -> Block:
+    count = DIAGNOSTICS_SETTINGS.max_outlier_rows + 1
+    if len(rows) <= count:
+        return rows
+    return rows[np.argpartition(-measure(rows), count)[:count]]
 
 
-def _largest_of_both(sizes: Sizes, left: Block, right: Block) -> Block:
-    return _largest(sizes, left.joined(right))
+def _merge_largest(measure: RowMeasure, left: Block, right: Block) -> Block:
+    return _keep_largest(measure, left.joined(right))

@@ -1,4 +1,8 @@
-"""Patterns: what is left in a fit's errors that noise would not leave."""
+"""Tests residuals for patterns that independent noise would not leave.
+
+The tests for smoothness scale each statistic by the residuals that are in it. So they hold even if the noise is larger
+in some rows than in others.
+"""
 
 import functools
 import math
@@ -6,91 +10,118 @@ import math
 import numpy as np
 
 from symciper.arrays import Array, Floats
+from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
 from symciper.fitting import periodogram
 
-FEWEST = 8  # rows: fewer show no pattern, whatever they hold
-NEARBY_ROWS = 1000  # that are searched for neighbours, at the square of their number
-MOST_INPUTS = 8  # among more, no row is near another
-_PEAK = 9.0  # of a periodogram, above the logarithm of the number of frequencies: rarer than `CHANCE`
-CHANCE = 1e-3  # below which a pattern is believed, over all the places that were looked at
+CHANCE = DIAGNOSTICS_SETTINGS.pattern_p_value
 
 
-def chance_along(errors: Floats, along: Floats) -> float:
-    """Return how often noise would be as smooth along something: from row to row, or in a few slow waves.
+def chances(residuals: Floats, inputs: Floats, predictions: Floats) -> Floats:
+    """Return the p-values of a pattern along each input, along the predictions, and between nearest neighbours.
 
-    Each statistic is scaled by the errors that are in it, so noise may be larger in some rows than in others.
+    They have Bonferroni's correction for their number, and so may exceed 1.
+    """
+    p_values = [chance_along(residuals, coordinate) for coordinate in (*inputs, predictions)]
+    p_values.append(_compute_neighbour_p_value(residuals, inputs[: DIAGNOSTICS_SETTINGS.max_neighbour_inputs]))
+    return np.multiply(p_values, len(p_values))
+
+
+def chance_along(residuals: Floats, coordinate: Floats) -> float:
+    """Return the p-value of the residuals' smoothness in the order of a coordinate.
+
+    One test is for correlation from row to row. The others are chi-squared tests of the slowest components of the
+    discrete cosine transform. The least p-value gets Bonferroni's correction.
 
     >>> x = np.arange(50.0)
     >>> chance_along(np.sin(x / 5), x) < 1e-6 < chance_along((-1) ** x, x)
     True
     """
-    if len(errors) < FEWEST or not errors.any() or not np.ptp(along):
+    if len(residuals) < DIAGNOSTICS_SETTINGS.min_pattern_rows or not residuals.any() or not np.ptp(coordinate):
         return 1.0
-    ordered = errors[np.argsort(along, kind="stable")] / np.abs(errors).max()
-    chances = [chance_alike(ordered[1:], ordered[:-1])]
-    waves, squares = _slow_waves(len(errors))
-    count, strengths = len(waves), np.cumsum(np.square(waves @ ordered) / (squares @ np.square(ordered)))
-    chances += [_chi_squared_tail(strengths[some - 1], some) for some in {min(4, count), count}]
-    return min(1.0, len(chances) * min(chances))
+    ordered = residuals[np.argsort(coordinate, kind="stable")] / np.abs(residuals).max()
+    p_values = [_compute_correlation_p_value(ordered[1:], ordered[:-1])]
 
-
-def chance_alike(errors: Floats, neighbours: Floats) -> float:
-    """Return how often noise would agree as well between some pairs of rows."""
-    products = errors * neighbours
-    return math.erfc(products.sum() / (math.sqrt(2 * products @ products) + 1e-300)) / 2
-
-
-def chance_nearby(errors: Floats, inputs: Floats) -> float:
-    """Return how often noise would agree as well between each row and the nearest in all the inputs at once."""
-    if len(errors) < FEWEST or len(inputs) < 2 or not errors.any():
-        return 1.0
-    ranks = np.array([np.searchsorted(np.sort(values), values) for values in inputs[:, :NEARBY_ROWS]], dtype=np.float32)
-    distances = np.square(ranks).sum(axis=0) - 2 * ranks.T @ ranks  # squared, and less the same along each row
-    np.fill_diagonal(distances, np.inf)
-    pairs = np.unique(np.sort(np.column_stack([np.arange(len(distances)), distances.argmin(axis=1)])), axis=0)
-    return chance_alike(*(errors / np.abs(errors).max())[pairs.T])
-
-
-def chances(errors: Floats, inputs: Floats, predictions: Floats) -> Floats:
-    """Return the chance of the errors' pattern along each input, along the predictions, and between near rows."""
-    along = [chance_along(errors, values) for values in (*inputs, predictions)]
-    return np.multiply([*along, chance_nearby(errors, inputs[:MOST_INPUTS])], len(inputs) + 2)
-
-
-def chance_between_replicates(errors: Floats, weights: Floats, inputs: Floats, numbers: int) -> float:
-    """Return how often noise would be as large as some weighted errors, given how rows with equal inputs scatter."""
-    groups = np.unique(inputs, axis=1, return_inverse=True)[1].ravel()
-    means = np.bincount(groups, weights * errors) / np.bincount(groups, weights**2)
-    within, between = len(errors) - len(means), len(means) - numbers
-    pure = float(np.square(errors - weights * means[groups]).sum())
-    if within < 2 or between < 1 or not pure > 0:
-        return 1.0
-    from scipy.special import fdtrc
-
-    return float(fdtrc(between, within, max(float(errors @ errors) - pure, 0) / between / (pure / within)))
-
-
-def chance_of_size(squares: float, freedom: float) -> float:
-    """Return how often errors of one error bar would have as large a sum of squares."""
-    from scipy.special import chdtrc
-
-    return float(chdtrc(freedom, squares)) if freedom > 0 else 1.0
-
-
-def has_pattern(x: Floats, errors: Floats, groups: Array, rows: float) -> bool:
-    """Whether errors are like those of the next ``x`` in their group, or repeat. They are a sample of so many rows."""
-    ordered, most = errors[np.lexsort((x, groups))] / np.abs(errors).max(), periodogram.most_turns(x, rows)
-    if chance_alike(ordered[1:], ordered[:-1]) < CHANCE:
-        return True
-    return bool(periodogram.peaks(x, errors - errors.mean(), most)[1].max(initial=0) > math.log(most) + _PEAK)
+    cosines, squared_cosines = _build_slow_cosines(len(residuals))
+    squared_z_scores = np.square(cosines @ ordered) / (squared_cosines @ np.square(ordered))
+    chi_squared = np.cumsum(squared_z_scores)
+    for count in {min(DIAGNOSTICS_SETTINGS.few_cosines, len(cosines)), len(cosines)}:
+        p_values.append(_chi_squared_tail(chi_squared[count - 1], count))
+    return min(1.0, len(p_values) * min(p_values))
 
 
 @functools.lru_cache(maxsize=2)
-def _slow_waves(rows: int) -> tuple[Floats, Floats]:
-    waves = np.cos(np.outer(np.arange(1, min(16, rows // 8 * 2) + 1), np.arange(0.5, rows)) * math.pi / rows)
-    return waves, np.square(waves)
+def _build_slow_cosines(row_count: int) -> tuple[Floats, Floats]:
+    """Return an even number of the slowest cosines, at most one for every four rows, and their squares."""
+    count = min(DIAGNOSTICS_SETTINGS.max_cosines, row_count // 8 * 2)
+    cosines = np.cos(np.outer(np.arange(1, count + 1), np.arange(0.5, row_count)) * math.pi / row_count)
+    return cosines, np.square(cosines)
 
 
-def _chi_squared_tail(squares: float, freedom: int) -> float:
-    """Return the tail for an even freedom. SciPy would take longer to import than most searches take."""
-    return math.exp(-squares / 2) * sum(float(squares / 2) ** k / math.factorial(k) for k in range(freedom // 2))
+def _chi_squared_tail(statistic: float, degrees_of_freedom: int) -> float:
+    """Return the upper tail of the chi-squared distribution, by its closed form for even degrees of freedom.
+
+    Every search calls this, and importing `scipy.special` for ``chdtrc`` would take longer than a small search does.
+    """
+    half = float(statistic / 2)
+    return math.exp(-half) * sum(half**k / math.factorial(k) for k in range(degrees_of_freedom // 2))
+
+
+def _compute_correlation_p_value(first: Floats, second: Floats) -> float:
+    """Return the p-value of a positive correlation between pairs of residuals, by a z-test of their products."""
+    products = first * second
+    return math.erfc(products.sum() / (math.sqrt(2 * products @ products) + 1e-300)) / 2
+
+
+def _compute_neighbour_p_value(residuals: Floats, inputs: Floats) -> float:
+    """Return the p-value of the correlation between each row and its nearest neighbour in the ranks of all inputs."""
+    if len(residuals) < DIAGNOSTICS_SETTINGS.min_pattern_rows or len(inputs) < 2 or not residuals.any():
+        return 1.0
+    inputs = inputs[:, : DIAGNOSTICS_SETTINGS.max_neighbour_rows]
+    ranks = np.array([np.searchsorted(np.sort(values), values) for values in inputs], dtype=np.float32)
+    # Of |a - b|² = |a|² + |b|² - 2a·b, the first term does not change which b is nearest to a.
+    distances = np.square(ranks).sum(axis=0) - 2 * ranks.T @ ranks
+    np.fill_diagonal(distances, np.inf)
+    pairs = np.column_stack([np.arange(len(distances)), distances.argmin(axis=1)])
+    pairs = np.unique(np.sort(pairs), axis=0)  # Mutual neighbours count once.
+    first, second = (residuals / np.abs(residuals).max())[pairs.T]
+    return _compute_correlation_p_value(first, second)
+
+
+def compute_lack_of_fit_p_value(residuals: Floats, root_weights: Floats, inputs: Floats, parameter_count: int) -> float:
+    """Return the p-value of the lack-of-fit F-test, or 1 if too few rows have the same inputs.
+
+    The test compares the weighted residuals with the pure error, which is their scatter among rows with equal inputs.
+    """
+    groups = np.unique(inputs, axis=1, return_inverse=True)[1].ravel()
+    means = np.bincount(groups, root_weights * residuals) / np.bincount(groups, root_weights**2)
+    pure_error = float(np.square(residuals - root_weights * means[groups]).sum())
+    within_degrees = len(residuals) - len(means)
+    between_degrees = len(means) - parameter_count
+    if within_degrees < 2 or between_degrees < 1 or not pure_error > 0:
+        return 1.0
+
+    from scipy.special import fdtrc
+
+    lack_of_fit = max(float(residuals @ residuals) - pure_error, 0)
+    statistic = lack_of_fit / between_degrees / (pure_error / within_degrees)
+    return float(fdtrc(between_degrees, within_degrees, statistic))
+
+
+def compute_chi_squared_p_value(statistic: float, degrees_of_freedom: float) -> float:
+    """Return the p-value of a sum of squared residuals that are measured in error bars."""
+    from scipy.special import chdtrc
+
+    return float(chdtrc(degrees_of_freedom, statistic)) if degrees_of_freedom > 0 else 1.0
+
+
+def has_pattern(x: Floats, residuals: Floats, groups: Array, rows: float) -> bool:
+    """Return whether residuals are correlated along ``x`` within their groups, or are periodic in ``x``.
+
+    The residuals are a sample from a table of so many ``rows``.
+    """
+    ordered = residuals[np.lexsort((x, groups))] / np.abs(residuals).max()
+    if _compute_correlation_p_value(ordered[1:], ordered[:-1]) < CHANCE:
+        return True
+    max_cycles = periodogram.most_turns(x, rows)
+    _, powers = periodogram.peaks(x, residuals - residuals.mean(), max_cycles)
+    return bool(powers.max(initial=0) > math.log(max_cycles) + DIAGNOSTICS_SETTINGS.peak_margin)

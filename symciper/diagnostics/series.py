@@ -1,4 +1,8 @@
-"""Telling a truncated series from a law, when both fit to round-off."""
+"""Tells a truncated series from a law, when both fit to round-off.
+
+Each term of a series adds a few digits of accuracy, so some shorter equation comes close to round-off without reaching
+it. The last parameter of a law brings many digits at once.
+"""
 
 from collections.abc import Iterable
 
@@ -8,10 +12,20 @@ from symciper.fitting.problem import Problem
 
 
 def is_series(problem: Problem, best: Fit, others: Iterable[Fit], floor: float) -> bool:
-    """Whether the best reached round-off a few digits at a time. A law's last number brings many at once."""
-    numbers, most = best.parameter_count, DIAGNOSTICS_SETTINGS.max_certain_law_parameters
-    low, near = 100 * floor, 1e-16 * problem.rows * problem.target_variance
-    if problem.table.stand_in is not None:  # windows end at a floor with half the digits
-        low, near, most = floor, 1e5 * floor * (best.loss <= floor), most // 2
-    shorter = (fit for fit in others if fit.parameter_count < numbers)
-    return numbers > most and any(low < fit.loss < near for fit in shorter)
+    """Return whether the best fit reached round-off a few digits at a time. ``floor`` is the loss of round-off."""
+    settings = DIAGNOSTICS_SETTINGS
+    if problem.table.stand_in is None:
+        max_law_parameters = settings.max_certain_law_parameters
+        exact_loss = settings.round_off_factor * floor
+        close_loss = settings.series_variance_share * problem.rows * problem.target_variance
+    elif best.loss <= floor:  # The windows of dynamics reach their floor with half the digits.
+        max_law_parameters = settings.max_certain_law_parameters // 2
+        exact_loss = floor
+        close_loss = settings.series_window_factor * floor
+    else:
+        return False
+
+    if best.parameter_count <= max_law_parameters:
+        return False
+    shorter_fits = (fit for fit in others if fit.parameter_count < best.parameter_count)
+    return any(exact_loss < fit.loss < close_loss for fit in shorter_fits)

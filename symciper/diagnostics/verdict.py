@@ -1,4 +1,9 @@
-"""Whether a winner is a law: from what its errors show, and from the rivals that the searches met."""
+"""Decides whether the winning equation is a law, from its residuals and from the rivals that the searches met.
+
+The verdict is "nothing" if no term pays for itself, "approximation" if the residuals are not noise or the equation is a
+series, "ambiguous" if the data cannot settle the matter, and otherwise "law". A *rival* is an equation with nearly the
+same bits that a new measurement could tell from the winner.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -21,14 +26,9 @@ from symciper.notes import Topic
 from symciper.results.fitted_model import FittedModel
 from symciper.results.outcome import Verdict
 
-NEAR = 8.0  # bits within which another equation is a rival: odds of 256 to 1
-APART = 3.0  # standard deviations by which a new measurement must be able to tell it from the best
-ALIKE = 1e-4  # of their size: equations that differ by less, even beyond the data, are one
-SPARE_ROWS = 3  # beyond an equation's numbers: fewer cannot refute it
-UNEVEN = 12.0  # for `_spread_of_sizes`, which is 3.6 for normal errors and 5.8 for Cauchy's
-LONG_STRUCTURE = 90.0  # bits: of nested equations so long, a search meets too few to know the rivals
-LARGE_MISS = 0.3  # of a value: an equation that misses most rows by more is no law
+NEAR = DIAGNOSTICS_SETTINGS.rival_bits
 SERIES = "Each further term adds a few digits, as in a series."
+RESOLUTION = 1e-6  # No measurement is taken to be more precise than this share of the target's spread and size.
 
 
 class Competitor(NamedTuple):
@@ -48,7 +48,7 @@ class SearchSummary(NamedTuple):
     competitors
         Everything that they fitted, the winner included.
     is_series
-        Whether one of them reached round-off as a series does, with no more numbers than the winner has.
+        Whether one of them reached round-off as a series does, with no more parameters than the winner has.
     cut_short
         Whether they ended at the time limit or were interrupted.
     advice
@@ -62,172 +62,281 @@ class SearchSummary(NamedTuple):
 
 
 def decide_verdict(best: Competitor, model: FittedModel, searches: SearchSummary) -> Verdict:
-    """Judge the winner, which is ``finding`` in the user's units."""
-    problem, advice, cut_short = best.problem, searches.advice, searches.cut_short
-    if problem.table.sample.windows is not None:  # whether their errors have a pattern is for the whole system to say
-        return next(_rivals(searches.competitors, best, model), Verdict("law", ""))
-    exact = _is_round_off(problem, best)
+    """Return the verdict on the winner. ``model`` is the same equation in the user's units."""
+    problem = best.problem
+    if problem.table.sample.windows is not None:  # In dynamics the residuals are tested for the whole system.
+        rivalry = _find_rival(searches.competitors, best, model)
+        return Verdict("law", "") if rivalry is None else rivalry
+
+    is_exact = problem.rms_residual(best.fit) ** 2 <= DIAGNOSTICS_SETTINGS.round_off_factor * problem.round_off
     if not best.fit.terms:
-        reason = "The target does not vary." if exact else f"No term pays for itself. Add rows, or {advice}."
-        return Verdict(
-            "nothing", "The search ended before any term had paid. Give it more time." if cut_short else reason
-        )
-    if flaw := next(_series(searches, model) if exact else _flaws(problem, best, model), None):
-        return Verdict("approximation", f"{flaw} Use it only within the range of the data. For a law, {advice}.")
-    if spans_decades(problem.table) and (miss := _typical_miss(problem.table.sample, model)) > LARGE_MISS:
-        reason = f"The target spans decades, and it misses half of the rows by {miss:.0%} of their value or more."
-        return Verdict("approximation", f"{reason} For a law, {advice}.")
-    if not exact and any(note.topic == Topic.REPEATS for note in problem.table.remarks):
-        return Verdict("ambiguous", "Copies of rows may have paid for its terms. Drop the copies.")
-    is_proven = exact and model.statistics.degrees_of_freedom > 3 * len(model.equation.parameters) + SPARE_ROWS
-    if not is_proven and any(note.topic == Topic.HAZARD for note in model.statistics.notes):
-        return Verdict("ambiguous", "Too few rows decide a part of it. Measure where the note says.")
-    if rival := next(_rivals(searches.competitors, best, model), None):
-        return rival
-    if not exact and model.statistics.degrees_of_freedom < SPARE_ROWS:
-        return Verdict("ambiguous", "It has nearly as many numbers as there are rows, so others fit as well. Add rows.")
-    if not exact and model.equation.fitted_atoms and model.statistics.bits.structure > LONG_STRUCTURE:
-        return Verdict("ambiguous", "It is so long that many others must fit as well. Widen the range of the data.")
-    if not exact and cut_short:
-        return Verdict("ambiguous", "The search ended before it had tried the rivals. Give it more time.")
-    return Verdict("law", f"It leaves {'only round-off' if exact else 'no pattern'}, and no rival is near.")
+        return Verdict("nothing", _explain_no_terms(searches, is_exact))
+
+    reason = _explain_approximation(best, model, searches, is_exact)
+    if reason is not None:
+        return Verdict("approximation", reason)
+
+    ambiguity = _find_ambiguity(best, model, searches, is_exact)
+    if ambiguity is not None:
+        return ambiguity
+
+    remainder = "only round-off" if is_exact else "no pattern"
+    return Verdict("law", f"It leaves {remainder}, and no rival is near.")
 
 
-def _typical_miss(rows: Block, model: FittedModel) -> float:
-    """Return the median error as a share of the target. Counts and classes may be small and yet well foretold."""
+def _explain_no_terms(searches: SearchSummary, is_exact: bool) -> str:
+    if searches.cut_short:
+        return "The search ended before any term had paid. Give it more time."
+    if is_exact:
+        return "The target does not vary."
+    return f"No term pays for itself. Add rows, or {searches.advice}."
+
+
+# Approximations
+
+
+def _explain_approximation(best: Competitor, model: FittedModel, searches: SearchSummary, is_exact: bool) -> str | None:
+    """Say why the winner is only an approximation, if it is."""
+    flaw = _describe_series(searches, model) if is_exact else next(_describe_residual_flaws(best, model), None)
+    if flaw is not None:
+        return f"{flaw} Use it only within the range of the data. For a law, {searches.advice}."
+
+    table = best.problem.table
+    if spans_decades(table):
+        error = _compute_median_relative_error(table.sample, model)
+        if error > DIAGNOSTICS_SETTINGS.max_median_relative_error:
+            reason = f"The target spans decades, and it misses half of the rows by {error:.0%} of their value or more."
+            return f"{reason} For a law, {searches.advice}."
+    return None
+
+
+def _describe_series(searches: SearchSummary, model: FittedModel) -> str | None:
+    """Say so if round-off was reached as a series reaches it, or in the limit of some parameter."""
+    if searches.is_series:
+        return SERIES
+    inside_functions = slice(model.equation.coefficient_slice.stop, None)
+    standard_errors = np.linalg.norm(model.statistics.covariance_root[inside_functions], axis=1)
+    sizes = np.abs(model.equation.parameters[inside_functions])
+    if (standard_errors > DIAGNOSTICS_SETTINGS.loose_parameter_share * sizes).any():
+        return "It fits to round-off, and yet its numbers are loose: it is near the limit of another form."
+    return None
+
+
+@np.errstate(all="ignore")
+def _describe_residual_flaws(best: Competitor, model: FittedModel) -> Iterator[str]:
+    """Yield the ways in which the residuals differ from noise. Each test is made only when its answer is asked for."""
+    problem = best.problem
+    table = problem.table
+    noise = problem.model_class.noise
+    linearization = Linearization(problem.sample, best.fit.equation)
+    residuals = linearization.weighted_residuals()
+
+    descriptions = [_describe_pattern(problem, residuals, linearization.value), _describe_serial_correlation(best)]
+    if any(descriptions):
+        yield " ".join(text for text in descriptions if text is not None)
+
+    root_weights = problem.sample.root_weights
+    if root_weights is None:
+        root_weights = np.ones(len(residuals))
+    inputs = table.sample.inputs
+    p_value = patterns.compute_lack_of_fit_p_value(residuals, root_weights, inputs, best.fit.parameter_count)
+    if p_value < patterns.CHANCE:
+        yield "Its errors are larger than the scatter between repeated measurements."
+
+    if noise.known:
+        size = problem.rms_residual(best.fit) / problem.scaling.typical_error
+        p_value = patterns.compute_chi_squared_p_value(size**2 * problem.rows, model.statistics.degrees_of_freedom)
+        if p_value < patterns.CHANCE:
+            yield f"Its errors are {size:.2g} times the error bars."
+
+    if noise.link == IDENTITY and not noise.has_parameters:  # The other noise models expect large or skewed residuals.
+        if _compute_quartile_ratio(residuals) > DIAGNOSTICS_SETTINGS.max_quartile_ratio:
+            yield "Its errors differ in size by decades, as those of a series do. If they are noise, name its kind."
+        missed_signal = Residuals(model.equation, noise, table, table.sample).describe_missed_signal()
+        if missed_signal is not None:
+            yield missed_signal
+
+
+def _describe_pattern(problem: Problem, residuals: Floats, predictions: Floats) -> str | None:
+    """Say where the residuals have their most significant pattern, if they have one."""
+    p_values = patterns.chances(residuals, problem.table.sample.inputs, predictions)
+    if not p_values.min() < patterns.CHANCE:
+        return None
+    directions = [f"along {column.name!r}" for column in problem.table.notation.columns]
+    directions += ["along the prediction", "among nearby rows"]
+    return f"Its errors have a pattern {directions[p_values.argmin()]}."
+
+
+def _describe_serial_correlation(best: Competitor) -> str | None:
+    """Say so if the residuals of the table's first rows are correlated in the order of those rows."""
+    problem = best.problem
+    first_rows = problem.table.first
+    if first_rows is None:
+        return None
+    target_rises_and_falls = np.ptp(np.sign(np.diff(first_rows.target))) > 1
+    if not target_rises_and_falls:  # Rows that were sorted by the target have their noise in order too.
+        return None
+    residuals = Linearization(DesignColumns(first_rows, problem.scaling), best.fit.equation).weighted_residuals()
+    if not patterns.chance_along(residuals, np.arange(len(first_rows), dtype=float)) < patterns.CHANCE:
+        return None
+    text = "Its errors are alike from row to row, which buys terms and narrows the errors."
+    noise = problem.model_class.noise
+    if not noise.ordered and noise.link == IDENTITY:
+        text += ' Try noise="serial".'
+    return text
+
+
+def _compute_quartile_ratio(residuals: Floats) -> float:
+    """Return the upper quartile of the residuals' sizes over the lower, or 1 if that cannot be judged."""
+    if len(residuals) < DIAGNOSTICS_SETTINGS.few_rows:
+        return 1.0
+    lower, upper = np.quantile(np.abs(residuals), [0.25, 0.75])
+    return float(upper / lower) if lower > 0 else 1.0
+
+
+def _compute_median_relative_error(rows: Block, model: FittedModel) -> float:
+    """Return the median residual as a share of the target.
+
+    It is 0 for counts, classes and values with error bars, which may be small and yet predicted as well as they can be.
+    """
     if model.equation.link != IDENTITY or model.statistics.noise.known:
         return 0.0
     rows = rows[rows.target != 0]
     return float(np.median(np.abs(evaluate(model.equation, rows.inputs).value / rows.target - 1)))
 
 
-def _spread_of_sizes(errors: Floats) -> float:
-    """Return how many times larger the upper quartile of the errors' sizes is than the lower."""
-    if len(errors) < DIAGNOSTICS_SETTINGS.few_rows:
-        return 1.0
-    low, high = np.quantile(np.abs(errors), [0.25, 0.75])
-    return float(high / low) if low > 0 else 1.0
+# Ambiguity and rivals
 
 
-def _is_round_off(problem: Problem, scored: Competitor) -> bool:
-    return problem.rms_residual(scored.fit) ** 2 <= 100 * problem.round_off
+def _find_ambiguity(best: Competitor, model: FittedModel, searches: SearchSummary, is_exact: bool) -> Verdict | None:
+    """Return the verdict "ambiguous" with the first reason that applies, if one does."""
+    settings = DIAGNOSTICS_SETTINGS
+    statistics = model.statistics
+    if not is_exact and any(note.topic == Topic.REPEATS for note in best.problem.table.remarks):
+        return Verdict("ambiguous", "Copies of rows may have paid for its terms. Drop the copies.")
+
+    rows_for_proof = settings.proof_rows_per_parameter * len(model.equation.parameters) + settings.spare_rows
+    is_proven = is_exact and statistics.degrees_of_freedom > rows_for_proof
+    if not is_proven and any(note.topic == Topic.HAZARD for note in statistics.notes):
+        return Verdict("ambiguous", "Too few rows decide a part of it. Measure where the note says.")
+
+    rivalry = _find_rival(searches.competitors, best, model)
+    if rivalry is not None:
+        return rivalry
+
+    if is_exact:
+        return None
+    if statistics.degrees_of_freedom < settings.spare_rows:
+        return Verdict("ambiguous", "It has nearly as many numbers as there are rows, so others fit as well. Add rows.")
+    if model.equation.fitted_atoms and statistics.bits.structure > settings.long_structure_bits:
+        return Verdict("ambiguous", "It is so long that many others must fit as well. Widen the range of the data.")
+    if searches.cut_short:
+        return Verdict("ambiguous", "The search ended before it had tried the rivals. Give it more time.")
+    return None
 
 
-def _series(searches: SearchSummary, model: FittedModel) -> Iterator[str]:
-    """Say if round-off was reached as by a series, or in a limit."""
-    if searches.is_series:
-        yield SERIES
-    inner = slice(model.equation.coefficient_slice.stop, None)
-    if (
-        np.linalg.norm(model.statistics.covariance_root[inner], axis=1)
-        > 1e-5 * np.abs(model.equation.parameters[inner])
-    ).any():
-        yield "It fits to round-off, and yet its numbers are loose: it is near the limit of another form."
+def _find_rival(competitors: Iterable[Competitor], best: Competitor, model: FittedModel) -> Verdict | None:
+    """Return a verdict that names the best rival and a point to measure at, or None if there is no rival."""
+    table = best.problem.table
+    separation = DIAGNOSTICS_SETTINGS.rival_separation
+    close_competitors = _list_close_competitors(competitors, best, model)
+    is_numeric = [column.levels is None for column in table.notation.columns]
+    probes = _build_probes(table.points, model, is_numeric)
+    predictions, uncertainties = _predict_with_uncertainty(best.problem, model, probes)
+
+    for competitor in close_competitors:
+        with np.errstate(all="ignore"):
+            columns = DesignColumns(Block(probes, predictions), competitor.problem.scaling)
+            rival_predictions = Linearization(columns, competitor.fit.equation).value
+            gaps = np.nan_to_num(np.abs(rival_predictions - predictions) / uncertainties, posinf=0)
+        if not gaps.max() > separation:
+            continue
+
+        rival = competitor.finish()
+        # The probes nearest to the data come first, so the first one with an ample gap is suggested.
+        probe = int(np.flatnonzero(gaps >= min(gaps.max(), 2 * separation))[0])
+        if table.stand_in is None:
+            action = "Measure"
+            shown_columns = columns_in([*model.equation.terms, *rival.equation.terms])
+        else:
+            action = "Start a run"
+            shown_columns = list(range(len(probes)))  # A run of a dynamical system needs every state.
+        point = model.equation.notation.point(probes[:, probe].tolist(), shown_columns)
+        reason = (
+            f"Another equation fits about as well ({competitor.bits - best.bits:+.1f} bits). {action} at {point}: "
+            f"this one gives {predictions[probe]:.4g} and the rival {rival_predictions[probe]:.4g}."
+        )
+        return Verdict("ambiguous", reason, rival)
+    return None
+
+
+def _list_close_competitors(
+    competitors: Iterable[Competitor], best: Competitor, model: FittedModel
+) -> list[Competitor]:
+    """Return the equations that have about as few bits as the winner and do not merely extend it, the best first."""
+    settings = DIAGNOSTICS_SETTINGS
+    window = NEAR + settings.small_table_rival_bits / max(model.statistics.degrees_of_freedom, 1)
+    close = [other for other in competitors if abs(other.bits - best.bits) < window and not _extends(other, best)]
+    close.sort(key=lambda other: other.bits)
+    return close[: settings.max_rivals]
+
+
+def _extends(other: Competitor, best: Competitor) -> bool:
+    """Return whether an equation is the best with something more, which the score has already found not to pay."""
+    if other.fit.parameter_count <= best.fit.parameter_count:
+        return False
+    if other.fit.equation.fitted_atoms:  # Such an equation can imitate the best without sharing its terms.
+        return True
+    return set(map(without_parameters, best.fit.terms)) <= set(map(without_parameters, other.fit.terms))
 
 
 @np.errstate(all="ignore")
-def _flaws(problem: Problem, best: Competitor, model: FittedModel) -> Iterator[str]:
-    """Say how the errors differ from noise."""
-    table, linearization = problem.table, Linearization(problem.sample, best.fit.equation)
-    errors, inputs = linearization.weighted_residuals(), table.sample.inputs
-    places = [*(f"along {column.name!r}" for column in table.notation.columns), "along the prediction"]
-    chances, found = patterns.chances(errors, inputs, linearization.value), []
-    if chances.min() < patterns.CHANCE:
-        found.append(f"Its errors have a pattern {[*places, 'among nearby rows'][chances.argmin()]}.")
-    first = table.first
-    # Rows that were sorted by the target have their noise in order too.
-    if first is not None and np.ptp(np.sign(np.diff(first.target))) > 1:
-        in_order = Linearization(DesignColumns(first, problem.scaling), best.fit.equation).weighted_residuals()
-        if patterns.chance_along(in_order, np.arange(len(first), dtype=float)) < patterns.CHANCE:
-            advice = ' Try noise="serial".' * (
-                not problem.model_class.noise.ordered and problem.model_class.noise.link == IDENTITY
-            )
-            found.append(f"Its errors are alike from row to row, which buys terms and narrows the errors.{advice}")
-    if found:
-        yield " ".join(found)
-    weights = np.ones(len(errors)) if problem.sample.root_weights is None else problem.sample.root_weights
-    if patterns.chance_between_replicates(errors, weights, inputs, best.fit.parameter_count) < patterns.CHANCE:
-        yield "Its errors are larger than the scatter between repeated measurements."
-    size = problem.rms_residual(best.fit) / problem.scaling.typical_error
-    if (
-        problem.model_class.noise.known
-        and patterns.chance_of_size(size**2 * problem.rows, model.statistics.degrees_of_freedom) < patterns.CHANCE
-    ):
-        yield f"Its errors are {size:.2g} times the error bars."
-    noise = problem.model_class.noise
-    if noise.link == IDENTITY and not noise.has_parameters and _spread_of_sizes(errors) > UNEVEN:
-        yield "Its errors differ in size by decades, as those of a series do. If they are noise, name its kind."
-    if noise.link == IDENTITY and not noise.has_parameters:  # the other kinds expect large or skewed errors
-        missed = Residuals(model.equation, noise, table, table.sample).describe_missed_signal()
-        if missed:
-            yield missed
-
-
-def _rivals(competitors: Iterable[Competitor], best: Competitor, model: FittedModel) -> Iterator[Verdict]:
-    """Yield the equations that are about as good, nearest first, if a new measurement could tell them from the best."""
-    own, statistics = best.problem, model.statistics
-    # On a few rows chance alone is worth many bits to one of so many equations.
-    window = NEAR + 30 / max(statistics.degrees_of_freedom, 1)
-    near = [other for other in competitors if abs(other.bits - best.bits) < window and not _extends(other, best)]
-    probes = _probes(own.table.points, model, [c.levels is None for c in own.table.notation.columns])
-    with np.errstate(all="ignore"):
-        mine = evaluate(model.equation, probes)
-        noise = np.square(statistics.noise.deviation(statistics.sigma, mine.value))
-        doubt = np.sqrt(noise + np.square(statistics.covariance_root.T @ mine.jacobian()).sum(axis=0)) + 1e-6 * (
-            own.target_variance**0.5 + np.abs(mine.value)
-        )
-    for scored in sorted(near, key=lambda other: other.bits)[: DIAGNOSTICS_SETTINGS.max_rivals]:
-        with np.errstate(all="ignore"):
-            theirs = Linearization(
-                DesignColumns(Block(probes, mine.value), scored.problem.scaling), scored.fit.equation
-            ).value
-            gaps = np.nan_to_num(np.abs(theirs - mine.value) / doubt, posinf=0)
-        if gaps.max() > APART:
-            rival = scored.finish()
-            row = int(np.flatnonzero(gaps >= min(gaps.max(), 2 * APART))[0])
-            used = columns_in([*model.equation.terms, *rival.equation.terms])
-            used = used if own.table.stand_in is None else list(range(len(probes)))  # a run needs every state
-            where = model.equation.notation.point(probes[:, row].tolist(), used)
-            action = "Measure" if own.table.stand_in is None else "Start a run"
-            reason = f"Another equation fits about as well ({scored.bits - best.bits:+.1f} bits)."
-            yield Verdict(
-                "ambiguous",
-                f"{reason} {action} at {where}: this one gives {mine.value[row]:.4g} and the rival {theirs[row]:.4g}.",
-                rival,
-            )
+def _predict_with_uncertainty(problem: Problem, model: FittedModel, points: Floats) -> tuple[Floats, Floats]:
+    """Return the predictions at some points, and the standard deviation of a new measurement about each."""
+    statistics = model.statistics
+    linearization = evaluate(model.equation, points)
+    predictions = linearization.value
+    noise_variances = np.square(statistics.noise.deviation(statistics.sigma, predictions))
+    fit_variances = np.square(statistics.covariance_root.T @ linearization.jacobian()).sum(axis=0)
+    resolutions = RESOLUTION * (problem.target_variance**0.5 + np.abs(predictions))
+    return predictions, np.sqrt(noise_variances + fit_variances) + resolutions
 
 
 @np.errstate(all="ignore")
 def parted(model: FittedModel, rival: FittedModel, rows: Block) -> Verdict | None:
-    """Return the verdict on a right-hand side that only just beat a rival, with the start where they differ most.
+    """Return the verdict on a differential equation that only just beat a rival, with the start where they differ most.
 
-    Two spellings of one function are no rivals, and give None.
+    Two ways to write the same function are no rivals, and give None.
     """
-    notation, probes = model.equation.notation, _probes(rows, model, [True] * len(rows.inputs))
-    mine, theirs = (evaluate(one.equation, probes).value for one in (model, rival))
-    gaps = np.nan_to_num(np.abs(mine - theirs), posinf=0)
-    if gaps.max() <= ALIKE * np.nanmedian(np.abs(mine)):
+    probes = _build_probes(rows, model, is_numeric=[True] * len(rows.inputs))
+    predictions = evaluate(model.equation, probes).value
+    rival_predictions = evaluate(rival.equation, probes).value
+    gaps = np.nan_to_num(np.abs(predictions - rival_predictions), posinf=0)
+    if gaps.max() <= DIAGNOSTICS_SETTINGS.same_function_share * np.nanmedian(np.abs(predictions)):
         return None
-    row = int(gaps.argmax())
-    where = notation.point(probes[:, row].tolist(), range(len(probes)))
-    reason = f"Start a run at {where}: this one gives {mine[row]:.4g} and the rival {theirs[row]:.4g}."
-    return Verdict("ambiguous", f"Another equation fits about as well. {reason}", rival)
+    probe = int(gaps.argmax())
+    point = model.equation.notation.point(probes[:, probe].tolist(), range(len(probes)))
+    reason = (
+        f"Another equation fits about as well. Start a run at {point}: "
+        f"this one gives {predictions[probe]:.4g} and the rival {rival_predictions[probe]:.4g}."
+    )
+    return Verdict("ambiguous", reason, rival)
 
 
-def _extends(longer: Competitor, best: Competitor) -> bool:
-    """Whether an equation is the best with something more, which the score has already found not to pay."""
-    if longer.fit.equation.fitted_atoms:
-        return longer.fit.parameter_count > best.fit.parameter_count
-    return longer.fit.parameter_count > best.fit.parameter_count and set(
-        map(without_parameters, best.fit.terms)
-    ) <= set(map(without_parameters, longer.fit.terms))
+def _build_probes(sample: Block, model: FittedModel, is_numeric: list[bool]) -> Floats:
+    """Return points to measure at, the nearest first: some rows, new mixtures of their values, and both further out."""
+    rows = sample.inputs[:, : DIAGNOSTICS_SETTINGS.probe_rows]
+    mixtures = np.random.default_rng(0).permuted(rows, axis=1)
+    inside = np.hstack([rows, mixtures])
 
-
-def _probes(sample: Block, model: FittedModel, numeric: list[bool]) -> Floats:
-    """Return places to measure at, the nearest first: the rows, new mixtures of their values, and both further out."""
-    rows, low, high = sample.inputs[:, :200], model.statistics.low[:-1, None], model.statistics.high[:-1, None]
-    mixed = np.hstack([rows, np.random.default_rng(0).permuted(rows, axis=1)])
-    # A quantity that has kept its sign is taken to keep it.
-    least, most = np.where(low >= 0, low / 2, -np.inf), np.where(high <= 0, high / 2, np.inf)
-    further = (np.clip(mixed + stretch * (mixed - (low + high) / 2), least, most) for stretch in (0.3, 1))
-    return np.hstack([mixed, *(np.where(np.array(numeric)[:, None], stretched, mixed) for stretched in further)])
+    low = model.statistics.low[:-1, None]
+    high = model.statistics.high[:-1, None]
+    # An input that has kept its sign is taken to keep it.
+    lower_limits = np.where(low >= 0, low / 2, -np.inf)
+    upper_limits = np.where(high <= 0, high / 2, np.inf)
+    can_stretch = np.array(is_numeric)[:, None]
+    probes = [inside]
+    for stretch in DIAGNOSTICS_SETTINGS.probe_stretches:
+        outside = np.clip(inside + stretch * (inside - (low + high) / 2), lower_limits, upper_limits)
+        probes.append(np.where(can_stretch, outside, inside))
+    return np.hstack(probes)

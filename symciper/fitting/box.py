@@ -1,4 +1,4 @@
-"""The box of the data: every mixture of values within the columns' ranges, and where in it a function is least."""
+"""The bounding box of the inputs, and a random search for the minima of a function in it."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -11,34 +11,55 @@ from symciper.fitting.settings import FITTING_SETTINGS
 
 
 class Box(NamedTuple):
-    """The range of each input, and which of them are categories."""
+    """The range of each input, and which inputs are categories.
+
+    An array of points has a row for each input and a column for each point.
+    """
 
     low: Floats
     high: Floats
     discrete: Array
 
     def probes(self, count: int, breaks: Sequence[Place] = ()) -> Floats:
-        """Return points in it. Many lie on its faces and at breaks, where extremes are most often found."""
-        random, low, high = np.random.default_rng(0), self.low[:, None], self.high[:, None]
-        shares = random.permuted(np.tile(np.linspace(-0.15, 1.15, count), (len(low), 1)), axis=1)
+        """Return a Latin hypercube sample of the box, with many points on its faces and at the given breakpoints."""
+        random = np.random.default_rng(0)
+        low = self.low[:, None]
+        high = self.high[:, None]
+        first_share, last_share = FITTING_SETTINGS.box_spread
+        even_shares = np.linspace(first_share, last_share, count)
+        shares = random.permuted(np.tile(even_shares, (len(low), 1)), axis=1)
         points = np.clip(low + (high - low) * shares, low, high)
         points = np.where(self.discrete[:, None], np.round(points), points)
+
         for column in {column for column, _ in breaks}:
-            places = np.array([place for index, place in breaks if index == column])
-            sides = random.choice(np.append(places, np.nextafter(places, np.inf)), count)
-            points[column] = np.where(random.random(count) < 0.4, sides, points[column])
+            breakpoints = np.array([value for index, value in breaks if index == column])
+            both_sides = np.append(breakpoints, np.nextafter(breakpoints, np.inf))
+            replacements = random.choice(both_sides, count)
+            is_replaced = random.random(count) < FITTING_SETTINGS.box_breakpoint_share
+            points[column] = np.where(is_replaced, replacements, points[column])
         return np.asarray(np.clip(points, low, high))
 
     def lowest(self, function: Callable[[Floats], Floats], probes: Floats, starts: Floats) -> tuple[Floats, Floats]:
-        """Walk downhill from some starts, and from the least of each group of probes. Return the ends and values."""
-        random, groups = np.random.default_rng(0), function(probes).reshape(FITTING_SETTINGS.box_walks, -1)
-        points = np.hstack([probes[:, groups.argmin(axis=1) + groups.shape[1] * np.arange(len(groups))], starts])
-        low, high = self.low[:, None, None], self.high[:, None, None]
-        for reach in np.geomspace(0.3, 1e-4, FITTING_SETTINGS.box_steps):
-            moves = random.normal(size=(*points.shape, FITTING_SETTINGS.box_tries)) * ~self.discrete[:, None, None]
-            moves *= random.random(moves.shape) < 0.6  # a walk along a face or a break has to stay on it
-            moves[..., 0] = 0
-            near = np.clip(points[..., None] + reach * (high - low) * moves, low, high)
-            values = function(near.reshape(len(points), -1)).reshape(near.shape[1:])
-            points = near[:, np.arange(len(values)), values.argmin(axis=1)]
+        """Walk downhill by random moves that shrink. Return the point where each walk ends, and the value there.
+
+        The ``probes`` are divided into equal groups. A walk begins at the lowest probe of each group, and at each of
+        the ``starts``.
+        """
+        settings = FITTING_SETTINGS
+        random = np.random.default_rng(0)
+        groups = function(probes).reshape(settings.box_walks, -1)
+        lowest_probes = groups.argmin(axis=1) + groups.shape[1] * np.arange(len(groups))
+        points = np.hstack([probes[:, lowest_probes], starts])
+
+        # The axes of the arrays below are the input, the walk and the trial move.
+        low = self.low[:, None, None]
+        high = self.high[:, None, None]
+        is_numeric = ~self.discrete[:, None, None]
+        for step_size in np.geomspace(settings.box_first_step, settings.box_last_step, settings.box_steps):
+            moves = random.normal(size=(*points.shape, settings.box_tries)) * is_numeric
+            moves *= random.random(moves.shape) < settings.box_move_probability
+            moves[..., 0] = 0  # The first trial stays where it is, so that no walk goes uphill.
+            trials = np.clip(points[..., None] + step_size * (high - low) * moves, low, high)
+            values = function(trials.reshape(len(points), -1)).reshape(trials.shape[1:])
+            points = trials[:, np.arange(len(values)), values.argmin(axis=1)]
         return points, values.min(axis=1)

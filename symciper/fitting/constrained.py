@@ -1,4 +1,10 @@
-"""Least squares under limits. At given points they are linear inequalities, or nearly so, on the numbers."""
+"""Fits an equation by least squares under its requirements, which are imposed at a finite set of points.
+
+At given points, monotonicity and bounds are linear inequalities on the parameters, or nearly so. With the fit's
+triangular factor R, a step of ``R⁻¹z`` changes the loss by the squared distance of z from the unconstrained step. So
+the best step is the nearest point that meets the inequalities, which Lawson and Hanson's least-distance programming
+finds. An equation that is not linear in its parameters repeats this from each new linearization.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,113 +21,151 @@ from symciper.fitting.model_class import Fit
 from symciper.fitting.requirements import ROUND_OFF, Requirements
 from symciper.fitting.settings import FITTING_SETTINGS
 
-MARGIN = 0.01  # of a standard error, by which a shape holds at the points, so that it also does between them
+NEGLIGIBLE_NORMAL = 1e-9  # A slack whose gradient is below this share of the largest does not respond to a step.
 
 
 class LinearInequalities(NamedTuple):
-    """Inequalities ``normals @ z >= heights`` on a step z, in coordinates where it has no preferred direction."""
+    """Inequalities ``normals @ z >= lower_bounds`` on a step z, in coordinates where the loss is spherical.
+
+    Attributes
+    ----------
+    normals
+        A row of unit norm for each inequality.
+    takes_margin
+        1 for an inequality at a point, which should hold with a margin, and 0 for the range of a parameter.
+    """
 
     normals: Floats
     heights: Floats
-    soft: Floats  # 1 for those that take a margin
+    soft: Floats
 
 
 class ConstraintPoints:
-    """The limits at some points of the box."""
+    """An equation's requirements, imposed at some points of the box."""
 
-    def __init__(self, limits: Requirements, scaling: ColumnScaling, points: Floats) -> None:
-        self.limits, self.recipe, self.points = limits, ColumnScaling(scaling.scales), points
-        self._columns = columns_at(limits.paired(points), self.recipe)
+    def __init__(self, requirements: Requirements, scaling: ColumnScaling, points: Floats) -> None:
+        self.limits = requirements
+        self.recipe = ColumnScaling(scaling.scales)  # The noise model has no bearing on these points.
+        self.points = points
+        self._columns = columns_at(requirements.paired(points), self.recipe)
 
     def wider(self, points: Floats) -> "ConstraintPoints":
+        """Return the same requirements at these points and some more."""
         return ConstraintPoints(self.limits, self.recipe, np.hstack([self.points, points]))
 
     def ranges(self, equation: Equation) -> Floats:
-        """Return the least and the most that each number may be, for the scaled atoms."""
-        ends = self.limits.ranges(equation)
-        ends[:, equation.coefficient_slice] *= list(map(self.recipe.scale, equation.terms))
-        return ends
+        """Return the lower and the upper bound of each parameter, for the scaled atoms."""
+        bounds = self.limits.compute_ranges(equation)
+        bounds[:, equation.coefficient_slice] *= [self.recipe.scale(term) for term in equation.terms]
+        return bounds
 
-    def holds(self, equation: Equation, numbers: Floats) -> bool:
-        (low, high), slacks = (
-            self.ranges(equation),
-            self.limits.slacks(Linearization(self._columns, equation, numbers).value),
-        )
-        return bool(
-            (low <= numbers).all() and (numbers <= high).all() and (slacks >= -ROUND_OFF * self.limits.size).all()
-        )
+    def holds(self, equation: Equation, parameters: Floats) -> bool:
+        """Return whether an equation with these parameters meets the requirements, up to round-off."""
+        low, high = self.ranges(equation)
+        slacks = self.limits.slacks(Linearization(self._columns, equation, parameters).value)
+        is_in_range = (low <= parameters).all() and (parameters <= high).all()
+        return bool(is_in_range and (slacks >= -ROUND_OFF * self.limits.size).all())
 
-    def walls(self, equation: Equation, numbers: Floats, basis: Floats) -> LinearInequalities | None:
-        """Return the limits on a step of ``basis @ z``, or None if no step can mend a breach."""
-        linearization, (low, high), each = (
-            Linearization(self._columns, equation, numbers),
-            self.ranges(equation),
-            np.eye(len(numbers)),
-        )
-        slacks, normals = (
-            self.limits.slacks(linearization.value),
-            self.limits.slacks(linearization.jacobian(), True).T @ basis,
-        )
-        if not (np.isfinite(slacks).all() and np.isfinite(normals).all()):
+    def walls(self, equation: Equation, parameters: Floats, basis: Floats) -> LinearInequalities | None:
+        """Return the requirements as inequalities on a step of ``basis @ z``, or None if no step can meet them."""
+        linearization = Linearization(self._columns, equation, parameters)
+        low, high = self.ranges(equation)
+        slacks = self.limits.slacks(linearization.value)
+        slack_normals = self.limits.slacks(linearization.jacobian(), are_derivatives=True).T @ basis
+        if not (np.isfinite(slacks).all() and np.isfinite(slack_normals).all()):
             return None
-        sizes = linear.norms(normals.T)
-        moving = sizes > 1e-9 * sizes.max(initial=0)
-        if (slacks[~moving] < -ROUND_OFF * self.limits.size).any():
+        sensitivities = linear.norms(slack_normals.T)
+        is_movable = sensitivities > NEGLIGIBLE_NORMAL * sensitivities.max(initial=0)
+        if (slacks[~is_movable] < -ROUND_OFF * self.limits.size).any():
             return None
-        ended = np.isfinite(rooms := np.concatenate([numbers - low, high - numbers]))
-        normals = np.vstack([normals[moving], np.vstack([each, -each])[ended] @ basis])
-        sizes, soft = linear.norms(normals.T), np.arange(len(normals)) < moving.sum()
-        return LinearInequalities(
-            normals / sizes[:, None], -np.append(slacks[moving], rooms[ended]) / sizes, soft.astype(float)
-        )
+
+        range_slacks = np.concatenate([parameters - low, high - parameters])
+        is_bounded = np.isfinite(range_slacks)
+        identity = np.eye(len(parameters))
+        range_normals = np.vstack([identity, -identity])[is_bounded] @ basis
+
+        normals = np.vstack([slack_normals[is_movable], range_normals])
+        lengths = linear.norms(normals.T)
+        lower_bounds = -np.append(slacks[is_movable], range_slacks[is_bounded]) / lengths
+        takes_margin = np.arange(len(normals)) < is_movable.sum()
+        return LinearInequalities(normals / lengths[:, None], lower_bounds, takes_margin.astype(float))
 
 
 @np.errstate(all="ignore")
-def fit_constrained(problem: nonlinear.Passes, fit: Fit, grip: ConstraintPoints) -> Fit | None:
-    """Return the best fit of the same terms that keeps to the limits at some points, if one is found."""
-    equation, numbers = fit.equation, np.array(fit.equation.parameters)
-    if grip.holds(equation, numbers):
+def fit_constrained(problem: nonlinear.FittingProblem, fit: Fit, points: ConstraintPoints) -> Fit | None:
+    """Return the best fit of the same terms that meets the requirements at some points, or None if none is found."""
+    equation = fit.equation
+    parameters = np.array(equation.parameters)
+    if points.holds(equation, parameters):
         return fit
-    straight, last, size = problem.model_class.is_linear(fit.terms), np.inf, len(numbers)
-    for _ in range(FITTING_SETTINGS.constrained_steps if size else 0):
-        if (
-            factor := nonlinear.run_fits(problem, [nonlinear.local(equation, numbers, problem.prior(equation))])[0]
-        ) is None:
+    if not len(parameters):
+        return None
+
+    is_linear = problem.model_class.is_linear(fit.terms)
+    previous_loss = np.inf
+    for _ in range(FITTING_SETTINGS.constrained_steps):
+        (factor,) = nonlinear.run_fits(problem, [nonlinear.local(equation, parameters, problem.build_prior(equation))])
+        if factor is None:
             return None
         loss = float(factor[:, -1] @ factor[:, -1])
-        if last < np.inf and (straight or abs(last - loss) < 0.1 * loss / problem.rows):
-            if grip.holds(equation, numbers):
-                return replace(fit, equation=equation.with_parameters(numbers.tolist()), loss=loss)
-            if straight:
+        has_stepped = previous_loss < np.inf
+        has_settled = abs(previous_loss - loss) < FITTING_SETTINGS.constrained_tolerance * loss / problem.rows
+        if has_stepped and (is_linear or has_settled):
+            if points.holds(equation, parameters):
+                return replace(fit, equation=equation.with_parameters(parameters.tolist()), loss=loss)
+            if is_linear:  # One step is exact, so another would not help.
                 return None
-        factor, last = linear.upper(factor[:, equation.intercept is None :]), loss
-        basis, pull = invert_triangle(factor[:size, :size]), factor[:size, -1]
-        if basis is None or not (walls := grip.walls(equation, numbers, basis)):
+        previous_loss = loss
+
+        margin = FITTING_SETTINGS.constraint_margin * (loss / problem.rows + problem.round_off) ** 0.5
+        step = _find_step(points, equation, parameters, factor, margin)
+        if step is None:
             return None
-        for margin in (
-            MARGIN * (loss / problem.rows + problem.round_off) ** 0.5,
-            0,
-        ):  # limits may leave no room for one
-            if (
-                step := _nearest(walls.normals, walls.heights - walls.normals @ pull + margin * walls.soft)
-            ) is not None:
-                numbers = np.clip(numbers + basis @ (pull + step), *grip.ranges(equation))
-                break
-        else:
-            return None
+        parameters = np.clip(parameters + step, *points.ranges(equation))
     return None
 
 
-def _nearest(normals: Floats, heights: Floats) -> Floats | None:
-    """Return the shortest vector that clears some walls, by Lawson and Hanson's least-distance programming."""
+def _find_step(
+    points: ConstraintPoints, equation: Equation, parameters: Floats, factor: Floats, margin: float
+) -> Floats | None:
+    """Return the change in the parameters that is best under the linearized requirements, if there is one."""
+    count = len(parameters)
+    first_column = 1 if equation.intercept is None else 0  # The factor always has a column for a constant.
+    factor = linear.upper(factor[:, first_column:])
+    basis = invert_triangle(factor[:count, :count])
+    if basis is None:
+        return None
+    inequalities = points.walls(equation, parameters, basis)
+    if inequalities is None:
+        return None
+
+    free_step = factor[:count, -1]
+    shortfalls = inequalities.heights - inequalities.normals @ free_step
+    for trial_margin in (margin, 0):  # The requirements may leave no room for a margin.
+        correction = _solve_least_distance(inequalities.normals, shortfalls + trial_margin * inequalities.soft)
+        if correction is not None:
+            return basis @ (free_step + correction)
+    return None
+
+
+def _solve_least_distance(normals: Floats, lower_bounds: Floats) -> Floats | None:
+    """Return the shortest z with ``normals @ z >= lower_bounds``, or None if there is none.
+
+    Lawson and Hanson reduce this to non-negative least squares: fit (0, ..., 0, 1) by the columns (normal, bound).
+    The residual of that fit is proportional to (z, -1), and is 0 if the inequalities contradict each other.
+    """
     from scipy.optimize import nnls
 
-    if (top := heights.max(initial=0)) <= 0:
+    scale = lower_bounds.max(initial=0)
+    if scale <= 0:
         return np.zeros(normals.shape[1])
-    matrix = np.vstack([normals.T, np.maximum(heights / top, -1e6) - 1e-11])
+    # Distant bounds are drawn in, and all bounds are relaxed by round-off.
+    matrix = np.vstack([normals.T, np.maximum(lower_bounds / scale, -1e6) - 1e-11])
+    target = np.eye(len(matrix))[-1]
     try:
-        weights, _ = nnls(matrix, wanted := np.eye(len(matrix))[-1], maxiter=50 * len(matrix) + len(heights))
+        weights, _ = nnls(matrix, target, maxiter=50 * len(matrix) + len(lower_bounds))
     except (RuntimeError, np.linalg.LinAlgError):
         return None
-    rest = matrix @ weights - wanted
-    return -top * rest[:-1] / rest[-1] if rest[-1] < -1e-12 else None
+    residual = matrix @ weights - target
+    is_feasible = residual[-1] < -1e-12
+    return -scale * residual[:-1] / residual[-1] if is_feasible else None

@@ -1,4 +1,8 @@
-"""Which of a fit's numbers the rows can tell apart, by the singular values of its Jacobian with unit-norm columns."""
+"""Finds which parameters of a fit the rows can tell apart, from the singular values of its scaled Jacobian.
+
+The Jacobian's columns are scaled to unit norm, so that units decide nothing. A small singular value then belongs to a
+combination of parameters that hardly changes the predictions.
+"""
 
 import sys
 
@@ -7,58 +11,64 @@ import numpy as np
 from symciper.arrays import Array, Floats
 from symciper.fitting.linear import norms
 
-RCOND = 1e-10  # of the largest singular value: a combination of the numbers with a smaller one is not determined
-WEAK = 0.01  # a singular value below which a large error comes from collinearity, and not from noise alone
+RCOND = 1e-10  # A combination whose singular value is below this share of the largest is not determined.
+COLLINEAR = 0.01  # Below this singular value, a large standard error comes from collinearity and not from noise alone.
+# The least weight with which a parameter counts as a part of a combination that is undetermined, or unresolved.
+MIN_UNDETERMINED_WEIGHT = 1e-4
+MIN_UNRESOLVED_WEIGHT = 0.01
 
 
 class Identifiability:
-    """The singular value decomposition of a Jacobian, which has a column for each number.
+    """The singular value decomposition of a Jacobian, which has a column for each parameter.
 
     Attributes
     ----------
-    sizes
+    column_norms
         The norm of each column.
     rank
-        How many independent combinations of the numbers the rows determine.
+        How many independent combinations of the parameters the rows determine.
     """
 
     def __init__(self, jacobian: Floats) -> None:
-        rows, count = jacobian.shape
-        self.sizes: Floats = np.hypot.reduce(np.abs(jacobian), initial=0)  # squares would underflow
+        row_count, parameter_count = jacobian.shape
+        self.sizes: Floats = np.hypot.reduce(np.abs(jacobian), initial=0)  # Squares would underflow.
         self._scales = np.where(self.sizes < sys.float_info.min, 1e-100, self.sizes)
-        _, values, directions = np.linalg.svd(jacobian / self._scales, full_matrices=rows < count)
-        self._values = np.append(values, np.zeros(count - len(values)))
-        self._directions = directions.T  # a row for each number, and a column for each singular value
-        self._determined = self._values > RCOND * self._values.max(initial=0)
-        self.rank = int(self._determined.sum())
+        _, values, directions = np.linalg.svd(jacobian / self._scales, full_matrices=row_count < parameter_count)
+        self._singular_values = np.append(values, np.zeros(parameter_count - len(values)))
+        self._directions = directions.T  # It has a row for each parameter, and a column for each singular value.
+        self._is_determined = self._singular_values > RCOND * self._singular_values.max(initial=0)
+        self.rank = int(self._is_determined.sum())
 
     def covariance_root(self) -> Floats:
-        """Return a root of the numbers' covariance, for errors of 1.
+        """Return a matrix L such that ``L @ L.T`` is the parameters' covariance, for noise of variance 1.
 
-        What the rows do not determine gets a vast error, which cancels in every function of the numbers that they do.
+        A combination that the rows do not determine gets a vast but finite variance. That variance cancels in every
+        function of the parameters that the rows do determine.
         """
-        return np.asarray(self._directions / np.hypot(self._values, RCOND) / self._scales[:, None])
+        return np.asarray(self._directions / np.hypot(self._singular_values, RCOND) / self._scales[:, None])
 
     def confounded(self, noise: float, tolerances: Floats, resolution: float = 0.0) -> Array:
-        """Mark the numbers that others can make up for.
+        """Mark the parameters whose changes other parameters can make up for.
 
         Parameters
         ----------
         noise
-            The standard deviation of the errors.
+            The standard deviation of the noise.
         tolerances
-            For each number, the largest error at which its value still means something.
+            For each parameter, the largest standard error at which its value still means something.
         resolution
             The singular value below which the Jacobian itself is in doubt, if that is more than round-off.
         """
-        shares = np.abs(self._directions) * (self.sizes > 0)[:, None]
-        uncertain = shares * noise > np.outer(self.sizes * tolerances, self._values)
-        loose = np.where(self._determined, uncertain & (self._values < WEAK), shares > 1e-4)
-        loose |= (self._values < resolution) & (shares > 0.01)
-        is_shared = loose.sum(axis=0) > 1  # a number that is loose on its own is only noisy
-        return np.asarray(loose[:, is_shared].any(axis=1))
+        # These arrays have a row for each parameter, and a column for each combination.
+        weights = np.abs(self._directions) * (self.sizes > 0)[:, None]
+        exceeds_tolerance = weights * noise > np.outer(self.sizes * tolerances, self._singular_values)
+        is_collinear = exceeds_tolerance & (self._singular_values < COLLINEAR)
+        is_loose = np.where(self._is_determined, is_collinear, weights > MIN_UNDETERMINED_WEIGHT)
+        is_loose |= (self._singular_values < resolution) & (weights > MIN_UNRESOLVED_WEIGHT)
+        is_shared = is_loose.sum(axis=0) > 1  # A parameter that is loose by itself is only noisy.
+        return np.asarray(is_loose[:, is_shared].any(axis=1))
 
 
 def is_identifiable(jacobian: Floats) -> bool:
-    """Whether the rows can tell all the numbers apart. A derivative that is too small to square counts as 0."""
+    """Return whether the rows can tell all parameters apart. A derivative that is too small to square counts as 0."""
     return bool((norms(jacobian) > 0).all()) and Identifiability(jacobian).rank == jacobian.shape[1]

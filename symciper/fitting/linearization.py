@@ -1,4 +1,4 @@
-"""An equation's value and derivatives on a block: the linear problem that it looks like from close by."""
+"""Evaluates an equation, its residuals and its Jacobian on a block: the linear problem that it resembles nearby."""
 
 import functools
 from collections.abc import Sequence
@@ -9,98 +9,118 @@ from symciper.algebra.equation import Equation
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.terms import Term
 from symciper.arrays import Floats
-from symciper.data.block import Block
-from symciper.fitting.columns import ColumnScaling, DesignColumns
+from symciper.fitting.columns import ColumnScaling, DesignColumns, columns_at
 from symciper.fitting.compiled import CompiledEquation
 
 
 class Linearization:
-    """An equation evaluated on a block's samples, with its own numbers or with others in their places.
+    """An equation evaluated at a block's samples, with its own parameters or with the given ones.
 
     Attributes
     ----------
     total
         The sum of the terms.
     value
-        The prediction.
+        The prediction, which is that sum after the inverse of the link.
     """
 
-    def __init__(self, columns: DesignColumns, equation: Equation, numbers: Floats | None = None) -> None:
-        self.columns, self.equation = columns, equation
-        self.numbers: Floats = np.array(equation.parameters, dtype=float) if numbers is None else numbers
-        self._program = CompiledEquation.of(columns, equation)
-        self._values = self._program.evaluate(self.numbers)
-        self.total = self._program.total(self.numbers, self._values, columns.samples)
+    def __init__(self, columns: DesignColumns, equation: Equation, parameters: Floats | None = None) -> None:
+        if parameters is None:
+            parameters = np.array(equation.parameters, dtype=float)
+        self.columns = columns
+        self.equation = equation
+        self.parameters: Floats = parameters
+        self._compiled = CompiledEquation.get_or_compile(columns, equation)
+        self._forward_pass = self._compiled.evaluate(parameters)
+        self.total = self._compiled.total(parameters, self._forward_pass, columns.samples)
         self.value = self.total if equation.link == IDENTITY else equation.link.inverse.value(self.total)
 
     @functools.cached_property
-    def _bent(self) -> tuple[Floats, Floats] | None:
+    def _noise_residuals(self) -> tuple[Floats, Floats] | None:
+        """A nonlinear noise model's residuals, and how fast they fall as the prediction rises. None for the others."""
         noise = self.columns.scaling.noise
-        return noise.residuals(self.columns.block.target, self.value) if noise.is_nonlinear else None
+        if noise.is_nonlinear:
+            return noise.residuals(self.columns.block.target, self.value)
+        return None
 
     @property
     def residuals(self) -> Floats:
-        """The errors of the samples, which have to be the rows too."""
-        return self._bent[0] if self._bent else self.columns.block.target - self.value
+        """The unweighted residual of each sample. The block must have no windows."""
+        if self._noise_residuals is None:
+            return self.columns.block.target - self.value
+        return self._noise_residuals[0]
 
     def weighted_residuals(self) -> Floats:
-        """Return the weighted errors of the rows."""
-        return (
-            self.columns.whiten(self._bent[0]) if self._bent else self.columns.target - self.columns.whiten(self.value)
-        )
+        """Return the whitened residual of each row."""
+        if self._noise_residuals is None:
+            return self.columns.target - self.columns.whiten(self.value)
+        return self.columns.whiten(self._noise_residuals[0])
 
     def deviance(self) -> float | None:
-        """Return the misfit, unless that is the residual's sum of squares."""
-        costs, root = (
-            self.columns.scaling.noise.deviances(self.columns.block.target, self.value),
-            self.columns.root_weights,
-        )
-        return None if costs is None else float(costs.sum() if root is None else (costs * root) @ root)
+        """Return the loss if it is a deviance, or None if it is the sum of the squared weighted residuals."""
+        deviances = self.columns.scaling.noise.deviances(self.columns.block.target, self.value)
+        if deviances is None:
+            return None
+        root_weights = self.columns.root_weights
+        if root_weights is None:
+            return float(deviances.sum())
+        return float((deviances * root_weights) @ root_weights)
 
     @functools.cached_property
     def gain(self) -> Floats | None:
-        """How fast the errors fall as the sum rises, or None where that is 1."""
-        gain = self._bent[1] if self._bent else None
-        if self.equation.link != IDENTITY:
-            gain = self.equation.link.slope(self.total) * (1.0 if gain is None else gain)
-        return gain
+        """How fast each residual falls as the sum of the terms rises, or None if that rate is 1 everywhere."""
+        noise_slope = None if self._noise_residuals is None else self._noise_residuals[1]
+        if self.equation.link == IDENTITY:
+            return noise_slope
+        return self.equation.link.slope(self.total) * (1.0 if noise_slope is None else noise_slope)
 
     def gained(self, change: Floats) -> Floats:
-        """Return the fall in the errors that a change in the sum is worth."""
+        """Return how far the residuals fall, to first order, for a change in the sum of the terms."""
         return change if self.gain is None else change * self.gain
 
     def jacobian(self, constant: bool = False) -> Floats:
-        """Return the derivatives by the equation's numbers and, first, by a ``constant`` that it may lack."""
-        extra = int(constant and self.equation.intercept is None)
-        rows = np.empty((extra + len(self.numbers), self.columns.samples))
-        rows[:extra] = 1
-        self._program.differentiate(self.numbers, self._values, rows[extra:])
-        return self.gained(rows)
+        """Return how fast the unweighted residuals fall with each parameter, with a row for each parameter.
 
-    def cross(self, rows: Floats, stems: Sequence[Term], factors: Sequence[Term]) -> Floats:
-        """Return the cross products of some rows with the derivative by each stem times each factor."""
-        down, across, pulled = (
-            self.columns.stack(stems),
-            self.columns.stack(factors),
-            self.gained(self.columns.whiten_transposed(rows)),
-        )
-        if len(stems) < len(factors):
-            return np.array([((down * row) @ across.T).ravel() for row in pulled])
-        return np.array([(down @ (across * row).T).ravel() for row in pulled])
+        With ``constant``, the first row is that of a constant term even if the equation has none.
+        """
+        extra_rows = 1 if constant and self.equation.intercept is None else 0
+        jacobian = np.empty((extra_rows + len(self.parameters), self.columns.samples))
+        jacobian[:extra_rows] = 1
+        self._compiled.differentiate(self.parameters, self._forward_pass, jacobian[extra_rows:])
+        return self.gained(jacobian)
 
-    def squares(self, stems: Sequence[Term], factors: Sequence[Term]) -> Floats:
-        """Return the sums of squares of the same derivatives."""
-        across = self.columns.stack(factors)
-        if self.columns.operator is not None:
-            known = self.columns.window_squares.setdefault(tuple(factors), {}) if self.gain is None else {}
-            for stem in (stem for stem in stems if stem not in known):
-                known[stem] = np.square(self.columns.whiten(across * self.gained(self.columns.term(stem)))).sum(axis=1)
-            return np.concatenate([known[stem] for stem in stems])
-        down = self.gained(self.columns.stack(stems))
-        return np.ravel(np.square(self.columns.whiten(down)) @ np.square(across).T)
+    def cross(self, vectors: Floats, stems: Sequence[Term], factors: Sequence[Term]) -> Floats:
+        """Return the cross products of some whitened vectors with the candidate terms ``stem * factor``.
+
+        A candidate's column is the one that it would add to the whitened Jacobian. The result has a row for each
+        vector, which runs through all factors for each stem in turn. The columns themselves are never formed.
+        """
+        stem_values = self.columns.stack(stems)
+        factor_values = self.columns.stack(factors)
+        sample_weights = self.gained(self.columns.whiten_transposed(vectors))
+        if len(stems) < len(factors):  # The weights are applied to the smaller of the two arrays.
+            return np.array([((stem_values * weights) @ factor_values.T).ravel() for weights in sample_weights])
+        return np.array([(stem_values @ (factor_values * weights).T).ravel() for weights in sample_weights])
+
+    def compute_squares(self, stems: Sequence[Term], factors: Sequence[Term]) -> Floats:
+        """Return the sum of squares of each candidate's column, in the order of `compute_cross_products`."""
+        factor_values = self.columns.stack(factors)
+        if self.columns.operator is None:
+            stem_values = self.columns.whiten(self.gained(self.columns.stack(stems)))
+            return np.ravel(np.square(stem_values) @ np.square(factor_values).T)
+
+        # An operator mixes samples, so each column has to be formed. Without a gain, all equations share the sums.
+        squares: dict[Term, Floats] = {}
+        if self.gain is None:
+            squares = self.columns.operator_squares.setdefault(tuple(factors), {})
+        for stem in stems:
+            if stem not in squares:
+                candidates = self.columns.whiten(factor_values * self.gained(self.columns.term(stem)))
+                squares[stem] = np.square(candidates).sum(axis=1)
+        return np.concatenate([squares[stem] for stem in stems])
 
 
 def evaluate(equation: Equation, inputs: Floats) -> Linearization:
-    """Evaluate an equation in the user's units. Where it is undefined its value is not finite."""
+    """Evaluate an equation in the user's units. Where it is undefined, its value is not finite."""
     with np.errstate(all="ignore"):
-        return Linearization(DesignColumns(Block(inputs, np.zeros(inputs.shape[1])), ColumnScaling()), equation)
+        return Linearization(columns_at(inputs, ColumnScaling()), equation)

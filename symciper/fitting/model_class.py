@@ -1,4 +1,4 @@
-"""The frame of one search, and what a fit in it returns."""
+"""Defines the model class that one search explores, and the result of fitting one of its structures."""
 
 from dataclasses import dataclass
 
@@ -14,19 +14,19 @@ from symciper.noise.normal import ABSOLUTE
 
 @dataclass(frozen=True)
 class ModelClass:
-    """An alphabet and a kind of noise. Each form is searched on a lattice of its own.
+    """An alphabet and a noise model. Each model class is searched on a lattice of its own.
 
     Attributes
     ----------
     intercept
-        Whether equations have a constant, or None to let the score decide for each.
+        Whether equations have a constant term, or None to let the score decide for each.
     bits
-        The code for the choice of this form, which makes the scores of different forms comparable.
-    prior
+        The code length for the choice of this model class, which makes the scores of different classes comparable.
+    prior_precision
         For log odds and log rates, the precision of a normal prior on the coefficient of a term whose variance is 1.
-        By default it only keeps the numbers finite where the likelihood has no peak, as for separable classes.
+        The default only keeps the parameters finite where the likelihood has no peak, as for separable classes.
     requirements
-        What its equations are required to do.
+        What its equations are required to do, if anything.
     """
 
     alphabet: Alphabet
@@ -41,36 +41,41 @@ class ModelClass:
         return self.noise.link
 
     @property
-    def direct(self) -> bool:
-        """Whether the errors are linear in the coefficients."""
+    def has_linear_residuals(self) -> bool:
+        """Whether the residuals are linear in the coefficients of the terms."""
         return self.link == IDENTITY and not self.noise.is_nonlinear
 
     @property
     def linear(self) -> bool:
         """Whether every structure is fitted by one linear solve."""
-        return self.direct and not self.alphabet.has_fitted_atoms
+        return self.has_linear_residuals and not self.alphabet.has_fitted_atoms
 
     def is_linear(self, structure: Structure) -> bool:
-        return self.linear or (self.direct and not fitted_atoms(structure))
+        """Return whether this structure is fitted by one linear solve."""
+        return self.linear or (self.has_linear_residuals and not fitted_atoms(structure))
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """An equation with the best numbers that the rows allow, all of which they can tell apart.
+    """An equation with the parameters that fit the rows best. The rows can tell all of those parameters apart.
 
     Attributes
     ----------
     equation
-        Its coefficients are for the problem's scaled atoms.
+        Its coefficients are for the problem's scaled atoms, and not in the user's units.
     loss
-        The sum of the squares of its weighted errors.
-    factor, columns
-        These columns of ``factor`` have the same cross products as the errors' derivatives by a constant,
-        whether or not there is one, and then by the equation's other numbers.
+        The sum of the squared weighted residuals, or the deviance if the noise model has one.
+    factor
+        A triangular factor (see `linear`) that includes the fit's whitened Jacobian. A batch of fits may share it.
+    columns
+        Which columns of the factor are that Jacobian. The first is for a constant term, whether or not the equation
+        has one, and the others are for its other parameters in order.
     hides_constant
-        Whether the terms add up to a constant, as all levels of a category do, where one could have been written.
-    free
-        For a fit whose numbers are final, the places of those that were not fixed. They need not be told apart.
+        Whether the terms add up to a constant, as all levels of a category do, where the model class would also have
+        allowed a constant term.
+    free_indices
+        For a fit whose parameters are final, the indices of those that were not fixed. The rows need not be able to
+        tell these apart. None for every other fit.
     """
 
     equation: Equation
@@ -90,11 +95,12 @@ class Fit:
 
     @property
     def parameter_count(self) -> int:
-        """The number of fitted numbers other than the constant."""
+        """The number of fitted parameters other than the constant term."""
         return len(self.columns) - 1
 
     @property
     def design(self) -> Floats:
-        """The factor's column for each number that was fitted."""
-        design = self.factor[:, self.columns[not self.has_constant :]]
+        """The factor's column for each parameter that was fitted. It stands in for the design matrix."""
+        columns = self.columns if self.has_constant else self.columns[1:]
+        design = self.factor[:, columns]
         return design if self.free is None else design[:, self.free]

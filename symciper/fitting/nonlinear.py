@@ -1,7 +1,9 @@
-"""Fitting equations with fitted atoms, or with errors that are not normal.
+"""Fits the equations that need iteration: those with parameters inside functions, or with a nonlinear noise model.
 
-Each fit is a generator that asks for a factor of the rows and is sent it. All of a batch's questions are
-answered together, so a round of steps costs one pass however many fits there are.
+Each fit is a generator, a `FitTask`. It yields a `FactorRequest`, which is a function that computes a triangular
+factor on one block, and is sent that factor for the whole table. It is sent None if the equation is undefined at some
+row. `run_fits` answers the requests of a whole batch together, so a round of steps costs one pass over the rows however
+many fits there are.
 """
 
 import functools
@@ -18,193 +20,266 @@ from symciper.algebra.terms import ONE, Structure
 from symciper.arrays import Floats
 from symciper.fitting import linear
 from symciper.fitting.columns import DesignColumns
+from symciper.fitting.driver import Driver
 from symciper.fitting.identifiability import is_identifiable
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit, ModelClass
 from symciper.fitting.prior import Prior
 from symciper.fitting.settings import FITTING_SETTINGS
-from symciper.fitting.solver import SQUARABLE, Solver
+from symciper.fitting.solver import SQUARABLE, Iterate, Solver
+
+FLOOR_SHARE = 1e-3  # A descent ends at this share of the loss that round-off alone could cause.
 
 
-class Local(NamedTuple):
-    """A factor of some derivatives and the errors, and any deviance."""
+class BlockFactor(NamedTuple):
+    """The factor of a Jacobian and its residuals on some rows, and their deviance if the noise model has one."""
 
     factor: Floats
     deviance: float | None = None
 
 
-class Passes(Protocol):
+class FittingProblem(Protocol):
+    """What a fit needs of `Problem`, which imports this module."""
+
     model_class: ModelClass
     rows: float
     round_off: float
 
     def reduce(self, work: Callable[..., Any], merge: Callable[[Any, Any], Any], *arguments: Any) -> Any: ...
 
-    def prior(self, equation: Equation) -> Prior | None: ...
+    def build_prior(self, equation: Equation) -> Prior | None: ...
 
 
-Question = Callable[[DesignColumns], Local]
-Fitting = Generator[Question, Floats | None, Any]
+FactorRequest = Callable[[DesignColumns], BlockFactor]
+FitTask = Generator[FactorRequest, Floats | None, Any]
 
 
-def run_fits(problem: Passes, fittings: Sequence[Fitting]) -> list[Any]:
-    """Run some fits to their ends. None is the answer where an equation is undefined."""
-    answers: dict[int, Floats | None] = dict.fromkeys(range(len(fittings)))
-    done: list[Any] = [None] * len(fittings)
-    while answers:
-        questions = {}
-        for index, answer in answers.items():
-            try:
-                questions[index] = fittings[index].send(answer)
-            except StopIteration as stop:
-                done[index] = stop.value
-        found = problem.reduce(_answer, _merge, list(questions.values())) if questions else []
-        answers = dict(zip(questions, map(_sound, found), strict=True))
-    return done
+def run_fits(problem: FittingProblem, tasks: Sequence[FitTask]) -> list[Any]:
+    """Run some tasks to their ends, with one pass over the rows for each round of requests. Return their results."""
+    drivers: list[Driver[FactorRequest, Floats, Any]] = [Driver(task) for task in tasks]
+    waiting = [driver for driver in drivers if not driver.is_done]
+    while waiting:
+        answers = problem.reduce(_answer_requests, _merge_answers, [driver.request for driver in waiting])
+        for driver, answer in zip(waiting, answers, strict=True):
+            driver.send(_prepare_factor(answer))
+        waiting = [driver for driver in waiting if not driver.is_done]
+    return [driver.result for driver in drivers]
 
 
-def _sound(local: Local) -> Floats | None:
-    """Return a factor whose errors have the misfit as their sum of squares, and still point to the next step."""
-    factor, size = local.factor, local.factor.shape[1] - 1
-    if not (np.isfinite(factor).all() and math.isfinite(local.deviance or 0)):
+def _answer_requests(columns: DesignColumns, requests: list[FactorRequest]) -> list[BlockFactor]:
+    return [request(columns) for request in requests]
+
+
+def _merge_answers(left: list[BlockFactor], right: list[BlockFactor]) -> list[BlockFactor]:
+    merged = []
+    for first, second in zip(left, right, strict=True):
+        factor = linear.upper(np.vstack([first.factor, second.factor]))
+        if first.deviance is None or second.deviance is None:
+            merged.append(BlockFactor(factor))
+        else:
+            merged.append(BlockFactor(factor, first.deviance + second.deviance))
+    return merged
+
+
+def _prepare_factor(answer: BlockFactor) -> Floats | None:
+    """Return a factor whose last column has the loss as its sum of squares, or None if the answer is not finite."""
+    factor, deviance = answer
+    if not np.isfinite(factor).all() or not np.abs(factor[:, -1]).max(initial=0) < SQUARABLE:
         return None
-    if not np.abs(factor[:, -1]).max(initial=0) < SQUARABLE:
+    if deviance is None:
+        return factor
+    if not math.isfinite(deviance):
         return None
-    if local.deviance is not None:
-        factor = np.zeros((size + 1, size + 1))
-        factor[: min(len(local.factor), size)] = local.factor[:size]
-        promise = float(factor[:, -1] @ factor[:, -1])
-        factor[:, -1] *= math.sqrt(max(local.deviance, 0) / promise) if promise > max(local.deviance, 0) else 1
-        factor[-1, -1] = math.sqrt(max(local.deviance - promise, 0))
-    return factor
+    return _embed_deviance(factor, deviance)
 
 
-def fits(problem: Passes, terms: Structure, start: Equation | None, bar: float = math.inf) -> Fitting:
-    """Fit with a constant or without as the start does, and then the other way if that could pay."""
-    wanted = problem.model_class.intercept
-    constant = wanted if wanted is not None else start is None or start.intercept is not None
-    first: Fit | None = None
-    for anchor in (start, None) if start else (None,):
-        first = first or (yield from _fit_from(problem, terms, anchor, constant, bar))
-    if wanted is not None or not terms:
-        return [first] if first else []
-    if first is None:
-        return list(filter(None, [(yield from _fit_from(problem, terms, start, not constant, bar))]))
-    # What the other numbers leave of the constant's derivative, and of the errors along it.
-    spare = linear.upper(first.factor[:, [*first.columns[1:], 0, -1]])[first.parameter_count :, -2:]
-    (room, gain), variance = spare[0] ** 2 if len(spare) else (0, 0), first.loss / problem.rows
-    if constant:
-        worth_it = room * (first.equation.intercept or 0.0) ** 2 < 60 * max(variance, problem.round_off)
-    else:
-        worth_it = gain > 6 * variance > problem.round_off
-    second = (yield from _fit_from(problem, first.terms, first.equation, not constant, bar)) if worth_it else None
-    return [first, second] if second else [first]
+def _embed_deviance(factor: Floats, deviance: float) -> Floats:
+    """Make the residuals' sum of squares equal a deviance, so that the solver can treat it as any other loss.
+
+    The part of the residuals that the Jacobian explains gives the next step, and keeps its direction. The last entry,
+    which no step can explain, makes up the rest of the deviance.
+    """
+    count = factor.shape[1] - 1
+    result = np.zeros((count + 1, count + 1))
+    result[: min(len(factor), count)] = factor[:count]
+    predicted_gain = float(result[:, -1] @ result[:, -1])
+    max_gain = max(deviance, 0)
+    if predicted_gain > max_gain:
+        result[:, -1] *= math.sqrt(max_gain / predicted_gain)
+    result[-1, -1] = math.sqrt(max(deviance - predicted_gain, 0))
+    return result
 
 
-def _fit_from(problem: Passes, terms: Structure, anchor: Equation | None, constant: bool, bar: float) -> Fitting:
-    """Solve the linear problem that holds near an anchor's predictions, and descend from there."""
+def fit_structure(
+    problem: FittingProblem, terms: Structure, start: Equation | None, useful_loss: float = math.inf
+) -> FitTask:
+    """Fit a structure, from a related equation if one is given. The task returns a list of up to two fits.
+
+    If the model class leaves the constant term open, the first fit has one if the start has. A second fit is made the
+    other way, if the first failed or suggests that the second could pay.
+    """
+    intercept = problem.model_class.intercept
+    start_has_constant = start is None or start.intercept is not None
+    has_constant = start_has_constant if intercept is None else intercept
+
+    first: Fit | None = yield from _fit_from(problem, terms, start, has_constant, useful_loss)
+    if first is None and start is not None:
+        first = yield from _fit_from(problem, terms, None, has_constant, useful_loss)
+
+    second: Fit | None = None
+    if intercept is None and terms:
+        if first is None:
+            second = yield from _fit_from(problem, terms, start, not has_constant, useful_loss)
+        elif _is_worth_switching_constant(problem, first, has_constant):
+            second = yield from _fit_from(problem, first.terms, first.equation, not has_constant, useful_loss)
+    return [fit for fit in (first, second) if fit is not None]
+
+
+def _is_worth_switching_constant(problem: FittingProblem, fit: Fit, has_constant: bool) -> bool:
+    """Return whether, by a fit's linearization, dropping its constant would cost little or adding one gain much."""
+    # With the constant after the other parameters, its row of the factor holds what they leave of its column, and the
+    # part of the residuals that lies along that remainder.
+    reordered = linear.upper(fit.factor[:, [*fit.columns[1:], 0, -1]])
+    remainder = reordered[fit.parameter_count :, -2:]
+    constant_squares, gain = remainder[0] ** 2 if len(remainder) else (0, 0)
+    variance = fit.loss / problem.rows
+    if has_constant:
+        rise = constant_squares * (fit.equation.intercept or 0.0) ** 2
+        return bool(rise < FITTING_SETTINGS.drop_constant_threshold * max(variance, problem.round_off))
+    return bool(gain > FITTING_SETTINGS.add_constant_threshold * variance > problem.round_off)
+
+
+def _fit_from(
+    problem: FittingProblem, terms: Structure, start: Equation | None, has_constant: bool, useful_loss: float
+) -> FitTask:
+    """Guess the coefficients by one linear fit near a start's predictions, and descend from there."""
     model_class = problem.model_class
-    factor = yield functools.partial(_near, terms, model_class.link, anchor)
-    columns = list(range(len(terms) + 1))
-    if factor is None or not (guesses := linear.solve(model_class, [terms], factor, [columns], constant)[0]):
+    factor = yield functools.partial(_factor_initial_problem, terms, model_class.link, start)
+    if factor is None:
         return None
-    guess, share = guesses[0].equation, 0.01 / problem.rows
-    if (
-        guess.fitted_atoms and model_class.noise.is_nonlinear and not model_class.noise.rough.is_nonlinear
-    ):  # where coefficients can be solved for
-        if (near := (yield from descend(problem, guess, share, bar, rough=True))) is None:
+    columns = list(range(len(terms) + 1))
+    (guesses,) = linear.fit_structures(model_class, [terms], factor, [columns], has_constant)
+    if not guesses:
+        return None
+
+    guess = guesses[0].equation
+    tolerance = FITTING_SETTINGS.candidate_tolerance / problem.rows
+    noise = model_class.noise
+    if guess.fitted_atoms and noise.is_nonlinear and not noise.rough.is_nonlinear:
+        # Under the simpler noise model the solver can solve for the coefficients, so that descent comes first.
+        rough_fit = yield from descend(problem, guess, tolerance, useful_loss, rough=True)
+        if rough_fit is None:
             return None
-        guess = near.equation
-    return (yield from descend(problem, guess, share, bar))
+        guess = rough_fit.equation
+    return (yield from descend(problem, guess, tolerance, useful_loss))
 
 
 def descend(
-    problem: Passes, guess: Equation, share: float, bar: float = math.inf, rough: bool = False, steps: int | None = None
-) -> Fitting:
-    """Move an equation's numbers until a step promises less than a share of the misfit."""
-    model_class, skip = (
-        replace(problem.model_class, noise=problem.model_class.noise.rough) if rough else problem.model_class,
-        int(guess.intercept is None),
-    )
-    places = skip + np.arange(len(guess.parameters))
-    direct = np.zeros(len(places), bool)
-    direct[: guess.coefficient_slice.stop] = model_class.direct
-    floor = 1e-3 * problem.round_off * problem.rows
+    problem: FittingProblem,
+    guess: Equation,
+    tolerance: float,
+    useful_loss: float = math.inf,
+    rough: bool = False,
+    steps: int | None = None,
+) -> FitTask:
+    """Optimize all parameters of an equation. The task returns a `Fit`, or None if the rows cannot identify one.
+
+    ``tolerance`` and ``useful_loss`` are those of `Solver`. With ``rough``, the simpler noise model is used.
+    """
+    model_class = problem.model_class
+    if rough:
+        model_class = replace(model_class, noise=model_class.noise.rough)
+    offset = _count_missing_constants(guess)
+    indices = offset + np.arange(len(guess.parameters))
+    is_linear = np.zeros(len(indices), bool)
+    is_linear[: guess.coefficient_slice.stop] = model_class.has_linear_residuals
     solver = Solver(
-        places[direct],
-        places[~direct],
-        FITTING_SETTINGS.solver_steps if steps is None else steps,
-        share,
-        floor,
-        bar=bar,
+        linear=indices[is_linear],
+        others=indices[~is_linear],
+        steps=FITTING_SETTINGS.solver_steps if steps is None else steps,
+        share=tolerance,
+        floor=FLOOR_SHARE * problem.round_off * problem.rows,
+        bar=useful_loss,
     )
-    found = yield from follow_descent(solver, guess, rough, problem.prior(guess))
-    if found is None or not is_identifiable(found.factor[:, places]):
+    result = yield from follow_descent(solver, guess, rough, problem.build_prior(guess))
+    if result is None or not is_identifiable(result.factor[:, indices]):
         return None
-    equation, order = guess.rearrange(found.parameters[skip:].tolist(), key=tuple)
-    return Fit(equation, found.loss, found.factor, [0] * skip + places[order].tolist())
+    # New parameters can change the order of the terms, and the factor's columns have to follow.
+    equation, order = guess.rearrange(result.parameters[offset:].tolist(), key=tuple)
+    return Fit(equation, result.loss, result.factor, columns=[0] * offset + indices[order].tolist())
 
 
-def follow_descent(solver: Solver, start: Equation, rough: bool = False, prior: Prior | None = None) -> Fitting:
-    """Follow a solver's descent from an equation. Its vector starts with a constant, whether or not there is one."""
-    skip = int(start.intercept is None)
-    descent, factor = solver.descent(np.array([0.0] * skip + start.parameters)), None
-    try:
-        while True:
-            factor = yield functools.partial(_at, start, numbers := descent.send(factor)[skip:], rough)
-            if prior is not None and factor is not None:
-                factor = prior.joined(factor, numbers)
-    except StopIteration as stop:
-        return stop.value
+def follow_descent(solver: Solver, start: Equation, rough: bool = False, prior: Prior | None = None) -> FitTask:
+    """Turn each vector that a solver's descent yields into a request. The task returns what the descent returns.
+
+    The solver's vector begins with a constant term, whether or not the equation has one.
+    """
+    offset = _count_missing_constants(start)
+    vector = np.array([0.0] * offset + start.parameters)
+    descent: Driver[Floats, Floats, Iterate | None] = Driver(solver.descent(vector))
+    while not descent.is_done:
+        factor = yield from local(start, descent.request[offset:], prior, rough)
+        descent.send(factor)
+    return descent.result
 
 
-def local(equation: Equation, numbers: Floats, prior: Prior | None = None) -> Fitting:
-    """Ask for the factor of the derivatives by a constant and the other numbers, and of the errors."""
-    factor = yield functools.partial(_at, equation, numbers, False)
-    return factor if prior is None or factor is None else prior.joined(factor, numbers)
+def local(equation: Equation, parameters: Floats, prior: Prior | None = None, rough: bool = False) -> FitTask:
+    """Request the factor of an equation's Jacobian and residuals. The task returns that factor, or None.
+
+    The first column is for a constant term, whether or not the equation has one.
+    """
+    factor = yield functools.partial(_factor_linearization, equation, parameters, rough)
+    if prior is None or factor is None:
+        return factor
+    return prior.add_to_factor(factor, parameters)
 
 
-def _at(equation: Equation, numbers: Floats, rough: bool, columns: DesignColumns) -> Local:
-    linearization = Linearization(columns := columns.rough if rough else columns, equation, numbers)
-    # A derivative may be too large to square, as that of a*exp(r*year) by a is. QR does not square it.
-    factor = linear.upper(
-        np.vstack([columns.whiten(linearization.jacobian(constant=True)), linearization.weighted_residuals()]).T
-    )
-    return Local(factor, linearization.deviance())
+def _count_missing_constants(equation: Equation) -> int:
+    """Return the index of an equation's first parameter in a factor, which always begins with a constant term."""
+    return 1 if equation.intercept is None else 0
 
 
-def _near(terms: Structure, link: Link, anchor: Equation | None, columns: DesignColumns) -> Local:
-    """Linearise the errors about an anchor's predictions or, without one, about the target itself."""
-    columns = columns.rough if columns.scaling.noise.is_nonlinear else columns
-    target, noise = columns.block.target, columns.scaling.noise
-    if link == IDENTITY and not (anchor and noise.is_nonlinear):
-        return Local(linear.block_triangle(columns, terms, False))
+def _factor_linearization(equation: Equation, parameters: Floats, rough: bool, columns: DesignColumns) -> BlockFactor:
+    if rough:
+        columns = columns.rough
+    linearization = Linearization(columns, equation, parameters)
+    jacobian = columns.whiten(linearization.jacobian(constant=True))
+    # A derivative may be too large to square, as that of a*exp(r*year) by a is. Plain QR does not square it.
+    factor = linear.upper(np.vstack([jacobian, linearization.weighted_residuals()]).T)
+    return BlockFactor(factor, linearization.deviance())
+
+
+def _factor_initial_problem(
+    terms: Structure, link: Link, start: Equation | None, columns: DesignColumns
+) -> BlockFactor:
+    """Return the factor of a linear problem whose solution is a first guess at the terms' coefficients.
+
+    This is one step of iteratively reweighted least squares. The residuals are linearized about the predictions of
+    ``start`` or, without one, about the target itself.
+    """
+    if columns.scaling.noise.is_nonlinear:
+        columns = columns.rough
+    noise = columns.scaling.noise
+    if link == IDENTITY and (start is None or not noise.is_nonlinear):
+        return BlockFactor(linear.factor_block(columns, terms, quick=False))
+
+    total: Floats
     gain: Floats
-    errors: Floats
-    if anchor is None:
-        total: Floats = link.forward.value(np.clip(noise.guess(target), link.low + 1e-3 * abs(target), link.high))
-        errors, slope = noise.residuals(target, link.inverse.value(total))
-        gain = link.slope(total) * slope
+    residuals: Floats
+    if start is None:
+        target = columns.block.target
+        predictions = np.clip(noise.guess(target), link.low + 1e-3 * abs(target), link.high)
+        total = link.forward.value(predictions)
+        residuals, noise_slope = noise.residuals(target, link.inverse.value(total))
+        gain = link.slope(total) * noise_slope
     else:
-        linearization = Linearization(columns, anchor)
-        total, errors, gain = (
-            linearization.total,
-            linearization.residuals,
-            linearization.gained(np.ones(columns.samples)),
-        )
-    rows = np.vstack([columns.stack((ONE, *terms)) * gain, errors + gain * total])
-    return Local(linear.triangle(columns.whiten(rows if anchor else np.where(np.isfinite(rows[-1]), rows, 0))))
+        linearization = Linearization(columns, start)
+        total = linearization.total
+        residuals = linearization.residuals
+        gain = linearization.gained(np.ones(columns.samples))
 
-
-def _answer(columns: DesignColumns, questions: list[Question]) -> list[Local]:
-    return [question(columns) for question in questions]
-
-
-def _merge(left: list[Local], right: list[Local]) -> list[Local]:
-    return [
-        Local(
-            linear.upper(np.vstack([a.factor, b.factor])),
-            None if a.deviance is None or b.deviance is None else a.deviance + b.deviance,
-        )
-        for a, b in zip(left, right, strict=True)
-    ]
+    working_target = residuals + gain * total
+    values = np.vstack([columns.stack((ONE, *terms)) * gain, working_target])
+    if start is None:  # A sample whose target is outside the link's domain is left out.
+        values = np.where(np.isfinite(working_target), values, 0)
+    return BlockFactor(linear.triangle(columns.whiten(values)))

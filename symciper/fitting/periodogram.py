@@ -1,4 +1,7 @@
-"""The periods that some rows show, however they are spaced."""
+"""Computes periodograms of rows with any spacing, by a fast Fourier transform of their sums in narrow bins.
+
+A frequency is given in *cycles* over the range of its coordinate.
+"""
 
 import math
 
@@ -7,54 +10,78 @@ import numpy as np
 from symciper.arrays import Array, Floats
 from symciper.fitting.settings import FITTING_SETTINGS
 
-FINE = 4  # frequencies to a turn, and bins to half of the shortest period
+FINE = 4  # the oversampling: frequencies for each cycle, and the fewest bins in the shortest period
 
 
 def most_turns(x: Floats, rows: float) -> float:
-    """Return how many periods over the range of ``x`` can be told from fewer, if it is a sample of so many rows.
+    """Return the most cycles over the range of ``x`` that can be told from fewer, if ``x`` is a sample of ``rows``.
 
-    On an even grid that is the sampling limit. Uneven rows have none, and get a few periods for each row.
+    On an even grid that is the Nyquist limit. Uneven rows have no such limit, and get a few cycles for each row.
 
     >>> most_turns(np.repeat(np.arange(101.0), 3), 303)
     50.0
     """
     gaps = np.diff(np.unique(x))
-    if not (len(gaps) and np.isfinite(reach := gaps.sum())):
+    span = gaps.sum()
+    if not len(gaps) or not np.isfinite(span):
         return 1.0
-    uneven = max(2 * rows, reach / np.median(gaps) / 2)
-    return float(np.clip(min(reach / gaps.min() / 2, uneven), 1, FITTING_SETTINGS.max_cycles))
+    nyquist_limit = span / gaps.min() / 2
+    uneven_limit = max(2 * rows, span / np.median(gaps) / 2)
+    return float(np.clip(min(nyquist_limit, uneven_limit), 1, FITTING_SETTINGS.max_cycles))
 
 
-def periodogram(coordinates: Floats, values: Floats, most: float) -> Floats:
-    """Return the power of the waves in some values, by a fast Fourier transform of their sums in bins.
+def periodogram(coordinates: Floats, values: Floats, max_cycles: float) -> Floats:
+    """Return the power of some values at each frequency, for several choices of coordinates at once.
 
-    ``coordinates`` has a table for each periodogram, with a row for each of its axes. Index k along an axis of the
-    result is k/`FINE` turns over that axis's range, up to ``most``. Before the last axis, negative indices count too.
+    Parameters
+    ----------
+    coordinates
+        An array of shape (periodograms, axes, samples). With two axes, the waves are plane waves.
+    values
+        One value for each sample.
+    max_cycles
+        The highest frequency along each axis.
+
+    Returns
+    -------
+    ndarray
+        The first index is the periodogram. Index k along each further axis means ``k / OVERSAMPLING`` cycles. All axes
+        but the last also have negative frequencies, at negative indices.
     """
-    count, axes, _ = coordinates.shape
-    bins = 2 ** math.ceil(math.log2((2 * FINE if count * axes == 1 else FINE) * most))
-    low, spans = coordinates.min(axis=2, keepdims=True), np.ptp(coordinates, axis=2, keepdims=True)
-    places = np.rint((coordinates - low) / spans * bins).astype(int)
-    shape = (count, *[bins + 1] * axes)
-    cells = np.ravel_multi_index((np.arange(count)[:, None], *places.transpose(1, 0, 2)), shape)
+    count, axis_count, _ = coordinates.shape
+    bins_per_cycle = 2 * FINE if count * axis_count == 1 else FINE
+    bin_count = 2 ** math.ceil(math.log2(bins_per_cycle * max_cycles))
     values = values / np.abs(values).max()
-    waves: Array = np.bincount(cells.ravel(), np.tile(values, count), math.prod(shape)).reshape(shape)
-    top = int(FINE * most)
-    kept: Array = np.concatenate([np.arange(top + 1), np.arange(-top, 0)])
-    waves = np.fft.rfft(waves, FINE * bins)[..., : top + 1]
-    for axis in range(1, axes):
-        waves = np.fft.fft(waves, FINE * bins, axis).take(kept, axis)
-    return np.asarray((waves.real**2 + waves.imag**2) / (values @ values))
+    sums = _sum_in_bins(coordinates, values, bin_count)
+
+    highest = int(FINE * max_cycles)
+    both_signs: Array = np.concatenate([np.arange(highest + 1), np.arange(-highest, 0)])
+    spectrum: Array = np.fft.rfft(sums, FINE * bin_count)[..., : highest + 1]
+    for axis in range(1, axis_count):
+        spectrum = np.fft.fft(spectrum, FINE * bin_count, axis).take(both_signs, axis)
+    return np.asarray((spectrum.real**2 + spectrum.imag**2) / (values @ values))
 
 
-def peaks(x: Floats, values: Floats, most: float) -> tuple[Floats, Floats]:
-    """Return the periodogram's peaks as turns over the range of ``x``, the highest first, and their heights.
+def _sum_in_bins(coordinates: Floats, values: Floats, bin_count: int) -> Array:
+    """Add each value to the nearest point of an even grid, with one grid for each periodogram."""
+    count, axis_count, _ = coordinates.shape
+    low = coordinates.min(axis=2, keepdims=True)
+    spans = np.ptp(coordinates, axis=2, keepdims=True)
+    bins = np.rint((coordinates - low) / spans * bin_count).astype(int)
+    shape = (count,) + (bin_count + 1,) * axis_count
+    cells = np.ravel_multi_index((np.arange(count)[:, None], *bins.transpose(1, 0, 2)), shape)
+    return np.bincount(cells.ravel(), np.tile(values, count), math.prod(shape)).reshape(shape)
 
-    The height of noise at any one frequency has an exponential distribution with a mean of 1.
+
+def peaks(x: Floats, values: Floats, max_cycles: float) -> tuple[Floats, Floats]:
+    """Return the frequencies of the periodogram's peaks, the strongest first, and their powers.
+
+    The power of noise at any one frequency has an exponential distribution with a mean of 1.
     """
     if not (0 < np.ptp(x) < math.inf and 0 < np.abs(values).max() < math.inf):
         return np.empty(0), np.empty(0)
-    (heights,) = periodogram(x[None, None], values, most)
-    tops = 1 + np.flatnonzero((heights[1:-1] > heights[:-2]) & (heights[1:-1] >= heights[2:]))
-    tops = tops[np.argsort(-heights[tops], kind="stable")]
-    return tops / FINE, heights[tops]
+    (powers,) = periodogram(x[None, None], values, max_cycles)
+    is_peak = (powers[1:-1] > powers[:-2]) & (powers[1:-1] >= powers[2:])
+    indices = 1 + np.flatnonzero(is_peak)
+    indices = indices[np.argsort(-powers[indices], kind="stable")]
+    return indices / FINE, powers[indices]

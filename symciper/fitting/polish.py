@@ -1,4 +1,4 @@
-"""The last word on a reported fit: its errors in the target's units, and the last digits of its numbers."""
+"""Finishes the fits that are reported: it recovers their parameters' last digits, and measures their residuals."""
 
 import operator
 from collections.abc import Sequence
@@ -17,82 +17,117 @@ from symciper.fitting.linear import upper
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
+from symciper.fitting.settings import FITTING_SETTINGS
+
+POLISHING_TOLERANCE = 1e-12  # the share of the loss below which a step's gain ends the descent
 
 
 def refined(problem: Problem, fit: Fit) -> Fit:
-    """Win back the last digits: by more steps or, for a linear fit, by one step in extended precision."""
-    if fit.free is not None:
+    """Recover the last digits of a fit's parameters, unless they are final or the table is not in memory."""
+    if fit.free is not None or not problem.table.in_memory:
         return fit
-    if problem.table.in_memory and not problem.model_class.is_linear(fit.terms):
-        for _ in range(4 if problem.model_class.noise.is_nonlinear else 1):  # weights that follow the fit settle slowly
-            fit = nonlinear.run_fits(problem, [nonlinear.descend(problem, fit.equation, 1e-12)])[0] or fit
+    if problem.model_class.is_linear(fit.terms):
+        return _polish_linear(problem, fit)
+    rounds = FITTING_SETTINGS.polishing_rounds if problem.model_class.noise.is_nonlinear else 1
+    for _ in range(rounds):
+        (polished,) = nonlinear.run_fits(problem, [nonlinear.descend(problem, fit.equation, POLISHING_TOLERANCE)])
+        if polished is not None:
+            fit = polished
+    return fit
+
+
+def _polish_linear(problem: Problem, fit: Fit) -> Fit:
+    """Take one step of iterative refinement, with the residuals in extended precision."""
+    terms = (ONE, *fit.terms) if fit.has_constant else fit.terms
+    if not terms:
         return fit
-    rows, skip = problem.sample, int(not fit.has_constant)
-    if not problem.table.in_memory or skip == len(fit.columns):
-        return fit
-    design = rows.whiten(rows.stack((ONE, *fit.terms)[skip:])).astype(np.longdouble)
-    numbers = np.array(fit.equation.parameters)
-    gradient = (design @ (rows.target - numbers @ design)).astype(float)
+    columns = problem.sample
+    design = columns.whiten(columns.stack(terms)).astype(np.longdouble)
+    parameters = np.array(fit.equation.parameters)
+    gradient = (design @ (columns.target - parameters @ design)).astype(float)
     inverse = invert_triangle(upper(fit.design))
     if inverse is None:
         return fit
-    numbers += inverse @ (gradient @ inverse)  # the corrected seminormal equations: RᵀR·step = gradient
-    return replace(fit, equation=fit.equation.with_parameters(numbers.tolist()))
+    parameters += inverse @ (gradient @ inverse)  # the corrected seminormal equations: RᵀR·step = gradient
+    return replace(fit, equation=fit.equation.with_parameters(parameters.tolist()))
 
 
 def errors(problem: Problem, fits: Sequence[Fit]) -> tuple[Floats, Floats, float]:
-    """Return each fit's mean squared and largest error, and the target's variance, all without error bars."""
-    block = problem.table.sample
-    middle = Equation(problem.table.notation, (), (), float(np.average(block.target, weights=block.weights)))
-    sums, squares, largest = problem.reduce(_errors, _merge, [*(fit.equation for fit in fits), middle])
-    mean = squares / problem.rows
-    return mean[:-1], largest[:-1], float(mean[-1] - (sums[-1] / problem.rows) ** 2)
+    """Return each fit's mean squared and largest residual, and the target's variance.
+
+    All are in the target's own units: the rows' counts apply, but not the noise model's weights.
+    """
+    # The variance comes from the residuals of one more equation, the sample's mean, so that it cancels no digits.
+    mean_equation = Equation(problem.table.notation, (), (), problem.mean)
+    equations = [fit.equation for fit in fits] + [mean_equation]
+    sums, sums_of_squares, largest = problem.reduce(_summarize_block, _merge_summaries, equations)
+    mean_squares = sums_of_squares / problem.rows
+    variance = float(mean_squares[-1] - (sums[-1] / problem.rows) ** 2)
+    return mean_squares[:-1], largest[:-1], variance
+
+
+def _summarize_block(columns: DesignColumns, equations: list[Equation]) -> Floats:
+    """Return three rows: each equation's sum of differences from the target, their sum of squares, and the largest."""
+    block = columns.block
+    differences = _predict_all(columns, equations)
+    if block.windows is not None:
+        differences = (block.windows @ differences.T).T
+    differences -= block.target
+    sums = differences @ block.weights
+    squared = np.square(differences, out=differences)
+    return np.array([sums, squared @ block.weights, np.sqrt(squared.max(axis=1))])
+
+
+def _merge_summaries(left: Floats, right: Floats) -> Floats:
+    return np.vstack([left[:2] + right[:2], np.maximum(left[2], right[2])])
+
+
+def _predict_all(columns: DesignColumns, equations: list[Equation]) -> Floats:
+    """Return a row of predictions for each equation. One matrix product serves all the linear equations."""
+    term_indices: dict[Term, int] = {ONE: 0}
+    entries = []
+    nonlinear_rows = []
+    for row, equation in enumerate(equations):
+        if equation.link != IDENTITY or equation.fitted_atoms:
+            nonlinear_rows.append(row)
+            continue
+        for coefficient, term in equation.summands_with_constant:
+            entries.append((row, term_indices.setdefault(term, len(term_indices)), coefficient))
+
+    coefficients = np.zeros((len(equations), len(term_indices)))
+    for row, index, coefficient in entries:
+        coefficients[row, index] = coefficient
+    predictions = coefficients @ columns.stack(list(term_indices))
+    for row in nonlinear_rows:
+        predictions[row] = Linearization(columns, equations[row]).value
+    return predictions
 
 
 def squares(problem: Problem, fits: Sequence[Fit], rows: float) -> list[tuple[float, float]]:
-    """Return each fit's sum of squared errors in a table of so many rows, and how many rows that sum stands for.
+    """Return for each fit the sum of squares that estimates the noise, and the number of rows that it stands for.
 
-    Mostly those are its misfit and all rows. Where the noise weighs the rows' squares, they are the weighted mean
-    times Kish's effective number of rows, and that number.
+    Mostly these are the loss and ``rows``, the size of the whole table. Where the noise model weights the squared
+    residuals, they are the weighted mean square times Kish's effective number of rows, and that number.
     """
     if not problem.model_class.noise.is_nonlinear:
         return [(fit.loss, rows) for fit in fits]
-    sums = problem.reduce(_squares, operator.add, [fit.equation for fit in fits])
-    found = []
-    for total, weight, weight_squared, count in sums.tolist():
-        share = weight**2 / weight_squared / count if weight_squared else 0.0
-        effective = rows if share > 1 - 1e-9 else rows * share
-        found.append((total / (weight or 1) * effective, effective))
-    return found
+    sums = problem.reduce(_sum_dispersion_on_block, operator.add, [fit.equation for fit in fits])
+    results = []
+    for weighted_squares, weight, squared_weight, count in sums.tolist():
+        effective_share = weight**2 / squared_weight / count if squared_weight else 0.0
+        effective_rows = rows if effective_share > 1 - 1e-9 else rows * effective_share
+        mean_square = weighted_squares / (weight or 1)
+        results.append((mean_square * effective_rows, effective_rows))
+    return results
 
 
-def _squares(columns: DesignColumns, equations: list[Equation]) -> Floats:
-    sums, counts = [], columns.block.weights
+def _sum_dispersion_on_block(columns: DesignColumns, equations: list[Equation]) -> Floats:
+    """Return for each equation the sums of w·r², of w, of w² and of 1, for its dispersion weights w."""
+    counts = columns.block.weights
+    sums = []
     for equation in equations:
         linearization = Linearization(columns, equation)
         weights = columns.scaling.noise.dispersion_weights(linearization.value)
-        total = np.square(linearization.weighted_residuals() * np.sqrt(weights)).sum()
-        sums.append([total, counts @ weights, counts @ weights**2, counts.sum()])
+        weighted_squares = np.square(linearization.weighted_residuals() * np.sqrt(weights)).sum()
+        sums.append([weighted_squares, counts @ weights, counts @ weights**2, counts.sum()])
     return np.array(sums)
-
-
-def _errors(columns: DesignColumns, equations: list[Equation]) -> Floats:
-    plain = [one.link == IDENTITY and not one.fitted_atoms for one in equations]
-    places: dict[Term, int] = {ONE: 0}
-    summands = [(row, *summand) for row in np.flatnonzero(plain) for summand in equations[row].summands_with_constant]
-    numbers = np.zeros((len(equations), len({ONE, *(term for *_, term in summands)})))
-    for row, coefficient, term in summands:
-        numbers[row, places.setdefault(term, len(places))] = coefficient
-    misses = numbers @ columns.stack(list(places))  # one product serves them all
-    for row in np.flatnonzero(np.logical_not(plain)):
-        misses[row] = Linearization(columns, equations[row]).value
-    if columns.block.windows is not None:
-        misses = (columns.block.windows @ misses.T).T
-    misses -= columns.block.target
-    sums = misses @ columns.block.weights
-    np.square(misses, out=misses)
-    return np.array([sums, misses @ columns.block.weights, np.sqrt(misses.max(axis=1))])
-
-
-def _merge(left: Floats, right: Floats) -> Floats:
-    return np.vstack([left[:2] + right[:2], np.maximum(left[2], right[2])])

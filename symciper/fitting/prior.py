@@ -1,4 +1,7 @@
-"""A normal prior on log odds and log rates, as one more error for each coefficient."""
+"""Applies a normal prior to the coefficients of log odds and log rates, as ridge regression does.
+
+The prior adds one row to the least-squares problem for each parameter, which pulls that parameter towards 0.
+"""
 
 import math
 from typing import NamedTuple
@@ -12,23 +15,36 @@ from symciper.fitting.columns import DesignColumns
 
 
 class Prior(NamedTuple):
-    """What each of an equation's numbers is multiplied by to count as an error, beside so many rows."""
+    """A normal prior with a mean of 0 on each parameter of an equation.
 
-    pulls: Floats
+    Attributes
+    ----------
+    root_precisions
+        One over each parameter's prior standard deviation, or 0 for a parameter that has no prior.
+    rows
+        The number of rows in the table.
+    """
+
+    root_precisions: Floats
     rows: float
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, equation: Equation, precision: float, sample: DesignColumns, rows: float) -> "Prior":
-        """Take a precision for terms whose variance is 1 to the terms as they are."""
-        shares, pulls = sample.block.weights / sample.block.weights.sum(), np.zeros(len(equation.parameters))
+    def from_precision(cls, equation: Equation, precision: float, sample: DesignColumns, rows: float) -> "Prior":
+        """Build the prior that gives this precision to the coefficient of each standardised term."""
+        shares = sample.block.weights / sample.block.weights.sum()
         values = sample.stack(equation.terms)
-        variances = np.square(values - (values @ shares)[:, None]) @ shares
-        pulls[equation.coefficient_slice] = np.sqrt(precision * np.nan_to_num(variances, posinf=0))
-        return cls(pulls, rows)
+        means = values @ shares
+        variances = np.square(values - means[:, None]) @ shares
+        root_precisions = np.zeros(len(equation.parameters))
+        root_precisions[equation.coefficient_slice] = np.sqrt(precision * np.nan_to_num(variances, posinf=0))
+        return cls(root_precisions, rows)
 
-    def joined(self, factor: Floats, numbers: Floats) -> Floats:
-        """Add it to a factor of the rows. The more those scatter, the more it weighs against them."""
-        pulls = self.pulls * math.sqrt(max(float(factor[:, -1] @ factor[:, -1]) / self.rows, 1))
-        unused = np.zeros((factor.shape[1] - 1 - len(pulls), len(pulls)))  # a constant that the equation lacks
-        return linear.triangle(np.hstack([factor.T, np.vstack([unused, np.diag(pulls), -pulls * numbers])]))
+    def add_to_factor(self, factor: Floats, parameters: Floats) -> Floats:
+        """Add the prior's rows to a factor. The more overdispersed the data are, the more the prior weighs."""
+        dispersion = max(float(factor[:, -1] @ factor[:, -1]) / self.rows, 1)
+        weights = self.root_precisions * math.sqrt(dispersion)
+        # The factor has a column for a constant term even if the equation has none.
+        padding = np.zeros((factor.shape[1] - 1 - len(weights), len(weights)))
+        prior_columns = np.vstack([padding, np.diag(weights), -weights * parameters])
+        return linear.triangle(np.hstack([factor.T, prior_columns]))

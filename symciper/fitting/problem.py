@@ -1,10 +1,14 @@
-"""The problem: all that a search may ask about the rows. Each question is one pass over them."""
+"""Defines the problem, through which a search reads the rows of a table and fits structures to them.
+
+Each question is asked for a whole batch, and is answered by map-reduce passes over the table's blocks. So the same
+code serves a table in memory and one in Dask.
+"""
 
 import functools
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -13,7 +17,7 @@ import numpy as np
 from symciper.algebra.equation import Equation
 from symciper.algebra.pieces import Fork
 from symciper.algebra.refinement import MoveTable
-from symciper.algebra.terms import COMPOUND, ONE, TARGET, Atom, Structure, Term, power
+from symciper.algebra.terms import COMPOUND, Atom, Structure, Term, power
 from symciper.arrays import Floats
 from symciper.data.block import Block, carry_on
 from symciper.data.table import Table
@@ -23,301 +27,293 @@ from symciper.fitting.constrained import ConstraintPoints, fit_constrained
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit, ModelClass
 from symciper.fitting.prior import Prior
-from symciper.fitting.products import CrossProducts, Family, block_products, families, residual_products
-from symciper.fitting.screen import Projections, project_candidates
+from symciper.fitting.projector import Projector
+from symciper.fitting.screen import Projections
 from symciper.fitting.settings import FITTING_SETTINGS
 from symciper.noise.relative import relative_round_off
 
 T = TypeVar("T")
 
+MAX_UNSCALED_SIZE = 64  # An atom whose largest value is within this factor of 1 is not scaled.
+
 
 class Problem:
-    """A table, seen through a form.
+    """A table together with a model class.
 
     Parameters
     ----------
     check
-        Called during each pass; it raises to abandon the search.
+        A function that is called during each pass. It raises an exception to abandon the search.
     guided
-        Whether the screen may take the shape of candidate columns from the table's sample, and only
-        their cross products with the residual from all rows.
+        Whether, for a table that is not in memory, the screen may estimate most of its cross products from the
+        table's sample. See `Projector`.
 
     Attributes
     ----------
     rows
-        What the rows count for.
+        The number of rows, each counted by its weight.
+    scaling
+        How the columns of every block are scaled and weighted.
+    sample
+        The columns on the table's sample. For a table in memory the sample is all rows.
     target_variance
         The target's variance, by which scores are standardised.
     round_off
-        The mean squared error that round-off alone could cause.
+        The mean squared residual that round-off alone could cause.
     """
 
     def __init__(
         self, table: Table, model_class: ModelClass, check: Callable[[], None] = carry_on, guided: bool = False
     ) -> None:
-        self.table, self.model_class, self.check = table, model_class, check
+        self.table = table
+        self.model_class = model_class
+        self.check = check
         self.rows = table.weight
-        self.scaling = ColumnScaling(_scales(table, model_class), model_class.noise)
-        self._whole: DesignColumns | None = None
+
+        self.scaling = ColumnScaling(_choose_scales(table, model_class), model_class.noise)
         if model_class.noise.error_bars(table.sample) is not None:
-            typical = math.exp(self.reduce(_log_error_bars, operator.add) / table.weight)
-            self.scaling = ColumnScaling(self.scaling.scales, model_class.noise, typical)
+            log_error_bars = self._reduce_blocks(_sum_log_error_bars, operator.add, ())
+            self.scaling = replace(self.scaling, typical_error=math.exp(log_error_bars / table.weight))
         self.sample = DesignColumns(table.sample, self.scaling)
-        self._whole = self.sample if table.in_memory else None
-        self._guided = guided and not table.in_memory
-        self._products = CrossProducts(len(model_class.alphabet.factors), self._compute_products)
-        self._factor: tuple[dict[Term, int], Floats] | None = None
-        self.target_variance, self.round_off = _magnitudes(self.sample, table)
+
+        variance = _compute_target_variance(self.sample, table)
+        self.round_off = _estimate_round_off(self.sample, table, variance)
+        self.target_variance = max(variance, self.round_off)
+
+        self._projector = Projector(self, is_guided=guided and not table.in_memory)
+        self._last_factor: tuple[dict[Term, int], Floats] | None = None
+
+    # Passes over the rows
 
     def reduce(self, work: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
-        """Call ``work(columns, *arguments)`` on every block, and merge the results."""
-        if self._whole is None:
-            return self.table.source.reduce(functools.partial(_on, work, self.scaling, arguments), merge, self.check)
+        """Call ``work(columns, *arguments)`` with the columns of every block, and merge the results in pairs."""
+        if not self.table.in_memory:
+            return self._reduce_blocks(work, merge, arguments)
         self.check()
         with np.errstate(all="ignore"):
-            return work(self._whole, *arguments)
+            return work(self.sample, *arguments)  # These columns keep their caches from pass to pass.
+
+    def _reduce_blocks(self, work: Callable[..., T], merge: Callable[[T, T], T], arguments: tuple[Any, ...]) -> T:
+        work_on_block = functools.partial(_run_on_block, work, self.scaling, arguments)
+        return self.table.source.reduce(work_on_block, merge, self.check)
 
     def factor(self, terms: Sequence[Term]) -> tuple[dict[Term, int], Floats]:
-        """Return a triangular factor of the constant, at least these terms and the target, and their places."""
-        if self._factor is None or not all(term in self._factor[0] for term in terms):
-            factor = self.reduce(linear.block_triangle, linear.merge_triangles, terms, self._whole is None)
-            self._factor = {term: place for place, term in enumerate(terms, 1)}, factor
-        return self._factor
+        """Return each term's column index, and a triangular factor of the constant, the terms and the target.
+
+        The last factor is reused if it has all these terms, so the result may have others too.
+        """
+        if self._last_factor is None or not all(term in self._last_factor[0] for term in terms):
+            quick = not self.table.in_memory
+            factor = self.reduce(linear.factor_block, linear.merge_triangles, terms, quick)
+            indices = {term: index for index, term in enumerate(terms, 1)}
+            self._last_factor = (indices, factor)
+        return self._last_factor
 
     @functools.cached_property
     def constant_loss(self) -> float:
-        """The misfit of the constant alone."""
+        """The loss of the equation that is only a constant."""
         if self.model_class.noise.is_nonlinear:
-            alone = Problem(self.table, replace(self.model_class, intercept=True, requirements=None), self.check)
-            return alone.fit([()])[0][0].loss
-        return float(np.square(self.factor(())[1][1:, -1]).sum())
+            unconstrained = replace(self.model_class, intercept=True, requirements=None)
+            (fits,) = Problem(self.table, unconstrained, self.check).fit([()])
+            return fits[0].loss
+        _, factor = self.factor(())
+        return float(np.square(factor[1:, -1]).sum())
 
     @functools.cached_property
     def mean(self) -> float:
-        """The target's, on the sample."""
+        """The target's mean on the sample."""
         return float(np.average(self.table.sample.target, weights=self.table.sample.weights))
 
     @functools.cached_property
     def in_memory(self) -> DesignColumns:
-        """As many rows as are worth having at hand, to place breaks among. Their hashes choose them."""
+        """The columns on as many rows as are worth having in memory, to place breakpoints among.
+
+        A large table's rows are chosen and ordered by their hashes, so that its partitions do not matter.
+        """
         if self.table.in_memory:
             return self.sample
         share = FITTING_SETTINGS.gathered_rows / self.table.rows
-        block = self.table.source.reduce(functools.partial(_share_of, share), Block.joined, self.check)
-        return DesignColumns(
-            block[np.argsort(block.hashes(), kind="stable")] if len(block) else self.table.sample, self.scaling
-        )
+        block = self.table.source.reduce(functools.partial(_select_by_hash, share), Block.joined, self.check)
+        if not len(block):
+            return DesignColumns(self.table.sample, self.scaling)
+        return DesignColumns(block[np.argsort(block.hashes(), kind="stable")], self.scaling)
 
-    @functools.cached_property
-    def constraint_points(self) -> ConstraintPoints:
-        """The form's limits, at the points where every fit keeps to them."""
-        limits = self.model_class.requirements
-        assert limits is not None
-        return ConstraintPoints(
-            limits, self.scaling, limits.box.probes(FITTING_SETTINGS.constraint_points * limits.has_shape_constraints)
-        )
-
-    def prior(self, equation: Equation) -> Prior | None:
-        if not self.model_class.noise.prior:
-            return None
-        if self.model_class.noise.implied and isinstance(equation.tree, Fork):  # a leaf's log odds need no scale
-            return Prior(np.full(len(equation.parameters), self.model_class.prior**0.5), self.rows)
-        return Prior.of(equation, self.model_class.prior, self.sample, self.rows)
-
-    def rms_residual(self, fit: Fit) -> float:
-        """Return the root mean square of a fit's weighted errors."""
-        return math.sqrt(fit.loss / self.rows)
-
-    def explains(self, fit: Fit) -> bool:
-        """Whether a fit accounts for most of the target."""
-        return fit.loss < self.constant_loss / 2
-
-    def is_credible(self, fit: Fit) -> bool:
-        return self.model_class.noise.is_credible(self.rms_residual(fit) / self.scaling.typical_error)
+    # Fits
 
     def fit(
         self, structures: Sequence[Structure], starts: Sequence[Equation | None] = (), bar: float = math.inf
     ) -> list[list[Fit]]:
-        """Fit structures, each with and without a constant as the form allows. An unfit one gets no fits.
+        """Return each structure's fits with and without a constant term, as far as the model class allows them.
 
-        Where a fit has to iterate, it sets out from the structure's entry in ``starts``, and stops sooner if
-        its misfit is still above ``bar``.
+        A structure that cannot be fitted gets an empty list. A fit that has to iterate sets out from the structure's
+        entry in ``starts``, and stops sooner if its loss is going to stay above ``bar``.
         """
-        model_class, is_direct = self.model_class, list(map(self.model_class.is_linear, structures))
-        direct = self._solved(list(itertools.compress(structures, is_direct)))
-        rest = [
-            nonlinear.fits(self, structure, start, bar)
-            for structure, start, solved in itertools.zip_longest(structures, starts, is_direct)
-            if not solved
-        ]
-        iterated = iter(nonlinear.run_fits(self, rest))
-        choices = [next(direct if solved else iterated) for solved in is_direct]
-        if model_class.requirements:
-            return [
-                list(filter(None, (fit_constrained(self, fit, self.constraint_points) for fit in fits)))
-                for fits in choices
-            ]
-        return choices
+        are_linear = [self.model_class.is_linear(structure) for structure in structures]
+        linear_structures = []
+        tasks = []
+        for structure, start, is_linear in itertools.zip_longest(structures, starts, are_linear):
+            if is_linear:
+                linear_structures.append(structure)
+            else:
+                tasks.append(nonlinear.fit_structure(self, structure, start, bar))
+        nonlinear_fits = iter(nonlinear.run_fits(self, tasks))
+        linear_fits = iter(self._fit_linear(linear_structures))
+        all_fits = [next(linear_fits if is_linear else nonlinear_fits) for is_linear in are_linear]
+        if self.model_class.requirements is None:
+            return all_fits
+        return [self._impose_requirements(fits) for fits in all_fits]
 
-    def geometries(self, parents: Sequence[Fit], grids: Sequence[MoveTable]) -> Iterable[Projections]:
-        """Return how each parent's refinements lie against it."""
-        pairs = list(zip(parents, grids, strict=True))
-        if self._guided:
-            factors = self.model_class.alphabet.factors
-            requests = [(fit.equation, families(grid.stems, factors)) for fit, grid in pairs]
-            exact = self.reduce(_residual_products, _add_each, requests, factors)
-            return [self._scaled_up(*pair, cr) for pair, cr in zip(pairs, exact, strict=True)]
-        self.check()
-        if not self.model_class.linear or self.sample.operator is not None:
-            return [self._tangent_geometry(fit, grid, self._keeps_constant(fit)) for fit, grid in pairs]
-        found = self._products.look_up([((ONE, *fit.terms, power(TARGET)), grid.stems) for fit, grid in pairs])
-        return (self._cached_geometry(*pair, *products) for pair, products in zip(pairs, found, strict=True))
-
-    def losses(self, fits: Sequence[Fit], loss: Callable[[Floats], Floats], floor: float) -> Floats:
-        """Sum a function of each fit's standardised residuals over the rows. Those at the floor count as 0."""
-        return self.reduce(
-            _losses, operator.add, [fit.equation for fit in fits], loss, self.target_variance**0.5, floor**0.5
-        )
-
-    def sweep(self, fit: Fit, covered: int, most: float) -> list[Term]:
-        """Return monomials that a fit's residual points to, if degrees above ``covered`` are within reach."""
-        atoms = [atom for atom in self.model_class.alphabet.letters if 0 <= atom.column < COMPOUND]
-        rows, small = (
-            (len(self.table.sample), FITTING_SETTINGS.sweep_monomials) if self.table.in_memory else (self.table.rows, 0)
-        )
-        degree = int(min(sweep.reach(len(atoms), rows, small), most))
-        if degree <= covered or not atoms or not fit.loss or self.table.sample.windows is not None:
+    def _fit_linear(self, structures: list[Structure]) -> list[list[Fit]]:
+        """Fit linear structures from one factor of all their terms."""
+        if not structures:
             return []
-        values = self.sample.stack([power(atom) for atom in atoms])
-        middle, spread = values.mean(axis=1, keepdims=True), values.std(axis=1, keepdims=True)
-        arguments = fit.equation, atoms, middle, np.where(spread, spread, 1), degree
-        sums = self.reduce(sweep.block_sweep, operator.add, *arguments, self.rms_residual(fit))
-        return sweep.strongest(sums, atoms, degree, 0 if self.table.in_memory else 2 * math.log(self.rows))
+        distinct_terms = list(dict.fromkeys(itertools.chain.from_iterable(structures)))
+        indices, factor = self.factor(distinct_terms)
+        columns = [[0, *map(indices.__getitem__, structure)] for structure in structures]
+        return linear.fit_structures(self.model_class, structures, factor, columns, self.model_class.intercept)
 
-    def _solved(self, structures: list[Structure]) -> Iterator[list[Fit]]:
-        places, factor = self.factor(list(dict.fromkeys(itertools.chain.from_iterable(structures))))
-        columns = [[0, *map(places.__getitem__, structure)] for structure in structures]
-        yield from linear.solve(self.model_class, structures, factor, columns, self.model_class.intercept)
+    def _impose_requirements(self, fits: list[Fit]) -> list[Fit]:
+        constrained_fits = [fit_constrained(self, fit, self.constraint_points) for fit in fits]
+        return [fit for fit in constrained_fits if fit is not None]
 
-    def _compute_products(self, *wanted: Any) -> Floats:
-        if self._guided:
-            with np.errstate(all="ignore"):
-                return block_products(self.sample, self.model_class.alphabet.factors, *wanted)
-        return self.reduce(block_products, operator.add, self.model_class.alphabet.factors, *wanted)
+    @functools.cached_property
+    def constraint_points(self) -> ConstraintPoints:
+        """The model class's requirements, at the points where every fit has to meet them."""
+        requirements = self.model_class.requirements
+        assert requirements is not None
+        count = FITTING_SETTINGS.constraint_points if requirements.has_shape_constraints else 0
+        return ConstraintPoints(requirements, self.scaling, requirements.box.probes(count))
 
-    def _keeps_constant(self, fit: Fit) -> bool:
-        """Whether to screen with the constant: a refinement may want it back even if its parent does not."""
-        if fit.has_constant or self.model_class.intercept is False:
-            return fit.has_constant
-        factor = linear.triangle(fit.factor[:, [*fit.columns[1:], 0]].T)
-        return len(factor) == factor.shape[1] and bool(abs(factor[-1, -1]) > 1e-6 * abs(fit.factor[0, 0]))
+    def build_prior(self, equation: Equation) -> Prior | None:
+        """Return the prior on an equation's parameters, if the noise model calls for one."""
+        noise = self.model_class.noise
+        if not noise.prior:
+            return None
+        precision = self.model_class.prior
+        if noise.implied and isinstance(equation.tree, Fork):  # The log odds of a tree's leaves need no scaling.
+            return Prior(np.full(len(equation.parameters), precision**0.5), self.rows)
+        return Prior.from_precision(equation, precision, self.sample, self.rows)
 
-    def _cached_geometry(self, fit: Fit, grid: MoveTable, cross: Floats, squares: Floats) -> Projections:
-        self.check()
-        skip = 0 if self._keeps_constant(fit) else 1
-        factor = linear.upper(fit.factor[:, [*fit.columns[skip:], -1]])
-        return project_candidates(
-            factor, slice(1 - skip, None), cross[skip:].take(grid.products, axis=1), squares[grid.products]
-        )
+    # Questions about fits
 
-    def _tangent_geometry(self, fit: Fit, grid: MoveTable, constant: bool) -> Projections:
-        """Work the geometry out on the sample, with the fit's residual in the place of the target."""
-        linearization, skip = Linearization(self.sample, fit.equation), 0 if constant else 1
-        rows = np.vstack([self.sample.whiten(linearization.jacobian(constant)), linearization.weighted_residuals()])
-        factor = np.zeros((len(rows), len(rows)))
-        factor[: min(rows.shape)] = linear.triangle(rows)
-        # A term can be absent from the sample, as a rare level is. Half a row of it keeps the factor regular.
-        lacking = np.flatnonzero(~(np.abs(np.diag(factor)[:-1]) > 0))
-        factor[lacking, lacking] = 0.7
-        if (
-            self._guided and self.model_class.linear and self.sample.operator is None
-        ):  # `_scaled_up` replaces the last row
-            ((cross, squares),) = self._products.look_up([((ONE, *fit.terms, power(TARGET)), grid.stems)])
-            cross = cross[skip:]
+    def rms_residual(self, fit: Fit) -> float:
+        """Return the root mean square of a fit's weighted residuals."""
+        return math.sqrt(fit.loss / self.rows)
+
+    def explains(self, fit: Fit) -> bool:
+        """Return whether a fit accounts for more than half of the loss of a constant."""
+        return fit.loss < self.constant_loss / 2
+
+    def is_credible(self, fit: Fit) -> bool:
+        """Return whether a fit's residuals have a size that the noise model can account for."""
+        return self.model_class.noise.is_credible(self.rms_residual(fit) / self.scaling.typical_error)
+
+    def losses(self, fits: Sequence[Fit], cost: Callable[[Floats], Floats], floor: float) -> Floats:
+        """Sum a cost of each fit's standardised residuals. A residual whose square is at most ``floor`` counts as 0."""
+        equations = [fit.equation for fit in fits]
+        return self.reduce(_sum_costs_on_block, operator.add, equations, cost, self.target_variance**0.5, floor**0.5)
+
+    def geometries(self, parents: Sequence[Fit], move_tables: Sequence[MoveTable]) -> Iterable[Projections]:
+        """Return, for each parent, the projections from which the screen predicts the loss after each of its moves."""
+        return self._projector.project(parents, move_tables)
+
+    def sweep(self, fit: Fit, covered_degree: int, max_degree: float) -> list[Term]:
+        """Return the monomials that correlate best with a fit's residuals.
+
+        The sweep is made only if it can afford a higher degree than the one that the screen has covered.
+        """
+        table = self.table
+        atoms = [atom for atom in self.model_class.alphabet.letters if 0 <= atom.column < COMPOUND]
+        if table.in_memory:
+            affordable = sweep.choose_degree(len(atoms), len(table.sample), FITTING_SETTINGS.sweep_monomials)
         else:
-            cross, squares = (
-                linearization.cross(rows, grid.stems, grid.factors),
-                linearization.squares(grid.stems, grid.factors),
-            )
-        found = project_candidates(
-            factor,
-            slice(1 - skip, 1 - skip + len(fit.terms)),
-            cross.take(grid.products, axis=1),
-            squares[grid.products],
-        )
-        if (deviance := linearization.deviance()) is not None:
-            found = found._replace(loss=max(deviance - float(factor[:-1, -1] @ factor[:-1, -1]), 0))
-        return found._replace(beta=found.beta + fit.equation.coefficients)
+            affordable = sweep.choose_degree(len(atoms), table.rows, cheap_monomials=0)
+        degree = int(min(affordable, max_degree))
+        if degree <= covered_degree or not atoms or not fit.loss or table.sample.windows is not None:
+            return []
 
-    def _scaled_up(self, fit: Fit, grid: MoveTable, cr: Floats) -> Projections:
-        """Join the sample's geometry to the cross products with the residual on all rows."""
-        found = self._tangent_geometry(fit, grid, fit.has_constant)
-        ratio = self.rows / self.table.sample.weights.sum()
-        d = np.where(found.doubt > 0, found.d, 0.5) * ratio
-        cr = cr[grid.products]
-        return Projections(
-            fit.loss, np.array(fit.equation.coefficients), found.h / ratio, found.u, d, cr, 1e4 * ratio * found.doubt
-        )
+        values = self.sample.stack([power(atom) for atom in atoms])
+        means = values.mean(axis=1, keepdims=True)
+        deviations = values.std(axis=1, keepdims=True)
+        monomials = sweep.Monomials(atoms, means, np.where(deviations, deviations, 1), degree)
+        sums = self.reduce(sweep.sweep_block, operator.add, fit.equation, monomials, self.rms_residual(fit))
+        margin = 0 if table.in_memory else 2 * math.log(self.rows)
+        return sweep.find_strongest(sums, monomials, margin)
 
 
-def _on(work: Callable[..., T], scaling: ColumnScaling, arguments: tuple[Any, ...], block: Block) -> T:
+def _run_on_block(work: Callable[..., T], scaling: ColumnScaling, arguments: tuple[Any, ...], block: Block) -> T:
     with np.errstate(all="ignore"):
         return work(DesignColumns(block, scaling), *arguments)
 
 
-def _share_of(share: float, block: Block) -> Block:
+def _select_by_hash(share: float, block: Block) -> Block:
     return block[np.flatnonzero(block.hashes() / 2.0**64 < share)]
 
 
-def _add_each(left: list[Floats], right: list[Floats]) -> list[Floats]:
-    return list(map(operator.add, left, right))
-
-
-def _residual_products(
-    columns: DesignColumns, requests: list[tuple[Equation, list[Family]]], factors: Structure
-) -> list[Floats]:
-    return [residual_products(Linearization(columns, equation), stems, factors) for equation, stems in requests]
-
-
-def _losses(
-    columns: DesignColumns, equations: list[Equation], loss: Callable[[Floats], Floats], spread: float, floor: float
+def _sum_costs_on_block(
+    columns: DesignColumns,
+    equations: list[Equation],
+    cost: Callable[[Floats], Floats],
+    target_deviation: float,
+    min_residual: float,
 ) -> Floats:
-    counts, totals = columns.block.weights, []
+    counts = columns.block.weights
+    totals = []
     for equation in equations:
-        errors = Linearization(columns, equation).weighted_residuals()
-        errors = errors if columns.block.counts is None else errors / np.sqrt(counts)
-        totals.append(loss(np.where(np.abs(errors) > floor, errors / spread, 0.0)) @ counts)
+        residuals = Linearization(columns, equation).weighted_residuals()
+        if columns.block.counts is not None:  # A row's count multiplies its cost, and not its residual.
+            residuals = residuals / np.sqrt(counts)
+        standardised = np.where(np.abs(residuals) > min_residual, residuals / target_deviation, 0.0)
+        totals.append(cost(standardised) @ counts)
     return np.array(totals)
 
 
-def _log_error_bars(columns: DesignColumns) -> float:
-    bars = columns.scaling.noise.error_bars(columns.block)
-    return 0.0 if bars is None else float(np.log(bars) @ columns.block.weights)
+def _sum_log_error_bars(columns: DesignColumns) -> float:
+    error_bars = columns.scaling.noise.error_bars(columns.block)
+    if error_bars is None:
+        return 0.0
+    return float(np.log(error_bars) @ columns.block.weights)
 
 
-def _scales(table: Table, model_class: ModelClass) -> dict[Atom, float]:
-    """Choose a scale for each atom that is far from 1 in size."""
-    columns, scales = DesignColumns(table.sample, ColumnScaling()), {}
+def _choose_scales(table: Table, model_class: ModelClass) -> dict[Atom, float]:
+    """Choose a power of 4 as the scale of each letter that is far from 1 in size."""
+    columns = DesignColumns(table.sample, ColumnScaling())
+    scales = {}
     for atom in model_class.alphabet.letters:
         with np.errstate(all="ignore"):
             size = float(np.abs(columns.unscaled(atom)).max())
-        if 0 < size < math.inf and not 1 / 64 < size < 64:
+        is_near_one = 1 / MAX_UNSCALED_SIZE < size < MAX_UNSCALED_SIZE
+        if 0 < size < math.inf and not is_near_one:
             scales[atom] = 4.0 ** round(math.log(size, 4))
     return scales
 
 
-def _magnitudes(sample: DesignColumns, table: Table) -> tuple[float, float]:
-    """Return the target's variance, and the mean square of its round-off."""
-    target, counts = sample.block.target, sample.block.weights
-    known = sample.scaling.noise.known
-    weights = sample.root_weights**2 if known and sample.root_weights is not None else counts
-    sizes = target if sample.root_weights is None else target * sample.root_weights
-    square = float(sizes @ sizes) / counts.sum()
-    variance = float(weights @ (target - np.average(target, weights=weights)) ** 2) / counts.sum()
-    if not table.in_memory and 0 < table.scatter < math.inf:  # or bits would change with the columns that are read
-        variance = table.scatter / table.weight * (sample.scaling.typical_error**2 if known else 1)
+def _compute_target_variance(sample: DesignColumns, table: Table) -> float:
+    """Return the target's variance, which is weighted by the error bars if those are given."""
+    has_error_bars = sample.scaling.noise.known
+    if not table.in_memory and 0 < table.scatter < math.inf:
+        # The sample depends on which columns are read, and bits must not. So the whole table's figure is used.
+        variance = table.scatter / table.weight
+        return variance * sample.scaling.typical_error**2 if has_error_bars else variance
+
+    target = sample.block.target
+    counts = sample.block.weights
+    weights = counts
+    if has_error_bars and sample.root_weights is not None:
+        weights = sample.root_weights**2
+    deviations = target - np.average(target, weights=weights)
+    weighted_variance: float = float(weights @ deviations**2) / counts.sum()
+    return weighted_variance
+
+
+def _estimate_round_off(sample: DesignColumns, table: Table, variance: float) -> float:
+    """Return the mean square of the round-off in the weighted target. It is never 0."""
+    target = sample.block.target
+    if sample.root_weights is not None:
+        target = target * sample.root_weights
+    mean_square: float = float(target @ target) / sample.block.weights.sum()
     if sample.scaling.noise.proportional:
-        floor = max(square * max(2 * table.rounding, relative_round_off(table)) ** 2, 1e-300)
-    else:
-        floor = max(square * max(2 * table.rounding, 1e-14) ** 2, variance * 1e-24, 1e-300)
-    return max(variance, floor), floor
+        relative_error = max(2 * table.rounding, relative_round_off(table))
+        return max(mean_square * relative_error**2, 1e-300)
+    relative_error = max(2 * table.rounding, 1e-14)
+    return max(mean_square * relative_error**2, variance * 1e-24, 1e-300)

@@ -1,7 +1,16 @@
-"""The one solver of nonlinear least squares: variable projection, with damped Gauss-Newton steps.
+"""Solves nonlinear least squares by variable projection, with Levenberg-Marquardt steps in a trust region.
 
-It never sees rows. It yields a vector of numbers, and is sent a factor with the cross products of the errors'
-derivatives and, last, of the errors. So many descents can share each pass over a table.
+*Variable projection* solves exactly for the parameters that the residuals are linear in, such as ``a`` in
+``a*exp(k*x)``, and takes steps only in the others. So the linear parameters need no starting values.
+
+The solver never sees rows. A descent is a generator with this protocol, which `Driver` runs:
+
+1. The descent yields a vector of parameters.
+2. The caller sends the triangular factor (see `linear`) of ``[J, r]`` at that vector. The residuals r come last, and
+   column i of J is how fast they fall as parameter i rises. The caller sends None where they are undefined.
+3. After some such rounds the descent returns its best `Iterate`, or None if the start was undefined.
+
+Many descents can thus share each pass over a table. Where the rows are at hand, `Solver.solve` does all of this.
 """
 
 import math
@@ -12,15 +21,28 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.arrays import Array, Floats
+from symciper.fitting.driver import Driver
 from symciper.fitting.linear import norms
+from symciper.fitting.settings import FITTING_SETTINGS
 
-RCOND = 1e-10  # derivatives of unit norm that come nearer than this to dependence cannot be told apart
-SQUARABLE = 1e150  # the square of anything larger may overflow
-_DAMPINGS = np.logspace(-20, 12, 129)[:, None]
+RCOND = 1e-10  # Derivatives of unit norm that come nearer than this to dependence cannot be told apart.
+SQUARABLE = 1e150  # The square of anything larger may overflow.
+TINY = 1e-300  # It is added to a norm, so that a column of zeros can be divided by it.
+INVISIBLE_GAIN = 1e-13  # Round-off hides a gain below this share of the loss.
+ROUND_OFF_RISE = 1e-9  # A step with such a gain is still taken if the loss rises by less than this share.
+_DAMPINGS = np.logspace(-20, 12, 129)[:, None]  # as multiples of the largest squared singular value
 
 
 class Iterate(NamedTuple):
-    """Some numbers, the factor there, and how the linear numbers follow a change in each of the others."""
+    """One point of a descent, at which the linear parameters are at their best.
+
+    Attributes
+    ----------
+    factor
+        The triangular factor of the Jacobian and the residuals.
+    linear_response
+        How the best linear parameters (rows) change with each nonlinear one (columns).
+    """
 
     parameters: Floats
     factor: Floats
@@ -33,20 +55,26 @@ Descent = Generator[Floats, Floats | None, Iterate | None]
 
 @dataclass(frozen=True)
 class Solver:
-    """Moves some of a vector's numbers to the least misfit.
+    """Minimizes the loss over some entries of a vector of parameters. The other entries stay as they are.
 
     Attributes
     ----------
-    linear, others
-        The places of the numbers that the errors are linear in, and of the others that may move.
-    steps, share, floor
-        It stops after so many steps, when one promises less than this share of the misfit, or at this misfit.
-    leaps
-        The most that one step may change each number by.
+    linear
+        The indices of the parameters that the residuals are linear in.
+    nonlinear
+        The indices of the other parameters that may move.
+    max_steps
+        The most steps that are tried.
+    tolerance
+        The descent stops when a step predicts a gain below this share of the loss.
+    loss_floor
+        The descent also stops at this loss.
+    max_changes
+        For each entry of the vector, the most that one step may change it by.
     bounds
-        The least and the most that each of the ``others`` may be.
-    bar
-        A misfit above which the last few per cent do not matter.
+        The lower and the upper bound of each nonlinear parameter.
+    useful_loss
+        A loss above which the caller has no use for the fit, so that its last few per cent do not matter.
     """
 
     linear: Array
@@ -58,91 +86,135 @@ class Solver:
     bounds: tuple[Floats, Floats] | None = None
     bar: float = math.inf
 
-    def descent(self, numbers: Floats) -> Descent:
-        """Descend from some numbers. Where the errors are undefined, send None."""
-        here = yield from self._projected(numbers, math.inf)
-        sizes, radius, last = np.zeros(len(self.others)), math.inf, math.inf
-        for _ in range(self.steps if len(self.others) else 0):
-            if here is None or here.loss <= self.floor:
+    def solve(self, compute_factor: Callable[[Floats], Floats | None], parameters: Floats) -> Iterate | None:
+        """Run one descent to its end, with a function that gives the factor at any parameters."""
+        descent: Driver[Floats, Floats, Iterate | None] = Driver(self.descent(parameters))
+        while not descent.is_done:
+            descent.send(compute_factor(descent.request))
+        return descent.result
+
+    def descent(self, parameters: Floats) -> Descent:
+        """Descend from some starting values, by the protocol in the module's docstring."""
+        current = yield from self._solve_linear(parameters, math.inf)
+        if current is None or not len(self.others):
+            return current
+
+        # Steps and the radius are measured in parameters times these scales, which are norms of their derivatives.
+        scales = np.zeros(len(self.others))
+        radius = math.inf
+        previous_gain = math.inf
+        for _ in range(self.steps):
+            if current.loss <= self.floor:
                 break
-            start, errors = here.parameters[self.others], here.factor[:, -1]
-            sizes = np.maximum(sizes, norms(here.factor[:, self.others]) + 1e-300)  # or a faded number would run away
-            if radius == math.inf:  # the first step may about double the numbers
-                radius = math.hypot(*sizes * start, here.loss**0.5)
-            if not np.isfinite(design := self._design(here) / sizes).all():
+            # A scale never falls, or a parameter whose derivative has faded would run away.
+            scales = np.maximum(scales, norms(current.factor[:, self.others]) + TINY)
+            if radius == math.inf:  # The first step may about double the parameters.
+                radius = math.hypot(*(scales * current.parameters[self.others]), current.loss**0.5)
+            jacobian = self._project_jacobian(current) / scales
+            if not np.isfinite(jacobian).all():
                 break
-            step, most = _damped(design, errors, radius)
-            promise = float((change := design @ step) @ (2 * errors - change))
-            # Round-off hides so small a gain, but the steps still mend the last digits for as long as they shrink.
-            unseen = promise < 1e-13 * here.loss
-            hopeless = here.loss - most > self.bar and most < 0.9 * here.loss and promise < 0.04 * here.loss
-            if hopeless or not promise > self.share * here.loss or (unseen and promise >= last):
+
+            residuals = current.factor[:, -1]
+            step, full_gain = _compute_damped_step(jacobian, residuals, radius)
+            change = jacobian @ step
+            gain = float(change @ (2 * residuals - change))  # |r|² - |r - change|²
+            if self._is_hopeless(current.loss, gain, full_gain) or not gain > self.share * current.loss:
                 break
+            # Steps whose gain is invisible still mend the last digits, for as long as they keep shrinking.
+            is_invisible = gain < INVISIBLE_GAIN * current.loss
+            if is_invisible and gain >= previous_gain:
+                break
+            previous_gain = gain
+
             if self.leaps is not None:
-                step /= max(1.0, np.abs(step / sizes / self.leaps[self.others]).max())
-            moved, length, last = here.parameters.copy(), math.hypot(*step), promise
-            moved[self.others] = (
-                start + step / sizes if self.bounds is None else np.clip(start + step / sizes, *self.bounds)
-            )
-            moved[self.linear] += here.following @ (moved[self.others] - start)
-            there = yield from self._projected(moved, here.loss)
-            if there is None or not there.loss < here.loss * (1 + 1e-9 * unseen):
-                radius = length / 4
-            else:
-                here, radius = there, length * (3 if unseen or here.loss - there.loss > promise / 4 else 1)
-        return here
+                step /= max(1.0, np.abs(step / scales / self.leaps[self.others]).max())
+            trial = yield from self._solve_linear(self._move(current, step / scales), current.loss)
 
-    def promise(self, here: Iterate) -> float:
-        """Return the fall in the misfit that a step of any length promises."""
-        design = self._design(here) / (norms(here.factor[:, self.others]) + 1e-300)
-        return float(np.square(design @ np.linalg.lstsq(design, here.factor[:, -1], rcond=1e-7)[0]).sum())
+            radius = math.hypot(*step)
+            acceptable_loss = current.loss * (1 + ROUND_OFF_RISE) if is_invisible else current.loss
+            if trial is None or not trial.loss < acceptable_loss:
+                radius *= FITTING_SETTINGS.radius_shrinkage
+                continue
+            if is_invisible or current.loss - trial.loss > FITTING_SETTINGS.good_step_share * gain:
+                radius *= FITTING_SETTINGS.radius_growth
+            current = trial
+        return current
 
-    def _design(self, here: Iterate) -> Floats:
-        """Return the derivatives by the other numbers, as the linear ones follow. None may push past its bound."""
-        design: Floats = here.factor[:, self.others] + here.factor[:, self.linear] @ here.following
+    def promise(self, iterate: Iterate) -> float:
+        """Return the fall in the loss that the linearization predicts for an undamped step."""
+        jacobian = self._project_jacobian(iterate) / (norms(iterate.factor[:, self.others]) + TINY)
+        step = np.linalg.lstsq(jacobian, iterate.factor[:, -1], rcond=1e-7)[0]
+        return float(np.square(jacobian @ step).sum())
+
+    def _is_hopeless(self, loss: float, gain: float, full_gain: float) -> bool:
+        """Return whether the descent is slow, and even an undamped step would leave its loss too high to be of use."""
+        return (
+            loss - full_gain > self.bar
+            and full_gain < FITTING_SETTINGS.hopeless_full_gain * loss
+            and gain < FITTING_SETTINGS.hopeless_step_gain * loss
+        )
+
+    def _move(self, iterate: Iterate, change: Floats) -> Floats:
+        """Return the parameters after a change in the nonlinear ones, which the linear ones follow."""
+        start = iterate.parameters[self.others]
+        end = start + change
         if self.bounds is not None:
-            design[:, here.parameters[self.others] == np.where(here.factor[:, -1] @ design < 0, *self.bounds)] = 0
-        return design
+            end = np.clip(end, *self.bounds)
+        parameters = iterate.parameters.copy()
+        parameters[self.others] = end
+        parameters[self.linear] += iterate.following @ (parameters[self.others] - start)
+        return parameters
 
-    def solve(self, factor_at: Callable[[Floats], Floats | None], numbers: Floats) -> Iterate | None:
-        """Make one descent, where rows are at hand."""
-        descent, answer = self.descent(numbers), None
-        try:
-            while True:
-                answer = factor_at(descent.send(answer))
-        except StopIteration as stop:
-            found: Iterate | None = stop.value
-            return found
+    def _project_jacobian(self, iterate: Iterate) -> Floats:
+        """Return the derivatives by the nonlinear parameters while the linear ones follow (Kaufman's approximation).
 
-    def _projected(self, numbers: Floats, bar: float, again: bool = True) -> Descent:
-        """Solve for the linear numbers, with the others as they are."""
-        factor = yield numbers
+        A parameter that the gradient pushes against its bound gets a column of zeros.
+        """
+        factor = iterate.factor
+        jacobian: Floats = factor[:, self.others] + factor[:, self.linear] @ iterate.following
+        if self.bounds is not None:
+            low, high = self.bounds
+            bound_ahead = np.where(factor[:, -1] @ jacobian < 0, low, high)
+            jacobian[:, iterate.parameters[self.others] == bound_ahead] = 0
+        return jacobian
+
+    def _solve_linear(self, parameters: Floats, loss_to_beat: float, may_repeat: bool = True) -> Descent:
+        """Request the factor at some parameters, and solve for the linear ones with the others as they are."""
+        factor = yield parameters
         if factor is None or not np.abs(factor).max(initial=0) < SQUARABLE:
             return None
-        design, shifts = factor[:, self.linear], np.zeros((len(self.linear), len(self.others) + 1))
-        before = loss = float(factor[:, -1] @ factor[:, -1])
+        initial_loss = float(factor[:, -1] @ factor[:, -1])
+        loss = initial_loss
+        # Each nonlinear parameter's derivative, and last the residuals, is regressed on the linear columns.
+        slopes = np.zeros((len(self.linear), len(self.others) + 1))
         if len(self.linear):
-            sizes = norms(design) + 1e-300
-            shifts = np.linalg.lstsq(design / sizes, factor[:, [*self.others, -1]], rcond=RCOND)[0] / sizes[:, None]
-            numbers, factor = numbers.copy(), factor.copy()
-            numbers[self.linear] += shifts[:, -1]
-            factor[:, -1] -= design @ shifts[:, -1]
+            design = factor[:, self.linear]
+            scales = norms(design) + TINY
+            slopes = np.linalg.lstsq(design / scales, factor[:, [*self.others, -1]], rcond=RCOND)[0] / scales[:, None]
+            parameters = parameters.copy()
+            parameters[self.linear] += slopes[:, -1]
+            factor = factor.copy()
+            factor[:, -1] -= design @ slopes[:, -1]
             loss = float(factor[:, -1] @ factor[:, -1])
-        if again and len(self.others) and loss < min(bar, before / 2):  # the other derivatives are then out of date
-            return (yield from self._projected(numbers, bar, again=False))
-        return Iterate(numbers, factor, loss, -shifts[:, :-1])
+        if may_repeat and len(self.others) and loss < min(loss_to_beat, initial_loss / 2):
+            # The linear parameters have moved so far that the derivatives by the others are out of date.
+            return (yield from self._solve_linear(parameters, loss_to_beat, may_repeat=False))
+        return Iterate(parameters, factor, loss, following=-slopes[:, :-1])
 
 
-def _damped(design: Floats, errors: Floats, radius: float) -> tuple[Floats, float]:
-    """Return Gauss and Newton's step or, if that is longer than the radius, the best of about that length.
+def _compute_damped_step(jacobian: Floats, residuals: Floats, radius: float) -> tuple[Floats, float]:
+    """Return the best step within about a radius, and the gain that the undamped Gauss-Newton step predicts.
 
-    With it comes what the whole step promises.
+    With the singular value decomposition J = U S Vᵀ, the step for a damping λ is V S (S² + λ)⁻¹ Uᵀ r. If the undamped
+    step is too long, the least damping on a grid that is enough is taken.
     """
-    left, values, right = np.linalg.svd(design, full_matrices=False)
-    pulls = errors @ left
-    step = pulls / np.where(values > RCOND * values[0], values, np.inf)
-    most = float(np.square(step * values).sum())
-    if math.hypot(*step) <= radius:
-        return step @ right, most
-    steps = values * pulls / (values**2 + values[0] ** 2 * _DAMPINGS)
-    return steps[min(int((norms(steps.T) > radius).sum()), len(steps) - 1)] @ right, most
+    left, singular_values, right = np.linalg.svd(jacobian, full_matrices=False)
+    components = residuals @ left
+    largest = singular_values[0]
+    full_step = components / np.where(singular_values > RCOND * largest, singular_values, np.inf)
+    full_gain = float(np.square(full_step * singular_values).sum())
+    if math.hypot(*full_step) <= radius:
+        return full_step @ right, full_gain
+    steps = singular_values * components / (singular_values**2 + largest**2 * _DAMPINGS)
+    too_long = int((norms(steps.T) > radius).sum())
+    return steps[min(too_long, len(steps) - 1)] @ right, full_gain

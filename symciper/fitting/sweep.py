@@ -1,9 +1,17 @@
-"""The sweep: a residual against every monomial of some degree, to find a term that nothing leads to."""
+"""The sweep correlates a fit's residuals with every monomial up to some degree.
+
+It finds a term such as ``x*y*z`` even if none of its factors helps alone, so that no chain of refinements leads to it.
+
+A monomial is a sorted choice of ``degree`` *bases*. Base 0 is the constant 1, so lower degrees are covered too, and the
+other bases are the atoms. The sums are laid out by *prefix*, which is the choice of all but the last two bases. Each
+prefix has a square matrix for those two, which is one matrix product.
+"""
 
 import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,61 +23,86 @@ from symciper.fitting.linearization import Linearization
 from symciper.fitting.settings import FITTING_SETTINGS
 
 
-def reach(atoms: int, rows: float, small: int) -> int:
-    """Return the highest degree that is worth sweeping."""
-    degree = max([1, *(d for d in range(2, 7) if math.comb(atoms + d, d) <= small)])
-    return max([degree, *(d for d in (2, 3) if rows * math.comb(atoms + d, d) <= FITTING_SETTINGS.sweep_work)])
+class Monomials(NamedTuple):
+    """All monomials up to a degree in some standardised atoms.
+
+    Standardising keeps a monomial's parts of lower degree from drowning it.
+    """
+
+    atoms: Sequence[Atom]
+    means: Floats
+    deviations: Floats
+    degree: int
 
 
-def block_sweep(
-    columns: DesignColumns,
-    equation: Equation,
-    atoms: Sequence[Atom],
-    middle: Floats,
-    spread: Floats,
-    degree: int,
-    unit: float,
-) -> Floats:
-    """Return each monomial's cross product with the residual, and with itself.
+def choose_degree(atom_count: int, rows: float, cheap_monomials: int) -> int:
+    """Return the highest degree that is worth sweeping. Up to ``cheap_monomials`` are swept whatever the rows."""
+    highest = 1
+    for degree in range(2, FITTING_SETTINGS.sweep_max_degree + 1):
+        monomial_count = math.comb(atom_count + degree, degree)
+        is_affordable = degree <= 3 and rows * monomial_count <= FITTING_SETTINGS.sweep_work
+        if monomial_count <= cheap_monomials or is_affordable:
+            highest = degree
+    return highest
 
-    Monomials are taken in standardised atoms, which keeps their lower-order parts from drowning them, and
-    in single precision, as they only rank. The constant is atom 0, so lower degrees are covered too.
+
+def sweep_block(columns: DesignColumns, equation: Equation, monomials: Monomials, rms_residual: float) -> Floats:
+    """Return two rows: each monomial's cross product with the standardised residuals, and its sum of squares.
+
+    The sums only rank the monomials, so they are taken in single precision.
     """
     linearization = Linearization(columns, equation)
-    values = np.vstack([columns.term(ONE), (columns.stack([power(atom) for atom in atoms]) - middle) / spread])
-    pulled = (linearization.gained(columns.whiten_transposed(linearization.weighted_residuals())) / unit).astype(
-        np.float32
-    )
-    weights = np.square(
-        linearization.gained(columns.term(ONE) if columns.root_weights is None else columns.root_weights),
-        dtype=np.float32,
-    )
-    sums = []
-    for start, bases in ((pulled, values.astype(np.float32)), (weights, np.square(values, dtype=np.float32))):
-        blocks = _blocks(start, bases, degree)
-        sums.append(np.concatenate([block.ravel() for block in blocks]))
-    return np.array(sums, dtype=float)
+    atom_values = columns.stack([power(atom) for atom in monomials.atoms])
+    bases = np.vstack([columns.term(ONE), (atom_values - monomials.means) / monomials.deviations])
+
+    residuals = linearization.gained(columns.whiten_transposed(linearization.weighted_residuals())) / rms_residual
+    cross = _sum_monomials(residuals.astype(np.float32), bases.astype(np.float32), monomials.degree)
+
+    root_weights = columns.term(ONE) if columns.root_weights is None else columns.root_weights
+    weights = np.square(linearization.gained(root_weights), dtype=np.float32)
+    squares = _sum_monomials(weights, np.square(bases, dtype=np.float32), monomials.degree)
+    return np.array([cross, squares], dtype=float)
 
 
-def _blocks(head: Array, bases: Array, degree: int) -> Iterator[Array]:
-    """Yield the sums of a head times all products of so many bases, in square blocks for the last two."""
+def _sum_monomials(weights: Array, bases: Array, degree: int) -> Array:
+    """Return the weighted sum of every product of so many bases, in the layout of the module's docstring."""
+    return np.concatenate([matrix.ravel() for matrix in _generate_matrices(weights, bases, degree)])
+
+
+def _generate_matrices(weights: Array, bases: Array, degree: int) -> Iterator[Array]:
     if degree == 2:
-        yield (bases * head) @ bases.T
+        yield (bases * weights) @ bases.T
     else:
-        for first, base in enumerate(bases):
-            yield from _blocks(head * base, bases[first:], degree - 1)
+        for index, base in enumerate(bases):
+            yield from _generate_matrices(weights * base, bases[index:], degree - 1)
 
 
-def strongest(sums: Floats, atoms: Sequence[Atom], degree: int, margin: float) -> list[Term]:
-    """Return the monomials that explain more of a residual of unit variance than chance is likely to."""
-    strength = np.nan_to_num(sums[0] ** 2 / sums[1], posinf=0)
-    strong = np.flatnonzero(strength > 1.5 * math.log(len(strength)) + margin)
-    heads = list(itertools.combinations_with_replacement(range(len(atoms) + 1), degree - 2))
-    starts = np.cumsum([0, *((len(atoms) + 1 - max(head, default=0)) ** 2 for head in heads)])
-    found: dict[Term, None] = {}
-    for cell in strong[np.argsort(-strength[strong], kind="stable")][: 2 * FITTING_SETTINGS.sweep_results].tolist():
-        block = int(np.searchsorted(starts, cell, side="right")) - 1
-        first = max(heads[block], default=0)
-        tail = (first + place for place in divmod(cell - int(starts[block]), len(atoms) + 1 - first))
-        found[term_of(dict(Counter(atoms[index - 1] for index in (*heads[block], *tail) if index)))] = None
-    return list(found)[: FITTING_SETTINGS.sweep_results]
+def find_strongest(sums: Floats, monomials: Monomials, margin: float) -> list[Term]:
+    """Return the monomials that explain more of the residuals than noise is likely to, the strongest first.
+
+    The ``sums`` are those of `sweep_block`, and ``margin`` is added to the threshold of the squared t statistics.
+    """
+    cross, squares = sums
+    strengths = np.nan_to_num(cross**2 / squares, posinf=0)
+    threshold = FITTING_SETTINGS.sweep_threshold * math.log(len(strengths)) + margin
+    cells = np.flatnonzero(strengths > threshold)
+    cells = cells[np.argsort(-strengths[cells], kind="stable")]
+    cells = cells[: 2 * FITTING_SETTINGS.sweep_results]  # The matrices are symmetric, so most monomials occur twice.
+    distinct_terms = list(dict.fromkeys(_decode_cells(cells.tolist(), monomials)))
+    return distinct_terms[: FITTING_SETTINGS.sweep_results]
+
+
+def _decode_cells(cells: list[int], monomials: Monomials) -> Iterator[Term]:
+    """Yield the monomial at each of some indices of the sums."""
+    base_count = len(monomials.atoms) + 1
+    prefixes = list(itertools.combinations_with_replacement(range(base_count), monomials.degree - 2))
+    # A prefix's matrix covers the bases from the prefix's last one on.
+    first_bases = [max(prefix, default=0) for prefix in prefixes]
+    matrix_starts = np.cumsum([0] + [(base_count - first) ** 2 for first in first_bases])
+    for cell in cells:
+        matrix = int(np.searchsorted(matrix_starts, cell, side="right")) - 1
+        first = first_bases[matrix]
+        row, column = divmod(cell - int(matrix_starts[matrix]), base_count - first)
+        bases = (*prefixes[matrix], first + row, first + column)
+        exponents = Counter(monomials.atoms[base - 1] for base in bases if base > 0)
+        yield term_of(dict(exponents))

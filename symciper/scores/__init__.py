@@ -1,4 +1,8 @@
-"""Criteria that judge a fit, in bits. Fewer is better."""
+"""The criteria that score a fit, in bits. Fewer bits are better.
+
+A score is any callable from `Candidates` to an array of bits. Each module here enters its scores in ``SCORES``, under
+the names that the ``score`` option takes.
+"""
 
 from symciper import parts
 from symciper.scores.base import SCORES as SCORES

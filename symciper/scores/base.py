@@ -1,4 +1,4 @@
-"""What a score is given, and what it returns."""
+"""Defines what a score is given, what it returns, and the base class of the built-in scores."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import numpy as np
 
 from symciper.arrays import Array, Floats
 
-SCORES: "dict[str, Callable[[Candidates], Floats]]" = {}  # those that go by a name
+SCORES: "dict[str, Callable[[Candidates], Floats]]" = {}  # the scores that users can ask for by name
 
 
 @dataclass(frozen=True)
@@ -28,27 +28,27 @@ class Candidates:
     sizes, lengths : ndarray
         The numbers of terms, and the sums of their degrees.
     structure_bits : ndarray
-        The code for each structure: its size, its degrees, and its place in its same-degree group.
+        The code length of each structure: its size, its degrees, and which of the structures with those degrees it is.
     parameters : ndarray
-        The numbers of fitted numbers other than the constant. For a polynomial these are the sizes.
+        The numbers of fitted parameters other than the constant term. For a polynomial these are the sizes.
     constants : ndarray
-        1 for a fit that pays for a constant, and otherwise 0.
+        1 for a fit that pays for a constant term, and otherwise 0.
     total : float
         The sum of squares of the target about its mean.
     unit : float
-        The variance by which the target was divided.
+        The variance by which the target was standardised.
     known_variance : float or None
-        The variance of the errors, if error bars were given.
+        The variance of the noise, if error bars were given.
     previous_rss : float
         The residual sum of squares of the best fit before this step of the search.
     monomials : callable
-        The number of terms that there are up to a degree.
+        A function from a degree to the number of terms that there are up to that degree.
     residual_bits : ndarray or None
-        For a score with a ``residual_code``, its sum over the rows. It is None before the fit, when the
+        For a score with a ``residual_code``, the sum of that code over the rows. It is None before the fit, when the
         extended operator's screen asks for an estimate.
     information : ndarray or None
         For a yes-or-no target or counts, the Fisher information on the coefficient of a term whose variance is 1.
-        ``rss`` is then the sum of squares for which normal errors would cost as many bits.
+        ``rss`` is then the sum of squares for which normal noise would cost as many bits.
     """
 
     rss: Floats
@@ -68,7 +68,7 @@ class Candidates:
 
 
 class Code(NamedTuple):
-    """How bits divide among the structure, the coefficients and the errors."""
+    """How a score's bits divide among the structure, the coefficients and the residuals (``errors``)."""
 
     structure: Floats | float
     coefficients: Floats | float
@@ -78,38 +78,52 @@ class Code(NamedTuple):
 class Score:
     """A criterion that knows how its bits divide. Any callable from `Candidates` to bits is also a score.
 
-    A score may have these too:
+    A score may have these attributes too:
 
     ``lower_bound(candidates)``
-        Bits that a structure cannot beat, known before it is fitted. It enables branch and bound.
+        The bits that a structure cannot beat, which are known before it is fitted. This enables branch and bound.
     ``residual_code(residuals)``
-        The bits for each standardised residual. The score then gets their sum, once there is a fit.
+        The bits for each standardised residual. Once there is a fit, the score gets their sum as ``residual_bits``.
     ``follows``
-        True if the score reads ``previous_rss``. Everything is then scored again at each step.
+        True if the score reads ``previous_rss``. All fits are then scored again at each step of the search.
     """
 
     def _code(self, candidates: Candidates) -> Code:
+        """Return the three parts of the bits."""
         raise NotImplementedError
 
     def __call__(self, candidates: Candidates) -> Floats:
-        structure, coefficients, errors = self._code(candidates)
-        return np.asarray(structure + coefficients + errors)
+        """Return the bits of each candidate."""
+        code = self._code(candidates)
+        return np.asarray(code.structure + code.coefficients + code.errors)
 
 
 def code_of(score: Callable[[Candidates], Floats], candidates: Candidates) -> Code:
-    """Divide some bits. A user's score is asked what the structure and then the terms add."""
+    """Divide any score's bits into their three parts.
+
+    A plain callable is scored again without the structure's code, and then without any terms. The differences are the
+    bits of the structure and of the coefficients.
+    """
     if isinstance(score, Score):
         return score._code(candidates)
-    none = np.zeros(len(candidates.rss), dtype=int)
-    unshaped = replace(candidates, structure_bits=none * 0.0)
-    errors = score(replace(unshaped, sizes=none, lengths=none, parameters=none, constants=none))
-    return Code(score(candidates) - score(unshaped), score(unshaped) - errors, errors)
+    zeros = np.zeros(len(candidates.rss), dtype=int)
+    without_structure = replace(candidates, structure_bits=np.zeros(len(candidates.rss)))
+    without_terms = replace(without_structure, sizes=zeros, lengths=zeros, parameters=zeros, constants=zeros)
+    residual_bits = score(without_terms)
+    all_bits = score(candidates)
+    bits_without_structure = score(without_structure)
+    return Code(
+        structure=all_bits - bits_without_structure,
+        coefficients=bits_without_structure - residual_bits,
+        errors=residual_bits,
+    )
 
 
-def is_finite(value: object) -> TypeGuard[float]:
+def is_finite_number(value: object) -> TypeGuard[float]:
+    """Return whether an option's value is a finite real number, and not a bool."""
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def gaussian_bits(candidates: Candidates) -> Floats:
-    """Return the code for normal errors with their own variance, up to a constant for the resolution."""
+def compute_gaussian_bits(candidates: Candidates) -> Floats:
+    """Return ``n/2·log(RSS/n)``, the code length of normal residuals up to a constant for their resolution."""
     return np.asarray(candidates.rows / 2 * np.log2(candidates.rss / candidates.rows))

@@ -1,4 +1,7 @@
-"""Codes for integers and for structures, in bits."""
+"""Computes the code lengths, in bits, of integers, of structures, and of a classifier's mistakes.
+
+A structure's *size* is its number of terms, and its *length* is the sum of their degrees.
+"""
 
 import functools
 import math
@@ -9,11 +12,13 @@ from numpy.typing import ArrayLike
 
 from symciper.arrays import Floats
 
-_NORMALISER = math.log2(2.865064)
+_NORMALISER = math.log2(2.865064)  # Rissanen's constant, with which the probabilities of all integers add up to 1
 
 
 def universal(integers: ArrayLike) -> Floats:
-    """Return the paper's UIC: 1 for zero, and otherwise 1 + log 2.865 + log x + log log x + ...
+    """Return the length of Rissanen's universal code for each integer, which is the paper's UIC.
+
+    It is 1 for zero, and otherwise 1 + log 2.865 + log x + log log x + ..., for as long as the terms are positive.
 
     >>> universal([0, 1, 16]).round(2).tolist()
     [1.0, 2.52, 9.52]
@@ -26,22 +31,18 @@ def universal(integers: ArrayLike) -> Floats:
     return bits
 
 
-def partitions(length: int, size: int) -> float:
-    """Count the ways to split a length into ``size`` degrees, in any order.
-
-    >>> partitions(7, 3)
-    4.0
-    """
-    return float(_partitions(size, 1 << max(length - size, 32).bit_length())[length - size])
-
-
 def exception_bits(rows: float, wrong: float) -> float:
-    """Return the code for the errors of a classification: how many of some rows are wrong, and which.
+    """Return the code length of a classification's mistakes: how many of some rows are wrong, and which.
 
     Parameters
     ----------
     rows, wrong
         The number of rows, and of those that are not in the class that was predicted.
+
+    Returns
+    -------
+    float
+        ``log(rows + 1) + log C(rows, wrong)``, in bits.
 
     Examples
     --------
@@ -51,32 +52,53 @@ def exception_bits(rows: float, wrong: float) -> float:
     return (math.lgamma(rows + 2) - math.lgamma(wrong + 1) - math.lgamma(rows - wrong + 1)) / math.log(2)
 
 
-def size_bits(sizes: ArrayLike, lengths: ArrayLike) -> Floats:
-    """Return the code for a size and a length. Only the length beyond the size is news."""
+def structure_bits(degrees: Sequence[int], group_size: int) -> float:
+    """Return the code length of a structure, which is one of ``group_size`` structures with these degrees."""
+    return _compute_degree_bits(len(degrees), sum(degrees)) + math.log2(max(group_size, 1))
+
+
+def compute_size_bits(sizes: ArrayLike, lengths: ArrayLike) -> Floats:
+    """Return the part of a structure's code that gives its size and its length.
+
+    Each term has a degree of at least 1, so only the length beyond the size is coded. Neither number is negative, so
+    the universal code's two sign bits are saved.
+    """
     return universal(np.add(sizes, 1)) + universal(np.subtract(lengths, sizes) + 1) - 2
 
 
-def structure_bits(degrees: Sequence[int], group_size: int) -> float:
-    """Return the code for a structure: its size and length, its degrees, and which of its group it is."""
-    return _shape_bits(len(degrees), sum(degrees)) + math.log2(max(group_size, 1))
-
-
 @functools.lru_cache(maxsize=65536)
-def _shape_bits(size: int, length: int) -> float:
-    return _whole_bits(size + 1) + _whole_bits(length - size + 1) - 2 + math.log2(partitions(length, size))
+def _compute_degree_bits(size: int, length: int) -> float:
+    """Return `compute_size_bits` for one structure, plus the bits that say how its length is split into degrees."""
+    size_bits = _compute_integer_bits(size + 1) + _compute_integer_bits(length - size + 1) - 2
+    return size_bits + math.log2(partitions(length, size))
 
 
 @functools.lru_cache(maxsize=4096)
-def _whole_bits(integer: int) -> float:
+def _compute_integer_bits(integer: int) -> float:
     return float(universal(integer))
 
 
+def partitions(length: int, size: int) -> float:
+    """Count the ways to write a length as a sum of ``size`` positive degrees, whatever their order.
+
+    >>> partitions(7, 3)
+    4.0
+    """
+    excess = length - size  # Taking 1 from each degree leaves a partition of this into at most `size` parts.
+    limit = 1 << max(excess, 32).bit_length()  # With a power of two, many lengths share one cached table.
+    return float(_tabulate_partitions(size, limit)[excess])
+
+
 @functools.lru_cache(maxsize=512)
-def _partitions(parts: int, top: int) -> Floats:
-    """Count the partitions of each number below ``top`` into at most ``parts`` parts."""
-    counts = np.zeros(2 * top)
+def _tabulate_partitions(max_parts: int, limit: int) -> Floats:
+    """Count the partitions of each integer below ``limit`` into at most ``max_parts`` parts.
+
+    There are as many partitions into parts of at most that size. Allowing one more size of part is the recurrence
+    ``counts[n] += counts[n - part]``, which is a cumulative sum down the columns of a matrix of that width.
+    """
+    counts = np.zeros(2 * limit)  # The second half leaves room for the matrix's last row.
     counts[0] = 1
-    for part in range(1, min(parts, top) + 1):
-        rows = counts[: math.ceil(top / part) * part].reshape(-1, part)
-        np.cumsum(rows, axis=0, out=rows)
-    return counts[:top]
+    for part in range(1, min(max_parts, limit) + 1):
+        matrix = counts[: math.ceil(limit / part) * part].reshape(-1, part)
+        np.cumsum(matrix, axis=0, out=matrix)
+    return counts[:limit]

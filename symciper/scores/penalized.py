@@ -1,4 +1,4 @@
-"""The classical criteria: the errors' code plus a fixed penalty for each term."""
+"""The classical criteria, such as AIC and BIC, which add a penalty for each term to the residuals' code length."""
 
 import math
 from dataclasses import dataclass
@@ -6,17 +6,18 @@ from numbers import Integral
 
 import numpy as np
 
+from symciper.arrays import Floats
 from symciper.errors import InputError, suggestion
-from symciper.scores.base import SCORES, Candidates, Code, Score, gaussian_bits, is_finite
+from symciper.scores.base import SCORES, Candidates, Code, Score, compute_gaussian_bits, is_finite_number
 
 CRITERIA = ("aic", "bic", "ric", "cp", "mdl", "entropy")
 
-_NAT = math.log2(math.e)
+_BITS_PER_NAT = math.log2(math.e)
 
 
 @dataclass(frozen=True)
 class Penalized(Score):
-    """``RSS/2σ² + λ·size``, in bits.
+    """The criterion ``RSS/2σ² + λ·size``, in bits.
 
     Parameters
     ----------
@@ -42,51 +43,77 @@ class Penalized(Score):
     def __post_init__(self) -> None:
         if self.criterion not in CRITERIA:
             raise InputError(f"There is no criterion {self.criterion!r}. {suggestion(self.criterion, CRITERIA)}")
-        given = is_finite(self.variance) and self.variance > 0
-        if not given and self.variance not in (None, "known", "previous", "current"):
+        is_positive_number = is_finite_number(self.variance) and self.variance > 0
+        if not is_positive_number and self.variance not in (None, "known", "previous", "current"):
             raise InputError(f'variance must be above 0, "known", "previous" or "current", not {self.variance!r}.')
         if (self.criterion, self.variance) == ("cp", "current"):
             raise InputError('cp cannot take the variance from the fit that it scores. Use "previous" or a number.')
         if not isinstance(self.degree, Integral) or not 1 <= self.degree <= 100:
             raise InputError(f"degree must be a whole number from 1 to 100, not {self.degree!r}.")
-        if self.expected is not None and not (is_finite(self.expected) and self.expected > 0):
+        if self.expected is not None and not (is_finite_number(self.expected) and self.expected > 0):
             raise InputError(f"expected must be a number of features above 0, not {self.expected!r}.")
         if self.expected is not None and self.criterion not in ("mdl", "entropy"):
             raise InputError(f'{self.criterion} expects no number of features. Use "mdl" or "entropy".')
 
     @property
     def follows(self) -> bool:
-        return self.variance == "previous" or (self.criterion, self.variance) == ("cp", None)
+        """Whether the variance comes from the best fit of the previous step."""
+        return self.variance == "previous" or (self.criterion == "cp" and self.variance is None)
 
     def _code(self, candidates: Candidates) -> Code:
-        sizes, features = candidates.sizes, max(candidates.monomials(self.degree), 1)
-        share = np.minimum((self.expected or np.maximum(sizes, 1)) / features, 1)
-        choice = {"ric": math.log2(features), "mdl": -np.log2(share), "entropy": -np.log2(share)}
-        absent = 0.0
-        if self.criterion == "entropy":
-            share = np.minimum(self.expected or sizes, features - 0.5) / features
-            absent = -np.maximum(features - sizes, 0) * np.log2(1 - share)
-        accuracy = {"aic": _NAT, "cp": _NAT, "ric": 0.0}.get(self.criterion, math.log2(candidates.rows) / 2)
-        variance = self._fixed_variance(candidates)
-        if variance is None:
-            errors = gaussian_bits(candidates)
-        else:
-            errors = (candidates.rows * (math.log2(variance) - _NAT) + _NAT * candidates.rss / variance) / 2
         return Code(
-            (candidates.parameters + candidates.constants * (self.criterion == "ric")) * choice.get(self.criterion, 0.0)
-            + absent,
-            (candidates.parameters + candidates.constants) * accuracy,
-            errors,
+            structure=self._compute_selection_bits(candidates),
+            coefficients=(candidates.parameters + candidates.constants) * self._price_coefficient(candidates.rows),
+            errors=self._compute_residual_bits(candidates),
         )
 
-    def _fixed_variance(self, candidates: Candidates) -> float | None:
-        if is_finite(self.variance):
+    def _compute_selection_bits(self, candidates: Candidates) -> Floats:
+        """Return the part of the penalty that pays for saying which features are in the equation."""
+        sizes = candidates.sizes
+        feature_count = max(candidates.monomials(self.degree), 1)
+        parameters_with_constant = candidates.parameters + candidates.constants
+        if self.criterion == "ric":
+            return np.asarray(parameters_with_constant * math.log2(feature_count))
+        if self.criterion not in ("mdl", "entropy"):
+            return np.zeros(np.shape(parameters_with_constant))
+
+        # Each feature is in the equation with the probability π = q/p. The clipping keeps both logarithms finite.
+        expected = np.maximum(sizes, 1) if self.expected is None else self.expected
+        included_bits = candidates.parameters * -np.log2(np.minimum(expected / feature_count, 1))
+        excluded_bits = 0.0
+        if self.criterion == "entropy":
+            expected = sizes if self.expected is None else self.expected
+            probability = np.minimum(expected, feature_count - 0.5) / feature_count
+            excluded_bits = -np.maximum(feature_count - sizes, 0) * np.log2(1 - probability)
+        return np.asarray(included_bits + excluded_bits)
+
+    def _price_coefficient(self, rows: float) -> float:
+        """Return the part of the penalty that pays for the value of one coefficient."""
+        if self.criterion in ("aic", "cp"):
+            return _BITS_PER_NAT
+        if self.criterion == "ric":
+            return 0.0
+        return math.log2(rows) / 2
+
+    def _compute_residual_bits(self, candidates: Candidates) -> Floats:
+        """Return the code length of normal residuals, with the same constant left out for any source of variance."""
+        variance = self._choose_fixed_variance(candidates)
+        if variance is None:
+            return compute_gaussian_bits(candidates)
+        scale_cost = candidates.rows * (math.log2(variance) - _BITS_PER_NAT)
+        return (scale_cost + _BITS_PER_NAT * candidates.rss / variance) / 2
+
+    def _choose_fixed_variance(self, candidates: Candidates) -> float | None:
+        """Return the standardised variance of the noise, or None if each fit estimates its own."""
+        if is_finite_number(self.variance):
             return float(self.variance) / candidates.unit
         if self.variance == "known" and candidates.known_variance is None:
             raise InputError('variance="known" needs error bars. Pass sigma, or give the variance as a number.')
         if self.variance in (None, "known") and candidates.known_variance is not None:
             return candidates.known_variance
-        return candidates.previous_rss / candidates.rows if self.follows else None
+        if self.follows:
+            return candidates.previous_rss / candidates.rows
+        return None
 
 
 SCORES.update({name: Penalized(name) for name in CRITERIA})
