@@ -1,4 +1,4 @@
-"""`discover`, `ciper` and `fit`."""
+"""The public functions `discover`, `ciper` and `fit`, which check the user's input and hand it to the engine."""
 
 import functools
 from typing import Any
@@ -7,20 +7,23 @@ import numpy as np
 
 from symciper.algebra.reading import read_terms
 from symciper.algebra.terms import ONE
-from symciper.discovery.revision import search_table
+from symciper.discovery.pipeline import search_table
 from symciper.formula.fitting import fit_formula
 from symciper.formula.parameters import Parameter, read_formula, read_parameters
 from symciper.formula.terms import fit_and_warn, fit_given
 from symciper.laws.space import get_law_alphabet
 from symciper.request.alphabets import build_polynomial_alphabet
-from symciper.request.options import REQUIREMENTS, Options
+from symciper.request.options import REQUIREMENT_OPTIONS, Options
 from symciper.request.request import Request, read_rows
 from symciper.results.public.model import Model
 from symciper.results.public.result import Result, build_result
 from symciper.search.clock import Clock
 from symciper.units.consistency import check_terms
 
-PUBLISHED = {"refinement": "paper", "score": "proper", "improvement": 1.0, "intercept": True, "center": False}
+# The options with which `discover` runs the published CIPER algorithm.
+CIPER_PRESET = {"refinement": "paper", "score": "proper", "improvement": 1.0, "intercept": True, "center": False}
+
+# The options that `fit` takes for a list of terms, and those that it takes for a formula with parameters.
 FIT_OPTIONS = (
     "names",
     "sample_weight",
@@ -34,11 +37,9 @@ FIT_OPTIONS = (
     "score",
     "precision",
     "noise",
-    *REQUIREMENTS,
+    *REQUIREMENT_OPTIONS,
 )
-FORMULA_OPTIONS = tuple(
-    name for name in FIT_OPTIONS if name not in ("language", "intercept", "units", "coefficient_units", *REQUIREMENTS)
-)
+FORMULA_OPTIONS = ("names", "sample_weight", "sigma", "categorical", "missing", "score", "precision", "noise")
 
 
 def discover(X: Any, y: Any = None, **options: Any) -> Result:
@@ -136,15 +137,15 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
     """
     checked = Options.of(options)
     clock = Clock(checked.time_limit, checked.progress)
-    with np.errstate(all="ignore"):  # candidates may overflow or be undefined; such fits are refused
+    with np.errstate(all="ignore"):  # candidates may overflow or be undefined, and such fits are refused
         try:
-            request = Request(read_rows(X, y, checked, check=clock.reading), checked)
+            table = read_rows(X, y, checked, check=clock.report_reading)
+            request = Request(table, checked)
         finally:
-            clock.stop()  # or a complaint about the table would start on the line of progress
+            clock.stop()  # otherwise an error about the table would be printed on the progress line
         if checked.units is not None:
-            request.check_units(
-                get_law_alphabet(request) if checked.laws else request.cached(build_polynomial_alphabet)
-            )
+            largest_alphabet = get_law_alphabet(request) if checked.laws else request.cached(build_polynomial_alphabet)
+            request.check_units(largest_alphabet)
         return build_result(search_table(request, clock))
 
 
@@ -158,7 +159,10 @@ def ciper(X: Any, y: Any = None, **options: Any) -> Result:
     ----------
     Pečkov, Todorovski and Džeroski, "Proper versus ad-hoc MDL principle for polynomial regression".
     """
-    return discover(X, y, **(PUBLISHED | ({"intercept": "auto"} if options.get("units") else {}) | options))
+    preset = dict(CIPER_PRESET)
+    if options.get("units"):
+        preset["intercept"] = "auto"  # the units may rule a constant out
+    return discover(X, y, **(preset | options))
 
 
 def fit(X: Any, y: Any, formula: Any, *, parameters: Any = None, **options: Any) -> Model:
@@ -196,20 +200,32 @@ def fit(X: Any, y: Any, formula: Any, *, parameters: Any = None, **options: Any)
     >>> print(fit({"t": [0, 10, 20, 30], "T": [85, 53, 37, 29]}, "T", "room + a*exp(-t/tau)", parameters="room,a,tau"))
     T = 21 + 64*exp(-t/14.42695040889)
     """
-    if parameters is not None:
-        return _fit_formula(X, y, formula, read_parameters(parameters), Options.of(options, FORMULA_OPTIONS))
-    checked = Options.of({"intercept": True} | options, FIT_OPTIONS)
-    request, constant = Request(read_rows(X, y, checked), checked), checked.has_intercept
-    terms = read_terms(formula, request.table.notation, pairs=bool(checked.laws))
-    if dimensions := request.dimensions(request.noises[0].link):
-        check_terms(dimensions, terms, constant and "intercept" in options)
-        constant = dimensions.allows(ONE) and constant
-    fitted = functools.partial(fit_given, terms=terms, constant=constant)
-    return Model(fit_and_warn(request, fitted, stacklevel=3))
+    if parameters is None:
+        return _fit_terms(X, y, formula, options)
+    return _fit_formula(X, y, formula, read_parameters(parameters), Options.of(options, FORMULA_OPTIONS))
+
+
+def _fit_terms(X: Any, y: Any, formula: Any, given: dict[str, Any]) -> Model:
+    """Fit the coefficients of a list of terms."""
+    options = Options.of({"intercept": True} | given, FIT_OPTIONS)
+    request = Request(read_rows(X, y, options), options)
+    terms = read_terms(formula, request.table.notation, pairs=bool(options.laws))
+
+    intercept = options.has_intercept
+    dimensions = request.build_dimensions(request.noises[0].link)
+    if dimensions:
+        # An intercept that the units rule out is an error if the user asked for it, and is otherwise dropped.
+        check_terms(dimensions, terms, intercept and "intercept" in given)
+        if not dimensions.allows(ONE):
+            intercept = False
+
+    fit_model = functools.partial(fit_given, terms=terms, constant=intercept)
+    return Model(fit_and_warn(request, fit_model, stacklevel=4))
 
 
 def _fit_formula(X: Any, y: Any, formula: Any, parameters: dict[str, Parameter], options: Options) -> Model:
+    """Fit the named parameters of a formula."""
     groups = [parameter.by for parameter in parameters.values() if parameter.by is not None]
     request = Request(read_rows(X, y, options, groups=groups), options)
-    fitted = functools.partial(fit_formula, formula=read_formula(formula, parameters, request.table.notation))
-    return Model(fit_and_warn(request, fitted, stacklevel=4))
+    fit_model = functools.partial(fit_formula, formula=read_formula(formula, parameters, request.table.notation))
+    return Model(fit_and_warn(request, fit_model, stacklevel=4))

@@ -1,9 +1,15 @@
-"""From fits, in a problem's scaled atoms, to findings in the user's units."""
+"""Turning fits into fitted models.
+
+A `Fit` has coefficients for a problem's scaled atoms, and only what a search needs. A `FittedModel` has coefficients in
+the user's units, its terms in the order in which they are shown, and its statistics: RMSE, R², degrees of freedom and
+the covariance of its parameters.
+"""
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,117 +31,228 @@ from symciper.piecewise.paired_kinks import vee_spread
 from symciper.results.fitted_model import Bits, FitStatistics, FittedModel
 
 
+class _Conversion(NamedTuple):
+    """An equation in the user's units, and how its parameters follow from those of the fit.
+
+    Each parameter of the fit is multiplied by its sign and divided by its scale. ``order`` then indexes the results.
+    """
+
+    equation: Equation
+    signs: Floats
+    scales: Floats
+    order: list[int]
+
+
+class _Uncertainty(NamedTuple):
+    """The uncertainty of a fit, in the problem's scaled units.
+
+    Attributes
+    ----------
+    scatter
+        The estimated standard deviation of the weighted residuals.
+    covariance_root
+        A matrix R such that R Rᵀ is the covariance of the parameters.
+    breakpoint_errors
+        The standard error of each breakpoint that is held fixed, or NaN where there is none.
+    """
+
+    degrees_of_freedom: float
+    scatter: float
+    covariance_root: Floats
+    breakpoint_errors: tuple[float, ...]
+
+
 def finish_fits(
     problem: Problem,
     fits: Sequence[tuple[Fit, Bits]],
     score: str,
-    choices: int,
+    candidate_count: int,
     notes: tuple[Note, ...],
     order: Sequence[Term] = (),
-    witness: Problem | None = None,
+    sample_problem: Problem | None = None,
 ) -> list[FittedModel]:
-    """Make a finding of each fit. The first one's numbers are refined to the last digit.
+    """Return a fitted model for each fit. The parameters of the first fit are refined to the last digit.
 
     Parameters
     ----------
+    problem
+        The problem that the fits were made on.
+    fits
+        Each fit, with its description length.
+    score
+        The name of the score that gave those lengths.
+    candidate_count
+        How many terms the search could choose from, or 0 if the user gave the terms.
+    notes
+        The notes that every model gets.
     order
-        The order in which to show terms, if not by degree.
-    witness
-        Where to measure the errors, if there is no time for all rows.
+        The order in which to show the terms, if not by degree.
+    sample_problem
+        A problem on fewer rows on which to measure the residuals, if there is no time for all rows.
     """
-    first = located(problem, fits[0][0])
-    finished = [polish.refined(problem, first) if first is fits[0][0] else first, *(fit for fit, _ in fits[1:])]
-    squares, largest, variance = polish.errors(witness or problem, finished)
-    dispersions = polish.squares(witness or problem, finished, problem.rows)
-    table, model_class, models = problem.table, problem.model_class, []
-    given = {without_parameters(term): place for place, term in enumerate(order)}
+    final_fits = [fit for fit, _ in fits]
+    final_fits[0] = _refine(problem, final_fits[0])
+    measured_problem = problem if sample_problem is None else sample_problem
+    mean_squares, max_errors, target_variance = polish.errors(measured_problem, final_fits)
+    sums_of_squares = polish.squares(measured_problem, final_fits, problem.rows)
 
-    def shown(term: Term) -> tuple[object, ...]:
-        return given.get(without_parameters(term), 0), model_class.alphabet.cost(term), [(a, -e) for a, e in term]
+    table = problem.table
+    model_class = problem.model_class
+    positions = {without_parameters(term): position for position, term in enumerate(order)}
 
-    for fit, (_, bits), square, worst, (step, informative) in zip(
-        finished, fits, squares.tolist(), largest.tolist(), dispersions, strict=True
-    ):
-        scales = np.ones(len(fit.equation.parameters))
-        numbers, signs = (
-            fit.equation.canonical_parameters() if fit.free is None else (fit.equation.parameters, scales.copy())
-        )
-        scales[fit.equation.coefficient_slice] = list(map(problem.scaling.scale, fit.terms))
-        _check_range(fit.equation, scales)
-        equation, places = fit.equation.rearrange(
-            [n if s == 1 else n / s for n, s in zip(numbers, scales.tolist(), strict=True)], shown
-        )
-        spread, rank = _unit_spread(fit)
-        vee_errors: dict[Place, float] = {}
-        if fit is finished[0] and not model_class.requirements:
-            spread, vee_errors = vee_spread(problem, fit) or (spread, {})
-        places_held = breaks_in(fit.terms, is_held)
-        freedom = problem.rows - rank - len(places_held)
-        informative_freedom = freedom - (problem.rows - informative)
-        if informative < problem.rows and informative_freedom < 1:
-            scatter = 1.0  # too few rows have counts to show that they vary by more than Poisson's
-        else:
-            scatter = model_class.noise.scatter(step, informative, informative_freedom)
-            freedom = freedom if informative == problem.rows else float(round(informative_freedom))
-        # Error bars are absolute: they, and not the scatter, say how sure the numbers are.
-        spread *= (size := problem.scaling.typical_error if model_class.noise.known else scatter)
-        errors = (
-            errors_of(problem, fit.equation, size**2 + problem.round_off)
-            if fit is finished[0] and not model_class.requirements
-            else {}
-        )
-        errors |= {vee: size * error for vee, error in vee_errors.items()}
+    models = []
+    for index, fit in enumerate(final_fits):
+        _, bits = fits[index]
+        mean_square = float(mean_squares[index])
+        sum_of_squares, effective_rows = sums_of_squares[index]
+        conversion = _convert_to_user_units(problem, fit, positions)
+        examine_breakpoints = fit is final_fits[0] and not model_class.requirements
+        uncertainty = _estimate_uncertainty(problem, fit, sum_of_squares, effective_rows, examine_breakpoints)
+        covariance_root = uncertainty.covariance_root * (conversion.signs / conversion.scales)[:, None]
+        sensitivities = _compute_sensitivities(problem, fit) * conversion.scales
+
         statistics = FitStatistics(
-            table.rows,
-            freedom,
-            math.sqrt(square),
-            1 - square / variance if variance > problem.round_off else float(square <= problem.round_off),
-            worst,
-            model_class.noise,
-            scatter / problem.scaling.typical_error,
-            (spread * (signs / scales)[:, None])[places],
-            (_reach(problem, fit) * scales)[places],
-            table.low,
-            table.high,
-            tuple(map(model_class.alphabet.cost, equation.terms)),
-            score,
-            bits,
-            choices,
-            notes,
+            rows=table.rows,
+            degrees_of_freedom=uncertainty.degrees_of_freedom,
+            rmse=math.sqrt(mean_square),
+            r2=_compute_r2(mean_square, target_variance, problem.round_off),
+            max_error=float(max_errors[index]),
+            noise=model_class.noise,
+            sigma=uncertainty.scatter / problem.scaling.typical_error,
+            covariance_root=covariance_root[conversion.order],
+            sensitivities=sensitivities[conversion.order],
+            low=table.low,
+            high=table.high,
+            degrees=tuple(map(model_class.alphabet.cost, conversion.equation.terms)),
+            score=score,
+            bits=bits,
+            candidate_count=candidate_count,
+            notes=notes,
             outliers=tuple(position for position, _ in table.outliers),
             required=bool(model_class.requirements),
-            break_errors=tuple(errors.get(place, math.nan) for place in places_held),
+            break_errors=uncertainty.breakpoint_errors,
         )
-        models.append(FittedModel(equation, statistics))
+        models.append(FittedModel(conversion.equation, statistics))
     return models
 
 
-def _reach(problem: Problem, fit: Fit) -> Floats:
-    """Return the root mean square of each number's derivative. That of a formula's may be too small to square."""
-    noise, rows = problem.model_class.noise, problem.table.sample
-    if noise.ordered or (
-        noise.is_nonlinear and not noise.proportional
-    ):  # the fit's own are not those of the prediction
-        slopes = Linearization(DesignColumns(rows, ColumnScaling(problem.scaling.scales)), fit.equation).jacobian()
-        return np.asarray(np.hypot.reduce(np.abs(slopes.T)) / math.sqrt(len(rows)))
-    sizes = norms(fit.design) if fit.free is None else np.hypot.reduce(np.abs(replace(fit, free=None).design))
-    return sizes / math.sqrt(problem.rows)
+def _refine(problem: Problem, fit: Fit) -> Fit:
+    """Fit the positions of a fit's kinks or, if that changes nothing, polish its parameters."""
+    relocated = located(problem, fit)
+    return polish.refined(problem, fit) if relocated is fit else relocated
 
 
-def _unit_spread(fit: Fit) -> tuple[Floats, int]:
-    """Return a root of the numbers' covariance for errors of 1, and how many of them the rows can tell apart."""
+def _convert_to_user_units(problem: Problem, fit: Fit, positions: Mapping[Term, int]) -> _Conversion:
+    """Undo the scaling of a fit's atoms, and sort its terms: by ``positions``, then by degree, then by their atoms."""
+    parameter_count = len(fit.equation.parameters)
     if fit.free is None:
-        return np.linalg.inv(upper(fit.design)), len(fit.equation.parameters)
-    identifiability = Identifiability(fit.design)
-    spread = np.zeros((len(fit.equation.parameters),) * 2)
-    spread[np.ix_(fit.free, fit.free)] = identifiability.covariance_root()
-    return spread, identifiability.rank
+        parameters, signs = fit.equation.canonical_parameters()
+    else:  # the parameters are final as they stand
+        parameters, signs = fit.equation.parameters, np.ones(parameter_count)
+
+    scales = np.ones(parameter_count)
+    scales[fit.equation.coefficient_slice] = [problem.scaling.scale(term) for term in fit.terms]
+    _check_float_range(fit.equation, scales)
+    # A division by 1 would turn an exact parameter into a float.
+    unscaled = [
+        value if scale == 1 else value / scale for value, scale in zip(parameters, scales.tolist(), strict=True)
+    ]
+
+    def sort_key(term: Term) -> tuple[object, ...]:
+        high_powers_first = [(atom, -exponent) for atom, exponent in term]
+        return positions.get(without_parameters(term), 0), problem.model_class.alphabet.cost(term), high_powers_first
+
+    equation, order = fit.equation.rearrange(unscaled, sort_key)
+    return _Conversion(equation=equation, signs=signs, scales=scales, order=order)
 
 
-def _check_range(equation: Equation, scales: Floats) -> None:
+def _check_float_range(equation: Equation, scales: Floats) -> None:
+    """Refuse an equation with a term or a coefficient that a float cannot hold in the user's units."""
     for (coefficient, term), scale in zip(equation.summands, scales[equation.coefficient_slice], strict=True):
         if coefficient and not all(sys.float_info.min < abs(size) < math.inf for size in (coefficient / scale, scale)):
             raise InputError(
                 f"The term {equation.notation.name(term)} or its coefficient is beyond the range of a float, "
                 "1e-308 to 1e308. Measure its columns in units that bring them nearer to 1."
             )
+
+
+def _estimate_uncertainty(
+    problem: Problem, fit: Fit, sum_of_squares: float, effective_rows: float, examine_breakpoints: bool
+) -> _Uncertainty:
+    """Estimate the scatter of a fit's residuals, and from that the uncertainty of its parameters and breakpoints."""
+    covariance_root, rank = _compute_unit_covariance_root(fit)
+    paired_kink_errors: dict[Place, float] = {}
+    if examine_breakpoints:
+        with_paired_kinks = vee_spread(problem, fit)
+        if with_paired_kinks is not None:
+            covariance_root, paired_kink_errors = with_paired_kinks
+
+    held_breakpoints = breaks_in(fit.terms, is_held)
+    degrees_of_freedom = problem.rows - rank - len(held_breakpoints)
+    scatter, degrees_of_freedom = _estimate_scatter(problem, sum_of_squares, effective_rows, degrees_of_freedom)
+
+    # Error bars are absolute: they, and not the scatter, say how certain the parameters are.
+    sigma = problem.scaling.typical_error if problem.model_class.noise.known else scatter
+    covariance_root *= sigma
+
+    errors: dict[Place, float] = {}
+    if examine_breakpoints:
+        errors = errors_of(problem, fit.equation, sigma**2 + problem.round_off)
+    errors |= {point: sigma * error for point, error in paired_kink_errors.items()}
+    return _Uncertainty(
+        degrees_of_freedom=degrees_of_freedom,
+        scatter=scatter,
+        covariance_root=covariance_root,
+        breakpoint_errors=tuple(errors.get(point, math.nan) for point in held_breakpoints),
+    )
+
+
+def _estimate_scatter(
+    problem: Problem, sum_of_squares: float, effective_rows: float, degrees_of_freedom: float
+) -> tuple[float, float]:
+    """Return the scatter of the residuals, and its degrees of freedom.
+
+    Under noise for counts, rows with a mean near 0 say little about the scatter, so there are fewer ``effective_rows``.
+    """
+    effective_degrees = degrees_of_freedom - (problem.rows - effective_rows)
+    if effective_rows < problem.rows and effective_degrees < 1:
+        return 1.0, degrees_of_freedom  # too few rows have counts to show that they vary by more than Poisson's
+    scatter = problem.model_class.noise.scatter(sum_of_squares, effective_rows, effective_degrees)
+    if effective_rows == problem.rows:
+        return scatter, degrees_of_freedom
+    return scatter, float(round(effective_degrees))
+
+
+def _compute_unit_covariance_root(fit: Fit) -> tuple[Floats, int]:
+    """Return a root of the parameters' covariance for noise of unit variance, and the rank of the Jacobian."""
+    parameter_count = len(fit.equation.parameters)
+    if fit.free is None:
+        return np.linalg.inv(upper(fit.design)), parameter_count
+    identifiability = Identifiability(fit.design)
+    root = np.zeros((parameter_count, parameter_count))
+    root[np.ix_(fit.free, fit.free)] = identifiability.covariance_root()
+    return root, identifiability.rank
+
+
+def _compute_sensitivities(problem: Problem, fit: Fit) -> Floats:
+    """Return the root mean square of the prediction's derivative by each parameter.
+
+    The norms are taken with ``hypot`` where a derivative may be too small to square, as that of a user's formula may.
+    """
+    noise = problem.model_class.noise
+    if noise.ordered or (noise.is_nonlinear and not noise.proportional):
+        # Under these noises, the fit's own derivatives are not those of the prediction.
+        rows = problem.table.sample
+        jacobian = Linearization(DesignColumns(rows, ColumnScaling(problem.scaling.scales)), fit.equation).jacobian()
+        return np.asarray(np.hypot.reduce(np.abs(jacobian.T)) / math.sqrt(len(rows)))
+    if fit.free is None:
+        return norms(fit.design) / math.sqrt(problem.rows)
+    full_design = replace(fit, free=None).design
+    return np.asarray(np.hypot.reduce(np.abs(full_design)) / math.sqrt(problem.rows))
+
+
+def _compute_r2(mean_square: float, target_variance: float, round_off: float) -> float:
+    """Return R². For a constant target it is 1 if the fit is exact, and otherwise 0."""
+    if target_variance > round_off:
+        return 1 - mean_square / target_variance
+    return 1.0 if mean_square <= round_off else 0.0

@@ -1,8 +1,8 @@
-"""The guard, which keeps a polynomial from blowing up on new rows.
+"""The guard, a scheduling rule that keeps a polynomial from blowing up on new rows.
 
-A code length judges a fit on the rows at hand. Where a few outlying rows carry a high power, that says
-little about the next one. Such a fit has to beat searches of lower degree, under a code for errors with
-heavy tails and with a charge for the error that its leverage foretells.
+A code length judges a fit on the rows at hand. Where a few outlying rows carry a high power, the code length says
+little about the next row. Such a fit has to beat searches of lower degree, after every search has been given a penalty:
+its residuals are coded with heavy tails, and it pays for the prediction error that its leverage foretells.
 """
 
 import math
@@ -17,55 +17,75 @@ from symciper.search.scheduler import Scheduler, SearchTask
 from symciper.search.space import SearchSpace
 
 
-def lower_degrees(scheduler: Scheduler) -> Iterator[SearchTask]:
-    """Charge each search for leaning on a few rows, and bid for a lower degree wherever that could win."""
-    if not (scheduler.options.guarded and scheduler.operator.is_extended):
+def schedule_lower_degrees(scheduler: Scheduler) -> Iterator[SearchTask]:
+    """Penalize each search for its leverage, and search at a lower degree wherever that could win."""
+    if not (scheduler.options.uses_guard and scheduler.operator.is_extended):
         return
+    # The capped searches that are already open run to their end first.
     yield from [SearchTask(space) for space in scheduler.searches if space.max_degree < math.inf]
-    whole = scheduler.winner.all_rows
-    rivals = {space: search for space, search in scheduler.eligible.items() if space.all_rows == whole}
-    free = sorted(
-        (space for space in rivals if space.max_degree == math.inf), key=lambda space: rivals[space].best.bits
-    )
-    boldest = rivals[free[0]]
-    # Up to this inflation another search is not worth while. Many rows dilute the sign of a wild one.
-    harmless = 1 + min(max(200 / boldest.problem.rows, 0.03), 0.1)
-    if boldest.beam.is_exact or _degree(boldest) < 2 or boldest.checks.leverage.inflation < harmless:
+
+    all_rows = scheduler.winner.all_rows
+    rivals = {space: search for space, search in scheduler.eligible.items() if space.all_rows == all_rows}
+    uncapped = [space for space in rivals if space.max_degree == math.inf]
+    uncapped.sort(key=lambda space: rivals[space].best.bits)
+    leader = rivals[uncapped[0]]
+    harmless_inflation = _compute_harmless_inflation(leader.problem.rows)
+    if leader.beam.is_exact or _compute_degree(leader) < 2 or leader.checks.leverage.inflation < harmless_inflation:
         return
-    leanings = {space: search.checks.leverage for space, search in rivals.items()}
-    scheduler.penalties = {space: leverage.tail_bits + leverage.inflation_bits for space, leverage in leanings.items()}
-    least = rivals[scheduler.winner].best.bits + scheduler.penalties[scheduler.winner]
-    for first in (space for space in free if not _repeats_better(space, free, rivals[space])):
-        space = min((p for p in rivals if replace(p, max_degree=math.inf) == first), key=lambda p: p.max_degree)
-        search, leverage = rivals[space], leanings[space]
-        caps = (
-            (1,) if space.language in BREAK_SPACES and whole else DISCOVERY_SETTINGS.guard_degrees
-        )  # each search for breaks in many rows takes seconds
-        for cap in caps if leverage.inflation > harmless else ():
-            # A lower degree seldom shortens the code itself, but a plane may: wild rows do not bend it.
-            if (search.best.bits + leverage.tail_bits < least or cap == 1) and _lowest(
-                scheduler, space
-            ) <= cap < _degree(search):
-                yield SearchTask(replace(space, max_degree=cap, all_rows=False), search)
-    if _degree(rivals[scheduler.winner]) < _degree(boldest):
+
+    leverages = {space: search.checks.leverage for space, search in rivals.items()}
+    scheduler.penalties = {space: leverage.tail_bits + leverage.inflation_bits for space, leverage in leverages.items()}
+    winning_bits = rivals[scheduler.winner].best.bits + scheduler.penalties[scheduler.winner]
+
+    for uncapped_space in uncapped:
+        if _is_beaten_by_twin(uncapped_space, uncapped, rivals[uncapped_space]):
+            continue
+        # Go on from the lowest cap that this space has been searched with.
+        variants = [space for space in rivals if replace(space, max_degree=math.inf) == uncapped_space]
+        space = min(variants, key=lambda variant: variant.max_degree)
+        if leverages[space].inflation > harmless_inflation:
+            could_win = rivals[space].best.bits + leverages[space].tail_bits < winning_bits
+            yield from _schedule_caps(scheduler, space, could_win)
+
+    if _compute_degree(rivals[scheduler.winner]) < _compute_degree(leader):
         text = (
-            f"An equation of degree {_degree(boldest)} has a shorter code, but leans on a few outlying rows and "
+            f"An equation of degree {_compute_degree(leader)} has a shorter code, but leans on a few outlying rows and "
             "was passed over. Pass guard=False to allow it."
         )
         scheduler.notes.append(Note(Topic.SEARCH, text))
 
 
-def _repeats_better(space: SearchSpace, ranked: list[SearchSpace], search: Search) -> bool:
+def _schedule_caps(scheduler: Scheduler, space: SearchSpace, could_win: bool) -> Iterator[SearchTask]:
+    """Ask for searches below the degree of a space's best. ``could_win`` says that only its leverage holds it back."""
+    search = scheduler.searches[space]
+    caps = DISCOVERY_SETTINGS.guard_degrees
+    if space.language in BREAK_SPACES and space.all_rows:
+        caps = (1,)  # each search for breakpoints in many rows takes seconds
+    for cap in caps:
+        # A lower degree seldom shortens the code itself. A linear equation may, as wild rows do not bend it.
+        if (could_win or cap == 1) and _compute_lowest_cap(scheduler, space) <= cap < _compute_degree(search):
+            yield SearchTask(replace(space, max_degree=cap, all_rows=False), source=search)
+
+
+def _compute_harmless_inflation(rows: float) -> float:
+    """Return the factor on the predicted error up to which a search at a lower degree is not worth its time."""
+    share = max(DISCOVERY_SETTINGS.guard_rows / rows, DISCOVERY_SETTINGS.guard_min_inflation)
+    return 1 + min(share, DISCOVERY_SETTINGS.guard_max_inflation)
+
+
+def _is_beaten_by_twin(space: SearchSpace, ranked: list[SearchSpace], search: Search) -> bool:
     """Whether a long polynomial lost to its plain or centred twin. At lower degrees the two fit much alike."""
     twin = replace(space, centred=not space.centred)
-    return search.best.size >= DISCOVERY_SETTINGS.twin_size and twin in ranked[: ranked.index(space)]
+    return search.best.size >= DISCOVERY_SETTINGS.guard_twin_size and twin in ranked[: ranked.index(space)]
 
 
-def _degree(search: Search) -> int:
+def _compute_degree(search: Search) -> int:
+    """Return the highest degree of a term in a search's best fit."""
     return max(map(search.refiner.cost, search.best.fit.terms), default=0)
 
 
-def _lowest(scheduler: Scheduler, space: SearchSpace) -> int:
-    """Return the lowest degree that the user's own terms allow."""
+def _compute_lowest_cap(scheduler: Scheduler, space: SearchSpace) -> int:
+    """Return the lowest degree cap that the user's own starting terms allow."""
     model_class, _, starts = space.set_up(scheduler.request)
-    return max([1, *(model_class.alphabet.cost(term) for start in starts for term in start)])
+    degrees = [model_class.alphabet.cost(term) for start in starts for term in start]
+    return max([1, *degrees])

@@ -1,56 +1,64 @@
-"""The race between the searches for plain and for centred polynomials."""
+"""The scheduling rule for polynomials, which races the plain search against the centred one."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from symciper.discovery.settings import DISCOVERY_SETTINGS
 from symciper.search.loop import Search
 from symciper.search.scheduler import Scheduler, SearchTask
 from symciper.search.space import SearchSpace
 
 
-def polynomials(scheduler: Scheduler) -> Iterator[SearchTask]:
+def schedule_polynomials(scheduler: Scheduler) -> Iterator[SearchTask]:
     """Search plain and centred polynomials. They compete with laws too, which are shorter and have no centres.
 
-    The search with the better outlook takes the next step, and one that cannot hope to catch up takes no more.
+    The search that may hope for fewer bits takes the next step. A search that cannot hope to catch up takes no more.
     """
-    if (
-        scheduler.options.language == "tree" and scheduler.request.noises[0].implied
-    ):  # a leaf of classes has no equation
-        return
-    ranked, entrants = scheduler.rank_spaces(), scheduler.eligible
-    noise = ranked[0].noise if ranked and ranked[0].language != "laws" else scheduler.request.noises[0]
-    spaces = _list_plans(scheduler, SearchSpace(noise))
+    default_noise = scheduler.request.noises[0]
+    if scheduler.options.language == "tree" and default_noise.implied:
+        return  # the leaves of a classification tree hold no equations
+
+    ranked = scheduler.rank_spaces()
+    noise = ranked[0].noise if ranked and ranked[0].language != "laws" else default_noise
+    spaces = _list_spaces(scheduler, SearchSpace(noise))
     if not scheduler.operator.is_extended:
-        yield from map(SearchTask, spaces)
+        for space in spaces:
+            yield SearchTask(space)
         return
-    racing = {space: entrants[space] for space in spaces if space in entrants}
-    outlooks = {space: search.beam.outlook for space, search in racing.items()}
-    for space in sorted(spaces, key=lambda space: outlooks.get(space, -math.inf)):
+
+    eligible = scheduler.eligible
+    racing = {space: eligible[space] for space in spaces if space in eligible}
+    optimistic_bits = {space: search.beam.optimistic_bits for space, search in racing.items()}
+    for space in sorted(spaces, key=lambda space: optimistic_bits.get(space, -math.inf)):
         if space in racing:
-            search = racing[space]
-            hopeless = any(other.best.bits < outlooks[space] for other in racing.values())
-            if hopeless or _is_outrun(search, entrants[ranked[0]]):
+            is_hopeless = any(other.best.bits < optimistic_bits[space] for other in racing.values())
+            if is_hopeless or _is_outrun(racing[space], leader=eligible[ranked[0]]):
                 continue
         yield SearchTask(space)
 
 
-def _list_plans(scheduler: Scheduler, plain: SearchSpace) -> list[SearchSpace]:
-    """Return the plain plan, the centred one or both, as far as the options allow them and they differ."""
-    options, centred = scheduler.options, replace(plain, centred=True)
-    if not isinstance(options.center, str):
-        return [centred if options.center else plain]
-    if options.names_terms or not centred.build_model_class(scheduler.request).bits:
+def _list_spaces(scheduler: Scheduler, plain: SearchSpace) -> list[SearchSpace]:
+    """Return the plain space, the centred one or both, as far as the options allow them and they differ."""
+    options = scheduler.options
+    centred = replace(plain, centred=True)
+    if not isinstance(options.center, str):  # True or False, rather than "auto"
+        return [centred] if options.center else [plain]
+    if options.names_terms:
         return [plain]
-    return [plain, centred]
+    has_centres = centred.build_model_class(scheduler.request).bits > 0
+    return [plain, centred] if has_centres else [plain]
 
 
 def _is_outrun(search: Search, leader: Search) -> bool:
-    """Whether a search's best is longer than the leader's, and yet much less accurate."""
-    best, rival = search.best, leader.best
-    if best.bits <= rival.bits or leader.beam.is_exact:
-        return best.bits > rival.bits and best.size >= rival.size
-    return (
-        best.size > rival.size + 1
-        and search.problem.rms_residual(best.fit) ** 2 > 1.5 * leader.problem.rms_residual(rival.fit) ** 2
-    )
+    """Whether a search trails the leader, and more terms are unlikely to change that."""
+    best = search.best
+    if best.bits <= leader.best.bits:
+        return False
+    if leader.beam.is_exact:
+        return best.size >= leader.best.size
+    if best.size <= leader.best.size + 1:
+        return False
+    variance = search.problem.rms_residual(best.fit) ** 2
+    leader_variance = leader.problem.rms_residual(leader.best.fit) ** 2
+    return variance > DISCOVERY_SETTINGS.outrun_variance_ratio * leader_variance

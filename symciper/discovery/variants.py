@@ -1,4 +1,4 @@
-"""Rules that vary one thing about the leading search: its noise, its centres, its size or its rows."""
+"""Scheduling rules that vary one thing about the leading search: its noise, its size limit or its rows."""
 
 import math
 from collections.abc import Iterator
@@ -7,47 +7,73 @@ from dataclasses import replace
 from symciper.discovery.settings import DISCOVERY_SETTINGS
 from symciper.search.scheduler import Scheduler, SearchTask
 from symciper.search.settings import SEARCH_SETTINGS
+from symciper.search.space import SearchSpace
 
 
-def other_noises(scheduler: Scheduler) -> Iterator[SearchTask]:
-    """Refit the leader's finalists under each other noise, and go on from there if they do about as well."""
-    for space in scheduler.rank_spaces()[:1] if len(scheduler.request.noises) > 1 else ():
-        leader = scheduler.searches[space]
-        if space.language == "laws" or (
-            scheduler.options.laws and space.language == "polynomial" and leader.checks.leaves_pattern
-        ):  # a law may yet be found
+def schedule_other_noises(scheduler: Scheduler) -> Iterator[SearchTask]:
+    """Refit the leader's finalists under each other noise, and search on from there if they do about as well."""
+    if len(scheduler.request.noises) < 2:
+        return
+    ranked = scheduler.rank_spaces()
+    if not ranked or not _is_ready_for_other_noises(scheduler, ranked[0]):
+        return
+
+    space = ranked[0]
+    leader = scheduler.searches[space]
+    for noise in scheduler.request.noises:
+        if noise == space.noise or noise.why_unsuitable(scheduler.table):
+            continue
+        rival_space = replace(space, noise=noise)
+        yield SearchTask(rival_space, source=leader, refine=False)
+
+        rival = scheduler.eligible.get(rival_space)
+        if rival is None:
+            continue
+        is_near = rival.best.bits < leader.best.bits + DISCOVERY_SETTINGS.near_noise_bits
+        if is_near and rival.best.fit not in rival.beam.refined:
+            yield SearchTask(rival_space)
+
+
+def _is_ready_for_other_noises(scheduler: Scheduler, space: SearchSpace) -> bool:
+    """Whether the leading search has settled on an equation whose residuals look like noise."""
+    leader = scheduler.searches[space]
+    if space.language == "laws":
+        return False  # laws have a rule of their own for this
+    if scheduler.options.laws and space.language == "polynomial" and leader.checks.leaves_pattern:
+        return False  # a law may yet be found
+    return not leader.beam.is_exact and leader.best.size > 0 and leader.best.fit in leader.beam.refined
+
+
+def schedule_overshoot(scheduler: Scheduler) -> Iterator[SearchTask]:
+    """Search a few terms beyond ``max_size`` when the leader has reached it, and hand the results back.
+
+    The path to the best equation of a size can lead through longer equations.
+    """
+    if not scheduler.operator.is_extended:
+        return
+    options = scheduler.options
+    space = scheduler.rank_spaces()[0]
+    leader = scheduler.searches[space]
+    wider_space = replace(space, overshoot=SEARCH_SETTINGS.lookahead)
+
+    if wider_space in scheduler.searches:
+        yield SearchTask(wider_space)
+    else:
+        is_capped = leader.best.size == options.max_size and not leader.beam.is_exact
+        if not is_capped or options.hierarchy or space.language == "tree":
             return
-        if leader.beam.is_exact or not leader.best.size or leader.best.fit not in leader.beam.refined:
-            return
-        for noise in (
-            noise
-            for noise in scheduler.request.noises
-            if noise != space.noise and not noise.why_unsuitable(scheduler.table)
-        ):
-            yield SearchTask(other := replace(space, noise=noise), leader, refine=False)
-            rival = scheduler.eligible.get(other)
-            if (
-                rival
-                and rival.best.bits < leader.best.bits + DISCOVERY_SETTINGS.near_noise_bits
-                and rival.best.fit not in rival.beam.refined
-            ):
-                yield SearchTask(other)
+        yield SearchTask(wider_space, source=leader)
+    yield SearchTask(space, source=scheduler.searches[wider_space])
 
 
-def overshoot(scheduler: Scheduler) -> Iterator[SearchTask]:
-    """Mend an equation that ``max_size`` has cut short: the way to the best of a size can lead past it."""
-    leader, options = scheduler.searches[space := scheduler.rank_spaces()[0]], scheduler.options
-    wider = replace(space, overshoot=SEARCH_SETTINGS.lookahead)
-    cut_short = leader.best.size == options.max_size and not leader.beam.is_exact and not options.hierarchy
-    cut_short &= space.language != "tree"
-    if scheduler.operator.is_extended and (cut_short or wider in scheduler.searches):
-        yield SearchTask(wider, None if wider in scheduler.searches else leader)
-        yield SearchTask(space, scheduler.searches[wider])
-
-
-def all_rows(scheduler: Scheduler) -> Iterator[SearchTask]:
-    """Carry the leader, and each finished search of a lower degree, on from the sample to the whole table."""
-    capped = [p for p, s in scheduler.eligible.items() if p.max_degree < math.inf and s.beam.next_parents() is None]
-    for space in (scheduler.rank_spaces()[0], *capped) if scheduler.search_table is not scheduler.table else ():
+def schedule_all_rows(scheduler: Scheduler) -> Iterator[SearchTask]:
+    """Carry the leader, and each finished search with a degree cap, from the sample over to the whole table."""
+    if scheduler.search_table is scheduler.table:
+        return
+    spaces = [scheduler.rank_spaces()[0]]
+    for space, search in scheduler.eligible.items():
+        if space.max_degree < math.inf and search.beam.next_parents() is None:
+            spaces.append(space)
+    for space in spaces:
         if not space.all_rows:
-            yield SearchTask(replace(space, all_rows=True), scheduler.searches[space])
+            yield SearchTask(replace(space, all_rows=True), source=scheduler.searches[space])

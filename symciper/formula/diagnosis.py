@@ -1,4 +1,4 @@
-"""What the user should know before trusting the fit of a formula."""
+"""The notes that the user should read before trusting the fit of a formula."""
 
 from collections.abc import Iterator
 
@@ -14,71 +14,116 @@ from symciper.fitting.identifiability import Identifiability
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
+from symciper.formula.parameters import get_formula_atom
 from symciper.notes import Note, Topic
 from symciper.results.fitted_model import NamedParameter
 
+NEGLIGIBLE_EFFECT = 1e-6  # of the noise's standard deviation
+LOSS_TOLERANCE = 1.001  # the ratio up to which a loss counts as no worse than another
 
-def doubts(fit: Fit, named: tuple[NamedParameter, ...], problem: Problem, converged: bool) -> Iterator[Note]:
-    (((atom, _),),), free = fit.terms, np.array(fit.free, dtype=int) - 1
+
+def diagnose_fit(fit: Fit, named: tuple[NamedParameter, ...], problem: Problem, converged: bool) -> Iterator[Note]:
+    """Yield notes on convergence, active bounds, parameters that the rows do not determine, and lack of fit."""
+    atom = get_formula_atom(fit.terms)
+    free = np.array(fit.free, dtype=int) - 1  # as indices of the atom's parameters, which follow the coefficient
+
     if not converged:
         yield Note(
             Topic.NUMBERS,
             "The fit did not converge, so these numbers are not its result. Give starts or bounds, simplify the "
             "formula, or subtract an origin from a column that is far from 0.",
         )
-    yield from (_on_bound(named[i], atom.parameters[i]) for i in free.tolist() if atom.parameters[i] in named[i][1:])
+    for index in free.tolist():
+        if atom.parameters[index] in (named[index].low, named[index].high):
+            yield _describe_active_bound(named[index], atom.parameters[index])
     if len(free):
-        identifiability, noise = Identifiability(fit.design), max(problem.rms_residual(fit), problem.round_off**0.5)
-        idle = _without_effect(atom, free, identifiability.sizes, noise)
-        tangled = identifiability.confounded(noise, 3 * np.abs(atom.parameters)[free])
-        steps = idle & np.array([any(s.has(NUMBERS[i]) for s in atom.shape.template.atoms(Step)) for i in free])
-        if names := [named[place].name for place in free[steps]]:
-            text = (
-                f"A step has no slope, so {listing(names)} stands in the best gap between rows, with no standard error."
-            )
-            yield Note(Topic.NUMBERS, f'{text} discover with language="piecewise" places a step, and gives one.')
-        if names := [named[place].name for place in free[idle & ~steps]]:
-            one = "has no effect on these rows, so its value means nothing. Fix it, or drop it."
-            many = "have no effect on these rows, so their values mean nothing. Fix them, or drop them."
-            yield Note(Topic.NUMBERS, f"{listing(names)} {many if names[1:] else one}")
-        if names := [named[place].name for place in free[tangled]]:
-            text = "apart: only a combination of them is fixed. Fix one, or merge them."
-            yield Note(Topic.NUMBERS, f"These rows cannot tell {listing(names)} {text}")
-    if len(free) and fit.loss > 1.001 * problem.constant_loss + problem.round_off * problem.rows:
+        yield from _diagnose_identifiability(fit, named, problem, free)
+
+    if len(free) and fit.loss > LOSS_TOLERANCE * problem.constant_loss + problem.round_off * problem.rows:
         yield Note(Topic.NUMBERS, "The formula fits worse than a constant. Check it, its bounds and its starts.")
-    elif converged and (names := _patterned(fit, problem)):
-        yield Note(
-            Topic.ERRORS,
-            f"The errors follow a pattern along {listing(names)}, so the intervals are too narrow. The formula misses "
-            "something, this is a local minimum, or the noise is correlated. Look at plot.residuals.",
-        )
+    elif converged:
+        names = _find_patterned_columns(fit, problem)
+        if names:
+            yield Note(
+                Topic.ERRORS,
+                f"The errors follow a pattern along {listing(names)}, so the intervals are too narrow. The formula "
+                "misses something, this is a local minimum, or the noise is correlated. Look at plot.residuals.",
+            )
 
 
-def _on_bound(parameter: NamedParameter, value: float) -> Note:
+def _describe_active_bound(parameter: NamedParameter, value: float) -> Note:
     side = "low" if value == parameter.low else "high"
     text = f"{parameter.name!r} sits on its {side} bound, {value:g}, so the intervals are only a guide."
     return Note(Topic.BOUNDS, f"{text} Widen the bound, or fix the parameter there.")
 
 
-def _without_effect(atom: Atom, free: Array, sizes: Floats, noise: float) -> Array:
-    """Mark the free numbers that change next to nothing if they move by their own size."""
-    values = np.abs(atom.parameters)[free]
-    faint = (sizes * values < 1e-6 * noise) & (values != 0) & ~np.isin(free, atom.shape.linear_among(free.tolist()))
-    return np.asarray(faint | (sizes == 0))
+def _diagnose_identifiability(
+    fit: Fit, named: tuple[NamedParameter, ...], problem: Problem, free: Array
+) -> Iterator[Note]:
+    """Yield notes on the free parameters that have no slope, no effect, or only an effect in combination."""
+    atom = get_formula_atom(fit.terms)
+    identifiability = Identifiability(fit.design)
+    sigma = max(problem.rms_residual(fit), problem.round_off**0.5)
+    has_no_effect = _mark_ineffective(atom, free, identifiability.sizes, sigma)
+    is_confounded = identifiability.confounded(sigma, 3 * np.abs(atom.parameters)[free])
+    steps = atom.shape.template.atoms(Step)
+    is_in_step = np.array([any(step.has(NUMBERS[index]) for step in steps) for index in free])
+
+    def list_names(mask: Array) -> list[str]:
+        return [named[index].name for index in free[mask]]
+
+    thresholds = list_names(has_no_effect & is_in_step)
+    if thresholds:
+        yield Note(
+            Topic.NUMBERS,
+            f"A step has no slope, so {listing(thresholds)} stands in the best gap between rows, with no standard "
+            'error. discover with language="piecewise" places a step, and gives one.',
+        )
+
+    ineffective = list_names(has_no_effect & ~is_in_step)
+    if len(ineffective) == 1:
+        text = "has no effect on these rows, so its value means nothing. Fix it, or drop it."
+        yield Note(Topic.NUMBERS, f"{listing(ineffective)} {text}")
+    elif ineffective:
+        text = "have no effect on these rows, so their values mean nothing. Fix them, or drop them."
+        yield Note(Topic.NUMBERS, f"{listing(ineffective)} {text}")
+
+    confounded = list_names(is_confounded)
+    if confounded:
+        yield Note(
+            Topic.NUMBERS,
+            f"These rows cannot tell {listing(confounded)} apart: only a combination of them is fixed. "
+            "Fix one, or merge them.",
+        )
 
 
-def _patterned(fit: Fit, problem: Problem) -> list[str]:
-    """Return the columns of numbers that the errors follow. Errors near round-off follow anything."""
+def _mark_ineffective(atom: Atom, free: Array, derivative_norms: Floats, sigma: float) -> Array:
+    """Mark the free parameters that change next to nothing if they move by their own magnitude.
+
+    That test is unfair to a parameter that is 0 or linear, so such a parameter is marked only if its derivative is 0.
+    """
+    magnitudes = np.abs(atom.parameters)[free]
+    is_linear = np.isin(free, atom.shape.linear_among(free.tolist()))
+    is_faint = (derivative_norms * magnitudes < NEGLIGIBLE_EFFECT * sigma) & (magnitudes != 0) & ~is_linear
+    return np.asarray(is_faint | (derivative_norms == 0))
+
+
+def _find_patterned_columns(fit: Fit, problem: Problem) -> list[str]:
+    """Return the names of the numeric columns along which the residuals follow a pattern, within each group."""
     if fit.loss <= max(1e4 * problem.round_off * problem.rows, 1e-16 * problem.constant_loss):
-        return []
-    columns, inputs, used = problem.table.notation.columns, problem.sample.block.inputs, columns_in(fit.terms)
-    errors, categories = (
-        Linearization(problem.sample, fit.equation).weighted_residuals(),
-        [i for i in used if columns[i].levels],
-    )
-    groups = np.unique(inputs[categories], axis=1, return_inverse=True)[1].ravel() if categories else 0 * errors
+        return []  # residuals near round-off can follow anything
+    columns = problem.table.notation.columns
+    inputs = problem.sample.block.inputs
+    residuals = Linearization(problem.sample, fit.equation).weighted_residuals()
+
+    used = columns_in(fit.terms)
+    categories = [index for index in used if columns[index].levels]
+    numeric = [index for index in used if not columns[index].levels]
+    if categories:
+        _, groups = np.unique(inputs[categories], axis=1, return_inverse=True)
+        groups = groups.ravel()
+    else:
+        groups = np.zeros(len(residuals), dtype=int)
     return [
-        columns[index].name
-        for index in used
-        if index not in categories and has_pattern(inputs[index], errors, groups, problem.table.rows)
+        columns[index].name for index in numeric if has_pattern(inputs[index], residuals, groups, problem.table.rows)
     ]

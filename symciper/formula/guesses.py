@@ -1,8 +1,14 @@
-"""Random values for the numbers of any formula, on the scales that its own structure and the rows call for.
+"""Random starting values for the parameters of any formula, on the scales that its structure and the rows call for.
 
-The walk goes down the formula. A function's argument should vary by a few units, the parts of a sum should be
-alike in size, a number that is added to a column marks a place near its values, and the whole should be like
-the target. Every size is taken from the rows, so no guess depends on their units.
+The method walks down the formula's expression tree, and tells each part how large it should be:
+
+- The whole formula should be about as large as the target.
+- The parts of a sum should be alike in size, and a parameter that is added to a column marks a value near that column.
+- The argument of a function should vary by a few units over the rows.
+
+When the walk reaches a parameter, the desired size becomes that parameter's guess. Every size is taken from the rows,
+so no guess depends on their units. The ranges and probabilities of the random draws are broad, empirical priors. Each
+stands at the one place where it applies, because it means little apart from that case.
 """
 
 import functools
@@ -15,7 +21,8 @@ import sympy
 from symciper.algebra.switches import Switch
 from symciper.arrays import Floats
 
-_NUMPY = {
+# NumPy's names for the SymPy functions whose names differ.
+_NUMPY_NAMES = {
     "Add": "add",
     "Mul": "multiply",
     "Pow": "power",
@@ -26,27 +33,30 @@ _NUMPY = {
 }
 
 
-class Turns(NamedTuple):
-    """The most periods that the rows could show of a wave, and the counts that they point to."""
+class PeriodCounts(NamedTuple):
+    """How many periods of a wave the rows may span: the most that they could show, and the periodogram's peaks."""
 
-    most: float
+    maximum: float
     likely: Floats
 
 
-class Guesses:
-    """Many guesses at once. Every array has a row for each guess, and one column or one for each sample.
+class Guesser:
+    """Makes many guesses at once. Every array has a row for each guess, and either one column or one for each sample.
 
-    A wish for a part's size is either its value ``at`` the guess's own random sample or, where that is given
-    and the part varies, its ``spread`` over the samples. NaN is no wish.
+    Each guess has an *anchor*, which is one random sample. The walk passes two wishes down to each part of the formula:
+    ``value`` is what the part should be at the anchor, and ``spread`` is its range over the samples. The spread has
+    priority if the part varies over the samples. NaN stands for no wish.
 
     Parameters
     ----------
     values
-        The operands, and the numbers that are known. Guesses are added to it.
+        The operands, and the parameters that are known. The guesses are added to this dict.
     linear
-        Numbers that are solved for later, and so need no guess.
+        The parameters that are solved for later, and so need no guess.
+    count
+        The number of guesses.
     waves
-        For the argument of each sine and cosine that varies, its turns over the samples.
+        The period counts for the argument of each sine and cosine that varies over the samples.
     """
 
     def __init__(
@@ -54,138 +64,220 @@ class Guesses:
         values: dict[sympy.Symbol, Floats],
         linear: Collection[sympy.Symbol],
         count: int,
-        waves: Mapping[sympy.Expr, Turns],
+        waves: Mapping[sympy.Expr, PeriodCounts],
         random: np.random.Generator,
     ) -> None:
-        self.values, self.linear, self.count, self.waves, self.random = values, linear, count, waves, random
-        self.operands = [symbol for symbol, known in values.items() if known.shape[1] > 1]
-        self.samples = max(known.shape[1] for known in values.values())
-        self.anchors = random.integers(self.samples, size=count)
-        self.none = np.full((count, 1), np.nan)
+        self._values = values
+        self._linear = linear
+        self._count = count
+        self._waves = waves
+        self._random = random
+        self._operands = [symbol for symbol, array in values.items() if array.shape[1] > 1]
+        self._sample_count = max(array.shape[1] for array in values.values())
+        self._anchors = random.integers(self._sample_count, size=count)
+        self._no_wish = np.full((count, 1), np.nan)
 
-    def fill(self, expr: sympy.Expr, target: Floats) -> None:
-        """Guess every number that an expression for some target lacks."""
-        self._guess(expr, target[self.anchors, None], self.none)
+    def guess_all(self, expr: sympy.Expr, target: Floats) -> None:
+        """Guess every unknown parameter of an expression that should fit a target."""
+        self._guess(expr, value=target[self._anchors, None])
 
-    def _guess(self, expr: sympy.Expr, at: Floats, spread: Floats) -> None:
+    def _guess(self, expr: sympy.Expr, value: Floats | None = None, spread: Floats | None = None) -> None:
+        """Guess the unknown parameters of one part of the formula, so that the part about meets the wishes."""
         if self._is_known(expr):
             return
-        if expr.has(*self.linear):  # its size is free
-            for part in sorted(expr.args, key=lambda part: not self._varies(part)):
-                self._guess(part, self.none, self.none)
+        if value is None:
+            value = self._no_wish
+        if spread is None:
+            spread = self._no_wish
+
+        if expr.has(*self._linear):  # a linear parameter will set this part's size
+            for part in self._sort_varying_first(expr):
+                self._guess(part)
         elif expr.is_Symbol:
-            self.values[expr] = _either(at, spread, self._signs(0.8) * self._sizes(0.1, 10))
+            self._values[expr] = _take_first_finite(value, spread, self._draw_signs(0.8) * self._draw_sizes(0.1, 10))
         elif expr.is_Add:
-            self._sum(expr, at, spread)
+            self._guess_sum(expr, value, spread)
         elif expr.is_Mul:
-            self._product(expr, at, spread)
+            self._guess_product(expr, value, spread)
         elif expr.is_Pow and expr.exp.is_number:
-            sign, root = np.sign(at) if expr.exp.is_odd else 1, 1 / float(expr.exp)
-            self._guess(expr.base, sign * np.abs(at) ** root, np.abs(spread) ** root if root > 0 else self.none)
+            self._guess_fixed_power(expr.base, expr.exp, value, spread)
         elif expr.is_Pow:
-            self._power(expr.base, expr.exp, at)
-        elif isinstance(expr, Switch):  # its sides meet at the sample
-            first, second = sorted((*expr.args, sympy.S.Zero)[:2], key=lambda side: not self._is_known(side))
-            self._guess(first, at, self.none)
-            self._guess(second, self._here(first), self.none)
+            self._guess_free_power(expr.base, expr.exp, value)
+        elif isinstance(expr, Switch):
+            self._guess_switch(expr, value)
         else:
-            self._function(expr, at, spread)
+            self._guess_function(expr, value, spread)
 
-    def _function(self, expr: sympy.Expr, at: Floats, spread: Floats) -> None:
-        (argument,) = expr.args
-        if not self._varies(argument) or expr.func == sympy.Abs:
-            inverse = {sympy.exp: np.log(np.abs(at)), sympy.Abs: at}
-            self._guess(argument, inverse.get(expr.func, self.none), spread if expr.func == sympy.Abs else self.none)
-        elif expr.func in (sympy.sin, sympy.cos):
-            most, likely = self.waves[argument]
-            turns = self._mixed(self._sizes(0.1, most), self._sizes(1, min(most, 40)))
-            turns = self._mixed(turns, self.random.choice(likely, (self.count, 1))) if len(likely) else turns
-            self._guess(argument, self.none, 2 * np.pi * turns * self._signs(0.8))
-        elif expr.func in (sympy.log, sympy.asin, sympy.acos):
-            self._guess(argument, self._sizes(0.03, 30 if expr.func == sympy.log else 1), self.none)
-        else:
-            self._argument(argument, np.log(np.abs(at)) if expr.func == sympy.exp else self.none)
-
-    def _argument(self, expr: sympy.Expr, at: Floats) -> None:
-        """Make what stands in an exponent vary by a few units, be a few units at one sample, or make a narrow peak."""
-        spread = self._signs(0.5) * self._mixed(self._sizes(0.2, 20), self._sizes(5, 5000), self.none)
-        self._guess(
-            expr, _either(at, np.where(np.isnan(spread), self._signs(0.5) * self._sizes(0.1, 10), np.nan)), spread
-        )
-
-    def _power(self, base: sympy.Expr, exponent: sympy.Expr, at: Floats) -> None:
-        if self._varies(base):
-            self._guess(exponent, self._signs(0.6) * self._sizes(0.2, 6), self.none)
-            self._guess(base, _either(np.abs(at) ** (1 / self._here(exponent)), self._sizes(0.3, 3)), self.none)
-        else:
-            self._argument(exponent, self.none)
-            reach = np.ptp(self._value(exponent), axis=1, keepdims=True)
-            self._guess(base, np.exp(self._signs(0.5) * self._sizes(0.2, 20) / np.where(reach, reach, 10)), self.none)
-
-    def _product(self, expr: sympy.Expr, at: Floats, spread: Floats) -> None:
-        """Leave the size to the last factor that is unknown: a plain number if there is one, and no function."""
-        factors = sorted(expr.args, key=lambda part: (not self._varies(part), not part.has(sympy.Function)))
-        while len(unknown := [factor for factor in factors if not self._is_known(factor)]) > 1:
-            self._guess(unknown[0], self.none, self.none)
-        for last in unknown:
-            rest = expr.func(*(factor for factor in factors if factor != last))
-            if self._varies(last):
-                self._guess(last, at / self._here(rest), spread / self._here(rest))
-            else:
-                reach = np.ptp(self._value(rest), axis=1, keepdims=True)
-                self._guess(last, _either(spread / np.where(reach, reach, np.nan), at / self._here(rest)), self.none)
-
-    def _sum(self, expr: sympy.Expr, at: Floats, spread: Floats) -> None:
-        parts = sorted(expr.args, key=lambda part: not self._varies(part))
+    def _guess_sum(self, expr: sympy.Expr, value: Floats, spread: Floats) -> None:
+        """Guess the summands one at a time, each like the sum of those that are known by then."""
+        parts = self._sort_varying_first(expr)
+        several_vary = sum(map(self._varies, parts)) > 1
         while unknown := [part for part in parts if not self._is_known(part)]:
-            rest, share = sympy.Add(*(part for part in parts if part not in unknown)), self._sizes(0.1, 1.5)
-            alike: Floats = self._here(rest) * self._signs(0.7) * self._sizes(0.02, 50) if rest != 0 else at * share
-            if self._varies(rest) and not self._varies(unknown[0]):
-                values = np.broadcast_to(self._value(rest), (self.count, self.samples))
-                low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
-                inside = values[np.arange(self.count), self.random.integers(self.samples, size=self.count), None]
-                gap = (high - low) * self._sizes(0.01, 30)
-                alike = self._mixed(-inside, -inside, self._mixed(gap - low, -gap - high), alike)
-            last = len(unknown) == 1 and rest != 0
-            wished = _either(self._mixed(at - self._here(rest), self.none), alike) if last else alike
-            own = spread * (share if sum(map(self._varies, parts)) > 1 else 1)  # a frequency has to arrive unchanged
-            self._guess(unknown[0], wished, own * (self._signs(0.7) if self._varies(unknown[0]) else np.nan))
+            part = unknown[0]
+            known_sum = sympy.Add(*(other for other in parts if other not in unknown))
+            share = self._draw_sizes(0.1, 1.5)
+
+            part_value: Floats
+            if known_sum == 0:
+                part_value = value * share
+            else:
+                part_value = self._evaluate_at_anchors(known_sum) * self._draw_signs(0.7) * self._draw_sizes(0.02, 50)
+            if self._varies(known_sum) and not self._varies(part):
+                part_value = self._draw_offsets(known_sum, part_value)
+            if len(unknown) == 1 and known_sum != 0:
+                # In half of the guesses, the last summand makes up the wished value exactly.
+                remainder = self._draw_among(value - self._evaluate_at_anchors(known_sum), self._no_wish)
+                part_value = _take_first_finite(remainder, part_value)
+
+            part_spread = self._no_wish
+            if self._varies(part):
+                # The only varying summand gets the whole spread, as a frequency has to arrive unchanged.
+                part_spread = spread * share if several_vary else spread
+                part_spread = part_spread * self._draw_signs(0.7)
+            self._guess(part, part_value, part_spread)
+
+    def _draw_offsets(self, expr: sympy.Expr, default: Floats) -> Floats:
+        """Draw constants c that put the zero of ``expr + c`` at a random sample, or outside the samples' range.
+
+        A quarter of the guesses keep the ``default``.
+        """
+        values = self._evaluate_on_all_samples(expr)
+        low = values.min(axis=1, keepdims=True)
+        high = values.max(axis=1, keepdims=True)
+        samples = self._random.integers(self._sample_count, size=self._count)
+        inside = -values[np.arange(self._count), samples, None]
+        gap = (high - low) * self._draw_sizes(0.01, 30)
+        outside = self._draw_among(gap - low, -gap - high)
+        return self._draw_among(inside, inside, outside, default)
+
+    def _guess_product(self, expr: sympy.Expr, value: Floats, spread: Floats) -> None:
+        """Leave the product's size to its last unknown factor: a plain parameter if there is one, and no function."""
+        factors = sorted(expr.args, key=lambda factor: (not self._varies(factor), not factor.has(sympy.Function)))
+        unknown = [factor for factor in factors if not self._is_known(factor)]
+        while len(unknown) > 1:
+            self._guess(unknown[0])
+            unknown = [factor for factor in factors if not self._is_known(factor)]
+        if not unknown:
+            return
+
+        last = unknown[0]
+        others = expr.func(*(factor for factor in factors if factor != last))
+        others_at_anchors = self._evaluate_at_anchors(others)
+        if self._varies(last):
+            self._guess(last, value / others_at_anchors, spread / others_at_anchors)
+        else:
+            others_spread = self._compute_spread(others, if_constant=np.nan)
+            self._guess(last, _take_first_finite(spread / others_spread, value / others_at_anchors))
+
+    def _guess_fixed_power(self, base: sympy.Expr, exponent: sympy.Expr, value: Floats, spread: Floats) -> None:
+        """Pass the roots of the wishes on to the base."""
+        root = 1 / float(exponent)
+        sign = np.sign(value) if exponent.is_odd else 1
+        base_spread = np.abs(spread) ** root if root > 0 else self._no_wish
+        self._guess(base, sign * np.abs(value) ** root, base_spread)
+
+    def _guess_free_power(self, base: sympy.Expr, exponent: sympy.Expr, value: Floats) -> None:
+        """Guess the exponent and then the base, of a power law such as x^k or of an exponential such as k^x."""
+        if self._varies(base):
+            self._guess(exponent, self._draw_signs(0.6) * self._draw_sizes(0.2, 6))
+            root = np.abs(value) ** (1 / self._evaluate_at_anchors(exponent))
+            self._guess(base, _take_first_finite(root, self._draw_sizes(0.3, 3)))
+        else:
+            self._guess_argument(exponent, self._no_wish)
+            exponent_spread = self._compute_spread(exponent, if_constant=10)
+            self._guess(base, np.exp(self._draw_signs(0.5) * self._draw_sizes(0.2, 20) / exponent_spread))
+
+    def _guess_switch(self, expr: sympy.Expr, value: Floats) -> None:
+        """Make the two sides of a kink or a step meet at the anchor. A step compares its one argument with 0."""
+        sides = (*expr.args, sympy.S.Zero)[:2]
+        first, second = sorted(sides, key=lambda side: not self._is_known(side))
+        self._guess(first, value)
+        self._guess(second, self._evaluate_at_anchors(first))
+
+    def _guess_function(self, expr: sympy.Expr, value: Floats, spread: Floats) -> None:
+        """Guess the argument of a function of one argument."""
+        (argument,) = expr.args
+        argument_value = np.log(np.abs(value)) if expr.func == sympy.exp else self._no_wish
+        if expr.func == sympy.Abs:
+            self._guess(argument, value, spread)
+        elif not self._varies(argument):
+            self._guess(argument, argument_value)
+        elif expr.func in (sympy.sin, sympy.cos):
+            self._guess_wave(argument)
+        elif expr.func == sympy.log:
+            self._guess(argument, self._draw_sizes(0.03, 30))
+        elif expr.func in (sympy.asin, sympy.acos):
+            self._guess(argument, self._draw_sizes(0.03, 1))
+        else:
+            self._guess_argument(argument, argument_value)
+
+    def _guess_wave(self, argument: sympy.Expr) -> None:
+        """Make a wave's argument span any number of periods, a moderate number, or one that the periodogram shows."""
+        maximum, likely = self._waves[argument]
+        periods = self._draw_among(self._draw_sizes(0.1, maximum), self._draw_sizes(1, min(maximum, 40)))
+        if len(likely):
+            periods = self._draw_among(periods, self._random.choice(likely, (self._count, 1)))
+        self._guess(argument, spread=2 * np.pi * periods * self._draw_signs(0.8))
+
+    def _guess_argument(self, expr: sympy.Expr, value: Floats) -> None:
+        """Make an exponent vary by a few units, vary by many as in a narrow peak, or be a few units at the anchor."""
+        signs = self._draw_signs(0.5)
+        spread = signs * self._draw_among(self._draw_sizes(0.2, 20), self._draw_sizes(5, 5000), self._no_wish)
+        few_units = self._draw_signs(0.5) * self._draw_sizes(0.1, 10)
+        self._guess(expr, _take_first_finite(value, np.where(np.isnan(spread), few_units, np.nan)), spread)
 
     def _is_known(self, expr: sympy.Expr) -> bool:
-        return all(symbol in self.values or symbol in self.linear for symbol in expr.free_symbols)
+        return all(symbol in self._values or symbol in self._linear for symbol in expr.free_symbols)
 
     def _varies(self, expr: sympy.Expr) -> bool:
-        return not expr.free_symbols.isdisjoint(self.operands)
+        """Whether an expression depends on the samples."""
+        return not expr.free_symbols.isdisjoint(self._operands)
 
-    def _value(self, expr: sympy.Expr) -> Floats:
-        return value_of(expr, self.values)
+    def _sort_varying_first(self, expr: sympy.Expr) -> list[sympy.Expr]:
+        return sorted(expr.args, key=lambda part: not self._varies(part))
 
-    def _here(self, expr: sympy.Expr) -> Floats:
-        """Return a known expression at each guess's own sample."""
-        return np.broadcast_to(self._value(expr), (self.count, self.samples))[np.arange(self.count), self.anchors, None]
+    def _evaluate_on_all_samples(self, expr: sympy.Expr) -> Floats:
+        return np.broadcast_to(value_of(expr, self._values), (self._count, self._sample_count))
 
-    def _sizes(self, low: float, high: float) -> Floats:
-        return np.asarray(low * (high / low) ** self.random.random((self.count, 1)))
+    def _evaluate_at_anchors(self, expr: sympy.Expr) -> Floats:
+        return self._evaluate_on_all_samples(expr)[np.arange(self._count), self._anchors, None]
 
-    def _signs(self, positive: float) -> Floats:
-        return np.where(self.random.random((self.count, 1)) < positive, 1.0, -1.0)
+    def _compute_spread(self, expr: sympy.Expr, if_constant: float) -> Floats:
+        """Return a known expression's range over the samples, with ``if_constant`` in place of 0."""
+        spread = np.ptp(value_of(expr, self._values), axis=1, keepdims=True)
+        return np.where(spread == 0, if_constant, spread)
 
-    def _mixed(self, *choices: Floats) -> Floats:
-        return np.asarray(np.choose(self.random.integers(len(choices), size=(self.count, 1)), choices))
+    def _draw_sizes(self, low: float, high: float) -> Floats:
+        """Draw from the log-uniform distribution between two positive numbers."""
+        return np.asarray(low * (high / low) ** self._random.random((self._count, 1)))
+
+    def _draw_signs(self, positive_share: float) -> Floats:
+        return np.where(self._random.random((self._count, 1)) < positive_share, 1.0, -1.0)
+
+    def _draw_among(self, *choices: Floats) -> Floats:
+        """Pick one of some arrays at random for each guess."""
+        return np.asarray(np.choose(self._random.integers(len(choices), size=(self._count, 1)), choices))
 
 
 def value_of(expr: sympy.Expr, values: Mapping[sympy.Symbol, Floats]) -> Floats:
-    """Compute a part of a formula, which is too seldom needed to be worth compiling."""
-    if expr.is_Symbol or expr.is_number:
-        return values[expr] if expr.is_Symbol else np.full((1, 1), float(expr))
-    parts = [value_of(part, values) for part in expr.args]
+    """Evaluate a part of a formula by walking its tree. Each part is needed too seldom to be worth a ``lambdify``."""
+    if expr.is_Symbol:
+        return values[expr]
+    if expr.is_number:
+        return np.full((1, 1), float(expr))
+    arguments = [value_of(argument, values) for argument in expr.args]
     if isinstance(expr, Switch):
-        return np.asarray(expr._imp_(*parts))
+        return np.asarray(expr._imp_(*arguments))
     name = expr.func.__name__
-    function = getattr(np, _NUMPY.get(name, name))
-    return np.asarray(function(parts[0]) if len(parts) == 1 else functools.reduce(function, parts))
+    function = getattr(np, _NUMPY_NAMES.get(name, name))
+    if len(arguments) == 1:
+        return np.asarray(function(arguments[0]))
+    return np.asarray(functools.reduce(function, arguments))
 
 
-def _either(*wishes: Floats) -> Floats:
-    """Return, for each guess, the first wish that is a number."""
-    return wishes[0] if len(wishes) == 1 else np.where(np.isfinite(wishes[0]), wishes[0], _either(*wishes[1:]))
+def _take_first_finite(*wishes: Floats) -> Floats:
+    """Return, for each guess, the first wish that is finite, or else the last wish."""
+    chosen = wishes[-1]
+    for wish in reversed(wishes[:-1]):
+        chosen = np.where(np.isfinite(wish), wish, chosen)
+    return chosen

@@ -1,4 +1,4 @@
-"""A formula of the user's own, and its named parameters."""
+"""Parsing a formula of the user's own, and its named parameters."""
 
 import math
 import numbers
@@ -13,10 +13,11 @@ from symciper.algebra.formula import is_real, parse
 from symciper.algebra.notation import Notation
 from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape, shape_from
 from symciper.algebra.switches import with_switches
-from symciper.algebra.terms import Atom, Term, indicator, power
+from symciper.algebra.terms import Atom, Structure, Term, indicator, power
 from symciper.errors import InputError, listing, suggestion
 
 MAX_PARAMETERS = 40
+MAX_COLUMNS = len(OPERANDS) - len(NUMBERS)  # the other operands are kept for the indicators of grouped parameters
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Parameter:
     Parameters
     ----------
     start : float, optional
-        The value to set out from. By default it is found from the data.
+        The value to start from. By default it is found from the data.
     low, high : float, optional
         Bounds on its value. If they are equal, it is fixed there.
     by : str, optional
@@ -44,11 +45,9 @@ class Parameter:
     by: str | None = None
 
     def __post_init__(self) -> None:
-        for field in ("start", "low", "high"):
-            value = getattr(self, field)
-            is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and not math.isnan(value)
-            if value is not None and not (is_number and (math.isfinite(value) or field == ("low", "high")[value > 0])):
-                raise InputError(f"A parameter's {field} must be a finite number or None, not {value!r}.")
+        _check_number("start", self.start)
+        _check_number("low", self.low, open_end=-math.inf)
+        _check_number("high", self.high, open_end=math.inf)
         low, high = bounds_of(self)
         if low > high:
             raise InputError(f"A parameter's low bound, {low:g}, is above its high bound, {high:g}. Swap them.")
@@ -58,69 +57,122 @@ class Parameter:
             raise InputError(f"A parameter's by must be the name of a column, not {self.by!r}.")
 
 
-class OwnFormula(NamedTuple):
-    """A formula as a shape, with the term behind each operand and the parameter behind each number."""
+class UserFormula(NamedTuple):
+    """A parsed formula.
+
+    Attributes
+    ----------
+    shape
+        The formula in internal symbols, so that the user's names never reach ``lambdify``.
+    operands
+        The column or the level that each operand of the shape stands for.
+    parameters
+        The parameters by name, in the order of the shape's own.
+    """
 
     shape: Shape
     operands: tuple[Term, ...]
     parameters: dict[str, Parameter]
 
 
+def _check_number(field: str, value: Any, open_end: float | None = None) -> None:
+    """Accept None, a finite number, or the infinity that leaves a bound open."""
+    if value is None:
+        return
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and (math.isfinite(value) or value == open_end)):
+        raise InputError(f"A parameter's {field} must be a finite number or None, not {value!r}.")
+
+
 def bounds_of(parameter: Parameter) -> tuple[float, float]:
-    low, high = parameter.low, parameter.high
-    return -math.inf if low is None else float(low), math.inf if high is None else float(high)
+    """Return a parameter's bounds, with an infinity for an open end."""
+    low = -math.inf if parameter.low is None else float(parameter.low)
+    high = math.inf if parameter.high is None else float(parameter.high)
+    return low, high
 
 
 def read_parameters(given: Any) -> dict[str, Parameter]:
-    """Take a list of names, or a dict from each name to None, a start or a `Parameter`."""
+    """Parse names, as a collection or as text with commas, or a dict from each name to None, a start or a Parameter."""
     if not isinstance(given, Collection) or not len(given):
         raise InputError(f"parameters must be a list of names, or a dict by name, not {given!r}.")
-    names = [name.strip() for name in given.split(",")] if isinstance(given, str) else list(map(str, given))
+    names = [name.strip() for name in given.split(",")] if isinstance(given, str) else [str(name) for name in given]
     if len(set(names)) < len(names) or not all(names) or len(names) > MAX_PARAMETERS:
         raise InputError(f"parameters must have at most {MAX_PARAMETERS} different names, but has {listing(names)}.")
+
     if not isinstance(given, Mapping):
-        return dict.fromkeys(sorted(names) if isinstance(given, Set) else names, Parameter())
-    read = {}
+        if isinstance(given, Set):
+            names.sort()  # the order of a set changes from one run to the next
+        return dict.fromkeys(names, Parameter())
+
+    parameters = {}
     for name, value in zip(names, given.values(), strict=True):
         try:
-            read[name] = value if isinstance(value, Parameter) else Parameter(value)
+            parameters[name] = value if isinstance(value, Parameter) else Parameter(start=value)
         except InputError as error:
             raise InputError(f"For {name!r}: {error}") from None
-    return read
+    return parameters
 
 
-def read_formula(formula: Any, parameters: dict[str, Parameter], notation: Notation) -> OwnFormula:
-    atoms = {column.name: Atom(index) for index, column in enumerate(notation.columns)}
-    for index, column in enumerate(notation.columns):
-        atoms |= {column.label(level): indicator(index, level) for level in range(len(column.levels or ()))}
-    if taken := [name for name in parameters if name in atoms or name == notation.target]:
-        raise InputError(f"{taken[0]!r} is both a parameter and a column. Rename one of them.")
+def read_formula(formula: Any, parameters: dict[str, Parameter], notation: Notation) -> UserFormula:
+    """Parse a formula in some parameters and a table's columns, and replace their names by internal symbols."""
+    atoms = _map_names_to_atoms(notation)
+    for name in parameters:
+        if name in atoms or name == notation.target:
+            raise InputError(f"{name!r} is both a parameter and a column. Rename one of them.")
+
     expr = read_expression(formula, [*atoms, *parameters], "column or parameter", notation.target)
     symbols = {symbol.name: symbol for symbol in expr.free_symbols}
-    if idle := [name for name in parameters if name not in symbols]:
-        raise InputError(f"The formula does not use the parameter {idle[0]!r}. Leave it out, or put it in.")
+    for name in parameters:
+        if name not in symbols:
+            raise InputError(f"The formula does not use the parameter {name!r}. Leave it out, or put it in.")
+
     used = [name for name in atoms if name in symbols]
-    if whole := [name for name in used if not atoms[name].shape and notation.columns[atoms[name].column].levels]:
-        level = notation.columns[atoms[whole[0]].column].label(0)
-        raise InputError(
-            f"{whole[0]!r} is a category. Give a parameter by={whole[0]!r}, or use a level, as in {level}."
-        )
-    if not used or len(used) > len(OPERANDS) - len(NUMBERS):
-        raise InputError(f"A formula has to read from 1 to {len(OPERANDS) - len(NUMBERS)} columns, not {len(used)}.")
-    places = dict(zip(used, OPERANDS, strict=False)) | dict(zip(parameters, NUMBERS, strict=False))
-    shape = shape_from(expr.xreplace({symbols[name]: place for name, place in places.items()}))
-    return OwnFormula(shape, tuple(power(atoms[name]) for name in used), parameters)
+    for name in used:
+        column = notation.columns[atoms[name].column]
+        if column.levels and not atoms[name].shape:
+            raise InputError(
+                f"{name!r} is a category. Give a parameter by={name!r}, or use a level, as in {column.label(0)}."
+            )
+    if not 1 <= len(used) <= MAX_COLUMNS:
+        raise InputError(f"A formula has to read from 1 to {MAX_COLUMNS} columns, not {len(used)}.")
+
+    internal = dict(zip(used, OPERANDS, strict=False)) | dict(zip(parameters, NUMBERS, strict=False))
+    shape = shape_from(expr.xreplace({symbols[name]: symbol for name, symbol in internal.items()}))
+    return UserFormula(shape, tuple(power(atoms[name]) for name in used), parameters)
+
+
+def _map_names_to_atoms(notation: Notation) -> dict[str, Atom]:
+    """Return the atom of each name that a formula may use: first the columns, and then the levels of categories."""
+    atoms = {column.name: Atom(index) for index, column in enumerate(notation.columns)}
+    for index, column in enumerate(notation.columns):
+        for level in range(len(column.levels or ())):
+            atoms[column.label(level)] = indicator(index, level)
+    return atoms
 
 
 def read_expression(formula: Any, names: Collection[str], kind: str, target: str | None = None) -> sympy.Expr:
-    """Take text, a SymPy expression or a list of summands, in some names. Text may start with ``target =``."""
+    """Parse text, a SymPy expression or a list of summands, in which only some ``names`` may appear.
+
+    ``kind`` says what the names are, for error messages. Text may begin with ``target =``.
+    """
     if isinstance(formula, list | tuple):
         return sympy.Add(*(read_expression(summand, names, kind, target) for summand in formula))
     if isinstance(formula, str):
         text = re.sub(rf"^\s*{re.escape(target)}\s*=", "", formula) if target else formula
         return sympy.Add(*parse(text, {name: sympy.Symbol(name) for name in names}, kind))
+
     if not isinstance(formula, sympy.Expr) or not is_real(formula):
         raise InputError(f"A formula is text or a real SymPy expression, not {formula!r}.")
-    if unknown := sorted(symbol.name for symbol in formula.free_symbols if symbol.name not in names):
+    unknown = sorted(symbol.name for symbol in formula.free_symbols if symbol.name not in names)
+    if unknown:
         raise InputError(f"There is no {kind} {unknown[0]!r}. {suggestion(unknown[0], names)}")
-    return with_switches(formula.xreplace({symbol: sympy.Symbol(symbol.name) for symbol in formula.free_symbols}))
+    without_assumptions = {symbol: sympy.Symbol(symbol.name) for symbol in formula.free_symbols}
+    return with_switches(formula.xreplace(without_assumptions))
+
+
+def get_formula_atom(terms: Structure) -> Atom:
+    """Return the atom of a fitted formula. Its equation has one term, which is that atom to the first power."""
+    (term,) = terms
+    (factor,) = term
+    atom, _ = factor
+    return atom

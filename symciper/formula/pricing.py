@@ -1,92 +1,163 @@
-"""Giving terms that the user wrote the code that a search would give them."""
+"""Giving the user's own terms or formula the description length that a search would have given them.
 
-import functools
-import itertools
-from collections.abc import Callable, Sequence
+An equation must cost the same bits whether it was found or written down. So its terms are first rewritten in the
+canonical form that a search uses, and are then scored in the search space that would have found them.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
 
 import sympy
 
 from symciper.algebra.constraints import Constraints
+from symciper.algebra.equation import Equation
 from symciper.algebra.lattice import LatticeBuilder
+from symciper.algebra.notation import Notation
 from symciper.algebra.pieces import Fork, breaks_in, is_test, tree_of
 from symciper.algebra.reading import read_terms
 from symciper.algebra.shapes.roots import ROOTS
 from symciper.algebra.terms import COMPOUND, ONE, Atom, Term, atoms_in, columns_in, compound, multiply, power
 from symciper.errors import InputError
+from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
+from symciper.formula.parameters import get_formula_atom
 from symciper.laws.space import LawSpace, get_law_alphabet
 from symciper.noise.likelihood import Noise
 from symciper.piecewise.space import PiecewiseSpace, TreeSpace
 from symciper.request.request import Request
+from symciper.results.fitted_model import Bits
 from symciper.search.scorer import Scorer
 from symciper.search.space import SearchSpace
 
 
-def check_readable(request: Request, terms: Sequence[Term]) -> None:
-    if unread := [index for index in columns_in(terms) if index in request.table.unread]:
-        raise InputError(f"The formula names a column that cannot be used. {request.table.unused[unread[0]]}")
+def check_columns_usable(request: Request, terms: Sequence[Term]) -> None:
+    """Refuse terms that read a column which could not be read from the user's data."""
+    for index in columns_in(terms):
+        if index in request.table.unread:
+            raise InputError(f"The formula names a column that cannot be used. {request.table.unused[index]}")
 
 
-def plan_for(terms: Sequence[Term], noise: Noise) -> SearchSpace:
-    """Return the space in which a search would find some terms. So they cost the same, however they were come by."""
-    if breaks_in(terms) or any(map(is_test, atoms_in(terms))):
-        is_tree = isinstance(tree_of([(1.0, term) for term in terms]), Fork)
-        return TreeSpace(noise) if is_tree else PiecewiseSpace(noise)
-    factors = [factor for term in terms for factor in term]
-    if all(atom.column != COMPOUND and exponent > 0 and exponent % 1 == 0 for atom, exponent in factors):
-        return SearchSpace(noise, centred=any(atom.centre for atom, _ in factors))
-    return LawSpace(noise)
-
-
-def judge_for(request: Request, terms: Sequence[Term], noise: Noise, constant: bool | None) -> Scorer:
-    space = plan_for(terms, noise)
+def build_scorer(request: Request, terms: Sequence[Term], noise: Noise, intercept: bool | None) -> Scorer:
+    """Return the scorer, with its problem, of the search that would find some terms."""
+    space = _choose_space(terms, noise)
     model_class = replace(space, centred=False).set_up(request).model_class  # the terms bring their own centres
     model_class = replace(
         model_class,
         alphabet=model_class.alphabet.including(terms),
-        intercept=constant,
+        intercept=intercept,
         bits=space.build_model_class(request).bits,
     )
-    return space.scorer_class(
-        Problem(request.table, model_class), LatticeBuilder(model_class.alphabet), request.options, Constraints()
-    )
+    problem = Problem(request.table, model_class)
+    return space.scorer_class(problem, LatticeBuilder(model_class.alphabet), request.options, Constraints())
 
 
-def in_letters(request: Request, term: Term) -> Term:
-    """Spell a term as a search for laws would, where a formula has another way: exp(-2*x), or x^(4/5)."""
-    return _respelt(term, functools.partial(_letter, request))
+def _choose_space(terms: Sequence[Term], noise: Noise) -> SearchSpace:
+    """Return the simplest search space that holds some terms."""
+    if breaks_in(terms) or any(map(is_test, atoms_in(terms))):
+        is_tree = isinstance(tree_of([(1.0, term) for term in terms]), Fork)
+        return TreeSpace(noise) if is_tree else PiecewiseSpace(noise)
+    factors = [factor for term in terms for factor in term]
+    is_polynomial = all(atom.column != COMPOUND and exponent > 0 and exponent % 1 == 0 for atom, exponent in factors)
+    if is_polynomial:
+        return SearchSpace(noise, centred=any(atom.centre for atom, _ in factors))
+    return LawSpace(noise)
 
 
-def with_numbers(request: Request, term: Term) -> Term:
-    """Spell a factor such as exp(-0.37*t) as a shape with fitted numbers, if the language has one."""
-    return _respelt(in_letters(request, term), functools.partial(_family, request))
+def compute_formula_bits(request: Request, problem: Problem, fit: Fit) -> Bits:
+    """Price a fitted formula by the terms that it multiplies out to, and by its own number of free parameters."""
+    notation = problem.table.notation
+    summands = _list_summands(get_formula_atom(fit.terms), notation)
+    try:
+        terms = tuple(rewrite_with_parameters(request, term) for term in read_terms(summands, notation))
+    except InputError:
+        terms = fit.terms  # the formula is no sum of terms, and is priced as one atom
+
+    free_count = len(fit.free or ())
+    has_intercept = free_count > 0 and any(summand.is_number for summand in summands)
+    equation = Equation(notation, terms, (1.0,) * len(terms), intercept=1.0 if has_intercept else None)
+    # A scorer counts a fit's parameters by its columns. The first stands for the intercept, even if that is absent.
+    column_count = free_count if has_intercept else free_count + 1
+    stand_in = Fit(equation=equation, loss=fit.loss, factor=fit.factor, columns=[0] * column_count)
+    (bits,) = build_scorer(request, terms, problem.model_class.noise, has_intercept).split_bits([stand_in])
+    return bits
 
 
-def _respelt(term: Term, spell: Callable[[Atom, float], Term]) -> Term:
-    return functools.reduce(multiply, itertools.starmap(spell, term), ONE)
+def _list_summands(atom: Atom, notation: Notation) -> tuple[sympy.Expr, ...]:
+    """Write a fitted formula in the user's names, at the first level of each category, and return its summands.
+
+    The values for further levels are paid for as parameters, and need no terms of their own.
+    """
+    seen_columns = set()
+    operands = []
+    for term in atom.operands:
+        operand, _ = term[0]
+        if operand.level is None:
+            operands.append(notation.term(term))
+        elif operand.column in seen_columns:
+            operands.append(sympy.S.Zero)
+        else:
+            operands.append(sympy.S.One)
+        seen_columns.add(operand.column)
+    # A parameter that is exactly 0 would make its term vanish.
+    parameters = [sympy.Float(value if value else 1.0, 17) for value in atom.parameters]
+    return tuple(sympy.Add.make_args(atom.shape.substitute(operands, parameters)))
 
 
-def _letter(request: Request, atom: Atom, exponent: float) -> Term:
-    if atom.operands and not (alphabet := get_law_alphabet(request)).powers(atom):
-        reads, spelt = atoms_in(atom.operands), request.table.notation.atom
-        letters = [letter for letter in alphabet.letters if atoms_in(letter.operands) == reads]
-        for letter in (*letters, *(compound(root, atom.operands[0]) for root in ROOTS.values())):
-            (base, unit), (own, wanted) = spelt(letter).as_base_exp(), spelt(atom).as_base_exp()
-            if base == own and isinstance(times := wanted / unit, sympy.Integer):
-                return power(letter, exponent * int(times))
+def rewrite_in_letters(request: Request, term: Term) -> Term:
+    """Write a term with the letters of the alphabet of laws. For instance, exp(-2*x) is a power of a letter."""
+    product = ONE
+    for atom, exponent in term:
+        product = multiply(product, _match_letter(request, atom, exponent))
+    return product
+
+
+def rewrite_with_parameters(request: Request, term: Term) -> Term:
+    """Write a term in letters, and any factor such as exp(-0.37*t) as a shape with fitted parameters."""
+    product = ONE
+    for atom, exponent in rewrite_in_letters(request, term):
+        product = multiply(product, _match_family(request, atom, exponent))
+    return product
+
+
+def _match_letter(request: Request, atom: Atom, exponent: float) -> Term:
+    """Return a factor as a whole power of a letter or of a root, or else unchanged."""
+    if not atom.operands:
+        return power(atom, exponent)
+    alphabet = get_law_alphabet(request)
+    if alphabet.powers(atom):  # it is a letter already
+        return power(atom, exponent)
+
+    inputs = atoms_in(atom.operands)
+    candidates = [letter for letter in alphabet.letters if atoms_in(letter.operands) == inputs]
+    candidates += [compound(root, atom.operands[0]) for root in ROOTS.values()]
+    notation = request.table.notation
+    atom_base, atom_exponent = notation.atom(atom).as_base_exp()
+    for letter in candidates:
+        letter_base, letter_exponent = notation.atom(letter).as_base_exp()
+        if letter_base == atom_base:
+            multiple = atom_exponent / letter_exponent
+            if isinstance(multiple, sympy.Integer):
+                return power(letter, exponent * int(multiple))
     return power(atom, exponent)
 
 
-def _family(request: Request, atom: Atom, exponent: float) -> Term:
+def _match_family(request: Request, atom: Atom, exponent: float) -> Term:
+    """Return a factor that holds floats as one of the language's shapes with parameters, or else unchanged."""
     if not (atom.operands and atom.shape.template.has(sympy.Float)):
         return power(atom, exponent)
-    notation, operand = request.table.notation, sympy.Wild("u")
-    wilds = [sympy.Wild(name, properties=[lambda part: part.is_Float]) for name in "kl"]
+    notation = request.table.notation
+    operand_wild = sympy.Wild("u")
+    parameter_wilds = [sympy.Wild(name, properties=[lambda part: part.is_Float]) for name in ("k", "l")]
+
     for shape in get_law_alphabet(request).families:
-        found = notation.atom(atom).match(shape.substitute([operand], wilds)) or {}
-        if len(found) == 1 + len(shape.parameters) > 1 and not found[operand].has(sympy.Float):
-            terms = [in_letters(request, term) for term in read_terms([found[operand]], notation, pairs=True)]
-            if len(terms) == 1:
-                return power(compound(shape, *terms, numbers=[found[k] for k in wilds if k in found]), exponent)
+        match = notation.atom(atom).match(shape.substitute([operand_wild], parameter_wilds))
+        if not match or not shape.parameters or len(match) != 1 + len(shape.parameters):
+            continue
+        operand = match[operand_wild]
+        if operand.has(sympy.Float):
+            continue
+        terms = [rewrite_in_letters(request, term) for term in read_terms([operand], notation, pairs=True)]
+        if len(terms) == 1:
+            parameters = [match[wild] for wild in parameter_wilds if wild in match]
+            return power(compound(shape, terms[0], numbers=parameters), exponent)
     return power(atom, exponent)

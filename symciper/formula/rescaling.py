@@ -1,48 +1,84 @@
-"""Descents of numbers that are far from 1, as ``b`` is in ``1/(1 + b*exp(-r*year))``."""
+"""The solver for a formula's parameters, which copes with values as far from 1 as b in ``1/(1 + b*exp(-r*year))``."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from symciper.arrays import Floats
+from symciper.algebra.shapes.shape import Shape
+from symciper.arrays import Array, Floats
 from symciper.fitting.solver import Descent, Iterate, Solver
 
-_EXTREME = 1e40  # no unit makes a number so large or so small, and only an exponential does
+EXTREME = 1e40  # no choice of units makes a parameter so large, or so small, and only an exponential does
 
 
 class RescalingSolver(Solver):
-    """Moves an extreme number by its logarithm, in which its valley is straight, or in its own units if it is linear.
+    """A solver that changes variables for parameters of extreme magnitude.
 
-    Either way its derivative can be squared.
+    An extreme nonlinear parameter moves by its logarithm, in which its valley is straight. An extreme linear parameter
+    moves in units of its own magnitude. Either way, its derivative can then be squared without overflow.
     """
 
     def descent(self, numbers: Floats) -> Descent:
-        sizes, bounds = np.abs(numbers), np.full((2, len(numbers)), [[-np.inf], [np.inf]])
+        """Run the plain descent in the changed variables, and translate what passes between it and the caller."""
+        magnitudes = np.abs(numbers)
+        low = np.full(len(numbers), -np.inf)
+        high = np.full(len(numbers), np.inf)
         if self.bounds is not None:
-            bounds[:, self.others] = self.bounds
-        extreme = (
-            ((sizes > _EXTREME) | (sizes < 1 / _EXTREME)) & (sizes > 0) & (np.isinf(bounds) | (bounds == 0)).all(0)
-        )
-        logged, scaled = (extreme & np.isin(np.arange(len(sizes)), places) for places in (self.others, self.linear))
-        units = np.where(logged, np.sign(numbers), np.where(scaled, sizes, 1))
-        bounds[:, logged] = [[-np.inf], [np.inf]]
+            low[self.others], high[self.others] = self.bounds
 
-        def restored(inner: Floats) -> tuple[Floats, Floats]:
-            """Return the numbers, and the derivative by its stand-in of what each column of a factor belongs to."""
-            outer = units * np.exp(inner, out=inner.copy(), where=logged)
-            return outer, np.append(np.where(logged, outer, units), 1)
+        # Only a bound of 0 or of infinity survives the change of variables.
+        is_unbounded = (np.isinf(low) | (low == 0)) & (np.isinf(high) | (high == 0))
+        is_extreme = ((magnitudes > EXTREME) | (magnitudes < 1 / EXTREME)) & (magnitudes > 0) & is_unbounded
+        indices = np.arange(len(numbers))
+        is_logged = is_extreme & np.isin(indices, self.others)
+        is_scaled = is_extreme & np.isin(indices, self.linear)
+        low[is_logged] = -np.inf
+        high[is_logged] = np.inf
 
-        plain = replace(self, bounds=(bounds[0, self.others], bounds[1, self.others]))
-        descent, factor = Solver.descent(plain, np.log(sizes, out=numbers / units, where=logged)), None
+        units = np.ones(len(numbers))
+        units[is_scaled] = magnitudes[is_scaled]
+        units[is_logged] = np.sign(numbers[is_logged])
+        start = np.log(magnitudes, out=numbers / units, where=is_logged)
+
+        def restore(variables: Floats) -> tuple[Floats, Floats]:
+            """Return the parameters, and the chain rule's multiplier for each column of a factor."""
+            parameters = units * np.exp(variables, out=variables.copy(), where=is_logged)
+            derivatives = np.where(is_logged, parameters, units)
+            return parameters, np.append(derivatives, 1)  # the last column holds the residuals
+
+        plain_descent = Solver.descent(replace(self, bounds=(low[self.others], high[self.others])), start)
+        factor = None
         try:
             while True:
-                outer, slopes = restored(descent.send(factor))
-                factor = yield outer
-                if factor is not None and extreme.any():
-                    factor = factor * slopes
+                parameters, multipliers = restore(plain_descent.send(factor))
+                factor = yield parameters
+                if factor is not None and is_extreme.any():
+                    factor = factor * multipliers
         except StopIteration as stop:
-            if (found := stop.value) is None:
-                return None
-        outer, slopes = restored(found.parameters)
-        following = found.following * slopes[self.linear, None] / slopes[self.others]
-        return Iterate(outer, found.factor / slopes, found.loss, following)
+            minimum = stop.value
+        if minimum is None:
+            return None
+
+        parameters, multipliers = restore(minimum.parameters)
+        return Iterate(
+            parameters=parameters,
+            factor=minimum.factor / multipliers,
+            loss=minimum.loss,
+            following=minimum.following * multipliers[self.linear, None] / multipliers[self.others],
+        )
+
+
+def build_solver(
+    shape: Shape, low: Floats, high: Floats, max_steps: int, min_gain: float, loss_floor: float, offset: int = 0
+) -> Solver:
+    """Return a solver for the parameters of a shape, within their bounds.
+
+    The solver stops after ``max_steps``, when a step would gain less than the share ``min_gain`` of the loss, or at
+    ``loss_floor``. In the solver's vector, the shape's parameters begin at the index ``offset``.
+    """
+    unbounded = np.flatnonzero(np.isinf(low) & np.isinf(high)).tolist()
+    linear: Array = np.array(shape.linear_among(unbounded), dtype=int)
+    others = np.setdiff1d(np.flatnonzero(low < high), linear)
+    return RescalingSolver(
+        offset + linear, offset + others, max_steps, min_gain, loss_floor, bounds=(low[others], high[others])
+    )

@@ -1,162 +1,201 @@
-"""Fitting terms that are given, and scoring them as a search would."""
+"""Fitting a list of terms that the user gives, and the steps that this shares with fitting a formula."""
 
 import functools
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from symciper.algebra.terms import ONE, Term, columns_in, structure_of
+from symciper.algebra.terms import ONE, Term, columns_in
 from symciper.data.table import Table
 from symciper.diagnostics.hazards import with_hazards
 from symciper.diagnostics.influence import influence_note
 from symciper.discovery.finishing import finish_fits
-from symciper.discovery.revision import tuned_for
+from symciper.discovery.noise_parameters import fit_noise_parameters
 from symciper.errors import InputError, warn
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
+from symciper.fitting.requirements import Requirements
+from symciper.formula.collinearity import drop_collinear_terms, fit_structure
 from symciper.formula.fitting import refit_formula
-from symciper.formula.pricing import check_readable, in_letters, judge_for, with_numbers
+from symciper.formula.pricing import build_scorer, check_columns_usable, rewrite_in_letters, rewrite_with_parameters
 from symciper.noise.likelihood import Noise
 from symciper.notes import Note, Topic
 from symciper.piecewise.breakpoints import with_steps_settled
-from symciper.request.options import REQUIREMENTS, Options
+from symciper.request.options import REQUIREMENT_OPTIONS, Options
 from symciper.request.request import Request, read_rows
-from symciper.requirements.choice import UNSHAPELY, with_promises
+from symciper.requirements.choice import add_requirement_notes
 from symciper.requirements.cutting_plane import CuttingPlaneFit
-from symciper.requirements.wording import tolerance
-from symciper.results.fitted_model import FittedModel
+from symciper.requirements.wording import UNMET_REQUIREMENTS, describe_excess, describe_tolerance
+from symciper.results.fitted_model import Bits, FittedModel
 from symciper.scores import SCORES
 from symciper.search.scorer import Scorer
 
-MAX_NOTES = 20
-REFIT_OPTIONS = ("sample_weight", "sigma", "missing", "score", "precision", *REQUIREMENTS)
+REFIT_OPTIONS = ("sample_weight", "sigma", "missing", "score", "precision", *REQUIREMENT_OPTIONS)
+WARNING_TOPICS = (Topic.TERMS, Topic.NUMBERS, Topic.ERRORS)  # a note on one of these is also issued as a warning
+
+
+class _Candidate(NamedTuple):
+    """A fit of the terms under one noise, with that noise's scorer and, under a tolerance, the fit's excess."""
+
+    scorer: Scorer
+    fit: Fit
+    excess: float = 0.0
 
 
 def refitted(model: FittedModel, X: Any, y: Any, given: Mapping[str, Any]) -> FittedModel:
-    equation, statistics = model.equation, model.statistics
-    options = Options.of({"score": statistics.score if statistics.score in SCORES else "nml", **given}, REFIT_OPTIONS)
+    """Fit a model's terms or formula to other rows. Its score and noise are kept, unless ``given`` overrides them."""
+    statistics = model.statistics
+    default_score = statistics.score if statistics.score in SCORES else "nml"
+    options = Options.of({"score": default_score, **given}, REFIT_OPTIONS)
     if options.sigma is None and not statistics.noise.known:
         options = replace(options, noise=statistics.noise.name)
     request = Request(read_rows(X, model.target if y is None else y, options, model.like), options)
-    fitted = functools.partial(fit_given, terms=equation.terms, constant=equation.intercept is not None)
-    if statistics.parameters:
-        if options.has_requirements:
-            raise InputError("A formula with parameters takes no requirements. Give each `Parameter` its bounds.")
-        fitted = functools.partial(refit_formula, model=model)
-    return fit_and_warn(request, fitted, stacklevel=4)
+
+    if not statistics.parameters:
+        equation = model.equation
+        fit_model = functools.partial(fit_given, terms=equation.terms, constant=equation.intercept is not None)
+    elif options.has_requirements:
+        raise InputError("A formula with parameters takes no requirements. Give each `Parameter` its bounds.")
+    else:
+        fit_model = functools.partial(refit_formula, model=model)
+    return fit_and_warn(request, fit_model, stacklevel=4)
 
 
-def fit_and_warn(request: Request, fitted: Callable[[Request], FittedModel], stacklevel: int) -> FittedModel:
-    """Make a fit under the noise that suits it, look for a row that decides it, and warn of all that is in doubt."""
-    request = tuned_for(request, fitted)
-    model = fitted(request)
+def fit_and_warn(request: Request, fit_model: Callable[[Request], FittedModel], stacklevel: int) -> FittedModel:
+    """Fit under the noise parameters that suit the fit, look for a row that decides it, and warn of every doubt."""
+    request = fit_noise_parameters(request, fit_model)
+    model = fit_model(request)
 
     def refit(table: Table) -> FittedModel:
-        other = Request(table, request.options, model.statistics.noise)
-        return refit_formula(other, model) if model.statistics.parameters else fitted(other)
+        other_request = Request(table, request.options, model.statistics.noise)
+        if model.statistics.parameters:
+            return refit_formula(other_request, model)
+        return fit_model(other_request)
 
-    # Under a tolerance the fit is no least squares: the worst rows are meant to decide it.
-    influence = None if request.options.has_tolerance else influence_note(request.table, model, refit)
-    if influence:
-        model = model.with_notes(*model.statistics.notes, influence)
+    # Under a tolerance the fit is not least squares, and the worst rows are meant to decide it.
+    if not request.options.has_tolerance:
+        influence = influence_note(request.table, model, refit)
+        if influence:
+            model = model.with_notes(*model.statistics.notes, influence)
+
     for note in model.statistics.notes:
-        if note.topic in (Topic.TERMS, Topic.NUMBERS, Topic.ERRORS):
+        if note.topic in WARNING_TOPICS:
             warn(note.text, stacklevel=stacklevel)
     return model
 
 
 @np.errstate(all="ignore")
 def fit_given(request: Request, terms: Sequence[Term], constant: bool | None) -> FittedModel:
-    """Fit some terms. One that the rows cannot tell from those before it is left out, with a note."""
-    table, options, (first, *others) = request.table, request.options, request.noises
-    used = columns_in(terms)
-    check_readable(request, terms)
-    terms = [in_letters(request, term) for term in terms] if options.laws else terms
-    priced = functools.partial(with_numbers, request) if options.laws else tuple
+    """Fit some terms. A term that the rows cannot tell from those before it is left out, with a note.
 
-    def judge_under(noise: Noise) -> Scorer:
-        return judge_for(request, list(map(priced, terms)), noise, constant)
+    ``constant`` says whether there is an intercept. If it is None, the shorter code decides.
+    """
+    notes = list(request.table.notes(columns_in(terms)))
+    check_columns_usable(request, terms)
+    if request.options.laws:
+        terms = [rewrite_in_letters(request, term) for term in terms]
 
-    scorer, losses = judge_under(first), list[str]()
-    if lacking := [
-        t
-        for t in (request.requirements.coefficients if request.requirements else ())
-        if t not in [*terms, *[ONE] * (constant is not False)]
-    ]:
-        raise InputError(f"`coefficients` names {table.notation.name(lacking[0])}, which is no term here. Add it.")
-    if not (fits := _fits(scorer.problem, terms)):
-        terms, losses = _told_apart(Problem(table, replace(scorer.problem.model_class, requirements=None)), terms)
-    if not (choices := [(scorer, fit) for fit in fits or _fits(scorer.problem, terms)]):
-        undefined = "This equation cannot be fitted to these rows: it is undefined on some of them."
-        raise InputError(UNSHAPELY if request.requirements else undefined)
-    for other in (
-        judge_under(noise) for noise in others if not noise.why_unsuitable(table) and not scorer.is_exact(choices[0][1])
-    ):
-        choices += [(other, fit) for fit in _fits(other.problem, terms) if other.problem.is_credible(fit)]
-    excesses = {}
+    scorer = _build_term_scorer(request, terms, request.noises[0], constant)
+    _check_coefficients_have_terms(request, terms, constant)
+    fits = fit_structure(scorer.problem, terms)
+    if not fits:
+        unconstrained = Problem(request.table, replace(scorer.problem.model_class, requirements=None))
+        terms, messages = drop_collinear_terms(unconstrained, terms)
+        notes += [Note(Topic.TERMS, message) for message in messages]
+        fits = fit_structure(scorer.problem, terms)
+    if not fits:
+        if request.requirements:
+            raise InputError(UNMET_REQUIREMENTS)
+        raise InputError("This equation cannot be fitted to these rows: it is undefined on some of them.")
+
+    candidates = [_Candidate(scorer, fit) for fit in fits]
+    if not scorer.is_exact(fits[0]):
+        candidates += _fit_under_other_noises(request, terms, constant)
     if request.requirements:
-        met = [(j, one) for j, f in choices if (one := CuttingPlaneFit(j.problem).met(f))]
-        if not met:
-            raise InputError(UNSHAPELY)
-        if (least := min(one.excess for _, one in met)) > 1:
-            wanted, reached = tolerance(request.requirements), tolerance(request.requirements, least)
-            raise InputError(f"These terms cannot meet {wanted}: they reach {reached}. Allow more, or add terms.")
-        choices, excesses = (
-            [(j, one.fit) for j, one in met if one.excess <= 1],
-            {one.fit: one.on_rows for _, one in met},
-        )
-    else:
-        choices = [(j, with_steps_settled(j.problem, f)) for j, f in choices]  # only a refit has any that may move
-    bits, scorer, fit = min(
-        ((j.split_bits([_as_found(f, priced)])[0], j, f) for j, f in choices), key=lambda c: sum(c[0])
+        candidates = _enforce_requirements(request.requirements, candidates)
+    else:  # only a refit has steps that may move
+        candidates = [
+            candidate._replace(fit=with_steps_settled(candidate.scorer.problem, candidate.fit))
+            for candidate in candidates
+        ]
+
+    priced = [(_compute_bits(request, candidate), candidate) for candidate in candidates]
+    bits, best = min(priced, key=lambda pair: sum(pair[0]))
+    problem = best.scorer.problem
+    (model,) = finish_fits(
+        problem, [(best.fit, bits)], request.options.score_name, candidate_count=0, notes=tuple(notes), order=terms
     )
-    notes = *table.notes(used), *(Note(Topic.TERMS, loss) for loss in losses)
-    (model,) = finish_fits(scorer.problem, [(fit, bits)], options.score_name, 0, notes, terms)
-    return with_hazards(scorer.problem, with_promises(scorer.problem, model, excesses[fit]) if excesses else model)
+    if request.requirements:
+        model = add_requirement_notes(problem, model, best.excess)
+    return with_hazards(problem, model)
 
 
-def _as_found(fit: Fit, priced: Callable[[Term], Term]) -> Fit:
-    """Return a fit that pays for the numbers inside its factors too: they stay as given, but someone fitted them."""
-    equation = replace(fit.equation, terms=tuple(map(priced, fit.terms)))
-    return replace(
-        fit, equation=equation, columns=fit.columns + [0] * (len(equation.parameters) - len(fit.equation.parameters))
-    )
+def _check_coefficients_have_terms(request: Request, terms: Sequence[Term], intercept: bool | None) -> None:
+    """Refuse the option ``coefficients`` if it names a term that is not to be fitted."""
+    if not request.requirements:
+        return
+    available = list(terms)
+    if intercept is not False:
+        available.append(ONE)
+    for term in request.requirements.coefficients:
+        if term not in available:
+            raise InputError(
+                f"`coefficients` names {request.table.notation.name(term)}, which is no term here. Add it."
+            )
 
 
-def _fits(problem: Problem, terms: Sequence[Term]) -> list[Fit]:
-    return problem.fit([structure_of(terms)])[0]
+def _fit_under_other_noises(request: Request, terms: Sequence[Term], intercept: bool | None) -> list[_Candidate]:
+    """Return the credible fits of some terms under each suitable noise other than the default."""
+    candidates = []
+    for noise in request.noises[1:]:
+        if noise.why_unsuitable(request.table):
+            continue
+        scorer = _build_term_scorer(request, terms, noise, intercept)
+        for fit in fit_structure(scorer.problem, terms):
+            if scorer.problem.is_credible(fit):
+                candidates.append(_Candidate(scorer, fit))
+    return candidates
 
 
-def _told_apart(problem: Problem, terms: Sequence[Term]) -> tuple[list[Term], list[str]]:
-    """Return the terms that the rows can tell from those before them, and a note on each of the others."""
-    name = functools.cache(problem.table.notation.name)
-    kept: list[Term] = []
-    notes: list[str] = []
-    for place, term in enumerate(terms):
-        rest = len(terms) - place
-        if rest > MAX_NOTES and len(kept) + (problem.model_class.intercept is True) >= problem.table.rows:
-            return kept, [*notes, f"The last {rest:,} terms, from {name(term)} on, were left out: no rows remain."]
-        if _fits(problem, [*kept, term]):
-            kept.append(term)
-        else:
-            notes.append(_left_out(problem, term, kept, name))
-    return kept, notes
+def _enforce_requirements(requirements: Requirements, candidates: list[_Candidate]) -> list[_Candidate]:
+    """Refit the candidates under the requirements, and return those that meet them. Raise an error if none does."""
+    excesses = []
+    successes = []
+    for candidate in candidates:
+        constrained = CuttingPlaneFit(candidate.scorer.problem).refit(candidate.fit)
+        if constrained is None:
+            continue
+        excesses.append(constrained.excess)
+        if constrained.excess <= 1:
+            successes.append(_Candidate(candidate.scorer, constrained.fit, constrained.excess_on_rows))
+
+    if not excesses:
+        raise InputError(UNMET_REQUIREMENTS)
+    if not successes:
+        wanted = describe_tolerance(requirements)
+        reached = describe_excess(requirements, min(excesses))
+        raise InputError(f"These terms cannot meet {wanted}: they reach {reached}. Allow more, or add terms.")
+    return successes
 
 
-def _left_out(problem: Problem, term: Term, kept: list[Term], name: Callable[[Term], str]) -> str:
-    places, factor = problem.factor([*kept, term])
-    if not np.isfinite(factor[:, places[term]]).all():
-        raise InputError(
-            f"The term {name(term)} is undefined or too large on some rows. Leave out the term, or the rows."
-        )
-    names = {0: "the constant"} if problem.model_class.intercept is True else {}
-    names |= {places[other]: name(other) for other in kept}
-    others = factor[:, list(names)]
-    shares = np.linalg.lstsq(others / np.linalg.norm(others, axis=0), factor[:, places[term]], rcond=None)[0]
-    twins = list(itertools.compress(names.values(), np.abs(shares) > 1e-6 * np.abs(shares).max(initial=0)))
-    mixture = " and ".join(twins) if len(twins) <= 4 else f"a sum of {len(twins)} others"
-    reason = f"these rows cannot tell it from {mixture}" if twins else "it is zero in every row"
-    return f"The term {name(term)} was left out: {reason}."
+def _build_term_scorer(request: Request, terms: Sequence[Term], noise: Noise, intercept: bool | None) -> Scorer:
+    return build_scorer(request, _rewrite_for_pricing(request, terms), noise, intercept)
+
+
+def _compute_bits(request: Request, candidate: _Candidate) -> Bits:
+    """Price a fit, including the floats inside its factors: they stay as given, but someone once fitted them."""
+    fit = candidate.fit
+    equation = replace(fit.equation, terms=_rewrite_for_pricing(request, fit.terms))
+    # A scorer counts a fit's parameters by its columns.
+    extra_columns = [0] * (len(equation.parameters) - len(fit.equation.parameters))
+    (bits,) = candidate.scorer.split_bits([replace(fit, equation=equation, columns=fit.columns + extra_columns)])
+    return bits
+
+
+def _rewrite_for_pricing(request: Request, terms: Sequence[Term]) -> tuple[Term, ...]:
+    """Return some terms as a search in the request's language would have found them."""
+    if request.options.laws:
+        return tuple(rewrite_with_parameters(request, term) for term in terms)
+    return tuple(terms)

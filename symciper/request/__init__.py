@@ -1,1 +1,1 @@
-"""What the user asked for, checked and parsed once, before any search."""
+"""The user's table and options, which are checked and parsed once, before any search."""

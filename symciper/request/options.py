@@ -1,4 +1,8 @@
-"""The options, defined once for the functions, the estimator and the command line."""
+"""The options, which are defined once for the functions, the estimator and the command line.
+
+Each field of `Options` is a public option. Its metadata holds the kind of value that it takes, the group that it is
+listed in, and its help text. The checks here and the command line's flags are both derived from that metadata.
+"""
 
 import dataclasses
 import functools
@@ -18,12 +22,29 @@ from symciper.noise.normal import ABSOLUTE, ERROR_BARS
 from symciper.noise.relative import RELATIVE
 from symciper.scores import SCORES
 
+# The options whose values are formulas that name terms.
 NAMING = ("initial", "sub_of", "super_of", "require", "forbid")
-REQUIREMENTS = ("max_error", "max_relative_error", "increasing", "decreasing", "bounds", "coefficients")
+REQUIREMENT_OPTIONS = ("max_error", "max_relative_error", "increasing", "decreasing", "bounds", "coefficients")
+
+_BREAK_LANGUAGES = ("piecewise", "tree")
+# A noise with known error bars is not asked for by name, but through the option ``sigma``.
+_NOISE_NAMES = tuple(name for name, noise in NOISES.items() if not noise.known)
 
 
 class Kind(NamedTuple):
-    """What an option takes: in words, as a test, and the name of the way to read it from text."""
+    """The kind of value that an option takes.
+
+    Attributes
+    ----------
+    name
+        Tells the command line how to parse the value from text.
+    wanted
+        Describes a valid value, for error messages.
+    accepts
+        Tests a value.
+    choices
+        The valid strings, if there is a fixed list of them.
+    """
 
     name: str
     wanted: str
@@ -39,52 +60,77 @@ def _is_flag(value: Any) -> bool:
     return isinstance(value, bool | np.bool_)
 
 
+def _is_language(value: Any) -> bool:
+    return isinstance(value, Language)
+
+
+def _is_score(value: Any) -> bool:
+    return callable(value) and not isinstance(value, type)
+
+
 def _is_range(value: Any) -> bool:
+    """Whether a value is a pair (low, high) with a finite number between its ends. None leaves an end open."""
     if not isinstance(value, tuple | list | np.ndarray) or len(value) != 2:
         return False
-    low, high = (sign * math.inf if end is None else end for sign, end in zip((-1, 1), value, strict=True))
-    return _is_number(low) and _is_number(high) and bool(low <= high and low < math.inf and high > -math.inf)
+    low = -math.inf if value[0] is None else value[0]
+    high = math.inf if value[1] is None else value[1]
+    if not (_is_number(low) and _is_number(high)):
+        return False
+    return bool(low <= high and low < math.inf and high > -math.inf)
 
 
-def _are_ranges(value: Any) -> bool:
-    return isinstance(value, Mapping) and all(_is_range((v, v) if _is_number(v) else v) for v in value.values())
+def _is_dict_of_ranges(value: Any) -> bool:
+    """Whether a value is a mapping whose entries are ranges or single numbers."""
+    if not isinstance(value, Mapping):
+        return False
+    return all(_is_range((entry, entry) if _is_number(entry) else entry) for entry in value.values())
 
 
-def _whole(least: int) -> Kind:
-    return Kind(
-        "whole",
-        f"a whole number, {least} or more",
-        lambda v: _is_number(v) and isinstance(v, numbers.Integral) and int(v) >= least,
-    )
+def _whole_number(minimum: int) -> Kind:
+    def accepts(value: Any) -> bool:
+        return _is_number(value) and isinstance(value, numbers.Integral) and int(value) >= minimum
+
+    return Kind("whole", f"a whole number, {minimum} or more", accepts)
 
 
-def _choice(names: Collection[str], other: Callable[[Any], bool] = lambda _: False) -> Kind:
-    return Kind(
-        "choice",
-        f"one of {listing(names)}",
-        lambda v: v in names if isinstance(v, str) else other(v),
-        tuple(names),
-    )
+def _choice(names: Collection[str], accepts_object: Callable[[Any], bool] = lambda _: False) -> Kind:
+    """Return the kind that takes one of some names. ``accepts_object`` tests any value that is not a string."""
+
+    def accepts(value: Any) -> bool:
+        return value in names if isinstance(value, str) else accepts_object(value)
+
+    return Kind("choice", f"one of {listing(names)}", accepts, choices=tuple(names))
 
 
 POSITIVE = Kind("number", "a number above 0", lambda value: _is_number(value) and 0 < value < math.inf)
 FLAG = Kind("flag", "True or False", _is_flag)
 AUTO = Kind("auto", '"auto", True or False', lambda value: _is_flag(value) or str(value) == "auto")
 NAMES = Kind("names", "a list of column names", lambda value: isinstance(value, Collection))
-COLUMN = Kind("column", "an array or a column's name", lambda value: True)
 UNITS = Kind("units", "a dict from column names to units", lambda value: isinstance(value, Mapping))
 RANGE = Kind("range", "a pair (low, high), in which None leaves an end open", _is_range)
-RANGES = Kind("ranges", "a dict from terms to numbers, or to pairs (low, high)", _are_ranges)
+RANGES = Kind("ranges", "a dict from terms to numbers, or to pairs (low, high)", _is_dict_of_ranges)
+# These two can only be checked against the table, which happens later.
+COLUMN = Kind("column", "an array or a column's name", lambda value: True)
 FORMULA = Kind("formula", "a formula", lambda value: True)
 
 
-def _option(default: Any, kind: Kind, about: str, help: str) -> Any:
-    return dataclasses.field(default=default, metadata={"kind": kind, "about": about, "help": help})
+def _option(default: Any, kind: Kind, group: str, help_text: str) -> Any:
+    """Declare a field of `Options`."""
+    return dataclasses.field(default=default, metadata={"kind": kind, "about": group, "help": help_text})
+
+
+def list_column_names(value: Any) -> list[str]:
+    """Return the names in an option of the kind `NAMES`, which may be None, one name, or a collection of them."""
+    if value is None:
+        return []
+    if isinstance(value, str):
+        return [value]
+    return [str(name) for name in value]
 
 
 @dataclass(frozen=True, eq=False)
 class Options:
-    """Checked options. `symciper.discover` describes each."""
+    """The user's options, which are checked on construction. `symciper.discover` describes each of them."""
 
     names: Any = _option(None, NAMES, "data", "names for the columns")
     sample_weight: Any = _option(None, COLUMN, "data", "how many times each row counts")
@@ -92,9 +138,9 @@ class Options:
     categorical: Any = _option(None, NAMES, "data", "columns of numbers that stand for categories")
     missing: str = _option("raise", _choice(("raise", "drop", "fill")), "data", "what to do where a cell is missing")
 
-    max_size: int | None = _option(None, _whole(0), "constraints", "the most terms")
-    max_length: int | None = _option(None, _whole(0), "constraints", "the largest sum of the terms' degrees")
-    max_degree: int | None = _option(None, _whole(0), "constraints", "the highest degree of a term")
+    max_size: int | None = _option(None, _whole_number(0), "constraints", "the most terms")
+    max_length: int | None = _option(None, _whole_number(0), "constraints", "the largest sum of the terms' degrees")
+    max_degree: int | None = _option(None, _whole_number(0), "constraints", "the highest degree of a term")
     sub_of: Any = _option(None, FORMULA, "constraints", "every term must divide one of these")
     super_of: Any = _option(None, FORMULA, "constraints", "each of these must divide some term")
     require: Any = _option(None, FORMULA, "constraints", "terms that must be there")
@@ -110,7 +156,7 @@ class Options:
 
     language: Any = _option(
         "polynomial",
-        _choice(("polynomial", "laws", "piecewise", "tree", "auto"), lambda value: isinstance(value, Language)),
+        _choice(("polynomial", "laws", "piecewise", "tree", "auto"), accepts_object=_is_language),
         "language",
         "what an equation may be made of",
     )
@@ -121,21 +167,21 @@ class Options:
 
     score: Any = _option(
         "nml",
-        _choice(SCORES, lambda value: callable(value) and not isinstance(value, type)),
+        _choice(SCORES, accepts_object=_is_score),
         "score",
         "how equations are judged",
     )
     precision: float | None = _option(None, POSITIVE, "score", "the RMSE that is good enough")
     noise: str | None = _option(
         None,
-        _choice(("auto", *(name for name in NOISES if not NOISES[name].known))),
+        _choice(("auto", *_NOISE_NAMES)),
         "score",
         "the kind of error",
     )
     guard: Any = _option("auto", AUTO, "score", "pass over a high degree that leans on a few outlying rows")
 
     initial: Any = _option(None, FORMULA, "search", "the terms to start from")
-    beam_width: int = _option(16, _whole(1), "search", "how many structures are kept at each step")
+    beam_width: int = _option(16, _whole_number(1), "search", "how many structures are kept at each step")
     refinement: str = _option("extended", _choice(OPERATORS), "search", "the refinement operator")
     improvement: float | None = _option(None, POSITIVE, "search", "the paper's improvement coefficient")
     screen: bool = _option(True, FLAG, "search", "rank refinements by cross products before fitting them")
@@ -144,38 +190,13 @@ class Options:
     progress: bool | None = _option(None, FLAG, "search", "show progress (by default, only on a terminal)")
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            value, kind = getattr(self, field.name), field.metadata["kind"]
-            if not (value is None and field.default is None) and not kind.accepts(value):
-                hint = f" {suggestion(value, kind.choices)}" if nearest(value, kind.choices) else ""
-                raise InputError(f"{field.name} must be {kind.wanted}, not {value!r}.{hint}")
-        if self.noise not in (None, "auto", ABSOLUTE.name) and self.sigma is not None:
-            raise InputError(
-                f'sigma gives each row\'s error, so noise cannot also be "{self.noise}". Drop one of them.'
-            )
-        if (
-            self.noises[0].has_parameters
-            and self.noises[0].is_nonlinear
-            and hasattr(self.score_function, "residual_code")
-        ):
-            raise InputError(
-                f'This score has its own code for errors, and so has noise="{self.noise}". Drop one of them.'
-            )
-        if self.has_tolerance and self.noise not in (None, "auto", ABSOLUTE.name, RELATIVE.name):
-            raise InputError(f'A tolerance holds for every row, and so cannot go with noise="{self.noise}". Drop one.')
-        if self.coefficient_units and self.units is None:
-            raise InputError("coefficient_units=True means nothing without the columns' `units`. Pass those too.")
-        if self.language in ("piecewise", "tree") and (option := self._against(self.language)):
-            raise InputError(f'language="{self.language}" cannot be searched with {option}. Drop one of them.')
-        centred = _is_flag(self.center) and self.center
-        if centred and self.laws:
-            raise InputError("center=True is for polynomials: a law is in its variables as they are. Drop it.")
-        if centred and self.pure_numbers:
-            raise InputError("center=True needs centres that have units. Pass coefficient_units=True, or drop it.")
+        self._check_each_value()
+        self._check_noise_conflicts()
+        self._check_language_conflicts()
 
     @classmethod
     def of(cls, given: Mapping[str, Any], allowed: Collection[str] | None = None) -> "Options":
-        """Check keyword arguments, of which only some may be ``allowed``."""
+        """Build the options from a call's keyword arguments, of which only some may be ``allowed``."""
         known = [field.name for field in dataclasses.fields(cls) if allowed is None or field.name in allowed]
         for name in given:
             if name not in known:
@@ -184,87 +205,133 @@ class Options:
 
     @functools.cached_property
     def laws(self) -> Language | None:
-        """The language of laws, or None for polynomials."""
-        laws = Language() if self.language in ("laws", "auto") else self.language
-        if not isinstance(laws, Language):
+        """The language of laws to search, or None if laws are not searched."""
+        language = Language() if self.language in ("laws", "auto") else self.language
+        if not isinstance(language, Language):
             return None
-        # Inside a root or a ratio, a coefficient would not be the one that the user means.
-        return dataclasses.replace(laws, links=(), ratios=False) if self.coefficients else laws
+        if self.coefficients:
+            # Inside a root or a ratio, a coefficient would not be the one that the user means.
+            return dataclasses.replace(language, links=(), ratios=False)
+        return language
+
+    @property
+    def pieces(self) -> tuple[str, ...]:
+        """The languages with breakpoints to search. "auto" leaves out a language that other options rule out."""
+        requested = [language for language in _BREAK_LANGUAGES if self.language in (language, "auto")]
+        return tuple(language for language in requested if self._find_conflict(language) is None)
 
     @property
     def has_requirements(self) -> bool:
-        return any(getattr(self, name) is not None for name in REQUIREMENTS)
+        return any(getattr(self, name) is not None for name in REQUIREMENT_OPTIONS)
 
     @property
     def has_tolerance(self) -> bool:
         return self.max_error is not None or self.max_relative_error is not None
 
     @property
-    def pieces(self) -> tuple[str, ...]:
-        """The languages with breaks that are searched. "auto" leaves out one that the other options rule out."""
-        wanted = ("piecewise", "tree")
-        return tuple(name for name in wanted if self.language in (name, "auto") and not self._against(name))
-
-    def _against(self, language: str) -> str | None:
-        """Return an option that a language with breaks cannot keep to."""
-        given = {
-            "units": self.units,
-            'refinement="paper"': self.refinement == "paper",
-            "center=True": self.center is True,
-        }
-        if language == "tree":
-            given |= {name: getattr(self, name) is not None for name in NAMING}
-            given |= {
-                "coefficients": self.coefficients,
-                "hierarchy": self.hierarchy,
-                "intercept=False": self.has_intercept is False,
-            }
-        return next((name for name, value in given.items() if value), None)
-
-    @property
     def noises(self) -> tuple[Noise, ...]:
-        """The kinds of error to choose among, the default first."""
+        """The noise models to choose among, with the default first."""
         if self.sigma is not None:
             return (ERROR_BARS,)
-        name = self.noise or ("auto" if self.laws else ABSOLUTE.name)
-        return (ABSOLUTE, RELATIVE) if name == "auto" else (NOISES[name],)
+        name = self.noise
+        if name is None:
+            name = "auto" if self.laws else ABSOLUTE.name
+        if name == "auto":
+            return (ABSOLUTE, RELATIVE)
+        return (NOISES[name],)
 
     @property
     def chooses_noise(self) -> bool:
-        """Whether the kind of error is left to the table."""
+        """Whether the user has left the noise model to be chosen from the table."""
         return self.noise in (None, "auto")
 
     @property
-    def guarded(self) -> bool:
-        """``guard``, where "auto" trusts whoever sets a degree, and a law, which has few terms."""
+    def uses_guard(self) -> bool:
+        """The option ``guard`` as a boolean. "auto" trusts a user who sets a degree, and laws, which have few terms."""
         if not isinstance(self.guard, str):
             return bool(self.guard)
         return self.max_degree is None and (not self.laws or self.language == "auto")
 
     @property
-    def pure_numbers(self) -> bool:
-        """Whether every term must have the target's dimension by itself."""
+    def has_unitless_coefficients(self) -> bool:
+        """Whether there are units, and every term must have the target's dimension by itself."""
         return self.units is not None and not self.coefficient_units
 
     @property
     def names_terms(self) -> bool:
+        """Whether any option names particular terms."""
         return bool(self.coefficients) or any(getattr(self, name) is not None for name in NAMING)
 
     @property
-    def unbound(self) -> bool:
-        """Whether the user has left the terms' form open, so that polynomials may have a logarithm."""
+    def leaves_terms_open(self) -> bool:
+        """Whether no option restricts what a term looks like, so that polynomials may have a logarithm."""
         return not (self.names_terms or self.hierarchy or self.units) and self.max_degree is None
 
     @property
     def score_function(self) -> Any:
+        """The option ``score`` as a callable."""
         return SCORES[self.score] if isinstance(self.score, str) else self.score
 
     @property
     def score_name(self) -> str:
-        name = getattr(self.score, "criterion", None) or getattr(self.score, "__name__", type(self.score).__name__)
-        return self.score if isinstance(self.score, str) else str(name)
+        """The name of the score, as a result reports it."""
+        if isinstance(self.score, str):
+            return self.score
+        criterion = getattr(self.score, "criterion", None)
+        if criterion:
+            return str(criterion)
+        return str(getattr(self.score, "__name__", type(self.score).__name__))
 
     @property
     def has_intercept(self) -> bool | None:
-        """``intercept``, with None for "auto"."""
+        """The option ``intercept``, with None for "auto"."""
         return None if isinstance(self.intercept, str) else bool(self.intercept)
+
+    def _check_each_value(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            kind = field.metadata["kind"]
+            is_unset = value is None and field.default is None
+            if not is_unset and not kind.accepts(value):
+                hint = f" {suggestion(value, kind.choices)}" if nearest(value, kind.choices) else ""
+                raise InputError(f"{field.name} must be {kind.wanted}, not {value!r}.{hint}")
+
+    def _check_noise_conflicts(self) -> None:
+        if self.noise not in (None, "auto", ABSOLUTE.name) and self.sigma is not None:
+            raise InputError(
+                f'sigma gives each row\'s error, so noise cannot also be "{self.noise}". Drop one of them.'
+            )
+        noise = self.noises[0]
+        if noise.has_parameters and noise.is_nonlinear and hasattr(self.score_function, "residual_code"):
+            raise InputError(
+                f'This score has its own code for errors, and so has noise="{self.noise}". Drop one of them.'
+            )
+        if self.has_tolerance and self.noise not in (None, "auto", ABSOLUTE.name, RELATIVE.name):
+            raise InputError(f'A tolerance holds for every row, and so cannot go with noise="{self.noise}". Drop one.')
+
+    def _check_language_conflicts(self) -> None:
+        if self.coefficient_units and self.units is None:
+            raise InputError("coefficient_units=True means nothing without the columns' `units`. Pass those too.")
+        if self.language in _BREAK_LANGUAGES:
+            conflict = self._find_conflict(self.language)
+            if conflict is not None:
+                raise InputError(f'language="{self.language}" cannot be searched with {conflict}. Drop one of them.')
+        is_centred = _is_flag(self.center) and self.center
+        if is_centred and self.laws:
+            raise InputError("center=True is for polynomials: a law is in its variables as they are. Drop it.")
+        if is_centred and self.has_unitless_coefficients:
+            raise InputError("center=True needs centres that have units. Pass coefficient_units=True, or drop it.")
+
+    def _find_conflict(self, language: str) -> str | None:
+        """Return the first option that is set and that a language with breakpoints cannot honour, if any."""
+        is_set = {
+            "units": bool(self.units),
+            'refinement="paper"': self.refinement == "paper",
+            "center=True": self.center is True,
+        }
+        if language == "tree":
+            is_set |= {name: getattr(self, name) is not None for name in NAMING}
+            is_set["coefficients"] = bool(self.coefficients)
+            is_set["hierarchy"] = self.hierarchy
+            is_set["intercept=False"] = self.has_intercept is False
+        return next((option for option in is_set if is_set[option]), None)

@@ -1,12 +1,10 @@
-"""The user's table and options together, and what they demand of a search in any one form."""
+"""A request, which joins the user's table to the options, and derives the constraints of each search from them."""
 
 import functools
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
-
-import numpy as np
 
 from symciper.algebra.alphabet import Alphabet
 from symciper.algebra.constraints import Constraints
@@ -20,22 +18,20 @@ from symciper.algebra.terms import (
     atoms_in,
     columns_in,
     divisors,
-    is_fitted,
     multiply,
     power,
     structure_of,
 )
-from symciper.arrays import Floats
 from symciper.data.block import carry_on
 from symciper.data.layout import Like
 from symciper.data.table import Table, prepare
 from symciper.errors import InputError
-from symciper.fitting.columns import ColumnScaling, DesignColumns
 from symciper.fitting.model_class import ModelClass
 from symciper.noise.binomial import BINOMIAL
 from symciper.noise.likelihood import Noise
 from symciper.noise.relative import spans_decades
-from symciper.request.options import NAMING, Options
+from symciper.request.float_range import build_range_test
+from symciper.request.options import NAMING, Options, list_column_names
 from symciper.request.requirements import read_requirements
 from symciper.request.settings import REQUEST_SETTINGS
 from symciper.units import consistency
@@ -43,17 +39,25 @@ from symciper.units.dimensions import Dimensions
 
 T = TypeVar("T")
 
-MAX_DECADES = 302
-LEEWAY = 20  # decades by which a term's share may exceed the target, or fall short of it
+STARTING_OPTIONS = ("require", "initial", "super_of")  # a search starts from the terms that these name
+LIMITING_OPTIONS = ("sub_of", "forbid")  # these may name terms that cannot all be in one equation
 
-WORK_A_SECOND = 8e8  # rows times terms squared, for a first fit, one step and the report on it
-
-STARTING = ("require", "initial", "super_of")
-LIMITING = ("sub_of", "forbid")  # these may name terms that cannot all be in one equation
+# For each option that names terms, those terms.
+NamedTerms = dict[str, tuple[Term, ...]]
 
 
 class SearchSetup(NamedTuple):
-    """A form that can spell what the user named, the constraints in it, and where to start, if anywhere."""
+    """What one search needs from a request.
+
+    Attributes
+    ----------
+    model_class
+        The model class, with an alphabet that includes the terms that the user named.
+    constraints
+        The constraints on structures, written in that alphabet.
+    starts
+        The structures to start from. There are none if the model class cannot meet the constraints.
+    """
 
     model_class: ModelClass
     constraints: Constraints
@@ -68,196 +72,267 @@ def read_rows(
     check: Callable[[], None] = carry_on,
     groups: Sequence[str] = (),
 ) -> Table:
-    """Check a table. ``groups`` are columns that are categories whatever they hold."""
-    named = options.categorical
+    """Check the user's data, and return it as a table.
+
+    Parameters
+    ----------
+    like
+        The layout of an existing model's table, which the new table must match.
+    check
+        Called now and then during a long read.
+    groups
+        Columns that are categories whatever they hold.
+    """
+    may_have_labels = options.sigma is None and (options.chooses_noise or options.noise == BINOMIAL.name)
     return prepare(
         X,
         y,
         names=options.names,
         sample_weight=options.sample_weight,
         sigma=options.sigma,
-        categorical=[named] if isinstance(named, str) else [] if named is None else list(map(str, named)),
+        categorical=list_column_names(options.categorical),
         groups=groups,
         missing=options.missing,
         like=like,
-        labels=options.sigma is None and (options.chooses_noise or options.noise == BINOMIAL.name),
+        labels=may_have_labels,
         ordered=options.noises[0].ordered,
         check=check,
     )
 
 
 class Request:
-    """A table and some options, with the formulas and the units among them parsed.
+    """A table and some options, with the formulas and the units among those options parsed.
+
+    Parameters
+    ----------
+    noise
+        A noise whose parameters are already estimated. It takes the place of the noises that the options name.
 
     Attributes
     ----------
     noises
-        The kinds of error to choose among, the default first, unless one with its numbers is given.
+        The noise models to choose among, with the default first.
     requirements
-        What the equation is required to do, if anything.
+        The tolerances, monotonicity, bounds and fixed coefficients, or None if there are none.
     max_terms
-        The most terms that leave two rows to judge an equation by.
+        The most terms that still leave two rows to judge an equation by.
     """
 
     def __init__(self, table: Table, options: Options, noise: Noise | None = None) -> None:
-        kinds = (BINOMIAL,) if table.notation.classes else options.noises
-        self.noises = (noise,) if noise else tuple(kind.initialize(table) for kind in kinds)
-        if fault := kinds[0].why_unsuitable(table):
-            raise InputError(fault)
-        if options.precision is not None and kinds[0].link != IDENTITY:
-            raise InputError(f'precision is an RMSE, which noise="{kinds[0].name}" does not minimise. Drop it.')
-        self._units = (
-            None if options.units is None else consistency.units_of(table, options.units, options.coefficient_units)
-        )
-        self.table = consistency.with_constants(table, self._units) if self._units and options.pure_numbers else table
-        self.options, self.max_terms = options, math.floor(min(table.weight, len(table.sample)) - 2)
-        self._written = {option: self._read(option) for option in NAMING}
+        noises = (BINOMIAL,) if table.notation.classes else options.noises
+        self.noises = tuple(model.initialize(table) for model in noises) if noise is None else (noise,)
+        _check_noise(noises[0], table, options)
+
+        self.options = options
+        self.table = table
+        self._units = None
+        if options.units is not None:
+            self._units = consistency.units_of(table, options.units, options.coefficient_units)
+        if self._units and options.has_unitless_coefficients:
+            self.table = consistency.with_constants(table, self._units)
+        self.max_terms = math.floor(min(table.weight, len(table.sample)) - 2)
+
+        self._named_terms = {option: self._read_terms(option) for option in NAMING}
         self.requirements = read_requirements(self.table, options)
-        ranges = self.requirements.coefficients if self.requirements else {}
-        needed = [term for term, (low, high) in ranges.items() if not low <= 0 <= high]  # or they could be left out
-        self._written["require"] += tuple(filter(None, needed))
-        if ONE in needed:
-            if options.has_intercept is False:
-                raise InputError("`coefficients` calls for a constant, and intercept=False rules it out. Drop one.")
-            self.options = replace(options, intercept=True)
-        _check_start({name: self._written[name] for name in STARTING if self._written[name]}, table, options)
+        self._require_nonzero_coefficients()
+        _check_start_size(self._named_terms, table, options)
         self._cache: dict[tuple[Hashable, ...], Any] = {}
 
     def cached(self, build: Callable[..., T], *arguments: Hashable) -> T:
-        """Return ``build(table, *arguments)``, which is worked out once. Alphabets are shared in this way."""
-        key = build, *arguments
+        """Return ``build(table, *arguments)``, which is computed only once. Searches share alphabets in this way."""
+        key = (build, *arguments)
         if key not in self._cache:
             self._cache[key] = build(self.table, *arguments)
-        built: T = self._cache[key]
-        return built
+        value: T = self._cache[key]
+        return value
 
     @functools.cached_property
     def spans_decades(self) -> bool:
+        """Whether the target ranges over several orders of magnitude."""
         return spans_decades(self.table)
 
-    def dimensions(self, link: Link = IDENTITY) -> Dimensions | None:
-        loose = self.options.coefficient_units
-        return None if self._units is None else Dimensions(self.table.notation, self._units, loose, link)
+    def build_dimensions(self, link: Link = IDENTITY) -> Dimensions | None:
+        """Return the physical dimensions of the columns under a link, or None if the user gave no units."""
+        if self._units is None:
+            return None
+        return Dimensions(self.table.notation, self._units, self.options.coefficient_units, link)
 
     def check_units(self, alphabet: Alphabet) -> None:
-        """Name what makes a search with units impossible, even in the largest alphabet that it may use."""
-        if dimensions := self.dimensions(self.noises[0].link):
-            consistency.check_terms(dimensions, (), self.options.has_intercept)
-            model_class, constraints, _ = self.set_up(ModelClass(alphabet, self.options.has_intercept, self.noises[0]))
-            consistency.check_possible(model_class.alphabet, self.table, dimensions, constraints)
+        """Raise an error that names the cause if the units allow no equation, even in the largest alphabet."""
+        dimensions = self.build_dimensions(self.noises[0].link)
+        if not dimensions:
+            return
+        consistency.check_terms(dimensions, (), self.options.has_intercept)
+        model_class, constraints, _ = self.set_up(ModelClass(alphabet, self.options.has_intercept, self.noises[0]))
+        consistency.check_possible(model_class.alphabet, self.table, dimensions, constraints)
 
     def set_up(self, model_class: ModelClass, default_size: float = math.inf, initial: Structure = ()) -> SearchSetup:
-        """Spell the constraints in a form's alphabet. ``initial`` takes the place of the user's own."""
-        table, options, dimensions = self.table, self.options, self.dimensions(model_class.link)
-        if dimensions and consistency.rules_out(model_class, options.names_terms, dimensions):
-            return SearchSetup(model_class, Constraints(), [])
-        model_class = consistency.narrowed(model_class, table, options.laws, dimensions) if dimensions else model_class
-        written = self._written | ({"initial": initial} if initial else {})
-        centres = _centres(
-            model_class.alphabet, [atoms_in(terms) for option, terms in written.items() if option != "forbid"]
-        )
+        """Write the user's constraints and requirements in the alphabet of a model class.
 
-        def spelt(term: Term) -> Term:
-            return multiply(ONE, tuple((centres.get(atom, atom), exponent) for atom, exponent in term))
+        ``default_size`` is the most terms if the user set no ``max_size``. ``initial`` replaces the user's own.
+        """
+        table = self.table
+        dimensions = self.build_dimensions(model_class.link)
+        if dimensions:
+            if consistency.rules_out(model_class, self.options.names_terms, dimensions):
+                return SearchSetup(model_class, Constraints(), starts=[])
+            model_class = consistency.narrowed(model_class, table, self.options.laws, dimensions)
 
-        named = {option: structure_of(map(spelt, terms)) for option, terms in written.items()}
-        needed = (*named["initial"], *named["super_of"], *named["require"])
-        if idle := [index for index in columns_in(needed) if index in table.unused]:
-            raise InputError(f"The constraints call for a column that cannot be used. {table.unused[idle[0]]}")
-        alphabet = model_class.alphabet.including((*needed, *_usable_factors(named["sub_of"], table)))
-        highest = max([alphabet.default_max_degree, *map(alphabet.cost, needed)])
-        constraints = Constraints(
-            math.inf if options.max_size is None else options.max_size,
-            math.inf if options.max_length is None else options.max_length,
-            highest if options.max_degree is None else max(options.max_degree, alphabet.least_max_degree),
-            None if options.sub_of is None else named["sub_of"],
-            named["super_of"],
-            named["require"],
-            named["forbid"],
-            options.hierarchy,
-            computable=_computable(model_class, table),
-        )
+        as_written = dict(self._named_terms)
+        if initial:
+            as_written["initial"] = initial
+        centres = _find_centres(model_class.alphabet, as_written)
+        named = {
+            option: structure_of(_apply_centres(term, centres) for term in terms)
+            for option, terms in as_written.items()
+        }
+
+        alphabet, constraints = self._build_constraints(model_class, named)
         if dimensions:
             consistency.check_terms(dimensions, (*named["initial"], *named["require"]), None)
             constraints = consistency.constrained(constraints, alphabet, table, dimensions)
+
         starts = constraints.starts(alphabet, named["initial"])
         if dimensions and starts == [()] and constraints.dimensions:
             starts += consistency.first_structures(alphabet, dimensions, constraints)
-        # Limits that the user did not set give way to the terms that the user asked for.
-        default = default_size if options.max_size is None and options.refinement == "extended" else math.inf
-        max_size = max(min(constraints.max_size, default, self.max_terms), min(map(len, starts)))
-        starts = [start for start in starts if len(start) <= max_size]
-        limits = self.requirements and replace(
-            self.requirements, coefficients={spelt(t): ends for t, ends in self.requirements.coefficients.items()}
-        )
+        max_size = self._choose_max_size(constraints, default_size, starts)
+
+        requirements = self.requirements
+        if requirements is not None:
+            ranges = {_apply_centres(term, centres): ends for term, ends in requirements.coefficients.items()}
+            requirements = replace(requirements, coefficients=ranges)
         return SearchSetup(
-            replace(model_class, alphabet=alphabet, requirements=limits),
-            replace(constraints, max_size=max_size),
-            starts,
+            model_class=replace(model_class, alphabet=alphabet, requirements=requirements),
+            constraints=replace(constraints, max_size=max_size),
+            starts=[start for start in starts if len(start) <= max_size],
         )
 
-    def _read(self, option: str) -> tuple[Term, ...]:
-        if (formula := getattr(self.options, option)) is None:
+    def _build_constraints(self, model_class: ModelClass, named: NamedTerms) -> tuple[Alphabet, Constraints]:
+        """Return the alphabet with the named terms added to it, and the constraints other than those of units."""
+        options = self.options
+        needed = (*named["initial"], *named["super_of"], *named["require"])
+        for index in columns_in(needed):
+            if index in self.table.unused:
+                raise InputError(f"The constraints call for a column that cannot be used. {self.table.unused[index]}")
+        alphabet = model_class.alphabet.including((*needed, *_list_usable_factors(named["sub_of"], self.table)))
+
+        if options.max_degree is None:
+            max_degree = max([alphabet.default_max_degree, *map(alphabet.cost, needed)])
+        else:
+            max_degree = max(options.max_degree, alphabet.least_max_degree)
+        constraints = Constraints(
+            max_size=math.inf if options.max_size is None else options.max_size,
+            max_length=math.inf if options.max_length is None else options.max_length,
+            max_degree=max_degree,
+            sub_of=None if options.sub_of is None else named["sub_of"],
+            super_of=named["super_of"],
+            require=named["require"],
+            forbid=named["forbid"],
+            hierarchy=options.hierarchy,
+            computable=build_range_test(model_class, self.table),
+        )
+        return alphabet, constraints
+
+    def _choose_max_size(self, constraints: Constraints, default_size: float, starts: list[Structure]) -> float:
+        """Return the most terms. A limit that the user did not set gives way to the terms that the user asked for."""
+        if self.options.max_size is not None or self.options.refinement != "extended":
+            default_size = math.inf
+        limit = min(constraints.max_size, default_size, self.max_terms)
+        return max(limit, min(map(len, starts)))
+
+    def _read_terms(self, option: str) -> tuple[Term, ...]:
+        """Parse the formula of an option that names terms."""
+        formula = getattr(self.options, option)
+        if formula is None:
             return ()
         try:
             return read_terms(
-                formula, self.table.notation, pairs=bool(self.options.laws), all_levels=option in LIMITING
+                formula, self.table.notation, pairs=bool(self.options.laws), all_levels=option in LIMITING_OPTIONS
             )
         except InputError as error:
             raise InputError(f"{option}: {error}") from None
 
+    def _require_nonzero_coefficients(self) -> None:
+        """Require each term whose coefficient may not be 0, as the search could otherwise leave it out."""
+        if self.requirements is None:
+            return
+        for term, (low, high) in self.requirements.coefficients.items():
+            if low <= 0 <= high:
+                continue
+            if term != ONE:
+                self._named_terms["require"] += (term,)
+            elif self.options.has_intercept is False:
+                raise InputError("`coefficients` calls for a constant, and intercept=False rules it out. Drop one.")
+            else:
+                self.options = replace(self.options, intercept=True)
 
-def _check_start(given: dict[str, tuple[Term, ...]], table: Table, options: Options) -> None:
-    """Refuse terms that are too many to set out from. A step cannot stop half way, so it must fit in the time limit."""
-    count = len(terms := set[Term]().union(*given.values()))
-    if options.hierarchy and terms:
-        count = max(math.prod(math.ceil(abs(exponent)) + 1 for _, exponent in term) for term in terms) - 1
-        count = count if count > MAX_TERMS else len(set().union(*map(divisors, terms)))
-    causes = " with ".join([*given, *["hierarchy"] * bool(options.hierarchy)])
+
+def _check_noise(noise: Noise, table: Table, options: Options) -> None:
+    """Refuse a noise that does not suit the target or the other options."""
+    reason = noise.why_unsuitable(table)
+    if reason:
+        raise InputError(reason)
+    if options.precision is not None and noise.link != IDENTITY:
+        raise InputError(f'precision is an RMSE, which noise="{noise.name}" does not minimise. Drop it.')
+
+
+def _check_start_size(named: NamedTerms, table: Table, options: Options) -> None:
+    """Refuse too many starting terms. A step cannot stop half way, so the first one must fit in the time limit."""
+    causes = [option for option in STARTING_OPTIONS if named[option]]
+    terms = {term for option in causes for term in named[option]}
+    count = len(terms)
+    if options.hierarchy:
+        causes.append("hierarchy")
+        count = _count_divisors(terms)
+
+    cause = " with ".join(causes)
     if count > MAX_TERMS:
-        raise InputError(f"{causes} calls for {count:,} terms or more, and the limit is {MAX_TERMS:,}. Ask for fewer.")
-    seconds = (len(table.sample) + 10 * count) * count**2 / WORK_A_SECOND
+        raise InputError(f"{cause} calls for {count:,} terms or more, and the limit is {MAX_TERMS:,}. Ask for fewer.")
+    work = (len(table.sample) + REQUEST_SETTINGS.overhead_rows_per_term * count) * count**2
+    seconds = work / REQUEST_SETTINGS.work_per_second
     if count > REQUEST_SETTINGS.max_size and seconds > (options.time_limit or math.inf):
         raise InputError(
-            f"{causes} calls for {count:,} terms, and one step with so many can take {seconds:.2g} s. "
+            f"{cause} calls for {count:,} terms, and one step with so many can take {seconds:.2g} s. "
             "Raise time_limit, ask for fewer terms, or pass them to `fit`, which does not search."
         )
 
 
-def _computable(model_class: ModelClass, table: Table) -> Callable[[Term], bool] | None:
-    """Return a test that a term's factors, in any order, and its coefficient neither overflow nor vanish."""
-    sizes = np.maximum(np.abs(table.low), np.abs(table.high))
-    if all(1e-2 < size < 1e2 for size in sizes if size > 0):
-        return None
-    columns = DesignColumns(table.sample, ColumnScaling())
-
-    def decades(values: Floats) -> float:
-        size = float(np.abs(values).max())
-        return math.log10(size) if 0 < size < math.inf else 0.0
-
-    wanted, of_atom = (
-        decades(model_class.link.forward.value(sizes[-1:])),
-        functools.cache(lambda a: decades(columns.unscaled(a))),
-    )
-
-    @functools.lru_cache(maxsize=4096)
-    def computable(term: Term) -> bool:
-        parts = [exponent * of_atom(atom) for atom, exponent in term if not is_fitted(atom)]
-        large, small = sum(part for part in parts if part > 0), sum(part for part in parts if part < 0)
-        return bool(max(large, -small, abs(wanted - large - small) + LEEWAY) <= MAX_DECADES)
-
-    return computable
+def _count_divisors(terms: set[Term]) -> int:
+    """Return the number of divisors of some terms, or a lower bound if one term alone has too many to list."""
+    most_of_one_term = 0
+    for term in terms:
+        count = math.prod(math.ceil(abs(exponent)) + 1 for _, exponent in term) - 1
+        most_of_one_term = max(most_of_one_term, count)
+    if most_of_one_term > MAX_TERMS:
+        return most_of_one_term
+    return len({divisor for term in terms for divisor in divisors(term)})
 
 
-def _centres(alphabet: Alphabet, formulas: list[list[Atom]]) -> dict[Atom, Atom]:
-    """Return the centred variables that bare names stand for: the form's, or those that a formula always uses."""
-    own = [atom for atoms in formulas for atom in atoms if Atom(atom.column) not in atoms]
-    return {Atom(atom.column): atom for atom in (*alphabet.letters, *own) if atom.centre}
+def _find_centres(alphabet: Alphabet, named: NamedTerms) -> dict[Atom, Atom]:
+    """Map bare variables to the centred ones that they stand for.
+
+    Those are the alphabet's centred variables, and any that a formula uses without also using the bare variable.
+    """
+    candidates = list(alphabet.letters)
+    for option, terms in named.items():
+        if option != "forbid":
+            atoms = atoms_in(terms)
+            candidates += [atom for atom in atoms if Atom(atom.column) not in atoms]
+    return {Atom(atom.column): atom for atom in candidates if atom.centre}
 
 
-def _usable_factors(terms: Structure, table: Table) -> list[Term]:
-    """Return the usable factors of some terms, each to the first power unless it is negative or a half."""
-    factors = (
-        power(atom, exponent if exponent < 0 or exponent % 1 else 1) for term in terms for atom, exponent in term
-    )
-    return [factor for factor in factors if table.unused.keys().isdisjoint(columns_in([factor]))]
+def _apply_centres(term: Term, centres: dict[Atom, Atom]) -> Term:
+    """Replace a term's bare variables by their centred ones. Multiplying by ONE restores the canonical form."""
+    return multiply(ONE, tuple((centres.get(atom, atom), exponent) for atom, exponent in term))
+
+
+def _list_usable_factors(terms: Structure, table: Table) -> list[Term]:
+    """Return the factors of some terms that read only usable columns. A positive whole power counts as the first."""
+    factors = []
+    for term in terms:
+        for atom, exponent in term:
+            is_positive_whole = exponent >= 0 and exponent % 1 == 0
+            factor = power(atom, 1 if is_positive_whole else exponent)
+            if table.unused.keys().isdisjoint(columns_in([factor])):
+                factors.append(factor)
+    return factors

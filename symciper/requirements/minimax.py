@@ -1,4 +1,13 @@
-"""The numbers that make an equation's largest error least, measured in the errors that are allowed."""
+"""Minimax (Chebyshev) fitting, which finds the parameters that make an equation's largest residual least.
+
+Each residual is scaled by the tolerance of its row. With scaled residuals r and Jacobian J, the best step d solves the
+linear program
+
+    minimize t  subject to  -t <= r - J d <= t,  and to the other requirements, linearized.
+
+One program is exact for an equation that is linear in its parameters. Any other equation takes a sequence of them, each
+followed by a line search.
+"""
 
 import math
 
@@ -6,7 +15,6 @@ import numpy as np
 
 from symciper.algebra.equation import Equation
 from symciper.arrays import Floats
-from symciper.data.block import Block
 from symciper.fitting import linear
 from symciper.fitting.columns import DesignColumns
 from symciper.fitting.constrained import ConstraintPoints, LinearInequalities
@@ -15,99 +23,128 @@ from symciper.fitting.linearization import Linearization
 from symciper.fitting.settings import FITTING_SETTINGS
 from symciper.requirements.settings import REQUIREMENTS_SETTINGS
 
-SAFE = 0.9  # of the tolerance: least squares within this share is kept, as it is the better estimate
-SMOOTH = 0.05  # of the tolerance, within which a spline must foretell every other row, to be trusted between them
+MIN_SCALE = 1e-3  # the least excess that a linear program is scaled by
+INEQUALITY_MARGIN = 1e-4  # by which a program keeps inside the soft inequalities, where they leave room
+MAX_RIGHT_SIDE = 1e9  # stands in for an inequality's infinite right side
 
 
-def excesses(rows: DesignColumns, equation: Equation, grip: ConstraintPoints, numbers: Floats | None = None) -> Floats:
-    """Return each row's error over the error that it may have."""
-    errors = (rows.block.target - Linearization(rows, equation, numbers).value) / grip.limits.allowed(rows.block.target)
-    return np.nan_to_num(errors, nan=np.inf, posinf=np.inf, neginf=np.inf)
+def compute_scaled_residuals(
+    rows: DesignColumns, equation: Equation, points: ConstraintPoints, parameters: Floats | None = None
+) -> Floats:
+    """Return each row's residual divided by its tolerance. Where the equation is undefined, that is infinite."""
+    target = rows.block.target
+    residuals = (target - Linearization(rows, equation, parameters).value) / points.limits.allowed(target)
+    return np.nan_to_num(residuals, nan=np.inf, posinf=np.inf, neginf=np.inf)
 
 
-def least_excess(rows: DesignColumns, equation: Equation, grip: ConstraintPoints) -> float:
-    """Return a bound below the largest excess. It is exact duality for a linear equation, and near it for others."""
-    if not np.isfinite(errors := excesses(rows, equation, grip)).all():
+def compute_excess_bound(rows: DesignColumns, equation: Equation, points: ConstraintPoints) -> float:
+    """Return a lower bound on the excess that any parameters could give an equation.
+
+    The least-squares residuals r are orthogonal to the Jacobian, so by duality no step brings the largest residual
+    below r·r / sum|r|. The bound is strict for a linear equation, and approximate for any other.
+    """
+    residuals = compute_scaled_residuals(rows, equation, points)
+    if not np.isfinite(residuals).all():
         return math.inf
-    if not np.isfinite(slopes := _slopes(rows, equation, grip, None)).all():
+    jacobian = _compute_scaled_jacobian(rows, equation, points, None)
+    if not np.isfinite(jacobian).all():
         return math.inf
-    basis = np.linalg.qr(slopes)[0]
-    errors -= basis @ (errors @ basis)
-    return float(errors @ errors / (np.abs(errors).sum() + 1e-300))
+    basis, _ = np.linalg.qr(jacobian)
+    residuals -= basis @ (residuals @ basis)
+    return float(residuals @ residuals / (np.abs(residuals).sum() + 1e-300))
 
 
-def minimax(rows: DesignColumns, equation: Equation, grip: ConstraintPoints, straight: bool) -> Equation | None:
-    """Level an equation's errors by linear programs, within the other limits. A ``straight`` one needs only one."""
-    numbers = np.array(equation.parameters)
-    holds, worst = grip.holds(equation, numbers), np.abs(errors := excesses(rows, equation, grip)).max()
-    for _ in range(
-        (1 if straight else FITTING_SETTINGS.constrained_steps) * (len(numbers) > 0 and not (holds and worst <= SAFE))
-    ):
-        if not (math.isfinite(worst) and np.isfinite(slopes := _slopes(rows, equation, grip, numbers)).all()):
+def fit_minimax(rows: DesignColumns, equation: Equation, points: ConstraintPoints, is_linear: bool) -> Equation | None:
+    """Return an equation with the least excess that the other requirements allow, or None if it cannot meet those."""
+    parameters = np.array(equation.parameters)
+    is_feasible = points.holds(equation, parameters)
+    residuals = compute_scaled_residuals(rows, equation, points)
+    excess = np.abs(residuals).max()
+
+    if len(parameters) == 0 or (is_feasible and excess <= REQUIREMENTS_SETTINGS.safe_excess):
+        max_steps = 0
+    elif is_linear:
+        max_steps = 1
+    else:
+        max_steps = FITTING_SETTINGS.constrained_steps
+
+    for _ in range(max_steps):
+        if not math.isfinite(excess):
             return None
-        if (basis := invert_triangle(linear.upper(slopes))) is None:
+        jacobian = _compute_scaled_jacobian(rows, equation, points, parameters)
+        if not np.isfinite(jacobian).all():
+            return None
+
+        # The step is written in a basis that makes the Jacobian orthogonal, and the program's entries near 1.
+        basis = invert_triangle(linear.upper(jacobian))
+        if basis is None:
             break
-        basis *= max(worst, 1e-3) * len(errors) ** 0.5  # so that the program's numbers are near 1
-        walls = grip.walls(equation, numbers, basis)
-        if (
-            not walls
-            or (step := _levelled(slopes @ basis / max(worst, 1e-3), errors / max(worst, 1e-3), walls)) is None
-        ):
+        scale = max(excess, MIN_SCALE)
+        basis *= scale * len(residuals) ** 0.5
+        inequalities = points.walls(equation, parameters, basis)
+        if not inequalities:
             break
-        for share in 0.5 ** np.arange(8):
-            moved = np.clip(numbers + share * basis @ step, *grip.ranges(equation))
-            if (reached := np.abs(after := excesses(rows, equation, grip, moved)).max()) < worst or not holds:
+        step = _solve_linear_program(jacobian @ basis / scale, residuals / scale, inequalities)
+        if step is None:
+            break
+
+        # Halve the step until the excess falls. From an infeasible start, the whole step is taken.
+        for length in 0.5 ** np.arange(REQUIREMENTS_SETTINGS.step_halvings):
+            new_parameters = np.clip(parameters + length * basis @ step, *points.ranges(equation))
+            new_residuals = compute_scaled_residuals(rows, equation, points, new_parameters)
+            new_excess = np.abs(new_residuals).max()
+            if new_excess < excess or not is_feasible:
                 break
         else:
+            break  # no length gains anything
+
+        has_stalled = is_feasible and new_excess > REQUIREMENTS_SETTINGS.stalled_excess_ratio * excess
+        parameters = new_parameters
+        residuals = new_residuals
+        excess = new_excess
+        is_feasible = points.holds(equation, parameters)
+        if has_stalled and is_feasible:
             break
-        settled = holds and reached > 0.99 * worst
-        numbers, errors, worst, holds = moved, after, reached, grip.holds(equation, moved)
-        if settled and holds:
-            break
-    return equation.with_parameters(numbers.tolist()) if holds else None
+    return equation.with_parameters(parameters.tolist()) if is_feasible else None
 
 
-def with_midpoints(rows: Block, column: int, grip: ConstraintPoints) -> Block:
-    """Add a row in each gap of a curve where its neighbours leave no doubt about the value."""
-    from scipy.interpolate import make_interp_spline
-
-    x, first = np.unique(rows.inputs[column], return_index=True)
-    if not 12 < len(x) == len(rows) or np.diff(x).min() < 1e-9 * np.ptp(x):
-        return rows
-    y, middles, inputs = rows.target[first], x[:-1] / 2 + x[1:] / 2, rows.inputs[:, first[:-1]]
-    inputs[column], left_out = middles, np.arange(1, len(x) - 1, 2)
-    thinned = make_interp_spline(np.delete(x, left_out), np.delete(y, left_out), 5)
-    values = make_interp_spline(x, y, 5)(middles)
-    doubts = np.interp(middles, x[left_out], np.abs(thinned(x[left_out]) - y[left_out]))
-    doubts = np.maximum(doubts, np.abs(thinned(middles) - values)) / grip.limits.allowed(values)
-    # Where most rows are foretold the curve has no noise, and twice the rows then do dozens of times better.
-    # But a spline rings around a wild row, so it may leave its neighbours' range only where it is beyond doubt.
-    trusted = doubts < np.where((values - y[:-1]) * (values - y[1:]) <= 0, 4, SMOOTH)
-    return rows.joined(Block(inputs, values)[trusted]) if np.quantile(doubts, 0.8) < SMOOTH else rows
+def _compute_scaled_jacobian(
+    rows: DesignColumns, equation: Equation, points: ConstraintPoints, parameters: Floats | None
+) -> Floats:
+    """Return the Jacobian, with one row for each row of the table, divided by that row's tolerance."""
+    return (Linearization(rows, equation, parameters).jacobian() / points.limits.allowed(rows.block.target)).T
 
 
-def _slopes(rows: DesignColumns, equation: Equation, grip: ConstraintPoints, numbers: Floats | None) -> Floats:
-    return (Linearization(rows, equation, numbers).jacobian() / grip.limits.allowed(rows.block.target)).T
+def _solve_linear_program(jacobian: Floats, residuals: Floats, inequalities: LinearInequalities) -> Floats | None:
+    """Return the step that makes the largest linearized residual least, or None if there is no feasible step.
 
-
-def _levelled(slopes: Floats, errors: Floats, walls: LinearInequalities) -> Floats | None:
-    """Return the step that makes the largest error least. Rows join the program as they turn out to matter."""
+    The program starts with evenly spaced rows, and each round adds those with the largest residuals (row generation).
+    """
     from scipy.optimize import linprog
 
-    size, margin = slopes.shape[1], 1e-4
-    taken = np.arange(len(errors)) % max(len(errors) // REQUIREMENTS_SETTINGS.program_rows, 1) == 0
-    left = np.abs(errors)
-    for _ in range(REQUIREMENTS_SETTINGS.cutting_rounds):
-        taken[np.argsort(-left)[: REQUIREMENTS_SETTINGS.program_rows // 2]] = True
-        matrix = np.vstack([-slopes[taken], slopes[taken], -walls.normals])
-        matrix = np.column_stack([matrix, -1.0 * (np.arange(len(matrix)) < 2 * taken.sum())])
-        tops = np.concatenate([-errors[taken], errors[taken], np.minimum(-walls.heights - margin * walls.soft, 1e9)])
-        found = linprog(np.eye(size + 1)[-1], matrix, tops, bounds=(None, None), options={"presolve": False})
-        if not found.success:
-            if not (margin and walls.soft.any()):
+    settings = REQUIREMENTS_SETTINGS
+    objective = np.zeros(jacobian.shape[1] + 1)  # the unknowns are the step, and then the largest residual t
+    objective[-1] = 1
+    margin = INEQUALITY_MARGIN
+    stride = max(len(residuals) // settings.program_rows, 1)
+    is_included = np.arange(len(residuals)) % stride == 0
+    remaining = np.abs(residuals)
+
+    for _ in range(settings.cutting_rounds):
+        is_included[np.argsort(-remaining)[: settings.program_rows // 2]] = True
+        step_columns = np.vstack([-jacobian[is_included], jacobian[is_included], -inequalities.normals])
+        is_residual_row = np.arange(len(step_columns)) < 2 * is_included.sum()
+        matrix = np.column_stack([step_columns, -is_residual_row.astype(float)])
+        inequality_sides = np.minimum(-inequalities.heights - margin * inequalities.soft, MAX_RIGHT_SIDE)
+        right_side = np.concatenate([-residuals[is_included], residuals[is_included], inequality_sides])
+
+        solution = linprog(objective, matrix, right_side, bounds=(None, None), options={"presolve": False})
+        if not solution.success:
+            if not (margin and inequalities.soft.any()):
                 return None
-            margin = 0  # the limits may leave no room for one
+            margin = 0  # the requirements may leave no room for a margin
             continue
-        if (left := np.abs(errors - slopes @ found.x[:-1])).max() <= 1.001 * found.fun + 1e-9:
+        remaining = np.abs(residuals - jacobian @ solution.x[:-1])
+        if remaining.max() <= settings.cutting_gap * solution.fun + 1e-9:
             break
-    return np.asarray(found.x[:-1]) if found.success else None
+    return np.asarray(solution.x[:-1]) if solution.success else None

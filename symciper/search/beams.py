@@ -1,4 +1,12 @@
-"""Beams: what a search keeps, refines next, and finds worth a fit."""
+"""The beams, which are the policies of a beam search.
+
+A beam decides which fits to refine next, which proposals are worth a fit, and when the search is over. It keeps the
+fits themselves in a `HallOfFame`. `Beam` is the published policy, `LookaheadBeam` is the default for polynomials, and
+`GreedyBeam` is for a table so large that every fit is expensive.
+
+The *size* of a structure is its number of terms, and the *front* is the best fit of each size. The *screen* estimates
+the bits of a refinement from its parent's fit, at far less cost than a fit of its own.
+"""
 
 import math
 from collections import Counter
@@ -13,20 +21,27 @@ from symciper.search.hall_of_fame import HallOfFame, ScoredFit
 from symciper.search.scorer import Scorer
 from symciper.search.settings import SEARCH_SETTINGS
 
+BOUND_TOLERANCE = 1e-6  # bits of round-off that are allowed for in a proposal's lower bound
+
 
 class Proposal(NamedTuple):
-    """A structure that may be worth a fit, and where it came from.
+    """A structure that may be worth a fit.
 
     Attributes
     ----------
+    structure
+        The terms.
+    parent
+        The fit that the structure was derived from, or None for an initial structure.
     estimate
-        The bits that the screen expects of it: minus infinity for no idea, and None if it was not screened.
+        The bits that the screen expects. It is None if the structure was not screened, and minus infinity if the screen
+        could not estimate it.
     bound
-        Bits that it cannot beat.
+        A lower bound on the bits.
     node
-        Its place in the lattice, once it has one.
+        The structure's node in the lattice, once the search has admitted it.
     start
-        The equation to set out from, if not the parent's.
+        The equation that an iterative fit starts from, if that is not the parent's.
     """
 
     structure: Structure
@@ -38,15 +53,29 @@ class Proposal(NamedTuple):
 
 
 class Beam:
-    """The paper's beam: the best few, all of which are refined at each step."""
+    """The published policy: keep the best ``width`` fits, refine all of them, and stop when none of them is new.
+
+    In each step the search calls `select_parents`, `begin_step`, `offer` for each proposal, and then `pop_batch` until
+    the queue is empty.
+
+    Attributes
+    ----------
+    improvement
+        The coefficient of the paper's improvement rule, or None to do without that rule.
+    queue
+        The proposals that wait for a fit.
+    refined
+        The fits that have been parents.
+    """
 
     def __init__(self, width: int, improvement: float | None, scorer: Scorer) -> None:
-        self.width, self.improvement, self.scorer, self.hall_of_fame = width, improvement, scorer, HallOfFame(width)
+        self.width = width
+        self.improvement = improvement
+        self.scorer = scorer
+        self.hall_of_fame = HallOfFame(width)
         self.queue: list[Proposal] = []
         self.refined: set[Fit] = set()
-        self._steps: Counter[Fit] = Counter()  # that were begun while each fit was the best
-        self._screened: Counter[int] = Counter()  # of each size, in this step
-        self._room = 0  # for more of any size
+        self._steps: Counter[Fit] = Counter()  # how many steps were begun while each fit was the best
 
     @property
     def best(self) -> ScoredFit:
@@ -54,177 +83,237 @@ class Beam:
 
     @property
     def is_exact(self) -> bool:
+        """Whether the best fit leaves only round-off, or meets the precision that the user asked for."""
         return self.scorer.is_exact(self.best.fit)
 
     @property
-    def stalled(self) -> int:
-        """How many steps have been begun since the best was found."""
+    def stalled_steps(self) -> int:
+        """How many steps have been begun since the best fit was found."""
         return self._steps[self.best.fit]
 
     @property
-    def outlook(self) -> float:
-        """The bits that the search may hope to reach, or minus infinity if there is no telling."""
+    def optimistic_bits(self) -> float:
+        """The bits that the search may hope to reach, or minus infinity if that cannot be predicted."""
         return -math.inf
 
     @property
     def entry_bits(self) -> float:
-        """The bits that make a structure worth a fit, whatever its size."""
-        return self.hall_of_fame.beam_mark
+        """The bits below which a structure of any size is worth a fit."""
+        return self.hall_of_fame.beam_threshold
 
     @property
     def hopeless_loss(self) -> float:
-        """The loss above which an iterative fit need not find its last few per cent."""
+        """The loss above which an iterative fit may stop early, as its last few per cent cannot matter."""
         return math.inf
 
     def retry_threshold(self, earlier_bits: float) -> float:
-        """Return the estimate below which a structure that got these bits is worth a fit from another start."""
+        """Return the estimate below which a structure that scored ``earlier_bits`` is worth another fit."""
         return self.best.bits
 
     def next_parents(self) -> list[ScoredFit] | None:
-        """Return what to refine next, or None if the search is over. It changes nothing."""
-        return self._fresh(self.hall_of_fame.beam) or None
+        """Return the fits to refine next, or None if the search is over. The call changes nothing.
+
+        An empty list asks for a step without parents, in which the expensive proposers run.
+        """
+        parents = self._select_unrefined(self.hall_of_fame.beam)
+        return parents if parents else None
 
     def advised(self, parents: list[ScoredFit]) -> list[ScoredFit]:
-        """Return the parents that are worth more than the screen."""
+        """Return the parents that the advisers should read, in addition to the screen."""
         return [parent for parent in parents if parent.fit is self.best.fit]
 
-    def reaches_far(self, parent: ScoredFit) -> bool:
+    def allows_far_moves(self, parent: ScoredFit) -> bool:
+        """Whether a parent also gets the refinement operator's far-reaching moves, which cost more to screen."""
         return parent.fit is self.best.fit
 
     def begin_step(self, parents: list[ScoredFit]) -> None:
-        """Fix what stays the same for a whole step: the variance that some scores use, and the entry mark."""
+        """Record the parents, and fix what holds for a whole step: the reference variance and the improvement rule."""
         self._steps[self.best.fit] += 1
         self.refined.update(parent.fit for parent in parents)
-        self._screened.clear()
-        if self.scorer.follow(self.best.fit):
-            fitted, hall_of_fame = self.hall_of_fame.fitted, HallOfFame(self.width)
-            hall_of_fame.keep(
-                self.scorer.score_nodes(
-                    [[scored.fit] for scored in fitted], [scored.node for scored in fitted], again=True
-                )
-            )
-            self.hall_of_fame = hall_of_fame  # only when they are full, as Ctrl-C may come at any time
+        if self.scorer.update_reference_loss(self.best.fit):
+            self._rescore_all()
         if self.improvement is not None:
-            self.hall_of_fame.demand(self.improvement)
+            self.hall_of_fame.require_improvement(self.improvement)
 
     def has_room(self, estimate: float, size: int) -> bool:
-        """Whether to take one more screened refinement, where they are too many to record."""
+        """Whether to take one more screened refinement. Proposers ask when they have too many to propose them all."""
         return True
 
     def offer(self, proposal: Proposal, size: int) -> None:
-        """Queue a proposal, which had this size before the constraints completed it."""
+        """Queue a proposal. ``size`` is its number of terms before the constraints completed it."""
         self.queue.append(proposal)
-        self._screened[size] += proposal.estimate is not None
-        self._room -= proposal.estimate is not None
 
-    def next_batch(self) -> list[Proposal]:
-        """Take out of the queue the next few that could still enter the beam or the front."""
+    def pop_batch(self) -> list[Proposal]:
+        """Take the next proposals to fit from the queue, and discard those that can enter neither beam nor front.
+
+        A batch is kept small, because its fits tighten the thresholds and so rule out more of the queue.
+        """
+        beam_threshold = self.entry_bits + BOUND_TOLERANCE
+        waiting = self.queue
+        self.queue = []
+
         batch: list[Proposal] = []
-        mark, waiting, self.queue, sizes = self.entry_bits + 1e-6, self.queue, [], set()
+        sizes_in_batch = set()
         for proposal in waiting:
-            size, for_beam = len(proposal.structure), proposal.bound < mark
-            for_front = proposal.bound < self.hall_of_fame.front_mark(size) + 1e-6
-            room = self.width if proposal.bound > -math.inf else SEARCH_SETTINGS.unscreened_batch
-            if (for_beam and len(batch) < room) or (for_front and size not in sizes):
+            size = len(proposal.structure)
+            may_enter_beam = proposal.bound < beam_threshold
+            may_enter_front = proposal.bound < self.hall_of_fame.get_front_threshold(size) + BOUND_TOLERANCE
+            capacity = self.width if proposal.bound > -math.inf else SEARCH_SETTINGS.unscreened_batch
+            if (may_enter_beam and len(batch) < capacity) or (may_enter_front and size not in sizes_in_batch):
                 batch.append(proposal)
-                sizes.add(size)
-            elif for_beam or for_front:
+                sizes_in_batch.add(size)
+            elif may_enter_beam or may_enter_front:
                 self.queue.append(proposal)
         return batch
 
-    def _fresh(self, candidates: list[ScoredFit]) -> list[ScoredFit]:
-        return list({scored.fit: scored for scored in candidates if scored.fit not in self.refined}.values())
+    def _rescore_all(self) -> None:
+        """Rank all fits again, after the score's reference variance has changed."""
+        fitted = self.hall_of_fame.fitted
+        fits_per_node = [[scored.fit] for scored in fitted]
+        nodes = [scored.node for scored in fitted]
+        # The new hall of fame replaces the old one only when it is complete, as Ctrl-C may come at any time.
+        hall_of_fame = HallOfFame(self.width)
+        hall_of_fame.add(self.scorer.score_nodes(fits_per_node, nodes, overwrite=True))
+        self.hall_of_fame = hall_of_fame
+
+    def _select_unrefined(self, candidates: list[ScoredFit]) -> list[ScoredFit]:
+        """Return the candidates that have not been parents yet, without duplicates."""
+        by_fit = {scored.fit: scored for scored in candidates if scored.fit not in self.refined}
+        return list(by_fit.values())
 
 
 class LookaheadBeam(Beam):
-    """Refines the head of the beam, and the best of each size near the best, as several terms may only pay together.
+    """Refines the leaders of the beam, and also the front at the sizes near the best.
 
-    When the best stalls, one step has no parents: it is for the proposers that are too dear to ask every time.
-    A step fits its few most promising refinements. While equations are short, it also fits their near rivals.
+    Several terms may only pay together. Following the front to larger sizes crosses such a gap, although the fits on
+    the way are too poor to enter the beam.
+
+    A step fits only its few most promising refinements and, while the best is short, their near rivals. When the best
+    stalls, one step has no parents: it runs the proposers that are too expensive to ask in every step.
     """
 
     def __init__(self, width: int, improvement: float | None, scorer: Scorer) -> None:
         super().__init__(width, improvement, scorer)
-        self._history: list[float] = []  # the best's bits before each step
-        self._wanted = range(0)  # the sizes that this step scouts
-        self._least = math.inf  # of the best's bits and this step's estimates
+        self._bits_history: list[float] = []  # the best's bits before each step
+
+        # The state of the present step.
+        self._lookahead_sizes = range(0)
+        self._screened_count = 0  # the screened proposals that have been queued
+        self._screened_sizes: set[int] = set()  # their sizes
+        self._lowest_bits = math.inf  # the least of the best's bits and their estimates
 
     @property
     def is_long(self) -> bool:
+        """Whether the best has so many terms that the beam holds little but near copies of it."""
         return self.best.size >= SEARCH_SETTINGS.long_size
 
     @property
-    def outlook(self) -> float:
-        """The bits that it would reach by gaining twice as much again as in its last steps."""
-        return self.best.bits - 2 * self._recent_gain
+    def optimistic_bits(self) -> float:
+        return self.best.bits - SEARCH_SETTINGS.optimism * self._recent_gain
 
     @property
     def _recent_gain(self) -> float:
         """The bits gained in the last steps. It is infinite while the next term could still change everything."""
-        if not self.is_long or len(self._history) < SEARCH_SETTINGS.recent_steps:
+        if not self.is_long or len(self._bits_history) < SEARCH_SETTINGS.recent_steps:
             return math.inf
-        return max(self._history[-SEARCH_SETTINGS.recent_steps] - self.best.bits, 0)
+        return max(self._bits_history[-SEARCH_SETTINGS.recent_steps] - self.best.bits, 0)
 
     def next_parents(self) -> list[ScoredFit] | None:
-        stalled, size, front = self.stalled, self.best.size, self.hall_of_fame.front
-        # A long equation mostly gets on again through one of its neighbours, so those come first.
-        if stalled == (2 if self.is_long else 1) and not self.is_exact:
+        # A stalled long equation mostly improves through one of its neighbours, so those get one more step first.
+        parentless_step = 2 if self.is_long else 1
+        if self.stalled_steps == parentless_step and not self.is_exact:
             return []
-        creeping = self._recent_gain < SEARCH_SETTINGS.min_gain_per_row * self.scorer.problem.rows
-        if stalled >= SEARCH_SETTINGS.patience + (not self.is_exact) or (creeping and stalled > 2):
+        if self._is_out_of_patience():
             return None
-        leaders = self._fresh(self.hall_of_fame.beam)[: max(1, self.width * (2 if stalled else 1) // max(8, size))]
-        scouts = [front[n] for n in self._scouted_sizes() if n in front and (stalled or n > size)]
-        parents = self._fresh(leaders + scouts)
-        if parents or (stalled == 1 and not self.is_exact):  # the step with no parents is still to come
+
+        parents = self._select_unrefined(self._select_leaders() + self._select_from_front())
+        if parents:
             return parents
+        if self.stalled_steps == 1 and not self.is_exact:
+            return []  # the search must not end before its step without parents
         return None
 
     def begin_step(self, parents: list[ScoredFit]) -> None:
         super().begin_step(parents)
-        self._history.append(self.best.bits)
-        self._wanted = self._scouted_sizes()
-        self._room = self.width
-        self._least = self.best.bits
+        self._bits_history.append(self.best.bits)
+        self._lookahead_sizes = self._compute_lookahead_sizes()
+        self._screened_count = 0
+        self._screened_sizes.clear()
+        self._lowest_bits = self.best.bits
 
     def offer(self, proposal: Proposal, size: int) -> None:
         super().offer(proposal, size)
         if proposal.estimate is not None:
-            self._least = min(self._least, proposal.estimate)
+            self._screened_count += 1
+            self._screened_sizes.add(size)
+            self._lowest_bits = min(self._lowest_bits, proposal.estimate)
 
     def has_room(self, estimate: float, size: int) -> bool:
-        if self._room > 0 and estimate < self.entry_bits and self._is_contender(estimate):
+        """Take up to ``width`` contenders for the beam, and one refinement for each size of the lookahead."""
+        if self._screened_count < self.width and estimate < self.entry_bits and self._is_contender(estimate):
             return True
-        return not self._screened[size] and size in self._wanted and estimate < self.hall_of_fame.front_mark(size)
+        return (
+            size not in self._screened_sizes
+            and size in self._lookahead_sizes
+            and estimate < self.hall_of_fame.get_front_threshold(size)
+        )
+
+    def _is_out_of_patience(self) -> bool:
+        """Whether the best has stalled for so long that the search should end."""
+        patience = SEARCH_SETTINGS.patience
+        if not self.is_exact:
+            patience += 1  # for the step without parents
+        if self.stalled_steps >= patience:
+            return True
+        is_slow = self._recent_gain < SEARCH_SETTINGS.min_gain_per_row * self.scorer.problem.rows
+        return is_slow and self.stalled_steps >= SEARCH_SETTINGS.slow_patience
+
+    def _select_leaders(self) -> list[ScoredFit]:
+        """Return the first unrefined fits of the beam: fewer for a longer best, and twice as many in a stall."""
+        budget = 2 * self.width if self.stalled_steps else self.width
+        count = max(1, budget // max(SEARCH_SETTINGS.min_leader_divisor, self.best.size))
+        return self._select_unrefined(self.hall_of_fame.beam)[:count]
+
+    def _select_from_front(self) -> list[ScoredFit]:
+        """Return the front at the lookahead's sizes. The sizes up to the best's own count only in a stall."""
+        front = self.hall_of_fame.front
+        sizes = [size for size in self._compute_lookahead_sizes() if size in front]
+        if not self.stalled_steps:
+            sizes = [size for size in sizes if size > self.best.size]
+        return [front[size] for size in sizes]
 
     def _is_contender(self, estimate: float) -> bool:
         """Whether a refinement that would enter the beam is likely to be of any use there."""
-        if self.width - self._room < self.width * SEARCH_SETTINGS.sure_share:
+        if self._screened_count < self.width * SEARCH_SETTINGS.always_fitted_share:
             return True
-        return not self.is_long and estimate <= self._least + SEARCH_SETTINGS.contending_bits
+        return not self.is_long and estimate <= self._lowest_bits + SEARCH_SETTINGS.contender_bits
 
-    def _scouted_sizes(self) -> range:
-        """Return the sizes whose best is of interest, though it may not be in the beam."""
-        size = self.best.size
-        behind = SEARCH_SETTINGS.long_lookback if self.is_long else SEARCH_SETTINGS.lookahead
-        return range(size - behind + 1, size + (1 if self.is_exact else SEARCH_SETTINGS.lookahead))
+    def _compute_lookahead_sizes(self) -> range:
+        """Return the sizes whose best fit is of interest, even if that fit is not in the beam."""
+        below = SEARCH_SETTINGS.long_lookback if self.is_long else SEARCH_SETTINGS.lookahead
+        above = 1 if self.is_exact else SEARCH_SETTINGS.lookahead
+        return range(self.best.size - below + 1, self.best.size + above)
 
 
 class GreedyBeam(LookaheadBeam):
-    """Refines only the best, and fits only what should better it: for when each fit is a pass over a large table."""
+    """Refines only the best, and fits only what should beat it. It is for large tables, where fits are expensive."""
 
     @property
     def entry_bits(self) -> float:
         return self.best.bits
 
     def next_parents(self) -> list[ScoredFit] | None:
-        return self._fresh([self.best]) or ([] if self.stalled == 1 and not self.is_exact else None)
+        if self.best.fit not in self.refined:
+            return [self.best]
+        if self.stalled_steps == 1 and not self.is_exact:
+            return []
+        return None
 
-    def reaches_far(self, parent: ScoredFit) -> bool:
+    def allows_far_moves(self, parent: ScoredFit) -> bool:
         return False
 
     def _is_contender(self, estimate: float) -> bool:
-        return True  # estimates are rougher here, and the fits share one pass
+        return True  # the estimates are rougher here, and all fits of a step share one pass
 
-    def _scouted_sizes(self) -> range:
+    def _compute_lookahead_sizes(self) -> range:
         return range(0)

@@ -8,31 +8,36 @@ from symciper.search.beams import Beam
 
 
 class BestChecks:
-    """What the diagnostics say of whichever fit leads a beam at present."""
+    """The diagnostics of whichever fit leads a beam at present.
+
+    The rules ask again before every step, so the results are cached by fit.
+    """
 
     def __init__(self, beam: Beam) -> None:
-        self._beam, self._problem = beam, beam.scorer.problem
-        self._leaves_pattern = functools.cache(functools.partial(residual_tests.leaves_pattern, self._problem))
-        self._errors_grow = functools.lru_cache(1)(functools.partial(residual_tests.errors_grow, self._problem))
-        self._leaning = functools.lru_cache(1)(functools.partial(Leverage, self._problem))
+        problem = beam.scorer.problem
+        self._beam = beam
+        self._problem = problem
+        self._test_for_pattern = functools.cache(functools.partial(residual_tests.leaves_pattern, problem))
+        self._test_for_growth = functools.lru_cache(1)(functools.partial(residual_tests.errors_grow, problem))
+        self._compute_leverage = functools.lru_cache(1)(functools.partial(Leverage, problem))
 
     @property
     def leaves_pattern(self) -> bool:
         """Whether the residuals are more than noise and round-off."""
-        return not self._beam.is_exact and self._leaves_pattern(self._beam.best.fit)
+        return not self._beam.is_exact and self._test_for_pattern(self._beam.best.fit)
 
     @property
     def errors_grow(self) -> bool:
         """Whether the residuals may grow with the predictions."""
-        return self._errors_grow(self._beam.best.fit)
+        return self._test_for_growth(self._beam.best.fit)
 
     @property
     def is_series(self) -> bool:
-        """Whether the best is a truncated series, and no law."""
-        others = (scored.fit for scored in self._beam.hall_of_fame.fitted)
-        return series.is_series(self._problem, self._beam.best.fit, others, self._beam.scorer.loss_floor)
+        """Whether the best fit is a truncated series rather than a law."""
+        all_fits = (scored.fit for scored in self._beam.hall_of_fame.fitted)
+        return series.is_series(self._problem, self._beam.best.fit, all_fits, self._beam.scorer.loss_floor)
 
     @property
     def leverage(self) -> Leverage:
-        """How much the best depends on a few rows."""
-        return self._leaning(self._beam.best.fit)
+        """How much the best fit depends on a few rows."""
+        return self._compute_leverage(self._beam.best.fit)

@@ -1,96 +1,124 @@
-"""The time limit, and the line of progress."""
+"""Time limits, and the progress line on standard error."""
 
 import math
 import sys
 import time
 from collections.abc import Callable
 
-QUIET_SECONDS = 0.5
+QUIET_SECONDS = 0.5  # by default, a call that ends sooner shows no progress
+REFRESH_SECONDS = 0.2  # between two updates of the progress line
 
 
 class OutOfTime(Exception):
-    """Raised inside a search, and caught where its best so far is returned."""
+    """Raised inside a search when the time is up, and caught where the best fit so far can be returned."""
+
+
+def describe_stop(error: BaseException) -> str:
+    """Return the stop reason that an `OutOfTime` or a `KeyboardInterrupt` stands for."""
+    return "time_limit" if isinstance(error, OutOfTime) else "interrupted"
 
 
 class Clock:
-    """Watches the time for one call.
+    """Enforces the time limit of one call, and shows its progress.
 
     Parameters
     ----------
+    limit
+        The seconds that the call may take, or None for no limit.
     progress
-        Whether to show progress. By default it shows on a terminal and in a notebook, once there is a wait.
+        Whether to show progress. By default it shows on a terminal and in a notebook, after a short wait.
+
+    Attributes
+    ----------
+    running
+        Whether `check` enforces the limit. It does not until there is an answer to fall back on, nor while the result
+        is built from that answer.
+    status
+        Returns the text of the progress line.
     """
 
     def __init__(self, limit: float | None, progress: bool | None) -> None:
         self._start = time.perf_counter()
         self._limit = math.inf if limit is None else limit
-        watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-        self._next_line = 0.0 if progress else QUIET_SECONDS if progress is None and watched else math.inf
-        self._width = 0
-        self.running = False  # stopped until there is an answer to fall back on, and again to build it
-        self.status: Callable[[], str] = str
+        self._line_width = 0
+        self.running = False
+        self.status: Callable[[], str] = lambda: ""
+
+        if progress:
+            self._next_refresh = 0.0
+        elif progress is None and _is_interactive():
+            self._next_refresh = QUIET_SECONDS
+        else:
+            self._next_refresh = math.inf
 
     @property
     def seconds(self) -> float:
+        """The time since the call began."""
         return time.perf_counter() - self._start
 
-    @property
-    def spent(self) -> float:
-        """The share of the limit that has been used."""
-        return self.seconds / self._limit
-
     def check(self) -> None:
-        if self.running:
-            self._tick(self.status)
-        if self.running and self.spent >= 1:
+        """If the clock is running, show progress, and raise `OutOfTime` once the limit has passed."""
+        if not self.running:
+            return
+        self._refresh(self.status)
+        if self.seconds / self._limit >= 1:
             raise OutOfTime
 
-    def reading(self) -> None:
-        """The check of a pass that has to finish, as there is no answer yet: it only shows progress."""
-        self._tick(lambda: "reading the table")
+    def report_reading(self) -> None:
+        """Show progress while the table is read. That pass has to finish, as there is no answer yet."""
+        self._refresh(lambda: "reading the table")
 
     def stop(self) -> None:
+        """Stop enforcing the limit, and erase the progress line."""
         self.running = False
-        if self._width:
-            self._show("")
+        if self._line_width:
+            self._print_line("")
             print(end="\r", file=sys.stderr, flush=True)
-            self._next_line = 0.0  # if there is more to do, the line comes straight back
+            self._next_refresh = 0.0  # if there is more to do, the line comes straight back
 
-    def _tick(self, status: Callable[[], str]) -> None:
-        if self.seconds >= self._next_line:
-            self._next_line = self.seconds + 0.2
-            self._show(f"symciper {self.seconds:5.1f} s  {status()}")
+    def _refresh(self, status: Callable[[], str]) -> None:
+        if self.seconds >= self._next_refresh:
+            self._next_refresh = self.seconds + REFRESH_SECONDS
+            self._print_line(f"symciper {self.seconds:5.1f} s  {status()}")
 
-    def _show(self, line: str) -> None:
-        print(f"\r{line:{self._width}}", end="", file=sys.stderr, flush=True)
-        self._width = len(line)
+    def _print_line(self, line: str) -> None:
+        """Overwrite the previous line, with spaces where the new one is shorter."""
+        print(f"\r{line:{self._line_width}}", end="", file=sys.stderr, flush=True)
+        self._line_width = len(line)
 
 
 class Timer:
-    """One limit for many searches, and for the work between them.
+    """One time limit that is shared by many searches and by the work between them.
 
     Attributes
     ----------
-    stopped
-        Why the work ended early, if it did.
+    stop_reason
+        "time_limit" or "interrupted" if the work ended early, and otherwise None.
     """
 
     def __init__(self, limit: float | None, progress: bool | None) -> None:
-        self._deadline, self._progress = time.perf_counter() + (limit or math.inf), progress
+        self._deadline = time.perf_counter() + (limit or math.inf)
+        self._progress = progress
         self.stopped: str | None = None
 
     def clock(self, share: float) -> Clock:
         """Return a clock for a share of the time that is left."""
-        left = 0 if self.stopped == "interrupted" else self._deadline - time.perf_counter()
-        return Clock(max(left * share, 1e-9), self._progress)
+        seconds_left = 0 if self.stopped == "interrupted" else self._deadline - time.perf_counter()
+        return Clock(max(seconds_left * share, 1e-9), self._progress)
 
     def check(self) -> None:
+        """Raise `OutOfTime` if the deadline has passed."""
         if time.perf_counter() > self._deadline:
             raise OutOfTime
 
     def within(self, work: Callable[[], object]) -> None:
-        """Do some work, which can stop wherever it calls `check`, or at Ctrl-C."""
+        """Run some work, which may be stopped wherever it calls `check`, or by Ctrl-C."""
         try:
             work()
         except (OutOfTime, KeyboardInterrupt) as error:
-            self.stopped = "time_limit" if isinstance(error, OutOfTime) else "interrupted"
+            self.stopped = describe_stop(error)
+
+
+def _is_interactive() -> bool:
+    """Whether the program runs in a notebook or writes to a terminal."""
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())

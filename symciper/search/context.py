@@ -1,4 +1,4 @@
-"""The parts of one search, as they are handed to its proposers."""
+"""The parts of one search, bundled for its proposers."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -17,8 +17,20 @@ class SearchContext:
 
     Attributes
     ----------
+    problem
+        Fits structures to the rows.
+    refiner
+        Lists the moves from a structure, and applies the constraints.
+    scorer
+        Turns fits into bits.
+    beam
+        Holds the fits so far, and decides which proposals to take.
+    options
+        The user's options.
+    stats
+        The counts of work that the result reports. All searches of a table share them.
     attempts
-        How often each costly step has been tried, by all the searches of a table.
+        How often each expensive operation has been tried. All searches of a table share this counter too.
     """
 
     problem: Problem
@@ -29,7 +41,7 @@ class SearchContext:
     stats: Stats
     attempts: Counter[object]
 
-    def try_within_budget(self, budget: int, *what: object) -> bool:
-        """Count one more try of something, and return whether that is within a budget."""
-        self.attempts[what] += 1
-        return self.attempts[what] <= budget
+    def try_within_budget(self, budget: int, *key: object) -> bool:
+        """Count one more attempt at the operation that ``key`` names, and return whether it is within the budget."""
+        self.attempts[key] += 1
+        return self.attempts[key] <= budget

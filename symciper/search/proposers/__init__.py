@@ -1,4 +1,7 @@
-"""Proposers: parents in, structures out. These are the ones that belong to no feature."""
+"""The proposers that belong to no feature. A proposer takes the parents of a step, and yields new structures.
+
+Every module here is imported, so that an adviser in a new file registers itself.
+"""
 
 from symciper import parts
 

@@ -1,4 +1,4 @@
-"""What a proposer is, and the register of the advisers that every search asks."""
+"""The definition of a proposer, and the registry of the advisers that every search asks."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -17,15 +17,15 @@ _ADVISERS: list[Adviser] = []
 
 
 def adviser(function: Adviser) -> Adviser:
-    """Register an adviser. Every search with the extended operator asks it."""
+    """Register a function as an adviser, which every search with the extended operator then asks."""
     _ADVISERS.append(function)
     return function
 
 
 def ask_advisers(context: SearchContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
-    """Yield what the registered advisers make of the leading parents."""
-    for function in _ADVISERS:
+    """Propose what each registered adviser derives from the parents that the beam selects for advice."""
+    for advise in _ADVISERS:
         for parent in context.beam.advised(parents):
-            for structure in function(context, parent.fit):
+            for structure in advise(context, parent.fit):
                 context.stats.generated += 1
                 yield Proposal(structure, parent)

@@ -1,4 +1,4 @@
-"""Proposers that add or remove many terms at once."""
+"""Proposers that add or remove many terms at once, which would take single moves many steps."""
 
 import math
 from collections.abc import Iterator
@@ -11,24 +11,36 @@ from symciper.search.beams import Proposal
 from symciper.search.context import SearchContext
 from symciper.search.hall_of_fame import ScoredFit
 from symciper.search.proposers.registry import adviser
+from symciper.search.settings import SEARCH_SETTINGS
 
 
 def propose_from_sweep(context: SearchContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
-    """When the beam offers no parent, add the monomials that the best's residual points to: each alone, and all."""
-    best, refiner = context.beam.best, context.refiner
-    found = [] if parents else context.problem.sweep(best.fit, refiner.pool_degree, refiner.constraints.max_degree)
-    found = [term for term in found if term not in best.fit.terms and refiner.alphabet.allows(term)]
-    for terms in (*([term] for term in found[:4]), *([found] if len(found) > 1 else [])):
+    """Add the monomials that correlate with the best fit's residuals: the first few singly, and then all together.
+
+    The *sweep* that finds those monomials is expensive, so it runs only in a step without parents.
+    """
+    if parents:
+        return
+    best = context.beam.best
+    refiner = context.refiner
+    monomials = context.problem.sweep(best.fit, refiner.pool_degree, refiner.constraints.max_degree)
+    new_terms = [term for term in monomials if term not in best.fit.terms and refiner.alphabet.allows(term)]
+
+    additions = [[term] for term in new_terms[: SEARCH_SETTINGS.single_sweep_terms]]
+    if len(new_terms) > 1:
+        additions.append(new_terms)
+    for addition in additions:
         context.stats.generated += 1
-        yield Proposal(tuple(sorted((*best.fit.terms, *terms))), best)
+        yield Proposal(tuple(sorted((*best.fit.terms, *addition))), best)
 
 
 @adviser
 def remove_weak_terms(context: SearchContext, parent: Fit) -> Iterator[Structure]:
-    """Remove all the terms that have stopped paying."""
+    """Remove all the terms that no longer pay for themselves, if there are two or more."""
     if len(context.refiner.constraints.require) > REQUEST_SETTINGS.max_size:
         return
-    variance = max(context.problem.rms_residual(parent) ** 2, context.problem.round_off)
-    kept = needed_terms(parent, variance * (4 + math.log(context.problem.rows)))
+    problem = context.problem
+    variance = max(problem.rms_residual(parent) ** 2, problem.round_off)
+    kept = needed_terms(parent, variance * (SEARCH_SETTINGS.weak_term_margin + math.log(problem.rows)))
     if len(kept) < len(parent.terms) - 1:
         yield kept

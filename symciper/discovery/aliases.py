@@ -1,0 +1,46 @@
+"""Finding aliased terms: terms outside an equation that would fit the rows exactly as one of its own terms does."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from symciper.algebra.terms import columns_in
+from symciper.errors import listing
+from symciper.fitting.model_class import Fit
+from symciper.notes import Note, Topic
+from symciper.search.loop import Search
+
+ROUND_OFF_MARGIN = 1e7  # a term takes part in an alias if its share exceeds the round-off by this factor
+MAX_NAMED_ALIASES = 4
+
+
+def describe_aliases(search: Search, fit: Fit) -> Iterator[Note]:
+    """Yield a note for each term of a fit that has aliases in other columns, of at most one degree more."""
+    problem = search.problem
+    terms = fit.terms
+    if not terms or not problem.table.in_memory or not problem.model_class.linear or problem.model_class.alphabet.cuts:
+        return
+    name = problem.table.notation.name
+    moves = search.refiner.build_move_table(terms)
+    (geometry,) = problem.geometries([fit], [moves])
+
+    # A candidate term is a combination of the fit's terms if its distance from their span is only round-off.
+    is_dependent = (moves.costs[:-1] > 0) & (geometry.d < geometry.doubt)
+    aliases: dict[int, list[str]] = {}
+    for column in np.flatnonzero(is_dependent).tolist():
+        shares = geometry.u[:, column] ** 2 / geometry.h
+        involved = np.flatnonzero(shares > ROUND_OFF_MARGIN * geometry.doubt[column])
+        if len(involved) != 1:
+            continue
+        candidate = moves.incoming(column)
+        if candidate in terms:
+            continue
+        index = int(involved[0])
+        is_about_as_simple = moves.costs[column] <= search.refiner.cost(terms[index]) + 1
+        if is_about_as_simple and columns_in([candidate]) != columns_in([terms[index]]):
+            aliases.setdefault(index, []).append(name(candidate))
+
+    for index, names in sorted(aliases.items()):
+        listed = listing(dict.fromkeys(names), MAX_NAMED_ALIASES)
+        text = f"These rows cannot tell {name(terms[index])!r} from {listed}, so its coefficient may belong to either."
+        yield Note(Topic.TERMS, text)

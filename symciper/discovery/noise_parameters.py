@@ -1,0 +1,107 @@
+"""Estimating the parameters of a noise, such as the scale of robust noise or the correlation of serial noise.
+
+A fit takes those parameters as given. So the two steps alternate: fit or search under the present parameters, and then
+estimate the parameters from the residuals, until they stop changing.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from symciper.algebra.equation import Equation
+from symciper.data.block import Block
+from symciper.data.table import Table
+from symciper.discovery.conclusion import run_and_report
+from symciper.discovery.pilots import select_pilots
+from symciper.discovery.rules import RULES
+from symciper.discovery.settings import DISCOVERY_SETTINGS
+from symciper.errors import without_warnings
+from symciper.fitting.columns import ColumnScaling, DesignColumns
+from symciper.fitting.linearization import Linearization, evaluate
+from symciper.noise.likelihood import Noise
+from symciper.request.request import Request
+from symciper.results.fitted_model import FittedModel
+from symciper.results.outcome import SearchOutcome
+from symciper.search.clock import Clock
+from symciper.search.scheduler import Rule, Scheduler, SearchTask
+
+
+def search_with_fitted_noise(request: Request, clock: Clock) -> SearchOutcome:
+    """Alternate between searching and estimating the noise's parameters, until an estimate comes up again."""
+    scheduler = Scheduler(request, clock, RULES)
+    outcome = run_and_report(scheduler)
+    tried = {request.noises[0]}
+    while len(tried) <= DISCOVERY_SETTINGS.max_revisions and not outcome.cut_short:
+        noise = _choose_noise(scheduler.table, outcome)
+        if noise in tried:
+            break
+        tried.add(noise)
+        rules: list[Rule] = [functools.partial(_schedule_earlier_finalists, scheduler), *RULES]
+        scheduler = Scheduler(Request(scheduler.table, scheduler.options, noise), clock, rules, scheduler.stats)
+        outcome = run_and_report(scheduler)
+    return outcome
+
+
+@np.errstate(all="ignore")
+def fit_noise_parameters(request: Request, fit_model: Callable[[Request], FittedModel]) -> Request:
+    """Return a request whose noise suits the residuals that ``fit_model`` leaves under it. No search is made."""
+    if not request.noises[0].has_parameters:
+        return request
+    for _ in range(2 * DISCOVERY_SETTINGS.max_revisions):
+        with without_warnings():  # only the final fit is reported
+            noise = _estimate_noise(request.table.sample, fit_model(request))
+        if noise == request.noises[0]:
+            break
+        request = Request(request.table, request.options, noise)
+    return request
+
+
+def _schedule_earlier_finalists(earlier: Scheduler, scheduler: Scheduler) -> Iterator[SearchTask]:
+    """Seed the new searches from the first and the best of the earlier ones.
+
+    Under a noise that suits a good fit, poor fits no longer show the way to that fit.
+    """
+    first_space = next(iter(earlier.searches))
+    best_space = earlier.rank_spaces()[0]
+    for earlier_space in dict.fromkeys((first_space, best_space)):
+        space = replace(earlier_space, noise=scheduler.request.noises[0])
+        if space not in scheduler.searches:
+            yield SearchTask(space, source=earlier.searches[earlier_space])
+
+
+def _choose_noise(table: Table, outcome: SearchOutcome) -> Noise:
+    """Estimate the noise from each pilot, and return the estimate that gives its pilot the shortest code."""
+    estimates = []
+    for pilot in select_pilots(outcome):
+        noise = _estimate_noise(table.sample, pilot)
+        present_bits = _compute_residual_bits(table, pilot.equation, pilot.statistics.noise)
+        saving = present_bits - _compute_residual_bits(table, pilot.equation, noise)
+        estimates.append((pilot.bits - saving, noise))
+    _, best_noise = min(estimates, key=lambda estimate: estimate[0])
+    return best_noise
+
+
+def _estimate_noise(rows: Block, pilot: FittedModel) -> Noise:
+    """Return a pilot's noise, with its parameters fitted to the pilot's residuals."""
+    predictions = evaluate(pilot.equation, rows.inputs).value
+    return pilot.statistics.noise.fit_parameters(rows, predictions)
+
+
+def _compute_residual_bits(table: Table, equation: Equation, noise: Noise) -> float:
+    """Return the code length (n/2) log2(RSS) of an equation's residuals under a noise, up to a constant."""
+    rows = table.sample
+    error_bars = noise.error_bars(rows)
+    typical_error = 1.0
+    if error_bars is not None:
+        typical_error = math.exp(np.average(np.log(error_bars), weights=rows.weights))
+
+    columns = DesignColumns(rows, ColumnScaling(noise=noise, typical_error=typical_error))
+    linearization = Linearization(columns, equation)
+    loss = linearization.deviance()
+    if not loss:
+        loss = np.square(linearization.weighted_residuals()).sum()
+    rss = noise.squares(np.array(loss), rows.weights.sum())
+    return float(table.weight / 2 * np.log2(rss + 1e-300))
