@@ -1,26 +1,32 @@
-"""Each fitted number of an equation, with how sure it is."""
+"""The regression table of a model: each parameter with its standard error, confidence interval and p-value."""
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from symciper.algebra.equation import Equation
 from symciper.algebra.terms import Term, power
+from symciper.arrays import Floats
 from symciper.noise.likelihood import NOISES
 from symciper.results import significance
 from symciper.results.fitted_model import Bits, FitStatistics, FittedModel
+from symciper.results.storage.noise import encode_noise_parameters
+
+CHI_SQUARED_TAIL = 0.001  # error bars are called wrong if chi-squared lies this far out in either tail
 
 
 class Coefficient(NamedTuple):
-    """One fitted number.
+    """One fitted parameter.
 
     Attributes
     ----------
     term
-        What the number belongs to, as text.
+        What the parameter belongs to, as text.
+    value, standard_error
+        Its estimate, and the standard error of that.
     low, high
         The ends of its confidence interval.
     t, p
@@ -41,10 +47,14 @@ class Coefficient(NamedTuple):
 
 
 class Place(NamedTuple):
-    """Where a number stands in an equation.
+    """What a parameter does in an equation.
 
-    It is the "coefficient" of ``term``, which is empty for the constant, or else the "exponent", "scale" or "offset"
-    inside ``term``'s one atom.
+    Attributes
+    ----------
+    role
+        "coefficient" or, for a parameter inside an atom, "exponent", "scale" or "offset".
+    term
+        The term that the coefficient multiplies, which is empty for the intercept, or else the atom as a term.
     """
 
     role: str
@@ -53,7 +63,7 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CoefficientTable:
-    """The fields of a `Summary`, which describes them."""
+    """The fields of the public `Summary`, which describes them. The exports print this class."""
 
     equation: str
     rows: tuple[Coefficient, ...]
@@ -73,61 +83,104 @@ class CoefficientTable:
 
     @property
     def reduced_chi_squared(self) -> float | None:
-        """Chi-squared for each degree of freedom, or None without error bars. Honest bars give about 1."""
+        """Chi-squared per degree of freedom, or None without error bars. Honest error bars give about 1."""
         return self.scatter**2 if NOISES[self.noise].known else None
 
 
 def summarise(model: FittedModel, level: float, text: str, names: Iterable[str]) -> CoefficientTable:
-    """Judge an equation's numbers. ``text`` and ``names`` show it and each of them."""
-    equation, statistics = model.equation, model.statistics
-    values = np.array(equation.parameters, dtype=float)
-    errors = np.array([math.hypot(*row) for row in statistics.covariance_root])
-    half = significance.critical(statistics, level) * errors
-    t, p = significance.t_tests(statistics, values, errors)
-    # Only terms are chosen. The other numbers are held to the limits that the terms set.
-    choices = max(statistics.candidate_count, model.size, sum(one.low < one.high for one in statistics.parameters), 1)
-    bonferroni = (1 - float(level)) / choices
-    least, most = (
-        np.array(
-            [(-math.inf, math.inf)] * (len(values) - len(statistics.parameters))
-            + [one[1:] for one in statistics.parameters]
-        )
-        .reshape(-1, 2)
-        .T
-    )
-    tested = p[1:][(least < most)[1:]] if statistics.parameters else p[equation.coefficient_slice]
-    simes = significance.simes_limit(tested, bonferroni)
-    t[least == most] = p[least == most] = math.nan
-    columns = errors, np.maximum(values - half, least), np.minimum(values + half, most), t, p, p < bonferroni, p < simes
-    rows = list(map(Coefficient, names, equation.parameters, *(column.tolist() for column in columns)))
+    """Build the table of a model. ``text`` is its printed equation, and ``names`` has a label for each parameter."""
+    statistics = model.statistics
+    test_count = _count_tests(model)
+    rows = _build_rows(model, level, names, test_count)
+    if statistics.parameters:
+        rows = rows[1:]  # the coefficient of the user's own formula is always 1
     return CoefficientTable(
-        text,
-        tuple(rows[bool(statistics.parameters) :]),
-        float(level),
-        choices,
-        statistics.candidate_count > 0,
-        statistics.rows,
-        statistics.degrees_of_freedom,
-        statistics.rmse,
-        statistics.r2,
-        statistics.max_error,
-        statistics.noise.name,
-        statistics.sigma,
-        statistics.bits,
-        (*_cautions(statistics), *map(str, statistics.notes)),
-        asdict(statistics.noise),
+        equation=text,
+        rows=tuple(rows),
+        level=float(level),
+        choices=test_count,
+        searched=statistics.candidate_count > 0,
+        observations=statistics.rows,
+        freedom=statistics.degrees_of_freedom,
+        rmse=statistics.rmse,
+        r2=statistics.r2,
+        max_error=statistics.max_error,
+        noise=statistics.noise.name,
+        scatter=statistics.sigma,
+        code=statistics.bits,
+        notes=(*_write_cautions(statistics), *map(str, statistics.notes)),
+        noise_numbers=encode_noise_parameters(statistics.noise),
     )
 
 
 def places_in(equation: Equation) -> Iterator[Place]:
-    """Yield the place of each of an equation's numbers."""
-    yield from (Place("coefficient", term) for _, term in equation.summands_with_constant)
-    yield from (
-        Place(atom.shape.role(i), power(atom)) for atom in equation.fitted_atoms for i in range(len(atom.parameters))
-    )
+    """Yield the role of each parameter, in the order of `Equation.parameters`."""
+    for _, term in equation.summands_with_constant:
+        yield Place("coefficient", term)
+    for atom in equation.fitted_atoms:
+        for index in range(len(atom.parameters)):
+            yield Place(atom.shape.role(index), power(atom))
 
 
-def _cautions(statistics: FitStatistics) -> Iterator[str]:
+def _count_tests(model: FittedModel) -> int:
+    """Count the hypotheses that Bonferroni's and Simes's procedures allow for."""
+    statistics = model.statistics
+    free_parameters = [parameter for parameter in statistics.parameters if parameter.low < parameter.high]
+    return max(statistics.candidate_count, model.size, len(free_parameters), 1)
+
+
+def _build_rows(model: FittedModel, level: float, names: Iterable[str], test_count: int) -> list[Coefficient]:
+    """Test each parameter against zero, and compute its confidence interval within its bounds."""
+    equation, statistics = model.equation, model.statistics
+    values = np.array(equation.parameters, dtype=float)
+    standard_errors = np.array([math.hypot(*row) for row in statistics.covariance_root])
+    half_widths = significance.compute_critical_value(statistics, level) * standard_errors
+    lower_bounds, upper_bounds = _collect_bounds(statistics, len(values))
+    lows = np.maximum(values - half_widths, lower_bounds)
+    highs = np.minimum(values + half_widths, upper_bounds)
+
+    t_values, p_values = significance.run_t_tests(statistics, values, standard_errors)
+    if statistics.parameters:
+        is_free = lower_bounds < upper_bounds
+        tested_p_values = p_values[1:][is_free[1:]]
+    else:
+        # A search chooses only terms. The other parameters are held to the limits that the terms set.
+        tested_p_values = p_values[equation.coefficient_slice]
+    bonferroni_threshold = (1 - float(level)) / test_count
+    simes_threshold = significance.simes_limit(tested_p_values, bonferroni_threshold)
+    is_fixed = lower_bounds == upper_bounds
+    t_values[is_fixed] = math.nan
+    p_values[is_fixed] = math.nan
+
+    return [
+        Coefficient(
+            term=name,
+            value=value,  # not from the array, so that a snapped value stays exact
+            standard_error=float(standard_errors[index]),
+            low=float(lows[index]),
+            high=float(highs[index]),
+            t=float(t_values[index]),
+            p=float(p_values[index]),
+            bonferroni=bool(p_values[index] < bonferroni_threshold),
+            simes=bool(p_values[index] < simes_threshold),
+        )
+        for index, (name, value) in enumerate(zip(names, equation.parameters, strict=False))
+    ]
+
+
+def _collect_bounds(statistics: FitStatistics, count: int) -> tuple[Floats, Floats]:
+    """Return the lower and upper bounds of ``count`` parameters. Only the named ones, which come last, have any."""
+    lower_bounds = np.full(count, -math.inf)
+    upper_bounds = np.full(count, math.inf)
+    first_named = count - len(statistics.parameters)
+    for index, parameter in enumerate(statistics.parameters, start=first_named):
+        lower_bounds[index] = parameter.low
+        upper_bounds[index] = parameter.high
+    return lower_bounds, upper_bounds
+
+
+def _write_cautions(statistics: FitStatistics) -> Iterator[str]:
+    """Yield the reasons not to take the table at face value."""
     from scipy.special import chdtrc
 
     if statistics.candidate_count:
@@ -140,9 +193,10 @@ def _cautions(statistics: FitStatistics) -> Iterator[str]:
     if statistics.degrees_of_freedom <= 0:
         yield "There are as many numbers as rows, so no scatter is left to judge the fit by. Add rows, or drop terms."
     elif statistics.noise.known:
-        tail = chdtrc(statistics.degrees_of_freedom, statistics.sigma**2 * statistics.degrees_of_freedom)
-        if not 0.001 < tail < 0.999:
-            cause = "they are too small, or the equation misses something" if tail < 0.5 else "they are too large"
+        chi_squared = statistics.sigma**2 * statistics.degrees_of_freedom
+        p_value = chdtrc(statistics.degrees_of_freedom, chi_squared)
+        if not CHI_SQUARED_TAIL < p_value < 1 - CHI_SQUARED_TAIL:
+            cause = "they are too small, or the equation misses something" if p_value < 0.5 else "they are too large"
             yield (
                 f"The scatter is {statistics.sigma:.3g} times what the error bars allow: {cause}. "
                 "The standard errors take the bars at their word."

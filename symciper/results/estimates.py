@@ -1,4 +1,4 @@
-"""The named numbers of an equation, and functions of them, each with how sure it is."""
+"""Estimates with confidence intervals, for functions of the parameters and for breakpoints."""
 
 import math
 from collections.abc import Sequence
@@ -14,14 +14,16 @@ from symciper.errors import InputError, warn
 from symciper.results import significance
 from symciper.results.fitted_model import FittedModel
 
+BREAKPOINT_LEVEL = 0.95  # the confidence level of `Model.breaks`
+
 
 class Estimate(NamedTuple):
-    """A fitted number, or a function of some.
+    """A fitted parameter, or a function of some.
 
     Attributes
     ----------
     value, standard_error
-        The error is 0 for a parameter that is fixed.
+        The estimate and its standard error, which is 0 for a parameter that is fixed.
     low, high
         The ends of its confidence interval.
     """
@@ -32,40 +34,57 @@ class Estimate(NamedTuple):
     high: float
 
 
-def derived(model: FittedModel, names: Sequence[str], expr: sympy.Expr, level: float) -> Estimate:
-    """Estimate a function of the last few numbers, which have these names, by the delta method."""
-    places = [place - len(names) for place, name in enumerate(names) if sympy.Symbol(name) in expr.free_symbols]
-    if not 0 < len(places) <= len(NUMBERS):
+def estimate_function(model: FittedModel, names: Sequence[str], expr: sympy.Expr, level: float) -> Estimate:
+    """Estimate a function of the parameters by the delta method.
+
+    With g the function's gradient and R Rᵀ the parameters' covariance, the standard error is the length of gᵀR.
+    ``names`` are those of the equation's last parameters, as the coefficient 1 of the user's own formula has none.
+    """
+    statistics = model.statistics
+    symbols = [sympy.Symbol(name) for name in names]
+    # These indices are negative, and so serve for the names, the parameters and the named parameters alike.
+    indices = [index for index in range(-len(symbols), 0) if symbols[index] in expr.free_symbols]
+    if not 0 < len(indices) <= len(NUMBERS):
         raise InputError(f"What is derived has to use from 1 to {len(NUMBERS)} parameters, and {expr} does not.")
-    shape = shape_from(
-        expr.xreplace({sympy.Symbol(names[place]): k for place, k in zip(places, NUMBERS, strict=False)})
-    )
-    values = np.array(model.equation.parameters)[places]
+
+    # As a shape, the function is compiled together with its derivatives.
+    to_shape_symbols = {symbols[index]: symbol for index, symbol in zip(indices, NUMBERS, strict=False)}
+    function = shape_from(expr.xreplace(to_shape_symbols))
+    arguments = np.array(model.equation.parameters)[indices]
     with np.errstate(all="ignore"):
-        value, slopes = float(shape.value(*values)), np.array(shape.parameter_derivatives(*values), dtype=float)
+        value = float(function.value(*arguments))
+        gradient = np.array(function.parameter_derivatives(*arguments), dtype=float)
     if not math.isfinite(value):
         raise InputError(f"{expr} is undefined or too large at the fitted values.")
-    error = math.hypot(*slopes @ model.statistics.covariance_root[places])
-    half = significance.critical(model.statistics, level) * error
-    bounded = expr.is_Symbol and model.statistics.parameters
-    least, most = model.statistics.parameters[places[0]][1:] if bounded else (-math.inf, math.inf)
-    warn_if_failed(model)
-    return Estimate(value, error, *np.clip([value - half, value + half], least, most).tolist())
+
+    standard_error = math.hypot(*(gradient @ statistics.covariance_root[indices]))
+    half_width = significance.compute_critical_value(statistics, level) * standard_error
+    interval = np.array([value - half_width, value + half_width])
+    if expr.is_Symbol and statistics.parameters:
+        parameter = statistics.parameters[indices[0]]
+        interval = np.clip(interval, parameter.low, parameter.high)
+    warn_if_not_converged(model)
+    return Estimate(value, standard_error, low=float(interval[0]), high=float(interval[1]))
 
 
 def estimated_breaks(model: FittedModel) -> dict[str, tuple[Estimate, ...]]:
-    found: dict[str, tuple[Estimate, ...]] = {}
+    """Return the breakpoints in each column that has any, in increasing order and with confidence intervals."""
     equation, statistics = model.equation, model.statistics
-    errors = dict(zip(breaks_in(equation.terms, is_held), statistics.break_errors, strict=True))
-    for atom, places in equation.fitted_atoms.items():
-        errors |= {place: math.hypot(*statistics.covariance_root[places.start]) for place in breaks_in([power(atom)])}
-    for (column, place), error in sorted(errors.items()):
-        name, critical = equation.notation.columns[column].name, significance.critical(statistics, 0.95)
-        found[name] = *found.get(name, ()), Estimate(place, error, place - critical * error, place + critical * error)
-    return found
+    # A breakpoint is either held, with a standard error of its own, or the first parameter of a fitted atom.
+    standard_errors = dict(zip(breaks_in(equation.terms, is_held), statistics.break_errors, strict=True))
+    for atom, parameter_slice in equation.fitted_atoms.items():
+        for column, value in breaks_in([power(atom)]):
+            standard_errors[column, value] = math.hypot(*statistics.covariance_root[parameter_slice.start])
+
+    estimates: dict[str, list[Estimate]] = {}
+    for (column, value), standard_error in sorted(standard_errors.items()):
+        half_width = significance.compute_critical_value(statistics, BREAKPOINT_LEVEL) * standard_error
+        estimate = Estimate(value, standard_error, low=value - half_width, high=value + half_width)
+        estimates.setdefault(equation.notation.columns[column].name, []).append(estimate)
+    return {name: tuple(in_column) for name, in_column in estimates.items()}
 
 
-def warn_if_failed(model: FittedModel) -> None:
-    """Warn whoever called a method of the model."""
+def warn_if_not_converged(model: FittedModel) -> None:
+    """Warn the user of a failed fit. Call this from a function that a method of `Model` calls directly."""
     if not model.statistics.converged:
         warn("The fit did not converge, so this is no result.", stacklevel=4)

@@ -1,4 +1,4 @@
-"""An equation, and what the data said about it when it was fitted."""
+"""A fitted model: an equation in the user's units, with the statistics of its fit."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -16,7 +16,17 @@ from symciper.notes import Note
 
 
 class Bits(NamedTuple):
-    """How a model's bits divide."""
+    """The parts of a model's description length.
+
+    Attributes
+    ----------
+    structure
+        The bits that say which terms the equation has.
+    coefficients
+        The bits for the values of its parameters.
+    errors
+        The bits for its residuals.
+    """
 
     structure: float
     coefficients: float
@@ -24,7 +34,10 @@ class Bits(NamedTuple):
 
 
 class NamedParameter(NamedTuple):
-    """A parameter of the user's own formula, or its value for one level, and its bounds."""
+    """The name and the bounds of a parameter in the user's own formula. Equal bounds fix the parameter.
+
+    A parameter that has a value for each level of a category is several of these.
+    """
 
     name: str
     low: float
@@ -32,48 +45,65 @@ class NamedParameter(NamedTuple):
 
 
 class MetTolerance(NamedTuple):
-    """The errors that an equation was allowed, which may be infinite, and the largest share of them that it takes."""
+    """A tolerance that an equation meets.
+
+    Attributes
+    ----------
+    max_error, max_relative_error
+        The errors that were allowed. One that was not asked for is infinite.
+    share
+        The largest ratio of a residual to the error that is allowed for its row.
+    """
 
     max_error: float
     max_relative_error: float
     share: float
 
     def share_with(self, errors: Floats, values: Floats) -> float:
-        """Return the share that it may take once some errors are added, at some of its values."""
+        """Bound the share of the tolerance that is used if ``errors`` are added to the predictions ``values``."""
         allowed = np.fmin(self.max_error, self.max_relative_error * np.abs(values))
         return self.share + float(np.max(errors / allowed, initial=0))
 
 
 @dataclass(frozen=True, eq=False)
 class FitStatistics:
-    """Statistics of a fit.
+    """The statistics of a fit, which stand in for the training rows once those are gone.
 
     Attributes
     ----------
     rows, degrees_of_freedom
         The number of rows used, and the residual degrees of freedom.
+    rmse, r2, max_error
+        The root mean squared residual, the share of the variance that is explained, and the largest residual.
     noise, sigma
-        The kind of error, and its standard deviation in that kind's error bars, if it has any.
+        The noise model, and its standard deviation. If the noise model has error bars, those are the unit.
     covariance_root
-        A row for each of the equation's numbers. Times its transpose it is their covariance.
+        A matrix R with a row for each of the equation's parameters, such that R Rᵀ is their covariance.
+        The length of a row is that parameter's standard error.
     sensitivities
-        For each number, the root mean square of the prediction's derivative by it.
+        For each parameter, the root mean square of the prediction's derivative with respect to it.
     low, high
         The range of each input and, last, of the target.
     degrees
         The degree of each term.
+    score, bits
+        The name of the score, and the description length under that score.
     candidate_count
         How many terms a search could have chosen from, or 0 if the terms were given.
-    parameters, converged
-        For a formula of the user's own, which is one atom: its numbers, and whether they settled.
+    notes
+        What was dropped, set aside or left in doubt.
+    named_parameters, converged
+        For the user's own formula: its parameters, and whether their fit converged. Such an equation is one atom
+        with the coefficient 1, so the named parameters are all of the equation's parameters but the first.
     outliers
-        The positions in the table of the rows that were set aside.
+        The indices in the table of the rows that were set aside.
     break_errors
-        The standard error of each held break, in the order of their columns and places. It is NaN if not worked out.
-    required
-        Whether its numbers were chosen to meet requirements.
+        The standard error of each breakpoint that is not among the parameters, sorted by column and then by value.
+        It is NaN if it was not computed.
+    has_requirements
+        Whether the parameters were chosen to meet requirements.
     tolerance
-        The tolerance among those, if there was one.
+        The tolerance among those requirements, if there was one.
     """
 
     rows: int
@@ -102,7 +132,7 @@ class FitStatistics:
 
 @dataclass(frozen=True, eq=False)
 class FittedModel:
-    """An equation in the user's units with its evidence: all that is needed to predict, export or save it."""
+    """An equation in the user's units with its statistics: all that is needed to predict, export or save it."""
 
     equation: Equation
     statistics: FitStatistics
@@ -113,24 +143,27 @@ class FittedModel:
 
     @property
     def size(self) -> int:
+        """The number of terms."""
         return len(self.equation.terms)
 
     @property
     def bits(self) -> float:
+        """The whole description length."""
         return sum(self.statistics.bits)
 
     @property
     def like(self) -> Like:
-        return Like(
-            self.equation.notation, columns_in(self.equation.terms), (self.statistics.low, self.statistics.high)
-        )
+        """The columns of the training table, which say how new rows are to be read."""
+        used_columns = columns_in(self.equation.terms)
+        ranges = (self.statistics.low, self.statistics.high)
+        return Like(self.equation.notation, used_columns, ranges)
 
     def evaluate(self, table: object) -> Linearization:
         """Check new rows, and evaluate the equation on them."""
         return evaluate(self.equation, new_inputs(table, self.like))
 
     def check_exportable(self) -> None:
-        """Refuse to export a fit that did not converge: code and papers would not carry its warning along."""
+        """Refuse to export a fit that did not converge, as code and papers would not carry the warning along."""
         if not self.statistics.converged:
             raise InputError(
                 "The fit did not converge, so its numbers are no result and cannot be exported. Give starts or "
@@ -138,4 +171,5 @@ class FittedModel:
             )
 
     def with_notes(self, *notes: Note) -> "FittedModel":
+        """Return a copy that has these notes instead of its present ones."""
         return FittedModel(self.equation, replace(self.statistics, notes=notes))

@@ -1,4 +1,4 @@
-"""How far to trust an equation on new rows."""
+"""How far an equation can be trusted on new rows: prediction intervals, and a test for extrapolation."""
 
 from dataclasses import replace
 from typing import Any
@@ -18,9 +18,14 @@ from symciper.results.fitted_model import FittedModel
 
 
 def prediction_interval(model: FittedModel, table: Any, level: float, sigma: Any) -> tuple[Floats, Floats]:
-    """Add the noise of a new measurement to the doubt in the equation's value, by the delta method."""
+    """Return the lower and upper ends of the range in which a new measurement should fall, for each row.
+
+    The range allows for the noise of the measurement and for the standard error of the prediction. By the delta
+    method that is the length of Rᵀg, where g is the row's Jacobian and R Rᵀ is the parameters' covariance.
+    """
     statistics = model.statistics
-    critical, frame = significance.critical(statistics, level), as_frame(table)
+    critical_value = significance.compute_critical_value(statistics, level)
+    frame = as_frame(table)
     if not statistics.noise.known and sigma is not None:
         raise InputError("This model was fitted without error bars and has its own estimate of the noise. Drop sigma.")
     if not statistics.noise.known and statistics.degrees_of_freedom <= 0:
@@ -28,60 +33,75 @@ def prediction_interval(model: FittedModel, table: Any, level: float, sigma: Any
             "This model has as many numbers as it had rows, so its noise is unknown. "
             "Fit more rows or fewer terms, or pass error bars as sigma when fitting."
         )
+
     linearization = model.evaluate(frame)
     low: Floats
     high: Floats
     with np.errstate(all="ignore"):
-        doubts = np.hypot.reduce(statistics.covariance_root.T @ linearization.jacobian(), initial=0)
+        standard_errors = np.hypot.reduce(statistics.covariance_root.T @ linearization.jacobian(), initial=0)
         if statistics.noise.known:
-            half = critical * np.hypot(0.0 if sigma is None else _error_bars(frame, sigma), doubts)
-            low, high = linearization.value - half, linearization.value + half
+            error_bars = 0.0 if sigma is None else _read_error_bars(frame, sigma)
+            half_widths = critical_value * np.hypot(error_bars, standard_errors)
+            low = linearization.value - half_widths
+            high = linearization.value + half_widths
         else:
-            low, high = statistics.noise.interval(
-                statistics.sigma, Forecast(linearization.value, doubts, level, critical)
-            )
-    if len(undefined := np.flatnonzero(~(np.isfinite(low) & np.isfinite(high)))):
+            forecast = Forecast(linearization.value, standard_errors, level, critical_value)
+            low, high = statistics.noise.interval(statistics.sigma, forecast)
+
+    undefined_rows = np.flatnonzero(~(np.isfinite(low) & np.isfinite(high)))
+    if len(undefined_rows):
         warn(
-            f"{len(undefined):,} of {len(frame):,} rows lie outside the equation's domain or on its edge, "
-            f"first {frame.row(int(undefined[0]))}. Their intervals are NaN.",
+            f"{len(undefined_rows):,} of {len(frame):,} rows lie outside the equation's domain or on its edge, "
+            f"first {frame.row(int(undefined_rows[0]))}. Their intervals are NaN.",
             stacklevel=3,
         )
-        low[undefined] = high[undefined] = np.nan
+        low[undefined_rows] = np.nan
+        high[undefined_rows] = np.nan
     return low, high
 
 
-def outside(model: FittedModel, table: Any) -> Array:
-    """Flag the rows where a column in use is beyond its training range, or is a category not seen in training."""
-    used, statistics = list(model.like.used), model.statistics
-    inputs = with_new_levels(model.like, as_frame(table))[used]
-    return np.asarray(((inputs < statistics.low[used, None]) | (inputs > statistics.high[used, None])).any(axis=0))
+def flag_extrapolations(model: FittedModel, table: Any) -> Array:
+    """Flag the rows where a column in use is beyond its training range, or has a level not seen in training."""
+    used_columns = list(model.like.used)
+    inputs = with_new_levels(model.like, as_frame(table))[used_columns]
+    is_below = inputs < model.statistics.low[used_columns, None]
+    is_above = inputs > model.statistics.high[used_columns, None]
+    return np.asarray((is_below | is_above).any(axis=0))
 
 
 def with_new_levels(like: Like, frame: Frame) -> Floats:
-    """Read rows as `new_inputs` does, but number a category's unknown levels after the known ones."""
+    """Read new rows like the training rows, but give unseen levels of a category the indices after the known ones."""
     columns = list(like.notation.columns)
-    for index, position in like.positions(frame, list(range(len(frame.names)))).items():
-        if known := columns[index].levels:
-            new = [level for level in cells.tally(frame, position) if not _knows(columns[index], level)]
-            columns[index] = replace(columns[index], levels=(*known, *new))
-    return new_inputs(frame, Like(replace(like.notation, columns=tuple(columns)), like.used))
+    all_positions = list(range(len(frame.names)))
+    for index, position in like.positions(frame, all_positions).items():
+        column = columns[index]
+        if column.levels:
+            new_levels = [level for level in cells.tally(frame, position) if not _has_level(column, level)]
+            columns[index] = replace(column, levels=(*column.levels, *new_levels))
+    notation = replace(like.notation, columns=tuple(columns))
+    return new_inputs(frame, Like(notation, like.used))
 
 
-def _knows(column: Column, level: Level) -> bool:
-    """Whether a category has a level, under any spelling."""
+def _has_level(column: Column, level: Level) -> bool:
+    """Tell whether a category has a level, in any of the ways in which a table may write it."""
+    single_cell = Frame((column.name,), (np.array([level], dtype=object),))
     try:
-        cells.encode(Frame((column.name,), (np.array([level], dtype=object),)), 0, column)
+        cells.encode(single_cell, 0, column)
     except InputError:
         return False
     return True
 
 
-def _error_bars(frame: Frame, sigma: Any) -> Floats:
+def _read_error_bars(frame: Frame, sigma: Any) -> Floats:
+    """Return the error bar of each new row. ``sigma`` is the name of a column, a number or an array."""
     if isinstance(sigma, str):
         position = frame.position(sigma, "sigma")
     else:
-        position, frame = len(frame.names), frame.joined("sigma", sigma, "sigma")
-    bars = cells.encode(frame, position, Column(frame.names[position]))
-    if len(wrong := np.flatnonzero(~np.isfinite(bars) | (bars < 0))):
-        raise InputError(f"sigma must be a number, 0 or more, but is {bars[wrong[0]]:g} in {frame.row(int(wrong[0]))}.")
-    return bars
+        position = len(frame.names)
+        frame = frame.joined("sigma", sigma, "sigma")
+    error_bars = cells.encode(frame, position, Column(frame.names[position]))
+    bad_rows = np.flatnonzero(~np.isfinite(error_bars) | (error_bars < 0))
+    if len(bad_rows):
+        row = int(bad_rows[0])
+        raise InputError(f"sigma must be a number, 0 or more, but is {error_bars[row]:g} in {frame.row(row)}.")
+    return error_bars

@@ -1,141 +1,252 @@
-"""Reading an equation backwards: the input that gives a value."""
+"""Inverse prediction: finding the input at which an equation has a given value.
+
+With all other inputs held, the equation is a curve in one input. The curve is evaluated on a grid over the training
+range, each cell of the grid that brackets a wanted value is bisected, and jumps and poles are discarded. If the range
+holds no solution, the curve is followed outwards from both ends for as long as it stays monotonic.
+
+Bisection is written out because it handles all brackets in one array, which the root finders of SciPy 1.13 cannot.
+"""
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from symciper.algebra.notation import Column
-from symciper.arrays import Floats
+from symciper.arrays import Array, Floats
 from symciper.data import cells
 from symciper.data.frame import Frame, as_array, as_frame
 from symciper.data.layout import new_inputs
 from symciper.errors import InputError, listing, warn
 from symciper.fitting.linearization import evaluate
-from symciper.results.estimates import warn_if_failed
+from symciper.results.estimates import warn_if_not_converged
 from symciper.results.fitted_model import FittedModel
+from symciper.results.settings import RESULTS_SETTINGS
 
-POINTS = 4001  # at which the curve is looked at: two solutions between the same two are missed
-ZOOMS, SPOTS = 12, 100  # each eight times nearer, on at most so many turns, poles and ends of the domain
+BISECTION_STEPS = 60  # more than a float has bits
+ROUND_OFF = 1e-12  # relative to the curve's values
+ROOT_TOLERANCE = 1e-6  # the share of the curve's rise over a cell by which a solution may miss its value
+DISTINCT_ROOTS = 1e-7  # the relative distance from which two solutions count as different
 
-Function = Callable[[Floats], Floats]
+Curve = Callable[[Floats], Floats]
 
 
-def inverted(model: FittedModel, y: Any, others: Any) -> Floats:
-    """Return the input for each value. Where that is missing, doubtful or an extrapolation, warn."""
-    target = Column(model.target, number_format=model.equation.notation.target_format)
-    wanted = cells.encode(as_frame({model.target: np.atleast_1d(as_array(y, "y"))}), 0, target)
-    index, inputs = _held(model, others, len(wanted))
+class Solutions(NamedTuple):
+    """The solutions for some wanted values.
+
+    Attributes
+    ----------
+    roots
+        For each value, an input that gives it, or NaN.
+    counts
+        How many inputs give each value. Any count above 1 stands for several.
+    is_outside
+        Whether the training range has no solution, so that the search went beyond it.
+    """
+
+    roots: Floats
+    counts: Array
+    is_outside: Array
+
+
+def invert(model: FittedModel, y: Any, others: Any) -> Floats:
+    """Return the input that gives each value in ``y``, or NaN unless exactly one does. See `Model.invert`."""
+    wanted = _read_wanted_values(model, y)
+    column, inputs = _read_other_inputs(model, others, len(wanted))
     wanted = np.broadcast_to(wanted, inputs.shape[1])
-    warn_if_failed(model)
-    found, counts, beyond = np.full(len(wanted), np.nan), np.zeros(len(wanted), int), np.zeros(len(wanted), bool)
-    low, high = float(model.statistics.low[index]), float(model.statistics.high[index])
-    settings, groups = np.unique(inputs.T, axis=0, return_inverse=True)
+    warn_if_not_converged(model)
+    low = float(model.statistics.low[column])
+    high = float(model.statistics.high[column])
+
+    roots = np.full(len(wanted), np.nan)
+    counts = np.zeros(len(wanted), int)
+    is_outside = np.zeros(len(wanted), bool)
+    # Rows that agree in the other inputs share one curve.
+    distinct_inputs, group_of_row = np.unique(inputs.T, axis=0, return_inverse=True)
     with np.errstate(all="ignore"):
-        for group, context in enumerate(settings):
-            curve, rows = functools.partial(_along, model, context, index), np.flatnonzero(groups.ravel() == group)
-            found[rows], counts[rows] = _solutions(curve, _zoomed(curve, _within(low, high)), wanted[rows])
-            for end, way in ((low, -1), (high, 1)):
-                if not len(lost := rows[(counts[rows] == 0) | beyond[rows]]):
-                    break
-                outer, more = _solutions(curve, _onward(curve, end, way * (high - low)), wanted[lost])
-                found[lost], counts[lost], beyond[lost] = np.where(more, outer, found[lost]), counts[lost] + more, True
-    name, span = model.equation.notation.columns[index].name, f"{low:.6g} to {high:.6g}"
-    for marked, text in (
-        ((counts == 0) & ~np.isnan(wanted), f"no {name!r} gives the value, so the result is NaN"),
-        (counts > 1, f"more than one {name!r} gives the value, so the result is NaN. Fit one branch of the curve"),
-        (beyond & (counts == 1), f"the result lies outside the range of {name!r} that was fitted, {span}"),
-    ):
-        if marked.any():
-            start = f"For {marked.sum():,} of {len(wanted):,} values, first {wanted[marked.argmax()]:.6g}"
-            warn(f"{start}, {text}.", stacklevel=3)
-    return np.where(counts == 1, found, np.nan)
+        for group, held_inputs in enumerate(distinct_inputs):
+            rows = np.flatnonzero(group_of_row.ravel() == group)
+            curve = functools.partial(_evaluate_along, model, held_inputs, column)
+            roots[rows], counts[rows], is_outside[rows] = _solve(curve, low, high, wanted[rows])
+
+    name = model.equation.notation.columns[column].name
+    _warn_about_values(wanted, (counts == 0) & ~np.isnan(wanted), f"no {name!r} gives the value, so the result is NaN")
+    _warn_about_values(
+        wanted, counts > 1, f"more than one {name!r} gives the value, so the result is NaN. Fit one branch of the curve"
+    )
+    _warn_about_values(
+        wanted,
+        is_outside & (counts == 1),
+        f"the result lies outside the range of {name!r} that was fitted, {low:.6g} to {high:.6g}",
+    )
+    return np.where(counts == 1, roots, np.nan)
 
 
-def _held(model: FittedModel, others: Any, count: int) -> tuple[int, Floats]:
-    """Return the column to solve for, and all the inputs with the others filled in."""
+def _warn_about_values(wanted: Floats, is_affected: Array, problem: str) -> None:
+    if is_affected.any():
+        first = wanted[is_affected.argmax()]
+        warn(f"For {is_affected.sum():,} of {len(wanted):,} values, first {first:.6g}, {problem}.", stacklevel=4)
+
+
+def _read_wanted_values(model: FittedModel, y: Any) -> Floats:
+    """Read ``y`` as the target was read, so that it may be text with a unit."""
+    target = Column(model.target, number_format=model.equation.notation.target_format)
+    frame = as_frame({model.target: np.atleast_1d(as_array(y, "y"))})
+    return cells.encode(frame, 0, target)
+
+
+def _read_other_inputs(model: FittedModel, others: Any, value_count: int) -> tuple[int, Floats]:
+    """Return the index of the column to solve for, and a matrix of inputs in which the other columns are filled in."""
     if isinstance(others, Mapping):
-        length = max((len(value) for value in others.values() if np.ndim(value)), default=count)
-        others = {name: value if np.ndim(value) else [value] * length for name, value in others.items()}
-    frame, like = Frame((), ()) if others is None else as_frame(others), model.like
-    notation, used, given = like.notation, like.used, like.names_in(frame.names)
-    left = [index for index in used if notation.columns[index].name not in given]
-    if len(left) != 1 or notation.columns[left[0]].levels:
+        others = _repeat_scalars(others, value_count)
+    frame = Frame((), ()) if others is None else as_frame(others)
+    training_columns = model.like
+    columns = model.equation.notation.columns
+    used = training_columns.used
+    given_names = training_columns.names_in(frame.names)
+    unknowns = [index for index in used if columns[index].name not in given_names]
+    if len(unknowns) != 1 or columns[unknowns[0]].levels:
         raise InputError(
             "Inverting solves for one column of numbers, and needs the values of all others as `others`. The equation "
-            f"uses {listing(notation.columns[index].name for index in used) or 'none'}, and {len(left)} are not given."
+            f"uses {listing(columns[index].name for index in used) or 'none'}, and {len(unknowns)} are not given."
         )
+    unknown = unknowns[0]
     if len(used) == 1:
-        return left[0], np.zeros((len(notation.columns), count))
-    if len(frame) != count != 1:
-        raise InputError(f"There are {count:,} values to invert, but others has {len(frame):,} rows.")
-    return left[0], new_inputs(frame, like._replace(used=[index for index in used if index not in left]))
+        return unknown, np.zeros((len(columns), value_count))
+    if value_count not in (1, len(frame)):
+        raise InputError(f"There are {value_count:,} values to invert, but others has {len(frame):,} rows.")
+    given = [index for index in used if index != unknown]
+    return unknown, new_inputs(frame, training_columns._replace(used=given))
 
 
-def _along(model: FittedModel, context: Floats, index: int, x: Floats) -> Floats:
-    inputs = np.repeat(context[:, None], len(x), axis=1)
-    inputs[index] = x
+def _repeat_scalars(table: Mapping[Any, Any], default_length: int) -> dict[Any, Any]:
+    """Turn each single value into a column as long as the other columns."""
+    length = max((len(value) for value in table.values() if np.ndim(value)), default=default_length)
+    return {name: value if np.ndim(value) else [value] * length for name, value in table.items()}
+
+
+def _evaluate_along(model: FittedModel, held_inputs: Floats, column: int, x: Floats) -> Floats:
+    """Evaluate the equation at the values ``x`` of one column, with the other columns held."""
+    inputs = np.repeat(held_inputs[:, None], len(x), axis=1)
+    inputs[column] = x
     return evaluate(model.equation, inputs).value
 
 
-def _within(low: float, high: float) -> Floats:
-    """Return points over a range: evenly spaced, and ever closer towards its low end, as doses are."""
-    return np.unique([*np.linspace(low, high, POINTS), *(low + (high - low) * np.geomspace(1e-9, 0.01, POINTS // 8))])
+def _solve(curve: Curve, low: float, high: float, wanted: Floats) -> Solutions:
+    """Solve between ``low`` and ``high``, and on both sides of that range for values with no solution in it."""
+    grid = _refine_grid(curve, _build_inner_grid(low, high))
+    roots, counts = _find_roots(curve, grid, wanted)
+    is_outside = counts == 0
+    if is_outside.any():
+        for end, direction in ((low, -1), (high, 1)):
+            grid = _build_outer_grid(curve, end, direction * (high - low))
+            outer_roots, outer_counts = _find_roots(curve, grid, wanted[is_outside])
+            roots[is_outside] = np.where(outer_counts > 0, outer_roots, roots[is_outside])
+            counts[is_outside] += outer_counts
+    return Solutions(roots, counts, is_outside)
 
 
-def _onward(curve: Function, end: float, stride: float) -> Floats:
-    """Return points from one end of the range outwards, as far as the curve goes on in the same direction."""
-    x = end + stride * np.append(0, np.geomspace(1e-6, 1e15, POINTS))
-    x = np.array(sorted({*x, *(end * np.geomspace(1, 1e-12, POINTS) if end * stride < 0 else ())}, reverse=stride < 0))
-    x = _zoomed(curve, x[: _steady(curve, x) + 1])[:: 1 if stride > 0 else -1]
-    return x[: _steady(curve, x)]
+def _build_inner_grid(low: float, high: float) -> Floats:
+    """Return evenly spaced points over a range, and ever closer ones in its lowest hundredth, as doses are."""
+    even = np.linspace(low, high, RESULTS_SETTINGS.inversion_points)
+    near_low_end = low + (high - low) * np.geomspace(1e-9, 0.01, RESULTS_SETTINGS.low_end_points)
+    return np.unique([*even, *near_low_end])
 
 
-def _steady(curve: Function, x: Floats) -> int:
-    """Count the points before the curve first turns or ends."""
-    rises = np.append(np.sign(np.diff(curve(x))), np.nan)
-    return 1 + int((rises * rises[np.argmax(rises != 0)] >= 0).argmin())
+def _build_outer_grid(curve: Curve, end: float, stride: float) -> Floats:
+    """Return points from one end of the range outwards, as far as the curve stays monotonic.
+
+    ``stride`` is the width of the range, with the sign of the direction to go in.
+    """
+    count = RESULTS_SETTINGS.inversion_points
+    distances = np.append(0, np.geomspace(1e-6, 1e15, count))
+    points = set(end + stride * distances)
+    if end * stride < 0:  # the way leads towards 0, where many curves have a pole or end
+        points.update(end * np.geomspace(1, 1e-12, count))
+    grid = np.array(sorted(points, reverse=stride < 0))
+
+    # Keep one point past the turn, so that refining can close in on the turn.
+    grid = _refine_grid(curve, grid[: _count_monotonic_points(curve, grid) + 1])
+    if stride <= 0:
+        grid = grid[::-1]
+    return grid[: _count_monotonic_points(curve, grid)]
 
 
-def _zoomed(curve: Function, x: Floats) -> Floats:
-    """Return points in order, with more where the curve turns, leaps or ends: values there are easily stepped over."""
-    x = np.unique(x)
-    for _ in range(ZOOMS):
-        values = curve(x)
-        rises, defined = np.sign(np.diff(values)), np.isfinite(values)
-        turns = np.flatnonzero(rises[1:] * rises[:-1] < 0)
-        spots = np.unique([*turns, *(turns + 1), *np.flatnonzero(defined[1:] != defined[:-1])]).astype(int)
-        if not 0 < len(spots) <= 2 * SPOTS:
+def _count_monotonic_points(curve: Curve, grid: Floats) -> int:
+    """Count the points before the curve first turns or becomes undefined."""
+    directions = np.append(np.sign(np.diff(curve(grid))), np.nan)  # the NaN stops the count at the last point
+    first_direction = directions[np.argmax(directions != 0)]
+    keeps_direction = directions * first_direction >= 0
+    return 1 + int(keeps_direction.argmin())
+
+
+def _refine_grid(curve: Curve, grid: Floats) -> Floats:
+    """Sort a grid and add points where the curve turns, jumps or ends, as values there are easily stepped over."""
+    grid = np.unique(grid)
+    for _ in range(RESULTS_SETTINGS.grid_refinements):
+        values = curve(grid)
+        directions = np.sign(np.diff(values))
+        is_defined = np.isfinite(values)
+        before_turns = np.flatnonzero(directions[1:] * directions[:-1] < 0)
+        domain_ends = np.flatnonzero(is_defined[1:] != is_defined[:-1])
+        # Cell i lies between the points i and i + 1.
+        marked_cells = np.unique([*before_turns, *(before_turns + 1), *domain_ends]).astype(int)
+        if not 0 < len(marked_cells) <= RESULTS_SETTINGS.max_refined_cells:
             break
-        x = np.union1d(x, np.linspace(x[spots], x[spots + 1], 9))
-    return x
+        new_points = np.linspace(grid[marked_cells], grid[marked_cells + 1], RESULTS_SETTINGS.cell_subdivisions + 1)
+        grid = np.union1d(grid, new_points)
+    return grid
 
 
-def _solutions(curve: Function, x: Floats, wanted: Floats) -> tuple[Floats, Any]:
-    """Return one solution for each value, and how many there are. A jump or a pole is none."""
-    values = curve(x)
-    low, high, order = np.minimum(values[:-1], values[1:]), np.maximum(values[:-1], values[1:]), np.argsort(wanted)
-    slack = 1e-12 * np.maximum(np.abs(low), np.abs(high))
-    first, last = np.searchsorted(wanted[order], low - slack), np.searchsorted(wanted[order], high + slack, "right")
-    pairs = [
-        (cell, row)
-        for cell in np.flatnonzero((first < last) & np.isfinite(high - low))
-        for row in order[first[cell] : last[cell]]
-    ]
-    cell, row = np.array(pairs, dtype=int).reshape(-1, 2).T
-    a, b, rising = x[cell], x[cell + 1], values[cell + 1] > values[cell]
-    for _ in range(60):
-        middle = (a + b) / 2
-        before = (curve(middle) < wanted[row]) == rising
-        a, b = np.where(before, middle, a), np.where(before, b, middle)
-    # Far from the origin, the nearest float may be a visible step away. At a pole that step goes the other way.
-    back = a - 4 * np.abs(np.spacing(a)) * np.sign(x[cell + 1] - x[cell])
-    step = np.fmax((curve(a) - curve(back)) * np.where(rising, 1, -1), 0)
-    true = np.abs(curve(a) - wanted[row]) <= 1e-6 * (high - low)[cell] + 2 * slack[cell] + step
-    least, most = np.full((2, len(wanted)), np.nan)
-    np.fmin.at(least, row[true], a[true])
-    np.fmax.at(most, row[true], a[true])
-    return least, np.isfinite(least).astype(int) + (
-        most - least > 1e-7 * np.abs(x[-1] - x[0]).clip(max=np.abs(most) + np.abs(least))
-    )
+def _find_roots(curve: Curve, grid: Floats, wanted: Floats) -> tuple[Floats, Array]:
+    """Return the smallest solution on a grid for each wanted value, and a count: 0, 1, or 2 for several."""
+    values = curve(grid)
+    cell_lows = np.minimum(values[:-1], values[1:])
+    cell_highs = np.maximum(values[:-1], values[1:])
+    slack = ROUND_OFF * np.maximum(np.abs(cell_lows), np.abs(cell_highs))
+
+    # From here on, each array has an entry for each bracket: a pair of a cell and the row of a wanted value.
+    cell, row = _find_brackets(cell_lows, cell_highs, slack, wanted)
+    starts, ends = grid[cell], grid[cell + 1]
+    is_rising = values[cell + 1] > values[cell]
+    roots = _bisect(curve, starts, ends, is_rising, wanted[row])
+
+    # Bisection also converges on a jump or a pole, so check that the curve has the value. Far from the origin the
+    # nearest float may be a visible step away, which is allowed for. At a pole that step goes the other way.
+    just_before = roots - 4 * np.abs(np.spacing(roots)) * np.sign(ends - starts)
+    float_step = np.fmax((curve(roots) - curve(just_before)) * np.where(is_rising, 1, -1), 0)
+    allowed_miss = ROOT_TOLERANCE * (cell_highs - cell_lows)[cell] + 2 * slack[cell] + float_step
+    is_root = np.abs(curve(roots) - wanted[row]) <= allowed_miss
+
+    smallest = np.full(len(wanted), np.nan)
+    largest = np.full(len(wanted), np.nan)
+    np.fmin.at(smallest, row[is_root], roots[is_root])
+    np.fmax.at(largest, row[is_root], roots[is_root])
+    scale = np.minimum(np.abs(grid[-1] - grid[0]), np.abs(largest) + np.abs(smallest))
+    counts = np.isfinite(smallest).astype(int)
+    counts[largest - smallest > DISTINCT_ROOTS * scale] += 1
+    return smallest, counts
+
+
+def _find_brackets(cell_lows: Floats, cell_highs: Floats, slack: Floats, wanted: Floats) -> tuple[Array, Array]:
+    """Return the indices of the cell and of the wanted value, for each value that lies in a cell's range of values."""
+    order = np.argsort(wanted)
+    starts = np.searchsorted(wanted[order], cell_lows - slack)
+    stops = np.searchsorted(wanted[order], cell_highs + slack, side="right")
+    cell_indices, rows = [], []
+    for cell in np.flatnonzero((starts < stops) & np.isfinite(cell_highs - cell_lows)):
+        for row in order[starts[cell] : stops[cell]]:
+            cell_indices.append(cell)
+            rows.append(row)
+    return np.array(cell_indices, dtype=int), np.array(rows, dtype=int)
+
+
+def _bisect(curve: Curve, starts: Floats, ends: Floats, is_rising: Array, wanted: Floats) -> Floats:
+    """Narrow each bracket to the point at which the curve crosses its wanted value."""
+    for _ in range(BISECTION_STEPS):
+        middles = (starts + ends) / 2
+        is_before_root = (curve(middles) < wanted) == is_rising
+        starts = np.where(is_before_root, middles, starts)
+        ends = np.where(is_before_root, ends, middles)
+    return starts

@@ -1,4 +1,4 @@
-"""All that a search found."""
+"""The outcome of a search: its models, its verdict, and a count of its work."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,20 +11,20 @@ from symciper.results.fitted_model import FittedModel
 
 @dataclass
 class Stats:
-    """What a search did, in all the forms that it tried.
+    """The work that a search did, in all the model classes that it tried.
 
     Attributes
     ----------
     generated : int
         Refinements that were produced.
     duplicates : int
-        Those that the lattice refused because it had them already.
+        Refinements that the lattice refused because it had them already.
     pruned : int
-        Those that a score's lower bound ruled out unfitted.
+        Refinements that a score's lower bound ruled out without a fit.
     fitted : int
         Structures that were fitted by least squares.
     seconds : float
-        The time that it all took.
+        The time that the whole search took.
     """
 
     generated: int = 0
@@ -35,7 +35,17 @@ class Stats:
 
 
 class Verdict(NamedTuple):
-    """Whether a result is a "law", "ambiguous", an "approximation" or "nothing", why, and what to try."""
+    """How far the best equation can be trusted.
+
+    Attributes
+    ----------
+    name
+        "law", "ambiguous", "approximation" or "nothing".
+    reason
+        Why, and what to try next.
+    rival
+        Another model that does about as well, if that is the reason.
+    """
 
     name: str
     reason: str
@@ -44,7 +54,17 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SearchOutcome:
-    """A `Result` with findings in the places of its models, and up to 5,001 of the rows for pictures."""
+    """The internal counterpart of `Result`, which describes the first six attributes.
+
+    Attributes
+    ----------
+    sample
+        Up to 5,001 of the rows, for pictures.
+    verdict
+        The verdict on the best model.
+    outliers
+        The rows that were set aside, if any were.
+    """
 
     best: FittedModel
     front: tuple[FittedModel, ...]
@@ -58,8 +78,11 @@ class SearchOutcome:
 
     @property
     def cut_short(self) -> bool:
+        """Whether the time limit or the user ended the search."""
         return self.stop_reason in ("time_limit", "interrupted")
 
     def with_note(self, note: Note) -> "SearchOutcome":
+        """Return a copy in which the best model has one more note, on the front too."""
         best = self.best.with_notes(*self.best.statistics.notes, note)
-        return replace(self, best=best, front=tuple(best if one is self.best else one for one in self.front))
+        front = tuple(best if model is self.best else model for model in self.front)
+        return replace(self, best=best, front=front)

@@ -1,1 +1,1 @@
-"""The objects that users hold."""
+"""`Model`, `Result` and `Summary`, the objects that users hold. Their methods delegate to the other modules."""

@@ -1,4 +1,4 @@
-"""The fitted equation, as users hold it."""
+"""`Model`, the public wrapper of a `FittedModel`."""
 
 import functools
 import math
@@ -17,10 +17,9 @@ from symciper.export import notebook
 from symciper.export.formats import excel, firmware, latex, python, tables, text
 from symciper.formula.parameters import read_expression
 from symciper.formula.terms import refitted
-from symciper.results import intervals, snapping
-from symciper.results.estimates import Estimate, derived, estimated_breaks
+from symciper.results import intervals, inversion, snapping
+from symciper.results.estimates import Estimate, estimate_function, estimated_breaks
 from symciper.results.fitted_model import Bits, FittedModel
-from symciper.results.inversion import inverted
 from symciper.results.public.summary import Summary
 from symciper.results.storage import models
 
@@ -42,7 +41,9 @@ class Model:
     """
 
     def __init__(self, model: FittedModel) -> None:
-        self._finding, self._equation, self._evidence = model, model.equation, model.statistics
+        self._fitted_model = model
+        self._equation = model.equation
+        self._statistics = model.statistics
 
     @functools.cached_property
     def expr(self) -> sympy.Expr:
@@ -61,7 +62,7 @@ class Model:
 
     @functools.cached_property
     def terms(self) -> tuple[sympy.Expr, ...]:
-        """The monomials, without coefficients. The constant is not one of them."""
+        """The monomials, without coefficients. The constant term is not one of them."""
         return tuple(self._equation.notation.term(term) for term in self._equation.terms)
 
     @property
@@ -71,13 +72,14 @@ class Model:
 
     @property
     def intercept(self) -> float:
-        """The constant, which is 0 if the equation has none."""
+        """The constant term, which is 0 if the equation has none."""
         return self._equation.intercept or 0.0
 
     @property
     def standard_errors(self) -> Floats:
         """The standard error of each of `coefficients`. After a search they are optimistic."""
-        return np.array([math.hypot(*row) for row in self._evidence.covariance_root[self._equation.coefficient_slice]])
+        rows = self._statistics.covariance_root[self._equation.coefficient_slice]
+        return np.array([math.hypot(*row) for row in rows])
 
     @property
     def link(self) -> sympy.Expr:
@@ -97,70 +99,70 @@ class Model:
     @property
     def size(self) -> int:
         """The number of terms."""
-        return len(self._evidence.degrees)
+        return len(self._statistics.degrees)
 
     @property
     def length(self) -> int:
         """The sum of the terms' degrees."""
-        return sum(self._evidence.degrees)
+        return sum(self._statistics.degrees)
 
     @property
     def degree(self) -> int:
         """The highest degree of a term."""
-        return max(self._evidence.degrees, default=0)
+        return max(self._statistics.degrees, default=0)
 
     @property
     def bits(self) -> float:
         """The description length. Only differences between models of the same rows mean anything."""
-        return sum(self._evidence.bits)
+        return sum(self._statistics.bits)
 
     @property
     def code(self) -> Bits:
         """How `bits` divides among ``structure``, ``coefficients`` and ``errors``."""
-        return self._evidence.bits
+        return self._statistics.bits
 
     @property
     def rows(self) -> int:
         """The number of rows that the model was fitted to."""
-        return self._evidence.rows
+        return self._statistics.rows
 
     @property
     def rmse(self) -> float:
         """The root mean squared error on those rows."""
-        return self._evidence.rmse
+        return self._statistics.rmse
 
     @property
     def max_error(self) -> float:
         """The largest error on those rows."""
-        return self._evidence.max_error
+        return self._statistics.max_error
 
     @property
     def r2(self) -> float:
         """The share of the target's variance that the model explains on those rows."""
-        return self._evidence.r2
+        return self._statistics.r2
 
     @property
     def outliers(self) -> Array:
-        """The positions, from 0, of the rows that were set aside as exceptions. They are not among the `rows`."""
-        return np.array(self._evidence.outliers, dtype=int)
+        """The indices, from 0, of the rows that were set aside as outliers. They are not among the `rows`."""
+        return np.array(self._statistics.outliers, dtype=int)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was dropped, set aside or left in doubt."""
-        return tuple(map(str, self._evidence.notes))
+        return tuple(map(str, self._statistics.notes))
 
     @property
     def parameters(self) -> dict[str, Estimate]:
-        """Each parameter with its 95% interval, by name. Without names, the numbers go by their rows in `summary`."""
-        return {row.term: Estimate(*row[1:5]) for row in self.summary().rows}
+        """Each parameter with its 95% interval, by name. Unnamed parameters have their labels in `summary`."""
+        return {row.term: Estimate(row.value, row.standard_error, row.low, row.high) for row in self.summary().rows}
 
     @property
     def breaks(self) -> dict[str, tuple[Estimate, ...]]:
-        """For each column that has kinks or steps, their places in increasing order, with 95% intervals.
+        """For each column that has kinks or steps, the breakpoints in increasing order, with 95% intervals.
 
-        Only a search's best model has their standard errors worked out. For another, `refit` it.
+        Only a search's best model has standard errors for its breakpoints. To get them for another, `refit` it.
         """
-        return estimated_breaks(self._finding)
+        return estimated_breaks(self._fitted_model)
 
     @property
     def rules(self) -> tuple[tuple[sympy.Basic, sympy.Expr], ...]:
@@ -175,10 +177,11 @@ class Model:
         formula : str or SymPy expression
             Such as ``"Vmax/Km"``.
         level
-            The confidence level of the interval, which is symmetric: it comes from the function's slopes.
+            The confidence level of the interval, which is symmetric because it comes from the delta method.
         """
         names = [row.term for row in self.summary().rows]
-        return derived(self._finding, names, read_expression(formula, names, "parameter"), level)
+        expr = read_expression(formula, names, "parameter")
+        return estimate_function(self._fitted_model, names, expr, level)
 
     def invert(self, y: Any, others: Any = None) -> Floats:
         """Return the input that gives each of some values of the target, as in reading samples off a calibration.
@@ -186,7 +189,7 @@ class Model:
         Parameters
         ----------
         y : float or array
-            The values.
+            The values of the target.
         others : dict or DataFrame, optional
             If the equation uses several columns, all but the one to solve for: one value, or one for each of ``y``.
 
@@ -196,7 +199,7 @@ class Model:
             Where no input gives a value, or more than one does, it is NaN and a `SymciperWarning` says which.
             An input outside the fitted range is returned, with a warning, only if there is none inside.
         """
-        return inverted(self._finding, y, others)
+        return inversion.invert(self._fitted_model, y, others)
 
     def predict(self, X: Any) -> Floats:
         """Compute the equation for some rows.
@@ -215,15 +218,16 @@ class Model:
         """
         if is_dask(X):
             return cast(Floats, mapped(self.predict, X, self.target))
-        values = self._finding.evaluate(X).value
-        if len(outside := np.flatnonzero(~np.isfinite(values))):
+        values = self._fitted_model.evaluate(X).value
+        undefined_rows = np.flatnonzero(~np.isfinite(values))
+        if len(undefined_rows):
+            origin = X.origin if isinstance(X, Frame) else ""
             warn(
-                f"{len(outside):,} of {len(values):,} rows lie outside the equation's domain, first row "
-                f"{outside[0]}{X.origin if isinstance(X, Frame) else ''}: {self} is undefined there. "
-                "Their predictions are NaN.",
+                f"{len(undefined_rows):,} of {len(values):,} rows lie outside the equation's domain, first row "
+                f"{undefined_rows[0]}{origin}: {self} is undefined there. Their predictions are NaN.",
                 stacklevel=2,
             )
-            values[outside] = np.nan
+            values[undefined_rows] = np.nan
         return values
 
     def predict_interval(self, X: Any, level: float = 0.95, *, sigma: Any = None) -> tuple[Floats, Floats]:
@@ -241,18 +245,19 @@ class Model:
             For a model fitted with error bars, those of the new measurements. Without them the range
             is that of the equation's own value.
         """
-        return intervals.prediction_interval(self._finding, X, level, sigma)
+        return intervals.prediction_interval(self._fitted_model, X, level, sigma)
 
     def outside(self, X: Any) -> Array:
         """Return, for each row, whether a column that the equation uses is outside its training range."""
-        return intervals.outside(self._finding, X)
+        return intervals.flag_extrapolations(self._fitted_model, X)
 
     def summary(self, level: float = 0.95) -> Summary:
         """Return each coefficient's standard error, interval and p-value. Print it for a table."""
-        return Summary(**vars(tables.statistics_of(self._finding, level)), _finding=self._finding)
+        table = tables.statistics_of(self._fitted_model, level)
+        return Summary(**vars(table), _fitted_model=self._fitted_model)
 
     def refit(self, X: Any, y: Any = None, **options: Any) -> "Model":
-        """Fit the same terms to other rows. Every number is fitted afresh, snapped ones too.
+        """Fit the same terms to other rows. Every parameter is fitted afresh, snapped ones too.
 
         Parameters
         ----------
@@ -262,10 +267,10 @@ class Model:
             ``sample_weight``, ``sigma``, ``missing``, ``score`` and ``precision``, as for `discover`. Requirements
             such as ``max_error`` and ``increasing`` hold only if they are given again.
         """
-        return Model(refitted(self._finding, X, y, options))
+        return Model(refitted(self._fitted_model, X, y, options))
 
     def snapped(self, level: float = 0.99) -> "Model":
-        """Return the model with simple exact numbers where the data allow them, and the others refitted.
+        """Return the model with simple exact numbers where the data allow them, and the other parameters refitted.
 
         A simple number is a small fraction, alone or times π, π², 1/π or 1/π². It replaces a coefficient,
         scale or exponent if it is three times as likely as all other values together. No rows are needed.
@@ -273,7 +278,7 @@ class Model:
         Parameters
         ----------
         level
-            No number moves outside its confidence interval of this level.
+            No parameter moves outside its confidence interval of this level.
 
         Examples
         --------
@@ -281,9 +286,9 @@ class Model:
         >>> print(symciper.fit({"r": [1, 2, 3, 4]}, [4.2, 33.5, 113.1, 268.1], "r^3", intercept=False).snapped())
         y = 4*pi*r^3/3
         """
-        if self._evidence.required:
+        if self._statistics.required:
             raise InputError("Other numbers might break this model's requirements. Fix them with `coefficients`.")
-        return Model(snapping.snapped(self._finding, level))
+        return Model(snapping.snap_parameters(self._fitted_model, level))
 
     def to_latex(self, *, width: int | None = 70, names: bool = False) -> str:
         """Return the equation for LaTeX's math mode. It needs amsmath alone.
@@ -295,7 +300,7 @@ class Model:
         names
             Whether to show the names of a formula's parameters, in place of their values.
         """
-        return latex.equation(self._finding, width, names)
+        return latex.equation(self._fitted_model, width, names)
 
     def to_c(self, name: str = "predict", *, dtype: str = "double", clamp: bool = False) -> str:
         """Return C99 source of a function with one argument for each input column.
@@ -310,13 +315,13 @@ class Model:
         dtype : {"double", "float"}
             The type of its arguments and of all its arithmetic.
         clamp
-            Whether numbers beyond the range of the data are moved to its nearest end. Dates never are.
+            Whether inputs beyond the range of the data are moved to its nearest end. Dates never are.
         """
-        return firmware.source(self._finding, name, dtype, clamp)
+        return firmware.source(self._fitted_model, name, dtype, clamp)
 
     def to_python(self, name: str = "predict") -> str:
         """Return Python source of a function with one argument for each input column. It needs only NumPy."""
-        return python.source(self._finding, name)
+        return python.source(self._fitted_model, name)
 
     def to_excel(self, cells: Sequence[str] | Mapping[str, str] | None = None) -> str:
         """Return a spreadsheet formula.
@@ -326,25 +331,25 @@ class Model:
         cells
             The cell of each input column, in order or by name. By default they are A2, B2, ...
         """
-        return excel.formula(self._finding, cells)
+        return excel.formula(self._fitted_model, cells)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which `load` reads back."""
-        models.write(models.to_data(self._finding), path, models.from_data)
+        models.write(models.to_data(self._fitted_model), path, models.from_data)
 
     def _repr_html_(self) -> str:
-        return notebook.finding(self._finding)
+        return notebook.finding(self._fitted_model)
 
     def __str__(self) -> str:
-        return text.equation(self._finding)
+        return text.equation(self._fitted_model)
 
     def __repr__(self) -> str:
         return f"<Model {self}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self._finding,)  # a pickled expression would come back multiplied out
+        return Model, (self._fitted_model,)  # a pickled expression would come back multiplied out
 
 
 def unwrap_model(model: Model) -> FittedModel:
-    """Return what a model is the face of. It is no attribute, as those are kept for good."""
-    return model._finding  # noqa: SLF001
+    """Return the `FittedModel` inside a model. This is not a method, as a public name could never be changed."""
+    return model._fitted_model  # noqa: SLF001

@@ -1,4 +1,4 @@
-"""What a search returns."""
+"""`Result`, the public outcome of a search, and its conversion to and from the internal `SearchOutcome`."""
 
 import os
 from dataclasses import dataclass, field
@@ -25,12 +25,12 @@ class Result:
     runners_up : tuple of Model
         The next best models by score.
     lattice : Lattice
-        Every structure that was met, in the form that won.
+        Every structure that the search met in the model class that won.
     stop_reason : str
         "converged", "precision" (the error asked for was reached), "max_size" (the default cap on the
         number of terms was reached), "time_limit" or "interrupted".
     stats : Stats
-        Counts, and the time taken.
+        How many structures were generated and fitted, and the time taken.
     """
 
     best: Model
@@ -45,24 +45,26 @@ class Result:
 
     @property
     def verdict(self) -> str:
-        """What ``best`` is. Unless it is a law, the last of the notes says why, and what to try.
+        """How far ``best`` can be trusted. Unless it is a law, the last of the notes says why, and what to try.
 
-        - "law": its errors have no pattern, and no rival is near.
-        - "ambiguous": they have none, but another equation does about as well.
-        - "approximation": they have a pattern, or more terms go on adding digits.
-        - "nothing": no term pays.
+        - "law": its residuals have no pattern, and no rival is near.
+        - "ambiguous": its residuals have no pattern, but another equation does about as well.
+        - "approximation": its residuals have a pattern, or more terms go on adding digits.
+        - "nothing": no term saves as many bits as it costs.
         """
         return self._verdict.name
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was dropped, set aside or left in doubt."""
-        return self.best.notes + (text.reason(self._verdict),) * (self.verdict != "law")
+        if self.verdict == "law":
+            return self.best.notes
+        return (*self.best.notes, text.reason(self._verdict))
 
     def select(
         self, *, max_size: int | None = None, rmse: float | None = None, max_error: float | None = None
     ) -> Model:
-        """Choose from the front.
+        """Choose a model from the front.
 
         Parameters
         ----------
@@ -75,9 +77,9 @@ class Result:
         Raises
         ------
         InputError
-            If no model does. The message gives the nearest.
+            If no model meets them. The message gives the nearest.
         """
-        return selection.select(self.front, max_size, rmse, max_error)
+        return selection.select_model(self.front, max_size, rmse, max_error)
 
     def to_latex(self) -> str:
         """Return the front as a LaTeX ``tabular``."""
@@ -94,25 +96,33 @@ class Result:
         return text.result(unwrap_result(self))
 
 
-def build_result(found: SearchOutcome) -> Result:
-    models = {model: Model(model) for model in (found.best, *found.front, *found.runners_up)}
-    front, runners_up = (tuple(map(models.__getitem__, some)) for some in (found.front, found.runners_up))
+def build_result(outcome: SearchOutcome) -> Result:
+    """Wrap the outcome of a search for the user."""
+    # Each fitted model is wrapped once, so that ``best`` is the same object as its entry on the front.
+    models = {fitted: Model(fitted) for fitted in (outcome.best, *outcome.front, *outcome.runners_up)}
     return Result(
-        models[found.best],
-        front,
-        runners_up,
-        found.lattice,
-        found.stop_reason,
-        found.stats,
-        _sample=found.sample,
-        _verdict=found.verdict,
-        _outliers=found.outliers,
+        best=models[outcome.best],
+        front=tuple(models[fitted] for fitted in outcome.front),
+        runners_up=tuple(models[fitted] for fitted in outcome.runners_up),
+        lattice=outcome.lattice,
+        stop_reason=outcome.stop_reason,
+        stats=outcome.stats,
+        _sample=outcome.sample,
+        _verdict=outcome.verdict,
+        _outliers=outcome.outliers,
     )
 
 
-def unwrap_result(found: Result) -> SearchOutcome:
-    front, runners_up = (tuple(map(unwrap_model, some)) for some in (found.front, found.runners_up))
-    rest = found._sample, found._verdict, found._outliers  # noqa: SLF001
+def unwrap_result(result: Result) -> SearchOutcome:
+    """Undo `build_result`."""
     return SearchOutcome(
-        unwrap_model(found.best), front, runners_up, found.lattice, found.stop_reason, found.stats, *rest
+        best=unwrap_model(result.best),
+        front=tuple(unwrap_model(model) for model in result.front),
+        runners_up=tuple(unwrap_model(model) for model in result.runners_up),
+        lattice=result.lattice,
+        stop_reason=result.stop_reason,
+        stats=result.stats,
+        sample=result._sample,  # noqa: SLF001
+        verdict=result._verdict,  # noqa: SLF001
+        outliers=result._outliers,  # noqa: SLF001
     )

@@ -1,4 +1,4 @@
-"""The statistics of a model, as users hold them."""
+"""`Summary`, the public regression table of a model."""
 
 from dataclasses import dataclass, field
 
@@ -16,20 +16,21 @@ class Summary(CoefficientTable):
     equation : str
         The equation as text.
     rows : tuple of Coefficient
-        The constant, each term, and each number that was fitted inside a term.
+        The intercept, each coefficient, and each parameter that was fitted inside a term.
     level : float
         The confidence level. Bonferroni's and Simes's procedures test at ``1 - level``.
     choices : int
         The number of terms that those procedures allow for: all that a search could have chosen, or
         else the formula's own.
     searched : bool
-        Whether a search chose the terms on these same rows, which makes errors and p-values optimistic.
+        Whether a search chose the terms on these same rows, which makes the standard errors and the
+        p-values optimistic.
     observations, freedom
         The number of rows fitted, and the residual degrees of freedom.
     rmse, r2, max_error : float
-        The errors on those rows.
+        The root mean squared error, the share of the variance explained, and the largest error on those rows.
     noise : str
-        How the errors were weighed: by "error bars", or as the option ``noise`` names it.
+        The noise model: "error bars", or as the option ``noise`` names it.
     scatter : float
         The noise's standard deviation: in the target's units, as a share of the target, or in error bars.
         It is the scale of robust errors, the root of the dispersion of counts, and 1 for a yes-or-no target.
@@ -38,14 +39,14 @@ class Summary(CoefficientTable):
     notes : tuple of str
         What to keep in mind when reading the table.
     noise_numbers : dict
-        What else the noise took from the table, such as the ``correlation`` of serial errors.
+        The other parameters of the noise model, such as the ``correlation`` of serial errors.
     """
 
-    _finding: FittedModel = field(kw_only=True)
+    _fitted_model: FittedModel = field(kw_only=True)
 
     def to_latex(self) -> str:
-        """Return a LaTeX ``tabular`` of the numbers, with their standard errors, intervals and p-values."""
-        return latex.coefficients(self._finding, self.level)
+        """Return a LaTeX ``tabular`` of the parameters, with their standard errors, intervals and p-values."""
+        return latex.coefficients(self._fitted_model, self.level)
 
     def __repr__(self) -> str:
-        return tables.printed(self._finding, self.level)
+        return tables.printed(self._fitted_model, self.level)

@@ -1,4 +1,4 @@
-"""Strict, readable JSON, and reading it with a check on every value."""
+"""Writing strict, readable JSON, and reading JSON with a check on every value."""
 
 import base64
 import json
@@ -15,14 +15,14 @@ import numpy as np
 from symciper.arrays import Floats
 from symciper.errors import InputError, listing
 
-WIDTH = 116
-MAX_INTEGER = 10**300  # still a float
-
-_NOT_FINITE = ("NaN", "Infinity", "-Infinity")
+LINE_WIDTH = 116
+MAX_INTEGER = 10**300  # still converts to a float
+NON_FINITE_TEXTS = ("NaN", "Infinity", "-Infinity")
+PACKED_DTYPE = "<f8"  # little-endian 64-bit floats
 
 
 def plain(value: Any) -> Any:
-    """Return a value in JSON's own types. It has no number that is not finite, so those become text.
+    """Convert a value to JSON's own types. JSON has only finite numbers, so the others become text.
 
     >>> plain({"spread": np.array([0.5, np.nan])})
     {'spread': [0.5, 'NaN']}
@@ -33,121 +33,144 @@ def plain(value: Any) -> Any:
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    return value
 
 
-def packed(row: Floats) -> str:
-    """Return the base64 of some floats, without the zeros that they begin with."""
-    return base64.b64encode(np.trim_zeros(row, "f").astype("<f8").tobytes()).decode()
+def pack_row(row: Floats) -> str:
+    """Return the base64 of a row of floats without its leading zeros, which halves a triangular matrix."""
+    return base64.b64encode(np.trim_zeros(row, "f").astype(PACKED_DTYPE).tobytes()).decode()
 
 
-def dumps(value: Any, indent: str = "") -> str:
-    """Write JSON, with each part on one line if it fits or is a list of numbers."""
-    line, inner = json.dumps(value, ensure_ascii=False, allow_nan=False), indent + "  "
-    if len(indent + line) <= WIDTH:
+def format_json(value: Any, indent: str = "") -> str:
+    """Return JSON text in which a value stays on one line if it fits there, or if it is a list of numbers."""
+    line = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    if len(indent + line) <= LINE_WIDTH:
         return line
+    inner_indent = indent + "  "
     if isinstance(value, dict):
-        members = (f"{inner}{dumps(key)}: {dumps(item, inner)}" for key, item in value.items())
-        return "{\n" + ",\n".join(members) + f"\n{indent}}}"
+        lines = [f"{inner_indent}{format_json(key)}: {format_json(item, inner_indent)}" for key, item in value.items()]
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
     if isinstance(value, list) and not any(isinstance(item, int | float) for item in value):
-        return "[\n" + ",\n".join(inner + dumps(item, inner) for item in value) + f"\n{indent}]"
+        lines = [inner_indent + format_json(item, inner_indent) for item in value]
+        return "[\n" + ",\n".join(lines) + f"\n{indent}]"
     return line
 
 
-def loads(content: bytes) -> Any:
-    """Read JSON, and refuse what other readers would take differently: bare NaN, and a field given twice."""
-
-    def constant(word: str) -> NoReturn:
-        raise ValueError(f"{word} is not a number")
-
-    def members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
-            raise ValueError(f"{reprlib.repr(repeated[0])} is given twice")
-        return dict(pairs)
-
+def parse_json(content: bytes) -> Any:
+    """Parse JSON, and refuse what other parsers would read differently: a bare NaN, and a key that is given twice."""
     try:
-        return json.loads(content.decode("utf-8-sig"), parse_constant=constant, object_pairs_hook=members)
+        text = content.decode("utf-8-sig")
+        return json.loads(text, parse_constant=_refuse_constant, object_pairs_hook=_build_object)
     except (ValueError, RecursionError) as error:
         raise InputError(f"it is not valid JSON ({error}).") from error
 
 
+def _refuse_constant(word: str) -> NoReturn:
+    raise ValueError(f"{word} is not a number")
+
+
+def _build_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"{reprlib.repr(key)} is given twice")
+    return dict(pairs)
+
+
 @dataclass(frozen=True)
 class Node:
-    """An unchecked value, and its place in a document. Each method checks it, or raises an `InputError`.
+    """An unchecked JSON value with its path in the document. Each method raises an `InputError` that gives the path.
 
-    >>> Node({"rows": [3, "many"]})["rows"].items()[1].integer(1)
+    >>> Node({"evidence": {"rmse": "small"}})["evidence"]["rmse"].read_number()
     Traceback (most recent call last):
-    symciper.errors.InputError: rows[1] should be a whole number from 1 up, but is 'many'.
+    symciper.errors.InputError: evidence.rmse should be a finite number, but is 'small'.
     """
 
     value: Any
     place: str = ""
 
     def wrong(self, wanted: str) -> InputError:
+        """Return the error which says that the value should be ``wanted``, such as "a list"."""
         return InputError(f"{self.place or 'it'} should be {wanted}, but is {reprlib.repr(self.value)}.")
 
     def __contains__(self, key: str) -> bool:
-        return key in self._of(dict, "an object")
+        self._check_type(dict, "an object")
+        return key in self.value
 
     def __getitem__(self, key: str) -> "Node":
-        place = f"{self.place}.{key}" if self.place else key
+        path = f"{self.place}.{key}" if self.place else key
         if key not in self:
-            raise InputError(f"the field {place!r} is missing.")
-        return Node(self.value[key], place)
+            raise InputError(f"the field {path!r} is missing.")
+        return Node(self.value[key], path)
 
     def only(self, *keys: str) -> "Node":
-        """Refuse any other field: a misspelt one must not pass for an absent one."""
-        if unknown := [key for key in self._of(dict, "an object") if key not in keys]:
-            raise InputError(f"{self.place or 'it'} has the unknown field {reprlib.repr(unknown[0])}.")
+        """Refuse an object with any other key, so that a misspelt key does not pass for an absent one. Return self."""
+        self._check_type(dict, "an object")
+        for key in self.value:
+            if key not in keys:
+                raise InputError(f"{self.place or 'it'} has the unknown field {reprlib.repr(key)}.")
         return self
 
-    def items(self, least: int = 0, most: int = 100_000) -> list["Node"]:
-        if not least <= len(self._of(list, "a list")) <= most:
-            raise self.wrong(f"a list of {least:,} items" if least == most else f"a list of {least} to {most:,} items")
+    def items(self, min_length: int = 0, max_length: int = 100_000) -> list["Node"]:
+        """Return a node for each item of a list."""
+        self._check_type(list, "a list")
+        if not min_length <= len(self.value) <= max_length:
+            if min_length == max_length:
+                raise self.wrong(f"a list of {min_length:,} items")
+            raise self.wrong(f"a list of {min_length} to {max_length:,} items")
         return [Node(item, f"{self.place}[{index}]") for index, item in enumerate(self.value)]
 
-    def distinct(self, meanings: Sequence[Hashable]) -> None:
-        """Refuse a list in which two items mean the same."""
-        if len(set(meanings)) < len(meanings):
+    def check_distinct(self, decoded_items: Sequence[Hashable]) -> None:
+        """Refuse a list in which two items were decoded to the same thing."""
+        if len(set(decoded_items)) < len(decoded_items):
             raise InputError(f"{self.place} lists something twice.")
 
     def text(self) -> str:
-        return str(self._of(str, "text"))
+        self._check_type(str, "text")
+        return str(self.value)
 
-    def flag(self) -> bool:
-        return bool(self._of(bool, "true or false"))
+    def read_boolean(self) -> bool:
+        self._check_type(bool, "true or false")
+        return bool(self.value)
 
     def choice(self, known: Collection[Any]) -> Any:
+        """Return a value that is among the known ones."""
         if isinstance(self.value, list | dict) or self.value not in known:
             raise self.wrong(f"one of {listing(known)}")
         return self.value
 
-    def integer(self, least: int) -> int:
-        if type(self.value) is not int or not least <= self.value <= MAX_INTEGER:
-            raise self.wrong(f"a whole number from {least} up")
+    def integer(self, minimum: int) -> int:
+        # `isinstance` would take a boolean for an integer.
+        if type(self.value) is not int or not minimum <= self.value <= MAX_INTEGER:
+            raise self.wrong(f"a whole number from {minimum} up")
         return self.value
 
-    def number(self) -> float:
+    def read_number(self) -> float:
+        """Return a finite number."""
         if type(self.value) not in (int, float) or not abs(self.value) <= sys.float_info.max:
             raise self.wrong("a finite number")
         return float(self.value)
 
-    def statistic(self, least: float = -math.inf) -> float:
-        """Return a number that may be undefined or infinite."""
-        value = float(self.value) if self.value in _NOT_FINITE else self.number()
-        if value < least:
-            raise self.wrong(f"at least {least:g}")
+    def statistic(self, minimum: float = -math.inf) -> float:
+        """Return a number that may also be NaN or infinite."""
+        value = float(self.value) if self.value in NON_FINITE_TEXTS else self.read_number()
+        if value < minimum:
+            raise self.wrong(f"at least {minimum:g}")
         return value
 
-    def unpacked(self, length: int) -> Floats:
-        """Undo `packed`."""
+    def read_array(self, length: int, minimum: float = -math.inf) -> Floats:
+        """Return a list of numbers that may also be NaN or infinite."""
+        return np.array([item.statistic(minimum) for item in self.items(length, length)], dtype=float)
+
+    def read_packed_row(self, length: int) -> Floats:
+        """Undo `pack_row`."""
         try:
-            row = np.frombuffer(base64.b64decode(self.text(), validate=True), "<f8")
+            row = np.frombuffer(base64.b64decode(self.text(), validate=True), PACKED_DTYPE)
             return np.concatenate([np.zeros(length - len(row)), row])
         except ValueError:
             raise self.wrong(f"the base64 of at most {length:,} floats") from None
 
-    def _of(self, kind: type, wanted: str) -> Any:
-        if not isinstance(self.value, kind):
+    def _check_type(self, expected_type: type, wanted: str) -> None:
+        if not isinstance(self.value, expected_type):
             raise self.wrong(wanted)
-        return self.value

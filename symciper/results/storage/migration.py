@@ -1,7 +1,7 @@
 """Opening the laws of formats 1 and 2, which had the form ``link(y) = P / (1 + Q)``.
 
 Such a law becomes a formula with named parameters, as `fit` makes one: a single atom, whose shape is the whole formula
-for the target and whose numbers are the old ones in their old order. So their covariance carries over as it is.
+for the target. The atom has the old parameters in their old order, so their covariance carries over unchanged.
 """
 
 import math
@@ -18,7 +18,9 @@ from symciper.algebra.terms import COMPOUND, ONE, Atom, Term, blanks, multiply, 
 from symciper.errors import InputError
 from symciper.results.fitted_model import FittedModel, NamedParameter
 
-# For each link that those formats could name, the target as a function of P / (1 + Q).
+LAST_FORMAT_WITH_DENOMINATORS = 2  # and with links other than the noise model's own
+
+# For each link that those formats could name, the target as a function of u0 = P / (1 + Q).
 INVERSE_LINKS = {
     "y": "u0",
     "1/y": "1/u0",
@@ -31,54 +33,49 @@ INVERSE_LINKS = {
 }
 
 
-def migrate_law(model: FittedModel, link: str, terms_above: int) -> FittedModel:
+def migrate_law(model: FittedModel, link_name: str, numerator_size: int) -> FittedModel:
     """Return an old law as one formula for the target.
 
     Parameters
     ----------
-    finding
+    model
         The law as it was read: one sum, with the terms of P and then those of Q.
-    link
+    link_name
         The name of its link.
-    terms_above
+    numerator_size
         How many of the terms belong to P.
     """
-    old, statistics, inverse = model.equation, model.statistics, shape_of(INVERSE_LINKS[link])
-    if not old.terms:
-        return _migrate_constant(model, inverse)
-    if len(old.parameters) > len(NUMBERS):
-        raise InputError(f"its law has {len(old.parameters):,} numbers, and one formula can hold {len(NUMBERS)}.")
-    writer = _FormulaWriter(old)
-    summands = [
-        number * writer.term(term) for number, term in zip(NUMBERS[old.coefficient_slice], old.terms, strict=True)
-    ]
-    above = sympy.Add(*NUMBERS[: old.coefficient_slice.start], *summands[:terms_above])
-    below = sympy.Add(1, *summands[terms_above:])
-    if above == 0:
-        raise InputError("it has a denominator, but nothing to divide by it.")
-    shape = shape_from(inverse.template.xreplace({OPERANDS[0]: above / below}))
-    atom = Atom(COMPOUND, shape, tuple(writer.operands), tuple(old.parameters))
-    # The coefficient comes first among the numbers. It is exactly 1, and has no variance.
+    old_equation, statistics = model.equation, model.statistics
+    inverse_link = shape_of(INVERSE_LINKS[link_name])
+    if not old_equation.terms:
+        return _migrate_constant(model, inverse_link)
+
+    atom = _build_formula_atom(old_equation, inverse_link, numerator_size)
+    equation = Equation(old_equation.notation, terms=(power(atom),), coefficients=(Exact(Fraction(1)),), intercept=None)
+    names = _name_parameters(old_equation, numerator_size)
+    # The new coefficient comes first among the parameters. It is exactly 1, and has no variance.
+    largest_target = max(abs(statistics.low[-1]), abs(statistics.high[-1]))
     statistics = replace(
         statistics,
         covariance_root=np.pad(statistics.covariance_root, (1, 0)),
-        sensitivities=np.append(max(abs(statistics.low[-1]), abs(statistics.high[-1])), statistics.sensitivities),
+        sensitivities=np.append(largest_target, statistics.sensitivities),
         degrees=(sum(statistics.degrees),),
-        parameters=tuple(NamedParameter(name, -math.inf, math.inf) for name in _parameter_names(old, terms_above)),
+        parameters=tuple(NamedParameter(name, -math.inf, math.inf) for name in names),
         break_errors=(),
     )
-    return FittedModel(Equation(old.notation, (power(atom),), (Exact(Fraction(1)),), None), statistics)
+    return FittedModel(equation, statistics)
 
 
 @np.errstate(all="ignore")
-def _migrate_constant(model: FittedModel, inverse: Shape) -> FittedModel:
-    """Work out the constant on the target's scale, and its error by the delta method."""
-    old, statistics = model.equation, model.statistics
-    total = np.array([old.intercept or 0.0])
-    value, slope = inverse.value(total)[0], inverse.operand_derivatives(total)[0]
+def _migrate_constant(model: FittedModel, inverse_link: Shape) -> FittedModel:
+    """Compute a constant law on the target's scale, and its standard error by the delta method."""
+    old_equation, statistics = model.equation, model.statistics
+    old_value = np.array([old_equation.intercept or 0.0])
+    value = inverse_link.value(old_value)[0]
+    slope = inverse_link.operand_derivatives(old_value)[0]
     if not math.isfinite(value):
         raise InputError("its equation cannot be computed.")
-    if old.intercept is None:
+    if old_equation.intercept is None:
         statistics = replace(statistics, covariance_root=np.zeros((1, 1)), sensitivities=np.ones(1))
     else:
         statistics = replace(
@@ -86,32 +83,56 @@ def _migrate_constant(model: FittedModel, inverse: Shape) -> FittedModel:
             covariance_root=statistics.covariance_root * slope,
             sensitivities=statistics.sensitivities / np.abs(slope),
         )
-    return FittedModel(Equation(old.notation, (), (), float(value)), statistics)
+    return FittedModel(Equation(old_equation.notation, terms=(), coefficients=(), intercept=float(value)), statistics)
+
+
+def _build_formula_atom(equation: Equation, inverse_link: Shape, numerator_size: int) -> Atom:
+    """Return the atom whose shape is ``inverse_link(P / (1 + Q))``."""
+    if len(equation.parameters) > len(NUMBERS):
+        raise InputError(f"its law has {len(equation.parameters):,} numbers, and one formula can hold {len(NUMBERS)}.")
+    writer = _FormulaWriter(equation)
+    intercept_symbols = NUMBERS[: equation.coefficient_slice.start]  # one symbol, or none
+    coefficient_symbols = NUMBERS[equation.coefficient_slice]
+    summands = [
+        symbol * writer.write_term(term) for symbol, term in zip(coefficient_symbols, equation.terms, strict=True)
+    ]
+    numerator = sympy.Add(*intercept_symbols, *summands[:numerator_size])
+    denominator = sympy.Add(1, *summands[numerator_size:])
+    if numerator == 0:
+        raise InputError("it has a denominator, but nothing to divide by it.")
+    shape = shape_from(inverse_link.template.xreplace({OPERANDS[0]: numerator / denominator}))
+    return Atom(COMPOUND, shape, tuple(writer.operands), tuple(equation.parameters))
 
 
 class _FormulaWriter:
-    """Writes terms in a shape's symbols. Fitted atoms are written out, and all other factors become operands."""
+    """Writes terms in a shape's symbols. Fitted atoms are written out, and all other factors become `operands`."""
 
     def __init__(self, equation: Equation) -> None:
         self.equation = equation
         self.operands: list[Term] = []
 
-    def term(self, term: Term) -> sympy.Expr:
+    def write_term(self, term: Term) -> sympy.Expr:
         fitted = {atom: exponent for atom, exponent in term if atom in self.equation.fitted_atoms}
         if not fitted:
-            return self._operand(term)
+            return self._write_operand(term)
         # Divisors get an operand of their own, or 2*exp(-a)/b would print as 2*1/b*exp(-a).
-        above = term_of({atom: exponent for atom, exponent in term if exponent > 0 and atom not in fitted})
-        below = term_of({atom: exponent for atom, exponent in term if exponent < 0 and atom not in fitted})
-        factors = [self._atom(atom) ** sympy.Rational(exponent) for atom, exponent in fitted.items()]
-        return sympy.Mul(self._operand(above), *factors) / self._operand(multiply(ONE, below, -1))
+        others = {atom: exponent for atom, exponent in term if atom not in fitted}
+        positive_powers = term_of({atom: exponent for atom, exponent in others.items() if exponent > 0})
+        negative_powers = term_of({atom: exponent for atom, exponent in others.items() if exponent < 0})
+        factors = [self._write_fitted_atom(atom) ** sympy.Rational(exponent) for atom, exponent in fitted.items()]
+        numerator = sympy.Mul(self._write_operand(positive_powers), *factors)
+        return numerator / self._write_operand(multiply(ONE, negative_powers, -1))
 
-    def _atom(self, atom: Atom) -> sympy.Expr:
-        operands = dict(zip(OPERANDS, map(self.term, atom.operands), strict=False))
-        numbers = dict(zip(NUMBERS, NUMBERS[self.equation.fitted_atoms[atom]], strict=False))
-        return atom.shape.template.xreplace(operands | numbers)
+    def _write_fitted_atom(self, atom: Atom) -> sympy.Expr:
+        """Return an atom's shape with its operands written out, and its parameters numbered as in the equation."""
+        operands = [self.write_term(operand) for operand in atom.operands]
+        parameter_symbols = NUMBERS[self.equation.fitted_atoms[atom]]
+        substitutions = dict(zip(OPERANDS, operands, strict=False))
+        substitutions.update(zip(NUMBERS, parameter_symbols, strict=False))
+        return atom.shape.template.xreplace(substitutions)
 
-    def _operand(self, term: Term) -> sympy.Expr:
+    def _write_operand(self, term: Term) -> sympy.Expr:
+        """Return the symbol of a term, which becomes an operand when it is first seen."""
         if term == ONE:
             return sympy.S.One
         if term not in self.operands:
@@ -121,21 +142,23 @@ class _FormulaWriter:
         return OPERANDS[self.operands.index(term)]
 
 
-def _parameter_names(equation: Equation, terms_above: int) -> list[str]:
-    """Name each number by its place in the old law. Fitted numbers are letters there, as a refit changes them."""
+def _name_parameters(equation: Equation, numerator_size: int) -> list[str]:
+    """Name each parameter by its role in the old law. The names hold no fitted values, as a refit changes those."""
 
-    def spell(term: Term) -> str:
+    def format_term(term: Term) -> str:
         return str(equation.notation.monomial(term)).replace("**", "^")
 
-    terms = list(map(spell, blanks(equation.terms)))
+    term_names = [format_term(term) for term in blanks(equation.terms)]
     names = [] if equation.intercept is None else ["(constant)"]
-    names += terms[:terms_above]
-    names += [f"{term} (denominator)" for term in terms[terms_above:]]
+    names += term_names[:numerator_size]
+    names += [f"{name} (denominator)" for name in term_names[numerator_size:]]
     for atom in equation.fitted_atoms:
-        names += [f"{atom.shape.role(index)} in {spell(power(atom))}" for index in range(len(atom.parameters))]
-    distinct: list[str] = []
+        for index in range(len(atom.parameters)):
+            names.append(f"{atom.shape.role(index)} in {format_term(power(atom))}")
+
+    distinct_names: list[str] = []
     for name in names:
-        while name in distinct:
+        while name in distinct_names:
             name += "′"
-        distinct.append(name)
-    return distinct
+        distinct_names.append(name)
+    return distinct_names

@@ -1,0 +1,168 @@
+"""Encoding and decoding the terms of a saved equation.
+
+A term is a list of factors, and a factor is an atom with a "power". The atom's keys tell its kind: a "shape" of other
+terms, or a "column" that is plain or has a "centre", a "level" or a "piece" with a breakpoint.
+"""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import sympy
+
+from symciper.algebra.equation import Equation, Summand
+from symciper.algebra.exact import Exact
+from symciper.algebra.formula import CALLABLE, CONSTANTS
+from symciper.algebra.notation import Column
+from symciper.algebra.pieces import is_held
+from symciper.algebra.shapes.breaks import BREAKS
+from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape, shape_of
+from symciper.algebra.terms import COMPOUND, Atom, Term, centred, indicator
+from symciper.data.frame import MAX_COLUMNS
+from symciper.errors import InputError
+from symciper.results.storage.document import Node
+
+MAX_TERMS = 2_000
+MAX_FACTORS = MAX_COLUMNS
+MAX_POWER = 200
+MAX_NESTING = 8  # of shapes in the operands of shapes
+MAX_FRACTION_PRODUCT = 1_000_000  # of the numerator and the denominator of an exact number
+PI_POWERS = range(-2, 3)
+
+
+def encode_parameter(value: float | None) -> Any:
+    """Return a fitted value as it is, or a snapped one as a fraction and a power of π."""
+    if isinstance(value, Exact):
+        return {"numerator": value.ratio.numerator, "denominator": value.ratio.denominator, "pi": value.pi}
+    return value
+
+
+def encode_summands(equation: Equation) -> list[dict[str, Any]]:
+    """Return each term of an equation with its coefficient."""
+    columns = equation.notation.columns
+    return [
+        {"coefficient": encode_parameter(coefficient), "factors": _encode_term(term, columns)}
+        for coefficient, term in equation.summands
+    ]
+
+
+def _encode_term(term: Term, columns: Sequence[Column]) -> list[dict[str, Any]]:
+    return [_encode_atom(atom, columns) | {"power": _convert_to_int_if_whole(exponent)} for atom, exponent in term]
+
+
+def _encode_atom(atom: Atom, columns: Sequence[Column]) -> dict[str, Any]:
+    if atom.column == COMPOUND:
+        return {
+            "shape": atom.shape.formula,
+            "operands": [_encode_term(operand, columns) for operand in atom.operands],
+            "numbers": [encode_parameter(value) for value in atom.parameters],
+        }
+    column = columns[atom.column]
+    if is_held(atom):
+        return {"column": column.name, "piece": atom.shape.formula, "break": atom.parameters[0]}
+    if atom.level is not None:
+        levels = column.levels or ()
+        return {"column": column.name, "level": levels[atom.level]}
+    if atom.centre:
+        return {"column": column.name, "centre": atom.centre}
+    return {"column": column.name}
+
+
+def _convert_to_int_if_whole(exponent: float) -> float:
+    return int(exponent) if exponent % 1 == 0 else exponent
+
+
+def decode_parameter(node: Node) -> float:
+    """Undo `encode_parameter`."""
+    if not isinstance(node.value, dict):
+        return node.read_number()
+    node.only("numerator", "denominator", "pi")
+    numerator = node["numerator"].integer(-MAX_FRACTION_PRODUCT)
+    denominator = node["denominator"].integer(1)
+    if not 0 < abs(numerator * denominator) <= MAX_FRACTION_PRODUCT:
+        raise node.wrong(f"a fraction other than 0 whose parts multiply to at most {MAX_FRACTION_PRODUCT:,}")
+    return Exact(Fraction(numerator, denominator), int(node["pi"].choice(PI_POWERS)))
+
+
+class TermDecoder:
+    """Decodes terms, which refer to the model's columns by name."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = columns
+        self._column_indices = {column.name: index for index, column in enumerate(columns)}
+
+    def decode_summands(self, node: Node) -> list[Summand]:
+        """Undo `encode_summands`."""
+        items = [item.only("coefficient", "factors") for item in node.items(0, MAX_TERMS)]
+        summands = []
+        for item in items:
+            coefficient = decode_parameter(item["coefficient"])
+            summands.append((coefficient, self._decode_term(item["factors"], depth=0)))
+        node.check_distinct([term for _, term in summands])
+        return summands
+
+    def _decode_term(self, node: Node, depth: int) -> Term:
+        """Decode a term that lies inside ``depth`` shapes."""
+        factors = []
+        for factor in node.items(1, MAX_FACTORS):
+            atom = self._decode_compound_atom(factor, depth) if "shape" in factor else self._decode_column_atom(factor)
+            factors.append((atom, _decode_exponent(factor)))
+        node.check_distinct([atom for atom, _ in factors])
+        return tuple(factors)
+
+    def _decode_compound_atom(self, node: Node, depth: int) -> Atom:
+        node.only("shape", "operands", "numbers", "power")
+        if depth == MAX_NESTING:
+            raise node.wrong(f"a column, as shapes are nested at most {MAX_NESTING} deep")
+        operands = tuple(self._decode_term(item, depth + 1) for item in node["operands"].items(1, len(OPERANDS)))
+        parameters = tuple(decode_parameter(item) for item in node["numbers"].items(0, len(NUMBERS)))
+        symbols = {*OPERANDS[: len(operands)], *NUMBERS[: len(parameters)]}
+        shape = _decode_shape(node["shape"], symbols)
+        return Atom(COMPOUND, shape, operands, parameters)
+
+    def _decode_column_atom(self, node: Node) -> Atom:
+        index = self._column_indices[node["column"].choice(self._column_indices)]
+        levels = self._columns[index].levels
+        if levels is not None:
+            node.only("column", "level", "power")
+            return indicator(index, levels.index(node["level"].choice(levels)))
+        if "piece" in node:
+            node.only("column", "piece", "break", "power")
+            formula = node["piece"].choice([shape.formula for shape in BREAKS])
+            return Atom(index, shape_of(formula), (), (node["break"].read_number(),))
+        node.only("column", "centre", "power")
+        centre = node["centre"].read_number() if "centre" in node else 0
+        return centred(index, centre)
+
+
+def _decode_exponent(factor: Node) -> float:
+    exponent = factor["power"].read_number()
+    if "level" in factor and exponent != 1:
+        raise factor["power"].wrong("1, for a level")
+    if not 0 < abs(exponent) <= MAX_POWER or exponent % 0.5 != 0:
+        raise factor["power"].wrong(f"a multiple of 0.5 from -{MAX_POWER} to {MAX_POWER}, other than 0")
+    return _convert_to_int_if_whole(exponent)
+
+
+def _decode_shape(node: Node, symbols: set[sympy.Symbol]) -> Shape:
+    """Parse a shape's formula, which has to use all of these symbols and no others."""
+    shape = shape_of(node.text())
+    try:
+        template = shape.template
+    except Exception as error:  # SymPy gives up on absurd numbers in many ways
+        raise InputError(f"{node.place} is not a formula. {error}") from error
+    # SymPy rewrites as it builds, so the parser's functions can become others: tan(u0 + pi/2) is -cot(u0).
+    if not all(_is_allowed_in_shape(part) for part in sympy.preorder_traversal(template)):
+        raise node.wrong("a formula of finite numbers and known functions")
+    if template.free_symbols != symbols:
+        raise node.wrong(f"a formula in {', '.join(sorted(map(str, symbols)))}")
+    return shape
+
+
+def _is_allowed_in_shape(part: sympy.Basic) -> bool:
+    if part.is_Add or part.is_Mul or part.is_Pow or part.func in CALLABLE:
+        return True
+    if part.is_Symbol or part in CONSTANTS.values():
+        return True
+    return bool(part.is_Number) and math.isfinite(part)
