@@ -1,9 +1,13 @@
+"""Shared fixtures, and skipping the tests whose optional packages are not installed."""
+
 import gc
 import importlib.util
 import signal
 
 import numpy as np
 import pytest
+
+pytest.register_assert_rewrite("tests.dynamics.systems", "tests.export.readers", "tests.pictures")
 
 OPTIONAL = "dask distributed formulas matplotlib openpyxl pandas pint polars pyarrow sklearn statsmodels xlrd"
 ABSENT = {name for name in OPTIONAL.split() if importlib.util.find_spec(name) is None}
@@ -35,7 +39,7 @@ class SkipWithoutExtras:
 def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with Ctrl-C ignored
     config.pluginmanager.register(SkipWithoutExtras())  # as hooks of this file, they would miss the doctests
-    gc.set_threshold(50_000)  # collections are dear with every extra imported
+    gc.set_threshold(50_000)  # collections are expensive with every extra imported
 
 
 @pytest.fixture
@@ -44,8 +48,3 @@ def planted():
     rng = np.random.default_rng(0)
     a, b, c = rng.uniform(-2, 2, (3, 80))
     return {"a": a, "b": b, "c": c, "y": 1 + 2 * a**2 - 3 * a * b + 0.01 * rng.normal(size=80)}
-
-
-@pytest.fixture
-def brief():
-    pass

@@ -4,9 +4,9 @@ import functools
 import itertools
 
 import numpy as np
-import zoo
 
 import symciper
+from tests import zoo
 
 
 @functools.cache

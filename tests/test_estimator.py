@@ -8,7 +8,6 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-import zoo
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -18,6 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import symciper
 from symciper import CiperRegressor
 from symciper.request.options import Options
+from tests import zoo
 
 
 def simulated():

@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-import zoo
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import symciper
 from symciper import validation
 from symciper.results.public.model import unwrap_model
+from tests import zoo
 
 QUICK = {"folds": 3, "max_size": 3, "max_degree": 2, "beam_width": 2}
 
