@@ -12,27 +12,38 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from symciper.api import discover
 from symciper.arrays import Array, Floats
-from symciper.data.frame import as_frame, is_dask
+from symciper.data.frame import Frame, as_frame, is_dask
 from symciper.errors import InputError
 from symciper.request.options import Options
 
-# An estimator's `score` is a method, and whatever has a value for each row goes to `fit`.
-_PARAMETERS = {
-    "criterion" if option.name == "score" else option.name: option
-    for option in dataclasses.fields(Options)
-    if option.name not in ("sample_weight", "sigma")
-}
-_NOT_FOR_CLASSES = "noise", "precision", "max_error", "max_relative_error", "bounds"
-_FOR_CLASSES = {name: option for name, option in _PARAMETERS.items() if name not in _NOT_FOR_CLASSES}
+# These options have a value for each row, so they are arguments of `fit`.
+_ROW_OPTIONS = ("sample_weight", "sigma")
+_REGRESSION_ONLY_OPTIONS = ("noise", "precision", "max_error", "max_relative_error", "bounds")
+
+_OptionFields = dict[str, dataclasses.Field[Any]]
 
 
-def _with_parameters(name: str, options: dict[str, dataclasses.Field[Any]]) -> Any:
+def _select_options(excluded: tuple[str, ...]) -> _OptionFields:
+    """Return the fields of `Options` that an estimator takes, by the names of its parameters."""
+    fields = {}
+    for option in dataclasses.fields(Options):
+        if option.name not in excluded:
+            # In scikit-learn, `score` is a method.
+            parameter = "criterion" if option.name == "score" else option.name
+            fields[parameter] = option
+    return fields
+
+
+def _make_base_class(name: str, options: _OptionFields) -> Any:
+    """Return a dataclass with a keyword for each option. scikit-learn reads the parameters from that signature."""
     fields = [(parameter, option.type, option.default) for parameter, option in options.items()]
     return dataclasses.make_dataclass(name, fields, kw_only=True, eq=False, repr=False)
 
 
-_RegressorParameters = _with_parameters("CiperRegressor", _PARAMETERS)
-_ClassifierParameters = _with_parameters("CiperClassifier", _FOR_CLASSES)
+_REGRESSOR_OPTIONS = _select_options(excluded=_ROW_OPTIONS)
+_CLASSIFIER_OPTIONS = _select_options(excluded=_ROW_OPTIONS + _REGRESSION_ONLY_OPTIONS)
+_RegressorParameters = _make_base_class("CiperRegressor", _REGRESSOR_OPTIONS)
+_ClassifierParameters = _make_base_class("CiperClassifier", _CLASSIFIER_OPTIONS)
 
 
 class CiperRegressor(_RegressorParameters, RegressorMixin, BaseEstimator):  # type: ignore[misc, valid-type]
@@ -74,26 +85,29 @@ class CiperRegressor(_RegressorParameters, RegressorMixin, BaseEstimator):  # ty
             How many times each row counts, and its absolute error bar.
         """
         _refuse_dask(y, sample_weight, sigma)
-        # A fit that fails must leave this estimator as it was.
-        X = _checked(clone(self), X, y=y, reset=True)
+        # The check records the columns, so it runs on a clone: a fit that fails must leave this estimator as it was.
+        X = _check_inputs(clone(self), X, y=y, reset=True)
         target = y if getattr(y, "ndim", None) == 1 else column_or_1d(y, warn=True)  # a Series keeps its name
-        options = {option.name: getattr(self, name) for name, option in _PARAMETERS.items()}
-        self.result_ = discover(X, target, **options | {"sample_weight": sample_weight, "sigma": sigma})
+        options = _read_options(self, _REGRESSOR_OPTIONS)
+        self.result_ = discover(X, target, sample_weight=sample_weight, sigma=sigma, **options)
         validate_data(self, X, skip_check_array=True)
-        self.model_, self._names = self.result_.best, as_frame(X, self.names).names
+        self.model_ = self.result_.best
+        self._names = as_frame(X, self.names).names
         return self
 
     @property
     def expr_(self) -> sympy.Expr:
-        return self.model_.expr  # not stored: a pickled expression would come back multiplied out
+        # The expression is not stored, because pickling would multiply it out.
+        return self.model_.expr
 
     def __sklearn_tags__(self) -> Any:
-        return _tagged(self, super().__sklearn_tags__())
+        return _set_nan_tag(self, super().__sklearn_tags__())
 
     def predict(self, X: Any) -> Floats:
         """Compute the equation for rows with the columns that `fit` saw, in the same order."""
         check_is_fitted(self)
-        return self.model_.predict(as_frame(_checked(self, X, reset=False), self._names))
+        frame = as_frame(_check_inputs(self, X, reset=False), self._names)
+        return self.model_.predict(frame)
 
 
 class CiperClassifier(_ClassifierParameters, ClassifierMixin, BaseEstimator):  # type: ignore[misc, valid-type]
@@ -124,57 +138,82 @@ class CiperClassifier(_ClassifierParameters, ClassifierMixin, BaseEstimator):  #
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Search for the equations. ``X`` and ``sample_weight`` are as for `CiperRegressor`, and ``y`` holds labels."""
         _refuse_dask(y, sample_weight)
-        X = _checked(clone(self), X, y=y, reset=True)
+        X = _check_inputs(clone(self), X, y=y, reset=True)
         labels = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(labels)
-        frame, weights = as_frame(X, self.names), np.ones(len(labels)) if sample_weight is None else sample_weight
-        counted = frame.joined("y", labels, "y").joined("weights", weights, "sample_weight").columns[-1] != 0
-        if len(classes := np.unique(labels[counted])) < 2:
-            found = "one class" if len(classes) else "no class: sample_weight is zero in every row"
-            raise InputError(f"y has {found}. Add rows of another class.")
-        options = {option.name: getattr(self, name) for name, option in _FOR_CLASSES.items()}
+        frame = as_frame(X, self.names)
+        classes = _find_classes(frame, labels, sample_weight)
+
+        options = _read_options(self, _CLASSIFIER_OPTIONS)
         if len(classes) > 2 and Options.of(options).has_requirements:
             raise InputError(f"Requirements are for two classes, and y has {len(classes)}. Merge them, or drop those.")
         options |= {"sample_weight": sample_weight, "noise": "binomial", "names": None}
-        name = y.name if isinstance(getattr(y, "name", None), str) else "y"
-        modelled = classes[1:] if len(classes) == 2 else classes
-        targets = {f"{name}[{label}]": labels == label for label in modelled}
+
+        target_name = y.name if isinstance(getattr(y, "name", None), str) else "y"
+        modelled_classes = classes[1:] if len(classes) == 2 else classes
+        indicators = {f"{target_name}[{label}]": labels == label for label in modelled_classes}
         if isinstance(self.units, Mapping):
-            options["units"] = {**self.units, **dict.fromkeys(targets, "1")}  # a probability is a pure number
+            options["units"] = {**self.units, **dict.fromkeys(indicators, "1")}  # a probability is dimensionless
+
         self.results_ = tuple(
-            discover(frame.joined(target, chosen.astype(float), "y"), target, **options)
-            for target, chosen in targets.items()
+            discover(frame.joined(name, indicator.astype(float), "y"), name, **options)
+            for name, indicator in indicators.items()
         )
         validate_data(self, X, skip_check_array=True)
-        self.classes_, self.models_, self._names = classes, tuple(found.best for found in self.results_), frame.names
+        self.classes_ = classes
+        self.models_ = tuple(result.best for result in self.results_)
+        self._names = frame.names
         return self
 
     def __sklearn_tags__(self) -> Any:
-        return _tagged(self, super().__sklearn_tags__())
+        return _set_nan_tag(self, super().__sklearn_tags__())
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each of `classes_`, in a column for each."""
         check_is_fitted(self)
-        frame = as_frame(_checked(self, X, reset=False), self._names)
-        chances = [model.predict(frame) for model in self.models_]
-        table = np.column_stack(chances if len(chances) > 1 else [1 - chances[0], chances[0]]) + 1e-300
-        return np.asarray(table / table.sum(axis=1, keepdims=True))
+        frame = as_frame(_check_inputs(self, X, reset=False), self._names)
+        columns = [model.predict(frame) for model in self.models_]
+        if len(columns) == 1:
+            columns.insert(0, 1 - columns[0])
+        probabilities = np.column_stack(columns) + 1e-300  # a row of zeros could not be normalized
+        return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
     def predict(self, X: Any) -> Array:
         """Return the likeliest class of each row."""
-        if np.isnan(chances := self.predict_proba(X)).any():
-            row = np.isnan(chances).any(axis=1).argmax()
+        probabilities = self.predict_proba(X)
+        is_undefined = np.isnan(probabilities).any(axis=1)
+        if is_undefined.any():
+            row = is_undefined.argmax()
             raise InputError(f"The equation is undefined in row {row}, so that row has no class. Leave it out.")
-        return np.asarray(self.classes_[chances.argmax(axis=1)])
+        return np.asarray(self.classes_[probabilities.argmax(axis=1)])
 
 
-def _tagged(estimator: Any, tags: Any) -> Any:
+def _read_options(estimator: Any, options: _OptionFields) -> dict[str, Any]:
+    """Return an estimator's parameters as keyword arguments of `discover`."""
+    return {option.name: getattr(estimator, parameter) for parameter, option in options.items()}
+
+
+def _find_classes(frame: Frame, labels: Array, sample_weight: Any) -> Array:
+    """Return the distinct labels of the rows whose weight is not zero. There must be at least two."""
+    weights = np.ones(len(labels)) if sample_weight is None else sample_weight
+    # Joining the labels and the weights to the frame checks their lengths.
+    joined = frame.joined("y", labels, "y").joined("weights", weights, "sample_weight")
+    has_weight = joined.columns[-1] != 0
+    classes = np.unique(labels[has_weight])
+    if len(classes) < 2:
+        description = "one class" if len(classes) else "no class: sample_weight is zero in every row"
+        raise InputError(f"y has {description}. Add rows of another class.")
+    return classes
+
+
+def _set_nan_tag(estimator: Any, tags: Any) -> Any:
+    """Tell scikit-learn whether the estimator accepts missing values."""
     tags.input_tags.allow_nan = estimator.missing == "fill"
     return tags
 
 
-def _checked(estimator: Any, X: Any, **checks: Any) -> Any:
-    """Check the columns by scikit-learn's rules. A DataFrame is not converted, so its categories last."""
+def _check_inputs(estimator: Any, X: Any, **checks: Any) -> Any:
+    """Check the columns by scikit-learn's rules. A DataFrame is not converted, so it keeps its categories."""
     if not hasattr(X, "columns"):
         dtype = "numeric" if estimator.categorical is None else None
         X = check_array(X, dtype=dtype, ensure_all_finite=estimator.missing == "raise", estimator=estimator)
@@ -183,8 +222,8 @@ def _checked(estimator: Any, X: Any, **checks: Any) -> Any:
     return X
 
 
-def _refuse_dask(*given: Any) -> None:
-    if any(map(is_dask, given)):
+def _refuse_dask(*arguments: Any) -> None:
+    if any(is_dask(argument) for argument in arguments):
         raise InputError(
             "An estimator needs its rows in memory, but was given a Dask collection. Call its compute(), or use "
             "symciper.discover and its model's predict, which read a Dask table in partitions."

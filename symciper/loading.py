@@ -1,4 +1,4 @@
-"""`load`, for whatever was saved."""
+"""`load`, which reads a saved model or a saved system of differential equations."""
 
 import os
 from typing import Any
@@ -17,8 +17,10 @@ def load(path: str | os.PathLike[str]) -> Model | System:
     InputError
         If the file is damaged, or was written by a later version.
     """
-    return models.read(path, _model_or_system)
+    return models.read(path, _decode_model_or_system)
 
 
-def _model_or_system(data: dict[str, Any], version: int) -> Model | System:
-    return System(saving.from_data(data, version)) if "states" in data else Model(models.from_data(data, version))
+def _decode_model_or_system(data: dict[str, Any], version: int) -> Model | System:
+    if "states" in data:
+        return System(saving.decode_system(data, version))
+    return Model(models.from_data(data, version))

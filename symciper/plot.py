@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symciper.algebra.lattice import Lattice
-from symciper.dynamics import record, run_picture
-from symciper.dynamics.system import System, motion_of
+from symciper.dynamics import run_picture
+from symciper.dynamics.system import System, unwrap_system
+from symciper.dynamics.time_series import read_runs_of_system
 from symciper.errors import InputError, listing
 from symciper.export.pictures import canvas, group_picture, lattice_file, plots, search_map, tree_picture
 from symciper.export.pictures.effects import draw as draw_effect
@@ -27,6 +28,7 @@ from symciper.results.public.result import Result, unwrap_result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 __all__ = ["dynamics", "effect", "effects", "fit", "front", "lattice", "residuals", "tree"]
 
@@ -51,18 +53,20 @@ def fit(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes | None
     **options
         ``sample_weight``, ``sigma`` and ``missing`` for those rows, as for `discover`.
     """
-    scene, ax = _scene(source, X, y, options), _axes(ax)
+    scene = _build_scene(source, X, y, options)
+    ax = _ensure_axes(ax)
     plots.fit(ax, scene)
     return ax
 
 
 def residuals(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes | None = None, **options: Any) -> Axes:
-    """Plot the errors against the prediction, or against the equation's only column.
+    """Plot the residuals against the prediction, or against the equation's only column.
 
-    They are in error bars if the rows have them, in per cent if the noise is relative, and in standard deviations
-    for counts. The parameters are those of `fit`.
+    The residuals are in units of the error bars if the rows have them, in per cent if the noise is relative, and in
+    standard deviations for counts. The parameters are those of `fit`.
     """
-    scene, ax = _scene(source, X, y, options), _axes(ax)
+    scene = _build_scene(source, X, y, options)
+    ax = _ensure_axes(ax)
     plots.residuals(ax, scene)
     return ax
 
@@ -82,12 +86,17 @@ def effect(
     source, X, y, ax, **options
         As for `fit`.
     """
-    scene = _scene(source, X, y, options)
-    used = {scene.columns[index].name: index for index in scene.used}
-    if str(column) not in used:
-        way_out = f"Choose from {listing(used)}." if used else "It is a constant, so there is no effect to plot."
-        raise InputError(f"The equation does not use a column {str(column)!r}. {way_out}")
-    draw_effect(ax := _axes(ax), scene, used[str(column)])
+    scene = _build_scene(source, X, y, options)
+    name = str(column)
+    used_columns = {scene.columns[index].name: index for index in scene.used}
+    if name not in used_columns:
+        if used_columns:
+            advice = f"Choose from {listing(used_columns)}."
+        else:
+            advice = "It is a constant, so there is no effect to plot."
+        raise InputError(f"The equation does not use a column {name!r}. {advice}")
+    ax = _ensure_axes(ax)
+    draw_effect(ax, scene, used_columns[name])
     return ax
 
 
@@ -101,14 +110,15 @@ def effects(source: Result | Model, X: Any = None, y: Any = None, *, ax: Any = N
     source, X, y, **options
         As for `fit`.
     """
-    scene = _scene(source, X, y, options)
-    if not (count := len(scene.used)):
+    scene = _build_scene(source, X, y, options)
+    count = len(scene.used)
+    if count == 0:
         raise InputError("The equation is a constant, so there is no effect to plot.")
-    axes = canvas.panels(canvas.matplotlib("pyplot").figure(), count) if ax is None else list(np.ravel(ax))
+    axes = canvas.panels(_create_figure(), count) if ax is None else list(np.ravel(ax))
     if len(axes) != count:
         raise InputError(f"ax must list {count} Axes, one for each column that the equation uses, but has {len(axes)}.")
-    for own, index in zip(axes, scene.used, strict=True):
-        draw_effect(own, scene, index)
+    for panel, index in zip(axes, scene.used, strict=True):
+        draw_effect(panel, scene, index)
     return axes
 
 
@@ -116,7 +126,8 @@ def front(found: Result, *, ax: Axes | None = None) -> Axes:
     """Plot the error of the best equation of each size, with the chosen one marked."""
     if not isinstance(found, Result):
         raise InputError(f"Only the result of a search has a front. Pass that, not a {type(found).__name__}.")
-    plots.front(ax := _axes(ax), unwrap_result(found))
+    ax = _ensure_axes(ax)
+    plots.front(ax, unwrap_result(found))
     return ax
 
 
@@ -126,9 +137,9 @@ def lattice(source: Result | Lattice, *, ax: Axes | None = None) -> Axes:
     A new figure holds the whole picture that `symciper.draw_lattice` writes. Axes of your own get a
     search's map without the tables under it, and its steps are labelled in place, where there is room.
     """
-    trail = _trail(source)
+    trail = _build_trail(source)
     if ax is None:
-        return lattice_file.picture(trail, canvas.matplotlib("pyplot").figure())
+        return lattice_file.picture(trail, _create_figure())
     if trail.steps:
         search_map.alone(ax, trail)
     else:
@@ -141,10 +152,11 @@ def tree(source: Result | Model, *, ax: Axes | None = None) -> Axes:
 
     A new figure takes the size that the tree needs.
     """
-    if len((model := _model(source)).rules) < 2:
+    model = _get_model(source)
+    if len(model.rules) < 2:
         raise InputError('This model has no splits to draw. Trees come from language="tree", where a split pays.')
     if ax is None:
-        return tree_picture.picture(unwrap_model(model), canvas.matplotlib("pyplot").figure())
+        return tree_picture.picture(unwrap_model(model), _create_figure())
     tree_picture.draw(ax, unwrap_model(model))
     return ax
 
@@ -170,18 +182,22 @@ def dynamics(
     """
     if not isinstance(system, System):
         raise InputError(f"Pass the result of discover_dynamics, not a {type(system).__name__}.")
-    motion = motion_of(system)
-    if states is None and (t is not None or controls is not None or not motion.runs):
+    fitted = unwrap_system(system)
+    if states is not None:
+        runs = read_runs_of_system(fitted.variables, states, t, controls)
+    elif fitted.runs and t is None and controls is None:
+        runs = fitted.runs
+    else:
         raise InputError("Pass the samples to plot as states and t. A system that was loaded keeps none.")
-    runs = motion.runs if states is None else record.read_like(motion.variables, states, t, controls)
     if not isinstance(run, int) or not 0 <= run < len(runs):
         raise InputError(f"run must be a whole number from 0 to {len(runs) - 1}, not {run!r}.")
     count = len(system.models)
     if ax is None:
-        ax = run_picture.panels(canvas.matplotlib("pyplot").figure(), count)
-    if len(axes := list(np.ravel(ax))) != count:
+        ax = run_picture.panels(_create_figure(), count)
+    axes = list(np.ravel(ax))
+    if len(axes) != count:
         raise InputError(f"ax must list {count} Axes, one for each state, but has {len(axes)}.")
-    run_picture.draw(axes, motion, runs[run])
+    run_picture.draw_run(axes, fitted, runs[run])
     return axes
 
 
@@ -203,30 +219,43 @@ def draw_lattice(source: Result | Lattice, path: str | os.PathLike[str]) -> None
     InputError
         If the suffix is another, or a complete lattice has too many groups to draw.
     """
-    lattice_file.write(_trail(source), path)
+    lattice_file.write(_build_trail(source), path)
 
 
-def _trail(source: Result | Lattice) -> Trail:
+def _build_trail(source: Result | Lattice) -> Trail:
     return Trail.of(unwrap_result(source) if isinstance(source, Result) else source)
 
 
-def _axes(ax: Axes | None) -> Axes:
-    return canvas.single(canvas.matplotlib("pyplot").figure()) if ax is None else ax
+def _create_figure() -> Figure:
+    figure: Figure = canvas.matplotlib("pyplot").figure()
+    return figure
 
 
-def _model(source: Result | Model) -> Model:
+def _ensure_axes(ax: Axes | None) -> Axes:
+    """Return the given Axes, or else those of a new figure."""
+    if ax is None:
+        return canvas.single(_create_figure())
+    return ax
+
+
+def _get_model(source: Result | Model) -> Model:
+    """Return a model itself, or the best model of a result."""
     model = source.best if isinstance(source, Result) else source
     if not isinstance(model, Model):
         raise InputError(f"Pass the result of a search or a Model, not a {type(source).__name__}.")
     return model
 
 
-def _scene(source: Result | Model, X: Any, y: Any, options: Mapping[str, Any]) -> Scene:
-    model = _model(source)
+def _build_scene(source: Result | Model, X: Any, y: Any, options: Mapping[str, Any]) -> Scene:
+    """Return the model with the rows to show: those that were passed, or else the ones that a result keeps."""
+    model = _get_model(source)
     if X is None and isinstance(source, Result) and y is None and not options:
         return Scene.of(unwrap_result(source))
     if X is None:
         raise InputError("Pass the rows to plot as X and y. A model keeps none, and a result's own take no options.")
     checked = Options.of(options, ("sample_weight", "sigma", "missing"))
-    table = read_rows(X, model.target if y is None else y, checked, like=unwrap_model(model).like)
-    return Scene(unwrap_model(model), table.sample, None if table.in_memory else table.rows)
+    fitted = unwrap_model(model)
+    target = model.target if y is None else y
+    table = read_rows(X, target, checked, like=fitted.like)
+    total_rows = None if table.in_memory else table.rows
+    return Scene(fitted, table.sample, total_rows)

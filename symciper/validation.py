@@ -1,4 +1,4 @@
-"""Cross-validation of the whole search."""
+"""K-fold cross-validation of the whole search, including its choice of terms."""
 
 import functools
 import math
@@ -28,7 +28,9 @@ from symciper.request.request import Request, read_rows
 from symciper.results.intervals import with_new_levels
 from symciper.results.public.model import Model, unwrap_model
 
-TERMS_SHOWN = 20
+MAX_TERMS_SHOWN = 20
+# The characters that the table of folds needs to the left of its equations.
+FOLD_COLUMNS_WIDTH = 36
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,28 +64,40 @@ class Validation:
     notes: tuple[str, ...]
 
     def __repr__(self) -> str:
-        count = len(self.models)
-        folds = [("fold", "rows", "RMSE", "terms", "equation")]
-        for fold, (model, rmse) in enumerate(zip(self.models, self.fold_rmse, strict=True)):
-            lines = text.wrapped(str(model), text.WIDTH - 36).splitlines()
-            shown = lines[0] + " ..." * (len(lines) > 1)
-            folds.append((str(fold), f"{np.sum(self.folds == fold):,}", f"{rmse:.4g}", str(model.size), shown))
-        terms = [(f"{times} of {count}", term) for term, times in self.chosen.items()]
-        if len(terms) > TERMS_SHOWN:
-            terms[TERMS_SHOWN:] = [("...", f"and {len(terms) - TERMS_SHOWN} more")]
         lines = [
             f"Out of fold: RMSE {self.rmse:.4g} and R² {self.r2:.6g} on {np.sum(self.folds >= 0):,} rows",
             "",
-            *tables.grid(folds, left=4),
+            *self._format_folds(),
             "",
-            *(tables.grid([("chosen", "term"), *terms], left=1) if terms else ["No fold chose any term."]),
+            *self._format_terms(),
             *text.noted(self.notes),
         ]
         return "\n".join(lines)
 
+    def _format_folds(self) -> list[str]:
+        """Return the lines of a table with each fold's error and the beginning of its equation."""
+        rows = [("fold", "rows", "RMSE", "terms", "equation")]
+        for fold, (model, rmse) in enumerate(zip(self.models, self.fold_rmse, strict=True)):
+            lines = text.wrapped(str(model), text.WIDTH - FOLD_COLUMNS_WIDTH).splitlines()
+            equation = lines[0]
+            if len(lines) > 1:
+                equation += " ..."
+            rows.append((str(fold), f"{np.sum(self.folds == fold):,}", f"{rmse:.4g}", str(model.size), equation))
+        return list(tables.grid(rows, left=4))
+
+    def _format_terms(self) -> list[str]:
+        """Return the lines of a table of how often each term was chosen."""
+        if not self.chosen:
+            return ["No fold chose any term."]
+        rows = [(f"{count} of {len(self.models)}", term) for term, count in self.chosen.items()]
+        hidden_count = len(rows) - MAX_TERMS_SHOWN
+        if hidden_count > 0:
+            rows = [*rows[:MAX_TERMS_SHOWN], ("...", f"and {hidden_count} more")]
+        return list(tables.grid([("chosen", "term"), *rows], left=1))
+
 
 class Found(NamedTuple):
-    """What is kept of one fold's search."""
+    """The best model of one fold's search, and why that search stopped."""
 
     model: Model
     stop_reason: str
@@ -124,91 +138,134 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
             "table.sample(frac=0.01).compute(), or discover on some partitions and predict the others."
         )
     frame, labels = without_groups(as_frame(X, checked.names), groups)
-    table = read_rows(frame, y, replace(checked, names=None))  # faults are named once, and by the user's own rows
-    dealt = deal(frame, table.notation, (y, checked.sample_weight, checked.sigma), labels, folds, checked.missing)
-    shared = options | dealt.options | ({"progress": False} if active_client() else {})
-    found = _run([functools.partial(_search, dealt, fold, table.notation.target, shared) for fold in range(folds)])
+    # Reading the whole table first reports a fault once, and by the user's own row numbers.
+    table = read_rows(frame, y, replace(checked, names=None))
+    split = deal(frame, table.notation, (y, checked.sample_weight, checked.sigma), labels, folds, checked.missing)
+
+    fold_options = options | split.options
+    if active_client():
+        fold_options["progress"] = False
+    target = table.notation.target
+    results = _run(
+        [functools.partial(_search_without_fold, split, fold, target, fold_options) for fold in range(folds)]
+    )
+
     predictions = np.full(len(frame), np.nan)
-    notes = [*map(str, Request(table, checked).table.notes()), *dealt.notes]
-    for fold, (model, stop_reason) in enumerate(found):
-        rows, finding = dealt.within(fold), unwrap_model(model)
-        inputs = with_new_levels(finding.like, rows)
-        values = evaluate(finding.equation, inputs).value
-        predictions[dealt.folds == fold] = np.where(np.isfinite(values), values, np.nan)
-        notes += (f"Fold {fold}: {note}" for note in _troubles(finding.equation, rows, inputs, values, stop_reason))
-    models, kept = tuple(model for model, _ in found), dealt.folds >= 0
-    chosen = Counter(name for model in models for name in dict.fromkeys(_term_names(unwrap_model(model).equation)))
-    errors = _errors(dealt.block, predictions[kept], dealt.folds[kept])
-    return Validation(*errors, models, predictions, dealt.folds, dict(chosen.most_common()), tuple(notes))
+    notes = [str(note) for note in Request(table, checked).table.notes()]
+    notes += split.notes
+    term_counts: Counter[str] = Counter()
+    for fold, result in enumerate(results):
+        fitted = unwrap_model(result.model)
+        held_out = split.within(fold)
+        inputs = with_new_levels(fitted.like, held_out)
+        values = evaluate(fitted.equation, inputs).value
+        predictions[split.folds == fold] = np.where(np.isfinite(values), values, np.nan)
+        for problem in _describe_problems(fitted.equation, held_out, inputs, values, result.stop_reason):
+            notes.append(f"Fold {fold}: {problem}")
+        for name in dict.fromkeys(_term_names(fitted.equation)):
+            term_counts[name] += 1
+
+    is_used = split.folds >= 0
+    rmse, r2, fold_rmse = _compute_errors(split.block, predictions[is_used], split.folds[is_used])
+    return Validation(
+        rmse=rmse,
+        r2=r2,
+        fold_rmse=fold_rmse,
+        models=tuple(result.model for result in results),
+        predictions=predictions,
+        folds=split.folds,
+        chosen=dict(term_counts.most_common()),
+        notes=tuple(notes),
+    )
 
 
 def _run(tasks: Sequence[Callable[[], Found]]) -> list[Found]:
-    """Run the folds, here or on the active client. Each task, and what it returns, can be pickled."""
+    """Run the folds' searches, in this process or on the active Dask client. Tasks and results can be pickled."""
     if not active_client():
-        return _in_turn(tasks)
-    found: list[Found] = merged([later(_in_turn, [task])() for task in tasks], operator.add)
-    return found
+        return _run_serially(tasks)
+    results: list[Found] = merged([later(_run_serially, [task])() for task in tasks], operator.add)
+    return results
 
 
-def _in_turn(tasks: Sequence[Callable[[], Found]]) -> list[Found]:
+def _run_serially(tasks: Sequence[Callable[[], Found]]) -> list[Found]:
     return [task() for task in tasks]
 
 
-def _search(dealt: Deal, fold: int, target: str, options: dict[str, Any]) -> Found:
-    rows = dealt.without(fold)
+def _search_without_fold(split: Deal, fold: int, target: str, options: dict[str, Any]) -> Found:
+    training_rows = split.without(fold)
     try:
-        found = discover(rows, target, **options)
+        result = discover(training_rows, target, **options)
     except InputError as error:
-        raise InputError(f"In the {len(rows):,} rows that are left without fold {fold}: {error}") from error
-    if found.stop_reason == "interrupted":
-        raise KeyboardInterrupt  # the errors of a search cut short are not those that were asked for
-    return Found(found.best, found.stop_reason)
+        raise InputError(f"In the {len(training_rows):,} rows that are left without fold {fold}: {error}") from error
+    if result.stop_reason == "interrupted":
+        raise KeyboardInterrupt  # the error of an interrupted search is not the one that was asked for
+    return Found(result.best, result.stop_reason)
 
 
-def _troubles(equation: Equation, rows: Frame, inputs: Floats, values: Floats, stop_reason: str) -> Iterator[str]:
+def _describe_problems(
+    equation: Equation, held_out: Frame, inputs: Floats, predictions: Floats, stop_reason: str
+) -> Iterator[str]:
+    """Yield what the user should know about the predictions for one fold."""
     if stop_reason == "time_limit":
         yield "the search stopped at the time limit."
+
     for index in columns_in(equation.terms):
         column = equation.notation.columns[index]
-        if column.levels and (new := inputs[index] >= len(column.levels)).any():
-            levels = dict.fromkeys(map(cells.label, rows.columns[rows.names.index(column.name)][new].tolist()))
+        if not column.levels:
+            continue
+        is_new_level = inputs[index] >= len(column.levels)
+        if is_new_level.any():
+            new_values = held_out.columns[held_out.names.index(column.name)][is_new_level].tolist()
+            new_levels = dict.fromkeys(cells.label(value) for value in new_values)
             yield (
-                f"{column.name!r} is {listing(levels)} in {tables.counted(new.sum(), 'row')} and in no other fold. "
-                "It was predicted as a level with no term of its own."
+                f"{column.name!r} is {listing(new_levels)} in {tables.counted(is_new_level.sum(), 'row')} and in no "
+                "other fold. It was predicted as a level with no term of its own."
             )
-    if undefined := int(np.sum(~np.isfinite(values))):
-        yield f"the equation is undefined in {tables.counted(undefined, 'row')}, which makes the errors NaN."
+
+    undefined_count = int(np.sum(~np.isfinite(predictions)))
+    if undefined_count:
+        yield f"the equation is undefined in {tables.counted(undefined_count, 'row')}, which makes the errors NaN."
 
 
-def _errors(block: Block, predictions: Floats, fold_of: Array) -> tuple[float, float, tuple[float, ...]]:
+def _compute_errors(block: Block, predictions: Floats, fold_of_row: Array) -> tuple[float, float, tuple[float, ...]]:
+    """Return the weighted RMSE and R² of all predictions, and the RMSE of each fold."""
     weights, target = block.weights, block.target
     squares = weights * (predictions - target) ** 2
-    total = float(weights @ (target - np.average(target, weights=weights)) ** 2)
-    r2 = 1 - float(squares.sum()) / total if np.ptp(target) else math.nan
-    each = np.sqrt(np.bincount(fold_of, squares) / np.bincount(fold_of, weights))
-    return math.sqrt(squares.sum() / weights.sum()), r2, tuple(each.tolist())
+    rmse = math.sqrt(squares.sum() / weights.sum())
+    total_squares = float(weights @ (target - np.average(target, weights=weights)) ** 2)
+    r2 = 1 - float(squares.sum()) / total_squares if np.ptp(target) else math.nan
+    fold_rmse = np.sqrt(np.bincount(fold_of_row, squares) / np.bincount(fold_of_row, weights))
+    return rmse, r2, tuple(fold_rmse.tolist())
 
 
 def _term_names(equation: Equation) -> Iterator[str]:
     """Name each term by what folds have in common: its variables, its exponents and any link."""
-    link = equation.link.forward.substitute([equation.notation.symbol(TARGET)])
-    scale = "" if equation.link == IDENTITY else text.printable(f" (in {link})")
+    suffix = ""
+    if equation.link != IDENTITY:
+        linked_target = equation.link.forward.substitute([equation.notation.symbol(TARGET)])
+        suffix = text.printable(f" (in {linked_target})")
+
     for term in equation.terms:
-        factors = _uncentred(term)
-        parts = [
-            text.printable(equation.notation.symbol(atom).name) + f"^{exponent:g}" * (exponent != 1)
-            for atom, exponent in factors
-            if is_fitted(atom)
-        ]
-        if plain := tuple(factor for factor in factors if not is_fitted(factor[0])):
-            parts.append(text.term(equation, plain))
-        yield "*".join(parts) + scale
+        parts = []
+        fixed_factors = []
+        for atom, exponent in _remove_centres(term):
+            if is_fitted(atom):
+                name = text.printable(equation.notation.symbol(atom).name)
+                parts.append(name if exponent == 1 else f"{name}^{exponent:g}")
+            else:
+                fixed_factors.append((atom, exponent))
+        if fixed_factors:
+            parts.append(text.term(equation, tuple(fixed_factors)))
+        yield "*".join(parts) + suffix
 
 
-def _uncentred(term: Term) -> Term:
-    def plain(atom: Atom) -> Atom:
+def _remove_centres(term: Term) -> Term:
+    """Return a term with ``x`` in place of each ``x - centre``, inside functions too."""
+    factors = []
+    for atom, exponent in term:
         if atom.centre:
-            return Atom(atom.column)
-        return atom._replace(operands=tuple(map(_uncentred, atom.operands)))
-
-    return tuple((plain(atom), exponent) for atom, exponent in term)
+            uncentred = Atom(atom.column)
+        else:
+            uncentred = atom._replace(operands=tuple(_remove_centres(operand) for operand in atom.operands))
+        factors.append((uncentred, exponent))
+    return tuple(factors)

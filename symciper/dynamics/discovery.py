@@ -1,4 +1,4 @@
-"""`discover_dynamics`."""
+"""`discover_dynamics`, which runs the stages of discovery that the package's docstring describes."""
 
 import contextlib
 import functools
@@ -15,18 +15,22 @@ from symciper.data.block import Block, Memory, carry_on
 from symciper.data.table import Table
 from symciper.discovery.conclusion import run_and_report
 from symciper.discovery.rules import RULES
-from symciper.dynamics import splines
-from symciper.dynamics.descent import descended
-from symciper.dynamics.record import Motion, Record, Run, Variables, read
-from symciper.dynamics.rows import first_guess, rows_of
+from symciper.dynamics import gauss_newton
+from symciper.dynamics.equation_fit import build_initial_fit
+from symciper.dynamics.fitted_system import FittedSystem
+from symciper.dynamics.regression import Regression
+from symciper.dynamics.search_starts import propose_polynomial_starts
+from symciper.dynamics.segments import MIN_TRAJECTORY_SAMPLES, count_samples, reduce_samples, split_into_segments
 from symciper.dynamics.settings import DYNAMICS_SETTINGS
-from symciper.dynamics.starts import other_starts
-from symciper.dynamics.state_options import shared_options, state_options
+from symciper.dynamics.splines import MIN_SPLINE_SAMPLES
+from symciper.dynamics.state_options import read_shared_options, read_state_options
 from symciper.dynamics.system import System
-from symciper.dynamics.system_search import SystemSearch
-from symciper.dynamics.verdict import verdict_on
-from symciper.dynamics.whitening import Rows, weigh
-from symciper.dynamics.windows import windows_of
+from symciper.dynamics.system_search import SystemSearch, TableBuilder, limit_precision
+from symciper.dynamics.time_series import Run, TimeSeries, Variables, read_time_series
+from symciper.dynamics.trajectory_regression import build_trajectory_regression
+from symciper.dynamics.verdict import decide_verdict
+from symciper.dynamics.weak_form_gls import build_weak_form_regression
+from symciper.dynamics.windows import build_window_batches
 from symciper.errors import InputError
 from symciper.notes import Note, Topic
 from symciper.request.options import Options
@@ -35,13 +39,12 @@ from symciper.results.fitted_model import FitStatistics, FittedModel
 from symciper.search.clock import Clock, Timer
 from symciper.search.scheduler import Scheduler
 
-FEW_SAMPLES = 50
+# Builds the regression of a state, from the index of that state and the pilot equation that weights it.
+RegressionBuilder = Callable[[int, Equation | None], Regression]
 
-Tabler = Callable[[int, Rows], Table]
-
-_CUT_SHORT = {
-    reason: Note(Topic.SEARCH, f"The search {text}, and this is the best so far.")
-    for reason, text in (("time_limit", "stopped at the time limit"), ("interrupted", "was interrupted"))
+_STOP_NOTES = {
+    "time_limit": Note(Topic.SEARCH, "The search stopped at the time limit, and this is the best so far."),
+    "interrupted": Note(Topic.SEARCH, "The search was interrupted, and this is the best so far."),
 }
 
 
@@ -86,147 +89,228 @@ def discover_dynamics(states: Any, t: Any = None, *, controls: Any = None, order
     <BLANKLINE>
     Verdict: law. Its solution misses the samples only by noise, and no rival is near.
     """
-    shared = shared_options(options)
-    time = Timer(shared.time_limit, shared.progress)
-    record = read(states, t, controls, order, shared.names, shared.missing)
-    variables, wishes = record.variables, state_options(options, record.variables)
-    integrates = len(variables.phase) <= DYNAMICS_SETTINGS.path_states
-    parts, texts = splines.stretches(
-        record.runs, len(variables.controls), splines.LEAST_RUN if integrates else splines.LEAST_SAMPLES
+    shared = read_shared_options(options)
+    timer = Timer(shared.time_limit, shared.progress)
+    series = read_time_series(states, t, controls=controls, order=order, names=shared.names, missing=shared.missing)
+    variables = series.variables
+    state_options = read_state_options(options, variables)
+    use_collocation = len(variables.first_order_states) <= DYNAMICS_SETTINGS.path_states
+
+    segments, segment_notes = split_into_segments(
+        series.runs,
+        control_count=len(variables.controls),
+        min_length=MIN_TRAJECTORY_SAMPLES if use_collocation else MIN_SPLINE_SAMPLES,
+        min_total=MIN_SPLINE_SAMPLES,
     )
-    idle, count = _idle(parts, variables), sum(len(part.t) for part in parts)
-    most = min(
-        DYNAMICS_SETTINGS.path_samples if integrates else count,
-        (shared.time_limit or math.inf) * DYNAMICS_SETTINGS.samples_a_second + 200,
+    unusable_inputs = _find_unusable_inputs(segments, variables)
+    segments, sample_count, size_notes = _limit_samples(segments, variables, shared.time_limit, use_collocation)
+    build_table = functools.partial(_build_table, series, unusable_inputs)
+
+    with np.errstate(all="ignore"):  # candidates may overflow or be undefined, and such fits are refused
+        models = _find_first_models(segments, variables, state_options, build_table, timer, as_pilots=use_collocation)
+        search = None
+        if use_collocation and not timer.stopped:
+            with contextlib.suppress(ArithmeticError):
+                fit = build_initial_fit(segments, variables, [model.equation for model in models])
+                search = SystemSearch(fit, models, build_table, timer)
+        if search is not None:
+            models = _run_system_search(search, state_options, timer)
+        verdict, reason = decide_verdict(search, models, variables, was_cut_short=bool(timer.stopped))
+
+    table_notes = [Note(Topic.TABLE, text) for text in (*series.notes, *segment_notes, *size_notes)]
+    fitted = FittedSystem(
+        variables=variables,
+        models=tuple(models),
+        sample_count=sample_count,
+        notes=(*table_notes, *unusable_inputs.values()),
+        runs=series.runs,
+        verdict=verdict,
+        reason=reason,
     )
-    if count > most:
-        (parts, used), total = splines.fewer(parts, len(variables.states), int(most)), count
-        if (count := min(used, total)) < 0.99 * total:
-            texts.append(f"Only the first {count:,} of {total:,} samples were used, to save time.")
-    if count < FEW_SAMPLES:
-        texts.append(f"With only {count} samples, a term has to be strong to be found.")
-    table = functools.partial(_table, record, idle)
-    with np.errstate(all="ignore"):  # candidates may overflow or be undefined; such fits are refused
-        models, trial = _pilots(parts, variables, wishes, table, time, integrates), None
-        with contextlib.suppress(ArithmeticError):
-            trial = (
-                SystemSearch(first_guess(parts, variables, [f.equation for f in models]), models, table, time.clock)
-                if integrates and not time.stopped
-                else None
-            )
-        if trial:
-            time.within(functools.partial(trial.run, wishes, time.check))
-            models = [
-                _reported(*trial.final(state), own, time.stopped or trial.cut_short.get(state))
-                for state, own in enumerate(wishes)
-            ]
-        verdict = verdict_on(trial, models, variables, bool(time.stopped))
-    notes = *(Note(Topic.TABLE, text) for text in (*record.notes, *texts)), *idle.values()
-    return System(Motion(variables, tuple(models), count, notes, record.runs, *verdict))
+    return System(fitted)
 
 
-def _pilots(
-    parts: Sequence[Run], variables: Variables, wishes: Sequence[Options], table: Tabler, time: Timer, rough: bool
-) -> list[FittedModel]:
-    """Find equations from splines through the samples. ``rough`` ones need only be good enough to fit a path with."""
-    long = [part for part in parts if len(part.t) >= splines.LEAST_SAMPLES]
-    if rough and 2 * sum(len(part.t) for part in long) < sum(len(part.t) for part in parts):
-        still = [Equation(Notation(variables.columns), (), (), None)] * len(wishes)
-        here = descended(first_guess(parts, variables, still), carry_on)
-        weighings = [functools.partial(lambda state, _: rows_of(here, still, state), i) for i in range(len(wishes))]
-    else:
-        batches = windows_of(long, variables)
-        weighings = [functools.partial(weigh, batches, state) for state in range(len(wishes))]
-    models = []
-    for state, (own, weighing) in enumerate(zip(wishes, weighings, strict=True)):
-        clock = time.clock((0.5 if rough else 1) / (len(wishes) - state))
-        try:
-            model, cut_short = _settle(weighing, functools.partial(table, state), own, clock, rough)
-        except InputError as error:
-            raise InputError(f"For {variables.target(variables.states[state])}: {error}") from None
-        time.stopped = time.stopped or (cut_short if cut_short == "interrupted" or not rough else None)
-        models.append(_reported(model, 0, own, time.stopped or cut_short))
-    return models
+def _find_unusable_inputs(segments: Sequence[Run], variables: Variables) -> dict[int, Note]:
+    """Return, by index, the inputs that are constant or repeat another, each with a note that says so."""
+    first_with_values: dict[bytes, str] = {}
+    reasons = {}
+    all_values = np.hstack([segment.values for segment in segments])
+    for name, values in zip((*variables.states, *variables.controls), all_values, strict=True):
+        original = first_with_values.setdefault(values.tobytes(), name)
+        if np.ptp(values) == 0:
+            reasons[name] = "is constant"
+        elif original != name:
+            reasons[name] = f"repeats {original!r}"
+
+    # In a second-order system, a state's rate is set aside with the state.
+    source_of_input = variables.states * variables.order + variables.controls
+    notes = {}
+    for index, source in enumerate(source_of_input):
+        if source in reasons:
+            text = f"{variables.inputs[index]!r} is on no right-hand side: it {reasons[source]}."
+            notes[index] = Note(Topic.TABLE, text)
+    return notes
 
 
-def _settle(
-    weighing: Callable[[Equation | None], Rows],
-    table: Callable[[Rows], Table],
-    options: Options,
-    clock: Clock,
-    rough: bool,
-) -> tuple[FittedModel, str | None]:
-    """Search for one state's equation, weigh the windows by it, and search again until its terms stay."""
-    rows, earlier = weighing(None), list[FittedModel]()
-    for turn in range(DYNAMICS_SETTINGS.pilot_rounds if rough else DYNAMICS_SETTINGS.rounds):
-        rows = weighing(earlier[-1].equation) if earlier else rows
-        floored = replace(options, precision=max(rows.floor, options.precision or 0))
-        if (
-            rough or not turn
-        ) and not options.names_terms:  # with the weights unknown, high degrees would fit the noise
-            degree = min(d for d in (options.max_degree, DYNAMICS_SETTINGS.dense_degrees[0]) if d is not None)
-            floored = replace(floored, language="polynomial", max_degree=degree)
-        scheduler = Scheduler(Request(table(rows), floored), clock, [*RULES, functools.partial(other_starts, earlier)])
-        model = (found := run_and_report(scheduler)).best
-        if found.cut_short:
-            return _reported(
-                earlier[-1] if earlier else model, rows.floor, options, found.stop_reason
-            ), found.stop_reason
-        if any(model.equation.structure == other.equation.structure for other in earlier):
-            break
-        earlier.append(model)
-    return _reported(model, rows.floor, options, None), None
+def _limit_samples(
+    segments: list[Run], variables: Variables, time_limit: float | None, use_collocation: bool
+) -> tuple[list[Run], int, list[str]]:
+    """Return segments that are small enough to work with, the number of samples that they stand for, and notes."""
+    total = count_samples(segments)
+    max_samples: float = DYNAMICS_SETTINGS.max_collocation_samples if use_collocation else total
+    affordable = (time_limit or math.inf) * DYNAMICS_SETTINGS.samples_a_second + DYNAMICS_SETTINGS.base_samples
+    max_samples = min(max_samples, affordable)
+
+    used = total
+    notes = []
+    if total > max_samples:
+        segments, represented = reduce_samples(segments, len(variables.states), int(max_samples))
+        used = min(represented, total)
+        if used < 0.99 * total:
+            notes.append(f"Only the first {used:,} of {total:,} samples were used, to save time.")
+    if used < DYNAMICS_SETTINGS.few_samples:
+        notes.append(f"With only {used} samples, a term has to be strong to be found.")
+    return segments, used, notes
 
 
-def _reported(model: FittedModel, floor: float, options: Options, cut_short: str | None) -> FittedModel:
-    """Return an equation with the notes that are meant for the user. The floor was no precision of theirs."""
-    asked = options.precision is not None and options.precision >= floor
-    notes = [note for note in model.statistics.notes if asked or note.topic != Topic.PRECISION]
-    notes = [note for note in notes if note not in _CUT_SHORT.values()] + ([_CUT_SHORT[cut_short]] if cut_short else [])
-    return FittedModel(model.equation, replace(_no_surer_than(model.statistics, floor), notes=tuple(notes)))
-
-
-def _no_surer_than(statistics: FitStatistics, floor: float) -> FitStatistics:
-    """Raise the errors to those of the quadrature, or clean samples would vouch for digits that are wrong."""
-    if not 0 < statistics.sigma < floor:
-        return statistics
-    spread = statistics.covariance_root * (floor / statistics.sigma)
-    return replace(
-        statistics, rmse=floor, sigma=floor, max_error=max(statistics.max_error, floor), covariance_root=spread
-    )
-
-
-def _table(record: Record, idle: dict[int, Note], state: int, rows: Rows) -> Table:
-    variables, block = record.variables, Block(rows.inputs, rows.target, windows=rows.operator)
-    points = Block(rows.points[:-1], rows.points[-1])
+def _build_table(series: TimeSeries, unusable_inputs: dict[int, Note], state: int, regression: Regression) -> Table:
+    """Present a state's regression as a table that the ordinary search can read."""
+    variables = series.variables
+    block = Block(regression.inputs, regression.target, windows=regression.operator)
+    points = Block(regression.points[:-1], regression.points[-1])
+    row_count = max(regression.independent_rows, 1)
     return Table(
-        Notation(variables.columns, variables.target(variables.states[state]), record.named),
-        Memory(block),
-        block,
+        notation=Notation(variables.columns, variables.format_derivative(variables.states[state]), series.has_names),
+        source=Memory(block),
+        sample=block,
         in_memory=True,
-        rows=max(rows.independent, 1),
-        weight=float(max(rows.independent, 1)),
-        low=np.append(rows.inputs.min(axis=1), points.target.min()),
-        high=np.append(rows.inputs.max(axis=1), points.target.max()),
-        unused=idle,
-        noise_loss=rows.noise_misfit,
+        rows=row_count,
+        weight=float(row_count),
+        low=np.append(regression.inputs.min(axis=1), points.target.min()),
+        high=np.append(regression.inputs.max(axis=1), points.target.max()),
+        unused=unusable_inputs,
+        noise_loss=regression.noise_loss,
         stand_in=points[np.argsort(points.hashes(), kind="stable")],
     )
 
 
-def _idle(parts: Sequence[Run], variables: Variables) -> dict[int, Note]:
-    """Return the inputs that cannot help, each with the note that says why."""
-    first: dict[bytes, str] = {}
-    reasons = {}
-    measured = np.hstack([part.values for part in parts])
-    for name, values in zip((*variables.states, *variables.controls), measured, strict=True):
-        twin = first.setdefault(values.tobytes(), name)
-        if twin != name or not np.ptp(values):
-            reasons[name] = f"repeats {twin!r}" if np.ptp(values) else "is constant"
-    # A rate is set aside with its state.
-    owners = (*variables.states * variables.order, *variables.controls)
-    return {
-        index: Note(Topic.TABLE, f"{variables.inputs[index]!r} is on no right-hand side: it {reasons[owner]}.")
-        for index, owner in enumerate(owners)
-        if owner in reasons
-    }
+def _find_first_models(
+    segments: Sequence[Run],
+    variables: Variables,
+    state_options: Sequence[Options],
+    build_table: TableBuilder,
+    timer: Timer,
+    *,
+    as_pilots: bool,
+) -> list[FittedModel]:
+    """Find a first equation for each state. Pilots only have to be good enough to fit a trajectory with."""
+    build_regression = _choose_first_regression(segments, variables, as_pilots)
+    time_share = DYNAMICS_SETTINGS.pilot_time_share if as_pilots else 1
+    models = []
+    for state, options in enumerate(state_options):
+        clock = timer.clock(time_share / (len(state_options) - state))
+        try:
+            model, stop_reason = _reweight_and_search(
+                state, build_regression, build_table, options, clock, as_pilot=as_pilots
+            )
+        except InputError as error:
+            raise InputError(f"For {variables.format_derivative(variables.states[state])}: {error}") from None
+        # A pilot that has used up its share of the time does not stop the later stages.
+        if not timer.stopped and (stop_reason == "interrupted" or not as_pilots):
+            timer.stopped = stop_reason
+        models.append(_prepare_for_user(model, 0, options, timer.stopped or stop_reason))
+    return models
+
+
+def _choose_first_regression(segments: Sequence[Run], variables: Variables, as_pilots: bool) -> RegressionBuilder:
+    """Use the weak form, unless most samples lie in segments too short for a spline.
+
+    In that case, fit a trajectory to ``x' = 0`` plus process noise, and use the regression near that trajectory.
+    """
+    long_segments = [segment for segment in segments if len(segment.t) >= MIN_SPLINE_SAMPLES]
+    if as_pilots and 2 * count_samples(long_segments) < count_samples(segments):
+        zero = Equation(Notation(variables.columns), terms=(), coefficients=(), intercept=None)
+        equations = [zero] * len(variables.states)
+        fit = gauss_newton.minimize(build_initial_fit(segments, variables, equations), carry_on)
+        return lambda state, _pilot: build_trajectory_regression(fit, equations, state)
+    return functools.partial(build_weak_form_regression, build_window_batches(long_segments, variables))
+
+
+def _reweight_and_search(
+    state: int,
+    build_regression: RegressionBuilder,
+    build_table: TableBuilder,
+    options: Options,
+    clock: Clock,
+    *,
+    as_pilot: bool,
+) -> tuple[FittedModel, str | None]:
+    """Search for one state's equation, weight the regression by it, and search again until a structure repeats.
+
+    Return the model and, if the search was cut short, the reason.
+    """
+    max_rounds = DYNAMICS_SETTINGS.max_pilot_rounds if as_pilot else DYNAMICS_SETTINGS.max_rounds
+    earlier_models: list[FittedModel] = []
+    previous: FittedModel | None = None
+    for round_index in range(max_rounds):
+        regression = build_regression(state, None if previous is None else previous.equation)
+        round_options = limit_precision(options, regression.error_floor)
+        if (as_pilot or round_index == 0) and not options.names_terms:
+            # While the weights are unknown, terms of high degree would fit the noise.
+            max_degree = DYNAMICS_SETTINGS.dense_start_degrees[0]
+            if options.max_degree is not None:
+                max_degree = min(options.max_degree, max_degree)
+            round_options = replace(round_options, language="polynomial", max_degree=max_degree)
+
+        request = Request(build_table(state, regression), round_options)
+        starts = functools.partial(propose_polynomial_starts, previous=previous, try_dense=round_index < 2)
+        outcome = run_and_report(Scheduler(request, clock, [*RULES, starts]))
+        model = outcome.best
+        if outcome.cut_short:
+            if previous is not None:
+                model = previous
+            return _prepare_for_user(model, regression.error_floor, options, outcome.stop_reason), outcome.stop_reason
+        if any(model.equation.structure == earlier.equation.structure for earlier in earlier_models):
+            break
+        earlier_models.append(model)
+        previous = model
+    return _prepare_for_user(model, regression.error_floor, options, None), None
+
+
+def _run_system_search(search: SystemSearch, state_options: Sequence[Options], timer: Timer) -> list[FittedModel]:
+    """Improve the equations until they converge or the time is up, and return their final models."""
+    timer.within(functools.partial(search.run, state_options))
+    models = []
+    for state, options in enumerate(state_options):
+        model, error_floor = search.finish_model(state)
+        stop_reason = timer.stopped or search.stop_reasons.get(state)
+        models.append(_prepare_for_user(model, error_floor, options, stop_reason))
+    return models
+
+
+def _prepare_for_user(model: FittedModel, error_floor: float, options: Options, stop_reason: str | None) -> FittedModel:
+    """Return a model with only the notes that are meant for the user, and with errors no smaller than the floor.
+
+    The search took the floor as its ``precision``. A note about precision stays only if the user's own value applied.
+    """
+    is_users_precision = options.precision is not None and options.precision >= error_floor
+    notes = [note for note in model.statistics.notes if note not in _STOP_NOTES.values()]
+    if not is_users_precision:
+        notes = [note for note in notes if note.topic != Topic.PRECISION]
+    if stop_reason:
+        notes.append(_STOP_NOTES[stop_reason])
+    statistics = _raise_errors_to_floor(model.statistics, error_floor)
+    return FittedModel(model.equation, replace(statistics, notes=tuple(notes)))
+
+
+def _raise_errors_to_floor(statistics: FitStatistics, floor: float) -> FitStatistics:
+    """Raise the errors to that of the quadrature. Otherwise noiseless samples would vouch for digits that are wrong."""
+    if not 0 < statistics.sigma < floor:
+        return statistics
+    return replace(
+        statistics,
+        rmse=floor,
+        sigma=floor,
+        max_error=max(statistics.max_error, floor),
+        covariance_root=statistics.covariance_root * (floor / statistics.sigma),
+    )

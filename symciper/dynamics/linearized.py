@@ -1,196 +1,244 @@
-"""Equations near a path, as a linear chain from each sample to the next.
+"""The collocation equations, linearized about a trajectory and condensed to the sample times.
 
-The *miss* of an interval is how far its last sample is from where the equations carry its first. It is made of the
-noise in both, and of whatever the equations leave out. No solver ever runs ahead, so a trial cannot blow up.
+Near a trajectory, the ODE is a linear state-space model that leads from each sample to the next. As in multiple
+shooting, the *mismatch* of an interval is the distance from its last sample to where the ODE carries its first sample.
+To first order, for the interval from sample k to sample k + 1,
+
+    mismatch = noise[k + 1] - transition @ noise[k] + jacobian @ parameter_change + (effect of the forcing),
+
+where ``noise`` is measurement noise, and a *forcing* is anything that is added to the rates, such as process noise.
+No solver ever runs ahead of the trajectory, so a bad candidate equation cannot blow up.
 """
 
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from symciper.arrays import Array, Floats
-from symciper.dynamics.mesh import AT_START, NODES, RULE, Path
+from symciper.dynamics.collocation import EXTRAPOLATE_TO_START, RADAU_MATRIX, RADAU_NODES, RADAU_WEIGHTS, Trajectory
+from symciper.dynamics.vector_field import Jumps, VectorField
 
-NUDGE = 1e-7  # of a value, for slopes
+RELATIVE_DIFFERENCE_STEP = 1e-7
+MAX_RATE = 1e100
+# The weight of the step's start in the embedded error estimate, as in Hairer and Wanner's RADAU5.
+ERROR_ESTIMATE_GAMMA = 0.27
 
-# In units of each node's weight: the time from the point before it to the node, and to where its weight begins.
-_STRETCHES = np.diff(NODES, prepend=0) / RULE[-1]
-_LEADS = (np.cumsum(RULE[-1]) - RULE[-1] - np.append(0, NODES[:-1])) / RULE[-1]
-
-
-class Jumps(NamedTuple):
-    """The steps that rates take within some short stretches of time, with a column for each stretch.
-
-    Attributes
-    ----------
-    sizes, delays
-        By how much each rate jumps, and that times the share of the stretch that passes first.
-    slopes
-        For each number, the derivative of the mean rates that comes from moving the steps.
-    """
-
-    sizes: Floats
-    delays: Floats
-    slopes: Floats
-
-
-class Field(NamedTuple):
-    """Right-hand sides, as functions of a row for each input and of some numbers.
-
-    Attributes
-    ----------
-    rates, slopes
-        A row for each state, and such rows for each number.
-    starts
-        If the runs' first samples are no measurements: their values for some numbers, and the derivatives by those.
-    jumps
-        If numbers move steps in the rates: the `Jumps` between the inputs at the two ends of some stretches of time.
-    """
-
-    rates: Callable[[Floats, Floats], Floats]
-    slopes: Callable[[Floats, Floats], Floats]
-    starts: Callable[[Floats], tuple[Floats, Floats]] | None = None
-    jumps: Callable[[Floats, Floats, Floats], Jumps] | None = None
+# Each node stands for a slice of its step that is as long as its quadrature weight. In units of that weight, these are
+# the times from the previous point (a node, or the step's start) to the node, and to the beginning of its slice.
+_TIME_TO_NODE = np.diff(RADAU_NODES, prepend=0) / RADAU_WEIGHTS
+_TIME_TO_SLICE = (np.cumsum(RADAU_WEIGHTS) - RADAU_WEIGHTS - np.append(0, RADAU_NODES[:-1])) / RADAU_WEIGHTS
 
 
 class LinearizedODE:
-    """A field with some numbers, near a path. Where it is undefined, making one raises an ArithmeticError.
+    """A vector field with given parameters, linearized about a trajectory.
+
+    Parameters
+    ----------
+    scales
+        The typical size of each state, which sets the steps of the finite differences.
 
     Attributes
     ----------
-    rates, forcing
-        At each node: the field, and what would have to be added to it to give the path.
-    errors
-        How far each sample is from the path, or 0 if it was not measured.
-    transfers, misses, by_numbers
-        For each interval: how its end follows its start, its miss, and how much of that each number explains.
-    effects
-        For each step, how its interval's end follows what is added to each rate at each node.
+    inputs : ndarray of shape (inputs, 3 * steps)
+        The states and the controls at the nodes.
+    rates : ndarray of shape (steps, 3, states)
+        The vector field at the nodes.
+    defects : ndarray of shape (steps, 3, states)
+        The trajectory's slope minus the rates. This is the forcing under which the trajectory would be a solution.
+    sample_residuals : ndarray of shape (samples, states)
+        The measurements minus the trajectory, or 0 where there is no measurement.
+    mismatches : ndarray of shape (intervals, states)
+        The mismatch of each interval.
+    transitions : ndarray of shape (intervals, states, states)
+        The derivative of an interval's end state by its start state.
+    jacobian : ndarray of shape (intervals, states, parameters)
+        The derivative of an interval's end state by the parameters.
+    forcing_responses : ndarray of shape (steps, states, 3 * states)
+        The derivative of an interval's end state by the forcing at the nodes of one of its steps.
+
+    Raises
+    ------
+    ArithmeticError
+        If the vector field is undefined on the trajectory, or the collocation equations are singular.
     """
 
-    def __init__(self, field: Field, numbers: Floats, path: Path, sizes: Floats) -> None:
-        self.field, self.numbers, self.path, mesh = field, numbers, path, path.mesh
-        (steps, _, count), track, h = path.nodes.shape, mesh.track, mesh.length[:, None, None]
-        self.inputs = inputs = path.inputs[..., 1:].reshape(len(path.inputs), -1)
-        nudges = NUDGE * (np.abs(inputs[:count]) + 1e-3 * sizes[:, None])
-        nudged = np.repeat(inputs[:, None], count + 1, axis=1)
-        nudged[range(count), range(1, count + 1)] += nudges
-        rates = field.rates(nudged.reshape(len(inputs), -1), numbers).reshape(count, count + 1, steps, 3)
-        if not np.abs(rates[:, 0]).max() < 1e100:
-            raise ArithmeticError
-        self.rates = np.moveaxis(rates[:, 0], 0, 2)
-        by_numbers = field.slopes(inputs, numbers)
+    def __init__(self, field: VectorField, parameters: Floats, trajectory: Trajectory, scales: Floats) -> None:
+        self.field = field
+        self.parameters = parameters
+        self.trajectory = trajectory
+        self.mesh = mesh = trajectory.mesh
+        self.samples = samples = mesh.samples
+        self.step_count, _, self.state_count = trajectory.at_nodes.shape
+        self.inputs = trajectory.inputs[..., 1:].reshape(len(trajectory.inputs), -1)
+
+        self.rates, self._rates_by_states = self._differentiate_rates(scales)
+        rates_by_parameters = field.jacobian(self.inputs, parameters)
         if field.jumps:
-            # The rule acts as if a rate jumped where one node's weight ends. The next node makes up the difference.
-            jumps = field.jumps(path.inputs[..., :-1].reshape(len(inputs), -1), inputs, numbers)
-            stretches, leads = np.tile(_STRETCHES, steps), np.tile(_LEADS, steps)
-            corrections = jumps.sizes * leads - jumps.delays * stretches
-            self.rates = self.rates + np.nan_to_num(corrections, posinf=0, neginf=0).T.reshape(self.rates.shape)
-            by_numbers = by_numbers + jumps.slopes * stretches
-        slopes = np.nan_to_num((rates[:, 1:] - rates[:, :1]) / nudges.reshape(count, steps, 3), posinf=0, neginf=0)
-        self._slopes = slopes.transpose(2, 0, 3, 1)
-        self.forcing = np.linalg.inv(RULE) @ (path.nodes - path.points[:, :1]) / h - self.rates
-        bent = h * (RULE[:, None, :, None] * self._slopes[:, None]).reshape(steps, 3 * count, -1)
+            previous_inputs = trajectory.inputs[..., :-1].reshape(len(self.inputs), -1)
+            jumps = field.jumps(previous_inputs, self.inputs, parameters)
+            self.rates, rates_by_parameters = _correct_for_jumps(self.rates, rates_by_parameters, jumps)
+        self._rates_by_parameters = zero_non_finite(rates_by_parameters).T.reshape(
+            self.step_count, 3 * self.state_count, -1
+        )
+
+        rises = trajectory.at_nodes - trajectory.points[:, :1]
+        self.defects = np.linalg.inv(RADAU_MATRIX) @ rises / mesh.length[:, None, None] - self.rates
+
+        self._nodes_by_start, self._nodes_by_forcing = self._solve_steps()
+        self.transitions, self.forcing_responses = self._chain_steps()
+        self.jacobian = mesh.sum_by_interval(self.forcing_responses @ self._rates_by_parameters)
+
+        self.sample_residuals = np.nan_to_num(samples.values - trajectory.at_samples)
+        self._initial_states_by_parameters = None
+        if field.initial_states:
+            # An initial condition takes the place of a measurement, and depends on the parameters.
+            initial_states, self._initial_states_by_parameters = field.initial_states(parameters)
+            self.sample_residuals[samples.run_starts] = initial_states - trajectory.at_samples[samples.run_starts]
+            opens_run = np.isin(samples.interval_starts, samples.run_starts)
+            self.jacobian[opens_run] += self.transitions[opens_run] @ self._initial_states_by_parameters
+
+        carried_residuals = _multiply_each(self.transitions, self.sample_residuals[samples.interval_starts])
+        self.mismatches = self.sample_residuals[samples.interval_starts + 1] - carried_residuals
+        self.mismatches += self.propagate_forcing(self.defects)
+
+    def _differentiate_rates(self, scales: Floats) -> tuple[Floats, Floats]:
+        """Return the rates at the nodes, and their derivatives by the states from forward differences.
+
+        The derivatives have the axes (step, rate, node, state). One call of the vector field computes everything.
+        """
+        states, steps = self.state_count, self.step_count
+        increments = RELATIVE_DIFFERENCE_STEP * (np.abs(self.inputs[:states]) + 1e-3 * scales[:, None])
+        # Copy 0 of the inputs stays as it is, and copy i + 1 has state i incremented.
+        copies = np.repeat(self.inputs[:, None], states + 1, axis=1)
+        copies[range(states), range(1, states + 1)] += increments
+        rates = self.field.rates(copies.reshape(len(self.inputs), -1), self.parameters)
+        rates = rates.reshape(states, states + 1, steps, 3)
+        if not np.abs(rates[:, 0]).max() < MAX_RATE:  # NaN fails this test too
+            raise ArithmeticError
+        derivatives = zero_non_finite((rates[:, 1:] - rates[:, :1]) / increments.reshape(states, steps, 3))
+        return np.moveaxis(rates[:, 0], 0, 2), derivatives.transpose(2, 0, 3, 1)
+
+    def _solve_steps(self) -> tuple[Floats, Floats]:
+        """Return the derivatives of each step's node states by its start state, and by the forcing at its nodes.
+
+        With the step length h, the Butcher matrix A and J = df/dx, the linearized collocation equations are
+        ``(I - h A J) nodes = start + h A forcing``.
+        """
+        states, steps = self.state_count, self.step_count
+        h = self.mesh.length[:, None, None]
+        coupling = h * (RADAU_MATRIX[:, None, :, None] * self._rates_by_states[:, None]).reshape(steps, 3 * states, -1)
         try:
-            inverse = np.linalg.inv(np.eye(3 * count) - bent)
+            inverse = np.linalg.inv(np.eye(3 * states) - coupling)
         except np.linalg.LinAlgError:
             raise ArithmeticError from None
-        self._carry = inverse.reshape(steps, -1, 3, count).sum(axis=2)
-        self._push = h * (inverse @ np.kron(RULE, np.eye(count)))
-        after = np.tile(np.eye(count), (steps, 1, 1))
-        for layer in reversed(mesh.layers):
-            after[layer - 1] = after[layer] @ self._carry[layer, -count:]
-        self.effects = after @ self._push[:, -count:]
-        self.transfers = after[mesh.firsts] @ self._carry[mesh.firsts, -count:]
-        self._by_numbers = np.nan_to_num(by_numbers, posinf=0, neginf=0).T.reshape(steps, 3 * count, -1)
-        self.by_numbers = mesh.summed(self.effects @ self._by_numbers)
-        self.errors, self._by_starts = np.nan_to_num(track.values - path.samples), None
-        if field.starts:
-            starts, self._by_starts = field.starts(numbers)
-            self.errors[track.firsts], opening = (
-                starts - path.samples[track.firsts],
-                np.isin(track.before, track.firsts),
-            )
-            self.by_numbers[opening] += self.transfers[opening] @ self._by_starts
-        self.misses = self.errors[track.before + 1] - _applied(self.transfers, self.errors[track.before])
-        self.misses += self.carried(self.forcing)
+        by_start = inverse.reshape(steps, -1, 3, states).sum(axis=2)
+        by_forcing = h * (inverse @ np.kron(RADAU_MATRIX, np.eye(states)))
+        return by_start, by_forcing
 
-    def carried(self, forcing: Floats) -> Floats:
-        """Return how far some forcing at the nodes moves the end of each interval."""
-        return self.path.mesh.summed(_applied(self.effects, forcing.reshape(len(forcing), -1)))
+    def _chain_steps(self) -> tuple[Floats, Floats]:
+        """Return the transitions and the forcing responses, by the chain rule over the steps of each interval."""
+        states, mesh = self.state_count, self.mesh
+        last_node = slice(-states, None)
+        # The derivative of an interval's end by the end of each of its steps.
+        to_end = np.tile(np.eye(states), (self.step_count, 1, 1))
+        for steps in reversed(mesh.later_steps):
+            to_end[steps - 1] = to_end[steps] @ self._nodes_by_start[steps, last_node]
+        transitions = to_end[mesh.first_steps] @ self._nodes_by_start[mesh.first_steps, last_node]
+        return transitions, to_end @ self._nodes_by_forcing[:, last_node]
+
+    def propagate_forcing(self, forcing: Floats) -> Floats:
+        """Return how far a forcing at the nodes moves the end of each interval."""
+        return self.mesh.sum_by_interval(_multiply_each(self.forcing_responses, forcing.reshape(len(forcing), -1)))
 
     @functools.cached_property
-    def drifts(self) -> Floats:
-        """For each state, the covariance of each miss if white noise of strength 1 were added to its rate."""
-        mesh, count = self.path.mesh, self.rates.shape[2]
-        own = (self.effects.reshape(-1, count, 3, count) / np.sqrt(mesh.weights)[:, None, :, None]).transpose(
-            0, 3, 1, 2
-        )
-        return np.moveaxis(mesh.summed(own @ own.swapaxes(2, 3)), 1, 0)
+    def process_covariances(self) -> Floats:
+        """The covariance of each mismatch under white noise of unit intensity in one rate.
 
-    def pulled(self, pulls: Floats) -> Floats:
-        """Take what is said of the misses, in columns, back to the samples."""
-        track = self.path.mesh.track
-        back = np.zeros((len(track.t), *pulls.shape[1:]))
-        back[track.before + 1] += pulls
-        back[track.before] -= self.transfers.swapaxes(1, 2) @ pulls
-        return back
+        The axes are (noisy rate, interval, state, state).
+        """
+        responses = self.forcing_responses.reshape(-1, self.state_count, 3, self.state_count)
+        roots = (responses / np.sqrt(self.mesh.weights)[:, None, :, None]).transpose(0, 3, 1, 2)
+        return np.moveaxis(self.mesh.sum_by_interval(roots @ roots.swapaxes(2, 3)), 1, 0)
 
-    def pushed(self, pulls: Floats, drift: Floats) -> Floats:
-        """Return the likeliest forcing at each node, given the pull on each miss and each state's strength."""
-        mesh = self.path.mesh
-        back = _applied(self.effects.swapaxes(1, 2), pulls[mesh.interval]).reshape(self.rates.shape)
-        return np.asarray(back * drift / mesh.weights[..., None])
+    def backpropagate_to_samples(self, multipliers: Floats) -> Floats:
+        """Apply the transpose of the map from measurement noise to mismatches.
 
-    def step(self, change: Floats, noise: Floats, forcing: Floats) -> tuple[Floats, Floats]:
-        """Return how the path's samples and nodes move, for a change in the numbers and this noise and forcing."""
-        mesh, count = self.path.mesh, self.rates.shape[2]
-        samples = self.errors - noise
-        if self._by_starts is not None:
-            samples[mesh.track.firsts] += self._by_starts @ change
-        added = (forcing - self.forcing).reshape(len(forcing), -1) + self._by_numbers @ change
-        nodes = _applied(self._push, added)
-        nodes[mesh.firsts] += _applied(self._carry[mesh.firsts], samples[mesh.track.before])
-        for layer in mesh.layers:
-            nodes[layer] += _applied(self._carry[layer], nodes[layer - 1, -count:])
-        nodes[np.append(mesh.firsts[1:], len(nodes)) - 1, -count:] = samples[mesh.track.before + 1]
-        return samples, nodes.reshape(forcing.shape)
+        The argument has the shape (intervals, states, columns), and the result (samples, states, columns).
+        """
+        starts = self.samples.interval_starts
+        at_samples = np.zeros((len(self.samples.t), *multipliers.shape[1:]))
+        at_samples[starts + 1] += multipliers
+        at_samples[starts] -= self.transitions.swapaxes(1, 2) @ multipliers
+        return at_samples
 
-    def splits(self, tolerances: Floats) -> Array:
-        """Return into how many parts each step should go, by an estimate that spares stiff decay."""
-        h, count = self.path.mesh.length[:, None], len(tolerances)
-        gaps = 0.27 * h * (self.field.rates(self.path.inputs[..., 0], self.numbers).T - AT_START @ self.rates)
-        damping = np.linalg.pinv(np.eye(count) - 0.27 * h[..., None] * self._slopes[:, :, 0])
-        excess = (np.abs(_applied(damping, np.nan_to_num(gaps))) / tolerances).max(axis=1)
-        return np.asarray(np.ceil(np.nan_to_num(excess).clip(1e-9, 256) ** 0.25).astype(int))
+    def estimate_forcing(self, multipliers: Floats, intensities: Floats) -> Floats:
+        """Return the most likely process noise at each node.
+
+        Parameters
+        ----------
+        multipliers
+            The Lagrange multipliers of the mismatches: their inverse covariance times their values.
+        intensities
+            The intensity of the white noise in each rate.
+        """
+        at_nodes = _multiply_each(self.forcing_responses.swapaxes(1, 2), multipliers[self.mesh.interval])
+        return np.asarray(at_nodes.reshape(self.rates.shape) * intensities / self.mesh.weights[..., None])
+
+    def compute_trajectory_change(
+        self, parameter_change: Floats, measurement_noise: Floats, forcing: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return how the trajectory moves, at the samples and at the nodes, to agree with these three estimates."""
+        mesh, starts = self.mesh, self.samples.interval_starts
+        last_node = slice(-self.state_count, None)
+
+        at_samples = self.sample_residuals - measurement_noise
+        if self._initial_states_by_parameters is not None:
+            at_samples[self.samples.run_starts] += self._initial_states_by_parameters @ parameter_change
+
+        added_rates = (forcing - self.defects).reshape(len(forcing), -1) + self._rates_by_parameters @ parameter_change
+        at_nodes = _multiply_each(self._nodes_by_forcing, added_rates)
+        at_nodes[mesh.first_steps] += _multiply_each(self._nodes_by_start[mesh.first_steps], at_samples[starts])
+        for steps in mesh.later_steps:
+            at_nodes[steps] += _multiply_each(self._nodes_by_start[steps], at_nodes[steps - 1, last_node])
+
+        # The last node of an interval is its last sample.
+        last_steps = np.append(mesh.first_steps[1:], len(at_nodes)) - 1
+        at_nodes[last_steps, last_node] = at_samples[starts + 1]
+        return at_samples, at_nodes.reshape(forcing.shape)
+
+    def count_subdivisions(self, tolerances: Floats) -> Array:
+        """Return into how many parts, from 1 to 4, to divide each step so that its error meets each state's tolerance.
+
+        The error estimate compares the rate at a step's start with its extrapolation from the nodes, and is of fourth
+        order in the step length. It is filtered by (I - γ h J)⁻¹, so that stiff decay does not force short steps.
+        """
+        h = self.mesh.length[:, None]
+        start_rates = self.field.rates(self.trajectory.inputs[..., 0], self.parameters).T
+        raw_errors = ERROR_ESTIMATE_GAMMA * h * (start_rates - EXTRAPOLATE_TO_START @ self.rates)
+        stiffness = ERROR_ESTIMATE_GAMMA * h[..., None] * self._rates_by_states[:, :, 0]
+        stiff_filter = np.linalg.pinv(np.eye(len(tolerances)) - stiffness)
+        errors = _multiply_each(stiff_filter, np.nan_to_num(raw_errors))
+        error_ratios = (np.abs(errors) / tolerances).max(axis=1)
+        return np.asarray(np.ceil(np.nan_to_num(error_ratios).clip(1e-9, 4**4) ** 0.25).astype(int))
 
 
-class Whitener:
-    """Makes a chain's misses independent, given the variance of each sample and each state's drift."""
-
-    def __init__(self, chain: LinearizedODE, variances: Floats, drift: Floats) -> None:
-        from scipy.linalg import lapack
-
-        before, (intervals, count) = chain.path.mesh.track.before, chain.misses.shape
-        carried, own = chain.transfers * variances[before, None], np.arange(count)
-        blocks = np.zeros((intervals, 3 * count, count))
-        blocks[:, :count] = carried @ chain.transfers.swapaxes(1, 2) + np.tensordot(drift, chain.drifts, 1)
-        blocks[:, own, own] = (blocks[:, own, own] + variances[before + 1]) * (1 + 1e-14)
-        blocks[:-1, count : 2 * count] = -carried[1:] * (np.diff(before) == 1)[:, None, None]
-        bands = blocks[:, own[:, None] + np.arange(2 * count), own[:, None]].reshape(-1, 2 * count).T
-        self._factor, failed = lapack.dpbtrf(bands, lower=1)
-        if failed or not np.isfinite(self._factor[0]).all():
-            raise ArithmeticError
-        self.log_size = float(np.log(self._factor[0]).sum())
-
-    def __call__(self, columns: Floats, transposed: bool = False) -> Any:
-        from scipy.linalg import lapack
-
-        flat = columns.reshape(self._factor.shape[1], -1)
-        return lapack.dtbtrs(self._factor, flat, "L", "NT"[transposed])[0] if flat.size else flat
+def zero_non_finite(values: Floats) -> Floats:
+    """Return a copy with 0 in place of NaN and infinities."""
+    return np.asarray(np.nan_to_num(values, posinf=0, neginf=0))
 
 
-def _applied(matrices: Floats, vectors: Floats) -> Floats:
+def _correct_for_jumps(rates: Floats, jacobian: Floats, jumps: Jumps) -> tuple[Floats, Floats]:
+    """Return the rates at the nodes and their Jacobian, corrected for discontinuities between the nodes.
+
+    The quadrature acts as if a rate jumped where one node's slice of time ends. The node after the jump makes up the
+    difference to the true time of the jump.
+    """
+    time_to_node = np.tile(_TIME_TO_NODE, len(rates))
+    time_to_slice = np.tile(_TIME_TO_SLICE, len(rates))
+    corrections = jumps.sizes * time_to_slice - jumps.delays * time_to_node
+    return rates + zero_non_finite(corrections).T.reshape(rates.shape), jacobian + jumps.jacobian * time_to_node
+
+
+def _multiply_each(matrices: Floats, vectors: Floats) -> Floats:
+    """Return ``matrices[i] @ vectors[i]`` for each i."""
     return np.asarray(np.einsum("sij,sj->si", matrices, vectors))

@@ -1,9 +1,10 @@
-"""`fit_dynamics`."""
+"""`fit_dynamics`, which estimates the parameters of the user's own equations and says how far to trust them."""
 
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,14 +14,15 @@ from symciper.algebra.notation import Notation
 from symciper.algebra.terms import Atom, compound, power
 from symciper.arrays import Floats
 from symciper.diagnostics import patterns
-from symciper.dynamics import descent
-from symciper.dynamics.attempts import LEAST, Attempts
-from symciper.dynamics.own_equations import OwnSystem, own_system
-from symciper.dynamics.record import Motion, read
+from symciper.dynamics.fitted_system import FittedSystem
+from symciper.dynamics.gauss_newton import get_jacobian_resolution
+from symciper.dynamics.multistart import VARIANCE_FLOOR, Multistart
 from symciper.dynamics.settings import DYNAMICS_SETTINGS
 from symciper.dynamics.system import System
+from symciper.dynamics.time_series import read_time_series
+from symciper.dynamics.user_system import UserSystem, read_user_system
 from symciper.dynamics.variances import WhitenedResiduals
-from symciper.dynamics.verdict import straying
+from symciper.dynamics.verdict import describe_lack_of_fit
 from symciper.errors import InputError, listing, warn
 from symciper.fitting.identifiability import Identifiability
 from symciper.fitting.linear import norms, upper
@@ -32,7 +34,30 @@ from symciper.results.estimates import Estimate
 from symciper.results.fitted_model import Bits, FitStatistics, FittedModel, NamedParameter
 from symciper.search.clock import Timer
 
-SAME = 1.0  # nats within which two fits are as good
+
+class _Uncertainty(NamedTuple):
+    """How well the samples determine the parameters.
+
+    Attributes
+    ----------
+    covariance_root
+        A matrix R such that R Rᵀ is the covariance of the parameters.
+    ineffective
+        The names of the parameters that have no effect on the samples.
+    confounded
+        The names of the parameters whose effect other parameters can make up for.
+    """
+
+    covariance_root: Floats
+    ineffective: list[str]
+    confounded: list[str]
+
+
+class _Flaw(NamedTuple):
+    """A reason to doubt a fit, and the verdict that follows from it."""
+
+    verdict: str
+    reason: str
 
 
 def fit_dynamics(
@@ -48,7 +73,7 @@ def fit_dynamics(
     equations : dict
         Each state's rate, as text or a SymPy expression in the states, the columns, the time and the parameters.
     parameters : list of str, or dict
-        The names of the unknown numbers. A dict gives for each None, a start, or a `Parameter` with bounds.
+        The names of the parameters. A dict gives for each None, a starting value, or a `Parameter` with bounds.
     start : dict, or a list with one for each run, optional
         The states at the first time: each a number, a formula of the parameters, or a `Parameter`. One that is not
         given is fitted, as "gut(0)". If the run began before its first sample, give that time under the time's name.
@@ -68,162 +93,254 @@ def fit_dynamics(
     [0.25, 8.0]
     """
     checked = Options.of(options, ("names", "time_limit"))
-    time = Timer(checked.time_limit, False)
-    system = own_system(read(states, t, None, 1, checked.names, "keep"), equations, parameters, start)
-    attempts, ends = Attempts(system), list[WhitenedResiduals]()
-    if (rows := int(attempts.track.seen.sum())) <= (count := int((attempts.low < attempts.high).sum())):
-        raise InputError(f"There are {rows} measurements for {count} unknown numbers. Measure more, or fix some.")
+    timer = Timer(checked.time_limit, False)
+    series = read_time_series(states, t, names=checked.names, missing="keep")
+    system = read_user_system(series, equations, parameters, start)
+    multistart = Multistart(system)
+    measurement_count = int(multistart.samples.is_observed.sum())
+    free_count = int(multistart.is_free.sum())
+    if measurement_count <= free_count:
+        raise InputError(
+            f"There are {measurement_count} measurements for {free_count} unknown numbers. Measure more, or fix some."
+        )
+
+    fits: list[WhitenedResiduals] = []
     with np.errstate(all="ignore"):
-        time.within(lambda: _attempt(attempts, time, ends))
-        if not ends:
+        timer.within(functools.partial(_collect_fits, multistart, timer, fits))
+        if not fits:
             raise InputError(
                 "The equations are undefined along the samples, for every value of their parameters that was tried. "
                 "Look for a division by zero, or a root or logarithm of a number below zero, or give starts."
             )
-        best = min(ends, key=lambda end: (not end.settled, round(end.nats)))
-        spread, loose, tangled = _spread(best, attempts)
-        estimates = _estimates(best, attempts, spread)
-        flaws = list(_flaws(best, ends, attempts, estimates, time, [loose, tangled]))
-        models = tuple(_finding(system, best, state, spread) for state in range(len(system.sides)))
-    verdict, reason = flaws[0] if flaws else ("law", "Its solution misses the samples only by noise.")
-    texts = *system.notes, *_on_bounds(estimates, attempts), *(text for _, text in flaws[1:])
+        # The nats are rounded, so that the earliest of several equally good fits wins.
+        best = min(fits, key=lambda fit: (not fit.converged, round(fit.nats)))
+        uncertainty = _assess_uncertainty(best, multistart)
+        estimates = _compute_estimates(best, multistart, uncertainty.covariance_root)
+        flaws = _list_flaws(best, fits, system, estimates, uncertainty, was_cut_short=bool(timer.stopped))
+        models = tuple(
+            _build_model(system, best, state, uncertainty.covariance_root)
+            for state in range(len(system.right_hand_sides))
+        )
+
     if flaws:
+        verdict, reason = flaws[0]
         warn(reason, stacklevel=2)
-    starts = tuple(map(tuple, best.chain.path.samples[attempts.track.firsts].tolist()))
-    notes = tuple(Note(Topic.NUMBERS, text) for text in texts)
-    return System(Motion(system.variables, models, rows, notes, system.runs, verdict, reason, estimates, starts))
+    else:
+        verdict = "law"
+        reason = "Its solution misses the samples only by noise."
+    texts = [*system.notes, *_describe_active_bounds(estimates, multistart), *(flaw.reason for flaw in flaws[1:])]
+    initial_states = best.ode.trajectory.at_samples[multistart.samples.run_starts]
+    fitted = FittedSystem(
+        variables=system.variables,
+        models=models,
+        sample_count=measurement_count,
+        notes=tuple(Note(Topic.NUMBERS, text) for text in texts),
+        runs=system.runs,
+        verdict=verdict,
+        reason=reason,
+        parameters=estimates,
+        initial_states=tuple(tuple(row) for row in initial_states.tolist()),
+    )
+    return System(fitted)
 
 
-def _attempt(attempts: Attempts, time: Timer, ends: list[WhitenedResiduals]) -> None:
-    """Gather fits until the best has been reached from several starts, and leaves only noise."""
-    for end in attempts.fits(lambda: time.check() if ends else None):
-        ends.append(end)
-        solutions = [one.nats for one in ends if one.settled]
-        if (
-            end.settled
-            and len(solutions) > DYNAMICS_SETTINGS.agreeing
-            and sum(nats < min(solutions) + SAME for nats in solutions) >= DYNAMICS_SETTINGS.agreeing
-        ):
-            best = min((one for one in ends if one.settled), key=lambda one: one.nats)
-            if len(solutions) >= 3 * DYNAMICS_SETTINGS.agreeing or not _strays(best, attempts):
-                return
+def _collect_fits(multistart: Multistart, timer: Timer, fits: list[WhitenedResiduals]) -> None:
+    """Append fits to a list until there are enough. The list keeps them if the time limit ends this function."""
+
+    def check_time() -> None:
+        if fits:  # the time limit waits until there is an answer
+            timer.check()
+
+    for fit in multistart.generate_fits(check_time):
+        fits.append(fit)
+        if fit.converged and _has_enough_attempts(fits):
+            return
 
 
-def _strays(best: WhitenedResiduals, attempts: Attempts) -> list[str]:
-    """Return the states whose errors are alike from one sample to the next."""
-    errors, seen = np.sign(best.chain.errors), attempts.track.seen  # a few large ones would hide the rest
-    noisy = attempts.measured & (best.scatter.noise > 100 * LEAST)
-    return [
-        attempts.system.variables.states[state]
-        for state in np.flatnonzero(noisy)
-        if patterns.chance_along(errors[seen[:, state], state], np.flatnonzero(seen[:, state]) * 1.0) < patterns.CHANCE
-    ]
+def _has_enough_attempts(fits: Sequence[WhitenedResiduals]) -> bool:
+    """Whether several attempts have reached the best fit. If its residuals show a pattern, more attempts are needed."""
+    solutions = [fit for fit in fits if fit.converged]
+    if len(solutions) <= DYNAMICS_SETTINGS.agreeing_attempts:
+        return False
+    best = min(solutions, key=lambda fit: fit.nats)
+    agreeing_count = sum(fit.nats < best.nats + DYNAMICS_SETTINGS.same_fit_nats for fit in solutions)
+    if agreeing_count < DYNAMICS_SETTINGS.agreeing_attempts:
+        return False
+    return len(solutions) >= DYNAMICS_SETTINGS.attempts_if_patterned or not _find_patterned_states(best)
 
 
-def _spread(best: WhitenedResiduals, attempts: Attempts) -> tuple[Floats, list[str], list[str]]:
-    """Return a root of the numbers' covariance, those that have no effect, and those that others make up for."""
-    names, free = np.array(list(attempts.system.unknowns), dtype=object), attempts.low < attempts.high
-    identifiability = Identifiability(best.by_numbers[:, free])
-    sizes, values = identifiability.sizes, np.abs(best.chain.numbers[free])
-    scatter = math.sqrt(best.misfit / (best.rows - free.sum())) if best.scatter.noise.min() > LEAST else 1.0
-    spread = np.zeros((len(free), len(free)))
-    spread[np.ix_(free, free)] = scatter * identifiability.covariance_root()
-    # What acts only on unmeasured states seems to matter less when less is assumed of those.
-    vaguer = norms(WhitenedResiduals(best.chain, best.scatter, 25 * best.vague).by_numbers[:, free])
-    loose = (vaguer < sizes / 3) | (sizes * np.maximum(values, attempts.sizes.max()) < 1e-3)
-    tangled = identifiability.confounded(scatter, values, descent.resolution(best)) & ~loose
-    return spread, names[free][loose].tolist(), names[free][tangled].tolist()
+def _find_patterned_states(fit: WhitenedResiduals) -> list[int]:
+    """Return the indices of the states whose residuals are serially correlated."""
+    signs = np.sign(fit.ode.sample_residuals)  # a few large residuals would hide a pattern in the rest
+    patterned = []
+    for state in fit.find_noisy_states():
+        rows = np.flatnonzero(fit.ode.samples.is_observed[:, state])
+        p_value = patterns.chance_along(signs[rows, state], rows.astype(float))
+        if p_value < patterns.CHANCE:
+            patterned.append(int(state))
+    return patterned
 
 
-def _estimates(best: WhitenedResiduals, attempts: Attempts, spread: Floats) -> dict[str, Estimate]:
+def _assess_uncertainty(fit: WhitenedResiduals, multistart: Multistart) -> _Uncertainty:
+    """Compute the covariance of the parameters from the Jacobian, and find those that are not identifiable."""
+    is_free = multistart.is_free
+    identifiability = Identifiability(fit.jacobian[:, is_free])
+    residual_scale = 1.0
+    if fit.noise.measurement.min() > VARIANCE_FLOOR:
+        residual_scale = math.sqrt(fit.loss / (fit.row_count - is_free.sum()))
+    covariance_root = np.zeros((len(is_free), len(is_free)))
+    covariance_root[np.ix_(is_free, is_free)] = residual_scale * identifiability.covariance_root()
+
+    # A parameter that acts only on unmeasured states gets its effect from their prior. If that prior is made 5 times
+    # wider, the effect shrinks with it.
+    effects = identifiability.sizes
+    wider_prior = WhitenedResiduals(fit.ode, fit.noise, 25 * fit.diffuse_variance)
+    acts_only_on_prior = norms(wider_prior.jacobian[:, is_free]) < effects / 3
+    magnitudes = np.abs(fit.ode.parameters[is_free])
+    has_tiny_effect = effects * np.maximum(magnitudes, multistart.scales.max()) < 1e-3
+    is_ineffective = acts_only_on_prior | has_tiny_effect
+    is_confounded = identifiability.confounded(residual_scale, magnitudes, get_jacobian_resolution(fit))
+
+    names = np.array(list(multistart.system.parameters), dtype=object)[is_free]
+    return _Uncertainty(
+        covariance_root=covariance_root,
+        ineffective=names[is_ineffective].tolist(),
+        confounded=names[is_confounded & ~is_ineffective].tolist(),
+    )
+
+
+def _compute_estimates(fit: WhitenedResiduals, multistart: Multistart, covariance_root: Floats) -> dict[str, Estimate]:
+    """Return each parameter with its 95% interval from Student's t, cut off at its bounds."""
     from scipy.special import stdtrit
 
-    values, errors = best.chain.numbers, np.linalg.norm(spread, axis=1)
-    half = errors * stdtrit(best.rows - np.count_nonzero(errors), 0.975)
-    table = [values, errors, np.maximum(values - half, attempts.low), np.minimum(values + half, attempts.high)]
+    values = fit.ode.parameters
+    standard_errors = np.linalg.norm(covariance_root, axis=1)
+    degrees_of_freedom = fit.row_count - np.count_nonzero(standard_errors)
+    half_widths = standard_errors * stdtrit(degrees_of_freedom, 0.975)
+    lows = np.maximum(values - half_widths, multistart.low)
+    highs = np.minimum(values + half_widths, multistart.high)
     return {
-        name: Estimate(*row) for name, row in zip(attempts.system.unknowns, np.transpose(table).tolist(), strict=True)
+        name: Estimate(
+            value=float(values[index]),
+            standard_error=float(standard_errors[index]),
+            low=float(lows[index]),
+            high=float(highs[index]),
+        )
+        for index, name in enumerate(multistart.system.parameters)
     }
 
 
-def _flaws(
+def _list_flaws(
     best: WhitenedResiduals,
-    ends: list[WhitenedResiduals],
-    attempts: Attempts,
-    estimates: dict[str, Estimate],
-    time: Timer,
-    names: list[list[str]],
-) -> Iterator[tuple[str, str]]:
-    """Yield a verdict and its reason for each thing that the user should know, the gravest first."""
-    loose, tangled = names
-    if not best.settled:
-        yield (
-            "approximation",
-            "The fit did not converge, so these numbers are not its result. Give starts, bounds or more time.",
-        )
-    elif strays := _strays(best, attempts):
+    fits: Sequence[WhitenedResiduals],
+    system: UserSystem,
+    estimates: Mapping[str, Estimate],
+    uncertainty: _Uncertainty,
+    *,
+    was_cut_short: bool,
+) -> list[_Flaw]:
+    """Return each reason to doubt the best fit, the gravest first."""
+    flaws = []
+    if not best.converged:
+        reason = "The fit did not converge, so these numbers are not its result. Give starts, bounds or more time."
+        flaws.append(_Flaw("approximation", reason))
+    elif patterned := _find_patterned_states(best):
+        lack_of_fit = describe_lack_of_fit([system.variables.states[state] for state in patterned])
         advice = "The equations miss something, or this is a local minimum, so the intervals are too narrow."
-        yield "approximation", f"{straying(strays)} {advice}"
-    if loose:
-        yield "ambiguous", f"The samples do not depend on {listing(loose)}. Fix that, or measure what it acts on."
-    if tangled:
+        flaws.append(_Flaw("approximation", f"{lack_of_fit} {advice}"))
+
+    if uncertainty.ineffective:
+        advice = "Fix that, or measure what it acts on."
+        flaws.append(_Flaw("ambiguous", f"The samples do not depend on {listing(uncertainty.ineffective)}. {advice}"))
+    if uncertainty.confounded:
         advice = "only a combination of them is fixed. Fix one, give a start, or measure another state."
-        yield "ambiguous", f"The samples cannot tell {listing(tangled)} apart: {advice}"
-    errors = np.array([estimate.standard_error for estimate in estimates.values()])
-    for other in (end for end in ends if end.settled and end.nats < best.nats + SAME and not (loose or tangled)):
-        if (
-            apart := np.abs(other.chain.numbers - best.chain.numbers) > 4 * errors + 1e-4 * np.abs(best.chain.numbers)
-        ).any():
-            values = ", ".join(
-                f"{n} = {v:.4g}" for n, v, far in zip(estimates, other.chain.numbers, apart, strict=True) if far
+        flaws.append(_Flaw("ambiguous", f"The samples cannot tell {listing(uncertainty.confounded)} apart: {advice}"))
+    is_identifiable = not uncertainty.ineffective and not uncertainty.confounded
+    if is_identifiable and (values := _describe_other_solution(best, fits, estimates)):
+        flaws.append(_Flaw("ambiguous", f"Other values fit as well: {values}. Give bounds that rule one set out."))
+
+    if was_cut_short and best.converged:
+        flaws.append(_Flaw("ambiguous", "The fit ended before it had tried other starts. Give it more time."))
+    return flaws
+
+
+def _describe_other_solution(
+    best: WhitenedResiduals, fits: Sequence[WhitenedResiduals], estimates: Mapping[str, Estimate]
+) -> str | None:
+    """Return the parameters in which an equally good fit differs clearly from the best one, if there is such a fit."""
+    names = list(estimates)
+    standard_errors = np.array([estimate.standard_error for estimate in estimates.values()])
+    tolerances = DYNAMICS_SETTINGS.distinct_standard_errors * standard_errors + 1e-4 * np.abs(best.ode.parameters)
+    for fit in fits:
+        if fit.converged and fit.nats < best.nats + DYNAMICS_SETTINGS.same_fit_nats:
+            differing = np.flatnonzero(np.abs(fit.ode.parameters - best.ode.parameters) > tolerances)
+            if len(differing):
+                return ", ".join(f"{names[index]} = {fit.ode.parameters[index]:.4g}" for index in differing)
+    return None
+
+
+def _describe_active_bounds(estimates: Mapping[str, Estimate], multistart: Multistart) -> list[str]:
+    """Return a note for each free parameter that has ended on one of its bounds."""
+    notes = []
+    for (name, estimate), low, high in zip(estimates.items(), multistart.low, multistart.high, strict=True):
+        distance = min(estimate.value - low, high - estimate.value)
+        if low < high and distance <= 1e-6 * estimate.standard_error:
+            notes.append(
+                f"{name!r} sits on a bound, so the intervals are only a guide. Widen the bound, or fix it there."
             )
-            yield "ambiguous", f"Other values fit as well: {values}. Give bounds that rule one set out."
-            break
-    if time.stopped and best.settled:
-        yield "ambiguous", "The fit ended before it had tried other starts. Give it more time."
+    return notes
 
 
-def _on_bounds(estimates: dict[str, Estimate], attempts: Attempts) -> Iterator[str]:
-    for (name, estimate), low, high in zip(estimates.items(), attempts.low, attempts.high, strict=True):
-        if low < high and min(estimate.value - low, high - estimate.value) <= 1e-6 * estimate.standard_error:
-            yield f"{name!r} sits on a bound, so the intervals are only a guide. Widen the bound, or fix it there."
+def _build_model(system: UserSystem, fit: WhitenedResiduals, state: int, covariance_root: Floats) -> FittedModel:
+    """Return a state's right-hand side as a model.
 
+    The rates were not measured, so the model's error is the one that the parameters' own errors leave in the rates.
+    """
+    formula, variables, ode = system.right_hand_sides[state], system.variables, fit.ode
+    indices = formula.parameter_indices
+    notation = Notation(variables.columns, variables.format_derivative(variables.states[state]))
+    rates = ode.rates[..., state]
+    jacobian = np.nan_to_num(formula.compute_jacobian(ode.inputs, ode.parameters))
 
-def _finding(system: OwnSystem, best: WhitenedResiduals, state: int, spread: Floats) -> FittedModel:
-    """Return a state's rate as a model, whose error is that which the numbers' own errors leave in it."""
-    side, variables, chain = system.sides[state], system.variables, best.chain
-    notation, rates = Notation(variables.columns, variables.target(variables.states[state])), chain.rates[..., state]
-    slopes, own = np.nan_to_num(side.slopes(chain.inputs, chain.numbers)), spread[side.places]
-    if side.inputs:
-        atom = compound(side.shape, *(power(Atom(at)) for at in side.inputs), numbers=chain.numbers[side.places])
-        equation = Equation(notation, (power(atom),), (Exact(Fraction(1)),), None)
-        root = np.pad(upper(own.T).T.reshape(len(own), len(own)), (1, 0))
-        reach = np.sqrt(np.square([rates.ravel(), *slopes[side.places]]).mean(axis=1))
+    named_parameters: tuple[NamedParameter, ...] = ()
+    if formula.input_indices:
+        # The whole formula is one atom, whose coefficient is exactly 1 and has no error.
+        operands = [power(Atom(index)) for index in formula.input_indices]
+        atom = compound(formula.shape, *operands, numbers=ode.parameters[indices])
+        equation = Equation(notation, terms=(power(atom),), coefficients=(Exact(Fraction(1)),), intercept=None)
+        square_root = upper(covariance_root[indices].T).T.reshape(len(indices), len(indices))
+        model_root = np.pad(square_root, (1, 0))
+        sensitivities = np.sqrt(np.square([rates.ravel(), *jacobian[indices]]).mean(axis=1))
+        declared = list(system.parameters.items())
+        used = [declared[index] for index in indices]
+        named_parameters = tuple(NamedParameter(name, *bounds_of(parameter)) for name, parameter in used)
     else:
-        equation = Equation(notation, (), (), float(rates[0, 0]))
-        root, reach = np.array([[np.linalg.norm(slopes[:, 0] @ spread)]]), np.ones(1)
-    # A number that the samples leave open must not round the others away.
-    error = min(math.sqrt(np.square(spread.T @ slopes).sum(axis=0).mean() * best.rows), float(np.abs(rates).max()))
-    names = list(system.unknowns)
-    named = tuple(NamedParameter(names[at], *bounds_of(system.unknowns[names[at]])) for at in side.places)
-    values = np.vstack([chain.inputs, rates.ravel()])
+        equation = Equation(notation, terms=(), coefficients=(), intercept=float(rates[0, 0]))
+        model_root = np.array([[np.linalg.norm(jacobian[:, 0] @ covariance_root)]])
+        sensitivities = np.ones(1)
+
+    # The error decides how many digits are printed. It is capped, so that one undetermined parameter does not round
+    # the others away.
+    mean_variance = np.square(covariance_root.T @ jacobian).sum(axis=0).mean()
+    error = min(math.sqrt(mean_variance * fit.row_count), float(np.abs(rates).max()))
+    inputs_and_rates = np.vstack([ode.inputs, rates.ravel()])
     statistics = FitStatistics(
-        rows=best.rows,
-        degrees_of_freedom=best.rows - int(spread.any(axis=1).sum()),
+        rows=fit.row_count,
+        degrees_of_freedom=fit.row_count - int(covariance_root.any(axis=1).sum()),
         rmse=error,
         r2=math.nan,
         max_error=math.nan,
         noise=ABSOLUTE,
         sigma=error,
-        covariance_root=root,
-        sensitivities=reach,
-        low=values.min(axis=1),
-        high=values.max(axis=1),
+        covariance_root=model_root,
+        sensitivities=sensitivities,
+        low=inputs_and_rates.min(axis=1),
+        high=inputs_and_rates.max(axis=1),
         degrees=(1,) * len(equation.terms),
         score="nml",
-        bits=Bits(0.0, 0.0, best.nats / math.log(2)),
+        bits=Bits(0.0, 0.0, fit.nats / math.log(2)),
         candidate_count=0,
-        parameters=named if side.inputs else (),
-        converged=best.settled or not (named and side.inputs),
+        parameters=named_parameters,
+        converged=fit.converged or not named_parameters,
     )
     return FittedModel(equation, statistics)

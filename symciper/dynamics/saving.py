@@ -1,11 +1,12 @@
-"""Systems as JSON: their names, and a saved model for each state."""
+"""Saving and loading a system as JSON, which holds its names, its verdict, and a saved model for each state."""
 
 import os
 from typing import Any
 
 from symciper.algebra.links import IDENTITY
 from symciper.data.frame import MAX_COLUMNS
-from symciper.dynamics.record import Motion, Variables
+from symciper.dynamics.fitted_system import FittedSystem
+from symciper.dynamics.time_series import Variables
 from symciper.errors import InputError, listing
 from symciper.notes import Note, Topic
 from symciper.results.estimates import Estimate
@@ -13,61 +14,78 @@ from symciper.results.fitted_model import FittedModel
 from symciper.results.storage import models
 from symciper.results.storage.document import Node, plain
 
-VERDICTS = "law", "ambiguous", "approximation", "nothing"
+VERDICTS = ("law", "ambiguous", "approximation", "nothing")
+_KEYS = ("time", "states", "controls", "order", "rows", "notes", "models", "verdict", "reason", "parameters")
 
 
-def save(motion: Motion, path: str | os.PathLike[str]) -> None:
-    variables = motion.variables
+def save_system(system: FittedSystem, path: str | os.PathLike[str]) -> None:
+    """Write a system without its samples."""
+    variables = system.variables
     data: dict[str, Any] = {
         "time": variables.time,
         "states": list(variables.states),
         "controls": list(variables.controls),
         "order": variables.order,
-        "rows": motion.rows,
-        "notes": list(map(str, motion.notes)),
-        "models": list(map(models.to_data, motion.findings)),
+        "rows": system.sample_count,
+        "notes": [str(note) for note in system.notes],
+        "models": [models.to_data(model) for model in system.models],
     }
-    if motion.verdict:
-        data |= {"verdict": motion.verdict, "reason": motion.reason}
-    if motion.parameters is not None:
-        data["parameters"] = plain([{"name": name, **one._asdict()} for name, one in motion.parameters.items()])
-    models.write(data, path, from_data)
+    if system.verdict:
+        data["verdict"] = system.verdict
+        data["reason"] = system.reason
+    if system.parameters is not None:
+        estimates = [{"name": name, **estimate._asdict()} for name, estimate in system.parameters.items()]
+        data["parameters"] = plain(estimates)
+    models.write(data, path, decode_system)
 
 
-def from_data(data: Any, version: int) -> Motion:
-    """Check the fields that `save` wrote, and return what it was given."""
-    root = Node(data).only(
-        "time", "states", "controls", "order", "rows", "notes", "models", "verdict", "reason", "parameters"
+def decode_system(data: Any, version: int) -> FittedSystem:
+    """Check the data that `save_system` wrote in some version of the format, and return the system."""
+    root = Node(data).only(*_KEYS)
+    variables = _decode_variables(root)
+    state_count = len(variables.states)
+    state_models = tuple(
+        _decode_model(node, version, variables, state)
+        for node, state in zip(root["models"].items(state_count, state_count), variables.states, strict=True)
     )
+    notes = tuple(Note(Topic.OTHER, note.text()) for note in root["notes"].items())
+    system = FittedSystem(variables, models=state_models, sample_count=root["rows"].integer(1), notes=notes)
+    if "verdict" in root:
+        system = system._replace(verdict=root["verdict"].choice(VERDICTS), reason=root["reason"].text())
+    if "parameters" in root:
+        system = system._replace(parameters=_decode_estimates(root["parameters"]))
+    return system
+
+
+def _decode_variables(root: Node) -> Variables:
     states = tuple(item.text() for item in root["states"].items(1, MAX_COLUMNS))
     controls = tuple(item.text() for item in root["controls"].items(0, MAX_COLUMNS))
     if root["order"].integer(1) > 2:
         raise root["order"].wrong("1 or 2")
-    variables = Variables(root["time"].text(), states, controls, root["order"].value)
-    if variables.time in variables.phase:
+    variables = Variables(time=root["time"].text(), states=states, controls=controls, order=root["order"].value)
+    if variables.time in variables.first_order_states:
         raise root["time"].wrong("a name that no state has")
-    nodes = root["models"].items(len(states), len(states))
-    models = tuple(_finding(node, version, variables, state) for node, state in zip(nodes, states, strict=True))
-    notes = tuple(Note(Topic.OTHER, note.text()) for note in root["notes"].items())
-    motion = Motion(variables, models, root["rows"].integer(1), notes)
-    if "verdict" in root:
-        motion = motion._replace(verdict=root["verdict"].choice(VERDICTS), reason=root["reason"].text())
-    if "parameters" in root:
-        items = [item.only("name", *Estimate._fields) for item in root["parameters"].items()]
-        estimates = {
-            item["name"].text(): Estimate(*(item[field].statistic() for field in Estimate._fields)) for item in items
-        }
-        motion = motion._replace(parameters=estimates)
-    return motion
+    return variables
 
 
-def _finding(node: Node, version: int, variables: Variables, state: str) -> FittedModel:
+def _decode_model(node: Node, version: int, variables: Variables, state: str) -> FittedModel:
+    """Decode a model, and check that it can be the right-hand side of a state."""
     model = models.from_data(node.value, version, node.place)
     equation = model.equation
-    if equation.notation.target != variables.target(state):
-        raise node["target"].wrong(repr(variables.target(state)))
+    target = variables.format_derivative(state)
+    if equation.notation.target != target:
+        raise node["target"].wrong(repr(target))
     if equation.notation.columns != variables.columns:
         raise node["columns"].wrong(f"the numeric columns {listing(variables.inputs)}")
     if equation.link != IDENTITY:
         raise InputError(f"{node.place} has a link, which a differential equation cannot.")
     return model
+
+
+def _decode_estimates(node: Node) -> dict[str, Estimate]:
+    items = [item.only("name", *Estimate._fields) for item in node.items()]
+    estimates = {}
+    for item in items:
+        name = item["name"].text()
+        estimates[name] = Estimate(*(item[field].statistic() for field in Estimate._fields))
+    return estimates

@@ -1,180 +1,139 @@
-"""Splines through the samples, as fine as the data can support, and the gaps at which they break."""
+"""Least-squares B-splines through the samples, with knots as close as generalized cross-validation supports.
+
+The *span* of a spline is the number of samples per polynomial piece.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from symciper.arrays import Array, Floats
-from symciper.dynamics.record import Run
-from symciper.errors import InputError
-from symciper.export.formats.tables import counted
+from symciper.dynamics.settings import DYNAMICS_SETTINGS
+from symciper.dynamics.time_series import Run
 
 DEGREE = 5
-LEAST_SAMPLES = 8  # what a spline of the next higher degree needs
-LEAST_RUN = 3  # samples that a path needs
-GAP, NEIGHBOURS = 8.0, 21  # a gap is so many times the median of so many steps around it
-FINEST, GROWTH = 1.5, 1.3  # samples to a piece, and the ratio from one trial to the next
-LONG_HOLD, MOST_LOST = 15, 0.1  # samples between switches, and the share that cutting there may cost
-LEAST_PIECES = 20  # or too few rows would be left to tell the size of the errors from
-MARGIN = 1.5
-EXACT = 1e-8  # of a state's spread: closer fits are no better
+# The weak form estimates its error from a spline of this degree, which needs one more sample than that.
+REFERENCE_DEGREE = DEGREE + 2
+MIN_SPLINE_SAMPLES = REFERENCE_DEGREE + 1
+# Fits that are closer than this fraction of a state's standard deviation count as equally good.
+EXACT_FIT = 1e-8
 
 
-class Curve(NamedTuple):
-    """A least-squares spline of all the variables of one stretch.
+class SplineFit(NamedTuple):
+    """A least-squares spline of all the variables of one segment.
 
     Attributes
     ----------
-    spline
-        A SciPy ``BSpline``.
-    factor
-        The banded Cholesky factor of its basis's cross products. For unit noise, these are the inverse of
-        the covariance of its coefficients.
+    spline : scipy.interpolate.BSpline
+        The spline, with a column of coefficients for each variable.
+    cholesky
+        The banded Cholesky factor of BᵀB, where B is the basis at the samples. For noise of variance 1, the covariance
+        of the coefficients is (BᵀB)⁻¹.
     """
 
     spline: Any
-    factor: Floats
+    cholesky: Floats
 
 
-def stretches(
-    runs: Sequence[Run], controls: int = 0, least: int = LEAST_SAMPLES, total: int = LEAST_SAMPLES
-) -> tuple[list[Run], list[str]]:
-    """Cut runs at their gaps, and where their controls switch. Return the parts that are long enough, and notes."""
-    whole = [part for run in runs for part in _cut(run, _gaps(run.t))]
-    parts = [piece for part in whole for piece in _cut(part, _switches(part.values[len(part.values) - controls :]))]
-    kept = [part for part in parts if len(part.t) >= least]
-    if sum(len(part.t) for part in kept) < total:
-        raise InputError(
-            f"There are too few samples: at least {total} are needed, {least} or more in a row, and the "
-            f"longest stretch without a gap has {max(len(part.t) for part in parts)}. Record for longer, or more often."
-        )
-    notes = []
-    if gaps := len(whole) - len(runs):
-        notes.append(f"Nothing was assumed across {counted(gaps, 'gap')} in time.")
-    if lost := sum(len(part.t) for part in parts) - sum(len(part.t) for part in kept):
-        notes.append(
-            f"Stretches of under {least} samples, between gaps or switches of a control, were left out: "
-            f"{counted(lost, 'sample')} in all."
-        )
-    return kept, notes
+class Smoothing(NamedTuple):
+    """The span that suits some samples, and the standard deviation of each state's noise."""
+
+    span: float
+    noise: Floats
 
 
-def fewer(parts: Sequence[Run], states: int, most: int) -> tuple[list[Run], int]:
-    """Return at most so many samples, and how many they stand for. Dense ones are merged, and then runs are cut."""
-    count, longest = sum(len(part.t) for part in parts), max(parts, key=lambda part: len(part.t))
-    merged = 1
-    while count / merged > most and len(longest.t) // merged >= 10 * LEAST_SAMPLES:
-        head = _merged(Run(longest.t[: merged * most], longest.values[:, : merged * most]), merged)
-        if (factor := min(int(resolution([head.from_zero], states, 0)[0] / 2), math.ceil(count / merged / most))) < 2:
-            break
-        merged *= factor
-    parts = [_merged(part, merged) for part in parts if len(part.t) >= merged * LEAST_RUN]
-    share, kept, room = most / sum(len(part.t) for part in parts), [], most
-    for part in parts:
-        if (length := min(len(part.t), max(math.ceil(share * len(part.t)), 5 * LEAST_SAMPLES), room)) >= LEAST_RUN:
-            kept.append(Run(part.t[:length], part.values[:, :length]))
-            room -= length
-    return kept, merged * (most - room)
+def choose_smoothing(
+    segments: Sequence[Run], state_count: int, min_pieces: int = DYNAMICS_SETTINGS.min_spline_pieces
+) -> Smoothing:
+    """Choose the span by generalized cross-validation (GCV). The state with the finest detail decides."""
+    sample_count = sum(len(segment.t) for segment in segments)
+    longest = max(len(segment.t) for segment in segments)
+    finest, growth = DYNAMICS_SETTINGS.finest_span, DYNAMICS_SETTINGS.span_growth
+    spans = finest * growth ** np.arange(math.ceil(math.log(longest / finest, growth)))
+    deviations = np.hstack([segment.values[:state_count] for segment in segments]).std(axis=1)
+    variance_floor = (EXACT_FIT * deviations) ** 2
 
-
-def _merged(part: Run, size: int) -> Run:
-    """Return the middle of a parabola through each few samples. Their mean would round off the bends."""
-    if size < 4:
-        return Run(part.t[::size], part.values[:, ::size])
-    t = part.t[: len(part.t) // size * size].reshape(-1, size)
-    values = part.values[:, : t.size].reshape(len(part.values), -1, size)
-    middles = t[:, size // 2]
-    powers = ((t - middles[:, None]) / np.ptp(t, axis=1, keepdims=True))[..., None] ** np.arange(3)
-    weights = (powers @ np.linalg.inv(powers.swapaxes(1, 2) @ powers)[..., :1])[..., 0]
-    return Run(middles, values[..., 0] + ((values - values[..., :1]) * weights).sum(axis=2))
-
-
-def _cut(run: Run, places: Array) -> Iterator[Run]:
-    return map(Run, np.split(run.t, places), np.split(run.values, places, axis=1))
-
-
-def _gaps(t: Floats) -> Array:
-    from scipy.ndimage import median_filter
-
-    if not len(steps := np.diff(t)):
-        return np.empty(0, int)
-    return 1 + np.flatnonzero(steps > GAP * median_filter(steps, NEIGHBOURS, mode="mirror"))
-
-
-def _switches(controls: Floats) -> Array:
-    """Return where controls that are held for long switch. The states have corners there, and a spline has none."""
-    moves = np.diff(controls) != 0
-    places = 1 + np.flatnonzero(moves[moves.sum(axis=1) * LONG_HOLD < moves.shape[1]].any(axis=0))
-    lengths = np.diff([0, *places, controls.shape[1]])
-    return places if lengths[lengths < LEAST_SAMPLES].sum() <= MOST_LOST * controls.shape[1] else places[:0]
-
-
-def resolution(parts: Sequence[Run], states: int, pieces: int = LEAST_PIECES) -> tuple[float, Floats]:
-    """Return how many samples a piece of spline should span, and the size of each state's noise.
-
-    Each state is cross-validated, and the one with the finest detail decides. The answer is finer still by a
-    margin: noise that gets through is accounted for later, and detail that is smoothed away is not.
-    """
-    count, longest = sum(len(part.t) for part in parts), max(len(part.t) for part in parts)
-    spans = FINEST * GROWTH ** np.arange(math.ceil(math.log(longest / FINEST, GROWTH)))
-    exact = (EXACT * np.hstack([part.values[:states] for part in parts]).std(axis=1)) ** 2
-    variances, risks = [], []
+    variances = []
+    gcv_scores = []
     for span in spans:
-        curves = [fit(part, span) for part in parts]
-        misses = np.vstack([curve.spline(t) - values.T for curve, (t, values) in zip(curves, parts, strict=True)])
-        free = count - sum(len(curve.spline.c) for curve in curves)
-        variances.append(np.maximum(np.square(misses[:, :states]).sum(axis=0) / free, exact))
-        risks.append(variances[-1] * count / free)
-    best = np.argmin(risks, axis=0)
-    span = min(float(spans[best.min()]) / MARGIN, count / max(pieces, 1))
-    return max(span, 1.0), np.sqrt(np.array(variances)[best, range(states)])
+        splines = [fit_spline(segment, span).spline for segment in segments]
+        residuals = np.vstack(
+            [segment.values.T - spline(segment.t) for spline, segment in zip(splines, segments, strict=True)]
+        )
+        degrees_of_freedom = sample_count - sum(len(spline.c) for spline in splines)
+        variance = np.maximum(np.square(residuals[:, :state_count]).sum(axis=0) / degrees_of_freedom, variance_floor)
+        variances.append(variance)
+        gcv_scores.append(variance * sample_count / degrees_of_freedom)
+
+    best_by_state = np.argmin(gcv_scores, axis=0)
+    chosen_span = float(spans[best_by_state.min()]) / DYNAMICS_SETTINGS.span_margin
+    chosen_span = min(chosen_span, sample_count / min_pieces)
+    noise = np.sqrt(np.array(variances)[best_by_state, range(state_count)])
+    return Smoothing(max(chosen_span, 1.0), noise)
 
 
-def fit(part: Run, span: float, degree: int = DEGREE) -> Curve:
-    """Fit splines to the changes from the first sample, so that a constant comes out exactly constant."""
+def fit_spline(segment: Run, span: float, degree: int = DEGREE) -> SplineFit:
+    """Fit a spline to each variable of a segment.
+
+    The normal equations are solved here, because SciPy's ``make_lsq_spline`` does not return their Cholesky factor.
+    """
     from scipy.interpolate import BSpline
     from scipy.linalg import cho_solve_banded, cholesky_banded
 
-    knots = clamped(breaks(part.t, span, degree), degree)
-    basis = BSpline.design_matrix(part.t, knots, degree)
-    products = basis.T @ basis
-    factor = cholesky_banded([np.pad(products.diagonal(above), (above, 0)) for above in range(degree, -1, -1)])
-    coefficients, first = np.zeros((basis.shape[1], len(part.values))), part.values[:, 0]
-    for _ in range(2):  # the second round wins back the digits that cross products lose
-        coefficients += cho_solve_banded((factor, False), basis.T @ (part.values.T - first - basis @ coefficients))
-    return Curve(BSpline(knots, first + coefficients, degree), factor)
+    knots = clamp_knots(place_breakpoints(segment.t, span, degree), degree)
+    basis = BSpline.design_matrix(segment.t, knots, degree)
+    gram = basis.T @ basis
+    bands = [np.pad(gram.diagonal(offset), (offset, 0)) for offset in range(degree, -1, -1)]
+    cholesky = cholesky_banded(bands)
+
+    # Fitting the changes from the first sample makes a constant come out exactly constant.
+    first_values = segment.values[:, 0]
+    coefficients = np.zeros((basis.shape[1], len(segment.values)))
+    for _ in range(2):  # one round of iterative refinement wins back the digits that the normal equations lose
+        residuals = segment.values.T - first_values - basis @ coefficients
+        coefficients += cho_solve_banded((cholesky, False), basis.T @ residuals)
+    return SplineFit(BSpline(knots, first_values + coefficients, degree), cholesky)
 
 
-def breaks(t: Floats, span: float, degree: int = DEGREE) -> Floats:
-    """Return the ends of pieces that hold equally many samples.
+def place_breakpoints(t: Floats, span: float, degree: int = DEGREE) -> Floats:
+    """Return the ends of polynomial pieces that each hold about ``span`` samples.
 
-    A spline would flap between them if it were free to follow each: so samples that crowd together count as
-    fewer, and the outermost pieces hold more.
+    A spline that is free to follow every sample oscillates between them. So samples that crowd together count as
+    fewer, and the first and the last piece hold more.
     """
     from scipy.ndimage import uniform_filter1d
 
     steps = np.diff(t)
-    passed = np.append(0, np.cumsum(np.minimum(steps / uniform_filter1d(steps, NEIGHBOURS), 1).round(2).clip(0.01)))
-    edge = max(span, (degree + 1) / 2 + (span > 1))
-    inner = passed[-1] - 2 * edge
-    places = np.linspace(edge, edge + inner, int(inner / span) + 1 if inner >= span else 0)
-    return np.asarray(np.interp([0, *places, passed[-1]], passed, t))
+    relative_steps = steps / uniform_filter1d(steps, DYNAMICS_SETTINGS.neighbouring_steps)
+    sample_weights = np.minimum(relative_steps, 1).round(2).clip(0.01)
+    positions = np.append(0, np.cumsum(sample_weights))
+
+    min_edge_span = (degree + 1) / 2
+    if span > 1:
+        min_edge_span += 1
+    edge_span = max(span, min_edge_span)
+    interior = positions[-1] - 2 * edge_span
+    count = int(interior / span) + 1 if interior >= span else 0
+    inner_breakpoints = np.linspace(edge_span, edge_span + interior, count)
+    return np.asarray(np.interp([0, *inner_breakpoints, positions[-1]], positions, t))
 
 
-def clamped(ends: Floats, degree: int) -> Array:
-    return np.pad(ends, degree, mode="edge")
+def clamp_knots(breakpoints: Floats, degree: int) -> Array:
+    """Return the knot vector of a clamped spline, in which the first and the last breakpoint are repeated."""
+    return np.pad(breakpoints, degree, mode="edge")
 
 
-def basis(spline: Any, t: Floats, derivative: int) -> Any:
+def build_basis(spline: Any, t: Floats, derivative: int) -> Any:
     """Return the sparse matrix that takes a spline's coefficients to one of its derivatives at some times."""
     from scipy.interpolate import BSpline
     from scipy.sparse import diags
 
     knots, degree = spline.t, spline.k
-    if not derivative:
+    if derivative == 0:
         return BSpline.design_matrix(t, knots, degree)
-    slopes = degree / (knots[degree + 1 : -1] - knots[1 : -degree - 1])
-    differences = diags([-slopes, slopes], [0, 1], (len(slopes), len(slopes) + 1))
-    return basis(spline.derivative(), t, derivative - 1) @ differences
+    # The derivative of a spline is a spline whose coefficients are scaled differences.
+    factors = degree / (knots[degree + 1 : -1] - knots[1 : -degree - 1])
+    differences = diags([-factors, factors], [0, 1], (len(factors), len(factors) + 1))
+    return build_basis(spline.derivative(), t, derivative - 1) @ differences

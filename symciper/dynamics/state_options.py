@@ -1,21 +1,33 @@
-"""The options of each state's search: those of `discover` that suit the integral form."""
+"""The options of `discover_dynamics`: those of `discover` that suit differential equations, for each state."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from symciper.dynamics.record import Variables
+from symciper.dynamics.time_series import Variables
 from symciper.errors import InputError, suggestion
 from symciper.request.options import NAMING, Options
 
+# The options that hold for the whole system.
 SHARED = ("names", "missing", "time_limit", "progress")
+# The options that may differ from state to state.
 PER_STATE = (
     *NAMING,
-    *("max_size", "max_length", "max_degree", "hierarchy"),
-    *("language", "intercept", "center", "score", "precision", "beam_width"),
+    "max_size",
+    "max_length",
+    "max_degree",
+    "hierarchy",
+    "language",
+    "intercept",
+    "center",
+    "score",
+    "precision",
+    "beam_width",
 )
+# The guard against outliers is off, because it would take a short transient for one.
+_STATE_DEFAULTS = {"center": False, "noise": "absolute", "guard": False}
 
 
-def shared_options(given: Mapping[str, Any]) -> Options:
+def read_shared_options(given: Mapping[str, Any]) -> Options:
     """Check the names of all options, and the values of those that hold for the whole system."""
     if "units" in given:
         raise InputError(
@@ -24,25 +36,26 @@ def shared_options(given: Mapping[str, Any]) -> Options:
         )
     if given.get("missing") == "fill":
         raise InputError('A mean is no stand-in for a sample of a time series. Use missing="drop".')
-    return Options.of({name: value for name, value in given.items() if name not in PER_STATE}, SHARED + PER_STATE)
+    shared = {name: value for name, value in given.items() if name not in PER_STATE}
+    return Options.of(shared, SHARED + PER_STATE)
 
 
-def state_options(given: Mapping[str, Any], variables: Variables) -> list[Options]:
-    """Return each state's options. One that is a dict holds only for the states that it names."""
-    # A short transient is no outlier, so there is no guard.
-    chosen: dict[str, dict[str, Any]] = {
-        state: {"center": False, "noise": "absolute", "guard": False} for state in variables.states
-    }
+def read_state_options(given: Mapping[str, Any], variables: Variables) -> list[Options]:
+    """Return each state's options. An option whose value is a dict holds only for the states that the dict names."""
+    by_state: dict[str, dict[str, Any]] = {state: dict(_STATE_DEFAULTS) for state in variables.states}
     for name, value in given.items():
-        for state, own in (value if isinstance(value, Mapping) else dict.fromkeys(chosen, value)).items():
-            if state not in chosen:
-                raise InputError(f"{name} names {state!r}, which is no state. {suggestion(state, chosen)}")
-            chosen[state][name] = own
-    return [_without_breaks(Options.of(own)) for own in chosen.values()]
+        values = value if isinstance(value, Mapping) else dict.fromkeys(by_state, value)
+        for state, state_value in values.items():
+            if state not in by_state:
+                raise InputError(f"{name} names {state!r}, which is no state. {suggestion(state, by_state)}")
+            by_state[state][name] = state_value
 
-
-def _without_breaks(options: Options) -> Options:
-    """Refuse breaks, which no smooth path has."""
-    if options.language in ("piecewise", "tree", "auto"):
-        raise InputError(f'Differential equations have no language="{options.language}". Use "polynomial" or "laws".')
-    return options
+    checked = []
+    for arguments in by_state.values():
+        options = Options.of(arguments)
+        if options.language in ("piecewise", "tree", "auto"):  # a smooth trajectory has no breakpoints
+            raise InputError(
+                f'Differential equations have no language="{options.language}". Use "polynomial" or "laws".'
+            )
+        checked.append(options)
+    return checked

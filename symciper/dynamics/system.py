@@ -1,4 +1,4 @@
-"""A system of differential equations, as users hold it."""
+"""`System`, the public result of `discover_dynamics` and `fit_dynamics`."""
 
 import os
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import sympy
 
 from symciper.arrays import Floats
-from symciper.dynamics import saving, simulation, writing
-from symciper.dynamics.record import Motion
+from symciper.dynamics import formatting, saving, simulation
+from symciper.dynamics.fitted_system import FittedSystem
 from symciper.results.estimates import Estimate
 from symciper.results.public.model import Model
 
@@ -21,9 +21,11 @@ class System:
         The number of samples that were used.
     """
 
-    def __init__(self, motion: Motion) -> None:
-        self._motion, self._variables, self.rows = motion, motion.variables, motion.rows
-        self._models = tuple(map(Model, motion.findings))
+    def __init__(self, fitted: FittedSystem) -> None:
+        self._fitted = fitted
+        self._variables = fitted.variables
+        self._models = tuple(Model(model) for model in fitted.models)
+        self.rows = fitted.sample_count
 
     @property
     def models(self) -> dict[str, Model]:
@@ -56,28 +58,36 @@ class System:
 
         It is None for a system that version 0.1.0 saved.
         """
-        return self._motion.verdict
+        return self._fitted.verdict
 
     @property
     def parameters(self) -> dict[str, Estimate]:
         """Each parameter with its 95% interval. A fitted start is named as "gut(0)" or, of run 2, "gut(0)[2]".
 
-        Found equations have no names for their numbers, which then go by state and term, as in "x': x*y".
+        The parameters of discovered equations have no names, and go by state and term, as in "x': x*y".
         """
-        if self._motion.parameters is not None:
-            return dict(self._motion.parameters)
-        return {f"{model.target}: {name}": one for model in self._models for name, one in model.parameters.items()}
+        if self._fitted.parameters is not None:
+            return dict(self._fitted.parameters)
+        estimates = {}
+        for model in self._models:
+            for name, estimate in model.parameters.items():
+                estimates[f"{model.target}: {name}"] = estimate
+        return estimates
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was dropped, set aside or left in doubt, in the samples and in each equation."""
-        return self._remarks + (self._motion.reason,) * (self.verdict not in (None, "law"))
+        notes = self._collect_notes()
+        if self.verdict not in (None, "law"):
+            notes.append(self._fitted.reason)
+        return tuple(notes)
 
-    @property
-    def _remarks(self) -> tuple[str, ...]:
-        return *map(str, self._motion.notes), *(
-            f"{model.target}: {note}" for model in self._models for note in model.notes
-        )
+    def _collect_notes(self) -> list[str]:
+        """Return the notes on the system and on each equation, without the reason for the verdict."""
+        notes = [str(note) for note in self._fitted.notes]
+        for model in self._models:
+            notes += [f"{model.target}: {note}" for note in model.notes]
+        return notes
 
     @property
     def equations(self) -> tuple[sympy.Eq, ...]:
@@ -113,30 +123,31 @@ class System:
             If the solution blows up or leaves the equations' domain, it is NaN from there on, and a
             `SymciperWarning` says when and why.
         """
-        return simulation.simulate(self._motion, x0, t, controls, method, rtol)
+        return simulation.simulate(self._fitted, x0, t, controls, method, rtol)
 
     def to_latex(self, *, width: int | None = 70) -> str:
         """Return the equations as an ``aligned`` environment, for math mode. ``width`` is as for a `Model`."""
-        return writing.latex(self._motion, width)
+        return formatting.format_latex(self._fitted, width)
 
     def to_c(self, name: str = "derivatives") -> str:
         """Return C99 source of ``void name(t, state, controls..., rates)``, which fills in ``rates``."""
-        return writing.c(self._motion, name)
+        return formatting.format_c(self._fitted, name)
 
     def to_python(self, name: str = "derivatives") -> str:
         """Return Python source of ``name(t, state, controls...)``, for SciPy's solvers. It needs only NumPy."""
-        return writing.python(self._motion, name)
+        return formatting.format_python(self._fitted, name)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the system as JSON, which `load` reads back. The samples are not saved."""
-        saving.save(self._motion, path)
+        saving.save_system(self._fitted, path)
 
     def _repr_html_(self) -> str:
-        return writing.html(self._motion, self._remarks)
+        return formatting.format_html(self._fitted, self._collect_notes())
 
     def __repr__(self) -> str:
-        return writing.plain(self._motion, self._remarks)
+        return formatting.format_text(self._fitted, self._collect_notes())
 
 
-def motion_of(system: System) -> Motion:
-    return system._motion  # noqa: SLF001
+def unwrap_system(system: System) -> FittedSystem:
+    """Return the internal form of a system, for other modules of symciper."""
+    return system._fitted  # noqa: SLF001

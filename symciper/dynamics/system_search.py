@@ -1,9 +1,14 @@
-"""Equations judged by integrating them: each is searched for near the fitted path, and kept if the samples agree."""
+"""Improving the equations of a system one at a time, with the collocation fit as the test.
+
+Each equation is searched for in the regression near the current trajectory. That regression is only a linearization,
+so the search's best models are then fitted to the samples. One of them replaces the current equation if the whole
+system then has a shorter description.
+"""
 
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,12 +22,13 @@ from symciper.discovery.conclusion import run_and_report
 from symciper.discovery.finishing import finish_fits
 from symciper.discovery.rules import RULES
 from symciper.discovery.settings import DISCOVERY_SETTINGS
-from symciper.dynamics import descent
-from symciper.dynamics.rows import rows_of, with_equations
+from symciper.dynamics import gauss_newton
+from symciper.dynamics.equation_fit import replace_equations
+from symciper.dynamics.regression import Regression
+from symciper.dynamics.search_starts import propose_law_start, propose_polynomial_starts
 from symciper.dynamics.settings import DYNAMICS_SETTINGS
-from symciper.dynamics.starts import known_law, other_starts
+from symciper.dynamics.trajectory_regression import build_trajectory_regression
 from symciper.dynamics.variances import WhitenedResiduals
-from symciper.dynamics.whitening import Rows
 from symciper.fitting.model_class import ModelClass
 from symciper.fitting.problem import Problem
 from symciper.laws.settings import LAW_SETTINGS
@@ -31,190 +37,261 @@ from symciper.request.options import Options
 from symciper.request.request import Request
 from symciper.results.fitted_model import FittedModel
 from symciper.results.outcome import SearchOutcome, Verdict
-from symciper.search.clock import Clock
+from symciper.search.clock import Clock, Timer
 from symciper.search.scheduler import Rule, Scheduler
 from symciper.search.settings import SEARCH_SETTINGS
 
+# Builds the table that the search reads, from the index of a state and its regression.
+TableBuilder = Callable[[int, Regression], Table]
+
 
 class SystemSearch:
-    """A system, its fit to the samples, and what the last search said of each equation.
+    """A system of equations, its fit to the samples, and what the last search said of each equation.
 
-    Parameters
+    Attributes
     ----------
-    table
-        Makes the table of a state from its rows.
-    clock
-        Returns one for a share of the time that is left.
+    fit
+        The collocation fit of the current equations.
+    models
+        Each state's model as its last search returned it. The current parameters are in `equations`.
+    verdicts
+        By state, the verdict of its last search.
+    is_series
+        By state, whether its equation looks like the series expansion of some other function.
+    stop_reasons
+        By state, why its last search was cut short, if it was.
     """
 
     def __init__(
-        self,
-        here: WhitenedResiduals,
-        models: Sequence[FittedModel],
-        table: Callable[[int, Rows], Table],
-        clock: Callable[[float], Clock],
+        self, fit: WhitenedResiduals, models: Sequence[FittedModel], build_table: TableBuilder, timer: Timer
     ) -> None:
-        self.here, self.findings, self.table, self.clock = here, list(models), table, clock
+        self.fit = fit
+        self.models = list(models)
         self.verdicts: dict[int, Verdict] = {}
-        self.series: dict[int, bool] = {}
-        self.cut_short: dict[int, str] = {}
-        self._forms: dict[int, ModelClass] = {}
+        self.is_series: dict[int, bool] = {}
+        self.stop_reasons: dict[int, str] = {}
+        self._build_table = build_table
+        self._timer = timer
+        self._model_classes: dict[int, ModelClass] = {}
 
     @property
     def equations(self) -> list[Equation]:
-        """With the numbers of the fit."""
-        cuts = np.cumsum([len(model.equation.parameters) for model in self.findings])[:-1]
-        pairs = zip(self.findings, np.split(self.here.chain.numbers, cuts), strict=True)
-        return [model.equation.with_parameters(numbers.tolist()) for model, numbers in pairs]
+        """The equations, with the parameters of the collocation fit."""
+        boundaries = np.cumsum([len(model.equation.parameters) for model in self.models])[:-1]
+        pairs = zip(self.models, np.split(self.fit.ode.parameters, boundaries), strict=True)
+        return [model.equation.with_parameters(parameters.tolist()) for model, parameters in pairs]
 
-    def run(self, wishes: Sequence[Options], check: Callable[[], None]) -> None:
-        """Settle on polynomials, which make a path good enough to look for laws near, and never lose to worse ones."""
-        self.here = descent.settled(self.here, check)
-        plain = [
-            replace(own, language="polynomial", max_size=own.max_size or DYNAMICS_SETTINGS.pilot_size)
-            if own.laws and not own.names_terms
-            else own
-            for own in wishes
-        ]
-        self._rounds(dict(enumerate(plain)), DYNAMICS_SETTINGS.rounds, check)
-        laws = {state: own for state, own in enumerate(wishes) if own is not plain[state]}
-        # Where a long series pays, the path is so sure that its points can be searched as a table, which is quicker.
-        for state in (
-            long := [
-                state
-                for state in laws
-                if self.findings[state].size > DIAGNOSTICS_SETTINGS.max_certain_law_parameters + 1
-            ]
-        ):
-            for _ in range(DYNAMICS_SETTINGS.law_rounds):  # a longer law may have mended the first points
-                before, share = self.findings[state].equation, 0.8 / (len(long) - long.index(state))
-                self._search(state, laws[state], False, self.clock(share), check, pointwise=True)
-                if (
-                    _same(after := self.findings[state].equation, before)
-                    or len(after.parameters) <= DIAGNOSTICS_SETTINGS.max_certain_law_parameters
-                ):
-                    break
-        # A short search mends the path, and with it the noise that a longer one is judged by.
-        self._rounds(laws, 1, check, DYNAMICS_SETTINGS.first_law_work)
-        self._rounds(laws, DYNAMICS_SETTINGS.law_rounds, check)
+    def run(self, state_options: Sequence[Options]) -> None:
+        """Search for polynomials first, and then for laws where the options ask for them.
 
-    def final(self, state: int) -> tuple[FittedModel, float]:
-        """Return a state's equation with the statistics of the last path, and the least error that shows there."""
-        equation, statistics = self.equations[state], self.findings[state].statistics
-        rows = rows_of(self.here, self.equations, state)
-        if model_class := self._forms.get(state):
-            problem = Problem(self.table(state, rows), replace(model_class, intercept=equation.intercept is not None))
-            for fit in problem.fit([tuple(sorted(equation.terms))])[0]:
-                about = (
-                    statistics.score,
-                    statistics.candidate_count,
-                    tuple(n for n in statistics.notes if n.topic != Topic.HAZARD),
-                )
-                return finish_fits(problem, [(fit, statistics.bits)], *about)[0], rows.floor
-        return self.findings[state], rows.floor
+        The polynomials give a trajectory that is good enough to look for laws near, and a law has to beat them.
+        """
+        self.fit = gauss_newton.minimize_and_test_process_noise(self.fit, self._timer.check)
 
-    def _rounds(self, wishes: dict[int, Options], most: int, check: Callable[[], None], work: float = 0) -> None:
-        """Search for each equation again whenever the fit has become much better since it last was."""
-        searched = dict.fromkeys(wishes, math.inf)
-        for _ in range(most):
-            waiting = sorted(wishes, key=lambda state: -self.here.scatter.drift[state - len(self.findings)])
-            for place, state in enumerate(waiting):
-                check()
-                options = wishes[state]
-                full = self.findings[state].size >= (options.max_size or math.inf) - 1 and searched[state] < math.inf
-                bar = SEARCH_SETTINGS.local_optimum_bits if options.laws else DISCOVERY_SETTINGS.near_noise_bits
-                if self.here.nats < searched[state] - bar and not (self._is_plain(state) if options.laws else full):
-                    first, searched[state] = searched[state] == math.inf, self.here.nats
-                    self._search(state, options, first, self.clock(0.7 / (len(waiting) - place)), check, work)
+        first_options = dict(enumerate(state_options))
+        law_options = {}
+        for state, options in enumerate(state_options):
+            if options.laws and not options.names_terms:
+                law_options[state] = options
+                max_size = options.max_size or DYNAMICS_SETTINGS.max_pilot_terms
+                first_options[state] = replace(options, language="polynomial", max_size=max_size)
 
-    def _is_plain(self, state: int) -> bool:
+        self._search_in_rounds(first_options, DYNAMICS_SETTINGS.max_rounds, DYNAMICS_SETTINGS.law_work_limit)
+        self._replace_long_polynomials(law_options)
+        # A short search improves the trajectory, and with it the estimate of the noise that a longer search relies on.
+        self._search_in_rounds(law_options, 1, DYNAMICS_SETTINGS.first_law_work_limit)
+        self._search_in_rounds(law_options, DYNAMICS_SETTINGS.max_law_rounds, DYNAMICS_SETTINGS.law_work_limit)
+
+    def finish_model(self, state: int) -> tuple[FittedModel, float]:
+        """Return a state's model with statistics from the final trajectory, and the error floor of its regression."""
+        model = self.models[state]
+        regression = build_trajectory_regression(self.fit, self.equations, state)
+        if state not in self._model_classes:
+            return model, regression.error_floor
+
+        equation = self.equations[state]
+        model_class = replace(self._model_classes[state], intercept=equation.intercept is not None)
+        problem = Problem(self._build_table(state, regression), model_class)
+        fits = problem.fit([tuple(sorted(equation.terms))])[0]
+        if fits:
+            statistics = model.statistics
+            notes = tuple(note for note in statistics.notes if note.topic != Topic.HAZARD)
+            scored_fits = [(fits[0], statistics.bits)]
+            model = finish_fits(problem, scored_fits, statistics.score, statistics.candidate_count, notes)[0]
+        return model, regression.error_floor
+
+    def _get_rate_index(self, state: int) -> int:
+        """Return the index, in the first-order form, of the rate that a state's equation gives."""
+        return self.fit.ode.state_count - len(self.models) + state
+
+    def _search_in_rounds(self, options_by_state: dict[int, Options], max_rounds: int, work_limit: float) -> None:
+        """Search for each equation, and again whenever the fit has become much better since its last search."""
+        nats_at_last_search = dict.fromkeys(options_by_state, math.inf)
+        for _ in range(max_rounds):
+            # The equation that leaves out the most goes first.
+            queue = sorted(options_by_state, key=lambda state: -self.fit.noise.process[self._get_rate_index(state)])
+            for position, state in enumerate(queue):
+                self._timer.check()
+                options = options_by_state[state]
+                if not self._is_worth_searching(state, options, nats_at_last_search[state]):
+                    continue
+                is_first = nats_at_last_search[state] == math.inf
+                nats_at_last_search[state] = self.fit.nats
+                clock = self._timer.clock(DYNAMICS_SETTINGS.round_time_share / (len(queue) - position))
+                self._search_regression(state, options, clock, work_limit, try_dense=is_first)
+
+    def _is_worth_searching(self, state: int, options: Options, nats_at_last_search: float) -> bool:
+        """Whether the fit has improved enough since an equation's last search, and the equation could still change."""
+        if options.laws:
+            has_improved = self.fit.nats < nats_at_last_search - SEARCH_SETTINGS.local_optimum_bits
+            return has_improved and not self._is_unbeatable(state)
+        has_improved = self.fit.nats < nats_at_last_search - DISCOVERY_SETTINGS.near_noise_bits
+        was_searched = nats_at_last_search < math.inf
+        is_at_size_limit = self.models[state].size >= (options.max_size or math.inf) - 1
+        return has_improved and not (was_searched and is_at_size_limit)
+
+    def _is_unbeatable(self, state: int) -> bool:
         """Whether an equation is so short, and fits so well, that no law could do better."""
-        scatter, degrees, own = self.here.scatter, self.findings[state].statistics.degrees, state - len(self.findings)
-        if scatter.drift[own] > 4 * scatter.least or self.series.get(state) or state not in self.verdicts:
+        noise, model = self.fit.noise, self.models[state]
+        if noise.has_process_noise[self._get_rate_index(state)]:
             return False
-        if self.findings[state].equation.fitted_atoms:  # a function may only have made up for a poorer path
+        if self.is_series.get(state) or state not in self.verdicts:
             return False
-        if scatter.noise[state] < 4 * scatter.least:
+        if model.equation.fitted_atoms:  # a function may only have made up for a poorer trajectory
+            return False
+        if noise.measurement[state] < noise.negligible:
             return True
-        is_quick = len(self.findings) == 1  # a search in one variable
-        return not is_quick and len(degrees) <= LAW_SETTINGS.short_size and max(degrees, default=0) <= 2
+        if len(self.models) == 1:  # a search in one variable is quick enough to run anyway
+            return False
+        degrees = model.statistics.degrees
+        return len(degrees) <= LAW_SETTINGS.short_size and max(degrees, default=0) <= 2
 
-    def _search(
-        self,
-        state: int,
-        options: Options,
-        first: bool,
-        clock: Clock,
-        check: Callable[[], None],
-        work: float = 0,
-        pointwise: bool = False,
+    def _replace_long_polynomials(self, law_options: dict[int, Options]) -> None:
+        """Search for a law in place of each long polynomial.
+
+        Where a long series pays, the trajectory is so certain that its points can be searched as an ordinary table,
+        which is quicker.
+        """
+        short_size = DIAGNOSTICS_SETTINGS.max_certain_law_parameters
+        queue = [state for state in law_options if self.models[state].size > short_size + 1]
+        for position, state in enumerate(queue):
+            # A law that is still long may have improved the points, so the search is repeated.
+            for _ in range(DYNAMICS_SETTINGS.max_law_rounds):
+                old_equation = self.models[state].equation
+                clock = self._timer.clock(DYNAMICS_SETTINGS.pointwise_time_share / (len(queue) - position))
+                self._search_points(state, law_options[state], clock)
+                new_equation = self.models[state].equation
+                if _have_same_terms(new_equation, old_equation) or len(new_equation.parameters) <= short_size:
+                    break
+
+    def _search_regression(
+        self, state: int, options: Options, clock: Clock, work_limit: float, *, try_dense: bool
     ) -> None:
-        now, rows = (
-            replace(self.findings[state], equation=self.equations[state]),
-            rows_of(self.here, self.equations, state),
-        )
-        table, floor = self.table(state, rows), rows.floor
-        rules: list[Rule] = [*RULES, functools.partial(other_starts, [now] * (2 - first))]
-        if not self.series.get(state):
-            rules.insert(0, functools.partial(known_law, now))
-        if pointwise:
-            scatter, own = self.here.scatter, state - len(self.findings)
-            floor = 10 * (scatter.drift + scatter.noise)[own] ** 0.5 * scatter.sizes[own] / scatter.interval
-            table, rules = table.of(table.points[: LAW_SETTINGS.screen_rows]), [*RULES]
-        request = Request(table, replace(options, precision=max(floor, options.precision or 0)))
-        scheduler = Scheduler(request, clock, rules)
-        scheduler.work_limit = work or DYNAMICS_SETTINGS.path_law_work
-        found, search = run_and_report(scheduler), scheduler.searches[scheduler.winner]
-        self.cut_short.pop(state, None)
-        if found.cut_short:
-            self.cut_short[state] = found.stop_reason
-            if found.stop_reason == "interrupted":
+        """Search for one equation in the regression near the trajectory, and record the verdict."""
+        current = replace(self.models[state], equation=self.equations[state])
+        regression = build_trajectory_regression(self.fit, self.equations, state)
+        table = self._build_table(state, regression)
+        rules: list[Rule] = []
+        if not self.is_series.get(state):
+            rules.append(functools.partial(propose_law_start, current=current))
+        rules += RULES
+        rules.append(functools.partial(propose_polynomial_starts, previous=current, try_dense=try_dense))
+
+        request = Request(table, limit_precision(options, regression.error_floor))
+        outcome = self._run_search(state, Scheduler(request, clock, rules), work_limit)
+
+        rivalry = None
+        if not _have_same_terms(self.models[state].equation, outcome.best.equation):
+            rivalry = parted(self.models[state], outcome.best, table.points)
+        self.verdicts[state] = rivalry or outcome.verdict
+
+    def _search_points(self, state: int, options: Options, clock: Clock) -> None:
+        """Search for one equation in a table of the trajectory's points and their estimated derivatives."""
+        table = self._build_table(state, build_trajectory_regression(self.fit, self.equations, state))
+        point_table = table.of(table.points[: LAW_SETTINGS.screen_rows])
+        noise, index = self.fit.noise, self._get_rate_index(state)
+        deviation = (noise.process + noise.measurement)[index] ** 0.5
+        floor = DYNAMICS_SETTINGS.pointwise_precision_factor * deviation * noise.scales[index] / noise.mean_interval
+
+        request = Request(point_table, limit_precision(options, floor))
+        self._run_search(state, Scheduler(request, clock, list(RULES)), DYNAMICS_SETTINGS.law_work_limit)
+        # The residuals at the points are the trajectory's own errors, and say nothing about rival equations.
+        self.verdicts.pop(state, None)
+
+    def _run_search(self, state: int, scheduler: Scheduler, work_limit: float) -> SearchOutcome:
+        """Run a search, and adopt the first of its finalists that is the current equation or beats it."""
+        old_equation = self.equations[state]
+        scheduler.work_limit = work_limit
+        outcome = run_and_report(scheduler)
+        search = scheduler.searches[scheduler.winner]
+
+        self.stop_reasons.pop(state, None)
+        if outcome.cut_short:
+            self.stop_reasons[state] = outcome.stop_reason
+            if outcome.stop_reason == "interrupted":
                 raise KeyboardInterrupt
-        for model in _finalists(found, now):
-            if _same(model.equation, now.equation) or self._wins(state, model, check):
-                self.findings[state], self._forms[state] = model, search.problem.model_class
-                if _same(model.equation, now.equation):  # its terms may stand in another order
-                    self.here = with_equations(self.here, self._with(state, model.equation))
+
+        for model in _list_finalists(outcome):
+            is_current = _have_same_terms(model.equation, old_equation)
+            if is_current or self._adopt_fit_if_shorter(state, model):
+                self.models[state] = model
+                self._model_classes[state] = search.problem.model_class
+                if is_current:  # the same terms may stand in another order, and the fit's parameters have to follow
+                    self.fit = self._substitute(state, model.equation)
                 break
-        degrees, kept = (
-            self.findings[state].statistics.degrees,
-            _same(self.findings[state].equation, found.best.equation),
-        )
-        long = len(degrees) > LAW_SETTINGS.max_size and max(degrees) > DIAGNOSTICS_SETTINGS.max_certain_law_parameters
-        same = _same(self.findings[state].equation, now.equation)
-        self.series[state] = (
-            long or (kept and search.checks.is_series) or (same and self.series.get(state, False) and not kept)
-        )
-        if pointwise:  # the points' errors are those of the path, and say nothing of rivals
-            self.verdicts.pop(state, None)
+
+        self._update_is_series(state, old_equation, outcome.best.equation, best_is_series=search.checks.is_series)
+        return outcome
+
+    def _update_is_series(self, state: int, old: Equation, best: Equation, *, best_is_series: bool) -> None:
+        """Record whether a state's equation is a series, after a search that began with ``old`` and found ``best``."""
+        model = self.models[state]
+        degrees = model.statistics.degrees
+        if len(degrees) > LAW_SETTINGS.max_size and max(degrees) > DIAGNOSTICS_SETTINGS.max_certain_law_parameters:
+            self.is_series[state] = True
+        elif _have_same_terms(model.equation, best):
+            self.is_series[state] = best_is_series
         else:
-            rivalry = None if kept else parted(self.findings[state], found.best, table.points)
-            self.verdicts[state] = rivalry or found.verdict
+            self.is_series[state] = _have_same_terms(model.equation, old) and self.is_series.get(state, False)
 
-    def _with(self, state: int, equation: Equation) -> list[Equation]:
-        return [equation if index == state else own for index, own in enumerate(self.equations)]
+    def _substitute(self, state: int, equation: Equation) -> WhitenedResiduals:
+        """Return the current fit with another equation for one state."""
+        equations = self.equations
+        equations[state] = equation
+        return replace_equations(self.fit, equations)
 
-    def _wins(self, state: int, model: FittedModel, check: Callable[[], None]) -> bool:
-        """Fit the system with another equation, and keep the fit if it has the shorter code."""
-        old, new = self.findings[state], model
-        each = new.statistics.bits.coefficients / max(len(new.equation.parameters), 1)
-        bits = new.statistics.bits.structure - old.statistics.bits.structure
-        bits += each * (len(new.equation.parameters) - len(old.equation.parameters))
-        bits += NEAR * (bits > 0)  # of two rivals, the shorter stays
+    def _adopt_fit_if_shorter(self, state: int, model: FittedModel) -> bool:
+        """Fit the system with another model for one state. Keep that fit, and return True, if it needs fewer bits."""
+        old = self.models[state]
+        bits_per_parameter = model.statistics.bits.coefficients / max(len(model.equation.parameters), 1)
+        extra_bits = model.statistics.bits.structure - old.statistics.bits.structure
+        extra_bits += bits_per_parameter * (len(model.equation.parameters) - len(old.equation.parameters))
+        if extra_bits > 0:
+            extra_bits += NEAR  # of two close rivals, the shorter one stays
+
         with contextlib.suppress(ArithmeticError):
-            there = descent.loosened(with_equations(self.here, self._with(state, model.equation)), 0.01)
-            there = descent.settled(there, check)
-            if bits + (there.nats - self.here.nats) / math.log(2) < 0:
-                self.here = there
+            new_fit = self._substitute(state, model.equation)
+            loose_noise = new_fit.noise.raise_process_noise(DYNAMICS_SETTINGS.finalist_process_noise)
+            new_fit = WhitenedResiduals(new_fit.ode, loose_noise)
+            new_fit = gauss_newton.minimize_and_test_process_noise(new_fit, self._timer.check)
+            if extra_bits + (new_fit.nats - self.fit.nats) / math.log(2) < 0:
+                self.fit = new_fit
                 return True
         return False
 
 
-def _finalists(found: SearchOutcome, now: FittedModel) -> Iterator[FittedModel]:
-    """Yield the best, and then shorter ones: near a poor path, its last terms may only mend that."""
-    shorter = [model for model in found.front if 0 < model.size < found.best.size]
-    yield from [found.best, *reversed(shorter)][: DYNAMICS_SETTINGS.integrated]
+def limit_precision(options: Options, error_floor: float) -> Options:
+    """Return options under which residuals below a floor buy no terms."""
+    return replace(options, precision=max(error_floor, options.precision or 0))
 
 
-def _same(one: Equation, other: Equation) -> bool:
-    return sorted(blanks(one.terms)) == sorted(blanks(other.terms)) and one.coefficient_slice == other.coefficient_slice
+def _list_finalists(outcome: SearchOutcome) -> list[FittedModel]:
+    """Return the best model and then ever shorter ones. The best one's last terms may only mend a poor trajectory."""
+    shorter = [model for model in outcome.front if 0 < model.size < outcome.best.size]
+    return [outcome.best, *reversed(shorter)][: DYNAMICS_SETTINGS.max_finalists]
+
+
+def _have_same_terms(first: Equation, second: Equation) -> bool:
+    """Whether two equations differ only in their parameters and in the order of their terms."""
+    same_terms = sorted(blanks(first.terms)) == sorted(blanks(second.terms))
+    return same_terms and first.coefficient_slice == second.coefficient_slice

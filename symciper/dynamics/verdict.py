@@ -1,4 +1,4 @@
-"""Whether a found system is a law: from how its solution misses the samples, and from the rivals of its equations."""
+"""The verdict on a discovered system, from the process noise that its fit needs and from its equations' rivals."""
 
 import itertools
 from collections.abc import Sequence
@@ -7,62 +7,82 @@ import numpy as np
 
 from symciper.algebra.terms import columns_in
 from symciper.diagnostics.verdict import SERIES
-from symciper.dynamics.descent import has_drift
-from symciper.dynamics.record import Variables
+from symciper.dynamics.settings import DYNAMICS_SETTINGS
 from symciper.dynamics.system_search import SystemSearch
+from symciper.dynamics.time_series import Variables
 from symciper.dynamics.variances import WhitenedResiduals
 from symciper.errors import listing
 from symciper.export.formats import text
 from symciper.results.fitted_model import FittedModel
 
-MISSING = "A state, a control or a kind of term may be missing, or the system may be driven by noise."
+_SOMETHING_MISSING = "A state, a control or a kind of term may be missing, or the system may be driven by noise."
+_ENDED_EARLY = "The search ended before it had tried the rivals. Give it more time."
 
 
-def verdict_on(
-    trial: SystemSearch | None, models: Sequence[FittedModel], variables: Variables, cut_short: bool
+def decide_verdict(
+    search: SystemSearch | None, models: Sequence[FittedModel], variables: Variables, *, was_cut_short: bool
 ) -> tuple[str, str]:
-    """Return the verdict and its reason."""
-    if cut_short:
-        return "ambiguous", "The search ended before it had tried the rivals. Give it more time."
+    """Return the verdict and its reason. ``search`` is None if no trajectory was fitted."""
+    if was_cut_short:
+        return "ambiguous", _ENDED_EARLY
     if not any(model.equation.parameters for model in models):
         return "nothing", "No term pays for itself. Record for longer, or look for a missing state or control."
-    if trial is None:
+    if search is None:
         return "ambiguous", "It could not be fitted to the samples as a whole. Check it with plot.dynamics."
-    if has_drift(trial.here):
-        worst = trial.here.scatter.drift > 0.1 * trial.here.scatter.drift.max()
-        return "approximation", f"{straying(list(itertools.compress(variables.phase, worst)))} {MISSING}"
-    if series := [models[state].target for state, is_series in trial.series.items() if is_series]:
-        return "approximation", f'For {series[0]}: {SERIES} Try language="laws", or equations of your own.'
-    for state, verdict in trial.verdicts.items():
+
+    noise = search.fit.noise
+    if noise.has_process_noise.any():
+        is_among_worst = noise.process > DYNAMICS_SETTINGS.named_process_noise_fraction * noise.process.max()
+        names = list(itertools.compress(variables.first_order_states, is_among_worst))
+        return "approximation", f"{describe_lack_of_fit(names)} {_SOMETHING_MISSING}"
+    for state, is_series in search.is_series.items():
+        if is_series:
+            advice = 'Try language="laws", or equations of your own.'
+            return "approximation", f"For {models[state].target}: {SERIES} {advice}"
+
+    for state, verdict in search.verdicts.items():
         if verdict.name == "ambiguous":
             return "ambiguous", f"For {models[state].target}: {text.reason(verdict)}"
-    if reason := _conserved(trial.here, models, variables):
+    if reason := _describe_conserved_sum(search.fit, models, variables):
         return "ambiguous", reason
-    if trial.cut_short:
-        return "ambiguous", "The search ended before it had tried the rivals. Give it more time."
+    if search.stop_reasons:
+        return "ambiguous", _ENDED_EARLY
     return "law", "Its solution misses the samples only by noise, and no rival is near."
 
 
-def straying(names: Sequence[str]) -> str:
-    return f"Its solution strays from the samples by more than their noise, most in {listing(names)}."
+def describe_lack_of_fit(state_names: Sequence[str]) -> str:
+    return f"Its solution strays from the samples by more than their noise, most in {listing(state_names)}."
 
 
-def _conserved(here: WhitenedResiduals, models: Sequence[FittedModel], variables: Variables) -> str | None:
-    """Say if a sum of states is the same in all runs. An equation could then trade any of them for the others."""
-    scatter, samples = here.scatter, here.chain.path.samples
-    moving = np.flatnonzero(np.ptp(samples, axis=0) > 0)
-    if len(moving) < 2:
+def _describe_conserved_sum(fit: WhitenedResiduals, models: Sequence[FittedModel], variables: Variables) -> str | None:
+    """Return an explanation if a weighted sum of states is constant over all runs, and None otherwise.
+
+    An equation could then trade any of those states for the others. The sum is the trajectory's last principal
+    component.
+    """
+    noise, states = fit.noise, fit.ode.trajectory.at_samples
+    varying = np.flatnonzero(np.ptp(states, axis=0) > 0)
+    if len(varying) < 2:
         return None
-    _, strengths, directions = np.linalg.svd(((samples - samples.mean(axis=0)) / scatter.sizes)[:, moving], False)
-    noise = np.where(here.chain.path.mesh.track.seen.any(axis=0), scatter.noise * scatter.profile.mean(axis=0), 0)
-    involved = moving[np.abs(directions[-1]) > 0.05]
+    standardized = ((states - states.mean(axis=0)) / noise.scales)[:, varying]
+    _, singular_values, directions = np.linalg.svd(standardized, full_matrices=False)
+    weights = directions[-1]
+
+    variances = np.where(fit.ode.samples.is_measured_state, noise.mean_measurement, 0)
+    max_variance = DYNAMICS_SETTINGS.conserved_variance_fraction * variances[varying] @ weights**2
+    if singular_values[-1] ** 2 / len(states) > max_variance:
+        return None
+    involved = varying[np.abs(weights) > DYNAMICS_SETTINGS.conserved_min_weight]
     used = columns_in([term for model in models for term in model.equation.terms])
-    if strengths[-1] ** 2 / len(samples) > 0.25 * noise[moving] @ directions[-1] ** 2 or not set(involved) & set(used):
+    if set(involved).isdisjoint(used):
         return None
-    start, names = samples[0].copy(), [variables.phase[state] for state in involved]
-    start[involved[0]] += scatter.sizes[involved[0]]
-    where = models[0].equation.notation.point(start.tolist(), range(len(start)))
+
+    # A run from this start would have another value of the sum.
+    start = states[0].copy()
+    start[involved[0]] += noise.scales[involved[0]]
+    point = models[0].equation.notation.point(start.tolist(), range(len(start)))
+    names = [variables.first_order_states[state] for state in involved]
     return (
         f"A weighted sum of {listing(names)} is the same throughout the runs, so other equations agree on them. "
-        f"Start a run at {where}."
+        f"Start a run at {point}."
     )

@@ -1,4 +1,9 @@
-"""The integral form: each row is the average of an equation over one window of time."""
+"""The weak form of an ODE, in which each row is the average of the equation over one window of time.
+
+For each test function w, the equation ``x' = f(x)`` becomes ``∫ w x' dt = ∫ w f(x) dt``. The test functions, or
+*windows*, are overlapping B-splines. The states come from smoothing splines, and Gauss-Legendre quadrature computes the
+integrals.
+"""
 
 import math
 from collections.abc import Sequence
@@ -9,114 +14,135 @@ import numpy as np
 
 from symciper.arrays import Floats
 from symciper.dynamics import splines
-from symciper.dynamics.record import Run, Variables
 from symciper.dynamics.settings import DYNAMICS_SETTINGS
-from symciper.dynamics.splines import Curve
+from symciper.dynamics.splines import Smoothing, SplineFit
+from symciper.dynamics.time_series import Run, Variables
 
 WINDOW_DEGREE = 3
-FEW_PIECES = 40  # up to here a window starts at every piece of the splines, and beyond at every other
-MOST_PIECES = 8  # from one window to the next
 
 
-class Nodes(NamedTuple):
-    """At the nodes of the quadrature, a row for each input and for each state's highest derivative."""
+class NodeValues(NamedTuple):
+    """The values of the splines at the quadrature nodes: a row for each input, and for each state's left-hand side."""
 
     inputs: Floats
     derivatives: Floats
 
 
+class _Quadrature(NamedTuple):
+    """A Gauss-Legendre rule on each piece of one segment's spline."""
+
+    breakpoints: Floats
+    nodes: Floats
+    weights: Floats
+
+
 @dataclass(frozen=True)
-class Windows:
-    """Some stretches of time series, ready to be integrated.
+class WindowBatch:
+    """The windows over some segments, with all that is needed to integrate an equation and propagate its noise.
 
     Attributes
     ----------
-    average
-        The sparse matrix from nodes to windows. Each row adds up to 1.
+    averaging
+        The sparse matrix from values at the nodes to their averages over the windows. Each row adds up to 1.
     weights
-        The time that each node stands for.
-    nodes, rival
-        The splines' values, and those of splines of a higher degree. They differ by about the error of the first.
+        The quadrature weight of each node, in units of time.
+    values, reference_values
+        The values of the splines, and those of splines of a higher degree. They differ by about the error of the first.
     bases
-        For each derivative from the 0th, the sparse matrix from a spline's coefficients to the nodes.
-    factor
-        As `Curve.factor`, for all stretches together.
+        For each derivative from the 0th, the sparse matrix from a spline's coefficients to its values at the nodes.
+    cholesky
+        As `SplineFit.cholesky`, for all the segments together.
     noise
         The standard deviation of each state's samples.
     """
 
-    average: Any
+    averaging: Any
     weights: Floats
-    nodes: Nodes
-    rival: Nodes
+    values: NodeValues
+    reference_values: NodeValues
     bases: tuple[Any, ...]
-    factor: Floats
+    cholesky: Floats
     noise: Floats
 
 
-def windows_of(parts: Sequence[Run], variables: Variables) -> list[Windows]:
-    """Lay windows over stretches, in batches that share no noise and so can be weighed one by one."""
-    parts = [part.from_zero for part in parts]
-    span, noise = splines.resolution(parts, len(variables.states))
-    pieces = [len(splines.breaks(part.t, span)) - 1 for part in parts]
-    stride = max(
-        1 + (sum(pieces) > FEW_PIECES), min(math.ceil(sum(pieces) / DYNAMICS_SETTINGS.many_windows), MOST_PIECES)
-    )
+def build_window_batches(segments: Sequence[Run], variables: Variables) -> list[WindowBatch]:
+    """Lay windows over the segments, in batches that share no samples and can therefore be whitened separately."""
+    segments = [segment.shift_to_zero() for segment in segments]
+    smoothing = splines.choose_smoothing(segments, len(variables.states))
+    piece_counts = [len(splines.place_breakpoints(segment.t, smoothing.span)) - 1 for segment in segments]
+    stride = _choose_stride(sum(piece_counts))
+
+    batch_size = DYNAMICS_SETTINGS.window_batch
     batches: dict[int, list[Run]] = {}
-    laid = 0
-    for part, count in zip(parts, pieces, strict=True):
-        cuts = math.ceil(count / stride / DYNAMICS_SETTINGS.window_batch)
-        for rows in np.array_split(np.arange(len(part.t)), cuts):
-            batches.setdefault(laid // DYNAMICS_SETTINGS.window_batch, []).append(
-                Run(part.t[rows], part.values[:, rows])
-            )
-            laid += count // (stride * cuts) + WINDOW_DEGREE
-    return [_batch(batch, variables, span, stride, noise) for batch in batches.values()]
+    window_count = 0
+    for segment, piece_count in zip(segments, piece_counts, strict=True):
+        chunk_count = math.ceil(piece_count / stride / batch_size)
+        for indices in np.array_split(np.arange(len(segment.t)), chunk_count):
+            batches.setdefault(window_count // batch_size, []).append(segment.select(indices))
+            window_count += piece_count // (stride * chunk_count) + WINDOW_DEGREE
+    return [_build_batch(chunks, variables, smoothing, stride) for chunks in batches.values()]
 
 
-def _batch(parts: Sequence[Run], variables: Variables, span: float, stride: int, noise: Floats) -> Windows:
+def _choose_stride(piece_count: int) -> int:
+    """Return the number of spline pieces from one window to the next."""
+    min_stride = 2 if piece_count > DYNAMICS_SETTINGS.few_pieces else 1
+    stride = math.ceil(piece_count / DYNAMICS_SETTINGS.target_window_count)
+    return max(min_stride, min(stride, DYNAMICS_SETTINGS.max_window_stride))
+
+
+def _build_batch(segments: Sequence[Run], variables: Variables, smoothing: Smoothing, stride: int) -> WindowBatch:
     from scipy.sparse import block_diag
 
-    ends = [splines.breaks(part.t, span) for part in parts]
-    times, weights = zip(*(_gauss(own, 2 + variables.order) for own in ends), strict=True)
-    fitted, rivals = ([splines.fit(part, span, splines.DEGREE + more) for part in parts] for more in (0, 2))
-    bases = (
-        block_diag([splines.basis(curve.spline, t, derivative) for curve, t in zip(fitted, times, strict=True)], "csr")
-        for derivative in range(variables.order + 1)
+    span = smoothing.span
+    rules = [_build_quadrature(splines.place_breakpoints(segment.t, span), 2 + variables.order) for segment in segments]
+    fits = [splines.fit_spline(segment, span) for segment in segments]
+    reference_fits = [splines.fit_spline(segment, span, splines.REFERENCE_DEGREE) for segment in segments]
+    bases = []
+    for derivative in range(variables.order + 1):
+        blocks = [
+            splines.build_basis(fit.spline, rule.nodes, derivative) for fit, rule in zip(fits, rules, strict=True)
+        ]
+        bases.append(block_diag(blocks, "csr"))
+    return WindowBatch(
+        averaging=block_diag([_build_averaging_matrix(rule, stride) for rule in rules], "csr"),
+        weights=np.concatenate([rule.weights for rule in rules]),
+        values=_evaluate_splines(fits, rules, variables),
+        reference_values=_evaluate_splines(reference_fits, rules, variables),
+        bases=tuple(bases),
+        cholesky=np.hstack([fit.cholesky for fit in fits]),
+        noise=smoothing.noise,
     )
-    return Windows(
-        block_diag([_averages(*each, stride) for each in zip(ends, times, weights, strict=True)], "csr"),
-        np.concatenate(weights),
-        _nodes(fitted, times, variables),
-        _nodes(rivals, times, variables),
-        tuple(bases),
-        np.hstack([curve.factor for curve in fitted]),
-        noise,
-    )
 
 
-def _gauss(ends: Floats, count: int) -> tuple[Floats, Floats]:
-    """Return the nodes and weights of Gauss's rule on each piece."""
-    points, weights = np.polynomial.legendre.leggauss(count)
-    halves = np.diff(ends)[:, None] / 2
-    return (ends[:-1, None] + halves * (1 + points)).ravel(), (halves * weights).ravel()
+def _build_quadrature(breakpoints: Floats, nodes_per_piece: int) -> _Quadrature:
+    unit_nodes, unit_weights = np.polynomial.legendre.leggauss(nodes_per_piece)
+    half_widths = np.diff(breakpoints)[:, None] / 2
+    nodes = breakpoints[:-1, None] + half_widths * (1 + unit_nodes)
+    return _Quadrature(breakpoints, nodes.ravel(), (half_widths * unit_weights).ravel())
 
 
-def _averages(ends: Floats, t: Floats, weights: Floats, stride: int) -> Any:
-    """Return averages under B-splines. These add up to any wider window, so their own width matters little."""
+def _build_averaging_matrix(rule: _Quadrature, stride: int) -> Any:
+    """Return the matrix of averages under B-splines whose knots are about ``stride`` pieces apart.
+
+    Any wider window is a sum of these B-splines, so their own width matters little.
+    """
     from scipy.interpolate import BSpline
     from scipy.sparse import diags
 
-    chosen = np.linspace(0, len(ends) - 1, max((len(ends) - 1) // stride, 1) + 1).round().astype(int)
-    degree = min(WINDOW_DEGREE, len(t) - 1)  # no more windows than nodes
-    integrals = BSpline.design_matrix(t, splines.clamped(ends[chosen], degree), degree).T @ diags(weights)
-    return diags(1 / (integrals @ np.ones(len(t)))) @ integrals
+    piece_count = len(rule.breakpoints) - 1
+    knot_indices = np.linspace(0, piece_count, max(piece_count // stride, 1) + 1).round().astype(int)
+    degree = min(WINDOW_DEGREE, len(rule.nodes) - 1)  # there must be no more windows than nodes
+    knots = splines.clamp_knots(rule.breakpoints[knot_indices], degree)
+    integrals = BSpline.design_matrix(rule.nodes, knots, degree).T @ diags(rule.weights)
+    return diags(1 / (integrals @ np.ones(len(rule.nodes)))) @ integrals
 
 
-def _nodes(fitted: Sequence[Curve], times: Sequence[Floats], variables: Variables) -> Nodes:
+def _evaluate_splines(fits: Sequence[SplineFit], rules: Sequence[_Quadrature], variables: Variables) -> NodeValues:
     count = len(variables.states)
-    *lower, highest = (
-        np.hstack([curve.spline.derivative(derivative)(t).T for curve, t in zip(fitted, times, strict=True)])
-        for derivative in range(variables.order + 1)
-    )
-    return Nodes(np.vstack([*(values[:count] for values in lower), lower[0][count:]]), highest[:count])
+    derivatives = []
+    for order in range(variables.order + 1):
+        blocks = [fit.spline.derivative(order)(rule.nodes).T for fit, rule in zip(fits, rules, strict=True)]
+        derivatives.append(np.hstack(blocks))
+    states = [values[:count] for values in derivatives[:-1]]
+    controls = derivatives[0][count:]
+    return NodeValues(inputs=np.vstack([*states, controls]), derivatives=derivatives[-1][:count])
