@@ -121,7 +121,7 @@ def _predict_nats(fit: WhitenedResiduals) -> float:
     """Return the nats that are to be expected after one linear step, with all variances rescaled to what it leaves."""
     remaining = fit.residuals - fit.jacobian @ _solve_parameter_change(fit, None)
     variance_factor = max(remaining @ remaining / fit.row_count, 1e-3)
-    return fit.nats - fit.loss / 2 + fit.row_count / 2 * (1 + math.log(variance_factor))
+    return float(fit.nats - fit.loss / 2 + fit.row_count / 2 * (1 + math.log(variance_factor)))
 
 
 def _solve_parameter_change(fit: WhitenedResiduals, bound_step: StepBoundsRule | None) -> Floats:

@@ -68,7 +68,8 @@ class LinearizedODE:
         self.trajectory = trajectory
         self.mesh = mesh = trajectory.mesh
         self.samples = samples = mesh.samples
-        self.step_count, _, self.state_count = trajectory.at_nodes.shape
+        self.step_count: int = trajectory.at_nodes.shape[0]
+        self.state_count: int = trajectory.at_nodes.shape[2]
         self.inputs = trajectory.inputs[..., 1:].reshape(len(trajectory.inputs), -1)
 
         self.rates, self._rates_by_states = self._differentiate_rates(scales)

@@ -290,7 +290,7 @@ def _fill_missing_samples(samples: Samples) -> Floats:
     states = np.zeros(samples.values.shape)
     for run in range(len(samples.run_starts)):
         in_run = samples.run == run
-        for state in range(states.shape[1]):
+        for state in range(samples.values.shape[1]):
             observed = in_run & samples.is_observed[:, state]
             if observed.any():
                 values = samples.values[observed, state]
