@@ -1,4 +1,8 @@
-"""The beam of the search for laws."""
+"""The beam of the search for laws, which decides what each step works on.
+
+A step towards a law often fits worse than a long approximation, which would crowd it out of a beam that is ranked by
+bits. So parents are chosen one at a time, by scores that care less for the loss and more for what has not been tried.
+"""
 
 import functools
 import math
@@ -17,137 +21,172 @@ from symciper.search.hall_of_fame import ScoredFit
 from symciper.search.scorer import Scorer
 from symciper.search.settings import SEARCH_SETTINGS
 
-TIDYING_WORK = 0.1  # of that of exploring from the same parent
 
+class _Traits(NamedTuple):
+    """What the choice of a parent needs to know of a fit.
 
-CLEAR_GAIN = 8.0  # bits: a smaller one is mostly that of one mimic over another
+    Attributes
+    ----------
+    functions
+        The hashes of its fitted atoms without their parameters. Fits that have no such atom all share the entry 0.
+    """
+
+    complexity: float
+    log_loss: float
+    functions: frozenset[int]
 
 
 class LawBeam(Beam):
-    """The beam for laws: it tidies each new best, and otherwise explores from one short equation at a time.
-
-    A step towards a law often fits worse than a long approximation, which would crowd it out of a beam ranked by bits.
-    So parents are chosen by scores that care less for errors, and more for what has not been tried. A few steps have
-    no parent, and are for outlines.
+    """A beam with three kinds of step: simplify a new best, explore from one parent, or make transform fits.
 
     Attributes
     ----------
     explored
-        The parents that it has explored from.
-    outlined
-        How many steps have had no parent.
-    work
-        Its steps, each weighed by how long its parent is and by how many variables there are.
+        The parents that have been explored from.
+    transform_rounds
+        How many rounds of transform fits have begun. Each is a step without a parent.
+    work_done
+        The steps so far, each weighted by the complexity of its parent and by the number of variables.
+    is_simplifying
+        Whether the present step only simplifies its parent.
     """
 
     def __init__(self, width: int, improvement: float | None, scorer: Scorer) -> None:
         super().__init__(width, improvement, scorer)
         self.explored: list[Fit] = []
-        self.outlined = 0
-        self.work = 0.0
-        self.tidying = False
-        self._last_gain = math.inf, 0  # the best's bits then, and how many parents had been explored from
+        self.transform_rounds = 0
+        self.work_done = 0.0
+        self.is_simplifying = False
+        self._bits_at_last_gain = math.inf
+        self._explored_at_last_gain = 0
         self._parent_size = 0
-        self._traits = functools.cache(self._traits_of)
+        self._queued_by_size: Counter[int] = Counter()  # proposals of the general screen, in this step
+        self._get_traits = functools.cache(self._compute_traits)
 
     @property
-    def fruitless(self) -> int:
-        """How many parents it has explored from since the best last became clearly better."""
-        return len(self.explored) - self._last_gain[1] if self.best.bits > self._last_gain[0] - CLEAR_GAIN else 0
+    def parents_since_gain(self) -> int:
+        """How many parents have been explored since the best last became clearly better."""
+        if self.best.bits > self._bits_at_last_gain - LAW_SETTINGS.clear_gain_bits:
+            return len(self.explored) - self._explored_at_last_gain
+        return 0
 
     @property
-    def complexity(self) -> float:
-        """That of the best."""
-        return self._traits(self.best.fit).complexity
-
-    @property
-    def has_outlines(self) -> bool:
-        """Whether any kind of outline is still to be tried."""
-        return self.outlined < len(LAW_SETTINGS.outlines_after)
+    def best_complexity(self) -> float:
+        return self._get_traits(self.best.fit).complexity
 
     @property
     def hopeless_loss(self) -> float:
-        return 1.5 * self.best.fit.loss
+        return LAW_SETTINGS.hopeless_loss_ratio * self.best.fit.loss
 
     def retry_threshold(self, earlier_bits: float) -> float:
         return earlier_bits - SEARCH_SETTINGS.local_optimum_bits
 
     def next_parents(self) -> list[ScoredFit] | None:
-        if not self.outlined and not self.is_exact:
+        """Return the next parent in a list, an empty list for a round of transform fits, or None if nothing is left."""
+        if self.transform_rounds == 0 and not self.is_exact:
             return []
         if self.best.fit not in self.refined:
             return [self.best]
-        if self.has_outlines and len(self.explored) >= LAW_SETTINGS.outlines_after[self.outlined]:
+        schedule = LAW_SETTINGS.parents_before_round
+        has_rounds_left = self.transform_rounds < len(schedule)
+        if has_rounds_left and len(self.explored) >= schedule[self.transform_rounds]:
             return []
-        return self._choose_parent() or ([] if self.has_outlines else None)
+        parent = self._choose_parent()
+        if parent is not None:
+            return [parent]
+        return [] if has_rounds_left else None
 
     def begin_step(self, parents: list[ScoredFit]) -> None:
-        if self.best.bits <= self._last_gain[0] - CLEAR_GAIN:
-            self._last_gain = self.best.bits, len(self.explored)
-        self.tidying = bool(parents) and self.best.fit not in self.refined
-        if not parents:
-            self.outlined += 1
-        else:
-            variables = len(self.scorer.problem.table.notation.columns)
-            work = (0.4 + self._traits(parents[0].fit).complexity / 14) * min(max((variables + 3) / 6, 1), 3)
-            self.work += TIDYING_WORK * work if self.tidying else work
-            if not self.tidying:
-                self.explored.append(parents[0].fit)
+        """Note which kind of step begins, and count its work."""
+        if self.best.bits <= self._bits_at_last_gain - LAW_SETTINGS.clear_gain_bits:
+            self._bits_at_last_gain = self.best.bits
+            self._explored_at_last_gain = len(self.explored)
+        self.is_simplifying = bool(parents) and self.best.fit not in self.refined
         self._parent_size = parents[0].size if parents else 0
+        if not parents:
+            self.transform_rounds += 1
+        elif self.is_simplifying:
+            self.work_done += LAW_SETTINGS.simplifying_work * self._estimate_work(parents[0].fit)
+        else:
+            self.work_done += self._estimate_work(parents[0].fit)
+            self.explored.append(parents[0].fit)
         super().begin_step(parents)
-        self._queued = Counter[int]()
+        self._queued_by_size.clear()
 
     def advised(self, parents: list[ScoredFit]) -> list[ScoredFit]:
         return parents
 
     def has_room(self, estimate: float, size: int) -> bool:
-        """A parent that is only tidied may not grow."""
-        if self.tidying:
-            return size <= self._parent_size and self._queued[size] < 1 and estimate < self.best.bits
-        # Of windows, only this screen is exact: the others read single points that stand in for them.
-        has_windows = self.scorer.problem.table.stand_in is not None
-        return self._queued[size] < LAW_SETTINGS.listed_fits + 2 * has_windows
+        """Return whether the general screen may queue one more refinement. A parent that is simplified may not grow."""
+        queued = self._queued_by_size[size]
+        if self.is_simplifying:
+            return size <= self._parent_size and queued == 0 and estimate < self.best.bits
+        room = LAW_SETTINGS.listed_fits
+        if self.scorer.problem.table.stand_in is not None:
+            room += LAW_SETTINGS.extra_listed_fits_for_windows
+        return queued < room
 
     def offer(self, proposal: Proposal, size: int) -> None:
         super().offer(proposal, size)
-        if proposal.estimate is not None and proposal.start is None:
-            self._queued[size] += 1
+        is_from_general_screen = proposal.estimate is not None and proposal.start is None
+        if is_from_general_screen:
+            self._queued_by_size[size] += 1
 
-    def _choose_parent(self) -> list[ScoredFit]:
-        """Return the fit with the best trade of complexity for error, at the next temper, unless all are tried."""
-        fitted = self.hall_of_fame.fitted
-        traits = [self._traits(scored.fit) for scored in fitted]
-        costs, logs = np.array([trait[:2] for trait in traits]).T
-        # In several variables the first parent is the power law, and not the constant.
-        turn = len(self.explored) + (len(self.scorer.problem.table.notation.columns) > 2)
-        temper, longest = LAW_SETTINGS.trade_offs[turn % len(LAW_SETTINGS.trade_offs)]
-        scores = costs + temper * logs + np.maximum(costs - longest, 0) ** 2
-        for cost, log, atoms in map(self._traits, self.explored):
-            akin = np.array([not atoms.isdisjoint(trait.atoms) for trait in traits])
-            scores += LAW_SETTINGS.similarity_penalty * (akin & (costs >= cost - 1))
-            # One that fits just like a simpler parent is that parent, with something idle or in another spelling.
-            scores[(np.abs(logs - log) < 0.1 * akin + 1e-3) & (costs >= cost)] = np.inf
-        return [fitted[scores.argmin()]] if scores.min() < np.inf else []
+    @property
+    def _variable_count(self) -> int:
+        return len(self.scorer.problem.table.notation.columns)
 
-    def _traits_of(self, fit: Fit) -> "_Traits":
-        """Describe a fit. A function with no number to fit counts as if it had one, as it is mostly a mimic of one
-        that has, and so does a wave of less than a period. A law has to name its variables, so most of that is free."""
-        fixed = sum(atom.column == COMPOUND and not is_fitted(atom) for atom in atoms_in(fit.terms))
-        length = sum(map(self.scorer.lattice_builder.degree, fit.terms)) - 1.3 * max(len(columns_in(fit.terms)) - 1, 0)
+    def _estimate_work(self, parent: Fit) -> float:
+        """Return the work of exploring from a parent."""
+        work = LAW_SETTINGS.base_work + self._get_traits(parent).complexity / LAW_SETTINGS.complexity_per_work
+        factor = (self._variable_count + LAW_SETTINGS.work_variable_offset) / LAW_SETTINGS.variables_per_work
+        return work * min(max(factor, 1), LAW_SETTINGS.max_work_factor)
+
+    def _choose_parent(self) -> ScoredFit | None:
+        """Return the fit with the best trade of complexity for loss, or None if all have been explored."""
+        candidates = self.hall_of_fame.fitted
+        traits = [self._get_traits(scored.fit) for scored in candidates]
+        complexities = np.array([trait.complexity for trait in traits])
+        log_losses = np.array([trait.log_loss for trait in traits])
+
+        turn = len(self.explored)
+        if self._variable_count > 2:  # the first parent is then the power law, and not the constant
+            turn += 1
+        loss_weight, free_complexity = LAW_SETTINGS.trade_offs[turn % len(LAW_SETTINGS.trade_offs)]
+        scores = complexities + loss_weight * log_losses + np.maximum(complexities - free_complexity, 0) ** 2
+
+        for explored in map(self._get_traits, self.explored):
+            is_similar = np.array([not explored.functions.isdisjoint(trait.functions) for trait in traits])
+            scores[is_similar & (complexities >= explored.complexity - 1)] += LAW_SETTINGS.similarity_penalty
+            # A fit with the loss of a simpler parent is that parent, rewritten or with a term that does nothing.
+            tolerance = np.where(is_similar, LAW_SETTINGS.same_log_loss_if_similar, 0) + LAW_SETTINGS.same_log_loss
+            has_same_loss = np.abs(log_losses - explored.log_loss) < tolerance
+            scores[has_same_loss & (complexities >= explored.complexity)] = np.inf
+        return candidates[scores.argmin()] if scores.min() < np.inf else None
+
+    def _compute_traits(self, fit: Fit) -> _Traits:
+        atoms = fit.equation.fitted_atoms
+        further_variables = max(len(columns_in(fit.terms)) - 1, 0)
+        fixed_functions = sum(atom.column == COMPOUND and not is_fitted(atom) for atom in atoms_in(fit.terms))
+        slow_waves = sum(map(self._is_slow_wave, atoms))
         complexity = (
-            length + fit.parameter_count + 1.5 * fixed + 2 * sum(map(self._is_slow_wave, fit.equation.fitted_atoms))
+            sum(map(self.scorer.lattice_builder.degree, fit.terms))
+            - LAW_SETTINGS.variable_discount * further_variables
+            + fit.parameter_count
+            + LAW_SETTINGS.fixed_function_penalty * fixed_functions
+            + LAW_SETTINGS.slow_wave_penalty * slow_waves
         )
-        atoms = frozenset(hash(without_parameters(power(atom))) for atom in fit.equation.fitted_atoms) or frozenset([0])
-        return _Traits(complexity, math.log(max(fit.loss, self.scorer.loss_floor)), atoms)
+        functions = frozenset(hash(without_parameters(power(atom))) for atom in atoms)
+        return _Traits(
+            complexity=complexity,
+            log_loss=math.log(max(fit.loss, self.scorer.loss_floor)),
+            functions=functions or frozenset([0]),
+        )
 
     def _is_slow_wave(self, atom: Atom) -> bool:
-        inside = nests.unwrap(atom) if atom.shape.periodic else None
-        return bool(inside and not np.ptp(value_of(self.scorer.problem.sample, inside[1])) > math.tau)
-
-
-class _Traits(NamedTuple):
-    """An equation's complexity, its log misfit, and the hashes of its fitted atoms without their numbers."""
-
-    complexity: float
-    log_misfit: float
-    atoms: frozenset[int]
+        """Return whether an atom is a wave of which the sample shows no more than one period."""
+        unwrapped = nests.unwrap(atom) if atom.shape.periodic else None
+        if unwrapped is None:
+            return False
+        _, angle = unwrapped
+        return not np.ptp(value_of(self.scorer.problem.sample, angle)) > math.tau

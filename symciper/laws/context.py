@@ -13,7 +13,9 @@ from symciper.search.beams import Proposal
 from symciper.search.context import SearchContext
 from symciper.search.hall_of_fame import ScoredFit
 
-UNWRITABLE = ArithmeticError, ValueError  # of a sum that no shape holds, or whose numbers are beyond a float's range
+# What building a sum raises if no shape can hold it, or if its parameters are beyond a float's range. A proposer then
+# skips that candidate.
+UNWRITABLE = (ArithmeticError, ValueError)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +28,14 @@ class LawContext(SearchContext):
     def library(self) -> CandidateLibrary:
         return CandidateLibrary(self.problem)
 
-    def sum_of(self, fit: Fit) -> Sum:
-        """Return an equation as a sum, in the user's units."""
+    def convert_to_sum(self, fit: Fit) -> Sum:
+        """Return a fit's equation as a sum, in the user's units."""
         return {term: value / self.problem.scaling.scale(term) for value, term in fit.equation.summands_with_constant}
 
-    def propose(self, top: Sum, parent: ScoredFit, estimate: float | None = None) -> Iterator[Proposal]:
-        """Yield the structure of a sum, if the alphabet has it. Its fit starts with a constant if the sum has one."""
+    def propose(self, law: Sum, parent: ScoredFit, estimate: float | None = None) -> Iterator[Proposal]:
+        """Yield the structure of a sum, if the alphabet has it. Its fit starts with an intercept if the sum has one."""
         self.stats.generated += 1
-        if all(self.refiner.alphabet.allows(term) for term in top if term):
-            start = replace(parent.fit.equation, intercept=0.0 if ONE in top else None)
-            yield Proposal(structure_of(filter(None, top)), parent, estimate, start=start)
+        terms = [term for term in law if term]
+        if all(map(self.refiner.alphabet.allows, terms)):
+            start = replace(parent.fit.equation, intercept=0.0 if ONE in law else None)
+            yield Proposal(structure_of(terms), parent, estimate, start=start)

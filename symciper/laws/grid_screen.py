@@ -1,4 +1,8 @@
-"""The screen for grids of candidate functions, alone and in pairs."""
+"""The screen for grids of candidate functions: the least-squares gain of each candidate, alone and in pairs.
+
+Let the residual r be orthogonal to the columns that are already in a fit, and let c be the part of a candidate that is
+orthogonal to them. Adding the candidate then lowers the loss by (c·r)² / (c·c). That is its *gain*.
+"""
 
 from typing import NamedTuple
 
@@ -7,72 +11,107 @@ import numpy as np
 from symciper.arrays import Array, Floats
 from symciper.fitting.linear import norms
 
-# Lagrange's weights on five points, for places near the middle one, and their products in pairs.
-_BETWEEN = (np.vander(np.linspace(-0.8, 0.8, 161), 5) @ np.linalg.inv(np.vander(np.arange(-2.0, 3), 5))).T
+# Lagrange's weights, which interpolate five neighbouring grid points at 161 positions around the middle one.
+_LAGRANGE = (np.vander(np.linspace(-0.8, 0.8, 161), 5) @ np.linalg.inv(np.vander(np.arange(-2.0, 3), 5))).T
+# The products of those weights in pairs, which interpolate a 5 by 5 Gram matrix.
+_LAGRANGE_PAIRS = (_LAGRANGE[:, None] * _LAGRANGE).reshape(25, -1)
 
-
-_PAIRED = (_BETWEEN[:, None] * _BETWEEN).reshape(25, -1)
-
-
-def pair_gains(basis: Floats, residual: Floats, columns: Floats) -> Floats:
-    """Return the fall in the misfit from each two columns together, beside a basis. The diagonal has each alone."""
-    sizes = norms(columns.T)
-    columns = columns - columns @ basis @ basis.T
-    spare = norms(columns.T)
-    columns /= np.where(spare > 1e-7 * sizes, spare, np.inf)[:, None]
-    pull, gains = columns @ residual, columns @ columns.T
-    for first in range(0, len(gains), 32):  # a few rows at a time, which stay in cache
-        alike, own = gains[first : first + 32], pull[first : first + 32, None]
-        apart = np.maximum(1 - alike * alike, 1e-6)
-        alike *= own
-        alike -= pull
-        alike *= alike
-        alike /= apart
-        alike += own * own
-    return np.asarray(gains)
+_CHUNK_ROWS = 32  # of the table of pairs, which stay in cache together
 
 
 class Openings(NamedTuple):
-    """Some places where a factor may join a fit, one along the first axis of each array.
+    """The linear problems at several openings, which are positions where a factor may join a fit.
+
+    The first axis of each array runs over the openings, and the last over the samples.
 
     Attributes
     ----------
     weights
-        What the factor is multiplied by there.
+        What a factor is multiplied by at the opening.
     rows
-        The residual, and then an orthonormal basis that it is normal to, filled up with zeros.
+        The residual, and then an orthonormal basis that the residual is orthogonal to, padded with rows of zeros.
     """
 
     weights: Floats
     rows: Floats
 
 
-def best_of_grids(openings: Openings, factors: Floats, squares: Floats, starts: Array) -> tuple[Array, Floats]:
-    """Return, for each grid of factors (down) and each opening (across), the best factor and about its misfit.
+def pair_gains(basis: Floats, residual: Floats, columns: Floats) -> Floats:
+    """Return the gain of every two candidates together, beside an orthonormal basis. The diagonal has each alone.
 
-    ``starts`` says where each grid begins among the ``factors``, and where the last ends. A grid is too coarse to show
-    that one function can take another's place, so the misfit is the least between the best factor's neighbours.
+    ``columns`` has a row for each candidate. For unit candidates a and b, the gain is
+    (a·r)² + ((a·b)(a·r) - b·r)² / (1 - (a·b)²).
     """
-    count, size, samples = openings.rows.shape
-    weighted = (openings.rows * openings.weights[:, None]).reshape(-1, samples)
-    products = (factors @ weighted.T).reshape(len(factors), count, size)
-    whole = squares @ np.square(openings.weights).T
-    spare = whole - np.einsum("ijk,ijk->ij", products[..., 1:], products[..., 1:])
-    gains = np.square(products[..., 0]) / (np.maximum(spare, 0) + 1e-11 * whole + 1e-300)
+    full_norms = norms(columns.T)
+    columns = columns - columns @ basis @ basis.T
+    projected_norms = norms(columns.T)
+    columns /= np.where(projected_norms > 1e-7 * full_norms, projected_norms, np.inf)[:, None]
+    correlations = columns @ residual
+    table = columns @ columns.T  # holds the cosines a·b at first, and is turned into the gains in place
+    for start in range(0, len(table), _CHUNK_ROWS):
+        chunk = table[start : start + _CHUNK_ROWS]
+        chunk_correlations = correlations[start : start + _CHUNK_ROWS, None]
+        squared_sines = np.maximum(1 - chunk * chunk, 1e-6)
+        chunk *= chunk_correlations
+        chunk -= correlations
+        chunk *= chunk
+        chunk /= squared_sines
+        chunk += chunk_correlations * chunk_correlations
+    return np.asarray(table)
+
+
+def best_of_grids(openings: Openings, factors: Floats, squares: Floats, starts: Array) -> tuple[Array, Floats]:
+    """Find the best factor of each grid at each opening.
+
+    A grid is too coarse to show that one function can replace another, so the loss is interpolated between the best
+    factor's neighbours.
+
+    Parameters
+    ----------
+    factors, squares
+        The values of all grids' factors, with a row for each factor, and the squares of those values.
+    starts
+        The row at which each grid begins and, last, the number of rows.
+
+    Returns
+    -------
+    best, losses
+        The row of the best factor and its estimated loss, with a row for each grid and a column for each opening.
+    """
+    opening_count, row_count, samples = openings.rows.shape
+    weighted_rows = (openings.rows * openings.weights[:, None]).reshape(-1, samples)
+    products = (factors @ weighted_rows.T).reshape(len(factors), opening_count, row_count)
+    full_squares = squares @ np.square(openings.weights).T
+    projected_squares = full_squares - np.einsum("ijk,ijk->ij", products[..., 1:], products[..., 1:])
+    gains = np.square(products[..., 0]) / (np.maximum(projected_squares, 0) + 1e-11 * full_squares + 1e-300)
     gains[~np.isfinite(gains)] = 0
-    firsts, lengths, across = starts[:-1], np.diff(starts), np.arange(count)
-    most = np.maximum.reduceat(gains, firsts)
-    is_best = gains == np.repeat(most, lengths, axis=0)
-    best = np.maximum.reduceat(np.where(is_best, np.arange(len(factors))[:, None], 0), firsts)
-    grids = np.flatnonzero(lengths > 1)
-    runs = best[grids, :, None] + np.arange(-2, 3)
-    runs = np.clip(runs, firsts[grids, None, None], starts[grids + 1, None, None] - 1)
-    for place in across.tolist():
-        values, along = factors[runs[:, place]] * openings.weights[place], products[runs[:, place], place]
-        grams = values @ values.transpose(0, 2, 1)
-        floor = 1e-12 * grams[:, 2, 2, None] + 1e-300
-        grams -= along[..., 1:] @ along[..., 1:].transpose(0, 2, 1)
-        between = np.square(along[..., 0] @ _BETWEEN) / (np.maximum(grams.reshape(-1, 25) @ _PAIRED, 0) + floor)
-        most[grids, place] = np.fmax(most[grids, place], between.max(axis=1))
-    total = np.square(openings.rows[:, 0]).sum(axis=1)
-    return best, np.maximum(total - most, 0)
+
+    first_rows = starts[:-1]
+    lengths = np.diff(starts)
+    best_gains = np.maximum.reduceat(gains, first_rows)
+    is_best = gains == np.repeat(best_gains, lengths, axis=0)
+    best = np.maximum.reduceat(np.where(is_best, np.arange(len(factors))[:, None], 0), first_rows)
+
+    long_grids = np.flatnonzero(lengths > 1)
+    neighbours = best[long_grids, :, None] + np.arange(-2, 3)
+    neighbours = np.clip(neighbours, first_rows[long_grids, None, None], starts[long_grids + 1, None, None] - 1)
+    for opening in range(opening_count):
+        rows = neighbours[:, opening]
+        interpolated = _interpolate_gains(factors[rows] * openings.weights[opening], products[rows, opening])
+        best_gains[long_grids, opening] = np.fmax(best_gains[long_grids, opening], interpolated)
+
+    losses_before = np.square(openings.rows[:, 0]).sum(axis=1)
+    return best, np.maximum(losses_before - best_gains, 0)
+
+
+def _interpolate_gains(values: Floats, products: Floats) -> Floats:
+    """Return, for each grid, the largest gain of a factor that is interpolated between five neighbours.
+
+    ``values`` are the weighted neighbours, and ``products`` their products with the residual and with the basis.
+    """
+    grams = values @ values.transpose(0, 2, 1)
+    floor = 1e-12 * grams[:, 2, 2, None] + 1e-300
+    grams -= products[..., 1:] @ products[..., 1:].transpose(0, 2, 1)
+    projected_squares = np.maximum(grams.reshape(-1, 25) @ _LAGRANGE_PAIRS, 0)
+    gains = np.square(products[..., 0] @ _LAGRANGE) / (projected_squares + floor)
+    return np.asarray(gains.max(axis=1))

@@ -1,4 +1,4 @@
-"""The alphabet of laws for one table: which powers and functions its columns allow."""
+"""Building the alphabet of laws for one table: which powers and functions its columns allow."""
 
 import itertools
 import math
@@ -12,6 +12,7 @@ from symciper.algebra.reading import read_factor
 from symciper.algebra.settings import ALGEBRA_SETTINGS
 from symciper.algebra.shapes.fixed import ABS, DIFFERENCE, DISTANCE, LOG, SUM, WAVES_OF_DIFFERENCE
 from symciper.algebra.shapes.roots import FITTED_POWER, ROOTS
+from symciper.algebra.shapes.shape import Shape
 from symciper.algebra.terms import Atom, compound, power, term_of
 from symciper.arrays import Floats
 from symciper.data.table import Table
@@ -21,66 +22,93 @@ from symciper.laws.alphabet import LawAlphabet
 from symciper.laws.settings import LAW_SETTINGS
 from symciper.request.alphabets import build_polynomial_alphabet
 
-SPIKE = 10.0  # times the target's median size: without a value so large, no law divides by what changes sign
+USER_FACTOR_POWERS = Powers(cap=4, price=1)
+MAX_ROOT_EXPONENT = 6  # the largest p/q in a power such as x^(2/3)
+
+Ranges = dict[Atom, tuple[float, float]]  # the lowest and the highest value of each variable
 
 
 def build_law_alphabet(table: Table, language: Language) -> Alphabet:
     """Return the alphabet of a language, without the atoms that are undefined on some row."""
-    letters, sample = build_polynomial_alphabet(table).letters, DesignColumns(table.sample, ColumnScaling())
-    ranges = {a: (table.low[a.column], table.high[a.column]) for a, powers in letters.items() if powers.cap > 1}
-    sizes = np.abs(table.sample.target)
-    has_spikes = sizes.max() > SPIKE * np.median(sizes)
+    letters = build_polynomial_alphabet(table).letters
+    sample = DesignColumns(table.sample, ColumnScaling())
+    variables = [atom for atom, powers in letters.items() if powers.cap > 1]  # a flag or a level has no powers
+    ranges = {atom: (table.low[atom.column], table.high[atom.column]) for atom in variables}
+    magnitudes = np.abs(table.sample.target)
+    has_spikes = magnitudes.max() > LAW_SETTINGS.spike_ratio * np.median(magnitudes)
 
-    def may_divide(values: Floats) -> bool:
+    def may_divide_by(values: Floats) -> bool:
         keeps_sign = values.min() > 0 or values.max() < 0
         return bool(language.negative_exponents and (keeps_sign or (has_spikes and values.all())))
 
     for atom, (low, high) in ranges.items():
-        divides = may_divide(np.append(sample.unscaled(atom), (low, high)))
-        letters[atom] = Powers(ALGEBRA_SETTINGS.max_exponent, 0, divides, bool(language.half_exponents and low >= 0))
-    found = {
-        compound(shape, power(atom)): Powers.of(shape)
-        for atom, ends in ranges.items()
-        for shape in shapes_in(language.functions, scaled=False)
-        if shape.suits(*ends)
-    }
-    found |= dict(_pairs(ranges, language) if language.pairs else ())
-    own = [_own_factor(factor, table) for factor in language.factors]
-    for atom, powers in (found | dict.fromkeys(own, Powers(4, 1))).items():
+        letters[atom] = Powers(
+            cap=ALGEBRA_SETTINGS.max_exponent,
+            negative=may_divide_by(np.append(sample.unscaled(atom), (low, high))),
+            halves=bool(language.half_exponents and low >= 0),
+        )
+
+    functions = dict(_list_functions_of_variables(ranges, language))
+    if language.pairs:
+        functions.update(_list_functions_of_pairs(ranges, language))
+    user_factors = [_read_user_factor(factor, table) for factor in language.factors]
+    functions.update(dict.fromkeys(user_factors, USER_FACTOR_POWERS))
+    for atom, powers in functions.items():
         values = sample.unscaled(atom)
         low, high = values.min(), values.max()
         if np.isfinite([low, high]).all() and low < high:
-            letters[atom] = powers._replace(negative=may_divide(values), halves=bool(powers.halves and low > 0))
-        elif atom in own:
+            letters[atom] = powers._replace(negative=may_divide_by(values), halves=bool(powers.halves and low > 0))
+        elif atom in user_factors:
             raise InputError(f"The factor {table.notation.name(power(atom))} is constant, or undefined on some rows.")
+    return LawAlphabet(table.notation, letters, _list_families(language), language)
+
+
+def _list_families(language: Language) -> dict[Shape, Powers]:
+    """Return the shapes that may be applied to any operand."""
     families = {shape: Powers.of(shape) for shape in shapes_in(language.scaled, scaled=True)}
     if language.fitted_exponents:
         families[FITTED_POWER] = Powers.of(FITTED_POWER)
-        families |= {root: Powers(6 * n, root.price, language.negative_exponents, per=n) for n, root in ROOTS.items()}
-    return LawAlphabet(table.notation, letters, families, language)
-
-
-def _pairs(ranges: dict[Atom, tuple[float, float]], language: Language) -> Iterator[tuple[Atom, Powers]]:
-    """Yield the functions of two variables of like size, the most alike first."""
-    sizes = {atom: math.log(max(-low, high)) for atom, (low, high) in ranges.items()}
-    pairs = sorted((abs(sizes[a] - sizes[b]), a, b) for a, b in itertools.combinations(sizes, 2))
-    for gap, a, b in pairs[: LAW_SETTINGS.max_column_pairs]:
-        for shape in (DIFFERENCE, SUM) if gap < math.log(100) else ():
-            yield (
-                compound(shape, power(a), power(b)),
-                Powers(ALGEBRA_SETTINGS.max_exponent, 1, halves=language.half_exponents),
+        for order, root in ROOTS.items():
+            families[root] = Powers(
+                cap=MAX_ROOT_EXPONENT * order, price=root.price, negative=language.negative_exponents, per=order
             )
-        if gap < math.log(1000) and LOG.family in language.functions and min(ranges[a][0], ranges[b][0]) > 0:
-            yield compound(LOG, term_of({a: 1, b: -1})), Powers(2, 2)
-        overlap = min(ranges[a][1], ranges[b][1]) - max(ranges[a][0], ranges[b][0])
-        if ABS.family in language.functions and overlap > 0 and gap < math.log(10):
-            yield compound(DISTANCE, power(a), power(b)), Powers(1, 2)
-        for name, wave in WAVES_OF_DIFFERENCE.items():
-            if name in language.functions and wave.suits(*ranges[a]) and wave.suits(*ranges[b]) and gap < math.log(10):
-                yield compound(wave, power(a), power(b)), Powers(1, 2)
+    return families
 
 
-def _own_factor(factor: object, table: Table) -> Atom:
+def _list_functions_of_variables(ranges: Ranges, language: Language) -> Iterator[tuple[Atom, Powers]]:
+    """Yield the functions without parameters, such as sin(x), that suit the range of each variable."""
+    for atom, (low, high) in ranges.items():
+        for shape in shapes_in(language.functions, scaled=False):
+            if shape.suits(low, high):
+                yield compound(shape, power(atom)), Powers.of(shape)
+
+
+def _list_functions_of_pairs(ranges: Ranges, language: Language) -> Iterator[tuple[Atom, Powers]]:
+    """Yield the functions of two variables of like magnitude, the most alike first."""
+    log_sizes = {atom: math.log(max(-low, high)) for atom, (low, high) in ranges.items()}
+    pairs = sorted((abs(log_sizes[a] - log_sizes[b]), a, b) for a, b in itertools.combinations(log_sizes, 2))
+    for log_ratio, a, b in pairs[: LAW_SETTINGS.max_column_pairs]:
+        low_a, high_a = ranges[a]
+        low_b, high_b = ranges[b]
+        if log_ratio < math.log(LAW_SETTINGS.max_ratio_for_sum):
+            powers = Powers(cap=ALGEBRA_SETTINGS.max_exponent, price=1, halves=language.half_exponents)
+            yield compound(DIFFERENCE, power(a), power(b)), powers
+            yield compound(SUM, power(a), power(b)), powers
+
+        has_logarithm = LOG.family in language.functions and min(low_a, low_b) > 0
+        if has_logarithm and log_ratio < math.log(LAW_SETTINGS.max_ratio_for_logarithm):
+            yield compound(LOG, term_of({a: 1, b: -1})), Powers(cap=2, price=2)
+
+        if log_ratio < math.log(LAW_SETTINGS.max_ratio_for_distance):
+            overlap = min(high_a, high_b) - max(low_a, low_b)
+            if ABS.family in language.functions and overlap > 0:
+                yield compound(DISTANCE, power(a), power(b)), Powers(cap=1, price=2)
+            for name, wave in WAVES_OF_DIFFERENCE.items():
+                if name in language.functions and wave.suits(low_a, high_a) and wave.suits(low_b, high_b):
+                    yield compound(wave, power(a), power(b)), Powers(cap=1, price=2)
+
+
+def _read_user_factor(factor: object, table: Table) -> Atom:
     try:
         return read_factor(factor, table.notation)
     except InputError as error:

@@ -1,4 +1,8 @@
-"""The factors that can come in at a site: those of the alphabet, new atoms from grids, and the parent's own."""
+"""The candidate library: the factors that may come into a law, evaluated on a few hundred rows and priced.
+
+The candidates are the alphabet's own factors, new atoms from `grids`, and the atoms that a parent has already. What
+does not depend on the parent is built once for each search, when it is first needed.
+"""
 
 import functools
 import itertools
@@ -31,198 +35,277 @@ from symciper.laws import grids
 from symciper.laws.grids import CandidateGrid
 from symciper.laws.relaxation import Logs
 from symciper.laws.settings import LAW_SETTINGS
-from symciper.laws.stepwise import Monomials
+from symciper.laws.stepwise import MonomialSearch
 from symciper.noise.normal import ABSOLUTE
 from symciper.request.alphabets import round_centre
 
-GRIDDED = ("exp", "sin", "cos", "binomial", "log1p", "logistic")  # families that `grids` has at any offset
+# The families that `grids` covers at any scale and offset.
+GRID_FAMILIES = ("exp", "sin", "cos", "binomial", "log1p", "logistic")
+
+# A grid, and the complexity that one of its factors adds. That is None if the factors cannot be used.
+PricedGrid = tuple[CandidateGrid, float | None]
 
 
 class CandidateMatrix:
-    """Shelves of factors, stacked so that one product screens them all. Each shelf has one cost, or None to drop it."""
+    """The usable ones of some grids, stacked so that one matrix product screens them all.
 
-    def __init__(self, shelves: Iterable[tuple[CandidateGrid, float | None]]) -> None:
-        priced = [(shelf, cost) for shelf, cost in shelves if cost is not None and shelf.values.any()]
-        self.shelves, self.costs = [shelf for shelf, _ in priced], np.array([cost for _, cost in priced], dtype=float)
-        self.starts = np.cumsum([0, *(len(shelf.values) for shelf in self.shelves)])
-        self.values = np.vstack([shelf.values for shelf in self.shelves] or [np.empty((0, 1))])
+    Attributes
+    ----------
+    grids, costs
+        The grids, and the cost of a factor of each.
+    values, squares
+        The rows of all grids, and their squares.
+    starts
+        The row at which each grid begins and, last, the number of rows.
+    """
+
+    def __init__(self, priced_grids: Iterable[PricedGrid]) -> None:
+        usable = [(grid, cost) for grid, cost in priced_grids if cost is not None and grid.values.any()]
+        self.grids = [grid for grid, _ in usable]
+        self.costs = np.array([cost for _, cost in usable], dtype=float)
+        self.starts = np.cumsum([0, *(len(grid.values) for grid in self.grids)])
+        self.values = np.vstack([grid.values for grid in self.grids]) if usable else np.empty((0, 1))
         self.squares = np.square(self.values)
 
 
 class CandidateLibrary:
-    """The rows on which nested sums are proposed, and the stock that does not depend on a parent."""
+    """The candidates of one search, and the rows on which they are screened.
+
+    Attributes
+    ----------
+    columns
+        The rows that the screen reads.
+    variables
+        The numeric columns that get grids.
+    has_few_variables
+        Whether there are so few of them that their squares, reciprocals and pairs get grids too.
+    centred_variables
+        The variables as they stand in an exponential or a wave: measured from a centre, if they are far from 0.
+    constant
+        The factor 1 alone.
+    wave_axes
+        For each periodogram that the screen takes, the one or two terms along which it looks. It is empty if the
+        language has no waves.
+    """
 
     def __init__(self, problem: Problem) -> None:
-        table, alphabet = problem.table, problem.model_class.alphabet
-        self.problem, self.columns = (
-            problem,
-            DesignColumns(table.points[: LAW_SETTINGS.screen_rows], problem.scaling).rough,
-        )
-        plain = (atom for atom, powers in alphabet.letters.items() if 0 <= atom.column < COMPOUND and powers.cap > 1)
-        self.all_variables = [atom for atom in plain if not atom.shape and np.ptp(self.columns.unscaled(atom))]
-        self.variables = self.all_variables[: LAW_SETTINGS.grid_variables]
-        # In an exponent or a wave, a column that is far from 0 is measured from a centre.
-        far = (
-            min(abs(table.low[a.column]), abs(table.high[a.column])) > 5 * (table.high - table.low)[a.column]
-            for a in self.variables
-        )
-        self.grown = [
-            power(centred(a.column, round_centre(table, a.column)) if is_far else a)
-            for a, is_far in zip(self.variables, far, strict=True)
-        ]
-        self._costs: dict[object, float | None] = {}
-        self.one = CandidateMatrix([self._single(ONE)])
-        few = len(self.variables) <= LAW_SETTINGS.few_variables
-        self.waving = [[term] for term in (*self.grown, *(power(atom, 2) for atom in self.variables if few))]
-        self.waving += ([power(atom, 2), power(atom)] for atom in self.variables if few)
-        if not any(shape.periodic for shape in alphabet.families):
-            self.waving = []
+        self.problem = problem
+        self.alphabet = problem.model_class.alphabet
+        self.columns = DesignColumns(problem.table.points[: LAW_SETTINGS.screen_rows], problem.scaling).rough
+        self._all_variables = [atom for atom in self.alphabet.letters if self._is_variable(atom)]
+        self.variables = self._all_variables[: LAW_SETTINGS.grid_variables]
+        self.has_few_variables = len(self.variables) <= LAW_SETTINGS.few_variables
+        self.centred_variables = [self._centre_if_far(atom) for atom in self.variables]
+        self._grid_costs: dict[object, float | None] = {}
+        self.constant = CandidateMatrix([self._build_single_factor(ONE)])
+        self.wave_axes = self._list_wave_axes()
 
     @functools.cached_property
-    def stock(self) -> CandidateMatrix:
+    def smooth_factors(self) -> CandidateMatrix:
         """The alphabet's factors, and smooth functions of each variable."""
-        return CandidateMatrix(self._shelves_in(self.variables))
+        return CandidateMatrix(self._build_smooth_factors(self.variables))
 
     @functools.cached_property
-    def features(self) -> CandidateMatrix:
-        """Peaks and steps along each variable."""
-        return CandidateMatrix(self._priced("features", self._features()))
+    def local_features(self) -> CandidateMatrix:
+        """Zeros, peaks and steps along each variable."""
+        return CandidateMatrix(self._price_grids("features", self._build_local_features()))
 
     @functools.cached_property
     def logs(self) -> Logs:
         """The logarithms of the variables that are never 0, on the rows that exponents are fitted to."""
         columns = DesignColumns(self.problem.table.points[: LAW_SETTINGS.relaxing_rows], self.problem.scaling).rough
-        if columns.scaling.noise.is_nonlinear:  # near a fit, its weights would do no better
+        if columns.scaling.noise.is_nonlinear:  # near a fit, that noise's weights would do no better than equal ones
             columns = DesignColumns(columns.block, replace(columns.scaling, noise=ABSOLUTE))
-        atoms = [atom for atom in self.all_variables if columns.unscaled(atom).all()]
+        atoms = [atom for atom in self._all_variables if columns.unscaled(atom).all()]
         return Logs(columns, atoms[: LAW_SETTINGS.relaxed_variables])
 
     @functools.cached_property
-    def monomials(self) -> Monomials:
-        return Monomials(self.logs.columns, self.problem.model_class.alphabet, self.variables)
+    def monomials(self) -> MonomialSearch:
+        """The search among products of all the alphabet's letters."""
+        return MonomialSearch(self.logs.columns, self.alphabet, self.variables)
 
     @functools.cached_property
-    def plain_monomials(self) -> Monomials:
-        """Those in the variables alone, which no function can crowd out."""
-        alphabet = self.problem.model_class.alphabet
-        letters = {atom: powers for atom, powers in alphabet.letters.items() if atom.column != COMPOUND}
-        return Monomials(self.logs.columns, Alphabet(alphabet.notation, letters), self.variables)
+    def plain_monomials(self) -> MonomialSearch:
+        """The search among products of the columns alone, where no function can crowd out a power."""
+        letters = {atom: powers for atom, powers in self.alphabet.letters.items() if atom.column != COMPOUND}
+        return MonomialSearch(self.logs.columns, Alphabet(self.alphabet.notation, letters), self.variables)
 
     @functools.cached_property
     def wave_operands(self) -> tuple[list[Term], Floats]:
-        """What a wave is most often of, with their values: a variable, a difference, or a short product."""
-        alphabet = self.problem.model_class.alphabet
-        operands = [power(atom) for atom in alphabet.letters if atom in self.variables or atom.shape.subtracts]
+        """The usual operands of a wave, and their values: variables, differences, and short products and quotients."""
+        candidates = [power(atom) for atom in self.alphabet.letters if atom in self.variables or atom.shape.subtracts]
         for count in (2, 3):
             for atoms in itertools.combinations(self.variables, count):
                 for exponents in itertools.product((1, -1), repeat=count):
-                    operands.append(tuple(zip(atoms, exponents, strict=True)))
-        operands = [term for term in operands if sum(exponent for _, exponent in term) >= 0 and alphabet.allows(term)]
+                    if sum(exponents) >= 0:
+                        candidates.append(tuple(zip(atoms, exponents, strict=True)))
+        allowed = list(filter(self.alphabet.allows, candidates))[: LAW_SETTINGS.wave_operands]
         columns = self.logs.columns
-        operands = [
-            term for term in operands[: LAW_SETTINGS.wave_operands] if 0 < np.ptp(columns.operand(term)) < np.inf
-        ]
-        return operands, np.array(list(map(columns.operand, operands)))
+        operands = [term for term in allowed if 0 < np.ptp(columns.operand(term)) < np.inf]
+        return operands, np.array([columns.operand(term) for term in operands])
 
-    def cheap(self, variable: Atom | None = None) -> CandidateMatrix:
-        """Return the cheapest shelves, of which all pairs can be tried: in all variables, or in one."""
-        stock = self.stock if variable is None else CandidateMatrix(self._shelves_in([variable]))
-        shelves = sorted(zip(stock.shelves, stock.costs.tolist(), strict=True), key=lambda pair: pair[1])
-        ends = np.cumsum([len(shelf.values) for shelf, _ in shelves])
-        return CandidateMatrix(itertools.compress(shelves, ends <= LAW_SETTINGS.outlining_factors))
+    def select_cheapest(self, variable: Atom | None = None) -> CandidateMatrix:
+        """Return as many of the cheapest smooth factors as can be tried in pairs: of all variables, or of one."""
+        matrix = self.smooth_factors if variable is None else CandidateMatrix(self._build_smooth_factors([variable]))
+        by_cost = sorted(zip(matrix.grids, matrix.costs.tolist(), strict=True), key=lambda priced: priced[1])
+        rows_so_far = np.cumsum([len(grid.values) for grid, _ in by_cost])
+        return CandidateMatrix(itertools.compress(by_cost, rows_so_far <= LAW_SETTINGS.paired_candidates))
 
-    def own(self, top: Sum) -> CandidateMatrix:
-        """Return a parent's fitted atoms as factors, and functions of each."""
-        atoms = fitted_atoms(top)
-        shelves = [self._single(power(atom, exponent)) for atom in atoms for exponent in (1, -1, 0.5, -0.5, 2)]
-        shelves += (shelf for atom in atoms for shelf in self.functions(power(atom)))
-        return CandidateMatrix(shelves)
+    def build_from_parent(self, law: Sum) -> CandidateMatrix:
+        """Return powers of a parent's fitted atoms, and smooth functions of those atoms."""
+        atoms = fitted_atoms(law)
+        priced_grids = []
+        for atom, exponent in itertools.product(atoms, LAW_SETTINGS.reused_atom_exponents):
+            priced_grids.append(self._build_single_factor(power(atom, exponent)))
+        for atom in atoms:
+            priced_grids.extend(self.build_functions_of(power(atom)))
+        return CandidateMatrix(priced_grids)
 
-    def functions(self, operand: Term) -> Iterator[tuple[CandidateGrid, float | None]]:
+    def build_functions_of(self, operand: Term) -> Iterator[PricedGrid]:
         """Yield the smooth functions of any term, with their costs."""
-        return self._priced(without_parameters(operand), self._functions(operand))
+        return self._price_grids(without_parameters(operand), self._build_monotonic_functions(operand))
 
-    def waves(self, pulled: Floats, is_first: bool) -> CandidateMatrix:
-        """Return the waves that stand out of some weighted errors. For a first wave, look further across variables."""
-        shelves: list[tuple[CandidateGrid, float | None]] = []
-        few = len(self.variables) <= LAW_SETTINGS.few_variables
-        pairs = itertools.combinations(self.grown, 2) if few or is_first else ()
-        for operands in (*self.waving, *map(list, pairs)):
-            values = np.array(list(map(self.columns.operand, operands)))
+    def build_waves(self, signal: Floats, is_first_wave: bool) -> CandidateMatrix:
+        """Return the waves that stand out of some weighted residuals. A first wave may run across any two variables."""
+        all_axes = list(self.wave_axes)
+        if self.has_few_variables or is_first_wave:
+            all_axes.extend(list(pair) for pair in itertools.combinations(self.centred_variables, 2))
+        priced_grids: list[PricedGrid] = []
+        for operands in all_axes:
+            values = np.array([self.columns.operand(term) for term in operands])
             if np.ptp(values, axis=1).all():
-                found = grids.waves(operands, values, pulled, len(self.problem.table.points), is_first)
-                shelves.extend(self._priced(("waves", *operands), found))
-        return CandidateMatrix(shelves)
+                waves = grids.build_waves(operands, values, signal, len(self.problem.table.points), is_first_wave)
+                priced_grids.extend(self._price_grids(("waves", *operands), waves))
+        return CandidateMatrix(priced_grids)
 
-    def _functions(self, operand: Term, powers: bool = True) -> Iterator[CandidateGrid]:
-        values = self.columns.operand(operand)
-        if np.isfinite(values).all() and np.ptp(values) > 1e-9 * np.abs(values).max():
-            yield from itertools.chain(grids.bends(operand, values), grids.powers(operand, values) if powers else ())
+    def _is_variable(self, atom: Atom) -> bool:
+        """Return whether a letter is a plain numeric column that varies on the screen's rows."""
+        is_numeric = 0 <= atom.column < COMPOUND and self.alphabet.letters[atom].cap > 1
+        return bool(is_numeric and not atom.shape and np.ptp(self.columns.unscaled(atom)))
 
-    def _priced(self, kind: object, shelves: Iterable[CandidateGrid]) -> Iterator[tuple[CandidateGrid, float | None]]:
-        """Yield shelves with their costs. Spelling one out is slow, so those of one kind are priced once."""
-        for place, shelf in enumerate(shelves):
-            if (kind, place) not in self._costs:
-                try:
-                    self._costs[kind, place] = self._cost(nests.as_term(shelf.spelt(len(shelf.values) // 3))[0])
-                except (ArithmeticError, ValueError):
-                    self._costs[kind, place] = None
-            yield shelf, self._costs[kind, place]
+    def _centre_if_far(self, variable: Atom) -> Term:
+        table = self.problem.table
+        low, high = table.low[variable.column], table.high[variable.column]
+        if min(abs(low), abs(high)) > LAW_SETTINGS.far_from_zero_ranges * (high - low):
+            return power(centred(variable.column, round_centre(table, variable.column)))
+        return power(variable)
 
-    def _cost(self, term: Term) -> float | None:
-        """Return what a factor adds to an equation's complexity, or None if the language does not have it."""
-        alphabet = self.problem.model_class.alphabet
-        if term and not alphabet.allows(term):
-            return None
-        return alphabet.cost(term) + sum(len(atom.parameters) for atom in fitted_atoms([term]))
+    def _list_wave_axes(self) -> list[list[Term]]:
+        if not any(shape.periodic for shape in self.alphabet.families):
+            return []
+        axes = [[term] for term in self.centred_variables]
+        if self.has_few_variables:  # chirps: sin(a·x²) and sin(a·x² + b·x)
+            axes += [[power(atom, 2)] for atom in self.variables]
+            axes += [[power(atom, 2), power(atom)] for atom in self.variables]
+        return axes
 
-    def _shelves_in(self, variables: list[Atom]) -> Iterator[tuple[CandidateGrid, float | None]]:
-        others = {atom.column for atom in self.variables if atom not in variables}
-        yield from (self._single(term) for term in self._listed() if others.isdisjoint(columns_in([term])))
+    def _build_smooth_factors(self, variables: list[Atom]) -> Iterator[PricedGrid]:
+        """Yield the fixed factors and the smooth functions that use no variables but the given ones."""
+        excluded = {atom.column for atom in self.variables if atom not in variables}
+        for term in self._list_fixed_factors():
+            if excluded.isdisjoint(columns_in([term])):
+                yield self._build_single_factor(term)
         for atom in variables:
-            yield from self._priced(("variable", atom), self._smooth_functions(atom))
+            yield from self._price_grids(("variable", atom), self._build_functions_of_variable(atom))
 
-    def _listed(self) -> Iterable[Term]:
-        alphabet, few = self.problem.model_class.alphabet, len(self.variables) <= LAW_SETTINGS.few_variables
+    def _list_fixed_factors(self) -> list[Term]:
+        """Return the factors without parameters: 1, the alphabet's, higher powers, and products of two variables."""
+        factors = [ONE]
+        for term in self.alphabet.factors:
+            atom, _ = term[0]
+            # Where each variable has all the grids, a function without a parameter is only a cheap mimic of theirs.
+            is_mimic = atom.shape.family in GRID_FAMILIES or atom.shape.joins
+            if not (self.has_few_variables and is_mimic):
+                factors.append(term)
+        factors += self.centred_variables
+        factors += [power(atom, exponent) for atom in self.variables for exponent in LAW_SETTINGS.higher_exponents]
         steps = [power(atom, exponent) for atom in self.variables for exponent in (1, -1)]
-        pairs = (multiply(*pair) for pair in itertools.combinations(steps, 2))
-        higher = (power(atom, exponent) for atom in self.variables for exponent in (3, 4, -3))
-        # Where each variable has all the grids, a function with no number to fit is only a cheap mimic of theirs.
-        gridded = [term for term in alphabet.factors if few and term[0][0].shape.family in GRIDDED]
-        letters = (term for term in alphabet.factors if term not in gridded and not (few and term[0][0].shape.joins))
-        return dict.fromkeys((ONE, *letters, *self.grown, *higher, *pairs))
+        factors += [multiply(first, second) for first, second in itertools.combinations(steps, 2)]
+        return list(dict.fromkeys(factors))
 
-    def _smooth_functions(self, atom: Atom) -> Iterator[CandidateGrid]:
-        alphabet, few = self.problem.model_class.alphabet, len(self.variables) <= LAW_SETTINGS.few_variables
-        others = [s for s in alphabet.families if s.family and s.family not in GRIDDED and len(s.parameters) == 1]
-        grown = self.grown[self.variables.index(atom)]
+    def _build_functions_of_variable(self, atom: Atom) -> Iterator[CandidateGrid]:
+        """Yield the smooth functions of x and, if there are few variables, those of x², 1/x and |x|."""
         values = self.columns.unscaled(atom)
-        for shape, exponent in itertools.product(others, (1, -1)[: 1 + (values.min() > 0 and few)]):
-            yield from grids.listed(shape, term := power(atom, exponent), self.columns.operand(term))
-        yield from itertools.islice(grids.bends(grown, self.columns.operand(grown)), 1)
-        yield from itertools.islice(self._functions(power(atom)), 1, None)
-        for term in (power(atom), power(atom, 2))[: 1 + few]:
-            yield from grids.swings(term, self.columns.operand(term))
-        yield from self._functions(power(atom, 2), values.min() < 0) if few else ()
-        if values.min() > 0 and few:
-            yield from self._functions(power(atom, -1), False)
-        size = power(compound(ABS, power(atom)))
-        if few and alphabet.allows(size):
-            yield from itertools.islice(grids.bends(size, np.abs(values)), 1)
-            yield from grids.powers(size, np.abs(values))
+        plain = power(atom)
+        square = power(atom, 2)
+        reciprocal = power(atom, -1)
+        uses_reciprocal = self.has_few_variables and values.min() > 0
 
-    def _features(self) -> Iterator[CandidateGrid]:
-        for atom, grown in zip(self.variables, self.grown, strict=True):
-            values, few = self.columns.unscaled(atom), len(self.variables) <= LAW_SETTINGS.few_variables
-            yield from grids.features(power(atom), values, grown)
-            if values.min() >= 0 and few:
-                logs = np.log(np.maximum(values, values[values > 0].min() / 10))
-                yield from itertools.islice(
-                    grids.features(log := power(compound(LOG, power(atom))), logs, log), 2, None, 2
-                )
+        operands = [plain, reciprocal] if uses_reciprocal else [plain]
+        for shape in self.alphabet.families:
+            if shape.family and shape.family not in GRID_FAMILIES and len(shape.parameters) == 1:
+                for operand in operands:
+                    yield from grids.build_shape_grids(shape, operand, self.columns.operand(operand))
 
-    def _single(self, term: Term) -> tuple[CandidateGrid, float | None]:
+        centred_variable = self.centred_variables[self.variables.index(atom)]
+        yield grids.build_exponentials(centred_variable, self.columns.operand(centred_variable))
+        yield from self._build_monotonic_functions(plain, with_exponentials=False)
+        yield from grids.build_slow_waves(plain, self.columns.operand(plain))
+        if not self.has_few_variables:
+            return
+
+        yield from grids.build_slow_waves(square, self.columns.operand(square))
+        # The powers of x² and 1/x are those of x, unless x has negative values and so has none.
+        yield from self._build_monotonic_functions(square, with_powers=values.min() < 0)
+        if uses_reciprocal:
+            yield from self._build_monotonic_functions(reciprocal, with_powers=False)
+        magnitude = power(compound(ABS, plain))
+        if self.alphabet.allows(magnitude):
+            yield grids.build_exponentials(magnitude, np.abs(values))
+            yield from grids.build_fitted_powers(magnitude, np.abs(values))
+
+    def _build_monotonic_functions(
+        self, operand: Term, with_exponentials: bool = True, with_powers: bool = True
+    ) -> Iterator[CandidateGrid]:
+        """Yield exponentials, poles, roots, logarithms and powers of a term, if the term is finite and varies."""
+        values = self.columns.operand(operand)
+        if not (np.isfinite(values).all() and np.ptp(values) > 1e-9 * np.abs(values).max()):
+            return
+        if with_exponentials:
+            yield grids.build_exponentials(operand, values)
+        yield from grids.build_shifted_functions(operand, values)
+        if with_powers:
+            yield from grids.build_fitted_powers(operand, values)
+
+    def _build_local_features(self) -> Iterator[CandidateGrid]:
+        for atom, centred_variable in zip(self.variables, self.centred_variables, strict=True):
+            values = self.columns.unscaled(atom)
+            yield from grids.build_zeros(power(atom), values)
+            yield grids.build_gaussians(power(atom), values)
+            yield grids.build_lorentzians(power(atom), values)
+            yield grids.build_logistic_steps(centred_variable, values)
+            if values.min() >= 0 and self.has_few_variables:  # log-normal peaks and Hill curves
+                logarithm = power(compound(LOG, power(atom)))
+                log_values = np.log(np.maximum(values, values[values > 0].min() / 10))
+                yield grids.build_gaussians(logarithm, log_values)
+                yield grids.build_logistic_steps(logarithm, log_values)
+
+    def _build_single_factor(self, term: Term) -> PricedGrid:
+        """Return a term as a grid with one row."""
         values = self.columns.operand(term)
         size = np.abs(values).max()
-        cost = self._cost(term) if 0 < size < np.inf else None
+        cost = self._compute_cost(term) if 0 < size < np.inf else None
         return CandidateGrid(values[None] / size, lambda _: {term: 1.0}), cost
+
+    def _price_grids(self, kind: object, unpriced: Iterable[CandidateGrid]) -> Iterator[PricedGrid]:
+        """Yield grids with their costs. Writing a factor out is slow, so the grids of one ``kind`` are priced once."""
+        for index, grid in enumerate(unpriced):
+            key = (kind, index)
+            if key not in self._grid_costs:
+                try:
+                    typical_factor, _ = nests.as_term(grid.to_sum(len(grid.values) // 3))
+                    self._grid_costs[key] = self._compute_cost(typical_factor)
+                except (ArithmeticError, ValueError):
+                    self._grid_costs[key] = None
+            yield grid, self._grid_costs[key]
+
+    def _compute_cost(self, term: Term) -> float | None:
+        """Return what a factor adds to an equation's complexity, or None if the language does not have it."""
+        if term and not self.alphabet.allows(term):
+            return None
+        return self.alphabet.cost(term) + count_inner_parameters([term])
+
+
+def count_inner_parameters(terms: Iterable[Term]) -> int:
+    """Return the number of parameters inside the functions of some terms."""
+    return sum(len(atom.parameters) for atom in fitted_atoms(terms))

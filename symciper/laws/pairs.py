@@ -1,4 +1,4 @@
-"""The best two functions from some grids, for when neither pays alone."""
+"""An exhaustive search for the best two functions from some grids, for when neither pays alone."""
 
 from typing import NamedTuple
 
@@ -7,51 +7,84 @@ import numpy as np
 from symciper.arrays import Array, Floats
 from symciper.laws.grid_screen import pair_gains
 
+NO_PARTNER = -1  # the second index of a candidate that stands alone
+_CHUNK_PAIRS = 128  # that stay in cache together
+
 
 class BestPairs(NamedTuple):
-    """For each two grids, and each grid alone: their indices, their best rows, and about the misfit that is left."""
+    """The best candidates of every two grids, and of every grid alone, with an entry for each.
+
+    Attributes
+    ----------
+    grids, rows
+        The indices of the two grids, and of their best candidates among the rows of all grids.
+    losses
+        The estimated loss with those candidates.
+    """
 
     grids: Array
     rows: Array
-    misfits: Floats
+    losses: Floats
 
 
 def best_pairs(basis: Floats, residual: Floats, columns: Floats, starts: Array) -> BestPairs:
-    """Try every two of some columns beside an orthonormal basis. ``starts`` says where each grid of them begins.
+    """Try every two candidates beside an orthonormal basis that the residual is orthogonal to.
 
-    Grids are coarse, so the best two of each are also allowed to slide along theirs, to the first order. A grid alone
-    is paired with the index -1.
+    ``columns`` has a row for each candidate. ``starts`` has the row at which each grid begins and, last, their number.
     """
-    firsts, lengths, places = starts[:-1], np.diff(starts), np.arange(len(columns))
-    gains = pair_gains(basis, residual, columns)
+    grids, rows = _choose_pairs(pair_gains(basis, residual, columns), starts)
+    return BestPairs(grids, rows, _estimate_losses(basis, residual, columns, starts, rows))
+
+
+def _choose_pairs(gains: Floats, starts: Array) -> tuple[Array, Array]:
+    """Return the grids and the rows of the largest gain in each block of the table's upper triangle."""
+    first_rows = starts[:-1]
+    lengths = np.diff(starts)
     grids: list[Array] = []
     rows: list[Array] = []
-    for grid, first in enumerate(firsts.tolist()):
-        block = gains[first : starts[grid + 1], first:]
-        most = block.max(axis=0)
-        later = firsts[grid:] - first
-        is_best = most == np.repeat(np.maximum.reduceat(most, later), lengths[grid:])
-        partners = np.maximum.reduceat(np.where(is_best, places[: len(most)], 0), later)
-        grids += [np.column_stack([np.full(len(later), grid), np.arange(grid, len(firsts))]), np.array([[grid, -1]])]
-        rows.append(np.column_stack([block[:, partners].argmax(axis=0), partners]) + first)
-        rows.append(np.array([[first + block.diagonal().argmax(), -1]]))
-    chosen = np.vstack(rows)
-    above = columns[np.minimum(places + 1, np.repeat(starts[1:] - 1, lengths))]
-    below = columns[np.maximum(places - 1, np.repeat(firsts, lengths))]
-    values, slopes = (_unit_residuals(basis, own) for own in (columns, above - below))
-    losses = np.empty(len(chosen))
-    for first in range(0, len(chosen), 128):  # so many stay in cache
-        some = chosen[first : first + 128]
-        design = np.concatenate([values[some], slopes[some]], axis=1)
-        pulls = design @ residual
-        solved = np.linalg.solve(design @ design.transpose(0, 2, 1) + 1e-11 * np.eye(4), pulls[..., None])
-        losses[first : first + 128] = residual @ residual - np.einsum("ij,ij->i", solved[..., 0], pulls)
-    return BestPairs(np.vstack(grids), chosen, np.maximum(losses, 0))
+    for grid, first_row in enumerate(first_rows.tolist()):
+        # This grid's candidates, against its own and those of all later grids. Indices count from `first_row`.
+        block = gains[first_row : starts[grid + 1], first_row:]
+        partner_gains = block.max(axis=0)
+        partner_starts = first_rows[grid:] - first_row
+        is_best = partner_gains == np.repeat(np.maximum.reduceat(partner_gains, partner_starts), lengths[grid:])
+        partners = np.maximum.reduceat(np.where(is_best, np.arange(len(partner_gains)), 0), partner_starts)
+        grids.append(np.column_stack([np.full(len(partners), grid), np.arange(grid, len(first_rows))]))
+        rows.append(np.column_stack([block[:, partners].argmax(axis=0), partners]) + first_row)
+
+        grids.append(np.array([[grid, NO_PARTNER]]))
+        rows.append(np.array([[first_row + block.diagonal().argmax(), NO_PARTNER]]))
+    return np.vstack(grids), np.vstack(rows)
 
 
-def _unit_residuals(basis: Floats, columns: Floats) -> Floats:
-    """Return what a basis leaves of each column, scaled to a norm of 1, and last a column of zeros."""
-    spare = columns - columns @ basis @ basis.T
-    sizes = np.linalg.norm(spare, axis=1)
-    spare /= np.where(sizes > 1e-7 * np.linalg.norm(columns, axis=1), sizes, np.inf)[:, None]
-    return np.vstack([spare, np.zeros(len(basis))])
+def _estimate_losses(basis: Floats, residual: Floats, columns: Floats, starts: Array, pairs: Array) -> Floats:
+    """Return the loss with each pair of rows.
+
+    Grids are coarse, so each candidate may also slide along its grid, to the first order: the fit includes the
+    difference between its two neighbours.
+    """
+    indices = np.arange(len(columns))
+    lengths = np.diff(starts)
+    following = columns[np.minimum(indices + 1, np.repeat(starts[1:] - 1, lengths))]
+    preceding = columns[np.maximum(indices - 1, np.repeat(starts[:-1], lengths))]
+    values = _project_and_normalize(basis, columns)
+    slopes = _project_and_normalize(basis, following - preceding)
+    losses = np.empty(len(pairs))
+    for start in range(0, len(pairs), _CHUNK_PAIRS):
+        chunk = slice(start, start + _CHUNK_PAIRS)
+        design = np.concatenate([values[pairs[chunk]], slopes[pairs[chunk]]], axis=1)
+        correlations = design @ residual
+        solutions = np.linalg.solve(design @ design.transpose(0, 2, 1) + 1e-11 * np.eye(4), correlations[..., None])
+        losses[chunk] = residual @ residual - np.einsum("ij,ij->i", solutions[..., 0], correlations)
+    return np.maximum(losses, 0)
+
+
+def _project_and_normalize(basis: Floats, columns: Floats) -> Floats:
+    """Return the part of each candidate that is orthogonal to a basis, with a norm of 1.
+
+    A last row of zeros is added, which the index `NO_PARTNER` selects.
+    """
+    projected = columns - columns @ basis @ basis.T
+    sizes = np.linalg.norm(projected, axis=1)
+    projected /= np.where(sizes > 1e-7 * np.linalg.norm(columns, axis=1), sizes, np.inf)[:, None]
+    return np.vstack([projected, np.zeros(len(basis))])

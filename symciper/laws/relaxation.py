@@ -1,7 +1,8 @@
 """Continuous relaxation: let the exponents of an equation's variables be real numbers, fit them, and round them.
 
-The derivative of a product t by the exponent of x is t·log|x|, so a few steps of the solver move every exponent at
-once, in the terms and inside their functions. This only proposes structures, so it works on a part of the sample.
+Each product t of the equation is multiplied by |x|^s for every variable x. The *shift* s is the change of that
+variable's exponent, and the derivative by it is t·log|x|. A few steps of the solver so move every exponent at once, in
+the terms and inside their functions. This only proposes structures, so it works on a part of the sample.
 """
 
 import math
@@ -20,17 +21,24 @@ from symciper.fitting.compiled import CompiledEquation
 from symciper.fitting.solver import Iterate, Solver
 from symciper.laws.settings import LAW_SETTINGS
 
-PRIOR = 3.0  # exponents that the rows say nothing about are taken to move by about so much
 LARGEST_EXPONENT = 20.0
-TRUSTED_SHIFT = 5.0  # standard errors: a rounding that moves further is past where the derivatives hold
+MIN_VARIANCE = 1e-18  # of an exponent: one with no more is fixed already
 
-# Takes a variable, its fitted exponent, the variance of that, and the parity that it must keep, if any.
-# Returns the exponent to use, and the factor that has it.
+# Takes a variable, its fitted exponent, that exponent's variance, and the parity that it must keep, if any.
+# Returns the exponent to use, and the variable to that power.
 Rounding = Callable[[Atom, float, float, int | None], tuple[float, Term]]
 
 
 class Logs:
-    """The centred logarithms of the sizes of some variables that are never 0, on some rows."""
+    """The logarithms of the magnitudes of some variables that are never 0, on some rows.
+
+    Attributes
+    ----------
+    values, means
+        For each variable, log|x| less its mean, and that mean.
+    changes_sign, signs
+        For each variable, whether it has both signs, and its sign. That is 1 if it has both.
+    """
 
     def __init__(self, columns: DesignColumns, atoms: Sequence[Atom]) -> None:
         self.columns = columns
@@ -42,177 +50,227 @@ class Logs:
         self.means = logs.mean(axis=1)
         self.values = logs - self.means[:, None]
 
-    def split(self, term: Term) -> tuple[Floats, Term]:
+    def split_term(self, term: Term) -> tuple[Floats, Term]:
         """Return the exponents of the variables in a term, roots and fitted powers included, and its other factors."""
-        exponents, rest = np.zeros(len(self.atoms)), []
+        exponents = np.zeros(len(self.atoms))
+        other_factors = []
         for atom, exponent in term:
-            share = atom.shape.exponent(atom.parameters)
-            base = ((atom, 1),) if share is None else atom.operands[0]
+            real_exponent = atom.shape.exponent(atom.parameters)
+            base = ((atom, 1),) if real_exponent is None else atom.operands[0]
             if len(base) == 1 and base[0][0] in self.atoms:
-                exponents[self.atoms.index(base[0][0])] += exponent * base[0][1] * float(1 if share is None else share)
+                variable, base_exponent = base[0]
+                multiple = 1.0 if real_exponent is None else float(real_exponent)
+                exponents[self.atoms.index(variable)] += exponent * base_exponent * multiple
             else:
-                rest.append((atom, exponent))
-        return exponents, tuple(rest)
+                other_factors.append((atom, exponent))
+        return exponents, tuple(other_factors)
 
-    def size(self, shifts: Floats) -> float:
-        """Return what a product of powers of the variables is, as a multiple of ``exp(shifts @ values)``."""
-        return float(np.exp(shifts @ self.means) * np.prod(self.signs ** np.round(shifts)))
+    def compute_scale(self, exponents: Floats) -> float:
+        """Return the constant c for which the product of the variables' powers is ``c * exp(exponents @ values)``."""
+        return float(np.exp(exponents @ self.means) * np.prod(self.signs ** np.round(exponents)))
 
 
 class Relaxation:
-    """A sum whose terms, and the operands in them that have a scale, are each multiplied by real powers.
-
-    Its vector holds the equation's numbers, and then a row of shifts of the exponents for each such product.
+    """A sum whose terms, and the operands in them that have a fitted scale, are each multiplied by real powers.
 
     Parameters
     ----------
-    top
+    law
         The sum, in the user's units.
     shifts
-        Those that some of its terms start with.
+        The shifts that some of its terms start with.
     frees_constant
-        Whether the constant is a term like any other, whose exponents start at 0.
+        Whether the intercept is a term like any other, whose exponents start at 0.
+
+    Attributes
+    ----------
+    parameters
+        The equation's parameters, and then a row of shifts for each relaxed product.
+    loss
+        The loss at those parameters, which is infinite until they have been fitted.
     """
 
     def __init__(
         self,
         logs: Logs,
         notation: Notation,
-        top: Sum,
+        law: Sum,
         shifts: Mapping[Term, Floats] | None = None,
         frees_constant: bool = False,
     ) -> None:
-        self.logs = logs
-        columns = logs.columns
-        terms, coefficients, starts = [], [], []
-        frees_constant = frees_constant or ONE in (shifts or {})
-        for term, coefficient in top.items():
+        self._logs = logs
+        shifts = shifts or {}
+        frees_constant = frees_constant or ONE in shifts
+        terms = []
+        coefficients = []
+        initial_shifts = []
+        for term, coefficient in law.items():
             if term or frees_constant:
-                whole, start = self._take_out_real_powers(term)
-                terms.append(whole)
-                coefficients.append(coefficient * logs.size(start) * columns.scaling.scale(whole))
-                starts.append(start + (shifts or {}).get(term, 0))
-        intercept = None if frees_constant else top.get(ONE)
-        self.equation = Equation(notation, tuple(terms), tuple(coefficients), intercept)
-        self.program = CompiledEquation(columns, self.equation)
-        self.relaxed = list(self.program.terms)
-        for call in self.program.calls:
-            for place, operand in enumerate(call.operands):
-                if nests.scale_of_operand(call.atom.shape, place) and self.program.products[operand].fixed:
-                    self.relaxed.append(operand)
-                    starts.append(np.zeros(len(logs.atoms)))
-        self.first_shift = len(self.equation.parameters)
-        self.numbers = np.concatenate([self.equation.parameters, *starts])
-        self.misfit = math.inf
-        self._found: Iterate | None = None
+                rest, exponents = self._take_out_real_powers(term)
+                terms.append(rest)
+                coefficients.append(coefficient * logs.compute_scale(exponents) * logs.columns.scaling.scale(rest))
+                initial_shifts.append(exponents + shifts.get(term, 0))
+        intercept = None if frees_constant else law.get(ONE)
+        self._equation = Equation(notation, tuple(terms), tuple(coefficients), intercept)
+        self._compiled = CompiledEquation(logs.columns, self._equation)
+
+        # Indices among the compiled products: all terms, and the operands whose scale a parameter can absorb.
+        self._relaxed = list(self._compiled.terms)
+        for call in self._compiled.calls:
+            for index, operand in enumerate(call.operands):
+                if nests.scale_of_operand(call.atom.shape, index) and self._compiled.products[operand].fixed:
+                    self._relaxed.append(operand)
+                    initial_shifts.append(np.zeros(len(logs.atoms)))
+
+        self._first_shift = len(self._equation.parameters)
+        self.parameters = np.concatenate([self._equation.parameters, *initial_shifts])
+        self.loss = math.inf
+        self._solution: Iterate | None = None
         self._free = np.empty(0, int)
 
-    def descend(self, steps: int = LAW_SETTINGS.relaxing_steps, holds_operands: bool = False) -> "Relaxation":
-        """Fit the numbers and the exponents, but those of operands only if they are not held.
+    def descend(self, steps: int = LAW_SETTINGS.relaxing_steps, fixes_operands: bool = False) -> "Relaxation":
+        """Fit the parameters and the exponents, and return this relaxation.
 
-        Those can trade against the terms' so nearly that none is fixed well enough to round.
+        With ``fixes_operands``, the exponents inside functions stay. They can trade against those of the terms so
+        nearly that none is determined well enough to round.
         """
-        held = (len(self.relaxed) - len(self.program.terms)) * len(self.logs.atoms) if holds_operands else 0
-        self._free = np.arange(len(self.numbers) - held)
-        linear = self.equation.coefficient_slice.stop
-        leaps = np.where(np.arange(len(self.numbers)) < self.first_shift, np.inf, 1.0)
-        share = max(0.5 / self.logs.columns.samples, 2e-3)
-        solver = Solver(self._free[:linear], self._free[linear:], steps, share, leaps=leaps)
-        self._found = solver.solve(self._factor_at, self.numbers)
-        if self._found:
-            self.numbers, self.misfit = self._found.parameters, self._found.loss
+        free_count = len(self.parameters)
+        if fixes_operands:
+            operand_count = len(self._relaxed) - len(self._compiled.terms)
+            free_count -= operand_count * len(self._logs.atoms)
+        self._free = np.arange(free_count)
+        linear_count = self._equation.coefficient_slice.stop
+        max_changes = np.where(np.arange(len(self.parameters)) < self._first_shift, np.inf, 1.0)
+        tolerance = max(
+            LAW_SETTINGS.relaxing_tolerance_rows / self._logs.columns.samples, LAW_SETTINGS.min_relaxing_tolerance
+        )
+        solver = Solver(self._free[:linear_count], self._free[linear_count:], steps, tolerance, leaps=max_changes)
+        self._solution = solver.solve(self._compute_factor, self.parameters)
+        if self._solution is not None:
+            self.parameters = self._solution.parameters
+            self.loss = self._solution.loss
         return self
 
-    def rows(self, numbers: Floats | None = None) -> Floats:
-        """Return the weighted derivatives by all the numbers and, last, the weighted errors."""
-        numbers = self.numbers if numbers is None else numbers
-        columns, program, logs = self.logs.columns, self.program, self.logs.values
-        multipliers = np.exp(numbers[self.first_shift :].reshape(len(self.relaxed), len(logs)) @ logs)
-        fixed = list(program.fixed)
-        for product, multiplier in zip(self.relaxed, multipliers, strict=True):
-            fixed[product] = fixed[product] * multiplier
-        values = program.evaluate(numbers, fixed)
-        total = program.total(numbers, values, columns.samples)
-        rows = np.empty((len(numbers) + 1, columns.samples))
-        adjoints = program.differentiate(numbers, values, rows[: self.first_shift], by_products=True)
-        by_shifts = rows[self.first_shift : -1].reshape(len(self.relaxed), len(logs), columns.samples)
-        for product, own in zip(self.relaxed, by_shifts, strict=True):
-            np.multiply(adjoints[product] * values.products[product], logs, out=own)
-        rows[-1] = columns.block.target - total
+    def linearize(self, parameters: Floats | None = None) -> Floats:
+        """Return the weighted Jacobian, with a row for each parameter, and below it the weighted residuals."""
+        if parameters is None:
+            parameters = self.parameters
+        columns = self._logs.columns
+        logs = self._logs.values
+        multipliers = np.exp(self._get_shifts(parameters) @ logs)
+        fixed_factors = list(self._compiled.fixed)
+        for product, multiplier in zip(self._relaxed, multipliers, strict=True):
+            fixed_factors[product] = fixed_factors[product] * multiplier
+        values = self._compiled.evaluate(parameters, fixed_factors)
+        predicted = self._compiled.total(parameters, values, columns.samples)
+
+        rows = np.empty((len(parameters) + 1, columns.samples))
+        adjoints = self._compiled.differentiate(parameters, values, rows[: self._first_shift], by_products=True)
+        shift_rows = rows[self._first_shift : -1].reshape(len(self._relaxed), len(logs), columns.samples)
+        for product, product_rows in zip(self._relaxed, shift_rows, strict=True):
+            np.multiply(adjoints[product] * values.products[product], logs, out=product_rows)
+        rows[-1] = columns.block.target - predicted
         return columns.whiten(rows)
 
     def round_exponents(self, rounding: Rounding) -> Sum:
-        """Return the sum with its exponents rounded, or an empty one if it could not be fitted.
+        """Return the sum with its exponents rounded, or an empty sum if it could not be fitted.
 
-        The best determined is rounded first, and the other numbers then move to make up for it.
+        The best determined exponent is rounded first. The other parameters then move to make up for it, as the mean of
+        a normal distribution does when it is conditioned on one coordinate.
         """
-        if self._found is None or not 0 < self.misfit < math.inf:
+        if self._solution is None or not 0 < self.loss < math.inf:
             return {}
-        logs, numbers = self.logs, self.numbers.copy()
-        root = np.linalg.inv(self._found.factor[: len(self._free), self._free])
-        covariance = np.zeros((len(numbers), len(numbers)))
-        covariance[: len(root), : len(root)] = root @ root.T * self.misfit / logs.columns.samples
-        splits = [logs.split(self.program.products[product].fixed) for product in self.relaxed]
-        terms = [rest for _, rest in splits]
-        for place in (self.first_shift + np.argsort(np.diag(covariance)[self.first_shift :])).tolist():
-            row, column = divmod(place - self.first_shift, len(logs.atoms))
-            start = float(splits[row][0][column])
-            exponent = max(-LARGEST_EXPONENT, min(LARGEST_EXPONENT, start + float(numbers[place])))
-            variance = max(float(covariance[place, place]), 1e-18)
-            parity = round(start) % 2 if logs.changes_sign[column] else None
-            rounded, factor = rounding(logs.atoms[column], exponent, variance, parity)
+        logs = self._logs
+        parameters = self.parameters.copy()
+        covariance = self._estimate_covariance(self._solution)
+        splits = [logs.split_term(self._compiled.products[product].fixed) for product in self._relaxed]
+        old_exponents = [exponents for exponents, _ in splits]
+        new_products = [other_factors for _, other_factors in splits]
+
+        for shift_index in np.argsort(np.diag(covariance)[self._first_shift :]).tolist():
+            index = self._first_shift + shift_index
+            product, variable = divmod(shift_index, len(logs.atoms))
+            old_exponent = float(old_exponents[product][variable])
+            exponent = max(-LARGEST_EXPONENT, min(LARGEST_EXPONENT, old_exponent + float(parameters[index])))
+            variance = max(float(covariance[index, index]), MIN_VARIANCE)
+            # A shift multiplies by a power of |x|, which is a power of x only if it is even.
+            parity = round(old_exponent) % 2 if logs.changes_sign[variable] else None
+            rounded, factor = rounding(logs.atoms[variable], exponent, variance, parity)
             if factor:
-                terms[row] = multiply(terms[row], factor)
-            is_exact = not any(is_fitted(atom) for atom, _ in factor)
-            if is_exact and variance > 1e-18 and (rounded - exponent) ** 2 < TRUSTED_SHIFT**2 * variance:
-                shares = covariance[:, place] / variance
-                numbers += shares * (rounded - exponent)
-                covariance -= np.outer(shares, covariance[place])
-            numbers[place] = rounded - start
-        return self._spell(numbers, dict(zip(self.relaxed, terms, strict=True)))
+                new_products[product] = multiply(new_products[product], factor)
+
+            is_fixed = not any(is_fitted(atom) for atom, _ in factor)
+            is_near = (rounded - exponent) ** 2 < LAW_SETTINGS.trusted_rounding**2 * variance
+            if is_fixed and variance > MIN_VARIANCE and is_near:
+                responses = covariance[:, index] / variance
+                parameters += responses * (rounded - exponent)
+                covariance -= np.outer(responses, covariance[index])
+            parameters[index] = rounded - old_exponent
+        return self._write_sum(parameters, dict(zip(self._relaxed, new_products, strict=True)))
+
+    def _get_shifts(self, parameters: Floats) -> Floats:
+        """Return the shifts, with a row for each relaxed product and a column for each variable."""
+        return parameters[self._first_shift :].reshape(len(self._relaxed), len(self._logs.atoms))
+
+    def _estimate_covariance(self, solution: Iterate) -> Floats:
+        """Return the covariance of all parameters, with zeros for those that were not fitted."""
+        free_count = len(self._free)
+        root = np.linalg.inv(solution.factor[:free_count, self._free])
+        covariance = np.zeros((len(self.parameters), len(self.parameters)))
+        covariance[:free_count, :free_count] = root @ root.T * self.loss / self._logs.columns.samples
+        return covariance
 
     def _take_out_real_powers(self, term: Term) -> tuple[Term, Floats]:
         """Return a term without its roots and fitted powers of variables, and the exponents that those have."""
-        real = tuple(factor for factor in term if factor[0].shape.exponent(factor[0].parameters) is not None)
-        exponents, others = self.logs.split(real)
-        return tuple(factor for factor in term if factor not in real or factor in others), exponents
+        real_powers = tuple(
+            (atom, exponent) for atom, exponent in term if atom.shape.exponent(atom.parameters) is not None
+        )
+        exponents, of_other_bases = self._logs.split_term(real_powers)
+        rest = tuple(factor for factor in term if factor not in real_powers or factor in of_other_bases)
+        return rest, exponents
 
-    def _spell(self, numbers: Floats, fixed: dict[int, Term]) -> Sum:
-        """Return the sum with other numbers, and other fixed factors in the relaxed products."""
-        shifts = numbers[self.first_shift :].reshape(len(self.relaxed), len(self.logs.atoms))
-        sizes = dict(zip(self.relaxed, map(self.logs.size, shifts), strict=True))
-        atoms: list[Atom] = []
+    def _write_sum(self, parameters: Floats, fixed_factors: dict[int, Term]) -> Sum:
+        """Return the sum with other parameters, and with other fixed factors in the relaxed products."""
+        scales = dict(zip(self._relaxed, map(self._logs.compute_scale, self._get_shifts(parameters)), strict=True))
+        atoms: list[Atom] = []  # one for each call, the innermost first
 
-        def term_of(index: int) -> Term:
-            product = self.program.products[index]
+        def write_product(index: int) -> Term:
+            product = self._compiled.products[index]
             powers = tuple((atoms[call], exponent) for call, exponent in product.powers)
-            return multiply(fixed.get(index, product.fixed), powers)
+            return multiply(fixed_factors.get(index, product.fixed), powers)
 
-        for call in self.program.calls:
-            own = numbers[call.numbers].tolist()
-            for place, operand in enumerate(call.operands):
-                scale = nests.scale_of_operand(call.atom.shape, place)
-                if scale and operand in sizes:
-                    own[scale.place] /= sizes[operand] ** scale.exponent
-            atoms.append(call.atom._replace(operands=tuple(map(term_of, call.operands)), parameters=tuple(own)))
-        summands = [] if self.equation.intercept is None else [({ONE: 1.0}, float(numbers[0]))]
-        for index, term, value in zip(
-            self.program.terms, self.equation.terms, numbers[self.equation.coefficient_slice], strict=True
-        ):
-            summands.append(
-                ({term_of(index): 1.0}, float(value) / sizes[index] / self.logs.columns.scaling.scale(term))
-            )
+        for call in self._compiled.calls:
+            atom_parameters = parameters[call.numbers].tolist()
+            for index, operand in enumerate(call.operands):
+                absorber = nests.scale_of_operand(call.atom.shape, index)
+                if absorber is not None and operand in scales:
+                    atom_parameters[absorber.place] /= scales[operand] ** absorber.exponent
+            operands = tuple(map(write_product, call.operands))
+            atoms.append(call.atom._replace(operands=operands, parameters=tuple(atom_parameters)))
+
+        summands = []
+        if self._equation.intercept is not None:
+            summands.append(({ONE: 1.0}, float(parameters[0])))
+        coefficients = parameters[self._equation.coefficient_slice]
+        for index, term, coefficient in zip(self._compiled.terms, self._equation.terms, coefficients, strict=True):
+            in_user_units = float(coefficient) / scales[index] / self._logs.columns.scaling.scale(term)
+            summands.append(({write_product(index): 1.0}, in_user_units))
         return nests.normalize(nests.add_sums(summands))
 
-    def _factor_at(self, numbers: Floats) -> Floats | None:
-        rows = self.rows(numbers)
-        products = rows @ rows.T  # squaring loses digits, which a proposal can spare
-        if not products[-1, -1] < 1e300:
+    def _compute_factor(self, parameters: Floats) -> Floats | None:
+        """Return the triangular factor that the solver asks for, or None if the loss overflows.
+
+        It is the Cholesky factor of the Gram matrix. That loses twice the digits of QR, which a proposal can spare.
+        """
+        rows = self.linearize(parameters)
+        gram = rows @ rows.T
+        if not gram[-1, -1] < 1e300:
             return None
-        if not np.isfinite(products).all():
+        if not np.isfinite(gram).all():
             rows[~(np.abs(rows) < 1e150)] = 0
-            products = rows @ rows.T
-        shifts = np.arange(self.first_shift, len(numbers))
-        products[shifts, shifts] += products[-1, -1] / rows.shape[1] / PRIOR**2
-        sizes = np.sqrt(np.diag(products)) + 1e-150
-        return np.asarray(np.linalg.cholesky(products / np.outer(sizes, sizes) + 1e-13 * np.eye(len(sizes))).T * sizes)
+            gram = rows @ rows.T
+        shifts = np.arange(self._first_shift, len(parameters))
+        gram[shifts, shifts] += gram[-1, -1] / rows.shape[1] / LAW_SETTINGS.exponent_prior**2  # a ridge
+        sizes = np.sqrt(np.diag(gram)) + 1e-150
+        correlations = gram / np.outer(sizes, sizes) + 1e-13 * np.eye(len(sizes))
+        return np.asarray(np.linalg.cholesky(correlations).T * sizes)

@@ -1,4 +1,8 @@
-"""The search for a law: under which noise it runs, and for how long."""
+"""The scheduler's rules for laws: under which noise the search runs, and for how long.
+
+A rule is a generator of search tasks. The scheduler runs the first task that is not yet done, and then asks the rules
+again from the top. So the code after a ``yield`` runs only once that task has nothing left to do.
+"""
 
 from collections.abc import Iterator
 
@@ -15,88 +19,104 @@ def first_laws(scheduler: Scheduler) -> Iterator[SearchTask]:
     if not scheduler.options.laws:
         return
     yield SearchTask(LawSpace(scheduler.request.noises[0]), refine=False)
-    space = _searching_plan(scheduler, _first_noise(scheduler))
+    space = _choose_space(scheduler, _choose_first_noise(scheduler))
     yield SearchTask(space, refine=False)
     search = scheduler.searches[space]
     if search.started and isinstance(search.beam, LawBeam):
-        is_early = search.beam.outlined < LAW_SETTINGS.first_outlines and not search.beam.is_exact
+        is_early = search.beam.transform_rounds < LAW_SETTINGS.early_rounds and not search.beam.is_exact
         if is_early or search.best.fit not in search.beam.refined:
             yield SearchTask(space)
         if search.beam.is_exact:
-            yield from _hand_over(scheduler, space, space.noise)
+            yield from _rescore_finalists(scheduler, space, space.noise)
 
 
 def laws(scheduler: Scheduler) -> Iterator[SearchTask]:
-    """Search under the first noise until only noise is left, and from then on under whichever noise leads."""
+    """Search under the first noise until the residuals show no pattern, and from then on under the leading noise."""
     if not scheduler.options.laws:
         return
-    first = _searching_plan(scheduler, _first_noise(scheduler))
+    first = _choose_space(scheduler, _choose_first_noise(scheduler))
     if not scheduler.searches[first].started:
         return
-    yield from _hand_over(scheduler, first, first.noise)
-    if first.rough:  # a refit under absolute errors is cheap, and may show that they were the right ones all along
+    yield from _rescore_finalists(scheduler, first, first.noise)
+    if first.approximates_noise:  # a refit under absolute noise is cheap, and may show that it was right all along
         yield from _try_other_noises(scheduler, first)
-    if scheduler.searches[scheduler.rank_spaces()[0]].checks.leaves_pattern and not _gives_way(scheduler, first):
-        yield from _continue(scheduler, first)
+    leader = scheduler.searches[scheduler.rank_spaces()[0]]
+    if leader.checks.leaves_pattern and not _should_give_way(scheduler, first):
+        yield from _continue_search(scheduler, first)
     yield from _try_other_noises(scheduler, first)
-    leading = _searching_plan(scheduler, scheduler.rank_spaces()[0].noise)
-    if leading != first and not scheduler.searches[first].beam.is_exact:
-        if leading not in scheduler.searches:
-            yield SearchTask(leading, scheduler.searches[first], refine=False)
-        if scheduler.searches[leading].started:
-            yield from _hand_over(scheduler, leading, leading.noise)
-            yield from _continue(scheduler, leading)
-            yield from _hand_over(scheduler, leading, first.noise)
-    else:
-        yield from _continue(scheduler, first)
+
+    leading = _choose_leading_space(scheduler)
+    if leading == first or scheduler.searches[first].beam.is_exact:
+        yield from _continue_search(scheduler, first)
+        return
+    if leading not in scheduler.searches:
+        yield SearchTask(leading, scheduler.searches[first], refine=False)
+    if scheduler.searches[leading].started:
+        yield from _rescore_finalists(scheduler, leading, leading.noise)
+        yield from _continue_search(scheduler, leading)
+        yield from _rescore_finalists(scheduler, leading, first.noise)
 
 
-def _gives_way(scheduler: Scheduler, first: LawSpace) -> bool:
-    """Return whether the first search has stalled, and the one under the leading noise has not."""
-    spaces = first, _searching_plan(scheduler, scheduler.rank_spaces()[0].noise)
-    beams = (scheduler.searches[space].beam if space in scheduler.searches else None for space in spaces)
-    own, leading = (beam.fruitless if isinstance(beam, LawBeam) else 0 for beam in beams)
-    return own >= LAW_SETTINGS.max_patience and leading < LAW_SETTINGS.min_patience
-
-
-def _first_noise(scheduler: Scheduler) -> Noise:
-    """Return relative errors for a target that spans decades: under absolute ones, only its largest rows count."""
+def _choose_first_noise(scheduler: Scheduler) -> Noise:
+    """Prefer relative noise for a target that spans decades. Under absolute noise only its largest rows count."""
     noises = scheduler.request.noises
-    return next((noise for noise in noises if noise.proportional and scheduler.request.spans_decades), noises[0])
+    for noise in noises:
+        if noise.proportional and scheduler.request.spans_decades:
+            return noise
+    return noises[0]
+
+
+def _choose_space(scheduler: Scheduler, noise: Noise) -> LawSpace:
+    """Return the space that searches for laws under a noise. Relative noise would make every fit iterate."""
+    return LawSpace(noise, approximates_noise=noise.proportional and scheduler.operator.is_extended)
+
+
+def _choose_leading_space(scheduler: Scheduler) -> LawSpace:
+    """Return the space that searches for laws under the noise of the best equation so far."""
+    return _choose_space(scheduler, scheduler.rank_spaces()[0].noise)
+
+
+def _should_give_way(scheduler: Scheduler, first: LawSpace) -> bool:
+    """Return whether the first search has stalled, and the search under the leading noise has not."""
+    leading = _choose_leading_space(scheduler)
+    has_stalled = _count_parents_since_gain(scheduler, first) >= LAW_SETTINGS.max_patience
+    return has_stalled and _count_parents_since_gain(scheduler, leading) < LAW_SETTINGS.min_patience
+
+
+def _count_parents_since_gain(scheduler: Scheduler, space: LawSpace) -> int:
+    if space not in scheduler.searches:
+        return 0
+    beam = scheduler.searches[space].beam
+    return beam.parents_since_gain if isinstance(beam, LawBeam) else 0
 
 
 def _try_other_noises(scheduler: Scheduler, space: LawSpace) -> Iterator[SearchTask]:
-    """Have a search's finalists judged under each noise, but under relative errors only if theirs may grow."""
+    """Score a search's finalists under each noise, but under relative noise only if their residuals may grow."""
     search = scheduler.searches[space]
     for noise in scheduler.request.noises:
         if noise == space.noise or search.beam.is_exact or noise.why_unsuitable(scheduler.table):
             continue
-        if (
-            not noise.proportional
-            or len(scheduler.table.sample) < DIAGNOSTICS_SETTINGS.few_rows
-            or search.checks.errors_grow
-        ):
-            yield from _hand_over(scheduler, space, noise)
+        is_too_small_to_tell = len(scheduler.table.sample) < DIAGNOSTICS_SETTINGS.few_rows
+        if not noise.proportional or is_too_small_to_tell or search.checks.errors_grow:
+            yield from _rescore_finalists(scheduler, space, noise)
 
 
-def _searching_plan(scheduler: Scheduler, noise: Noise) -> LawSpace:
-    return LawSpace(noise, rough=noise.proportional and scheduler.operator.is_extended)
+def _rescore_finalists(scheduler: Scheduler, space: LawSpace, noise: Noise) -> Iterator[SearchTask]:
+    """Fit and score a search's finalists under a noise, once its best has been simplified."""
+    search = scheduler.searches[space]
+    scoring_space = LawSpace(noise)
+    if scoring_space != space and search.best.fit in search.beam.refined:
+        yield SearchTask(scoring_space, search, refine=False)
 
 
-def _hand_over(scheduler: Scheduler, space: LawSpace, noise: Noise) -> Iterator[SearchTask]:
-    """Have a search's finalists judged under a noise, once its best has been tidied."""
-    search, judged = scheduler.searches[space], LawSpace(noise)
-    if judged != space and search.best.fit in search.beam.refined:
-        yield SearchTask(judged, search, refine=False)
-
-
-def _continue(scheduler: Scheduler, space: LawSpace) -> Iterator[SearchTask]:
-    """Take in a polynomial that leaves only noise, and bid for a step if the search has any left."""
-    for other, search in scheduler.eligible.items():
-        is_polynomial = other.language == "polynomial" and not other.all_rows
-        if is_polynomial and not search.checks.is_series:  # a series that reaches round-off would end the search
-            if search.beam.is_exact and not (space.rough and scheduler.request.spans_decades):
-                return
-            if not other.centred and search.best.size <= LAW_SETTINGS.max_size and not search.checks.leaves_pattern:
-                yield SearchTask(space, search, refine=False)
+def _continue_search(scheduler: Scheduler, space: LawSpace) -> Iterator[SearchTask]:
+    """Take in any short polynomial that leaves only noise, and then ask for a step. An exact polynomial ends it."""
+    for other_space, search in scheduler.eligible.items():
+        is_polynomial = other_space.language == "polynomial" and not other_space.all_rows
+        if not is_polynomial or search.checks.is_series:  # a series that reaches round-off must not end the search
+            continue
+        if search.beam.is_exact and not (space.approximates_noise and scheduler.request.spans_decades):
+            return
+        if not other_space.centred and search.best.size <= LAW_SETTINGS.max_size and not search.checks.leaves_pattern:
+            yield SearchTask(space, search, refine=False)
     yield SearchTask(space)

@@ -1,7 +1,8 @@
-"""The scan for a function of an unknown monomial, with an unknown scale, that a term is lacking as a factor.
+"""The scan for a factor that a term lacks: a function of an unknown monomial, with an unknown scale.
 
-Two things are unknown, so there are two stages. The operand comes from the residual's curvature in the logarithms of
-the variables. The shape and the scale come from a grid.
+The scan works in logarithms, where the missing factor is added and a change of the term's exponents is linear. It has
+two stages. The operand comes from the curvature of the residual in the logarithms of the variables. The shape and the
+scale then come from a grid search.
 """
 
 import math
@@ -18,105 +19,157 @@ from symciper.fitting.screen import orthonormal
 from symciper.laws.relaxation import Logs
 from symciper.laws.settings import LAW_SETTINGS
 
-COARSE_PLAY = 1.35  # the factor by which a function's effect may be off, as the first grid of scales is coarse
-FINER_STEPS = 1.15, 1.04, 1.01, 1.002, 1.0004  # between the scales of the later grids
-FINE_ENOUGH = 0.01  # of the residual: where more is left, a scale within 1% will do
-FAINT = 0.15  # of the largest exponent of an operand: a smaller one is taken for 0
 
+class MissingFactor(NamedTuple):
+    """A function that a term may lack.
 
-class Factor(NamedTuple):
-    """A function, the share of the residual that it leaves, and the coefficient and exponents that go with it."""
+    Attributes
+    ----------
+    unexplained
+        The share of the residual's sum of squares that is left with it.
+    coefficient, shifts
+        What the term is multiplied by besides the ``factor``, and how the exponents of its variables change.
+    """
 
-    left: float
+    unexplained: float
     factor: Term
     coefficient: float
     shifts: Floats
 
 
-class LogLine:
-    """A weighted straight line in logarithms through the ``ratio`` by which a term is off, and what functions add.
+class _GridPoint(NamedTuple):
+    """The best point of a coarse grid: a power of a shape of an operand. Points sort by the share that they leave."""
 
-    In logarithms a change of the term's exponents is linear, so one projection allows for it with every candidate. It
-    also allows for any multiple of the rows ``beside``, which are the other terms as shares of this one.
+    unexplained: float
+    shape: Shape
+    exponent: float
+    operand: Term
+    parameters: list[float]
+
+
+class LogLinearFit:
+    """A weighted linear fit of log(ratio) to the logarithms of the variables.
+
+    One projection then lets the term's exponents adjust to every candidate function.
+
+    Parameters
+    ----------
+    ratio
+        The factor by which a term is off on each row. Rows where it is not positive are left out.
+    other_terms
+        The equation's other terms as shares of this one. Any multiple of them is fitted too.
     """
 
-    def __init__(self, logs: Logs, ratio: Floats, weights: Floats, beside: Sequence[Floats]) -> None:
-        self.logs = logs
-        usable = (ratio > 0) & np.isfinite([ratio, weights, *beside]).all(axis=0)
+    def __init__(self, logs: Logs, ratio: Floats, weights: Floats, other_terms: Sequence[Floats]) -> None:
+        self._logs = logs
+        usable = (ratio > 0) & np.isfinite([ratio, weights, *other_terms]).all(axis=0)
         self.weights = np.where(usable, weights / weights[usable].max(), 0)
-        self.wanted = np.log(np.where(usable, ratio, 1)) * self.weights
-        self.design = np.where(usable, np.vstack([np.ones(len(ratio)), logs.values, *beside]), 0) * self.weights
-        self.basis = orthonormal(self.design)
-        self.residual = self.wanted - self.basis @ (self.wanted @ self.basis)
-        self._against = np.column_stack([self.basis, self.residual]) * self.weights[:, None]
+        self._target = np.log(np.where(usable, ratio, 1)) * self.weights
+        self._design = np.where(usable, np.vstack([np.ones(len(ratio)), logs.values, *other_terms]), 0) * self.weights
+        self.basis = orthonormal(self._design)
+        self.residual = self._target - self.basis @ (self._target @ self.basis)
+        self._basis_and_residual = np.column_stack([self.basis, self.residual]) * self.weights[:, None]
 
-    def curved_operands(self) -> list[Term]:
-        """Return the monomials along which the line's residual curves most.
+    def find_curved_operands(self) -> list[Term]:
+        """Return the monomials along which the residual curves most, and their reciprocals.
 
-        A function of one monomial has a second derivative of rank one, whose direction is the exponents.
+        In logarithms, a function of one monomial has a Hessian of rank one, whose direction is the exponents.
         """
-        atoms, count = self.logs.atoms, len(self.logs.atoms)
-        if not count or len(self.wanted) < count * (count + 3):
-            return [term_of({atom: sign}) for atom in atoms[:4] for sign in (1, -1)]
-        spread = self.logs.values.std(axis=1) + 1e-300
-        values, pairs = self.logs.values / spread[:, None], np.triu_indices(count)
-        design = np.vstack([values[pairs[0]] * values[pairs[1]] * self.weights, self.design])
+        atoms = self._logs.atoms
+        count = len(atoms)
+        if not count or len(self._target) < count * (count + 3):  # under two rows for each term of a quadratic
+            return [term_of({atom: sign}) for atom in atoms[: LAW_SETTINGS.fallback_operands] for sign in (1, -1)]
+
+        spreads = self._logs.values.std(axis=1) + 1e-300
+        standardized = self._logs.values / spreads[:, None]
+        first, second = np.triu_indices(count)
+        design = np.vstack([standardized[first] * standardized[second] * self.weights, self._design])
         curvature = np.zeros((count, count))
-        curvature[pairs] = solve_scaled(design.T, self.wanted, 1e-8)[: len(pairs[0])]
-        sizes, vectors = np.linalg.eigh(curvature + curvature.T)
-        direction = vectors[:, np.abs(sizes).argmax()]
-        direction = np.where(np.abs(direction) > FAINT * np.abs(direction).max(), direction / spread, 0)
-        rows = [np.round(direction / np.abs(direction).max() * top) for top in (1.25, 2)]
-        rows.append(np.eye(count)[np.abs(np.diag(curvature)).argmax()])
-        operands = (term_of(dict(zip(atoms, (sign * row).tolist(), strict=True))) for row in rows for sign in (1, -1))
+        curvature[first, second] = solve_scaled(design.T, self._target, 1e-8)[: len(first)]
+        eigenvalues, eigenvectors = np.linalg.eigh(curvature + curvature.T)
+        direction = eigenvectors[:, np.abs(eigenvalues).argmax()]
+        is_strong = np.abs(direction) > LAW_SETTINGS.faint_exponent_share * np.abs(direction).max()
+        direction = np.where(is_strong, direction / spreads, 0)
+
+        guesses = [
+            np.round(direction / np.abs(direction).max() * largest)
+            for largest in LAW_SETTINGS.largest_operand_exponents
+        ]
+        guesses.append(np.eye(count)[np.abs(np.diag(curvature)).argmax()])  # the most curved variable alone
+        operands = []
+        for exponents in guesses:
+            for sign in (1, -1):
+                operands.append(term_of(dict(zip(atoms, (sign * exponents).tolist(), strict=True))))
         return list(dict.fromkeys(operands))
 
-    def find_factors(self, families: Sequence[Shape], operands: Sequence[Term]) -> list[Factor]:
-        """Return the functions of some operands that explain more of the residual than chance would, the best first."""
-        coarse = []
-        for operand in operands:
-            values = self.logs.columns.operand(operand)
-            ordered = np.sort(values)
-            if not 0 < ordered[-1] - ordered[0] < math.inf:
+    def find_factors(self, families: Sequence[Shape], operands: Sequence[Term]) -> list[MissingFactor]:
+        """Return the functions of some operands that explain more of the residual than noise would, the best first."""
+        points = [point for operand in operands for point in self._search_coarse_grids(families, operand)]
+        threshold = 1 - LAW_SETTINGS.significant_rows / len(self._target)
+        factors = []
+        for point in sorted(points)[: LAW_SETTINGS.refined_functions]:
+            if point.unexplained < (1 + threshold) / 2:  # on the coarse grid, half of the gain is enough
+                factor = self._refine_scale(point)
+                if factor.unexplained < threshold:
+                    factors.append(factor)
+        return sorted(factors, key=lambda factor: factor.unexplained)
+
+    def _search_coarse_grids(self, families: Sequence[Shape], operand: Term) -> list[_GridPoint]:
+        """Return the best parameters for each power of each shape of an operand. Waves are left to a periodogram."""
+        values = self._logs.columns.operand(operand)
+        ordered = np.sort(values)
+        if not 0 < ordered[-1] - ordered[0] < math.inf:
+            return []
+        points = []
+        for shape in families:
+            if shape.periodic:
                 continue
-            for family in (family for family in families if not family.periodic):
-                numbers = family.grid(ordered)
-                left = self._left(family.value(values, *numbers.T[:, :, None]), family.exponents, COARSE_PLAY)
-                for exponent, row, place in zip(family.exponents, left, left.argmin(axis=1).tolist(), strict=True):
-                    coarse.append((float(row[place]), family, exponent, operand, numbers[place].tolist()))
-        bar = 1 - LAW_SETTINGS.significant_rows / len(self.wanted)
-        found = [self._zoom(*entry[1:]) for entry in sorted(coarse)[: LAW_SETTINGS.zoomed] if entry[0] < (1 + bar) / 2]
-        return sorted((one for one in found if one.left < bar), key=lambda one: one.left)
+            grid = shape.grid(ordered)
+            candidates = shape.value(values, *grid.T[:, :, None])
+            table = self._compute_unexplained(candidates, shape.exponents, LAW_SETTINGS.coarse_slack)
+            for exponent, shares, best in zip(shape.exponents, table, table.argmin(axis=1).tolist(), strict=True):
+                points.append(_GridPoint(float(shares[best]), shape, exponent, operand, grid[best].tolist()))
+        return points
 
-    def _left(self, values: Floats, exponents: Sequence[float], play: float) -> Floats:
-        """Return the share of the residual that is left, for each exponent (down) and row of values (across)."""
-        logged, powers = _log_sizes(values), np.array(exponents)[:, None]
-        products = logged @ self._against
-        explained, cross = products[:, :-1], products[:, -1]
-        square = np.square(logged, out=logged) @ self.weights**2 - np.square(explained).sum(axis=1)
-        amount = powers * np.minimum(np.maximum(cross / square / powers, 1 / play), play)
-        left = 1 - amount * (2 * cross - amount * square) / (self.residual @ self.residual)
-        real = (values.min(axis=1) >= 0) | ((values.max(axis=1) < 0) & (powers % 1 == 0))
-        return np.where(real & (square > 0) & ~np.isnan(left), left, np.inf)
+    def _compute_unexplained(self, values: Floats, exponents: Sequence[float], slack: float) -> Floats:
+        """Return the share of the residual that is left, with a row for each exponent and a column for each candidate.
 
-    def _zoom(self, shape: Shape, exponent: float, operand: Term, start: Sequence[float]) -> Factor:
-        """Fix a factor's scale on ever finer grids."""
-        inner, numbers = self.logs.columns.operand(operand), np.array(start)
-        for step in FINER_STEPS:
-            grid = np.outer(step ** np.arange(-3, 4), numbers)
-            values = shape.value(inner, *grid.T[:, :, None])
-            (left,) = self._left(values, [exponent], 1 + (step - 1) / 2)
-            best = int(left.argmin())
-            numbers = grid[best]
-            if step <= 1.01 and left[best] > FINE_ENOUGH:
+        The logarithm of a candidate gets its least-squares coefficient, held within a factor ``slack`` of the exponent.
+        """
+        log_values = _compute_log_magnitudes(values)
+        powers = np.array(exponents)[:, None]
+        products = log_values @ self._basis_and_residual
+        along_basis = products[:, :-1]
+        cross = products[:, -1]
+        squares = np.square(log_values, out=log_values) @ self.weights**2 - np.square(along_basis).sum(axis=1)
+        coefficients = powers * np.minimum(np.maximum(cross / squares / powers, 1 / slack), slack)
+        shares = 1 - coefficients * (2 * cross - coefficients * squares) / (self.residual @ self.residual)
+        is_real = (values.min(axis=1) >= 0) | ((values.max(axis=1) < 0) & (powers % 1 == 0))
+        return np.where(is_real & (squares > 0) & ~np.isnan(shares), shares, np.inf)
+
+    def _refine_scale(self, point: _GridPoint) -> MissingFactor:
+        """Fix a factor's scale on ever finer grids, and fit the coefficient and the exponents that go with it."""
+        operand_values = self._logs.columns.operand(point.operand)
+        parameters = np.array(point.parameters)
+        for ratio in LAW_SETTINGS.scale_ratios:
+            grid = np.outer(ratio ** np.arange(-3, 4), parameters)
+            values = point.shape.value(operand_values, *grid.T[:, :, None])
+            (shares,) = self._compute_unexplained(values, [point.exponent], slack=1 + (ratio - 1) / 2)
+            best = int(shares.argmin())
+            parameters = grid[best]
+            if ratio <= LAW_SETTINGS.sufficient_scale_ratio and shares[best] > LAW_SETTINGS.inexact_share:
                 break
-        rest = self.wanted - exponent * np.nan_to_num(_log_sizes(values[best]) * self.weights)
-        fitted = solve_scaled(self.design.T, rest, 1e-10)
-        coefficient = float(np.sign(values[best].max()) ** round(exponent) * np.exp(fitted[0]))
-        factor = ((compound(shape, operand, numbers=numbers), exponent),)
-        return Factor(float(left[best]), factor, coefficient, fitted[1 : 1 + len(self.logs.atoms)])
+        rest = self._target - point.exponent * np.nan_to_num(_compute_log_magnitudes(values[best]) * self.weights)
+        solution = solve_scaled(self._design.T, rest, 1e-10)
+        sign = np.sign(values[best].max()) ** round(point.exponent)
+        return MissingFactor(
+            unexplained=float(shares[best]),
+            factor=((compound(point.shape, point.operand, numbers=parameters), point.exponent),),
+            coefficient=float(sign * np.exp(solution[0])),
+            shifts=solution[1 : 1 + len(self._logs.atoms)],
+        )
 
 
-def _log_sizes(values: Floats) -> Floats:
+def _compute_log_magnitudes(values: Floats) -> Floats:
     sizes: Floats = np.abs(values)
     return np.log(sizes.clip(1e-300, 1e300, out=sizes), out=sizes)  # in place, as these arrays outgrow the cache

@@ -1,4 +1,4 @@
-"""Other spellings of one function: with brackets multiplied out, and as short as a textbook would have it."""
+"""Algebraic rewrites of a law: with its brackets multiplied out, or as short as a textbook would have it."""
 
 import contextlib
 import itertools
@@ -11,21 +11,27 @@ from symciper.algebra.nests import Sum
 from symciper.algebra.shapes.roots import FITTED_POWER, ROOTS
 from symciper.algebra.shapes.sums import PLAIN
 from symciper.algebra.terms import ONE, Atom, Term, compound, fitted_atoms, is_fitted, multiply, power
-
-CANCELLED = 0.03  # of the largest of the parts of a coefficient: what is left may be only their noise
-
-
-def expanded(inner: Sum) -> Sum:
-    """Multiply out the sums and their squares at every depth, and leave out what about cancels."""
-    parts: dict[Term, list[float]] = {}
-    for term, coefficient in inner.items():
-        for choice in itertools.product(*(factor.items() for pair in term for factor in _factors(*pair))):
-            for product, value in nests.product(({part: size}, 1) for part, size in choice).items():
-                parts.setdefault(product, []).append(coefficient * value)
-    return {term: sum(sizes) for term, sizes in parts.items() if abs(sum(sizes)) > CANCELLED * max(map(abs, sizes))}
+from symciper.laws.settings import LAW_SETTINGS
 
 
-def common_factor(inner: Sum) -> Term:
+def expanded(law: Sum) -> Sum:
+    """Multiply out the sums and their squares at every depth, and leave out the terms that nearly cancel."""
+    contributions: dict[Term, list[float]] = {}
+    for term, coefficient in law.items():
+        factors = [factor for atom, exponent in term for factor in _expand_factor(atom, exponent)]
+        for summands in itertools.product(*(factor.items() for factor in factors)):
+            product = nests.product(({part: size}, 1) for part, size in summands)
+            for product_term, value in product.items():
+                contributions.setdefault(product_term, []).append(coefficient * value)
+    result = {}
+    for term, values in contributions.items():
+        total = sum(values)
+        if abs(total) > LAW_SETTINGS.cancelled_share * max(map(abs, values)):
+            result[term] = total
+    return result
+
+
+def find_common_factor(inner: Sum) -> Term:
     """Return the largest term that divides every term of a sum, in negative powers as well as in positive ones."""
     first, *others = map(dict, inner)
     shared = []
@@ -36,92 +42,133 @@ def common_factor(inner: Sum) -> Term:
     return tuple(shared)
 
 
-def mirrored(top: Sum) -> Iterator[Sum]:
-    """Yield a sum with a step turned round, as 1/(1 + z) = 1 - 1/(1 + 1/z), where that about cancels another term."""
-    for term, atom in [(part, factor) for part in top for factor, exponent in part if exponent == -1]:
-        outer, inner = nests.unwrap(atom) or (None, {})
-        if outer is PLAIN and len(inner) == 2 and ONE in inner:
-            stem, height = multiply(term, power(atom)), top[term] / inner[ONE]
-            if abs(top.get(stem, 0) + height) < CANCELLED * abs(height):
-                turned = nests.product([({part: size for part, size in inner.items() if part}, -1)])
-                step = nests.product([({stem: 1.0}, 1), (nests.add_sums([({ONE: 1.0}, 1), (turned, inner[ONE])]), -1)])
-                yield nests.add_sums([({t: v for t, v in top.items() if t not in (term, stem)}, 1), (step, -height)])
+def get_bracketed_sum(atom: Atom) -> Sum:
+    """Return the sum that an atom is, if it is only a sum in brackets, and otherwise an empty sum."""
+    unwrapped = nests.unwrap(atom)
+    if unwrapped is None:
+        return {}
+    outer, inner = unwrapped
+    return inner if outer is PLAIN else {}
+
+
+def mirror_steps(law: Sum) -> Iterator[Sum]:
+    """Yield a sum with 1/(1 + z) rewritten as 1 - 1/(1 + 1/z), wherever the new 1 nearly cancels another term."""
+    for term, coefficient in law.items():
+        for atom, exponent in term:
+            denominator = get_bracketed_sum(atom) if exponent == -1 else {}
+            if len(denominator) != 2 or ONE not in denominator:
+                continue
+            numerator = multiply(term, power(atom))
+            height = coefficient / denominator[ONE]
+            if abs(law.get(numerator, 0) + height) < LAW_SETTINGS.cancelled_share * abs(height):
+                varying = {part: size for part, size in denominator.items() if part}
+                mirrored = nests.add_sums([({ONE: 1.0}, 1), (nests.product([(varying, -1)]), denominator[ONE])])
+                step = nests.product([({numerator: 1.0}, 1), (mirrored, -1)])
+                rest = {other: value for other, value in law.items() if other not in (term, numerator)}
+                yield nests.add_sums([(rest, 1), (step, -height)])
 
 
 def plainer(equation: Equation) -> Iterator[Sum]:
-    """Yield ever shorter spellings of an equation, such as sqrt(a² + b²) for a·sqrt(1 + b²/a²)."""
+    """Yield ever shorter rewrites of an equation, such as sqrt(a² + b²) for a·sqrt(1 + b²/a²)."""
     with contextlib.suppress(ArithmeticError, ValueError):
         given = {term: value for value, term in equation.summands_with_constant}
-        top = nests.normalize(given)
-        if _length(top) < _length(given):
-            yield top
-        while _length(shortest := min(_cleared(top), key=_length, default=top)) < _length(top):
-            yield (top := shortest)
-        yield from _without_minus(top)
-        upright = {_upright(term): value for term, value in top.items()}
-        if upright != top:
-            yield upright
+        law = nests.normalize(given)
+        if _measure_sum(law) < _measure_sum(given):
+            yield law
+        while True:
+            shortest = min(_clear_fractions(law), key=_measure_sum, default=law)
+            if _measure_sum(shortest) >= _measure_sum(law):
+                break
+            law = shortest
+            yield law
+        yield from _absorb_minus_sign(law)
+        inverted = {_invert_bases(term): value for term, value in law.items()}
+        if inverted != law:
+            yield inverted
 
 
-def _upright(term: Term) -> Term:
+def _invert_bases(term: Term) -> Term:
     """Return a term with (1/u)^k as u^(-k), and with (a/b)^(-k) as (b/a)^k."""
     result = ONE
     for atom, exponent in term:
         if atom.shape is FITTED_POWER or atom.shape in ROOTS.values():
-            below = [inner < 0 for _, inner in atom.operands[0]]
-            if all(below) or (any(below) and exponent * math.prod(atom.parameters) < 0):
-                operand = multiply(ONE, atom.operands[0], -1)
-                atom = compound(atom.shape, operand, numbers=[-number for number in atom.parameters])
-                exponent = exponent if atom.parameters else -exponent
+            base = atom.operands[0]
+            divides = [base_exponent < 0 for _, base_exponent in base]
+            is_negative_power = exponent * math.prod(atom.parameters) < 0
+            if all(divides) or (any(divides) and is_negative_power):
+                atom = compound(atom.shape, multiply(ONE, base, -1), numbers=[-value for value in atom.parameters])
+                if not atom.parameters:  # a root has no parameter to take the sign
+                    exponent = -exponent
         result = multiply(result, power(atom, exponent))
     return result
 
 
-def _factors(atom: Atom, exponent: float) -> list[Sum]:
+def _expand_factor(atom: Atom, exponent: float) -> list[Sum]:
+    """Return the sums whose product is a power of an atom. A squared sum is listed twice."""
     if atom.shape.joins and exponent in (1, 2):
-        return [dict(zip(atom.operands, (1.0, -1.0 if atom.shape.subtracts else 1.0), strict=True))] * int(exponent)
-    if not (is_fitted(atom) and (inside := nests.unwrap(atom))):
+        signs = (1.0, -1.0 if atom.shape.subtracts else 1.0)
+        return [dict(zip(atom.operands, signs, strict=True))] * int(exponent)
+    unwrapped = nests.unwrap(atom) if is_fitted(atom) else None
+    if unwrapped is None:
         return [{power(atom, exponent): 1.0}]
-    outer, inner = inside[0], expanded(inside[1])
+    outer, inner = unwrapped
+    inner = expanded(inner)
     if outer is PLAIN and exponent in (1, 2):
         return [inner] * int(exponent)
-    return [dict([nests.as_term(nests.product([(nests.apply_outer(outer, inner), exponent)]))])]
+    term, coefficient = nests.as_term(nests.product([(nests.apply_outer(outer, inner), exponent)]))
+    return [{term: coefficient}]
 
 
-def _cleared(top: Sum) -> Iterator[Sum]:
-    """Yield a sum with one of the plain sums in it multiplied through by a factor, which is then divided out."""
-    for atom in fitted_atoms(top):
-        outer, inner = nests.unwrap(atom) or (None, {})
-        steps = [power(other, -exponent) for term in inner for other, exponent in term if not is_fitted(other)]
-        steps += [multiply(*pair) for pair in itertools.combinations(dict.fromkeys(steps), 2)]
-        for step in dict.fromkeys(steps) if outer is PLAIN else ():
+def _clear_fractions(law: Sum) -> Iterator[Sum]:
+    """Yield a law with one of its bracketed sums s rewritten as (m·s)/m, where m cancels one or two factors in s."""
+    for atom in fitted_atoms(law):
+        inner = get_bracketed_sum(atom)
+        singles = [power(factor, -exponent) for term in inner for factor, exponent in term if not is_fitted(factor)]
+        doubles = [multiply(first, second) for first, second in itertools.combinations(dict.fromkeys(singles), 2)]
+        for multiplier in dict.fromkeys(singles + doubles):
             with contextlib.suppress(ArithmeticError, ValueError):
-                term, size = nests.as_term({multiply(t, step): value for t, value in inner.items()}, positive=True)
-                yield nests.normalize(nests.normalize(top, {atom: {multiply(term, step, -1): size}}.get))
+                cleared = {multiply(term, multiplier): value for term, value in inner.items()}
+                bracket, scale = nests.as_term(cleared, positive=True)
+                replacements = {atom: {multiply(bracket, multiplier, -1): scale}}
+                yield nests.normalize(nests.normalize(law, replacements.get))
 
 
-def _without_minus(top: Sum) -> Iterator[Sum]:
+def _absorb_minus_sign(law: Sum) -> Iterator[Sum]:
     """Yield a lone -1/(1 - z) as 1/(z - 1)."""
-    for term, coefficient in top.items() if len(top) == 1 else ():
-        for atom, exponent in term:
-            outer, inner = nests.unwrap(atom) or (None, {})
-            if coefficient < 0 and exponent % 2 == 1 and outer is PLAIN and len(inner) == 2 and min(inner.values()) < 0:
-                turned, size = nests.as_term(nests.add_sums([(inner, -1)]), positive=True)
-                yield {
-                    multiply(multiply(term, power(atom), -exponent), turned, exponent): -coefficient * size**exponent
-                }
+    if len(law) != 1:
+        return
+    term, coefficient = next(iter(law.items()))
+    for atom, exponent in term:
+        inner = get_bracketed_sum(atom)
+        if coefficient < 0 and exponent % 2 == 1 and len(inner) == 2 and min(inner.values()) < 0:
+            negated, scale = nests.as_term(nests.add_sums([(inner, -1)]), positive=True)
+            other_factors = multiply(term, power(atom), -exponent)
+            yield {multiply(other_factors, negated, exponent): -coefficient * scale**exponent}
 
 
-def _length(inner: Sum) -> float:
-    """Count the symbols and signs of a sum, without its coefficients. Of two as long, one with fewer fractions wins."""
+def _measure_sum(inner: Sum) -> float:
+    """Count the symbols and signs of a sum, without its coefficients."""
+    return sum(1 + _measure_term(term) for term in inner) - 1
 
-    def of_atom(atom: Atom) -> float:
-        if is_fitted(atom) and (inside := nests.unwrap(atom)):
-            return _length(inside[1]) + (inside[0] is not PLAIN)
-        return 1 + 2 * len(atom.parameters) * is_fitted(atom) + sum(map(of_term, atom.operands))
 
-    def of_term(term: Term) -> float:
-        above, below = (any(sign * exponent > 0 for _, exponent in term) for sign in (1, -1))
-        return sum(1 + of_atom(atom) + (abs(exponent) != 1) for atom, exponent in term) + 1 - 2 * above + below / 4
+def _measure_term(term: Term) -> float:
+    length: float = 1  # a term without a numerator is written 1/...
+    for atom, exponent in term:
+        length += 1 + _measure_atom(atom)
+        if abs(exponent) != 1:
+            length += 1
+    if any(exponent > 0 for _, exponent in term):
+        length -= 2  # neither that 1 nor the sign before the first factor is written
+    if any(exponent < 0 for _, exponent in term):
+        length += 0.25  # of two equally long rewrites, the one with fewer fractions wins
+    return length
 
-    return sum(1 + of_term(term) for term in inner) - 1
+
+def _measure_atom(atom: Atom) -> float:
+    if not is_fitted(atom):
+        return 1 + sum(map(_measure_term, atom.operands))
+    unwrapped = nests.unwrap(atom)
+    if unwrapped is None:
+        return 1 + 2 * len(atom.parameters) + sum(map(_measure_term, atom.operands))
+    outer, inner = unwrapped
+    return _measure_sum(inner) if outer is PLAIN else _measure_sum(inner) + 1

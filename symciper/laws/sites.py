@@ -1,4 +1,9 @@
-"""Sites: the sums of an equation at any depth, each with how the errors answer a change in it."""
+"""Sites: the sums of an equation at any depth, each with the derivative of the prediction by it.
+
+For example, y = a + b·exp(c·x) has two sites: the whole sum, with the derivative 1, and c·x, with the derivative
+b·exp(c·x). Adding a term at a site changes the prediction by about the derivative times the term. So a linear screen
+works at any depth, with the derivative as the weight of each row.
+"""
 
 from typing import NamedTuple
 
@@ -13,9 +18,16 @@ from symciper.fitting.columns import DesignColumns
 
 
 class Site(NamedTuple):
-    """A sum, the atom that holds it (None for the equation itself), and the derivative of the fit by it.
+    """One sum of an equation.
 
-    Adding a term there changes the fit by about that derivative times the term: the screen, with a weight on each row.
+    Attributes
+    ----------
+    atom, outer
+        The atom that holds the sum, and the function that it applies. Both are None for the equation itself.
+    terms
+        The sum.
+    derivative
+        The derivative of the weighted prediction by the sum, on each row.
     """
 
     atom: Atom | None
@@ -24,28 +36,40 @@ class Site(NamedTuple):
     gain: Floats
 
 
-def sites_of(columns: DesignColumns, top: Sum, gain: Floats) -> list[Site]:
-    """Return a sum's site and then those inside it. An atom that stands in several places is one site."""
-    found: dict[Atom | None, Site] = {}
+def sites_of(columns: DesignColumns, law: Sum, derivative: Floats) -> list[Site]:
+    """Return the site of a whole law and then those inside it, by the chain rule in reverse mode.
 
-    def visit(atom: Atom | None, outer: Outer | None, terms: Sum, gain: Floats) -> None:
-        found[atom] = Site(atom, outer, terms, gain + (found[atom].gain if atom in found else 0))
+    ``derivative`` is that by the whole law. An atom that occurs several times is one site, whose derivatives add up.
+    """
+    sites: dict[Atom | None, Site] = {}
+
+    def visit_sum(atom: Atom | None, outer: Outer | None, terms: Sum, by_sum: Floats) -> None:
+        earlier = sites[atom].gain if atom in sites else 0
+        sites[atom] = Site(atom=atom, outer=outer, terms=terms, gain=by_sum + earlier)
         for term, coefficient in terms.items():
-            enter(term, gain * coefficient)
+            visit_term(term, by_sum * coefficient)
 
-    def enter(term: Term, gain: Floats) -> None:
-        for atom, exponent in (factor for factor in term if is_fitted(factor[0])):
-            worth = gain * exponent * columns.operand(multiply(term, power(atom), -1))
-            if inside := nests.unwrap(atom):
-                visit(atom, *inside, worth * inside[0].slope(value_of(columns, inside[1])))
+    def visit_term(term: Term, by_term: Floats) -> None:
+        for atom, exponent in term:
+            if not is_fitted(atom):
+                continue
+            by_atom = by_term * exponent * columns.operand(multiply(term, power(atom), -1))
+            unwrapped = nests.unwrap(atom)
+            if unwrapped is not None:
+                outer, inner = unwrapped
+                visit_sum(atom, outer, inner, by_atom * outer.slope(value_of(columns, inner)))
             else:
                 slopes = atom.shape.operand_derivatives(*map(columns.operand, atom.operands), *atom.parameters)
                 for operand, slope in zip(atom.operands, slopes, strict=True):
-                    enter(operand, worth * slope)
+                    visit_term(operand, by_atom * slope)
 
-    visit(None, None, top, gain)
-    return [site._replace(gain=np.nan_to_num(site.gain, posinf=0, neginf=0)) for site in found.values()]
+    visit_sum(None, None, law, derivative)
+    return [
+        Site(atom=site.atom, outer=site.outer, terms=site.terms, gain=np.nan_to_num(site.gain, posinf=0, neginf=0))
+        for site in sites.values()
+    ]
 
 
 def value_of(columns: DesignColumns, terms: Sum) -> Floats:
+    """Return the value of a sum on each row."""
     return sum((coefficient * columns.operand(term) for term, coefficient in terms.items()), np.zeros(columns.samples))

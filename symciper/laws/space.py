@@ -1,4 +1,4 @@
-"""The search space of laws."""
+"""The search space of laws, which hands the search loop its alphabet, scorer, beam and proposers."""
 
 import functools
 from collections.abc import Iterable
@@ -11,13 +11,13 @@ from symciper.fitting.model_class import ModelClass
 from symciper.laws.beam import LawBeam
 from symciper.laws.context import LawContext
 from symciper.laws.letters import build_law_alphabet
-from symciper.laws.proposers.exponents import relaxed_exponents
-from symciper.laws.proposers.inner_sums import inner_sums
-from symciper.laws.proposers.scales import functions_of_monomials
-from symciper.laws.proposers.transforms import outlines
+from symciper.laws.proposers.exponents import propose_exponents
+from symciper.laws.proposers.inner_sums import propose_at_sites
+from symciper.laws.proposers.scales import propose_functions_of_monomials
+from symciper.laws.proposers.transforms import propose_transform_fits
 from symciper.laws.scorer import LawScorer
 from symciper.laws.settings import LAW_SETTINGS
-from symciper.laws.stopping import is_spent
+from symciper.laws.stopping import should_stop
 from symciper.noise.relative import ByEnvelope
 from symciper.request.request import Request
 from symciper.request.settings import REQUEST_SETTINGS
@@ -35,22 +35,22 @@ class LawSpace(SearchSpace):
 
     Attributes
     ----------
-    rough
-        Whether fixed error bars stand in for its noise, which is relative. Its answers then have to be scored again.
+    approximates_noise
+        Whether fixed error bars stand in for its relative noise. Its finalists then have to be scored again.
     """
 
     language = "laws"
     scorer_class = LawScorer
 
-    rough: bool = False
+    approximates_noise: bool = False
 
     @property
     def is_final(self) -> bool:
-        return super().is_final and not self.rough
+        return super().is_final and not self.approximates_noise
 
     def build_model_class(self, request: Request) -> ModelClass:
         model_class = self._build_form(request, get_law_alphabet(request))
-        if self.rough:
+        if self.approximates_noise:
             return replace(model_class, noise=ByEnvelope.of(request.table))
         return model_class
 
@@ -62,17 +62,19 @@ class LawSpace(SearchSpace):
     def beam_class(self) -> type[Beam]:
         return super().beam_class() if self.all_rows else LawBeam
 
-    def build_proposers(self, setting: SearchContext) -> list[Proposer]:
+    def build_proposers(self, context: SearchContext) -> list[Proposer]:
         if self.all_rows:  # all rows of a large table only refine the terms that its sample gave
-            return super().build_proposers(setting)
-        context = LawContext(**vars(setting))
-        # These transform the target, which a noise with a link has done already.
-        transforming = [relaxed_exponents, functions_of_monomials, outlines] if self.noise.link == IDENTITY else []
-        functions = [*transforming, ask_advisers, inner_sums, propose_refinements]
-        return [functools.partial(function, context) for function in functions]
+            return super().build_proposers(context)
+        law_context = LawContext(**vars(context))
+        # These proposers transform the target, which a noise with a link has done already.
+        transforming = [propose_exponents, propose_functions_of_monomials, propose_transform_fits]
+        if self.noise.link != IDENTITY:
+            transforming = []
+        proposers = [*transforming, ask_advisers, propose_at_sites, propose_refinements]
+        return [functools.partial(proposer, law_context) for proposer in proposers]
 
     def is_finished(self, search: Search, searches: Iterable[Search], work_limit: float | None) -> bool:
-        return is_spent(search, searches, work_limit or LAW_SETTINGS.work_limit)
+        return should_stop(search, searches, work_limit or LAW_SETTINGS.work_limit)
 
 
 def get_law_alphabet(request: Request) -> Alphabet:

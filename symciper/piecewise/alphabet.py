@@ -1,20 +1,21 @@
-"""The alphabets of piecewise equations and of trees."""
+"""The alphabets of piecewise equations and of trees: that of polynomials, with candidate breakpoints."""
 
 import numpy as np
 
 from symciper.algebra.alphabet import Alphabet, Series, choices
 from symciper.algebra.pieces import is_test
-from symciper.algebra.terms import (
-    Term,
-)
+from symciper.algebra.terms import Term
+from symciper.arrays import Floats
 from symciper.data.table import Table
 from symciper.piecewise.breakpoints import between
 from symciper.piecewise.settings import PIECEWISE_SETTINGS
 from symciper.request.alphabets import build_polynomial_alphabet
 
+MAX_EXPONENT = 2  # of a column: breaks take the place of higher powers
+
 
 class PiecewiseAlphabet(Alphabet):
-    """The polynomials' alphabet, with kinks and steps in the place of high powers."""
+    """The alphabet of polynomials, with kinks and steps instead of high powers."""
 
     @property
     def default_max_degree(self) -> int:
@@ -22,37 +23,57 @@ class PiecewiseAlphabet(Alphabet):
 
 
 class TreeAlphabet(PiecewiseAlphabet):
-    """A tree's tests are coded as its forks, so a term has only the degree of its leaf's monomial, and at least 1."""
+    """The alphabet of trees, in which a term is the tests on the way to a leaf times a monomial of that leaf.
+
+    The tests are coded with the tree's forks. So a term costs only the degree of its monomial, and at least 1.
+    """
 
     least_max_degree = 1  # a leaf with a constant alone is still a term
 
     def cost(self, term: Term) -> int:
-        return max(super().cost(tuple(factor for factor in term if not is_test(factor[0]))), int(bool(term)))
+        if not term:
+            return 0
+        return max(super().cost(_drop_tests(term)), 1)
 
     def counts(self, term: Term) -> bool:
-        monomial = tuple(factor for factor in term if not is_test(factor[0]))
+        monomial = _drop_tests(term)
         return not monomial or super().counts(monomial)
 
     def _count_up_to(self, top: int) -> Series:
+        """Count the monomials of each cost, without any breaks."""
         return choices(tuple(self._listed(top).items()), top)
 
 
 def build_piecewise_alphabet(table: Table, tree: bool, logs: bool = False) -> Alphabet:
-    """Return the polynomials' alphabet with breaks, which take the place of high powers. A tree also splits flags."""
-    letters, cuts = build_polynomial_alphabet(table, logs=logs).letters, {}
-    letters = {atom: powers._replace(cap=min(powers.cap, 2)) for atom, powers in letters.items()}
-    numeric = [atom.column for atom, powers in letters.items() if not atom.shape and (tree or powers.cap > 1)]
-    for column in numeric[: None if tree else PIECEWISE_SETTINGS.break_columns]:
-        values, groups = np.unique(table.sample.inputs[column], return_inverse=True)
-        shares = np.cumsum(np.bincount(groups, table.sample.weights))
-        gaps = np.searchsorted(
-            shares[:-1], np.arange(1, PIECEWISE_SETTINGS.cuts) / PIECEWISE_SETTINGS.cuts * shares[-1]
-        )
-        gaps = (
-            np.arange(len(values) - 1)
-            if len(values) <= PIECEWISE_SETTINGS.cuts
-            else np.unique(np.minimum(gaps, len(values) - 2))
-        )
-        if len(gaps):
-            cuts[column] = np.array([between(*values[gap : gap + 2].tolist()) for gap in gaps])
-    return (TreeAlphabet if tree else PiecewiseAlphabet)(table.notation, letters, None, cuts)
+    """Return the alphabet of piecewise equations or, if ``tree``, of trees. Only a tree splits on a flag."""
+    letters = {
+        atom: powers._replace(cap=min(powers.cap, MAX_EXPONENT))
+        for atom, powers in build_polynomial_alphabet(table, logs=logs).letters.items()
+    }
+    columns = [atom.column for atom, powers in letters.items() if not atom.shape and (tree or powers.cap > 1)]
+    if not tree:
+        columns = columns[: PIECEWISE_SETTINGS.max_break_columns]
+    cuts = {}
+    for column in columns:
+        breakpoints = _choose_candidate_breakpoints(table.sample.inputs[column], table.sample.weights)
+        if len(breakpoints):
+            cuts[column] = breakpoints
+    alphabet_class = TreeAlphabet if tree else PiecewiseAlphabet
+    return alphabet_class(table.notation, letters, None, cuts)
+
+
+def _choose_candidate_breakpoints(x: Floats, weights: Floats) -> Floats:
+    """Return a round number in each gap between a column's values or, if those are many, in the gaps at quantiles."""
+    bins = PIECEWISE_SETTINGS.bins
+    values, value_of_row = np.unique(x, return_inverse=True)
+    if len(values) <= bins:
+        gaps = np.arange(len(values) - 1)
+    else:
+        cumulative = np.cumsum(np.bincount(value_of_row, weights))
+        at_quantiles = np.searchsorted(cumulative[:-1], np.arange(1, bins) / bins * cumulative[-1])
+        gaps = np.unique(np.minimum(at_quantiles, len(values) - 2))
+    return np.array([between(float(values[gap]), float(values[gap + 1])) for gap in gaps])
+
+
+def _drop_tests(term: Term) -> Term:
+    return tuple((atom, exponent) for atom, exponent in term if not is_test(atom))

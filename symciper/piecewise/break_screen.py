@@ -1,4 +1,9 @@
-"""The screen for kinks and steps: all the breaks of a column at once, from sums over the bins between them."""
+"""The screen for kinks and steps, which tries all breakpoints of a column at once.
+
+A candidate is a *stem* s, which is any term, times a break. Its cross product with a column r is a sum over the rows on
+one side of the breakpoint c: Σ s·r for a step, and Σ s·x·r - c·Σ s·r for a kink. So one pass collects such sums for the
+bins between the candidate breakpoints, and adding up bins gives the cross products of every candidate.
+"""
 
 import operator
 from collections.abc import Sequence
@@ -17,110 +22,187 @@ from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
 from symciper.fitting.screen import Projections, project_candidates
 
+# The last axis of a bin's sums holds Σ s·r for each of the parent's columns r, then Σ s·x·r for each, and then these:
+_SQUARES = slice(-4, -1)  # Σ s², Σ s²·x and Σ s²·x²
+_ROW_COUNT = -1  # the rows where s is not 0
+
 
 class Cuts(NamedTuple):
-    """Where a column may break, in order, and which of those places a parent has already."""
+    """The candidate breakpoints of a column, in order, and for each whether the parent has a break there already."""
 
     column: int
-    places: Floats
-    used: Array
+    breakpoints: Floats
+    is_used: Array
 
 
-class Offers(NamedTuple):
-    """Some candidates, each a stem times a break, and how they lie against a parent.
+class BreakCandidates(NamedTuple):
+    """Some candidates, each a stem times a break, and their projections on a parent.
 
     Attributes
     ----------
-    stems, cuts, shapes, places
-        For each, its indices among the stems, the cuts, the `BREAKS` and that cut's places.
+    stem_indices, column_indices, shape_indices, breakpoint_indices
+        For each candidate, its index among the stems, the screened columns, the `BREAKS` and the column's breakpoints.
     """
 
     stems: Array
-    cuts: Array
+    column_indices: Array
     shapes: Array
     places: Array
     geometry: Projections
 
 
-def offers(problem: Problem, parent: Fit, stems: Sequence[Term], cuts: Sequence[Cuts], fewest: float) -> Offers:
-    """Return, for each stem, column and shape, the best new break and the best that the parent has.
+class _Selection(NamedTuple):
+    """The indices of some candidates, as in `BreakCandidates`, with their cross products and sums of squares."""
 
-    A break needs the ``fewest`` rows on each side, among those where the stem is not 0.
+    stem_indices: Array
+    column_indices: Array
+    shape_indices: Array
+    breakpoint_indices: Array
+    cross: Floats
+    squares: Floats
+
+
+def offers(
+    problem: Problem, parent: Fit, stems: Sequence[Term], cuts: Sequence[Cuts], min_rows: float
+) -> BreakCandidates:
+    """Return, for each stem, column and shape, the best new breakpoint and the best that the parent has already.
+
+    A break needs ``min_rows`` on each side, among the rows where the stem is not 0.
     """
-    constant = parent.has_constant or (problem.model_class.intercept is None and not parent.hides_constant)
-    factor, sums = problem.reduce(_sums, _merge, parent.equation, constant, stems, cuts)
-    size = factor.shape[1]
-    factor = np.vstack([factor, np.zeros((size - len(factor), size))])
-    lacking = np.flatnonzero(~(np.abs(np.diag(factor)[:-1]) > 0))
-    factor[lacking, lacking] = 1
-    inverse, found = np.linalg.inv(factor[:-1, :-1]), []
-    for index, (cut, binned) in enumerate(zip(cuts, sums, strict=True)):
-        cross, squares, rows = _at_places(binned, cut.places - _middle(cut), size)
-        along = cross[..., :-1] @ inverse
-        spare = squares - np.einsum("...i,...i", along, along)
-        gains = np.square(cross[..., -1] - along @ factor[:-1, -1]) / (np.maximum(spare, 0) + 1e-9 * squares + 1e-300)
-        for which in (~cut.used, cut.used):
-            allowed = np.where(which[:, None] & (rows >= fewest), gains, -1)
-            shapes, at = np.nonzero(allowed.max(axis=1) >= 0)
-            places = allowed.argmax(axis=1)[shapes, at]
-            found.append(
-                (at, np.full(len(at), index), shapes, places, cross[shapes, places, at], squares[shapes, places, at])
-            )
-    at, columns, shapes, places, cross, squares = map(np.concatenate, zip(*found, strict=True))
-    lie = project_candidates(factor, slice(int(constant), int(constant) + len(parent.terms)), cross.T, squares)
-    lie = lie._replace(beta=lie.beta + parent.equation.coefficients)
-    return Offers(at, columns, shapes, places, _in_misfits(lie, problem, parent, float(factor[:, -1] @ factor[:, -1])))
+    may_gain_intercept = problem.model_class.intercept is None and not parent.hides_constant
+    has_intercept = parent.has_constant or may_gain_intercept
+    factor, all_bin_sums = problem.reduce(_sum_block, _merge_blocks, parent.equation, has_intercept, stems, cuts)
+    factor = _make_invertible(factor)
+    inverse = np.linalg.inv(factor[:-1, :-1])
 
+    selections = []
+    for column_index, (cut, bin_sums) in enumerate(zip(cuts, all_bin_sums, strict=True)):
+        cross, squares, smaller_side = _combine_bins(bin_sums, cut.breakpoints - _choose_origin(cut), len(factor))
+        along_parent = cross[..., :-1] @ inverse
+        projected_squares = squares - np.einsum("...i,...i", along_parent, along_parent)
+        with_residual = cross[..., -1] - along_parent @ factor[:-1, -1]
+        gains = np.square(with_residual) / (np.maximum(projected_squares, 0) + 1e-9 * squares + 1e-300)
+        for is_eligible in (~cut.is_used, cut.is_used):
+            eligible_gains = np.where(is_eligible[:, None] & (smaller_side >= min_rows), gains, -1)
+            selections.append(_select_best_breakpoints(column_index, eligible_gains, cross, squares))
+    best = _Selection(*(np.concatenate(field) for field in zip(*selections, strict=True)))
 
-def _in_misfits(lie: Projections, problem: Problem, parent: Fit, squares: float) -> Projections:
-    """Go from the sums of squares that were screened to the noise's own misfits."""
-    scale = parent.loss / squares if problem.model_class.noise.ordered else 1.0
-    return lie._replace(
-        loss=max(parent.loss - scale * (squares - lie.loss), 0),
-        beta=lie.beta * scale**0.5,
-        cr=lie.cr * scale**0.5,
+    first_term = 1 if has_intercept else 0
+    term_slice = slice(first_term, first_term + len(parent.terms))
+    projections = project_candidates(factor, term_slice, best.cross.T, best.squares)
+    # The screen fits the parent's residuals, so its coefficients are changes of the parent's.
+    projections = projections._replace(beta=projections.beta + parent.equation.coefficients)
+    return BreakCandidates(
+        stems=best.stem_indices,
+        column_indices=best.column_indices,
+        shapes=best.shape_indices,
+        places=best.breakpoint_indices,
+        geometry=_convert_to_loss(projections, problem, parent, float(factor[:, -1] @ factor[:, -1])),
     )
 
 
-def _middle(cut: Cuts) -> float:
-    return float(cut.places[len(cut.places) // 2])
+def _make_invertible(factor: Floats) -> Floats:
+    """Pad a triangular factor to a square, and put 1 on the diagonal wherever a column depends on the others."""
+    size = factor.shape[1]
+    factor = np.vstack([factor, np.zeros((size - len(factor), size))])
+    dependent = np.flatnonzero(~(np.abs(np.diag(factor)[:-1]) > 0))
+    factor[dependent, dependent] = 1
+    return factor
 
 
-def _sums(
-    columns: DesignColumns, equation: Equation, constant: bool, stems: Sequence[Term], cuts: Sequence[Cuts]
+def _select_best_breakpoints(column_index: int, gains: Floats, cross: Floats, squares: Floats) -> _Selection:
+    """Select the best breakpoint for each shape and stem. A negative gain marks a candidate that is not eligible."""
+    shapes, stems = np.nonzero(gains.max(axis=1) >= 0)
+    breakpoints = gains.argmax(axis=1)[shapes, stems]
+    return _Selection(
+        stem_indices=stems,
+        column_indices=np.full(len(stems), column_index),
+        shape_indices=shapes,
+        breakpoint_indices=breakpoints,
+        cross=cross[shapes, breakpoints, stems],
+        squares=squares[shapes, breakpoints, stems],
+    )
+
+
+def _convert_to_loss(projections: Projections, problem: Problem, parent: Fit, parent_squares: float) -> Projections:
+    """Convert the sums of squares that were screened to the noise's own loss."""
+    scale = parent.loss / parent_squares if problem.model_class.noise.ordered else 1.0
+    return projections._replace(
+        loss=max(parent.loss - scale * (parent_squares - projections.loss), 0),
+        beta=projections.beta * scale**0.5,
+        cr=projections.cr * scale**0.5,
+    )
+
+
+def _choose_origin(cut: Cuts) -> float:
+    """Return the middle breakpoint. Measuring x from it keeps the sums of x and x² from cancelling."""
+    return float(cut.breakpoints[len(cut.breakpoints) // 2])
+
+
+def _sum_block(
+    columns: DesignColumns, equation: Equation, has_intercept: bool, stems: Sequence[Term], cuts: Sequence[Cuts]
 ) -> tuple[Floats, list[Floats]]:
-    """Return the parent's factor and, for each column, bin and stem, the sums that `_at_places` reads."""
-    linearization = Linearization(columns := columns if columns.operator is None else columns.rough, equation)
-    rows = np.vstack([columns.whiten(linearization.jacobian(constant)), linearization.weighted_residuals()])
-    down = np.ascontiguousarray(columns.whiten(linearization.gained(columns.stack(stems))).T)
-    across, size, found = np.ascontiguousarray(rows.T), len(rows), list[Floats]()
+    """Return the triangular factor of the parent's Jacobian and residuals, and each column's sums by bin and stem."""
+    if columns.operator is not None:
+        columns = columns.rough
+    linearization = Linearization(columns, equation)
+    parent_rows = np.vstack([columns.whiten(linearization.jacobian(has_intercept)), linearization.weighted_residuals()])
+    size = len(parent_rows)
+    # Both have a row for each sample, so that the samples of a bin are quick to gather.
+    stem_values = np.ascontiguousarray(columns.whiten(linearization.gained(columns.stack(stems))).T)
+    parent_values = np.ascontiguousarray(parent_rows.T)
+
+    all_bin_sums: list[Floats] = []
     for cut in cuts:
         order = columns.order(cut.column)
-        x = columns.block.inputs[cut.column, order]
-        ends, x = [0, *np.searchsorted(x, cut.places, "right").tolist(), len(x)], x - _middle(cut)
-        sums = np.zeros((len(ends) - 1, len(stems), 2 * size + 4))
-        for totals, start, end in zip(sums, ends, ends[1:], strict=False):
-            at, own = order[start:end], x[start:end]
-            left, right = down[at].T, across[at]
-            totals[:, :size], totals[:, size:-4] = left @ right, left * own @ right
-            totals[:, -4:-1] = np.square(left) @ np.array([np.ones(len(own)), own, own * own]).T
-            totals[:, -1] = (left != 0) @ columns.block.weights[at]
-        found.append(sums)
-    return linear.triangle(rows, quick=True), found
+        sorted_x = columns.block.inputs[cut.column, order]
+        edges = [0, *np.searchsorted(sorted_x, cut.breakpoints, "right").tolist(), len(sorted_x)]
+        sorted_x = sorted_x - _choose_origin(cut)
+        bin_sums = np.zeros((len(edges) - 1, len(stems), 2 * size + 4))
+        for sums, start, end in zip(bin_sums, edges[:-1], edges[1:], strict=True):
+            samples = order[start:end]
+            x = sorted_x[start:end]
+            bin_stems = stem_values[samples].T
+            bin_parent = parent_values[samples]
+            sums[:, :size] = bin_stems @ bin_parent
+            sums[:, size : 2 * size] = (bin_stems * x) @ bin_parent
+            sums[:, _SQUARES] = np.square(bin_stems) @ np.array([np.ones(len(x)), x, x * x]).T
+            sums[:, _ROW_COUNT] = (bin_stems != 0) @ columns.block.weights[samples]
+        all_bin_sums.append(bin_sums)
+    return linear.triangle(parent_rows, quick=True), all_bin_sums
 
 
-def _merge(left: tuple[Floats, list[Floats]], right: tuple[Floats, list[Floats]]) -> tuple[Floats, list[Floats]]:
-    return linear.merge_triangles(left[0], right[0]), list(map(operator.add, left[1], right[1]))
+def _merge_blocks(left: tuple[Floats, list[Floats]], right: tuple[Floats, list[Floats]]) -> tuple[Floats, list[Floats]]:
+    left_factor, left_sums = left
+    right_factor, right_sums = right
+    return linear.merge_triangles(left_factor, right_factor), list(map(operator.add, left_sums, right_sums))
 
 
-def _at_places(binned: Floats, places: Floats, size: int) -> tuple[Floats, Floats, Floats]:
-    """Return the cross products and the squares for each shape, place and stem, and the rows on its smaller side."""
-    lower, at = np.tri(len(places), len(binned)), places[:, None]
-    below, above = (np.tensordot(bins, binned, 1) for bins in (lower, 1 - lower))
-    cross, squares = [], []
+def _combine_bins(bin_sums: Floats, breakpoints: Floats, size: int) -> tuple[Floats, Floats, Floats]:
+    """Add up the bins on each side of every breakpoint.
+
+    Returns
+    -------
+    cross, squares
+        The cross products with the parent's ``size`` columns and the sums of squares, by shape, breakpoint and stem.
+    smaller_side
+        The rows on the side that has fewer, by breakpoint and stem.
+    """
+    is_below = np.tri(len(breakpoints), len(bin_sums))
+    below = np.tensordot(is_below, bin_sums, 1)
+    above = np.tensordot(1 - is_below, bin_sums, 1)
+    c = breakpoints[:, None]
+    cross = []
+    squares = []
     for shape in BREAKS:
-        side, sign = (above, 1) if shape.rises else (below, -1)
-        ones, (count, first, second) = side[..., :size], np.moveaxis(side[..., -4:-1], -1, 0)
-        cross.append(ones if shape.jumps else sign * (side[..., size:-4] - at[..., None] * ones))
-        squares.append(count if shape.jumps else np.maximum(second - 2 * at * first + at * at * count, 0))
-    return np.array(cross), np.array(squares), np.minimum(below[..., -1], above[..., -1])
+        side = above if shape.rises else below
+        step_cross = side[..., :size]
+        step_squares, first_moment, second_moment = np.moveaxis(side[..., _SQUARES], -1, 0)
+        if shape.jumps:
+            cross.append(step_cross)
+            squares.append(step_squares)
+        else:
+            sign = 1 if shape.rises else -1
+            cross.append(sign * (side[..., size : 2 * size] - c[..., None] * step_cross))
+            squares.append(np.maximum(second_moment - 2 * c * first_moment + c * c * step_squares, 0))
+    return np.array(cross), np.array(squares), np.minimum(below[..., _ROW_COUNT], above[..., _ROW_COUNT])

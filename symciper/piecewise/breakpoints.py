@@ -1,6 +1,7 @@
-"""Moving breaks to where the rows put them, and how sure that is.
+"""Moving breakpoints to where the rows put them, and their standard errors.
 
-The solver moves kinks. The misfit is flat between the rows of a step, so every gap is tried instead.
+The loss is continuous in the breakpoint of a kink, so the solver can move it. The loss of a step is flat between two
+rows and jumps at each, so every gap between rows is tried instead.
 """
 
 import itertools
@@ -17,38 +18,57 @@ from symciper.algebra.shapes.breaks import ABOVE, BELOW, FALLING, RISING
 from symciper.algebra.terms import Atom, Structure, atoms_in, multiply, power, structure_of
 from symciper.arrays import Floats
 from symciper.fitting import linear, nonlinear
+from symciper.fitting.columns import DesignColumns
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
 from symciper.fitting.screen import orthonormal
-from symciper.piecewise.paired_kinks import kinks_in, move_kinks, place_vees, vee_spread, vees_in
+from symciper.piecewise.paired_kinks import (
+    find_kink_pairs,
+    find_kinks,
+    fit_kink_pairs,
+    move_kinks,
+    vee_spread,
+)
 from symciper.piecewise.settings import PIECEWISE_SETTINGS
 
-LEVERAGE = 0.5  # that moving kinks may give a row
+FINAL_TOLERANCE = 1e-12  # the share of the loss at which the breakpoints of a final equation stop moving
 
 
 class Gaps(NamedTuple):
-    """The distinct values of a column, and the misfit that a step adds in each gap between two."""
+    """The loss of a step as a function of its breakpoint.
+
+    Attributes
+    ----------
+    values
+        The distinct values of the column, in order.
+    losses
+        For each gap between two values, the loss with the step in that gap, up to a constant.
+    """
 
     values: Floats
-    misfits: Floats
+    losses: Floats
 
     @classmethod
     def of(cls, x: Floats, gains: Floats) -> "Gaps":
-        """Take it from what each row gains by being above the step."""
-        values, groups = np.unique(x, return_inverse=True)
-        return cls(values, np.cumsum(np.bincount(groups, gains), dtype=float)[:-1])
+        """Build the profile from what each row gains by being above the step."""
+        values, value_of_row = np.unique(x, return_inverse=True)
+        return cls(values, np.cumsum(np.bincount(value_of_row, gains), dtype=float)[:-1])
 
-    def best(self, fewest: int = 0) -> float:
-        """Return the place for the step, with at least so many further values on each side."""
-        gap = fewest + int(self.misfits[fewest : len(self.misfits) - fewest].argmin())
-        return between(*self.values[gap : gap + 2].tolist())
+    def best(self) -> float:
+        """Return a round breakpoint in the gap with the least loss."""
+        gap = int(self.losses.argmin())
+        return between(float(self.values[gap]), float(self.values[gap + 1]))
 
-    def error(self, place: float, variance: float) -> float:
-        """Return how far from a place the step may be, if every place was as likely before the rows were seen."""
-        widths, middles = np.diff(self.values), self.values[:-1] / 2 + self.values[1:] / 2
-        chances = widths * np.exp((self.misfits.min() - self.misfits) / (2 * variance))
-        return math.sqrt(np.average((middles - place) ** 2 + widths**2 / 12, weights=chances))
+    def error(self, position: float, variance: float) -> float:
+        """Return the root mean square distance of the breakpoint from a position, under a flat prior.
+
+        The probability of a gap is its width times its likelihood. Within a gap the breakpoint is uniform.
+        """
+        widths = np.diff(self.values)
+        middles = self.values[:-1] / 2 + self.values[1:] / 2
+        posterior = widths * np.exp((self.losses.min() - self.losses) / (2 * variance))
+        return math.sqrt(np.average((middles - position) ** 2 + widths**2 / 12, weights=posterior))
 
 
 def between(low: float, high: float) -> float:
@@ -57,154 +77,247 @@ def between(low: float, high: float) -> float:
     >>> between(4.187, 4.21), between(2010, 2011)
     (4.2, 2010.5)
     """
-    near = roundest(low / 2 + high / 2, high / 4 - low / 4)
-    return near if low <= near < high else low
+    middle = roundest(low / 2 + high / 2, high / 4 - low / 4)
+    return middle if low <= middle < high else low
 
 
 def roundest(value: float, tolerance: float) -> float:
-    roundings = (0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 17)))
-    return next((near for near in roundings if abs(near - value) <= tolerance), value)
+    """Return a value with the fewest significant digits that keep it within a tolerance."""
+    if abs(value) <= tolerance:
+        return 0.0
+    for digits in range(1, 17):
+        rounded = float(f"{value:.{digits}g}")
+        if abs(rounded - value) <= tolerance:
+            return rounded
+    return value
 
 
-def with_steps_moved(problem: Problem, fit: Fit) -> Structure:
-    """Return a fit's terms with each step where it would be best if all else stayed."""
-    moved: dict[Atom, Atom] = {}
-    for (column, place), profile in _profiles(problem, fit.equation).items():
-        here = int(np.searchsorted(profile.values, place, "right")) - 1
-        if 0 <= here < len(profile.misfits) and profile.misfits[here] > profile.misfits.min():
-            moved |= {Atom(column, s, (), (place,)): Atom(column, s, (), (profile.best(),)) for s in (ABOVE, BELOW)}
-    return structure_of(swapped(term, moved) for term in fit.terms)
+def compute_min_piece_rows(problem: Problem) -> float:
+    """Return the rows that each side of a break needs."""
+    share_of_table = max(problem.rows / PIECEWISE_SETTINGS.small_table_divisor, PIECEWISE_SETTINGS.fewest_piece_rows)
+    return min(share_of_table, PIECEWISE_SETTINGS.min_piece_rows)
+
+
+def list_fixed_kinks(terms: Structure) -> list[Atom]:
+    """Return the kinks whose breakpoints are fixed in the structure."""
+    return [atom for atom in atoms_in(terms) if is_held(atom) and not is_test(atom)]
+
+
+# Steps
+
+
+def optimize_steps(problem: Problem, fit: Fit) -> Structure:
+    """Return a fit's terms with each step at the breakpoint that would be best if all else stayed."""
+    replacements: dict[Atom, Atom] = {}
+    for (column, position), profile in _compute_step_profiles(problem, fit.equation).items():
+        gap = int(np.searchsorted(profile.values, position, "right")) - 1
+        if 0 <= gap < len(profile.losses) and profile.losses[gap] > profile.losses.min():
+            for shape in (ABOVE, BELOW):
+                step = Atom(column, shape, parameters=(position,))
+                replacements[step] = step._replace(parameters=(profile.best(),))
+    return structure_of(swapped(term, replacements) for term in fit.terms)
 
 
 def with_steps_settled(problem: Problem, fit: Fit) -> Fit:
-    """Move a fit's steps, and fit it again, for as long as that gains."""
-    while (terms := with_steps_moved(problem, fit)) != fit.terms and len(terms) == len(fit.terms):
-        if (moved := min([fit, *problem.fit([terms])[0]], key=lambda one: one.loss)) is fit:
-            break
-        fit = moved
-    return fit
+    """Move a fit's steps and fit it again, for as long as that lowers the loss."""
+    while True:
+        terms = optimize_steps(problem, fit)
+        if terms == fit.terms or len(terms) != len(fit.terms):
+            return fit
+        best = min([fit, *problem.fit([terms])[0]], key=lambda candidate: candidate.loss)
+        if best is fit:
+            return fit
+        fit = best
 
 
-def with_kinks_moved(problem: Problem, fit: Fit) -> Structure:
-    """Return a fit's terms with its kinks held where they are best together, to the digits that matter."""
-    found = _with_kinks_freed(problem, fit, 0.01 / problem.rows)
-    before, after = problem.model_class.noise.squares(np.array([fit.loss, found.loss]), problem.rows)
-    finer = math.log2(max(problem.table.rows / PIECEWISE_SETTINGS.cuts, 2))  # the bits that name a gap within a bin
-    if after >= before * 2 ** (-2 * finer * len(found.equation.fitted_atoms) / problem.rows):
-        return fit.terms
-    sizes, moved = linear.norms(found.design), {}
-    for atom, places in found.equation.fitted_atoms.items():
-        near = roundest(atom.parameters[0], 0.1 * problem.rms_residual(found) / sizes[places.start])
-        moved[atom] = held(atom._replace(parameters=(near,)))
-    return structure_of(swapped(term, moved) for term in found.terms)
-
-
-def located(problem: Problem, fit: Fit) -> Fit:
-    """Return a fit with its kinks as fitted numbers, as far as the rows can place them. Vees move, but stay held."""
-    if not breaks_in(fit.terms) or fit.free is not None:
-        return fit
-    fit = place_vees(problem, _rising(problem, fit), 1e-12)
-    return _with_kinks_freed(problem, _round_vees(problem, fit), 1e-12, keep_vees=True)
-
-
-def with_vees_joined(problem: Problem, fit: Fit) -> Iterator[Structure]:
-    """Yield a fit's terms with its vees at their best places, and with each pair of opposite kinks made a vee."""
-    rising, falling = kinks_in(fit.terms, RISING), kinks_in(fit.terms, FALLING)
-    places = sorted({*rising, *falling})
-    starts = [fit.terms] if vees_in(fit.terms) else []
-    for low, high in itertools.pairwise(places):
-        if low[0] == high[0] and (low in rising) != (high in rising):
-            middle = low[1] / 2 + high[1] / 2
-            starts.append(move_kinks(fit.terms, {low: middle, high: middle}))
-    for fits in problem.fit(starts) if starts else []:
-        if fits:
-            start = next((one for one in fits if one.has_constant == fit.has_constant), fits[0])
-            yield _round_vees(problem, place_vees(problem, start, 0.01 / problem.rows)).terms
-
-
-def _round_vees(problem: Problem, fit: Fit) -> Fit:
-    """Drop the digits of the vees' places that are under a hundredth of their standard errors."""
-    found = vee_spread(problem, fit)
-    if found is None:
-        return fit
-    scatter = max(problem.rms_residual(fit), problem.round_off**0.5)
-    moves = {vee: roundest(vee[1], 0.01 * scatter * error) for vee, error in found[1].items()}
-    fits = problem.fit([move_kinks(fit.terms, moves)], [fit.equation])[0]
-    return next((one for one in fits if one.has_constant == fit.has_constant), fit)
-
-
-def _rising(problem: Problem, fit: Fit) -> Fit:
-    """Write a kink as what is added above its break, as people do, wherever that is the same function."""
-    for atom in (atom for atom in atoms_in(fit.terms) if is_held(atom) and atom.shape == FALLING):
-        terms = structure_of(swapped(term, {atom: atom._replace(shape=RISING)}) for term in fit.terms)
-        for other in problem.fit([terms])[0] if len(fit.terms) == len(terms) <= PIECEWISE_SETTINGS.shifted_size else ():
-            same = math.isclose(other.loss, fit.loss, rel_tol=1e-7, abs_tol=problem.round_off * problem.rows)
-            fit = other if same and other.has_constant <= fit.has_constant else fit
-    return fit
-
-
-def errors_of(problem: Problem, equation: Equation, variance: float) -> dict[Place, float]:
-    """Return the standard error of each held break. A kink is held if it could be anywhere between two rows."""
-    profiles, errors = _profiles(problem, equation), {}
-    for column, place in breaks_in(equation.terms, is_held):
-        x = problem.in_memory.block.inputs[column]
-        gap = np.array([x[x <= place].max(initial=x.min()), x[x > place].min(initial=x.max())])
-        profile = profiles.get((column, place)) or Gaps(gap, np.zeros(1))
-        errors[column, place] = profile.error(place, variance) if np.ptp(profile.values) else math.nan
-    return errors
-
-
-def _profiles(problem: Problem, equation: Equation) -> dict[Place, Gaps]:
-    """Return the profile of each step that the rows have a say on."""
-    if not breaks_in(equation.terms, is_test):
+def _compute_step_profiles(problem: Problem, equation: Equation) -> dict[Place, Gaps]:
+    """Return the profile of each step whose breakpoint makes a difference to the rows."""
+    steps = breaks_in(equation.terms, is_test)
+    if not steps:
         return {}
-    columns, noise, profiles = problem.in_memory, problem.model_class.noise, {}
-    linearization, y = Linearization(columns, equation), columns.block.target
+    columns = problem.in_memory
+    linearization = Linearization(columns, equation)
+    target = columns.block.target
     weights = 1.0 if columns.root_weights is None else columns.root_weights**2
 
-    def costs(total: Floats) -> Floats:
+    def compute_row_losses(total: Floats) -> Floats:
         predicted = equation.link.inverse.value(total)
-        return np.square(y - predicted) if (own := noise.deviances(y, predicted)) is None else own
+        deviances = problem.model_class.noise.deviances(target, predicted)
+        return np.square(target - predicted) if deviances is None else deviances
 
-    for column, place in breaks_in(equation.terms, is_test):
-        x, jump = columns.block.inputs[column], np.zeros(columns.samples)
-        for (coefficient, term), (shape, sign) in itertools.product(equation.summands, ((ABOVE, 1), (BELOW, -1))):
-            if (step := Atom(column, shape, (), (place,)), 1) in term:
-                jump += sign * coefficient * columns.term(multiply(term, power(step), -1))
-        below = linearization.total - jump * (x > place)
-        gains = np.nan_to_num((costs(below) - costs(below + jump)) * weights)
-        if np.ptp(x[felt := jump != 0] if jump.any() else 0):
-            profiles[column, place] = Gaps.of(x[felt], gains[felt])
+    profiles = {}
+    for column, position in steps:
+        x = columns.block.inputs[column]
+        jump = _compute_jump(columns, equation, column, position)
+        if_below = linearization.total - jump * (x > position)
+        gains = np.nan_to_num((compute_row_losses(if_below) - compute_row_losses(if_below + jump)) * weights)
+        is_affected = jump != 0
+        if is_affected.any() and np.ptp(x[is_affected]):
+            profiles[column, position] = Gaps.of(x[is_affected], gains[is_affected])
     return profiles
 
 
-def _with_kinks_freed(problem: Problem, fit: Fit, share: float, keep_vees: bool = False) -> Fit:
-    def freeing(kinks: list[Atom]) -> Equation:
-        atoms = dict(zip(kinks, map(freed, kinks), strict=True))
-        return replace(fit.equation, terms=tuple(swapped(term, atoms) for term in fit.terms))
+def _compute_jump(columns: DesignColumns, equation: Equation, column: int, position: float) -> Floats:
+    """Return, for each row, how much higher the equation's sum is above a step than below it."""
+    jump = np.zeros(columns.samples)
+    for coefficient, term in equation.summands:
+        for shape, sign in ((ABOVE, 1), (BELOW, -1)):
+            step = Atom(column, shape, parameters=(position,))
+            if (step, 1) in term:
+                jump += sign * coefficient * columns.term(multiply(term, power(step), -1))
+    return jump
 
-    kept = vees_in(fit.terms) if keep_vees else []
-    kinks = [atom for atom in atoms_in(fit.terms) if is_held(atom) and not is_test(atom)]
-    kinks = [kink for kink in kinks if (kink.column, kink.parameters[0]) not in kept]
-    if not kinks:
+
+# Kinks
+
+
+def optimize_kinks(problem: Problem, fit: Fit) -> Structure:
+    """Return a fit's terms with its kinks fixed at the breakpoints that are best together, to the digits that matter.
+
+    The kinks stay where they are unless the gain pays for naming their breakpoints more finely than by a bin.
+    """
+    moved = _fit_free_kinks(problem, fit, PIECEWISE_SETTINGS.moving_tolerance_rows / problem.rows)
+    kinks = moved.equation.fitted_atoms
+    before, after = problem.model_class.noise.squares(np.array([fit.loss, moved.loss]), problem.rows)
+    bits_within_bin = math.log2(max(problem.table.rows / PIECEWISE_SETTINGS.bins, 2))
+    if after >= before * 2 ** (-2 * bits_within_bin * len(kinks) / problem.rows):
+        return fit.terms
+    jacobian_norms = linear.norms(moved.design)
+    replacements = {}
+    for kink, indices in kinks.items():
+        tolerance = PIECEWISE_SETTINGS.kink_rounding * problem.rms_residual(moved) / jacobian_norms[indices.start]
+        replacements[kink] = held(kink._replace(parameters=(roundest(kink.parameters[0], tolerance),)))
+    return structure_of(swapped(term, replacements) for term in moved.terms)
+
+
+def pair_opposite_kinks(problem: Problem, fit: Fit) -> Iterator[Structure]:
+    """Yield a fit's terms with its kink pairs moved, and with each two neighbouring opposite kinks made a pair."""
+    rising = find_kinks(fit.terms, RISING)
+    falling = find_kinks(fit.terms, FALLING)
+    starts = [fit.terms] if find_kink_pairs(fit.terms) else []
+    for lower, upper in itertools.pairwise(sorted({*rising, *falling})):
+        lower_column, lower_position = lower
+        upper_column, upper_position = upper
+        if lower_column == upper_column and (lower in rising) != (upper in rising):
+            middle = lower_position / 2 + upper_position / 2
+            starts.append(move_kinks(fit.terms, {lower: middle, upper: middle}))
+    if not starts:
+        return
+    for fits in problem.fit(starts):
+        if fits:
+            start = next((other for other in fits if other.has_constant == fit.has_constant), fits[0])
+            moved = fit_kink_pairs(problem, start, PIECEWISE_SETTINGS.moving_tolerance_rows / problem.rows)
+            yield _round_kink_pairs(problem, moved).terms
+
+
+def _round_kink_pairs(problem: Problem, fit: Fit) -> Fit:
+    """Drop the digits of the kink pairs' breakpoints that are far below their standard errors."""
+    uncertainty = vee_spread(problem, fit)
+    if uncertainty is None:
         return fit
-    trial = freeing(kinks)
-    slopes = problem.sample.whiten(Linearization(problem.sample, trial).jacobian())
-    spare = np.pad(np.abs(np.diag(linear.triangle(slopes))), (0, len(slopes)))[: len(slopes)] / linear.norms(slopes.T)
-    start = freeing([held(atom) for atom, places in trial.fitted_atoms.items() if spare[places.start] > 1e-6])
-    for steps in (None, 0) if start.fitted_atoms else ():  # a kink may run into a gap, or make a term for one row
-        if found := nonlinear.run_fits(problem, [nonlinear.descend(problem, start, share, steps=steps)])[0]:
-            moved: Fit = found
-            if steps == 0 or _leverage(problem, moved) < max(LEVERAGE, 1.1 * _leverage(problem, fit)):
-                return moved
+    _, unit_errors = uncertainty
+    noise_size = max(problem.rms_residual(fit), problem.round_off**0.5)
+    moves = {}
+    for (column, position), unit_error in unit_errors.items():
+        moves[column, position] = roundest(position, PIECEWISE_SETTINGS.paired_kink_rounding * noise_size * unit_error)
+    fits = problem.fit([move_kinks(fit.terms, moves)], [fit.equation])[0]
+    return next((other for other in fits if other.has_constant == fit.has_constant), fit)
+
+
+def _prefer_rising_kinks(problem: Problem, fit: Fit) -> Fit:
+    """Write max(c - x, 0) as max(x - c, 0), as people do, wherever a short equation stays the same function."""
+    falling = [atom for atom in atoms_in(fit.terms) if is_held(atom) and atom.shape == FALLING]
+    for kink in falling:
+        terms = structure_of(swapped(term, {kink: kink._replace(shape=RISING)}) for term in fit.terms)
+        if len(terms) != len(fit.terms) or len(terms) > PIECEWISE_SETTINGS.short_size:
+            continue
+        for rewritten in problem.fit([terms])[0]:
+            is_same = math.isclose(rewritten.loss, fit.loss, rel_tol=1e-7, abs_tol=problem.round_off * problem.rows)
+            adds_intercept = rewritten.has_constant and not fit.has_constant
+            if is_same and not adds_intercept:
+                fit = rewritten
     return fit
 
 
-def _leverage(problem: Problem, fit: Fit) -> float:
-    """Return the largest share of its own prediction that a row decides, with the breaks where they are."""
-    basis = orthonormal(
-        problem.sample.whiten(
-            Linearization(problem.sample, fit.equation).jacobian()[: fit.equation.coefficient_slice.stop]
-        )
-    )
+def _fit_free_kinks(problem: Problem, fit: Fit, tolerance: float, keeps_pairs: bool = False) -> Fit:
+    """Return a fit with the breakpoints of its kinks as fitted parameters, as far as the rows determine them."""
+    kinks = list_fixed_kinks(fit.terms)
+    if keeps_pairs:
+        pairs = find_kink_pairs(fit.terms)
+        kinks = [kink for kink in kinks if (kink.column, kink.parameters[0]) not in pairs]
+    if not kinks:
+        return fit
+    start = _free_kinks(fit, _find_identifiable_kinks(problem, _free_kinks(fit, kinks)))
+    if not start.fitted_atoms:
+        return fit
+
+    # A kink that moves may run into a gap, or make a term for one row. The kinks are then freed where they stand.
+    moved = _run_solver(problem, start, tolerance, steps=None)
+    if moved is not None:
+        leverage_before = _compute_max_leverage(problem, fit)
+        limit = max(PIECEWISE_SETTINGS.max_leverage, PIECEWISE_SETTINGS.max_leverage_growth * leverage_before)
+        if _compute_max_leverage(problem, moved) < limit:
+            return moved
+    unmoved = _run_solver(problem, start, tolerance, steps=0)
+    return fit if unmoved is None else unmoved
+
+
+def _run_solver(problem: Problem, start: Equation, tolerance: float, steps: int | None) -> Fit | None:
+    result: Fit | None = nonlinear.run_fits(problem, [nonlinear.descend(problem, start, tolerance, steps=steps)])[0]
+    return result
+
+
+def _free_kinks(fit: Fit, kinks: list[Atom]) -> Equation:
+    """Return a fit's equation with the breakpoints of some kinks as parameters."""
+    replacements = {kink: freed(kink) for kink in kinks}
+    return replace(fit.equation, terms=tuple(swapped(term, replacements) for term in fit.terms))
+
+
+def _find_identifiable_kinks(problem: Problem, equation: Equation) -> list[Atom]:
+    """Return, with fixed breakpoints, the free kinks whose derivatives do not depend on earlier parameters'."""
+    jacobian = problem.sample.whiten(Linearization(problem.sample, equation).jacobian())
+    count = len(jacobian)
+    pivots = np.abs(np.diag(linear.triangle(jacobian)))
+    pivots = np.pad(pivots, (0, count))[:count]  # there may be fewer rows than parameters
+    independent_shares = pivots / linear.norms(jacobian.T)
+    return [held(kink) for kink, indices in equation.fitted_atoms.items() if independent_shares[indices.start] > 1e-6]
+
+
+def _compute_max_leverage(problem: Problem, fit: Fit) -> float:
+    """Return the highest leverage of a row, with the breakpoints held where they are."""
+    design = Linearization(problem.sample, fit.equation).jacobian()[: fit.equation.coefficient_slice.stop]
+    basis = orthonormal(problem.sample.whiten(design))
     return float((np.square(basis).sum(axis=1) / problem.sample.block.weights).max())
+
+
+# The final equation
+
+
+def located(problem: Problem, fit: Fit) -> Fit:
+    """Return a fit with the breakpoints of its kinks as fitted parameters, as far as the rows determine them.
+
+    The breakpoint of a kink pair is fitted too, but stays fixed in the structure.
+    """
+    if not breaks_in(fit.terms) or fit.free is not None:
+        return fit
+    fit = _prefer_rising_kinks(problem, fit)
+    fit = _round_kink_pairs(problem, fit_kink_pairs(problem, fit, FINAL_TOLERANCE))
+    return _fit_free_kinks(problem, fit, FINAL_TOLERANCE, keeps_pairs=True)
+
+
+def errors_of(problem: Problem, equation: Equation, variance: float) -> dict[Place, float]:
+    """Return the standard error of each breakpoint that is fixed in the structure.
+
+    A step has its profile. A kink that could not be freed is taken to be anywhere between the two nearest rows.
+    """
+    profiles = _compute_step_profiles(problem, equation)
+    errors = {}
+    for column, position in breaks_in(equation.terms, is_held):
+        profile = profiles.get((column, position))
+        if profile is None:
+            x = problem.in_memory.block.inputs[column]
+            below = x[x <= position].max(initial=x.min())
+            above = x[x > position].min(initial=x.max())
+            profile = Gaps(np.array([below, above]), np.zeros(1))
+        errors[column, position] = profile.error(position, variance) if np.ptp(profile.values) else math.nan
+    return errors

@@ -1,138 +1,228 @@
-"""Proposers for piecewise equations: new kinks and steps, and better places for those that there are."""
+"""The proposers for piecewise equations: new kinks and steps, and better breakpoints for those that there are.
 
+A step of the search that has no parents means that the beam has stalled. The expensive proposers wait for that.
+"""
+
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
-from symciper.algebra.pieces import breaks_in, is_held, is_test, swapped
+from symciper.algebra.pieces import breaks_in, is_held, swapped
 from symciper.algebra.shapes.breaks import BREAKS
-from symciper.algebra.terms import ONE, Atom, Term, atoms_in, lower_neighbours, multiply, power, structure_of, term_of
+from symciper.algebra.terms import (
+    ONE,
+    Atom,
+    Structure,
+    Term,
+    atoms_in,
+    lower_neighbours,
+    multiply,
+    power,
+    structure_of,
+    term_of,
+)
+from symciper.arrays import Floats
 from symciper.fitting.screen import loss_after_moves
-from symciper.piecewise.break_screen import Cuts, offers
-from symciper.piecewise.breakpoints import with_kinks_moved, with_steps_moved, with_vees_joined
+from symciper.piecewise.break_screen import BreakCandidates, Cuts, offers
+from symciper.piecewise.breakpoints import (
+    compute_min_piece_rows,
+    list_fixed_kinks,
+    optimize_kinks,
+    optimize_steps,
+    pair_opposite_kinks,
+)
 from symciper.piecewise.settings import PIECEWISE_SETTINGS
 from symciper.search.beams import Proposal
 from symciper.search.context import SearchContext
 from symciper.search.hall_of_fame import ScoredFit
 
 
-def breaks(context: SearchContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
-    """Multiply a term, or a lower one, by a kink or a step. The product is added, or takes a term's place."""
-    for parent in _screened(context, parents):
-        if not (
-            context.problem.table.in_memory
-            or context.try_within_budget(PIECEWISE_SETTINGS.whole_screens, breaks, context.beam)
-        ):
+def propose_breaks(context: SearchContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
+    """Multiply a stem by a kink or a step. The product is added to a parent, or replaces one of its terms."""
+    for parent in _select_parents(context, parents):
+        is_affordable = context.problem.table.in_memory or context.try_within_budget(
+            PIECEWISE_SETTINGS.max_table_passes, propose_breaks, context.beam
+        )
+        if not is_affordable:
             return
-        sizes: list[int] = []
-        for proposal in sorted(_offered(context, parent), key=lambda proposal: proposal.estimate or 0):
+        proposed: Counter[int] = Counter()
+        for proposal in sorted(_screen_parent(context, parent), key=lambda proposal: proposal.estimate or 0):
             size = len(proposal.structure)
-            if sizes.count(size) < PIECEWISE_SETTINGS.breaks_taken and context.beam.has_room(
-                proposal.estimate or 0, size
-            ):
-                sizes.append(size)
+            is_wanted = proposed[size] < PIECEWISE_SETTINGS.proposals_per_size
+            if is_wanted and context.beam.has_room(proposal.estimate or 0, size):
+                proposed[size] += 1
                 yield proposal
 
 
-def shifts(context: SearchContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
-    """Move the breaks of a short equation before it buys terms to mend them, and those of the best when it stalls."""
-    short = [parent for parent in _screened(context, parents) if parent.size <= PIECEWISE_SETTINGS.shifted_size]
+def propose_breakpoints(context: SearchContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
+    """Move the breakpoints of a short parent before it buys terms to mend them, and those of the best at a stall."""
     best = context.beam.best
-    due = not parents and (
-        best.size <= PIECEWISE_SETTINGS.shifted_size
-        or context.try_within_budget(PIECEWISE_SETTINGS.long_shifts, shifts, context.beam)
-    )
-    for parent in [best] if due else short:
-        for move in (with_steps_moved, with_kinks_moved) if breaks_in(parent.fit.terms) else ():
-            if (moved := move(context.problem, parent.fit)) != parent.fit.terms:
+    if parents:
+        chosen = [parent for parent in _select_parents(context, parents) if _is_short(parent)]
+    elif _is_short(best) or context.try_within_budget(
+        PIECEWISE_SETTINGS.long_equation_moves, propose_breakpoints, context.beam
+    ):
+        chosen = [best]
+    else:
+        return
+    for parent in chosen:
+        if not breaks_in(parent.fit.terms):
+            continue
+        for optimize in (optimize_steps, optimize_kinks):
+            terms = optimize(context.problem, parent.fit)
+            if terms != parent.fit.terms:
                 context.stats.generated += 1
-                yield Proposal(moved, parent)
+                yield Proposal(terms, parent)
 
 
-def exchanges(context: SearchContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
-    """Exchange a kink and its column, either way, and move the kinks: that only pays in one step.
+def propose_kink_exchanges(context: SearchContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
+    """At a stall, exchange a kink for its column or the reverse, and move the kinks. The two only pay together.
 
     Two kinks may be rounding one corner, and a column times its kink may stand for the kink's square.
     """
-    best, terms = context.beam.best, context.beam.best.fit.terms
-    kinks = [atom for atom in atoms_in(terms) if is_held(atom) and not is_test(atom)]
-    for kink in kinks if not parents and best.size <= PIECEWISE_SETTINGS.shifted_size else ():
-        column = Atom(kink.column)
-        straight = [swapped(term, {kink: column}) for term in terms]
-        squared = [
-            term_of(dict(term) | {column: 0, kink: 2}) if {kink, column} <= dict(term).keys() else term
-            for term in terms
-            if term != power(kink)
-        ]
-        others = [straight] * (len(kinks) > 1) + [squared] * (kink in atoms_in(squared))
-        for fits in context.problem.fit(list(map(structure_of, others))):
-            context.stats.generated += 1
-            yield from (Proposal(with_kinks_moved(context.problem, fit), best) for fit in fits[:1])
-
-
-def vees(context: SearchContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
-    """When the search stalls, give a falling and a rising kink one place, which is then paid for once."""
     best = context.beam.best
-    if parents or best.size > PIECEWISE_SETTINGS.vee_size:
+    if parents or not _is_short(best):
         return
-    for terms in with_vees_joined(context.problem, best.fit):
+    terms = best.fit.terms
+    kinks = list_fixed_kinks(terms)
+    for kink in kinks:
+        structures = []
+        if len(kinks) > 1:
+            structures.append(structure_of(swapped(term, {kink: Atom(kink.column)}) for term in terms))
+        squared = [_square_kink(term, kink) for term in terms if term != power(kink)]
+        if kink in atoms_in(squared):
+            structures.append(structure_of(squared))
+        for fits in context.problem.fit(structures):
+            context.stats.generated += 1
+            if fits:
+                yield Proposal(optimize_kinks(context.problem, fits[0]), best)
+
+
+def propose_kink_pairs(context: SearchContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
+    """At a stall, give a falling and a rising kink one breakpoint, which is then paid for once."""
+    best = context.beam.best
+    if parents or best.size > PIECEWISE_SETTINGS.max_paired_kinks_size:
+        return
+    for terms in pair_opposite_kinks(context.problem, best.fit):
         if terms != best.fit.terms:
             context.stats.generated += 1
             yield Proposal(terms, best)
 
 
-def _screened(context: SearchContext, parents: list[ScoredFit]) -> list[ScoredFit]:
-    """Return the parents that are worth it: the best of each small size, and the best or else the longest."""
-    best, front = context.beam.best, context.beam.hall_of_fame.front
-    chosen = [best] if any(parent is best for parent in parents) else sorted(parents, key=lambda p: p.size)[-1:]
-    chosen += (
-        parent for parent in parents if parent.size <= PIECEWISE_SETTINGS.shifted_size and front[parent.size] is parent
-    )
-    return list({parent.fit: parent for parent in chosen}.values())
+def _is_short(scored: ScoredFit) -> bool:
+    return scored.size <= PIECEWISE_SETTINGS.short_size
 
 
-def _offered(context: SearchContext, parent: ScoredFit) -> Iterator[Proposal]:
-    problem, scorer, alphabet, terms = context.problem, context.scorer, context.refiner.alphabet, parent.fit.terms
-    stems, had, cuts = _stems(context, terms), breaks_in(terms), []
-    for column, places in alphabet.cuts.items():
-        own = [place for index, place in had if index == column]
-        cuts.append(Cuts(column, merged := np.union1d(places, own), np.isin(merged, own)))
-    found = offers(problem, parent.fit, stems, cuts, min(max(problem.rows / 10, 2), PIECEWISE_SETTINGS.piece_rows))
-    context.stats.generated += len(stems) * len(BREAKS) * sum(len(cut.places) for cut in cuts)
-    losses = loss_after_moves(found.geometry, hopeful=False)[:, :-1]
-    prices = np.array([alphabet.cost(power(Atom(cuts[0].column, shape, (), (0.0,)))) for shape in BREAKS])
-    costs = np.array(list(map(context.refiner.cost, stems)))[found.stems] + prices[found.shapes]
-    firsts = np.cumsum([0, *(len(cut.places) for cut in cuts)])[found.cuts] + found.places
-    placing = np.concatenate([~cut.used * alphabet.place_bits(cut.column) for cut in cuts])[firsts]
-    naming = scorer.naming_bits(max(costs.max(initial=0), *map(context.refiner.cost, terms), 0))
-    rough = (
-        problem.rows
-        / 2
-        * np.log2(np.maximum(problem.model_class.noise.squares(losses, problem.rows), scorer.loss_floor))
-    )
-    rough += np.where(costs > context.refiner.constraints.max_degree, np.inf, naming[costs] + placing)
-    rough[:-1] -= np.array([naming[context.refiner.cost(term)] + scorer.own_bits(terms, term) for term in terms])[
-        :, None
-    ]
-    full = len(terms) >= context.refiner.constraints.max_size
-    for first, table in ((len(terms), rough[-1:]), (0, rough[:-1]))[full:]:
-        least = table.min(axis=0, initial=np.inf)
-        for index in np.argsort(least, kind="stable")[
-            : min(2 * PIECEWISE_SETTINGS.breaks_taken, (least < np.inf).sum())
-        ].tolist():
-            row, cut = first + int(table[:, index].argmin()), cuts[found.cuts[index]]
-            atom = Atom(cut.column, BREAKS[found.shapes[index]], (), (float(cut.places[found.places[index]]),))
-            term = multiply(stems[found.stems[index]], power(atom))
-            if alphabet.allows(term) and term not in terms:
-                child = tuple(sorted((*terms[:row], *terms[row + 1 :], term)))
-                yield Proposal(child, parent, scorer.estimate(parent.fit, child, losses[row, index]))
+def _square_kink(term: Term, kink: Atom) -> Term:
+    """Return a term with the kink's square instead of the kink times its column, if it has both."""
+    column = Atom(kink.column)
+    exponents = dict(term)
+    if kink in exponents and column in exponents:
+        return term_of(exponents | {column: 0, kink: 2})
+    return term
 
 
-def _stems(context: SearchContext, terms: tuple[Term, ...]) -> list[Term]:
-    """Return what a break may multiply: 1, the columns, the terms, and what is left of a term without one factor."""
-    lower = (neighbour for term in terms for neighbour in lower_neighbours(term))
-    stems = list(dict.fromkeys([ONE, *context.refiner.alphabet.factors, *terms, *lower]))
-    stems = [stem for stem in stems if sum(is_held(atom) for atom, _ in stem) < PIECEWISE_SETTINGS.break_factors]
-    # Of many stems some are drawn at each step: a long search takes steps enough for all to have their turn.
-    drawn = np.random.default_rng(len(context.beam.refined)).permutation(len(stems) - 1)[: PIECEWISE_SETTINGS.stems]
-    return [ONE, *(stems[1 + index] for index in sorted(drawn))]
+def _select_parents(context: SearchContext, parents: list[ScoredFit]) -> list[ScoredFit]:
+    """Return the parents that are worth a screen: the best or else the longest, and the best of each small size."""
+    best = context.beam.best
+    front = context.beam.hall_of_fame.front
+    if any(parent is best for parent in parents):
+        chosen = [best]
+    else:
+        by_size = sorted(parents, key=lambda parent: parent.size)
+        chosen = by_size[-1:]
+    chosen += [parent for parent in parents if _is_short(parent) and front[parent.size] is parent]
+    distinct = {parent.fit: parent for parent in chosen}
+    return list(distinct.values())
+
+
+def _screen_parent(context: SearchContext, parent: ScoredFit) -> Iterator[Proposal]:
+    """Yield the best few additions of a break to a parent, and the best few replacements of a term by one."""
+    terms = parent.fit.terms
+    stems = _choose_stems(context, terms)
+    cuts = _list_candidate_breakpoints(context, terms)
+    candidates = offers(context.problem, parent.fit, stems, cuts, compute_min_piece_rows(context.problem))
+    context.stats.generated += len(stems) * len(BREAKS) * sum(len(cut.breakpoints) for cut in cuts)
+    # A row for each term that goes out, a last row for none, and a column for each candidate that comes in.
+    losses = loss_after_moves(candidates.geometry, hopeful=False)[:, :-1]
+    bits = _estimate_bits(context, terms, stems, cuts, candidates, losses)
+
+    moves = []
+    if len(terms) < context.refiner.constraints.max_size:
+        moves += _find_best_moves(bits, first_row=len(terms), end_row=len(terms) + 1)
+    moves += _find_best_moves(bits, first_row=0, end_row=len(terms))
+    for row, index in moves:
+        cut = cuts[candidates.column_indices[index]]
+        position = float(cut.breakpoints[candidates.places[index]])
+        atom = Atom(cut.column, BREAKS[candidates.shapes[index]], parameters=(position,))
+        term = multiply(stems[candidates.stems[index]], power(atom))
+        if context.refiner.alphabet.allows(term) and term not in terms:
+            child = tuple(sorted((*terms[:row], *terms[row + 1 :], term)))
+            yield Proposal(child, parent, context.scorer.estimate(parent.fit, child, losses[row, index]))
+
+
+def _find_best_moves(bits: Floats, first_row: int, end_row: int) -> list[tuple[int, int]]:
+    """Return the best row and the column for each of the best candidates, within some rows of a table of bits."""
+    table = bits[first_row:end_row]
+    least_bits = table.min(axis=0, initial=np.inf)
+    count = min(PIECEWISE_SETTINGS.short_list, (least_bits < np.inf).sum())
+    best_candidates = np.argsort(least_bits, kind="stable")[:count].tolist()
+    return [(first_row + int(table[:, index].argmin()), index) for index in best_candidates]
+
+
+def _estimate_bits(
+    context: SearchContext,
+    terms: Structure,
+    stems: list[Term],
+    cuts: list[Cuts],
+    candidates: BreakCandidates,
+    losses: Floats,
+) -> Floats:
+    """Return a rough code length, up to a constant, for each move in a table of losses."""
+    problem = context.problem
+    refiner = context.refiner
+    scorer = context.scorer
+    example_breaks = [Atom(cuts[0].column, shape, parameters=(0.0,)) for shape in BREAKS]
+    shape_costs = np.array([refiner.alphabet.cost(power(atom)) for atom in example_breaks])
+    stem_costs = np.array([refiner.cost(stem) for stem in stems])
+    costs = stem_costs[candidates.stems] + shape_costs[candidates.shapes]
+    bits_by_cost = scorer.naming_bits(max(costs.max(initial=0), *map(refiner.cost, terms), 0))
+
+    # A breakpoint that the parent has already is paid for.
+    all_breakpoint_bits = [np.where(cut.is_used, 0.0, refiner.alphabet.place_bits(cut.column)) for cut in cuts]
+    column_starts = np.cumsum([0, *(len(cut.breakpoints) for cut in cuts)])
+    breakpoint_bits = np.concatenate(all_breakpoint_bits)[column_starts[candidates.column_indices] + candidates.places]
+
+    squares = np.maximum(problem.model_class.noise.squares(losses, problem.rows), scorer.loss_floor)
+    bits: Floats = problem.rows / 2 * np.log2(squares)
+    bits += np.where(costs > refiner.constraints.max_degree, np.inf, bits_by_cost[costs] + breakpoint_bits)
+    saved_bits = np.array([bits_by_cost[refiner.cost(term)] + scorer.own_bits(terms, term) for term in terms])
+    bits[:-1] -= saved_bits[:, None]
+    return bits
+
+
+def _list_candidate_breakpoints(context: SearchContext, terms: Structure) -> list[Cuts]:
+    """Return, for each column, the alphabet's breakpoints together with those that some terms have."""
+    present = breaks_in(terms)
+    cuts = []
+    for column, listed in context.refiner.alphabet.cuts.items():
+        used = [position for break_column, position in present if break_column == column]
+        breakpoints = np.union1d(listed, used)
+        cuts.append(Cuts(column, breakpoints, np.isin(breakpoints, used)))
+    return cuts
+
+
+def _choose_stems(context: SearchContext, terms: Structure) -> list[Term]:
+    """Return what a break may multiply: 1, the alphabet's factors, the terms, and the terms with one power lowered."""
+    lowered = [neighbour for term in terms for neighbour in lower_neighbours(term)]
+    distinct = dict.fromkeys([*context.refiner.alphabet.factors, *terms, *lowered])
+    stems = [stem for stem in distinct if stem and _count_breaks(stem) < PIECEWISE_SETTINGS.max_breaks_per_term]
+    # Each step draws some of the stems. A long search takes enough steps for all to have their turn.
+    random = np.random.default_rng(len(context.beam.refined))
+    drawn = random.permutation(len(stems))[: PIECEWISE_SETTINGS.stems_per_step]
+    return [ONE, *(stems[index] for index in sorted(drawn))]
+
+
+def _count_breaks(term: Term) -> int:
+    return sum(is_held(atom) for atom, _ in term)

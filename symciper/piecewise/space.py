@@ -1,13 +1,13 @@
-"""The search spaces of piecewise equations and of trees."""
+"""The search spaces of piecewise equations and of trees, which hand the search loop its parts."""
 
 import functools
 from dataclasses import dataclass
 
 from symciper.fitting.model_class import ModelClass
 from symciper.piecewise.alphabet import build_piecewise_alphabet
-from symciper.piecewise.proposers import breaks, exchanges, shifts, vees
+from symciper.piecewise.proposers import propose_breakpoints, propose_breaks, propose_kink_exchanges, propose_kink_pairs
 from symciper.piecewise.settings import PIECEWISE_SETTINGS
-from symciper.piecewise.tree_proposer import TreeBeam, trees
+from symciper.piecewise.tree_proposer import TreeBeam, propose_trees
 from symciper.piecewise.tree_scorer import TreeScorer
 from symciper.request.request import Request
 from symciper.search.beams import Beam
@@ -15,7 +15,7 @@ from symciper.search.context import SearchContext
 from symciper.search.proposers.registry import Proposer
 from symciper.search.space import SearchSpace
 
-PIECES_BITS = 2.0
+PIECEWISE_CLASS_BITS = 2.0  # the code that says that an equation is piecewise
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,9 @@ class PiecewiseSpace(SearchSpace):
     language = "piecewise"
 
     def build_model_class(self, request: Request) -> ModelClass:
-        alphabet = request.cached(build_piecewise_alphabet, False, self._offers_logarithms(request))
-        return self._build_form(request, alphabet, PIECES_BITS)
+        is_tree = False
+        alphabet = request.cached(build_piecewise_alphabet, is_tree, self._offers_logarithms(request))
+        return self._build_form(request, alphabet, PIECEWISE_CLASS_BITS)
 
     def default_max_size(self, request: Request) -> int:
         return PIECEWISE_SETTINGS.max_size
@@ -35,7 +36,8 @@ class PiecewiseSpace(SearchSpace):
         general = super().build_proposers(context)
         if not context.refiner.alphabet.cuts:
             return general
-        return [functools.partial(function, context) for function in (breaks, shifts, exchanges, vees)] + general
+        for_breaks = (propose_breaks, propose_breakpoints, propose_kink_exchanges, propose_kink_pairs)
+        return [functools.partial(proposer, context) for proposer in for_breaks] + general
 
 
 @dataclass(frozen=True)
@@ -46,18 +48,19 @@ class TreeSpace(SearchSpace):
     scorer_class = TreeScorer
 
     def build_model_class(self, request: Request) -> ModelClass:
-        return ModelClass(
-            request.cached(build_piecewise_alphabet, True), None, self.noise
-        )  # the leaves have the constants
+        is_tree = True
+        alphabet = request.cached(build_piecewise_alphabet, is_tree)
+        # The leaves have their own intercepts, so the model class demands none.
+        return ModelClass(alphabet, intercept=None, noise=self.noise)
 
     def default_max_size(self, request: Request) -> int:
-        return PIECEWISE_SETTINGS.tree_size
+        return PIECEWISE_SETTINGS.max_tree_size
 
     def beam_class(self) -> type[Beam]:
         return TreeBeam
 
     def build_proposers(self, context: SearchContext) -> list[Proposer]:
-        return [functools.partial(trees, context)]
+        return [functools.partial(propose_trees, context)]
 
 
 BREAK_SPACES: dict[str, type[SearchSpace]] = {space.language: space for space in (PiecewiseSpace, TreeSpace)}

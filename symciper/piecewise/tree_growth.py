@@ -1,7 +1,13 @@
-"""Growing a tree: each node takes its best split, looks past one that gains nothing, and is pruned by bits."""
+"""Growing a model tree by recursive partitioning, with the code length as the criterion.
+
+Each node takes its best split, and looks one level past a split that gains nothing alone. The breakpoints are then
+moved to suit the finished branches, small branches are tried in another order, and the tree is pruned. A *stump* is a
+tree with one split and two leaves.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -12,174 +18,236 @@ from symciper.algebra.terms import Atom, Structure, compound, multiply, power, s
 from symciper.arrays import Array, Floats
 from symciper.fitting.problem import Problem
 from symciper.piecewise.breakpoints import Gaps, between
-from symciper.piecewise.leaves import Leaf, Stand
+from symciper.piecewise.leaves import Leaf, Split, Stand
 from symciper.piecewise.settings import PIECEWISE_SETTINGS
 from symciper.scores.codes import exception_bits
 
 Tree = Fork[Leaf] | Leaf
 
+CLASS_LEAF_BITS = 2.0  # one for the node, and one for its class
+
 
 @dataclass(frozen=True, eq=False)
-class Grower:
-    """Grows trees on a stand. Rows go by their indices.
+class TreeGrower:
+    """Grows trees on some data. Methods take the ``rows`` that reach a node, as an array of indices.
 
     Attributes
     ----------
-    classes
+    has_classes
         Whether a leaf is a class with its exceptions, and not an equation.
-    fewest
+    min_rows
         The rows that a leaf needs.
     """
 
     problem: Problem
-    stand: Stand
-    classes: bool
-    fewest: float
+    data: Stand
+    has_classes: bool
+    min_rows: float
 
     @property
-    def alphabet(self) -> Alphabet:
+    def _alphabet(self) -> Alphabet:
         return self.problem.model_class.alphabet
 
-    def structures(self) -> Iterator[Structure]:
-        """Yield the tree with the shortest code, after ever less pruned ones."""
-        rows = np.arange(len(self.stand.target))
-        tree = self.grown(rows, self.leaf(rows), PIECEWISE_SETTINGS.tree_depth)
-        tree = self.settled(self.turned(self.settled(tree, rows), rows), rows)
-        for dearness in PIECEWISE_SETTINGS.tree_prunings:
-            yield self.structure(self.pruned(tree, rows, dearness))
+    def grow_structures(self) -> Iterator[Structure]:
+        """Grow one tree, and yield it ever less pruned. The last has the shortest code."""
+        rows = np.arange(len(self.data.target))
+        tree = self._grow(rows, self._fit_leaf(rows), PIECEWISE_SETTINGS.max_tree_depth)
+        tree = self._refit(tree, rows)
+        tree = self._reorder(tree, rows)
+        tree = self._refit(tree, rows)
+        for penalty in PIECEWISE_SETTINGS.pruning_penalties:
+            yield self._convert_to_structure(self._prune(tree, rows, penalty))
 
-    def structure(self, tree: Tree) -> Structure:
-        paths = ((tuple(sorted((test, 1) for test in path)), leaf) for path, leaf in leaves(tree))
-        terms = (multiply(path, self.stand.terms[place]) for path, leaf in paths for place in leaf.places)
-        return structure_of(filter(None, terms))
+    def _convert_to_structure(self, tree: Tree) -> Structure:
+        """Return a tree as a polynomial in steps: each term of a leaf, times the tests on the way to that leaf."""
+        terms = []
+        for path, leaf in leaves(tree):
+            indicator = tuple(sorted((test, 1) for test in path))
+            terms += [multiply(indicator, self.data.terms[index]) for index in leaf.places]
+        return structure_of(term for term in terms if term)
 
-    def leaf(self, rows: Array) -> Leaf:
-        self.problem.check()
-        leaf = self.stand.leaf(rows, 0 if self.classes else PIECEWISE_SETTINGS.leaf_size)
-        if not self.classes:
+    # Growing
+
+    def _grow(self, rows: Array, leaf: Leaf, depth: int) -> Tree:
+        """Split a leaf recursively, at most ``depth`` times, for as long as that shortens the code."""
+        if depth == 0:
             return leaf
-        count = self.stand.counts[rows].sum()
-        return leaf._replace(bits=2.0, loss=exception_bits(count, count * min(leaf.numbers[0], 1 - leaf.numbers[0])))
-
-    def bits(self, tree: Tree, rows: Array, dearness: float = 1) -> float:
-        """Return the code for a tree and its errors. A leaf of classes has the bits of its errors as its misfit."""
-        loss = sum(leaf.loss for _, leaf in leaves(tree))
-        errors = loss if self.classes else self.stand.bits(loss, float(self.stand.counts[rows].sum()))
-        return dearness * self._own_bits(tree) + errors
-
-    def grown(self, rows: Array, leaf: Leaf, depth: int) -> Tree:
-        if not depth or not (stumps := self.stumps(rows, leaf)):
+        stumps = self._list_stumps(rows, leaf)
+        if not stumps:
             return leaf
-        best, bar = min(stumps, key=lambda stump: self.bits(stump, rows)), self.bits(leaf, rows)
-        if self.bits(best, rows) >= bar:  # look one level past the split that leaves the best planes
-            sides = zip(self.parted(stumps[0].test, rows), (stumps[0].no, stumps[0].yes), strict=True)
-            branches = [self._stump_or_leaf(side, own) for side, own in sides if isinstance(own, Leaf)]
-            deeper = self.settled(Fork(stumps[0].test, *branches), rows)
-            if not isinstance(deeper, Fork) or self.bits(deeper, rows) >= bar:
+        stump = min(stumps, key=lambda candidate: self._compute_bits(candidate, rows))
+        leaf_bits = self._compute_bits(leaf, rows)
+        if self._compute_bits(stump, rows) >= leaf_bits:
+            deeper = self._look_ahead(stumps[0], rows)
+            if not isinstance(deeper, Fork) or self._compute_bits(deeper, rows) >= leaf_bits:
                 return leaf
-            best = self.forked(deeper.test, rows)
-        elif (test := self.placed(best, rows)) != best.test:
-            best = self.forked(test, rows)
-        sides = zip(self.parted(best.test, rows), (best.no, best.yes), strict=True)
-        return Fork(best.test, *(self.grown(side, own, depth - 1) for side, own in sides if isinstance(own, Leaf)))
+            stump = self._fit_stump(deeper.test, rows)
+        else:
+            test = self._optimize_breakpoint(stump, rows)
+            if test != stump.test:
+                stump = self._fit_stump(test, rows)
+        branches = [self._grow(side, side_leaf, depth - 1) for side, side_leaf in self._list_sides(stump, rows)]
+        return Fork(stump.test, *branches)
 
-    def stumps(self, rows: Array, leaf: Leaf) -> list[Fork[Leaf]]:
-        """Return the splits that are best for planes and for constants, each with its leaves."""
-        ranked: list[list[tuple[float, Atom]]] = [[], []]
-        if self.stand.counts[rows].sum() < 2 * self.fewest or self._is_pure(leaf, rows):
+    def _look_ahead(self, stump: Fork[Leaf], rows: Array) -> Tree:
+        """Return a stump with each of its leaves split once more, where that pays."""
+        branches = []
+        for side, leaf in self._list_sides(stump, rows):
+            branches.append(self._choose_shortest([leaf, *self._list_stumps(side, leaf)], side))
+        return self._refit(Fork(stump.test, *branches), rows)
+
+    def _list_stumps(self, rows: Array, leaf: Leaf) -> list[Fork[Leaf]]:
+        """Return the splits that are best for planes, and then the best for constants, each with its real leaves."""
+        if self.data.counts[rows].sum() < 2 * self.min_rows or self._is_pure(leaf, rows):
             return []
-        for atom in (
-            atom for atom in self.alphabet.letters if atom.level is not None or atom.column in self.alphabet.cuts
-        ):
+        for_planes = []
+        for_constants = []
+        for atom in self._alphabet.letters:
+            if atom.level is None and atom.column not in self._alphabet.cuts:
+                continue
             x = self.problem.in_memory.unscaled(atom)[rows]
-            for found, (loss, low) in zip(ranked, self.stand.splits(rows, x, leaf, self.fewest), strict=False):
-                found.append((loss, _test(atom, between(low, float(x[x > low].min())))))
-        planes, constants = (sorted(found) for found in ranked)
-        tests = dict.fromkeys(test for _, test in (*planes[: PIECEWISE_SETTINGS.splits], *constants[:1]))
-        return [self.forked(test, rows) for test in tests]
+            splits = self.data.find_splits(rows, x, leaf, self.min_rows)
+            if splits is not None:
+                plane_split, constant_split = splits
+                for_planes.append((plane_split.loss, _build_test(atom, x, plane_split)))
+                for_constants.append((constant_split.loss, _build_test(atom, x, constant_split)))
+        best = sorted(for_planes)[: PIECEWISE_SETTINGS.plane_splits] + sorted(for_constants)[:1]
+        tests = dict.fromkeys(test for _, test in best)
+        return [self._fit_stump(test, rows) for test in tests]
 
-    def forked(self, test: Atom, rows: Array) -> Fork[Leaf]:
-        return Fork(test, *map(self.leaf, self.parted(test, rows)))
+    def _fit_stump(self, test: Atom, rows: Array) -> Fork[Leaf]:
+        no_rows, yes_rows = self._partition(test, rows)
+        return Fork(test, self._fit_leaf(no_rows), self._fit_leaf(yes_rows))
 
-    def parted(self, test: Atom, rows: Array) -> tuple[Array, Array]:
-        passing = self._passing(test, rows)
-        return rows[~passing], rows[passing]
+    def _fit_leaf(self, rows: Array) -> Leaf:
+        """Return the leaf for some rows. The loss of a leaf of classes is the bits of its exceptions."""
+        self.problem.check()
+        if not self.has_classes:
+            return self.data.leaf(rows, PIECEWISE_SETTINGS.max_leaf_size)
+        leaf = self.data.leaf(rows, max_terms=0)
+        count = self.data.counts[rows].sum()
+        share_of_yes = leaf.numbers[0]
+        exceptions = count * min(share_of_yes, 1 - share_of_yes)
+        return leaf._replace(bits=CLASS_LEAF_BITS, loss=exception_bits(count, exceptions))
 
-    def settled(self, tree: Tree, rows: Array) -> Tree:
-        """Move each split to the gap that suits its branches best, fit the leaves again, and prune."""
-        leaf = self.leaf(rows)
+    def _is_pure(self, leaf: Leaf, rows: Array) -> bool:
+        """Return whether a leaf leaves nothing to explain."""
+        if not np.ptp(self.data.target[rows]):
+            return True
+        return not self.has_classes and leaf.loss <= self.data.variance_floor * len(rows)
+
+    # Improving
+
+    def _refit(self, tree: Tree, rows: Array) -> Tree:
+        """Move each breakpoint to the gap that suits its branches best, fit the leaves again, and prune."""
+        leaf = self._fit_leaf(rows)
         if not isinstance(tree, Fork):
             return leaf
-        test = self.placed(tree, rows)
-        no, yes = self.parted(test, rows)
-        if not self._suits(test, rows):
-            return self.settled(tree.no if len(no) > len(yes) else tree.yes, rows)
-        fork = Fork(test, self.settled(tree.no, no), self.settled(tree.yes, yes))
-        return self._shortest([leaf, fork], rows)
+        test = self._optimize_breakpoint(tree, rows)
+        no_rows, yes_rows = self._partition(test, rows)
+        if not self._leaves_enough_rows(test, rows):
+            larger_branch = tree.no if len(no_rows) > len(yes_rows) else tree.yes
+            return self._refit(larger_branch, rows)
+        fork = Fork(test, self._refit(tree.no, no_rows), self._refit(tree.yes, yes_rows))
+        return self._choose_shortest([leaf, fork], rows)
 
-    def placed(self, fork: Fork[Leaf], rows: Array) -> Atom:
-        """Return a fork's test, in the gap that suits its branches best."""
+    def _optimize_breakpoint(self, fork: Fork[Leaf], rows: Array) -> Atom:
+        """Return a fork's test, with its breakpoint in the gap that suits the branches best."""
         column, level = tested(fork.test)
-        if level is not None or not np.ptp(x := self.problem.in_memory.block.inputs[column, rows]):
+        if level is not None:
             return fork.test
-        gains = self.squares(fork.no, rows) - self.squares(fork.yes, rows)
+        x = self.problem.in_memory.block.inputs[column, rows]
+        if not np.ptp(x):
+            return fork.test
+        gains = self._compute_squared_residuals(fork.no, rows) - self._compute_squared_residuals(fork.yes, rows)
         moved = fork.test._replace(parameters=(Gaps.of(x, gains).best(),))
-        return moved if self._suits(moved, rows) else fork.test
+        return moved if self._leaves_enough_rows(moved, rows) else fork.test
 
-    def turned(self, tree: Tree, rows: Array) -> Tree:
-        """Let a lower split go first, or a branch take all rows, where that is shorter: the first was chosen blind."""
+    def _reorder(self, tree: Tree, rows: Array) -> Tree:
+        """Let a lower split go first, or a branch take all rows, wherever that is shorter.
+
+        Growing is greedy, so a split was chosen without knowing those below it.
+        """
         if not isinstance(tree, Fork):
             return tree
-        no, yes = self.parted(tree.test, rows)
-        tree = Fork(tree.test, self.turned(tree.no, no), self.turned(tree.yes, yes))
-        choices: list[Tree] = [tree]
+        no_rows, yes_rows = self._partition(tree.test, rows)
+        tree = Fork(tree.test, self._reorder(tree.no, no_rows), self._reorder(tree.yes, yes_rows))
+        alternatives: list[Tree] = [tree]
         for branch in (tree.no, tree.yes):
-            if isinstance(branch, Fork) and len(list(leaves(branch))) <= PIECEWISE_SETTINGS.turned_leaves:
-                choices.append(self.settled(branch, rows))
-                if len(list(leaves(tree))) <= PIECEWISE_SETTINGS.turned_leaves and self._suits(branch.test, rows):
-                    choices.append(self.settled(Fork(branch.test, tree, tree), rows))
-        return self._shortest(choices, rows)
+            if isinstance(branch, Fork) and _is_small(branch):
+                alternatives.append(self._refit(branch, rows))
+                if _is_small(tree) and self._leaves_enough_rows(branch.test, rows):
+                    # Refitting drops the splits of each copy that have become empty.
+                    alternatives.append(self._refit(Fork(branch.test, tree, tree), rows))
+        return self._choose_shortest(alternatives, rows)
 
-    def pruned(self, tree: Tree, rows: Array, dearness: float) -> Tree:
-        if not isinstance(tree, Fork) or dearness == 1:
+    def _prune(self, tree: Tree, rows: Array, penalty: float) -> Tree:
+        """Replace by a leaf each branch that does not pay if a tree's own bits count ``penalty`` times."""
+        if not isinstance(tree, Fork) or penalty == 1:  # refitting has pruned at a penalty of 1
             return tree
-        no, yes = self.parted(tree.test, rows)
-        fork = replace(tree, no=self.pruned(tree.no, no, dearness), yes=self.pruned(tree.yes, yes, dearness))
-        return self._shortest([self.leaf(rows), fork], rows, dearness)
+        no_rows, yes_rows = self._partition(tree.test, rows)
+        fork = replace(tree, no=self._prune(tree.no, no_rows, penalty), yes=self._prune(tree.yes, yes_rows, penalty))
+        return self._choose_shortest([self._fit_leaf(rows), fork], rows, penalty)
 
-    def squares(self, tree: Tree, rows: Array) -> Floats:
-        """Return the weighted squares of a tree's errors."""
+    # Code lengths
+
+    def _choose_shortest(self, trees: list[Tree], rows: Array, penalty: float = 1) -> Tree:
+        return min(trees, key=lambda tree: self._compute_bits(tree, rows, penalty))
+
+    def _compute_bits(self, tree: Tree, rows: Array, penalty: float = 1) -> float:
+        """Return ``penalty`` times the code length of a tree, plus that of its residuals."""
+        loss = sum(leaf.loss for _, leaf in leaves(tree))
+        if self.has_classes:
+            residual_bits: float = loss
+        else:
+            residual_bits = self.data.compute_residual_bits(loss, float(self.data.counts[rows].sum()))
+        return penalty * self._compute_tree_bits(tree) + residual_bits
+
+    def _compute_tree_bits(self, tree: Tree) -> float:
         if not isinstance(tree, Fork):
-            return self.stand.squares(tree, rows)
-        passing, squares = self._passing(tree.test, rows), np.empty(len(rows))
-        squares[~passing], squares[passing] = (
-            self.squares(tree.no, rows[~passing]),
-            self.squares(tree.yes, rows[passing]),
-        )
+            return tree.bits
+        fork_bits = self._alphabet.fork_bits(tree.test)
+        return fork_bits + self._compute_tree_bits(tree.no) + self._compute_tree_bits(tree.yes)
+
+    # Sending rows down a tree
+
+    def _compute_squared_residuals(self, tree: Tree, rows: Array) -> Floats:
+        """Return the weighted squared residual of each row."""
+        if not isinstance(tree, Fork):
+            return self.data.compute_squared_residuals(tree, rows)
+        passes = self._apply_test(tree.test, rows)
+        squares = np.empty(len(rows))
+        squares[~passes] = self._compute_squared_residuals(tree.no, rows[~passes])
+        squares[passes] = self._compute_squared_residuals(tree.yes, rows[passes])
         return squares
 
-    def _stump_or_leaf(self, rows: Array, leaf: Leaf) -> Tree:
-        return self._shortest([leaf, *self.stumps(rows, leaf)], rows)
-
-    def _shortest(self, trees: list[Tree], rows: Array, dearness: float = 1) -> Tree:
-        return min(trees, key=lambda tree: self.bits(tree, rows, dearness))
-
-    def _passing(self, test: Atom, rows: Array) -> Array:
+    def _apply_test(self, test: Atom, rows: Array) -> Array:
+        """Return whether each row passes a test."""
         column, level = tested(test)
         x = self.problem.in_memory.block.inputs[column, rows]
         return np.asarray(x > test.parameters[0] if level is None else x == level)
 
-    def _suits(self, test: Atom, rows: Array) -> bool:
-        return all(self.stand.counts[side].sum() >= self.fewest for side in self.parted(test, rows))
+    def _partition(self, test: Atom, rows: Array) -> tuple[Array, Array]:
+        """Return the rows that fail a test, and those that pass it."""
+        passes = self._apply_test(test, rows)
+        return rows[~passes], rows[passes]
 
-    def _is_pure(self, leaf: Leaf, rows: Array) -> bool:
-        return not np.ptp(self.stand.target[rows]) or (not self.classes and leaf.loss <= self.stand.floor * len(rows))
+    def _list_sides(self, stump: Fork[Leaf], rows: Array) -> list[tuple[Array, Leaf]]:
+        """Return the rows and the leaf of each side of a stump."""
+        no_rows, yes_rows = self._partition(stump.test, rows)
+        return [(no_rows, cast(Leaf, stump.no)), (yes_rows, cast(Leaf, stump.yes))]
 
-    def _own_bits(self, tree: Tree) -> float:
-        if not isinstance(tree, Fork):
-            return tree.bits
-        return self.alphabet.fork_bits(tree.test) + self._own_bits(tree.no) + self._own_bits(tree.yes)
+    def _leaves_enough_rows(self, test: Atom, rows: Array) -> bool:
+        return all(self.data.counts[side].sum() >= self.min_rows for side in self._partition(test, rows))
 
 
-def _test(atom: Atom, place: float) -> Atom:
-    return Atom(atom.column, ABOVE, (), (place,)) if atom.level is None else compound(IS, power(atom))
+def _is_small(tree: Tree) -> bool:
+    return len(list(leaves(tree))) <= PIECEWISE_SETTINGS.max_reordered_leaves
+
+
+def _build_test(atom: Atom, x: Floats, split: Split) -> Atom:
+    """Return the test for a split: whether a row has a category's level, or is above a round breakpoint."""
+    if atom.level is not None:
+        return compound(IS, power(atom))
+    first_above = float(x[x > split.last_below].min())
+    return Atom(atom.column, ABOVE, parameters=(between(split.last_below, first_above),))

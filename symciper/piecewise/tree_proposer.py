@@ -1,4 +1,8 @@
-"""Trees as a proposer: a polynomial in steps has too many terms that only pay together for single moves to find."""
+"""The proposer and the beam for trees.
+
+A tree is a polynomial in steps, but its terms only pay together, so single moves would not find it. A tree is
+therefore grown by `tree_growth`, and proposed whole.
+"""
 
 import math
 from collections.abc import Iterator
@@ -6,65 +10,75 @@ from collections.abc import Iterator
 import numpy as np
 
 from symciper.algebra.terms import ONE, Term
+from symciper.piecewise.breakpoints import compute_min_piece_rows
 from symciper.piecewise.leaves import Stand
 from symciper.piecewise.settings import PIECEWISE_SETTINGS
-from symciper.piecewise.tree_growth import Grower
+from symciper.piecewise.tree_growth import TreeGrower
 from symciper.search.beams import Beam, Proposal
 from symciper.search.context import SearchContext
 from symciper.search.hall_of_fame import ScoredFit
 
-NUMBER_BITS = 4.0  # for a coefficient while a tree grows: the score then judges it in full
-
-
-def trees(context: SearchContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
-    problem, parent = context.problem, min(context.beam.hall_of_fame.fitted, key=lambda scored: scored.size)
-    fewest = min(max(problem.rows / 10, 2), 2 if problem.model_class.noise.implied else PIECEWISE_SETTINGS.piece_rows)
-    for structure in Grower(problem, _stand(context), problem.model_class.noise.implied, fewest).structures():
-        context.stats.generated += 1
-        yield Proposal(structure, parent)
-
-
-def _stand(context: SearchContext) -> Stand:
-    problem, alphabet, noise = context.problem, context.refiner.alphabet, context.problem.model_class.noise
-    columns, terms = problem.in_memory.rough, _leaf_terms(context)
-    target, counts = columns.block.target, columns.block.weights
-    weights = counts if columns.root_weights is None else columns.root_weights**2
-    if noise.prior and not noise.implied:  # one step of a fit on the link's scale, from near the target itself
-        total = noise.link.forward.value(guess := noise.guess(target))
-        errors, slope = noise.residuals(target, guess)
-        gain = noise.link.slope(total) * slope
-        target, weights = total + errors / gain, weights * gain**2
-    degrees = [alphabet.cost(term) for term in terms[1:]]
-    prices = np.array([2, *(1 + math.log2(alphabet.count(degree)) for degree in degrees)]) + NUMBER_BITS
-    floor = context.scorer.loss_floor / problem.rows
-    return Stand(
-        terms,
-        np.ascontiguousarray(columns.stack(terms).T),
-        prices,
-        1 + degrees.count(1),
-        target,
-        counts,
-        weights,
-        floor,
-    )
-
-
-def _leaf_terms(context: SearchContext) -> list[Term]:
-    """Return the constant, and all monomials up to the highest degree that has not too many."""
-    alphabet, terms = context.refiner.alphabet, [ONE]
-    top = (
-        0
-        if context.options.max_degree == 0
-        else min(context.refiner.constraints.max_degree, PIECEWISE_SETTINGS.leaf_degree)
-    )
-    for degree in range(1, int(top) + 1):
-        if degree == 1 or len(terms) + alphabet.count(degree) <= PIECEWISE_SETTINGS.leaf_terms:
-            terms += [term for term in alphabet.multiples(terms) if alphabet.cost(term) == degree]
-    return terms
-
 
 class TreeBeam(Beam):
-    """Takes one step, with no parent: a tree is proposed whole."""
+    """A beam that takes one step, with no parent."""
 
     def next_parents(self) -> list[ScoredFit] | None:
         return None if self._steps else []
+
+
+def propose_trees(context: SearchContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
+    """Grow one tree, and propose it at each strength of pruning."""
+    problem = context.problem
+    root = min(context.beam.hall_of_fame.fitted, key=lambda scored: scored.size)
+    has_classes = problem.model_class.noise.implied
+    min_rows = PIECEWISE_SETTINGS.fewest_piece_rows if has_classes else compute_min_piece_rows(problem)
+    grower = TreeGrower(problem=problem, data=_build_tree_data(context), has_classes=has_classes, min_rows=min_rows)
+    for structure in grower.grow_structures():
+        context.stats.generated += 1
+        yield Proposal(structure, root)
+
+
+def _build_tree_data(context: SearchContext) -> Stand:
+    """Return the rows in memory as a weighted linear problem, with the terms that a leaf may use."""
+    problem = context.problem
+    alphabet = context.refiner.alphabet
+    noise = problem.model_class.noise
+    columns = problem.in_memory.rough
+    target = columns.block.target
+    counts = columns.block.weights
+    weights = counts if columns.root_weights is None else columns.root_weights**2
+    if noise.prior and not noise.implied:
+        # The working response and weights of iteratively reweighted least squares, from near the target itself.
+        guess = noise.guess(target)
+        on_link_scale = noise.link.forward.value(guess)
+        residuals, residual_slope = noise.residuals(target, guess)
+        slope = noise.link.slope(on_link_scale) * residual_slope
+        target = on_link_scale + residuals / slope
+        weights = weights * slope**2
+
+    terms = _list_leaf_terms(context)
+    degrees = [alphabet.cost(term) for term in terms[1:]]
+    naming_bits = [2, *(1 + math.log2(alphabet.count(degree)) for degree in degrees)]  # the constant's come first
+    return Stand(
+        terms=terms,
+        values=np.ascontiguousarray(columns.stack(terms).T),
+        term_bits=np.array(naming_bits) + PIECEWISE_SETTINGS.coefficient_bits,
+        linear_terms=1 + degrees.count(1),
+        target=target,
+        counts=counts,
+        weights=weights,
+        variance_floor=context.scorer.loss_floor / problem.rows,
+    )
+
+
+def _list_leaf_terms(context: SearchContext) -> list[Term]:
+    """Return the constant, and all monomials up to the highest degree that has not too many."""
+    terms = [ONE]
+    if context.options.max_degree == 0:
+        return terms
+    alphabet = context.refiner.alphabet
+    max_degree = min(context.refiner.constraints.max_degree, PIECEWISE_SETTINGS.leaf_degree)
+    for degree in range(1, int(max_degree) + 1):
+        if degree == 1 or len(terms) + alphabet.count(degree) <= PIECEWISE_SETTINGS.max_leaf_candidates:
+            terms += [term for term in alphabet.multiples(terms) if alphabet.cost(term) == degree]
+    return terms

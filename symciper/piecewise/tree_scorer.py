@@ -1,4 +1,4 @@
-"""The lecture's code for a tree: a bit for each node, each split, and each leaf's equation or its exceptions."""
+"""The code length of a tree: a bit for each node, each split's test, and each leaf's equation or exceptions."""
 
 import math
 import operator
@@ -17,41 +17,49 @@ from symciper.search.scorer import Scorer
 
 
 class TreeScorer(Scorer):
-    """Under the default score, a leaf of classes names one and codes the rows that have the other."""
+    """A scorer that codes a structure as a tree.
+
+    For a yes-or-no target under the default score, a leaf names one class and codes its *exceptions*, which are the
+    rows that have the other class.
+    """
 
     def bits(self, fits: Sequence[Fit]) -> Floats:
-        return np.array(list(map(sum, self.split_bits(fits)))) if self._classes else super().bits(fits)
+        if not self._codes_exceptions:
+            return super().bits(fits)
+        return np.array([sum(parts) for parts in self.split_bits(fits)])
 
     def split_bits(self, fits: Sequence[Fit]) -> list[Bits]:
-        if not self._classes:
+        if not self._codes_exceptions:
             return super().split_bits(fits)
-        problem, parts = self.problem, []
-        for fit in fits:
-            counts, yes = problem.reduce(_tallies, operator.add, fit.terms or (ONE,))
-            errors = sum(map(exception_bits, counts.tolist(), np.minimum(yes, counts - yes).tolist()))
-            # Other codes leave out what the constant's errors cost.
-            errors -= problem.constant_loss / math.log(4)
-            parts.append(Bits(self.structure_bits(fit.terms) + problem.model_class.bits, len(counts), errors))
-        return parts
+        return [self._code_decision_tree(fit) for fit in fits]
 
     def structure_bits(self, structure: Structure) -> float:
-        return self._tree_bits(tree_of([(1.0, term) for term in structure]))
+        return self._compute_tree_bits(tree_of([(1.0, term) for term in structure]))
 
     @property
-    def _classes(self) -> bool:
+    def _codes_exceptions(self) -> bool:
         return self.problem.model_class.noise.implied and self.score is self._default
 
-    def _tree_bits(self, tree: Fork[Summands] | Summands) -> float:
+    def _code_decision_tree(self, fit: Fit) -> Bits:
+        """Return the bits of a tree of classes: its structure, one bit for each leaf's class, and the exceptions."""
+        counts, yes_counts = self.problem.reduce(_count_classes, operator.add, fit.terms or (ONE,))
+        exceptions = np.minimum(yes_counts, counts - yes_counts)
+        residual_bits = sum(map(exception_bits, counts.tolist(), exceptions.tolist()))
+        # The other codes leave out the bits of the constant model's residuals, which are its deviance over 2·log(2).
+        residual_bits -= self.problem.constant_loss / math.log(4)
+        return Bits(self.structure_bits(fit.terms) + self.problem.model_class.bits, len(counts), residual_bits)
+
+    def _compute_tree_bits(self, tree: Fork[Summands] | Summands) -> float:
         if isinstance(tree, Fork):
-            return (
-                self.lattice_builder.alphabet.fork_bits(tree.test)
-                + self._tree_bits(tree.no)
-                + self._tree_bits(tree.yes)
-            )
+            fork_bits = self.lattice_builder.alphabet.fork_bits(tree.test)
+            return fork_bits + self._compute_tree_bits(tree.no) + self._compute_tree_bits(tree.yes)
+        if self.problem.model_class.noise.implied:  # a leaf of classes has no terms
+            return 1
         terms = tuple(term for _, term in tree if term)
-        return 1 + (0 if self.problem.model_class.noise.implied else super().structure_bits(terms))
+        return 1 + super().structure_bits(terms)
 
 
-def _tallies(columns: DesignColumns, leaves: Structure) -> Floats:
+def _count_classes(columns: DesignColumns, leaves: Structure) -> Floats:
+    """Return, for each leaf, the number of a block's rows in it, and the number of those that have the class yes."""
     weights = columns.block.weights
     return np.array([weights, weights * columns.block.target]) @ columns.stack(leaves).T

@@ -1,10 +1,20 @@
-"""The screen at any depth: it refines each sum of a nested equation, by the factors in stock."""
+"""The proposer that refines every sum of a nested equation, at any depth.
+
+The parent is linearized at each of its sites. An *opening* is a way to change one site: some terms go out, and a stem
+times a new factor comes in. Here are the openings that the term x·exp(k·t) gives, with f for the new factor:
+
+    nothing goes out:    add x·exp(k·t)·f, or exp(k·t)·f, or x·f
+    the term goes out:   replace it by one of the same three
+
+The screen estimates the loss with every candidate factor at every opening. An opening with its factor is a *move*, and
+the moves with the best trade of complexity for loss are proposed. So are some algebraic simplifications.
+"""
 
 import contextlib
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -23,26 +33,44 @@ from symciper.laws import simplify
 from symciper.laws.context import UNWRITABLE, LawContext
 from symciper.laws.grid_screen import Openings, best_of_grids, pair_gains
 from symciper.laws.grids import CandidateGrid
-from symciper.laws.library import CandidateMatrix
+from symciper.laws.library import CandidateMatrix, count_inner_parameters
+from symciper.laws.relaxation import LARGEST_EXPONENT
 from symciper.laws.settings import LAW_SETTINGS
 from symciper.laws.sites import Site, sites_of
 from symciper.search.beams import Proposal
 from symciper.search.hall_of_fame import ScoredFit
 from symciper.search.settings import SEARCH_SETTINGS
 
-LEAST_SHARE = 1e-4  # of a parent's misfit: the screen cannot tell smaller misfits apart
+SCREEN_RESOLUTION = 1e-4  # of the parent's loss: the screen cannot tell smaller losses apart
 
 
 class Opening(NamedTuple):
-    """A place for a factor: at a site, some terms go out, and a stem times the factor comes in."""
+    """A position for a new factor: at a site, the ``removed`` terms go out, and the stem times the factor comes in."""
 
     site: Site
-    going: tuple[Term, ...]
+    removed: tuple[Term, ...]
     stem: Term
 
+    @property
+    def multiplies_term(self) -> bool:
+        """Whether one term is replaced by itself times the factor."""
+        return self.removed == (self.stem,)
 
-class _View(NamedTuple):
-    """An opening, what a factor is multiplied by there, and the residual with the basis that it is normal to."""
+    @property
+    def multiplies_constant(self) -> bool:
+        return self.multiplies_term and self.stem == ONE
+
+
+class _LinearProblem(NamedTuple):
+    """The least-squares problem at an opening.
+
+    Attributes
+    ----------
+    weights
+        What the factor is multiplied by: the stem, and the derivative by the site.
+    rows
+        The residual, and then an orthonormal basis of the columns that stay free. The residual is orthogonal to it.
+    """
 
     opening: Opening
     weights: Floats
@@ -50,263 +78,377 @@ class _View(NamedTuple):
 
 
 class Move(NamedTuple):
-    """An opening and what fills it, if anything, with the misfit and the change of complexity that are expected."""
+    """An opening, the row of a grid that fills it, and the expected loss and change of complexity.
 
-    misfit: float
+    A move without a grid only removes terms.
+    """
+
+    loss: float
     cost: float
     opening: Opening
-    shelf: CandidateGrid | None = None
+    grid: CandidateGrid | None = None
     row: int = 0
 
 
-def inner_sums(context: LawContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
+class _LikePair(NamedTuple):
+    """The best two rows of one grid, and their gain together."""
+
+    gain: float
+    rows: tuple[int, int]
+    grid: CandidateGrid
+
+
+def propose_at_sites(context: LawContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
+    """Propose the simplifications of each parent, and the best moves at its sites."""
     for parent in parents:
         with contextlib.suppress(*UNWRITABLE):
-            yield from _Refinement(context, parent).proposals()
+            yield from _SiteRefiner(context, parent).propose()
 
 
-class _Refinement:
-    """One parent, opened to its sites."""
+class _SiteRefiner:
+    """One parent, linearized at all its sites.
+
+    Attributes
+    ----------
+    jacobian
+        The derivative of the weighted prediction by each coefficient, under the atom of its site and its term.
+    """
 
     def __init__(self, context: LawContext, parent: ScoredFit) -> None:
-        self.setting, self.parent, self.store, self.columns = context, parent, context.library, context.library.columns
-        self.top = context.sum_of(parent.fit)
+        self.context = context
+        self.parent = parent
+        self.library = context.library
+        self.columns = context.library.columns
+        self.law = context.convert_to_sum(parent.fit)
         linearization = Linearization(self.columns, parent.fit.equation)
-        self.residual, gain = (
-            linearization.weighted_residuals(),
-            self.columns.whiten(linearization.gained(np.ones(self.columns.samples))),
-        )
-        constant = {} if context.problem.model_class.intercept is False else {ONE: 0.0}  # a refinement may want it back
-        self.sites = sites_of(self.columns, constant | self.top, gain)
-        self.slopes = {(site.atom, term): self._column(site, term) for site in self.sites for term in site.terms}
-        self._rows: dict[object, Floats] = {}
-        self.misfit = max(float(self.residual @ self.residual), context.problem.round_off * len(gain))
+        self.residual = linearization.weighted_residuals()
+        derivative = self.columns.whiten(linearization.gained(np.ones(self.columns.samples)))
+        # A refinement may want an intercept that the parent has dropped.
+        intercept = {} if context.problem.model_class.intercept is False else {ONE: 0.0}
+        self.sites = sites_of(self.columns, intercept | self.law, derivative)
+        self.jacobian = {
+            (site.atom, term): self._compute_column(site, term) for site in self.sites for term in site.terms
+        }
+        self.loss = max(float(self.residual @ self.residual), context.problem.round_off * len(derivative))
+        self._cached_rows: dict[object, Floats] = {}
 
-    def proposals(self) -> Iterator[Proposal]:
-        tidying = self.setting.beam.tidying
-        for top in itertools.chain(self._respellings(), () if tidying else self._twins()):
-            yield from self.setting.propose(top, self.parent)
-        openings = [opening for site in self.sites for opening in self._openings(site)]
-        moves = self._shortening_moves(openings) if tidying else self._all_moves(openings)
-        self.setting.stats.generated += len(moves)
-        room = LAW_SETTINGS.nested_fits // 3 if tidying and not self.setting.beam.is_exact else LAW_SETTINGS.nested_fits
-        last = len(self.setting.beam.queue) + room
-        for move in itertools.islice(_by_fronts(moves, self.misfit), SEARCH_SETTINGS.short_list):
-            bits = (
-                self.parent.bits + self.setting.problem.rows / 2 * math.log2(move.misfit / self.misfit) + 4 * move.cost
-            )
-            if len(self.setting.beam.queue) >= last:
+    def propose(self) -> Iterator[Proposal]:
+        """Yield the simplifications, and then the screen's moves until the beam's queue has its share of them."""
+        context = self.context
+        is_simplifying = context.beam.is_simplifying
+        for law in self._list_simplifications():
+            yield from context.propose(law, self.parent)
+        if not is_simplifying:
+            for law in self._add_like_pairs():
+                yield from context.propose(law, self.parent)
+
+        openings = [opening for site in self.sites for opening in self._list_openings(site)]
+        moves = self._screen_shortening_moves(openings) if is_simplifying else self._screen_all_moves(openings)
+        context.stats.generated += len(moves)
+        if is_simplifying and not context.beam.is_exact:
+            max_queue = len(context.beam.queue) + LAW_SETTINGS.simplifying_site_fits
+        else:
+            max_queue = len(context.beam.queue) + LAW_SETTINGS.site_fits
+        for move in itertools.islice(_sort_by_pareto_fronts(moves, self.loss), SEARCH_SETTINGS.short_list):
+            if len(context.beam.queue) >= max_queue:
                 return
+            residual_bits = context.problem.rows / 2 * math.log2(move.loss / self.loss)
+            estimate = self.parent.bits + residual_bits + LAW_SETTINGS.bits_per_complexity * move.cost
             with contextlib.suppress(*UNWRITABLE):
-                yield from self.setting.propose(self._made(move), self.parent, bits)
+                yield from context.propose(self._apply_move(move), self.parent, estimate)
 
-    def _shortening_moves(self, openings: list[Opening]) -> list[Move]:
-        views = [self._view(opening) for opening in openings if self._may_shorten(opening)]
-        return [move for move in (*self._removals(views), *self._screen(views, self.store.one)) if move.cost < 0]
+    # Proposals that need no opening
 
-    def _may_shorten(self, opening: Opening) -> bool:
-        return opening.going == (opening.stem,) or self._change(opening) < 0
-
-    def _all_moves(self, openings: list[Opening]) -> list[Move]:
-        """Screen every opening. Peaks and waves come in only as terms, or as factors of the outermost terms."""
-        views = list(map(self._view, openings))
-        moves = [*self._removals(views), *self._screen(views, self.store.stock)]
-        moves += self._screen(views, self.store.own(self.top))
-        far = [view for view in views if view.opening.site.atom is None or view.opening.stem == ONE]
-        moves += self._screen(far, self.store.features)
-        for view in far if self.store.waving else ():
-            if view.opening.site.atom is None or not view.opening.going:
-                is_first = view.opening[1:] == ((), ONE) and not fitted_atoms(self.top)
-                moves += self._screen([view], self.store.waves(view.rows[0] * view.weights, is_first))
-        for site in self.sites:
-            moves += self._wrapped(site)
-        return moves
-
-    def _respellings(self) -> Iterator[Sum]:
-        """Yield the equation multiplied out, mirrored, tidied, with a number rounded, and with like atoms made one."""
+    def _list_simplifications(self) -> Iterator[Sum]:
+        """Yield the law multiplied out, mirrored, in canonical form, with a parameter rounded, or two atoms merged."""
         with contextlib.suppress(*UNWRITABLE):
-            flat = nests.normalize(simplify.expanded(self.top))
-            if _numbers(flat) <= _numbers(self.top):
-                yield flat
-            yield from simplify.mirrored(self.top)
-        if ONE in self.top and self.setting.scorer.is_exact(self.parent.fit):  # it may be within the precision
-            yield {term: value for term, value in self.top.items() if term}
-        atoms = fitted_atoms(term for _, term in self.slopes)
-        changes: list[dict[Atom, Sum]] = [{}]
-        changes += ({atom: rounded} for atom in atoms for rounded in _roundings(atom))
-        changes += ({a: {power(b): 1.0}} for a, b in itertools.combinations(atoms, 2) if _are_alike(a, b))
-        for change in changes:
+            multiplied_out = nests.normalize(simplify.expanded(self.law))
+            if _count_parameters(multiplied_out) <= _count_parameters(self.law):
+                yield multiplied_out
+            yield from simplify.mirror_steps(self.law)
+        if ONE in self.law and self.context.scorer.is_exact(self.parent.fit):  # the intercept may be within precision
+            yield {term: value for term, value in self.law.items() if term}
+
+        atoms = fitted_atoms(term for _, term in self.jacobian)
+        replacements: list[dict[Atom, Sum]] = [{}]  # replacing nothing gives the canonical form
+        for atom in atoms:
+            replacements.extend({atom: rounded} for rounded in _round_parameters(atom))
+        for first, second in itertools.combinations(atoms, 2):
+            if _are_nearly_equal(first, second):
+                replacements.append({first: {power(second): 1.0}})
+        for replacement in replacements:
             with contextlib.suppress(*UNWRITABLE):
-                yield nests.normalize(self.top, change.get)
+                yield nests.normalize(self.law, replacement.get)
 
-    def _twins(self) -> Iterator[Sum]:
-        """Yield a plain parent with two like atoms more, such as two decays: one alone would settle between them."""
-        if len(self.top) > 2 or fitted_atoms(self.top):
+    def _add_like_pairs(self) -> Iterator[Sum]:
+        """Yield a plain parent plus two functions of one kind, such as two decays. One would settle between them."""
+        if len(self.law) > 2 or fitted_atoms(self.law):
             return
-        basis = orthonormal(np.array(list(self.slopes.values())).reshape(-1, len(self.residual)))
-        shelves = [shelf for stock in (self.store.stock, self.store.features) for shelf in stock.shelves if shelf.twins]
-        gains = (np.triu(pair_gains(basis, self.residual, shelf.values * self.sites[0].gain), 1) for shelf in shelves)
-        found = [(-table.max(), divmod(int(table.argmax()), len(table))) for table in gains]
-        for (_, rows), shelf in sorted(zip(found, shelves, strict=True), key=lambda pair: pair[0])[
-            : LAW_SETTINGS.twins
-        ]:
-            yield nests.add_sums([(self.top, 1), *(({nests.as_term(shelf.spelt(row))[0]: 1.0}, 1) for row in rows)])
+        basis = orthonormal(np.array(list(self.jacobian.values())).reshape(-1, len(self.residual)))
+        pairs = []
+        for grid in (*self.library.smooth_factors.grids, *self.library.local_features.grids):
+            if grid.comes_in_pairs:
+                gains = np.triu(pair_gains(basis, self.residual, grid.values * self.sites[0].gain), 1)
+                pairs.append(_LikePair(gains.max(), divmod(int(gains.argmax()), len(gains)), grid))
+        pairs.sort(key=lambda pair: (-pair.gain, pair.rows))
+        for pair in pairs[: LAW_SETTINGS.like_pair_fits]:
+            summands = [(self.law, 1)]
+            for row in pair.rows:
+                term, _ = nests.as_term(pair.grid.to_sum(row))
+                summands.append(({term: 1.0}, 1))
+            yield nests.add_sums(summands)
 
-    def _openings(self, site: Site) -> Iterator[Opening]:
-        found: dict[tuple[tuple[Term, ...], Term], None] = {((), ONE): None}
+    # Openings and their linear problems
+
+    def _list_openings(self, site: Site) -> list[Opening]:
+        changes: list[tuple[tuple[Term, ...], Term]] = [((), ONE)]  # the removed terms and the stem
         if site.terms.keys() <= {ONE}:  # a function times a variable may pay where neither does alone
-            found |= dict.fromkeys(((), term) for term in self.store.grown)
+            changes.extend(((), variable) for variable in self.library.centred_variables)
         for term in site.terms:
-            stems = [term, *(tuple(factor for factor in term if factor != gone) for gone in term)]
-            found |= dict.fromkeys((going, stem) for stem in stems for going in ((), (term,)))
-        if len(whole := {term: value for term, value in site.terms.items() if value}) > 1 and not _is_plain(site):
+            without_one_factor = [term[:index] + term[index + 1 :] for index in range(len(term))]
+            for stem in (term, *without_one_factor):
+                changes.append(((), stem))
+                changes.append(((term,), stem))
+        whole_sum = {term: value for term, value in site.terms.items() if value}
+        if len(whole_sum) > 1 and not _is_bracket(site):  # a bracket is multiplied at the site that holds it
             with contextlib.suppress(*UNWRITABLE):
-                found[tuple(site.terms), nests.as_term(whole)[0]] = None
-        return (Opening(site, going, stem) for going, stem in found if going != (ONE,) or site.atom)
+                bracket, _ = nests.as_term(whole_sum)
+                changes.append((tuple(site.terms), bracket))
 
-    def _wrapped(self, site: Site) -> Iterator[Move]:
-        """Yield functions of a sum of some terms, in the place of those terms."""
-        terms = tuple(term for term in site.terms if term)
-        for going in dict.fromkeys((terms, *itertools.combinations(terms, 2))) if 1 < len(terms) <= 4 else ():
-            if _is_plain(site) and len(going) == len(site.terms):
-                continue
-            with contextlib.suppress(*UNWRITABLE):
-                operand, _ = nests.as_term({term: site.terms[term] for term in going})
-                view = self._view(Opening(site, going, ONE), wrapped=True)
-                yield from self._screen([view], CandidateMatrix(self.store.functions(operand)))
+        openings = []
+        for removed, stem in dict.fromkeys(changes):
+            removes_intercept = site.atom is None and removed == (ONE,)  # that is for the fit to decide
+            if not removes_intercept:
+                openings.append(Opening(site, removed, stem))
+        return openings
 
-    def _view(self, opening: Opening, wrapped: bool = False) -> "_View":
-        """Return the linear problem at an opening: what is left to explain, beside the numbers that stay free."""
-        site, going, stem = opening
-        key = site.atom, going, wrapped, tuple(fitted_atoms([stem])), going == (stem,) == (ONE,)
-        if key not in self._rows:
-            staying = [term for term in site.terms if term not in going]
-            gone = set() if wrapped else set(fitted_atoms(going)) - set(fitted_atoms([stem, *staying]))
-            # A plain sum's scale is free. One of its terms must stay as it is, or the whole could seem to vanish.
-            held = staying[: _is_plain(site)]
-            kept = [
-                column
-                for (atom, term), column in self.slopes.items()
-                if atom not in gone and not (atom == site.atom and term in (*going, *held))
-            ]
-            wanted = self._wanted(opening)
-            basis = orthonormal(np.array(kept).reshape(len(kept), len(wanted)))
-            self._rows[key] = np.vstack([wanted - wanted @ basis @ basis.T, basis.T])
-        return _View(opening, self._column(site, stem), self._rows[key])
+    def _build_problem(self, opening: Opening, keeps_removed_atoms: bool = False) -> _LinearProblem:
+        """Return what is left to explain at an opening, beside the parameters that stay free.
 
-    def _removals(self, views: list["_View"]) -> Iterator[Move]:
-        """Yield the going of each term with none in its place."""
-        for opening, _, rows in views:
-            if opening.going == (opening.stem,):
-                loss = float(rows[0] @ rows[0]) + LEAST_SHARE * self.misfit
-                yield Move(loss, -self._complexity(opening.going), opening)
+        ``keeps_removed_atoms`` says that the removed terms come back inside the new factor, with their parameters.
+        """
+        site, removed, stem = opening
+        key = (site.atom, removed, keeps_removed_atoms, tuple(fitted_atoms([stem])), opening.multiplies_constant)
+        if key not in self._cached_rows:
+            lost_atoms: set[Atom] = set()
+            if not keeps_removed_atoms:
+                staying = [term for term in site.terms if term not in removed]
+                lost_atoms = set(fitted_atoms(removed)) - set(fitted_atoms([stem, *staying]))
+            not_free = (*removed, *_choose_anchor(opening))
+            free_columns = []
+            for (atom, term), column in self.jacobian.items():
+                if atom not in lost_atoms and not (atom == site.atom and term in not_free):
+                    free_columns.append(column)
+            residual = self._compute_residual_without(opening)
+            basis = orthonormal(np.array(free_columns).reshape(len(free_columns), len(residual)))
+            self._cached_rows[key] = np.vstack([residual - residual @ basis @ basis.T, basis.T])
+        return _LinearProblem(opening, self._compute_column(site, stem), self._cached_rows[key])
 
-    def _screen(self, views: list["_View"], stock: CandidateMatrix) -> Iterator[Move]:
-        """Yield, for each opening, the best factor of each of the best shelves."""
-        if not (views and stock.shelves):
-            return
-        rows = np.zeros((len(views), max(len(view.rows) for view in views), len(self.residual)))
-        for padded, view in zip(rows, views, strict=True):
-            padded[: len(view.rows)] = view.rows
-        openings = Openings(np.array([view.weights for view in views]), rows)
-        best, losses = best_of_grids(openings, stock.values, stock.squares, stock.starts)
-        for view, factors, least in zip(views, best.T, losses.T + LEAST_SHARE * self.misfit, strict=True):
-            order, change = np.argsort(least), self._change(view.opening)
-            level = stock.costs[order]
-            # Of each cost the best two, unless one that is much cheaper does better.
-            near = np.flatnonzero(level <= np.minimum.accumulate(level) + 1)
-            taken: Counter[float] = Counter()
-            for index, cost in zip(order[near].tolist(), level[near].tolist(), strict=True):
-                taken[cost] += 1
-                if taken[cost] <= 2:
-                    row = factors[index] - stock.starts[index]
-                    yield Move(float(least[index]), cost + change, view.opening, stock.shelves[index], row)
+    def _compute_residual_without(self, opening: Opening) -> Floats:
+        """Return the residual once an opening's terms are gone. A sine's phase goes to the nearest quarter turn."""
+        site = opening.site
+        if site.outer is SIN and opening.multiplies_constant:
+            return self.residual + math.remainder(site.terms[ONE], math.pi / 2) * self.jacobian[site.atom, ONE]
+        return self.residual + sum(site.terms[term] * self.jacobian[site.atom, term] for term in opening.removed)
 
-    def _change(self, opening: Opening) -> float:
-        """Return the change of complexity at an opening, but for the factor that comes in."""
-        return self._complexity([opening.stem]) - self._complexity(opening.going)
-
-    def _made(self, move: Move) -> Sum:
-        """Spell a move out, with the coefficients at its site that the screen expects."""
-        site, going, stem = move.opening
-        terms = {term: value for term, value in site.terms.items() if term not in going}
-        if move.shelf:
-            coming, _ = nests.as_term(nests.product([({stem: 1.0}, 1), (move.shelf.spelt(move.row), 1)]))
-            terms.setdefault(coming, 0.0)
-        outer = site.outer
-        if outer is SIN and ONE in going and abs(math.tan(site.terms[ONE])) > 1:
-            outer = COS
-        if site.atom is None or outer is None:
-            return nests.normalize(dict.fromkeys(terms, 1.0))
-        if move.shelf or not (outer in (SIN, COS) and going == (ONE,)):
-            held = [term for term in site.terms if term not in going][: _is_plain(site)]
-            columns = [
-                *(self._column(site, term) * (term not in held) for term in terms),
-                *(self.slopes[None, term] for term in self.sites[0].terms),
-            ]
-            shifts = solve_scaled(np.transpose(columns), self._wanted(move.opening), 1e-9)
-            terms = {term: value + shift for (term, value), shift in zip(terms.items(), shifts.tolist(), strict=False)}
-        return nests.normalize(self.top, {site.atom: nests.apply_outer(outer, nests.normalize(terms))}.get)
-
-    def _wanted(self, opening: Opening) -> Floats:
-        """Return the errors once some terms have gone. A phase can go to the nearest quarter of a turn."""
-        site, going, stem = opening
-        if site.outer is SIN and going == (stem,) == (ONE,):
-            return self.residual + math.remainder(site.terms[ONE], math.pi / 2) * self.slopes[site.atom, ONE]
-        return self.residual + sum(site.terms[term] * self.slopes[site.atom, term] for term in going)
-
-    def _column(self, site: Site, term: Term) -> Floats:
+    def _compute_column(self, site: Site, term: Term) -> Floats:
+        """Return the derivative of the weighted prediction by the coefficient of a term at a site."""
         column = site.gain * self.columns.operand(term)
         column[~np.isfinite(column)] = 0
         return column
 
-    def _complexity(self, terms: list[Term] | tuple[Term, ...]) -> float:
-        return sum(self.setting.refiner.cost(term) + 1 for term in terms) + sum(
-            len(a.parameters) for a in fitted_atoms(terms)
-        )
+    def _compute_cost(self, opening: Opening) -> float:
+        """Return the change of complexity at an opening, without the factor that comes in."""
+        return self._compute_complexity([opening.stem]) - self._compute_complexity(opening.removed)
+
+    def _compute_complexity(self, terms: Sequence[Term]) -> float:
+        """Return the cost of some terms, plus 1 for each coefficient and each inner parameter."""
+        return sum(self.context.refiner.cost(term) + 1 for term in terms) + count_inner_parameters(terms)
+
+    # The screen
+
+    def _screen_shortening_moves(self, openings: list[Opening]) -> list[Move]:
+        """Return the moves that remove a term or a factor."""
+        shortening = [opening for opening in openings if opening.multiplies_term or self._compute_cost(opening) < 0]
+        problems = [self._build_problem(opening) for opening in shortening]
+        moves = [*self._screen_removals(problems), *self._screen_factors(problems, self.library.constant)]
+        return [move for move in moves if move.cost < 0]
+
+    def _screen_all_moves(self, openings: list[Opening]) -> list[Move]:
+        """Screen every opening. Peaks and waves come in only as terms, or as factors of the outermost terms."""
+        problems = [self._build_problem(opening) for opening in openings]
+        moves = list(self._screen_removals(problems))
+        moves.extend(self._screen_factors(problems, self.library.smooth_factors))
+        moves.extend(self._screen_factors(problems, self.library.build_from_parent(self.law)))
+        for_features = [
+            problem for problem in problems if problem.opening.site.atom is None or problem.opening.stem == ONE
+        ]
+        moves.extend(self._screen_factors(for_features, self.library.local_features))
+        if self.library.wave_axes:
+            moves.extend(self._screen_waves(for_features))
+        for site in self.sites:
+            moves.extend(self._screen_wrappings(site))
+        return moves
+
+    def _screen_removals(self, problems: list[_LinearProblem]) -> Iterator[Move]:
+        """Yield the removal of each term, with nothing to replace it."""
+        for problem in problems:
+            if problem.opening.multiplies_term:
+                residual = problem.rows[0]
+                yield Move(
+                    loss=float(residual @ residual) + SCREEN_RESOLUTION * self.loss,
+                    cost=-self._compute_complexity(problem.opening.removed),
+                    opening=problem.opening,
+                )
+
+    def _screen_waves(self, problems: list[_LinearProblem]) -> Iterator[Move]:
+        """Yield the waves that each opening's own periodograms show. Inside a function, a wave is only added."""
+        for problem in problems:
+            site, removed, stem = problem.opening
+            if site.atom is None or not removed:
+                is_first_wave = not removed and stem == ONE and not fitted_atoms(self.law)
+                waves = self.library.build_waves(problem.rows[0] * problem.weights, is_first_wave)
+                yield from self._screen_factors([problem], waves)
+
+    def _screen_wrappings(self, site: Site) -> Iterator[Move]:
+        """Yield the moves that replace all of a site's terms, or two of them, by a function of their sum."""
+        terms = tuple(term for term in site.terms if term)
+        if not 1 < len(terms) <= LAW_SETTINGS.max_wrapped_terms:
+            return
+        for wrapped in dict.fromkeys((terms, *itertools.combinations(terms, 2))):
+            if _is_bracket(site) and len(wrapped) == len(site.terms):
+                continue
+            with contextlib.suppress(*UNWRITABLE):
+                operand, _ = nests.as_term({term: site.terms[term] for term in wrapped})
+                problem = self._build_problem(Opening(site, wrapped, ONE), keeps_removed_atoms=True)
+                yield from self._screen_factors([problem], CandidateMatrix(self.library.build_functions_of(operand)))
+
+    def _screen_factors(self, problems: list[_LinearProblem], candidates: CandidateMatrix) -> Iterator[Move]:
+        """Yield, for each opening, the best factor of each of the best grids."""
+        if not problems or not candidates.grids:
+            return
+        rows = np.zeros((len(problems), max(len(problem.rows) for problem in problems), len(self.residual)))
+        for padded, problem in zip(rows, problems, strict=True):
+            padded[: len(problem.rows)] = problem.rows
+        batch = Openings(np.array([problem.weights for problem in problems]), rows)
+        all_best, all_losses = best_of_grids(batch, candidates.values, candidates.squares, candidates.starts)
+        all_losses = all_losses + SCREEN_RESOLUTION * self.loss
+
+        for problem, best_rows, losses in zip(problems, all_best.T, all_losses.T, strict=True):
+            opening_cost = self._compute_cost(problem.opening)
+            order = np.argsort(losses)
+            costs = candidates.costs[order]
+            # Keep the best few grids of each cost, unless a grid that is cheaper by more than 1 does better.
+            contenders = np.flatnonzero(costs <= np.minimum.accumulate(costs) + 1)
+            seen: Counter[float] = Counter()
+            for index, cost in zip(order[contenders].tolist(), costs[contenders].tolist(), strict=True):
+                seen[cost] += 1
+                if seen[cost] <= LAW_SETTINGS.moves_per_cost:
+                    yield Move(
+                        loss=float(losses[index]),
+                        cost=cost + opening_cost,
+                        opening=problem.opening,
+                        grid=candidates.grids[index],
+                        row=best_rows[index] - candidates.starts[index],
+                    )
+
+    # From a move to an equation
+
+    def _apply_move(self, move: Move) -> Sum:
+        """Return the law after a move. An inner site gets the coefficients that the screen expects, as a start."""
+        site, removed, stem = move.opening
+        terms = {term: value for term, value in site.terms.items() if term not in removed}
+        if move.grid is not None:
+            new_term, _ = nests.as_term(nests.product([({stem: 1.0}, 1), (move.grid.to_sum(move.row), 1)]))
+            terms.setdefault(new_term, 0.0)
+        outer = site.outer
+        if site.atom is None or outer is None:  # the outermost coefficients are linear, and need no start
+            return nests.normalize(dict.fromkeys(terms, 1.0))
+
+        if outer is SIN and ONE in removed and abs(math.tan(site.terms[ONE])) > 1:  # the phase is nearer a cosine's
+            outer = COS
+        only_drops_phase = move.grid is None and outer in (SIN, COS) and removed == (ONE,)
+        if not only_drops_phase:
+            terms = self._update_coefficients(move.opening, terms)
+        replacement = {site.atom: nests.apply_outer(outer, nests.normalize(terms))}
+        return nests.normalize(self.law, replacement.get)
+
+    def _update_coefficients(self, opening: Opening, terms: Sum) -> Sum:
+        """Return a site's new terms after one Gauss-Newton step, in which the outermost coefficients are free too."""
+        anchor = _choose_anchor(opening)
+        columns = []
+        for term in terms:
+            column = self._compute_column(opening.site, term)
+            columns.append(0.0 * column if term in anchor else column)
+        columns.extend(self.jacobian[None, term] for term in self.sites[0].terms)
+        steps = solve_scaled(np.transpose(columns), self._compute_residual_without(opening), 1e-9).tolist()
+        return {term: value + step for (term, value), step in zip(terms.items(), steps[: len(terms)], strict=True)}
 
 
-def _numbers(top: Sum) -> int:
-    return len(top) + sum(len(atom.parameters) for atom in fitted_atoms(top))
-
-
-def _is_plain(site: Site) -> bool:
+def _is_bracket(site: Site) -> bool:
+    """Return whether a site is a sum in brackets, with no function around it."""
     return site.outer is PLAIN
 
 
-def _by_fronts(moves: list[Move], loss: float) -> Iterator[Move]:
-    """Yield the moves that none as cheap betters, then the same of the rest, and so on. What costs more must pay."""
-    waiting = sorted(
-        (m for m in moves if m.cost < LAW_SETTINGS.max_move_trade_off * math.log(loss / m.misfit) + 1),
-        key=lambda m: m[:2],
-    )
-    waiting += sorted((m for m in moves if m.cost < 0 < math.log(m.misfit / loss) < -m.cost), key=lambda m: m[:2])
+def _choose_anchor(opening: Opening) -> list[Term]:
+    """Return the one term of a bracket whose coefficient is held fixed, in a list. Other sites have none.
+
+    A bracket's scale trades against the coefficient outside it. With all terms free, the whole could seem to vanish.
+    """
+    if not _is_bracket(opening.site):
+        return []
+    staying = [term for term in opening.site.terms if term not in opening.removed]
+    return staying[:1]
+
+
+def _count_parameters(law: Sum) -> int:
+    return len(law) + count_inner_parameters(law)
+
+
+def _sort_by_pareto_fronts(moves: list[Move], parent_loss: float) -> Iterator[Move]:
+    """Yield the worthwhile moves by non-dominated sorting in loss and cost: the first front, then the next, and so on.
+
+    A move is worthwhile if its gain could pay for its cost, or if it saves more complexity than it adds log loss.
+    """
+
+    def sort_key(move: Move) -> tuple[float, float]:
+        return move.loss, move.cost
+
+    trade_off = LAW_SETTINGS.max_move_trade_off
+    gaining = [move for move in moves if move.cost < trade_off * math.log(parent_loss / move.loss) + 1]
+    shortening = [move for move in moves if move.cost < 0 and 0 < math.log(move.loss / parent_loss) < -move.cost]
+    waiting = sorted(gaining, key=sort_key) + sorted(shortening, key=sort_key)
     while waiting:
-        cheapest, behind = math.inf, []
+        lowest_cost = math.inf
+        dominated = []
         for move in waiting:
-            if move.cost < cheapest:
-                cheapest = move.cost
+            if move.cost < lowest_cost:
+                lowest_cost = move.cost
                 yield move
             else:
-                behind.append(move)
-        waiting = behind
+                dominated.append(move)
+        waiting = dominated
 
 
-def _roundings(atom: Atom) -> Iterator[Sum]:
-    """Yield a fitted power as the nearest half's or root's, and a sum with a coefficient that is near 1 as 1."""
-    outer, inner = nests.unwrap(atom) or (None, {})
-    if outer is PLAIN and inner.get(ONE) == 1 and all(abs(value - 1) < 0.1 for value in inner.values()):
+def _round_parameters(atom: Atom) -> Iterator[Sum]:
+    """Yield a bracket with its coefficients near 1 as 1, and a fitted power as the nearest half or simple fraction."""
+    inner = simplify.get_bracketed_sum(atom)
+    tolerance = LAW_SETTINGS.unit_coefficient_tolerance
+    if inner.get(ONE) == 1 and all(abs(value - 1) < tolerance for value in inner.values()):
         yield dict.fromkeys(inner, 1.0)
-    if atom.shape is FITTED_POWER and abs(exponent := atom.parameters[0]) < 20:
+
+    if atom.shape is FITTED_POWER and abs(atom.parameters[0]) < LARGEST_EXPONENT:
+        exponent = atom.parameters[0]
         yield nests.product([({atom.operands[0]: 1.0}, round(2 * exponent) / 2)])
-        near = min(
-            (Fraction(round(exponent * n), n) for n in ROOTS), key=lambda f: abs(f - exponent) * f.denominator**2
-        )
-        if near.denominator in ROOTS and abs(near - exponent) < 0.02 and not fitted_atoms(atom.operands):
-            yield {power(compound(ROOTS[near.denominator], *atom.operands), near.numerator): 1.0}
+        fractions = [Fraction(round(exponent * order), order) for order in ROOTS]
+        nearest = min(fractions, key=lambda fraction: abs(fraction - exponent) * fraction.denominator**2)
+        is_near = abs(nearest - exponent) < LAW_SETTINGS.root_tolerance
+        if nearest.denominator in ROOTS and is_near and not fitted_atoms(atom.operands):
+            yield {power(compound(ROOTS[nearest.denominator], *atom.operands), nearest.numerator): 1.0}
 
 
-def _are_alike(one: Atom, other: Atom) -> bool:
-    return without_parameters(power(one)) == without_parameters(power(other)) and np.allclose(
-        one.parameters, other.parameters, rtol=0.15, atol=0
-    )
+def _are_nearly_equal(first: Atom, second: Atom) -> bool:
+    """Return whether two atoms differ only in their parameters, and little in those."""
+    if without_parameters(power(first)) != without_parameters(power(second)):
+        return False
+    return np.allclose(first.parameters, second.parameters, rtol=LAW_SETTINGS.merging_tolerance, atol=0)

@@ -1,7 +1,10 @@
-"""The proposer of functions of a monomial in several variables, such as exp(-m·g·x/T), which no grid can list."""
+"""The proposer of functions of a monomial in several variables, such as exp(-m·g·x/T), which no grid can list.
+
+`scan` suggests functions to multiply a parent's terms by, and periodograms suggest waves to add. Each suggestion is a
+*trial*, which takes a few steps with its exponents relaxed. The best trials are fitted further and rounded.
+"""
 
 import contextlib
-import itertools
 import math
 from collections.abc import Iterator
 
@@ -15,134 +18,167 @@ from symciper.algebra.terms import ONE, Term, compound, fitted_atoms, multiply, 
 from symciper.arrays import Floats
 from symciper.fitting import periodogram
 from symciper.fitting.screen import orthonormal
-from symciper.laws import scan
 from symciper.laws.context import UNWRITABLE, LawContext
-from symciper.laws.proposers.exponents import round_exponents
+from symciper.laws.proposers.exponents import list_roundings
 from symciper.laws.relaxation import Relaxation
+from symciper.laws.scan import LogLinearFit, MissingFactor
 from symciper.laws.settings import LAW_SETTINGS
 from symciper.search.beams import Proposal
 from symciper.search.hall_of_fame import ScoredFit
 
-HOPEFUL = 1.3  # times the parent's misfit, above which a trial is given up after its first steps
 
-
-def functions_of_monomials(context: LawContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
-    """Scan for the functions that a parent lacks. In one variable, the screen's grids have them all."""
-    if context.beam.tidying or len(context.library.variables) < 2:
+def propose_functions_of_monomials(context: LawContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
+    """Scan for the functions that a parent lacks. With only one variable, the grids have them all."""
+    if context.beam.is_simplifying or len(context.library.variables) < 2:
         return
     for parent in parents:
-        top = context.sum_of(parent.fit)
-        if parent.size and len(fitted_atoms(top)) <= 2:
-            multiplies = parent.size <= LAW_SETTINGS.short_size
-            for other in scan_for_functions(context, top, multiplies, adds_waves=True):
-                yield from context.propose(other, parent)
+        law = context.convert_to_sum(parent.fit)
+        if parent.size and len(fitted_atoms(law)) <= LAW_SETTINGS.max_scanned_atoms:
+            is_short = parent.size <= LAW_SETTINGS.short_size
+            for new_law in scan_for_functions(context, law, multiplies=is_short, adds_waves=True):
+                yield from context.propose(new_law, parent)
 
 
-def scan_for_functions(context: LawContext, top: Sum, multiplies: bool, adds_waves: bool) -> list[Sum]:
-    """Give a sum each likely function, relax the best few, and return them with round exponents."""
-    scanner, trials, found = _Scanner(context, top), [], list[Sum]()
+def scan_for_functions(context: LawContext, law: Sum, multiplies: bool, adds_waves: bool) -> list[Sum]:
+    """Give a law each likely function, relax the best few trials, and return them with round exponents."""
+    scanner = _Scanner(context, law)
+    trials = []
     with contextlib.suppress(*UNWRITABLE):
-        for trial in itertools.chain(
-            scanner.multiply_terms() if multiplies else (), scanner.add_waves() if adds_waves else ()
-        ):
-            trials.append(trial.descend(3, holds_operands=True))
-    bar = HOPEFUL * float(scanner.residual @ scanner.residual)
-    trials = sorted((trial for trial in trials if trial.misfit < bar), key=lambda trial: trial.misfit)
-    for rank, trial in enumerate(trials[: LAW_SETTINGS.relaxed_trials]):
+        if multiplies:
+            for trial in scanner.multiply_terms():
+                trials.append(trial.descend(LAW_SETTINGS.first_trial_steps, fixes_operands=True))
+        if adds_waves:
+            for trial in scanner.add_waves():
+                trials.append(trial.descend(LAW_SETTINGS.first_trial_steps, fixes_operands=True))
+
+    max_loss = LAW_SETTINGS.max_trial_loss_ratio * float(scanner.residual @ scanner.residual)
+    promising = sorted((trial for trial in trials if trial.loss < max_loss), key=lambda trial: trial.loss)
+    laws: list[Sum] = []
+    for rank, trial in enumerate(promising[: LAW_SETTINGS.relaxed_trials]):
         with contextlib.suppress(*UNWRITABLE):
-            found.extend(round_exponents(context, trial.descend(6, holds_operands=True)))
+            laws.extend(list_roundings(context, trial.descend(LAW_SETTINGS.further_trial_steps, fixes_operands=True)))
             if rank < LAW_SETTINGS.freed_trials:
-                found.extend(round_exponents(context, trial.descend()))
-    return found
+                laws.extend(list_roundings(context, trial.descend()))
+    return laws
 
 
 class _Scanner:
-    """A sum on the rows that exponents are fitted to, with what each of its terms adds to the prediction."""
+    """Makes the trials for one law, on the rows that exponents are fitted to.
 
-    def __init__(self, context: LawContext, top: Sum) -> None:
-        self.store, self.top = context.library, top
-        self.logs, self.columns = context.library.logs, context.library.logs.columns
+    Attributes
+    ----------
+    contributions
+        What each term adds to the prediction, on each row.
+    strongest
+        The few terms that add the most.
+    """
+
+    def __init__(self, context: LawContext, law: Sum) -> None:
+        self.law = law
+        self.library = context.library
+        self.logs = context.library.logs
+        self.columns = self.logs.columns
         self.notation = context.problem.table.notation
         self.families = [shape for shape in context.refiner.alphabet.families if shape.family]
-        self.shares = {term: value * self.columns.operand(term) for term, value in top.items()}
-        self.residual = self.columns.whiten(self.columns.block.target - np.sum(list(self.shares.values()), axis=0))
-        sizes = {
-            term: float(np.square(self.columns.whiten(share)).sum()) for term, share in self.shares.items() if term
-        }
-        self.strongest = sorted(sizes, key=lambda term: -sizes[term])[:2]
+        self.contributions = {term: value * self.columns.operand(term) for term, value in law.items()}
+        predicted = np.sum(list(self.contributions.values()), axis=0)
+        self.residual = self.columns.whiten(self.columns.block.target - predicted)
+        self.terms = [term for term in law if term]
+        sizes = {term: float(np.square(self.columns.whiten(self.contributions[term])).sum()) for term in self.terms}
+        self.strongest = sorted(self.terms, key=lambda term: -sizes[term])[: LAW_SETTINGS.strongest_terms]
 
     def multiply_terms(self) -> Iterator[Relaxation]:
-        """Yield the equation with all its terms times one function, and with one of the strongest times one."""
-        groups = [[term for term in self.top if term] or [ONE]]
-        if len(groups[0]) > 1:
+        """Yield the law with all its terms times one function, and with each of the strongest alone times one."""
+        groups = [self.terms or [ONE]]
+        if len(self.terms) > 1:
             groups.extend([term] for term in self.strongest)
         for group in groups:
-            share = np.sum([self.shares[term] for term in group], axis=0)
-            beside = [self.shares[term] / share for term in self.top if term != group[0]]
-            others = [self.shares[term] for term in self.top if term not in group]
-            wanted = self.columns.block.target - np.sum(others, axis=0)
-            weights = self.columns.whiten(np.abs(wanted))
-            if self.columns.scaling.noise.proportional:  # in logarithms, the smallest rows are as good as any
-                weights = np.maximum(weights, np.median(weights))
-            line = scan.LogLine(self.logs, wanted / share, weights, beside)
-            for found in line.find_factors(self.families, self._operands(line))[: LAW_SETTINGS.scanned // len(groups)]:
+            log_fit = self._fit_log_ratio(group)
+            factors = log_fit.find_factors(self.families, self._suggest_operands(log_fit))
+            for factor in factors[: LAW_SETTINGS.scan_trials // len(groups)]:
                 with contextlib.suppress(*UNWRITABLE):
-                    factor = nests.normalize({found.factor: found.coefficient})
-                    changed = nests.add_sums(
-                        (nests.product([({term: 1.0}, 1), (factor, 1)]), self.top[term]) for term in group
-                    )
-                    rest = {term: value for term, value in self.top.items() if term not in group}
-                    shifts = dict.fromkeys(changed, found.shifts)
-                    yield Relaxation(self.logs, self.notation, nests.add_sums([(rest, 1), (changed, 1)]), shifts)
+                    yield self._multiply_group(group, factor)
 
     def add_waves(self) -> Iterator[Relaxation]:
-        """Yield the equation with one more term: one of the strongest, or 1, times a wave of a monomial."""
+        """Yield the law with one more term: a wave of a monomial, times one of the strongest terms or alone."""
         if not any(shape.periodic for shape in self.families):
             return
-        slopes = Relaxation(self.logs, self.notation, self.top).rows()[:-1]
-        basis = orthonormal(np.nan_to_num(slopes, posinf=0, neginf=0))
+        jacobian = Relaxation(self.logs, self.notation, self.law).linearize()[:-1]
+        basis = orthonormal(np.nan_to_num(jacobian, posinf=0, neginf=0))
         residual = self.residual - basis @ (self.residual @ basis)
+        min_gain = LAW_SETTINGS.significant_rows * (residual @ residual) / len(residual)
         for term in (*self.strongest, ONE):
-            carrier = self.columns.whiten(self.columns.operand(term))
-            for wave in self._find_waves(residual * carrier):
-                ((factor, _),) = wave.items()
-                column = carrier * self.columns.operand(factor)
-                spare = column - basis @ (column @ basis)
-                gain = (spare @ residual) ** 2 / (spare @ spare)
-                if gain > LAW_SETTINGS.significant_rows * (residual @ residual) / len(residual):
-                    longer = self.top | {multiply(term, factor): float(spare @ residual / (spare @ spare))}
-                    yield Relaxation(self.logs, self.notation, longer)
+            amplitude = self.columns.whiten(self.columns.operand(term))
+            for wave in self._find_waves(residual * amplitude):
+                column = amplitude * self.columns.operand(wave)
+                projected = column - basis @ (column @ basis)
+                gain = (projected @ residual) ** 2 / (projected @ projected)
+                if gain > min_gain:
+                    coefficient = float(projected @ residual / (projected @ projected))
+                    yield Relaxation(self.logs, self.notation, self.law | {multiply(term, wave): coefficient})
 
-    def _operands(self, line: scan.LogLine) -> list[Term]:
-        """Return what a function is likeliest to be of: from the residual's curvature, and from its first order."""
-        operands = line.curved_operands()
-        nearest = self.store.monomials.find_best(line.weights, line.residual, line.basis, operands[:2])
-        operands += [*nearest[:2], *(multiply(ONE, term, -1) for term in nearest[:1])]
-        operands += map(_with_signs, nearest[:1])
-        operands += self.store.monomials.find_waves(line.weights, line.residual, line.basis)[:2]
-        operands += [power(atom) for atom in self.store.variables if atom not in self.logs.atoms][:4]
-        return [
-            operand for operand in dict.fromkeys(operands) if self.store.problem.model_class.alphabet.allows(operand)
-        ]
+    def _fit_log_ratio(self, group: list[Term]) -> LogLinearFit:
+        """Fit the logarithm of the ratio between what a group of terms should add and what it does add."""
+        actual = np.sum([self.contributions[term] for term in group], axis=0)
+        outside = [self.contributions[term] for term in self.law if term not in group]
+        wanted = self.columns.block.target - np.sum(outside, axis=0)
+        weights = self.columns.whiten(np.abs(wanted))
+        if self.columns.scaling.noise.proportional:  # in logarithms, the smallest rows are as good as any
+            weights = np.maximum(weights, np.median(weights))
+        other_terms = [self.contributions[term] / actual for term in self.law if term != group[0]]
+        return LogLinearFit(self.logs, wanted / actual, weights, other_terms)
 
-    def _find_waves(self, pulled: Floats) -> Iterator[Sum]:
-        operands, values = self.store.wave_operands
+    def _multiply_group(self, group: list[Term], missing: MissingFactor) -> Relaxation:
+        factor = nests.normalize({missing.factor: missing.coefficient})
+        changed = nests.add_sums((nests.product([({term: 1.0}, 1), (factor, 1)]), self.law[term]) for term in group)
+        unchanged = {term: value for term, value in self.law.items() if term not in group}
+        new_law = nests.add_sums([(unchanged, 1), (changed, 1)])
+        return Relaxation(self.logs, self.notation, new_law, shifts=dict.fromkeys(changed, missing.shifts))
+
+    def _suggest_operands(self, log_fit: LogLinearFit) -> list[Term]:
+        """Return the likeliest operands of the missing function.
+
+        They come from the residual's curvature, and from the monomials that fit the residual best, as a function's
+        first order is its operand. Variables with zeros have no logarithm, and are tried as they are.
+        """
+        monomials = self.library.monomials
+        count = LAW_SETTINGS.operands_per_source
+        operands = log_fit.find_curved_operands()
+        best_monomials = monomials.find_best(log_fit.weights, log_fit.residual, log_fit.basis, operands[:count])
+        if best_monomials:
+            operands += best_monomials[:count]
+            operands.append(multiply(ONE, best_monomials[0], -1))
+            operands.append(_drop_absolute_values(best_monomials[0]))
+        operands += monomials.find_waves(log_fit.weights, log_fit.residual, log_fit.basis)[:count]
+        with_zeros = [power(atom) for atom in self.library.variables if atom not in self.logs.atoms]
+        operands += with_zeros[: LAW_SETTINGS.fallback_operands]
+        return list(filter(self.library.alphabet.allows, dict.fromkeys(operands)))
+
+    def _find_waves(self, signal: Floats) -> Iterator[Term]:
+        """Yield a sine along each of the operands whose periodograms of a signal have the highest peaks."""
+        operands, values = self.library.wave_operands
         if not operands:
             return
-        heights = periodogram.periodogram(values[:, None], pulled, min(len(pulled) / 4, LAW_SETTINGS.monomial_turns))
-        heights[:, : periodogram.FINE // 2] = 0  # half a period tells a wave from a curve
-        for index in np.argsort(-heights.max(axis=1), kind="stable")[:2].tolist():
+        max_periods = min(len(signal) / 4, LAW_SETTINGS.max_monomial_periods)
+        heights = periodogram.periodogram(values[:, None], signal, max_periods)
+        heights[:, : periodogram.FINE // 2] = 0  # it takes half a period to tell a wave from a curve
+        for index in np.argsort(-heights.max(axis=1), kind="stable")[: LAW_SETTINGS.operands_per_source].tolist():
             frequency = math.tau * int(heights[index].argmax()) / periodogram.FINE / float(np.ptp(values[index]))
             angle = frequency * values[index]
-            phase = math.atan2(pulled @ np.cos(angle), pulled @ np.sin(angle))
-            yield nests.apply_outer(SIN, {operands[index]: frequency, ONE: phase})
+            phase = math.atan2(signal @ np.cos(angle), signal @ np.sin(angle))
+            (wave,) = nests.apply_outer(SIN, {operands[index]: frequency, ONE: phase})
+            yield wave
 
 
-def _with_signs(term: Term) -> Term:
-    """Return a term with x for |x|. Beside a straight line, a function that bends at 0 looks like the size."""
+def _drop_absolute_values(term: Term) -> Term:
+    """Return a term with x for |x|. Beside a straight line, any function of x that bends at 0 looks like |x|."""
     signed = ONE
     for atom, exponent in term:
         if atom.shape is DISTANCE:
-            atom = compound(DIFFERENCE, *atom.operands)
-        signed = multiply(signed, atom.operands[0] if atom.shape is ABS else power(atom), exponent)
+            base = power(compound(DIFFERENCE, *atom.operands))
+        elif atom.shape is ABS:
+            base = atom.operands[0]
+        else:
+            base = power(atom)
+        signed = multiply(signed, base, exponent)
     return signed

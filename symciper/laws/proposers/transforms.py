@@ -1,7 +1,10 @@
-"""Outlines: whole equations from a linear problem in a transform of the target, such as its logarithm or its square.
+"""Transform fits: whole equations, proposed from a linear fit to a transformed target.
 
-The screen looks from a parent, and so misses parts that pay only together. Under the right transform they add up.
-The transform only proposes: every outline is written as a nested sum, and fitted to the target itself.
+The screen changes one part of a parent at a time, and so misses parts that pay only together. Under the right transform
+such parts add up. For example, y = 1/sqrt(a² + b²) is hard to reach by single moves, but 1/y² is a sum of two
+monomials. The transform only proposes: each result is written as a nested sum, and is fitted to the target itself.
+
+`ROUNDS`, at the end of this module, lists what is tried in which order.
 """
 
 import contextlib
@@ -29,9 +32,10 @@ from symciper.fitting.linearization import Linearization
 from symciper.fitting.screen import orthonormal
 from symciper.laws import simplify
 from symciper.laws.context import UNWRITABLE, LawContext
+from symciper.laws.grids import write_fitted_power
 from symciper.laws.library import CandidateMatrix
-from symciper.laws.pairs import best_pairs
-from symciper.laws.proposers.exponents import round_exponents
+from symciper.laws.pairs import NO_PARTNER, best_pairs
+from symciper.laws.proposers.exponents import list_roundings
 from symciper.laws.proposers.scales import scan_for_functions
 from symciper.laws.rational import fit_ratio
 from symciper.laws.relaxation import Logs, Relaxation
@@ -40,298 +44,390 @@ from symciper.noise.normal import ERROR_BARS
 from symciper.search.beams import Proposal
 from symciper.search.hall_of_fame import ScoredFit
 
-NEAR_ZERO = 0.02  # of a row's usual size: nearer to 0, a transform's slope says more of the noise than of the row
-MOST_SIGNS = 8  # variables that change sign, of which every subset is tried for the sign of a power law
-FAINT = 1e-3  # of the strongest term: one that adds less only mends another's mistakes
-EVIDENT = 0.7  # of the misfit, that one more factor of a power law may leave
+ROUND_OFF = 1e-20  # of a sum of squares
 
 
 class Transform(NamedTuple):
-    """The target as a function of a sum, to some power."""
+    """The hypothesis that the target is ``outer(sum) ** exponent``, for some sum of terms."""
 
     outer: Outer
     exponent: float = 1
 
-    def linearize(self, columns: DesignColumns) -> tuple[Floats, Floats] | None:
-        """Return what the sum would be on each row, and the weights that make its errors the target's."""
-        target, weights = columns.block.target, columns.whiten(np.ones(columns.samples))
-        if self == (PLAIN, 1):
+    def transform_target(self, columns: DesignColumns) -> tuple[Floats, Floats] | None:
+        """Return what the sum would be on each row, and the rows' weights, or None if the target cannot be so.
+
+        The weights include the slope of the target by the sum. To the first order, the weighted residuals of the sum
+        are then those of the target.
+        """
+        target = columns.block.target
+        weights = columns.whiten(np.ones(columns.samples))
+        if self == SUM:
             return target, weights
         if self.outer in (ASIN, ACOS):
-            low, high = np.quantile(target, [0.05, 0.95]) + (math.pi / 2 if self.outer is ASIN else 0)
-            if not (0 < low < high - 0.3 and high < math.pi):
-                return None
-            total = np.sin(target) if self.outer is ASIN else np.cos(target)
-            return total, weights / np.sqrt(1 - total**2 + NEAR_ZERO**2)
-        target = target / np.abs(target).max()
-        least = NEAR_ZERO * np.median(np.abs(target) * weights) / weights
-        sizes = np.abs(target) if self.exponent < 0 or self.outer is EXP else np.hypot(target, least)
-        if self.outer is EXP:
-            total, slopes = np.log(np.abs(target)), sizes
-        else:
-            total = 1 / target if self.exponent == -1 else np.abs(target) ** (1 / self.exponent)
-            slopes = sizes ** (1 - 1 / self.exponent)
-        usable = np.isfinite(total) & np.isfinite(slopes)
-        return np.where(usable, total, 0), np.where(usable, weights * slopes / (weights * slopes)[usable].max(), 0)
+            return self._transform_angle(target, weights)
 
-    def spell(self, inner: Sum) -> Iterator[Sum]:
-        """Yield the target, given the sum. A factor that all of a power's terms share goes in front."""
-        if self.outer is not PLAIN:
-            yield nests.apply_outer(self.outer, inner | {ONE: 0.0} if self.outer is EXP else inner)
+        target = target / np.abs(target).max()
+        if self.outer is EXP:
+            transformed = np.log(np.abs(target))
+            slopes = np.abs(target)
+        else:
+            transformed = 1 / target if self.exponent == -1 else np.abs(target) ** (1 / self.exponent)
+            near_zero = LAW_SETTINGS.near_zero_share * np.median(np.abs(target) * weights) / weights
+            sizes = np.abs(target) if self.exponent < 0 else np.hypot(target, near_zero)
+            slopes = sizes ** (1 - 1 / self.exponent)
+        usable = np.isfinite(transformed) & np.isfinite(slopes)
+        weights = weights * slopes
+        return np.where(usable, transformed, 0), np.where(usable, weights / weights[usable].max(), 0)
+
+    def write_laws(self, inner: Sum) -> Iterator[Sum]:
+        """Yield the law for the target, given the sum. A power comes first with its terms' common factor in front."""
+        if self.outer is EXP:  # the constant becomes the law's coefficient, which is fitted anyway
+            yield nests.apply_outer(EXP, inner | {ONE: 0.0})
+        elif self.outer is not PLAIN:
+            yield nests.apply_outer(self.outer, inner)
         elif self.exponent == 1:
             yield inner
-        elif 2 * self.exponent % 1:
-            yield nests.apply_outer(EXP, nests.add_sums([(nests.logarithm(inner), self.exponent)]))
+        elif not _is_multiple_of_half(self.exponent):
+            yield write_fitted_power(inner, self.exponent)
         else:
-            shared = simplify.common_factor(inner)
-            if shared and not any(2 * exponent * self.exponent % 1 for _, exponent in shared):
+            shared = simplify.find_common_factor(inner)
+            if shared and all(_is_multiple_of_half(exponent * self.exponent) for _, exponent in shared):
                 rest = {multiply(term, shared, -1): value for term, value in inner.items()}
                 yield nests.product([({shared: 1.0}, self.exponent), (rest, self.exponent)])
             yield nests.product([(inner, self.exponent)])
 
+    def _transform_angle(self, target: Floats, weights: Floats) -> tuple[Floats, Floats] | None:
+        """Return the sine or the cosine of a target that lies in the range of the inverse, and the weights."""
+        offset = math.pi / 2 if self.outer is ASIN else 0
+        low, high = np.quantile(target, [0.05, 0.95]) + offset
+        if not (0 < low < high - LAW_SETTINGS.min_angle_span and high < math.pi):
+            return None
+        transformed = np.sin(target) if self.outer is ASIN else np.cos(target)
+        return transformed, weights / np.sqrt(1 - transformed**2 + LAW_SETTINGS.near_zero_share**2)
 
-SUM, LOGARITHM, RECIPROCAL = Transform(PLAIN), Transform(EXP), Transform(PLAIN, -1)
-ROOTS = Transform(PLAIN, 0.5), Transform(PLAIN, -0.5)
-SQUARES = Transform(PLAIN, 2), Transform(PLAIN, -2)
-ANGLES = Transform(ASIN), Transform(ACOS)
-BETWEEN = Transform(PLAIN, 8 / 3), Transform(PLAIN, -8 / 3)  # their exponent is fitted, and goes on from there
 
-Outline = Callable[[LawContext], Iterator[Sum]]
+# Each is named for what the target is of the sum.
+SUM = Transform(PLAIN)
+EXPONENTIAL = Transform(EXP)
+RECIPROCAL = Transform(PLAIN, -1)
+SQUARE_ROOTS = (Transform(PLAIN, 0.5), Transform(PLAIN, -0.5))
+SQUARES = (Transform(PLAIN, 2), Transform(PLAIN, -2))
+ANGLES = (Transform(ASIN), Transform(ACOS))
+FITTED_POWERS = (Transform(PLAIN, 8 / 3), Transform(PLAIN, -8 / 3))  # these exponents are only the start of a fit
+
+Method = Callable[[LawContext], Iterator[Sum]]
 
 
-def outlines(context: LawContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
-    """In each step that has no parent, propose the outlines of the next kind. The cheap kinds come first."""
-    beam = context.beam
+def propose_transform_fits(context: LawContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
+    """In each step that has no parent, propose the transform fits of the next round."""
     if parents:
         return
+    beam = context.beam
     root = min(beam.hall_of_fame.fitted, key=lambda scored: scored.size)
-    for outline in OUTLINES[beam.outlined - 1]:
+    for method in ROUNDS[beam.transform_rounds - 1]:
         with contextlib.suppress(*UNWRITABLE):
-            for top in outline(context):
-                yield from context.propose(top, root)
+            for law in method(context):
+                yield from context.propose(law, root)
 
 
-def _power_laws(context: LawContext) -> Iterator[Sum]:
-    """Fit a straight line in logarithms, with the logarithms of more and more listed factors beside the variables'."""
-    logs, alphabet = context.library.logs, context.refiner.alphabet
-    columns, linearized = logs.columns, LOGARITHM.linearize(logs.columns)
-    assert linearized is not None
-    target, weights = linearized[0], np.minimum(linearized[1], np.quantile(linearized[1], 0.9))
+def _is_multiple_of_half(exponent: float) -> bool:
+    return 2 * exponent % 1 == 0
+
+
+# Power laws
+
+
+def _fit_power_laws(context: LawContext) -> Iterator[Sum]:
+    """Regress log|y| on the logarithms of the variables, and add those of listed factors by forward selection."""
+    logs = context.library.logs
+    columns = logs.columns
+    alphabet = context.refiner.alphabet
+    transformed = EXPONENTIAL.transform_target(columns)
+    assert transformed is not None
+    target, weights = transformed
+    weights = np.minimum(weights, np.quantile(weights, LAW_SETTINGS.power_law_weight_quantile))
     letters = [atom for atom in alphabet.letters if atom.column == COMPOUND and columns.atom(atom).all()]
-    values = np.log(np.abs(columns.stack(list(map(power, letters))))) * weights
-    design, chosen = np.vstack([np.ones(len(target)), logs.values]) * weights, list[int]()
+    letter_logs = np.log(np.abs(columns.stack([power(atom) for atom in letters]))) * weights
+    design = np.vstack([np.ones(len(target)), logs.values]) * weights
+    first_letter = len(design)
+    chosen: list[int] = []
+
     for _ in range(LAW_SETTINGS.power_law_factors + 1):
-        fitted = solve_scaled(design.T, target * weights, 1e-10)
+        solution = solve_scaled(design.T, target * weights, 1e-10)
         term = ONE
-        for index, exponent in zip(chosen, fitted[1 + len(logs.atoms) :].tolist(), strict=True):
-            halves = alphabet.letters[letters[index]].halves and columns.atom(letters[index]).min() > 0
-            term = multiply(term, power(letters[index], round(2 * exponent) / 2 if halves else round(exponent)))
+        for index, exponent in zip(chosen, solution[first_letter:].tolist(), strict=True):
+            letter = letters[index]
+            allows_halves = alphabet.letters[letter].halves and columns.atom(letter).min() > 0
+            term = multiply(term, power(letter, round(2 * exponent) / 2 if allows_halves else round(exponent)))
         if logs.atoms and (not term or alphabet.allows(term)):
-            term = multiply(term, _signs_of(logs, columns.block.target * weights * np.sign(columns.term(term))))
-            shifts = {term: fitted[1 : 1 + len(logs.atoms)] - logs.split(term)[0]}
+            term = multiply(term, _find_sign_factor(logs, columns.block.target * weights * np.sign(columns.term(term))))
+            present_exponents, _ = logs.split_term(term)
+            shifts = {term: solution[1:first_letter] - present_exponents}
             relaxation = Relaxation(logs, alphabet.notation, {term: 1.0}, shifts, frees_constant=True)
-            yield from round_exponents(context, relaxation.descend(), any_exponent=not chosen)
-        basis, residual = orthonormal(design), target * weights - fitted @ design
-        spare = values - values @ basis @ basis.T
-        gains = np.square(spare @ residual) / (np.square(spare).sum(axis=1) + 1e-12 * np.square(values).sum(axis=1))
-        is_exact = residual @ residual < 1e-20 * (weights @ weights)
-        if is_exact or not gains.max(initial=0) > (1 - EVIDENT) * (residual @ residual):
+            yield from list_roundings(context, relaxation.descend(), any_exponent=not chosen)
+
+        residual = target * weights - solution @ design
+        loss = residual @ residual
+        gains = _compute_gains(orthonormal(design), residual, letter_logs)
+        is_exact = loss < ROUND_OFF * (weights @ weights)
+        if is_exact or not gains.max(initial=0) > (1 - LAW_SETTINGS.power_law_loss_share) * loss:
             return
         chosen.append(int(gains.argmax()))
-        design = np.vstack([design, values[chosen[-1]]])
+        design = np.vstack([design, letter_logs[chosen[-1]]])
 
 
-def _power_law_with_function(context: LawContext) -> Iterator[Sum]:
+def _compute_gains(basis: Floats, residual: Floats, candidates: Floats) -> Floats:
+    """Return the fall in the loss from each candidate, beside an orthonormal basis."""
+    projected = candidates - candidates @ basis @ basis.T
+    squares = np.square(projected).sum(axis=1) + 1e-12 * np.square(candidates).sum(axis=1)
+    return np.asarray(np.square(projected @ residual) / squares)
+
+
+def _fit_power_law_with_function(context: LawContext) -> Iterator[Sum]:
     """Scan for one function of a monomial, beside a power law whose exponents are all still open."""
     logs = context.library.logs
     if logs.atoms:
-        term = _signs_of(logs, logs.columns.target)
-        size = np.median(logs.columns.block.target / logs.columns.operand(term))
-        yield from scan_for_functions(context, {term: float(size)}, multiplies=True, adds_waves=False)
+        term = _find_sign_factor(logs, logs.columns.target)
+        coefficient = np.median(logs.columns.block.target / logs.columns.operand(term))
+        yield from scan_for_functions(context, {term: float(coefficient)}, multiplies=True, adds_waves=False)
 
 
-def _signs_of(logs: Logs, target: Floats) -> Term:
-    """Return the product of variables whose sign is most often the target's."""
-    signed = list(itertools.compress(logs.atoms, logs.changes_sign))[:MOST_SIGNS]
-    negative = np.array([logs.columns.atom(atom) < 0 for atom in signed], dtype=float).reshape(len(signed), len(target))
+def _find_sign_factor(logs: Logs, target: Floats) -> Term:
+    """Return the product of variables whose sign agrees best with the target's, or with its opposite."""
+    signed = list(itertools.compress(logs.atoms, logs.changes_sign))[: LAW_SETTINGS.max_signed_variables]
+    is_negative = np.array([logs.columns.atom(atom) < 0 for atom in signed], dtype=float)
     subsets = np.array(list(itertools.product((0, 1), repeat=len(signed))))
-    best = subsets[np.abs((1 - 2 * (subsets @ negative % 2)) @ np.sign(target)).argmax()]
-    return tuple((atom, 1) for atom in itertools.compress(signed, best))
+    negative_factors = subsets @ is_negative.reshape(len(signed), len(target))
+    product_signs = 1 - 2 * (negative_factors % 2)
+    best_subset = subsets[np.abs(product_signs @ np.sign(target)).argmax()]
+    return tuple((atom, 1) for atom in itertools.compress(signed, best_subset))
 
 
-def _sums_of_monomials(transform: Transform, context: LawContext) -> Iterator[Sum]:
-    """Find short sums of monomials for a transform. Beside the logarithm's stands a power law."""
-    store, notation = context.library, context.problem.table.notation
-    columns, linearized = store.logs.columns, transform.linearize(store.logs.columns)
-    if linearized is None:
+# Sums of monomials
+
+
+def _fit_sums_of_monomials(transform: Transform, context: LawContext) -> Iterator[Sum]:
+    """Find short sums of monomials for a transformed target. An exponential of one is multiplied by a power law."""
+    library = context.library
+    columns = library.logs.columns
+    transformed = transform.transform_target(columns)
+    if transformed is None:
         return
-    target, weights = linearized
+    target, weights = transformed
     known = np.ones((1, len(target)))
-    if transform == LOGARITHM:
-        known = np.vstack([known, store.logs.values])
-    rows = Block(columns.block.inputs, target, sigma=1 / weights)
-    logs = Logs(DesignColumns(rows, replace(columns.scaling, noise=ERROR_BARS, typical_error=1.0)), store.logs.atoms)
+    if transform == EXPONENTIAL:
+        known = np.vstack([known, library.logs.values])
+
+    # Exponents are relaxed on a table that has the transformed target, with the weights as its error bars.
+    block = Block(columns.block.inputs, target, sigma=1 / weights)
+    scaling = replace(columns.scaling, noise=ERROR_BARS, typical_error=1.0)
+    logs = Logs(DesignColumns(block, scaling), library.logs.atoms)
 
     def relax(inner: Sum) -> Iterator[Sum]:
-        if transform != LOGARITHM and len(logs.atoms) > 1 and len(inner) <= LAW_SETTINGS.relaxed_size:
-            yield from round_exponents(context, Relaxation(logs, notation, inner).descend())
+        if transform != EXPONENTIAL and len(logs.atoms) > 1 and len(inner) <= LAW_SETTINGS.relaxed_size:
+            yield from list_roundings(context, Relaxation(logs, context.problem.table.notation, inner).descend())
 
-    most = LAW_SETTINGS.max_size if transform == SUM else LAW_SETTINGS.outlined_terms
-    least = math.inf
-    for monomials in (store.plain_monomials, store.monomials)[: len(store.variables)]:
-        before = math.inf
-        for inner, loss in monomials.find_sums(target, weights, known, most, relax):
-            is_knee = loss < before / 4 or (transform == SUM and len(inner) <= LAW_SETTINGS.short_size + 1)
-            if is_knee and (monomials is store.plain_monomials or loss < least):
-                for top in _with_constant_or_not(transform, inner, columns, weights, loss):
-                    if transform == LOGARITHM and logs.atoms:
-                        yield from _times_power_law(context, top, target, weights)
+    searches = []
+    if library.variables:
+        searches.append(library.plain_monomials)
+    if len(library.variables) > 1:
+        searches.append(library.monomials)
+    max_terms = LAW_SETTINGS.max_size if transform == SUM else LAW_SETTINGS.max_inner_terms
+    earlier_search_loss = math.inf
+    for search in searches:
+        previous_loss = math.inf
+        for inner, loss in search.find_sums(target, weights, known, max_terms, relax):
+            is_knee = loss < previous_loss / LAW_SETTINGS.knee_ratio
+            is_short = transform == SUM and len(inner) <= LAW_SETTINGS.short_size + 1
+            if (is_knee or is_short) and loss < earlier_search_loss:
+                for law in _write_laws(transform, inner, columns, weights, loss):
+                    if transform == EXPONENTIAL and logs.atoms:
+                        yield from _multiply_by_power_law(context, law, target, weights)
                     else:
-                        yield top
-            before = loss
-        least = before
-        if least < 1e-20 * np.square(target * weights).sum():
+                        yield law
+            previous_loss = loss
+        earlier_search_loss = previous_loss
+        if earlier_search_loss < ROUND_OFF * np.square(target * weights).sum():
             return
 
 
-def _with_constant_or_not(
+def _write_laws(
     transform: Transform, inner: Sum, columns: DesignColumns, weights: Floats, loss: float
 ) -> Iterator[Sum]:
-    """Spell a sum out, without its constant if that explains next to nothing."""
+    """Yield the laws for a fitted sum, without the sum's constant if that is not significant."""
     terms = [term for term in inner if term]
     design = columns.stack(terms) * weights
-    spare = weights - solve_scaled(design.T, weights, 1e-12) @ design
-    total = sum(value * columns.operand(term) for term, value in inner.items()) * weights
-    bar = loss * LAW_SETTINGS.significant_rows / len(weights) + 1e-20 * np.square(total).sum()
-    if transform != LOGARITHM and inner[ONE] ** 2 * (spare @ spare) < bar:
+    projected_constant = weights - solve_scaled(design.T, weights, 1e-12) @ design
+    predicted = sum(value * columns.operand(term) for term, value in inner.items()) * weights
+    min_gain = loss * LAW_SETTINGS.significant_rows / len(weights) + ROUND_OFF * np.square(predicted).sum()
+    if transform != EXPONENTIAL and inner[ONE] ** 2 * (projected_constant @ projected_constant) < min_gain:
         inner = {term: inner[term] for term in terms}
     with contextlib.suppress(*UNWRITABLE):
-        yield from map(nests.normalize, transform.spell(inner))
+        yield from map(nests.normalize, transform.write_laws(inner))
 
 
-def _times_power_law(context: LawContext, top: Sum, target: Floats, weights: Floats) -> Iterator[Sum]:
-    """Yield an exponential times the powers of the variables that it lacks."""
-    logs, (term,) = context.library.logs, top
-    design = np.vstack([np.ones(len(target)), logs.values]) * weights
-    rest = np.nan_to_num(target - np.log(logs.columns.operand(term)), posinf=0, neginf=0)
+def _multiply_by_power_law(context: LawContext, law: Sum, log_target: Floats, weights: Floats) -> Iterator[Sum]:
+    """Yield a law that is one exponential, times the powers of the variables that it lacks."""
+    logs = context.library.logs
+    (exponential,) = law
+    design = np.vstack([np.ones(len(log_target)), logs.values]) * weights
+    rest = np.nan_to_num(log_target - np.log(logs.columns.operand(exponential)), posinf=0, neginf=0)
     exponents = solve_scaled(design.T, rest * weights, 1e-10)[1:]
-    signs = _signs_of(logs, logs.columns.block.target)
-    term, shifts = multiply(term, signs), exponents - logs.split(signs)[0]
-    relaxation = Relaxation(logs, context.problem.table.notation, {term: 1.0}, {term: shifts})
-    yield from round_exponents(context, relaxation.descend(holds_operands=True), any_exponent=True)
+    sign_factor = _find_sign_factor(logs, logs.columns.block.target)
+    present_exponents, _ = logs.split_term(sign_factor)
+    term = multiply(exponential, sign_factor)
+    relaxation = Relaxation(logs, context.problem.table.notation, {term: 1.0}, {term: exponents - present_exponents})
+    yield from list_roundings(context, relaxation.descend(fixes_operands=True), any_exponent=True)
 
 
-def _ratios(context: LawContext) -> Iterator[Sum]:
-    """Yield ratios of two polynomials of ever higher degree, where that fits far better."""
-    columns, variables = context.library.logs.columns, context.library.variables
-    target, weights = columns.block.target, columns.whiten(np.ones(columns.samples))
-    target, terms, least = target / np.abs(target).max(), [ONE], math.inf
+# Ratios of polynomials
+
+
+def _fit_ratios(context: LawContext) -> Iterator[Sum]:
+    """Yield ratios of two polynomials of ever higher degree, wherever a degree fits far better than the lower ones."""
+    columns = context.library.logs.columns
+    target = columns.block.target / np.abs(columns.block.target).max()
+    weights = columns.whiten(np.ones(columns.samples))
+    max_terms = min(LAW_SETTINGS.ratio_monomials, columns.samples / LAW_SETTINGS.rows_per_ratio_monomial)
+    slack = LAW_SETTINGS.significant_rows / columns.samples
+    terms = [ONE]
+    best_loss = math.inf
+
+    def write_polynomial(coefficients: Floats) -> Sum:
+        nonzero = [(term, value) for term, value in zip(terms, coefficients, strict=True) if value]
+        return {term: value / columns.scaling.scale(term) for term, value in nonzero}
+
     for degree in range(1, LAW_SETTINGS.ratio_degree + 1):
-        products = itertools.combinations_with_replacement(variables, degree)
-        terms += [term_of(dict(Counter(atoms))) for atoms in products]
-        if not 1 < len(terms) <= min(LAW_SETTINGS.ratio_monomials, columns.samples / 6):
+        for atoms in itertools.combinations_with_replacement(context.library.variables, degree):
+            terms.append(term_of(dict(Counter(atoms))))
+        if not 1 < len(terms) <= max_terms:
             return
-        *sides, loss = fit_ratio(columns.stack(terms), target, weights, LAW_SETTINGS.significant_rows / columns.samples)
-        above, below = (
-            {t: v / columns.scaling.scale(t) for t, v in zip(terms, side, strict=True) if v} for side in sides
-        )
-        if loss < least / 4 and len(below) > 1:
-            least = loss
+        above, below, loss = fit_ratio(columns.stack(terms), target, weights, slack)
+        numerator = write_polynomial(above)
+        denominator = write_polynomial(below)
+        if loss < best_loss / LAW_SETTINGS.knee_ratio and len(denominator) > 1:
+            best_loss = loss
             with contextlib.suppress(*UNWRITABLE):
-                factors = []
-                for inner, exponent in ((above, 1), (below, -1)):
-                    shared = simplify.common_factor(inner)
-                    rest = {multiply(term, shared, -1): float(value) for term, value in inner.items()}
-                    factors += [({shared: 1.0}, exponent), (rest, exponent)]
-                yield nests.product(factors)
+                yield _write_ratio(numerator, denominator)
 
 
-def _pairs_of_functions(transform: Transform, context: LawContext) -> Iterator[Sum]:
-    """Try every two of the cheapest functions on the grids for a transform, and also beside the logarithms."""
-    store, alphabet = context.library, context.refiner.alphabet
-    linearized = transform.linearize(store.columns)
-    if linearized is None or len(store.variables) > LAW_SETTINGS.few_variables:
+def _write_ratio(numerator: Sum, denominator: Sum) -> Sum:
+    """Return the ratio of two sums, each with its common factor taken out."""
+    factors = []
+    for polynomial, exponent in ((numerator, 1), (denominator, -1)):
+        shared = simplify.find_common_factor(polynomial)
+        rest = {multiply(term, shared, -1): float(value) for term, value in polynomial.items()}
+        factors += [({shared: 1.0}, exponent), (rest, exponent)]
+    return nests.product(factors)
+
+
+# Pairs of functions
+
+
+def _fit_pairs_of_functions(transform: Transform, context: LawContext) -> Iterator[Sum]:
+    """Try every two of the cheapest functions on the grids for a transformed target, also beside the logarithms."""
+    library = context.library
+    columns = library.columns
+    transformed = transform.transform_target(columns)
+    if transformed is None or not library.has_few_variables:
         return
-    target, weights = linearized
-    sizes = store.columns.block.target * np.sign(np.sum(store.columns.block.target**3))
-    if transform != SUM:
-        if np.square(sizes[sizes <= 0]).sum() > 0.01 * (sizes @ sizes):  # it changes sign by more than noise
+    target, weights = transformed
+    if transform != SUM:  # the other transforms need a target of one sign, so rows of the rarer sign are left out
+        oriented = columns.block.target * np.sign(np.sum(columns.block.target**3))
+        if np.square(oriented[oriented <= 0]).sum() > LAW_SETTINGS.max_wrong_sign_share * (oriented @ oriented):
             return
-        weights = weights * (sizes > 0)
-    logs = [power(compound(LOG, power(atom))) for atom in store.variables]
-    bases = [(ONE,), (ONE, *filter(alphabet.allows, logs))] if transform in (SUM, LOGARITHM) else [(ONE,)]
+        weights = weights * (oriented > 0)
+
+    bases: list[tuple[Term, ...]] = [(ONE,)]
+    if transform in (SUM, EXPONENTIAL):
+        logarithms = [power(compound(LOG, power(atom))) for atom in library.variables]
+        bases.append((ONE, *filter(context.refiner.alphabet.allows, logarithms)))
     for base in dict.fromkeys(bases):
-        for inner in _with_best_pairs(store.cheap(), store.columns, base, [], target, weights):
+        for inner in _add_best_pairs(library.select_cheapest(), columns, base, target, weights):
             with contextlib.suppress(*UNWRITABLE):
-                yield nests.normalize(list(transform.spell(inner))[-1])
+                laws = list(transform.write_laws(inner))
+                yield nests.normalize(laws[-1])
 
 
-def _parts_in_one_variable(context: LawContext) -> Iterator[Sum]:
-    """Make the best's terms in one variable anew, as a parabola and two functions. Its other terms stay.
+def _refit_parts_in_one_variable(context: LawContext) -> Iterator[Sum]:
+    """Replace the best equation's terms in one variable by a line or a parabola and two functions. The others stay.
 
     In a sum of several mechanisms, those in the same variable are the hardest to tell apart.
     """
-    store, best = context.library, context.beam.best.fit
-    columns, top = store.columns, context.sum_of(best)
-    if len(store.variables) > LAW_SETTINGS.few_variables:
+    library = context.library
+    columns = library.columns
+    best = context.beam.best.fit
+    law = context.convert_to_sum(best)
+    if not library.has_few_variables:
         return
     weights = columns.whiten(np.ones(columns.samples))
-    shares = {term: np.std(value * columns.operand(term) * weights) for term, value in top.items()}
-    for atom in store.variables:
-        own = [term for term in top if columns_in([term]) == [atom.column]]
-        if len(own) + len(fitted_atoms(own)) < LAW_SETTINGS.short_size:
+    strengths = {term: np.std(value * columns.operand(term) * weights) for term, value in law.items()}
+    for atom in library.variables:
+        replaced = [term for term in law if columns_in([term]) == [atom.column]]
+        if len(replaced) + len(fitted_atoms(replaced)) < LAW_SETTINGS.short_size:
             continue
-        kept = [term for term in top if term and term not in own and shares[term] > FAINT * max(shares.values())]
-        rest = Equation(best.equation.notation, tuple(kept), (1.0,) * len(kept), None)
-        slopes = Linearization(columns, rest).jacobian()[len(kept) :]
-        for degree in (1, 2):
-            base = (ONE, *kept, *(power(atom, exponent) for exponent in range(1, degree + 1)))
-            for inner in _with_best_pairs(store.cheap(atom), columns, base, slopes, columns.block.target, weights):
+        min_strength = LAW_SETTINGS.faint_term_share * max(strengths.values())
+        kept = [term for term in law if term and term not in replaced and strengths[term] > min_strength]
+        kept_equation = Equation(best.equation.notation, tuple(kept), (1.0,) * len(kept), None)
+        by_inner_parameters = Linearization(columns, kept_equation).jacobian()[len(kept) :]
+        line = (ONE, *kept, power(atom))
+        parabola = (*line, power(atom, 2))
+        for base in (line, parabola):
+            candidates = library.select_cheapest(atom)
+            for inner in _add_best_pairs(candidates, columns, base, columns.block.target, weights, by_inner_parameters):
                 with contextlib.suppress(*UNWRITABLE):
                     yield nests.normalize(inner)
 
 
-def _with_best_pairs(
-    stock: CandidateMatrix,
+def _add_best_pairs(
+    candidates: CandidateMatrix,
     columns: DesignColumns,
     base: tuple[Term, ...],
-    free: Iterable[Floats],
     target: Floats,
     weights: Floats,
+    free_columns: Iterable[Floats] = (),
 ) -> Iterator[Sum]:
-    """Yield the sums of some terms and one or two factors more, of which none as cheap fits nearly as well.
+    """Yield the ``base`` terms plus the best one or two candidates of each cost, if no cheaper ones fit nearly as well.
 
-    Any multiple of the columns that are ``free`` is allowed for.
+    While the candidates are chosen, any multiple of the ``free_columns`` is fitted too.
     """
-    known, wanted = np.array([*map(columns.operand, base), *free]) * weights, target * weights
-    if not (stock.shelves and np.isfinite(known).all() and np.isfinite(wanted).all()):
+    known = np.array([*map(columns.operand, base), *free_columns]) * weights
+    weighted_target = target * weights
+    if not (candidates.grids and np.isfinite(known).all() and np.isfinite(weighted_target).all()):
         return
     basis = orthonormal(known)
-    pairs = best_pairs(basis, wanted - wanted @ basis @ basis.T, stock.values * weights, stock.starts)
-    costs, least = np.append(stock.costs + 1, 0)[pairs.grids].sum(axis=1), math.inf
+    residual = weighted_target - weighted_target @ basis @ basis.T
+    pairs = best_pairs(basis, residual, candidates.values * weights, candidates.starts)
+    # A candidate costs 1 more for its coefficient. The index `NO_PARTNER` selects the 0 at the end.
+    costs = np.append(candidates.costs + 1, 0)[pairs.grids].sum(axis=1)
+    best_loss = math.inf
     for cost in np.unique(costs).tolist():
-        index = int(np.where(costs == cost, pairs.misfits, np.inf).argmin())
-        if pairs.misfits[index] < least / 2:
-            least = pairs.misfits[index]
-            chosen = [(grid, row) for grid, row in zip(pairs.grids[index], pairs.rows[index], strict=True) if grid >= 0]
-            with contextlib.suppress(*UNWRITABLE):
-                sums = (stock.shelves[grid].spelt(row - stock.starts[grid]) for grid, row in chosen)
-                terms = [*base, *(nests.as_term(inner)[0] for inner in sums)]
-                design = np.nan_to_num(np.array([columns.operand(term) for term in terms]) * weights)
-                yield dict(zip(terms, solve_scaled(design.T, wanted, 1e-10).tolist(), strict=True))
+        index = int(np.where(costs == cost, pairs.losses, np.inf).argmin())
+        if not pairs.losses[index] < best_loss / LAW_SETTINGS.pair_knee_ratio:
+            continue
+        best_loss = pairs.losses[index]
+        with contextlib.suppress(*UNWRITABLE):
+            terms = list(base)
+            for grid, row in zip(pairs.grids[index], pairs.rows[index], strict=True):
+                if grid != NO_PARTNER:
+                    term, _ = nests.as_term(candidates.grids[grid].to_sum(row - candidates.starts[grid]))
+                    terms.append(term)
+            design = np.nan_to_num(np.array([columns.operand(term) for term in terms]) * weights)
+            yield dict(zip(terms, solve_scaled(design.T, weighted_target, 1e-10).tolist(), strict=True))
 
 
-def _each(outline: Callable[[Transform, LawContext], Iterator[Sum]], *transforms: Transform) -> list[Outline]:
-    return [functools.partial(outline, transform) for transform in transforms]
+def _bind_each(method: Callable[[Transform, LawContext], Iterator[Sum]], *transforms: Transform) -> list[Method]:
+    return [functools.partial(method, transform) for transform in transforms]
 
 
-OUTLINES: list[list[Outline]] = [
-    [_power_laws],
-    [_power_law_with_function, *_each(_sums_of_monomials, SUM, RECIPROCAL)],
-    _each(_sums_of_monomials, LOGARITHM, *ROOTS),
-    [_ratios, *_each(_sums_of_monomials, *SQUARES, *ANGLES)],
-    _each(_pairs_of_functions, SUM, LOGARITHM),
-    _each(_pairs_of_functions, RECIPROCAL, *ROOTS, *BETWEEN),
-    [_parts_in_one_variable],
-    [_parts_in_one_variable],
+# The methods of each round, the cheap ones first. `LawSettings.parents_before_round` has an entry for each round.
+ROUNDS: list[list[Method]] = [
+    [_fit_power_laws],
+    [_fit_power_law_with_function, *_bind_each(_fit_sums_of_monomials, SUM, RECIPROCAL)],
+    _bind_each(_fit_sums_of_monomials, EXPONENTIAL, *SQUARE_ROOTS),
+    [_fit_ratios, *_bind_each(_fit_sums_of_monomials, *SQUARES, *ANGLES)],
+    _bind_each(_fit_pairs_of_functions, SUM, EXPONENTIAL),
+    _bind_each(_fit_pairs_of_functions, RECIPROCAL, *SQUARE_ROOTS, *FITTED_POWERS),
+    [_refit_parts_in_one_variable],
+    [_refit_parts_in_one_variable],
 ]
