@@ -6,7 +6,7 @@ differential equations.
 
 from typing import TYPE_CHECKING
 
-from symciper.parts import quick_start
+from symciper.importing import quick_start
 
 with quick_start():
     from symciper import extras, plot, scores
@@ -15,7 +15,7 @@ with quick_start():
     from symciper.api import ciper, discover, fit
     from symciper.data.files import read_table
     from symciper.dynamics.discovery import discover_dynamics
-    from symciper.dynamics.own_fit import fit_dynamics
+    from symciper.dynamics.parameter_estimation import fit_dynamics
     from symciper.dynamics.system import System
     from symciper.errors import InputError, MissingExtraError, SymciperError, SymciperWarning
     from symciper.formula.parameters import Parameter

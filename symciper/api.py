@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from symciper.algebra.reading import read_terms
+from symciper.algebra.term_reader import read_terms
 from symciper.algebra.terms import ONE
 from symciper.discovery.pipeline import search_table
 from symciper.formula.fitting import fit_formula
 from symciper.formula.parameters import Parameter, read_formula, read_parameters
-from symciper.formula.terms import fit_and_warn, fit_given
+from symciper.formula.terms import fit_and_warn, fit_terms
 from symciper.laws.space import get_law_alphabet
 from symciper.request.alphabets import build_polynomial_alphabet
 from symciper.request.options import REQUIREMENT_OPTIONS, Options
-from symciper.request.request import Request, read_rows
+from symciper.request.request import Request, read_user_table
 from symciper.results.public.model import Model
 from symciper.results.public.result import Result, build_result
 from symciper.search.clock import Clock
@@ -135,16 +135,18 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
     >>> print(discover(table, "y").best)
     y = 2*a*b
     """
-    checked = Options.of(options)
+    checked = Options.from_keywords(options)
     clock = Clock(checked.time_limit, checked.progress)
     with np.errstate(all="ignore"):  # candidates may overflow or be undefined, and such fits are refused
         try:
-            table = read_rows(X, y, checked, check=clock.report_reading)
+            table = read_user_table(X, y, checked, check=clock.report_reading)
             request = Request(table, checked)
         finally:
             clock.stop()  # otherwise an error about the table would be printed on the progress line
         if checked.units is not None:
-            largest_alphabet = get_law_alphabet(request) if checked.laws else request.cached(build_polynomial_alphabet)
+            largest_alphabet = (
+                get_law_alphabet(request) if checked.laws else request.build_once(build_polynomial_alphabet)
+            )
             request.check_units(largest_alphabet)
         return build_result(search_table(request, clock))
 
@@ -202,13 +204,13 @@ def fit(X: Any, y: Any, formula: Any, *, parameters: Any = None, **options: Any)
     """
     if parameters is None:
         return _fit_terms(X, y, formula, options)
-    return _fit_formula(X, y, formula, read_parameters(parameters), Options.of(options, FORMULA_OPTIONS))
+    return _fit_formula(X, y, formula, read_parameters(parameters), Options.from_keywords(options, FORMULA_OPTIONS))
 
 
 def _fit_terms(X: Any, y: Any, formula: Any, given: dict[str, Any]) -> Model:
     """Fit the coefficients of a list of terms."""
-    options = Options.of({"intercept": True} | given, FIT_OPTIONS)
-    request = Request(read_rows(X, y, options), options)
+    options = Options.from_keywords({"intercept": True} | given, FIT_OPTIONS)
+    request = Request(read_user_table(X, y, options), options)
     terms = read_terms(formula, request.table.notation, pairs=bool(options.laws))
 
     intercept = options.has_intercept
@@ -219,13 +221,13 @@ def _fit_terms(X: Any, y: Any, formula: Any, given: dict[str, Any]) -> Model:
         if not dimensions.allows(ONE):
             intercept = False
 
-    fit_model = functools.partial(fit_given, terms=terms, constant=intercept)
+    fit_model = functools.partial(fit_terms, terms=terms, constant=intercept)
     return Model(fit_and_warn(request, fit_model, stacklevel=4))
 
 
 def _fit_formula(X: Any, y: Any, formula: Any, parameters: dict[str, Parameter], options: Options) -> Model:
     """Fit the named parameters of a formula."""
     groups = [parameter.by for parameter in parameters.values() if parameter.by is not None]
-    request = Request(read_rows(X, y, options, groups=groups), options)
+    request = Request(read_user_table(X, y, options, groups=groups), options)
     fit_model = functools.partial(fit_formula, formula=read_formula(formula, parameters, request.table.notation))
     return Model(fit_and_warn(request, fit_model, stacklevel=4))

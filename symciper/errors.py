@@ -33,7 +33,7 @@ def warn(message: str, stacklevel: int) -> None:
 
 
 @contextlib.contextmanager
-def without_warnings() -> Iterator[None]:
+def silence_warnings() -> Iterator[None]:
     """Silence `warn` in this thread. `warnings.catch_warnings` would change the filters of the whole process."""
     token = _WARNINGS_SILENCED.set(True)
     try:
@@ -42,10 +42,10 @@ def without_warnings() -> Iterator[None]:
         _WARNINGS_SILENCED.reset(token)
 
 
-def listing(items: Iterable[object], most: int = 12) -> str:
+def format_items(items: Iterable[object], most: int = 12) -> str:
     """Quote some items for a message, and say how many more there are than ``most``.
 
-    >>> listing("abc", most=2)
+    >>> format_items("abc", most=2)
     "'a', 'b' and 1 more"
     """
     quoted_items = [repr(item) for item in items]
@@ -55,20 +55,20 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     return text
 
 
-def suggestion(name: object, known: Iterable[str]) -> str:
+def suggest_name(name: object, known: Iterable[str]) -> str:
     """Offer the known name that is nearest to a mistyped one, or else list the known names.
 
-    >>> suggestion("volum", ["Girth", "Volume"])
+    >>> suggest_name("volum", ["Girth", "Volume"])
     "Did you mean 'Volume'?"
     """
     known = list(known)
-    closest = nearest(name, known)
+    closest = find_closest_name(name, known)
     if closest is None:
-        return f"Choose from {listing(known)}."
+        return f"Choose from {format_items(known)}."
     return f"Did you mean {closest!r}?"
 
 
-def nearest(name: object, known: Iterable[str]) -> str | None:
+def find_closest_name(name: object, known: Iterable[str]) -> str | None:
     """Return the known name that is most like a name, ignoring case, or None if none is close."""
     known_by_folded = {option.casefold(): option for option in known}
     folded_name = str(name).casefold()[:_MAX_COMPARED_CHARACTERS]

@@ -145,7 +145,7 @@ class CiperClassifier(_ClassifierParameters, ClassifierMixin, BaseEstimator):  #
         classes = _find_classes(frame, labels, sample_weight)
 
         options = _read_options(self, _CLASSIFIER_OPTIONS)
-        if len(classes) > 2 and Options.of(options).has_requirements:
+        if len(classes) > 2 and Options.from_keywords(options).has_requirements:
             raise InputError(f"Requirements are for two classes, and y has {len(classes)}. Merge them, or drop those.")
         options |= {"sample_weight": sample_weight, "noise": "binomial", "names": None}
 
@@ -156,7 +156,7 @@ class CiperClassifier(_ClassifierParameters, ClassifierMixin, BaseEstimator):  #
             options["units"] = {**self.units, **dict.fromkeys(indicators, "1")}  # a probability is dimensionless
 
         self.results_ = tuple(
-            discover(frame.joined(name, indicator.astype(float), "y"), name, **options)
+            discover(frame.add_column(name, indicator.astype(float), "y"), name, **options)
             for name, indicator in indicators.items()
         )
         validate_data(self, X, skip_check_array=True)
@@ -197,7 +197,7 @@ def _find_classes(frame: Frame, labels: Array, sample_weight: Any) -> Array:
     """Return the distinct labels of the rows whose weight is not zero. There must be at least two."""
     weights = np.ones(len(labels)) if sample_weight is None else sample_weight
     # Joining the labels and the weights to the frame checks their lengths.
-    joined = frame.joined("y", labels, "y").joined("weights", weights, "sample_weight")
+    joined = frame.add_column("y", labels, "y").add_column("weights", weights, "sample_weight")
     has_weight = joined.columns[-1] != 0
     classes = np.unique(labels[has_weight])
     if len(classes) < 2:

@@ -17,10 +17,10 @@ def load(path: str | os.PathLike[str]) -> Model | System:
     InputError
         If the file is damaged, or was written by a later version.
     """
-    return models.read(path, _decode_model_or_system)
+    return models.read_file(path, _decode_model_or_system)
 
 
 def _decode_model_or_system(data: dict[str, Any], version: int) -> Model | System:
     if "states" in data:
         return System(saving.decode_system(data, version))
-    return Model(models.from_data(data, version))
+    return Model(models.decode_model(data, version))

@@ -16,13 +16,13 @@ from symciper.algebra.lattice import Lattice
 from symciper.dynamics import run_picture
 from symciper.dynamics.system import System, unwrap_system
 from symciper.dynamics.time_series import read_runs_of_system
-from symciper.errors import InputError, listing
-from symciper.export.pictures import canvas, group_picture, lattice_file, plots, search_map, tree_picture
+from symciper.errors import InputError, format_items
+from symciper.export.pictures import canvas, complete_lattice_picture, lattice_file, plots, search_map, tree_picture
 from symciper.export.pictures.effects import draw as draw_effect
-from symciper.export.pictures.scene import Scene
-from symciper.export.pictures.trail import Trail
+from symciper.export.pictures.plot_data import PlotData
+from symciper.export.pictures.search_trace import SearchTrace
 from symciper.request.options import Options
-from symciper.request.request import read_rows
+from symciper.request.request import read_user_table
 from symciper.results.public.model import Model, unwrap_model
 from symciper.results.public.result import Result, unwrap_result
 
@@ -55,7 +55,7 @@ def fit(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes | None
     """
     scene = _build_scene(source, X, y, options)
     ax = _ensure_axes(ax)
-    plots.fit(ax, scene)
+    plots.draw_fit(ax, scene)
     return ax
 
 
@@ -67,7 +67,7 @@ def residuals(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes 
     """
     scene = _build_scene(source, X, y, options)
     ax = _ensure_axes(ax)
-    plots.residuals(ax, scene)
+    plots.draw_residuals(ax, scene)
     return ax
 
 
@@ -88,10 +88,10 @@ def effect(
     """
     scene = _build_scene(source, X, y, options)
     name = str(column)
-    used_columns = {scene.columns[index].name: index for index in scene.used}
+    used_columns = {scene.columns[index].name: index for index in scene.used_columns}
     if name not in used_columns:
         if used_columns:
-            advice = f"Choose from {listing(used_columns)}."
+            advice = f"Choose from {format_items(used_columns)}."
         else:
             advice = "It is a constant, so there is no effect to plot."
         raise InputError(f"The equation does not use a column {name!r}. {advice}")
@@ -111,13 +111,13 @@ def effects(source: Result | Model, X: Any = None, y: Any = None, *, ax: Any = N
         As for `fit`.
     """
     scene = _build_scene(source, X, y, options)
-    count = len(scene.used)
+    count = len(scene.used_columns)
     if count == 0:
         raise InputError("The equation is a constant, so there is no effect to plot.")
-    axes = canvas.panels(_create_figure(), count) if ax is None else list(np.ravel(ax))
+    axes = canvas.add_panels(_create_figure(), count) if ax is None else list(np.ravel(ax))
     if len(axes) != count:
         raise InputError(f"ax must list {count} Axes, one for each column that the equation uses, but has {len(axes)}.")
-    for panel, index in zip(axes, scene.used, strict=True):
+    for panel, index in zip(axes, scene.used_columns, strict=True):
         draw_effect(panel, scene, index)
     return axes
 
@@ -127,7 +127,7 @@ def front(found: Result, *, ax: Axes | None = None) -> Axes:
     if not isinstance(found, Result):
         raise InputError(f"Only the result of a search has a front. Pass that, not a {type(found).__name__}.")
     ax = _ensure_axes(ax)
-    plots.front(ax, unwrap_result(found))
+    plots.draw_front(ax, unwrap_result(found))
     return ax
 
 
@@ -139,11 +139,11 @@ def lattice(source: Result | Lattice, *, ax: Axes | None = None) -> Axes:
     """
     trail = _build_trail(source)
     if ax is None:
-        return lattice_file.picture(trail, _create_figure())
+        return lattice_file.draw_figure(trail, _create_figure())
     if trail.steps:
-        search_map.alone(ax, trail)
+        search_map.draw_standalone(ax, trail)
     else:
-        group_picture.draw(ax, trail.lattice)
+        complete_lattice_picture.draw(ax, trail.lattice)
     return ax
 
 
@@ -156,7 +156,7 @@ def tree(source: Result | Model, *, ax: Axes | None = None) -> Axes:
     if len(model.rules) < 2:
         raise InputError('This model has no splits to draw. Trees come from language="tree", where a split pays.')
     if ax is None:
-        return tree_picture.picture(unwrap_model(model), _create_figure())
+        return tree_picture.draw_figure(unwrap_model(model), _create_figure())
     tree_picture.draw(ax, unwrap_model(model))
     return ax
 
@@ -193,7 +193,7 @@ def dynamics(
         raise InputError(f"run must be a whole number from 0 to {len(runs) - 1}, not {run!r}.")
     count = len(system.models)
     if ax is None:
-        ax = run_picture.panels(_create_figure(), count)
+        ax = run_picture.create_panels(_create_figure(), count)
     axes = list(np.ravel(ax))
     if len(axes) != count:
         raise InputError(f"ax must list {count} Axes, one for each state, but has {len(axes)}.")
@@ -219,22 +219,22 @@ def draw_lattice(source: Result | Lattice, path: str | os.PathLike[str]) -> None
     InputError
         If the suffix is another, or a complete lattice has too many groups to draw.
     """
-    lattice_file.write(_build_trail(source), path)
+    lattice_file.write_lattice(_build_trail(source), path)
 
 
-def _build_trail(source: Result | Lattice) -> Trail:
-    return Trail.of(unwrap_result(source) if isinstance(source, Result) else source)
+def _build_trail(source: Result | Lattice) -> SearchTrace:
+    return SearchTrace.from_source(unwrap_result(source) if isinstance(source, Result) else source)
 
 
 def _create_figure() -> Figure:
-    figure: Figure = canvas.matplotlib("pyplot").figure()
+    figure: Figure = canvas.import_matplotlib("pyplot").figure()
     return figure
 
 
 def _ensure_axes(ax: Axes | None) -> Axes:
     """Return the given Axes, or else those of a new figure."""
     if ax is None:
-        return canvas.single(_create_figure())
+        return canvas.add_single_axes(_create_figure())
     return ax
 
 
@@ -246,16 +246,16 @@ def _get_model(source: Result | Model) -> Model:
     return model
 
 
-def _build_scene(source: Result | Model, X: Any, y: Any, options: Mapping[str, Any]) -> Scene:
+def _build_scene(source: Result | Model, X: Any, y: Any, options: Mapping[str, Any]) -> PlotData:
     """Return the model with the rows to show: those that were passed, or else the ones that a result keeps."""
     model = _get_model(source)
     if X is None and isinstance(source, Result) and y is None and not options:
-        return Scene.of(unwrap_result(source))
+        return PlotData.from_outcome(unwrap_result(source))
     if X is None:
         raise InputError("Pass the rows to plot as X and y. A model keeps none, and a result's own take no options.")
-    checked = Options.of(options, ("sample_weight", "sigma", "missing"))
+    checked = Options.from_keywords(options, ("sample_weight", "sigma", "missing"))
     fitted = unwrap_model(model)
     target = model.target if y is None else y
-    table = read_rows(X, target, checked, like=fitted.like)
+    table = read_user_table(X, target, checked, like=fitted.training_columns)
     total_rows = None if table.in_memory else table.rows
-    return Scene(fitted, table.sample, total_rows)
+    return PlotData(fitted, table.sample, total_rows)

@@ -12,20 +12,20 @@ import numpy as np
 
 from symciper.algebra.equation import Equation
 from symciper.algebra.links import IDENTITY
-from symciper.algebra.terms import TARGET, Atom, Term, columns_in, is_fitted
+from symciper.algebra.terms import TARGET, Atom, Term, is_fitted, list_columns
 from symciper.api import discover
 from symciper.arrays import Array, Floats
 from symciper.data import cells
 from symciper.data.block import Block
-from symciper.data.folds import Deal, deal, without_groups
+from symciper.data.folds import FoldedTable, split_into_folds, split_off_groups
 from symciper.data.frame import Frame, as_frame, is_dask
-from symciper.data.passes import active_client, later, merged
-from symciper.errors import InputError, listing
+from symciper.data.passes import get_active_client, make_delayed, run_and_merge
+from symciper.errors import InputError, format_items
 from symciper.export.formats import tables, text
 from symciper.fitting.linearization import evaluate
 from symciper.request.options import Options
-from symciper.request.request import Request, read_rows
-from symciper.results.intervals import with_new_levels
+from symciper.request.request import Request, read_user_table
+from symciper.results.intervals import read_inputs_with_new_levels
 from symciper.results.public.model import Model, unwrap_model
 
 MAX_TERMS_SHOWN = 20
@@ -70,7 +70,7 @@ class Validation:
             *self._format_folds(),
             "",
             *self._format_terms(),
-            *text.noted(self.notes),
+            *text.format_notes(self.notes),
         ]
         return "\n".join(lines)
 
@@ -78,12 +78,12 @@ class Validation:
         """Return the lines of a table with each fold's error and the beginning of its equation."""
         rows = [("fold", "rows", "RMSE", "terms", "equation")]
         for fold, (model, rmse) in enumerate(zip(self.models, self.fold_rmse, strict=True)):
-            lines = text.wrapped(str(model), text.WIDTH - FOLD_COLUMNS_WIDTH).splitlines()
+            lines = text.wrap_equation(str(model), text.DEFAULT_WIDTH - FOLD_COLUMNS_WIDTH).splitlines()
             equation = lines[0]
             if len(lines) > 1:
                 equation += " ..."
             rows.append((str(fold), f"{np.sum(self.folds == fold):,}", f"{rmse:.4g}", str(model.size), equation))
-        return list(tables.grid(rows, left=4))
+        return list(tables.align_columns(rows, left=4))
 
     def _format_terms(self) -> list[str]:
         """Return the lines of a table of how often each term was chosen."""
@@ -93,10 +93,10 @@ class Validation:
         hidden_count = len(rows) - MAX_TERMS_SHOWN
         if hidden_count > 0:
             rows = [*rows[:MAX_TERMS_SHOWN], ("...", f"and {hidden_count} more")]
-        return list(tables.grid([("chosen", "term"), *rows], left=1))
+        return list(tables.align_columns([("chosen", "term"), *rows], left=1))
 
 
-class Found(NamedTuple):
+class FoldResult(NamedTuple):
     """The best model of one fold's search, and why that search stopped."""
 
     model: Model
@@ -131,19 +131,21 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
     >>> cross_validate({"x": x}, 3 * x**2, folds=4).chosen
     {'x^2': 4}
     """
-    checked = Options.of(options)
+    checked = Options.from_keywords(options)
     if is_dask(X):
         raise InputError(
             "cross_validate keeps a prediction for each row, so it takes no Dask table. Pass a sample, such as "
             "table.sample(frac=0.01).compute(), or discover on some partitions and predict the others."
         )
-    frame, labels = without_groups(as_frame(X, checked.names), groups)
+    frame, labels = split_off_groups(as_frame(X, checked.names), groups)
     # Reading the whole table first reports a fault once, and by the user's own row numbers.
-    table = read_rows(frame, y, replace(checked, names=None))
-    split = deal(frame, table.notation, (y, checked.sample_weight, checked.sigma), labels, folds, checked.missing)
+    table = read_user_table(frame, y, replace(checked, names=None))
+    split = split_into_folds(
+        frame, table.notation, (y, checked.sample_weight, checked.sigma), labels, folds, checked.missing
+    )
 
     fold_options = options | split.options
-    if active_client():
+    if get_active_client():
         fold_options["progress"] = False
     target = table.notation.target
     results = _run(
@@ -151,18 +153,18 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
     )
 
     predictions = np.full(len(frame), np.nan)
-    notes = [str(note) for note in Request(table, checked).table.notes()]
+    notes = [str(note) for note in Request(table, checked).table.collect_notes()]
     notes += split.notes
     term_counts: Counter[str] = Counter()
     for fold, result in enumerate(results):
         fitted = unwrap_model(result.model)
-        held_out = split.within(fold)
-        inputs = with_new_levels(fitted.like, held_out)
+        held_out = split.select_test_rows(fold)
+        inputs = read_inputs_with_new_levels(fitted.training_columns, held_out)
         values = evaluate(fitted.equation, inputs).value
         predictions[split.folds == fold] = np.where(np.isfinite(values), values, np.nan)
         for problem in _describe_problems(fitted.equation, held_out, inputs, values, result.stop_reason):
             notes.append(f"Fold {fold}: {problem}")
-        for name in dict.fromkeys(_term_names(fitted.equation)):
+        for name in dict.fromkeys(_name_terms(fitted.equation)):
             term_counts[name] += 1
 
     is_used = split.folds >= 0
@@ -179,27 +181,27 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
     )
 
 
-def _run(tasks: Sequence[Callable[[], Found]]) -> list[Found]:
+def _run(tasks: Sequence[Callable[[], FoldResult]]) -> list[FoldResult]:
     """Run the folds' searches, in this process or on the active Dask client. Tasks and results can be pickled."""
-    if not active_client():
+    if not get_active_client():
         return _run_serially(tasks)
-    results: list[Found] = merged([later(_run_serially, [task])() for task in tasks], operator.add)
+    results: list[FoldResult] = run_and_merge([make_delayed(_run_serially, [task])() for task in tasks], operator.add)
     return results
 
 
-def _run_serially(tasks: Sequence[Callable[[], Found]]) -> list[Found]:
+def _run_serially(tasks: Sequence[Callable[[], FoldResult]]) -> list[FoldResult]:
     return [task() for task in tasks]
 
 
-def _search_without_fold(split: Deal, fold: int, target: str, options: dict[str, Any]) -> Found:
-    training_rows = split.without(fold)
+def _search_without_fold(split: FoldedTable, fold: int, target: str, options: dict[str, Any]) -> FoldResult:
+    training_rows = split.select_training_rows(fold)
     try:
         result = discover(training_rows, target, **options)
     except InputError as error:
         raise InputError(f"In the {len(training_rows):,} rows that are left without fold {fold}: {error}") from error
     if result.stop_reason == "interrupted":
         raise KeyboardInterrupt  # the error of an interrupted search is not the one that was asked for
-    return Found(result.best, result.stop_reason)
+    return FoldResult(result.best, result.stop_reason)
 
 
 def _describe_problems(
@@ -209,22 +211,23 @@ def _describe_problems(
     if stop_reason == "time_limit":
         yield "the search stopped at the time limit."
 
-    for index in columns_in(equation.terms):
+    for index in list_columns(equation.terms):
         column = equation.notation.columns[index]
         if not column.levels:
             continue
         is_new_level = inputs[index] >= len(column.levels)
         if is_new_level.any():
             new_values = held_out.columns[held_out.names.index(column.name)][is_new_level].tolist()
-            new_levels = dict.fromkeys(cells.label(value) for value in new_values)
+            new_levels = dict.fromkeys(cells.to_label(value) for value in new_values)
             yield (
-                f"{column.name!r} is {listing(new_levels)} in {tables.counted(is_new_level.sum(), 'row')} and in no "
+                f"{column.name!r} is {format_items(new_levels)} in "
+                f"{tables.format_count(is_new_level.sum(), 'row')} and in no "
                 "other fold. It was predicted as a level with no term of its own."
             )
 
     undefined_count = int(np.sum(~np.isfinite(predictions)))
     if undefined_count:
-        yield f"the equation is undefined in {tables.counted(undefined_count, 'row')}, which makes the errors NaN."
+        yield f"the equation is undefined in {tables.format_count(undefined_count, 'row')}, which makes the errors NaN."
 
 
 def _compute_errors(block: Block, predictions: Floats, fold_of_row: Array) -> tuple[float, float, tuple[float, ...]]:
@@ -238,24 +241,24 @@ def _compute_errors(block: Block, predictions: Floats, fold_of_row: Array) -> tu
     return rmse, r2, tuple(fold_rmse.tolist())
 
 
-def _term_names(equation: Equation) -> Iterator[str]:
+def _name_terms(equation: Equation) -> Iterator[str]:
     """Name each term by what folds have in common: its variables, its exponents and any link."""
     suffix = ""
     if equation.link != IDENTITY:
-        linked_target = equation.link.forward.substitute([equation.notation.symbol(TARGET)])
-        suffix = text.printable(f" (in {linked_target})")
+        linked_target = equation.link.forward.substitute([equation.notation.build_lattice_symbol(TARGET)])
+        suffix = text.make_printable(f" (in {linked_target})")
 
     for term in equation.terms:
         parts = []
         fixed_factors = []
         for atom, exponent in _remove_centres(term):
             if is_fitted(atom):
-                name = text.printable(equation.notation.symbol(atom).name)
+                name = text.make_printable(equation.notation.build_lattice_symbol(atom).name)
                 parts.append(name if exponent == 1 else f"{name}^{exponent:g}")
             else:
                 fixed_factors.append((atom, exponent))
         if fixed_factors:
-            parts.append(text.term(equation, tuple(fixed_factors)))
+            parts.append(text.format_term(equation, tuple(fixed_factors)))
         yield "*".join(parts) + suffix
 
 

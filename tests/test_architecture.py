@@ -72,7 +72,7 @@ from symciper.noise.likelihood import Noise
 class Gentle(Noise):
     name = "gentle"
 
-    def residuals(self, target, predicted):
+    def compute_residuals(self, target, predicted):
         return np.arcsinh(10 * (target - predicted)) / 10, 1 / np.hypot(1, 10 * (target - predicted))
 """,
         """
@@ -98,21 +98,21 @@ assert symciper.discover({"x": x}, np.exp(x)).best.size > 1
     ),
     "export/formats/lua.py": (
         """
-from symciper.export.printer import FORMATS, POWER, WHOLE, Piece, Printer
+from symciper.export.printer import FORMATS, POWER, PRIMARY, Piece, Printer
 
 class Lua(Printer):
-    def indicator(self, column, level):
+    def format_indicator(self, column, level):
         return Piece(f"({self.names[column]} == {level!r} and 1 or 0)")
 
-    def call(self, function, argument):
-        return Piece(f"math.{function}({self.text(argument)})")
+    def format_call(self, function, argument):
+        return Piece(f"math.{function}({self.render(argument)})")
 
-    def power(self, base, exponent):
-        return Piece(f"{self.text(base, WHOLE)}^{self.text(exponent, WHOLE)}", POWER)
+    def format_power(self, base, exponent):
+        return Piece(f"{self.render(base, PRIMARY)}^{self.render(exponent, PRIMARY)}", POWER)
 
 def source(model):
     columns = model.equation.notation.columns
-    return "return " + Lua(columns, [column.name for column in columns]).formula(model.equation)
+    return "return " + Lua(columns, [column.name for column in columns]).format_equation(model.equation)
 
 FORMATS["lua"] = source, ()
 """,

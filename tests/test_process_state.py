@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 import symciper
-from symciper.errors import warn, without_warnings
+from symciper.errors import silence_warnings, warn
 from symciper.export.pictures import canvas
 
 
 def test_silence_holds_only_in_its_own_thread():
     with warnings.catch_warnings(record=True, action="always") as caught, ThreadPoolExecutor(1) as pool:
         pool.submit(int).result()  # start the thread now, as some builds of Python hand a new one the context
-        with without_warnings():
+        with silence_warnings():
             warn("here", stacklevel=1)
             pool.submit(warn, "there", stacklevel=1).result()
         warn("after", stacklevel=1)
@@ -42,10 +42,10 @@ def test_a_simulation_keeps_the_warning_filters_while_it_runs():
 
 def test_drawing_in_threads_keeps_the_users_settings():
     matplotlib = pytest.importorskip("matplotlib")
-    canvas.rendered(canvas.single, "svg")
+    canvas.render_figure(canvas.add_single_axes, "svg")
     with matplotlib.rc_context({"lines.linewidth": 7}), ThreadPoolExecutor(3) as pool:
         before = list(warnings.filters)
-        list(pool.map(lambda _: canvas.rendered(canvas.single, "svg"), range(6)))
+        list(pool.map(lambda _: canvas.render_figure(canvas.add_single_axes, "svg"), range(6)))
         assert matplotlib.rcParams["lines.linewidth"] == 7 and warnings.filters == before
 
 

@@ -81,7 +81,7 @@ def members():
 
 def options():
     yield from (f"option {field.name}={field.default!r}" for field in dataclasses.fields(Options))
-    yield f"options of dynamics: {', '.join(sorted(state_options.SHARED + state_options.PER_STATE))}"
+    yield f"options of dynamics: {', '.join(sorted(state_options.SHARED_OPTIONS + state_options.PER_STATE_OPTIONS))}"
     yield f"scores: {', '.join(sorted(symciper.scores.SCORES))}"
 
 

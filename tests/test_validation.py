@@ -102,12 +102,12 @@ def test_terms_with_different_centres_count_as_one():
     ],
 )
 def test_terms_of_laws_are_named_without_their_fitted_numbers(kind, names):
-    assert list(validation._term_names(unwrap_model(zoo.specimen(kind)[0]).equation)) == names
+    assert list(validation._name_terms(unwrap_model(zoo.specimen(kind)[0]).equation)) == names
 
 
 def test_terms_under_a_link_are_named_with_it():
     model = symciper.fit({"x": [1, 2, 3, 4, 5]}, [2, 5, 7, 16, 31], "x", noise="counts")
-    assert list(validation._term_names(unwrap_model(model).equation)) == ["x (in log(y))"]
+    assert list(validation._name_terms(unwrap_model(model).equation)) == ["x (in log(y))"]
 
 
 def test_a_search_is_not_flattered_by_noise():
@@ -120,7 +120,7 @@ def test_a_search_is_not_flattered_by_noise():
 
 def test_undefined_predictions_and_time_limits_are_reported(monkeypatch):
     law = zoo.specimen("inverse root")[0]  # undefined beyond a = 4
-    monkeypatch.setattr(validation, "_run", lambda tasks: [validation.Found(law, "time_limit") for _ in tasks])
+    monkeypatch.setattr(validation, "_run", lambda tasks: [validation.FoldResult(law, "time_limit") for _ in tasks])
     checked = symciper.cross_validate({"a": [1, 2, 3, 5]}, [1, 2, 3, 4], folds=2)
     assert np.isnan([checked.rmse, checked.predictions[3]]).all()
     assert "undefined in 1 row" in " ".join(checked.notes)

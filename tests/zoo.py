@@ -5,13 +5,13 @@ import functools
 import numpy as np
 
 import symciper
-from symciper.algebra import nests
+from symciper.algebra import nested_sums
 from symciper.algebra.shapes.fixed import LOG
 from symciper.algebra.shapes.roots import FITTED_POWER
 from symciper.algebra.shapes.sums import EXP, SIN
 from symciper.algebra.terms import Atom, compound, power
-from symciper.data.table import prepare
-from symciper.formula.terms import fit_given
+from symciper.data.table import prepare_table
+from symciper.formula.terms import fit_terms
 from symciper.request.options import Options
 from symciper.request.request import Request
 
@@ -32,7 +32,7 @@ def law(target, terms, intercept=False, share=0.002):
     """Fit a law whose terms are given as atoms, which formula text cannot always spell."""
     inputs = columns("ab")
     y = noisy(target(*inputs.values()), share)
-    return symciper.Model(fit_given(Request(prepare(inputs, y), Options()), terms, intercept)), inputs, y
+    return symciper.Model(fit_terms(Request(prepare_table(inputs, y), Options()), terms, intercept)), inputs, y
 
 
 def given(inputs, y, formula, **options):
@@ -87,22 +87,24 @@ def _tiny_and_huge():
 
 def nested(target, spelt):
     """Fit nested sums. ``spelt`` builds the terms' sum, with numbers to set out from."""
-    return law(target, [term for term in nests.normalize(spelt()) if term], intercept=True)
+    return law(target, [term for term in nested_sums.normalize(spelt()) if term], intercept=True)
 
 
 def _inverse(inner):
-    return nests.product([(inner, -1)])
+    return nested_sums.multiply_sums([(inner, -1)])
 
 
 def _peak_and_chirp():
-    peak = nests.apply_outer(EXP, nests.add_sums([(nests.product([({A: 1.0, (): -2.1}, 2)]), -3.0)]))
-    return peak | nests.apply_outer(SIN, {B: 1.0, power(Atom(1), 2): 0.5, (): 0.3})
+    peak = nested_sums.apply_outer(
+        EXP, nested_sums.add_sums([(nested_sums.multiply_sums([({A: 1.0, (): -2.1}, 2)]), -3.0)])
+    )
+    return peak | nested_sums.apply_outer(SIN, {B: 1.0, power(Atom(1), 2): 0.5, (): 0.3})
 
 
 def _steps_and_powers():
-    logistic = _inverse({(): 1.0} | nests.apply_outer(EXP, {A: -5.0, (): 10.0}))
-    hill = _inverse({(): 1.0, power(compound(FITTED_POWER, B, numbers=[6.3])): 2**-6.3})
-    return logistic | hill | nests.apply_outer(EXP, {B + power(compound(LOG, A)): 0.3})
+    logistic = _inverse({(): 1.0} | nested_sums.apply_outer(EXP, {A: -5.0, (): 10.0}))
+    hill = _inverse({(): 1.0, power(compound(FITTED_POWER, B, parameters=[6.3])): 2**-6.3})
+    return logistic | hill | nested_sums.apply_outer(EXP, {B + power(compound(LOG, A)): 0.3})
 
 
 def _own_formula():
@@ -132,8 +134,8 @@ def _tree():
     return symciper.discover(inputs, y, language="tree").best, inputs, y
 
 
-_WAVE = compound("exp(k0*u0)", A, numbers=[-0.4]), compound("sin(k0*u0 + k1)", B, numbers=[3.1, 0.4])
-_BELOW = power(compound("1 + k0*u0", A + B, numbers=[0.4]), -1)
+_WAVE = compound("exp(k0*u0)", A, parameters=[-0.4]), compound("sin(k0*u0 + k1)", B, parameters=[3.1, 0.4])
+_BELOW = power(compound("1 + k0*u0", A + B, parameters=[0.4]), -1)
 _MAKERS = {
     "plain": lambda: _plain("abc"),
     "awkward names": lambda: _plain(AWKWARD),
@@ -147,13 +149,15 @@ _MAKERS = {
     "functions": _functions,
     "error bars": lambda: given(columns(), noisy(columns()["a"]), "a", sigma=0.001 * columns()["b"]),
     "relative noise": lambda: given(columns(), noisy(columns()["a"] ** 3), "a^3", noise="relative"),
-    "fitted power": lambda: law(lambda a, b: 0.023 * a**0.8 * b, [B + power(compound(FITTED_POWER, A, numbers=[0.7]))]),
+    "fitted power": lambda: law(
+        lambda a, b: 0.023 * a**0.8 * b, [B + power(compound(FITTED_POWER, A, parameters=[0.7]))]
+    ),
     "damped wave": lambda: law(
         lambda a, b: 2 * np.exp(-0.5 * a) * np.sin(3 * b + 0.7), [power(_WAVE[0]) + power(_WAVE[1])]
     ),
     "snapped": lambda: snapped(
         lambda a, b: 4 * np.pi / 3 * b * np.exp(-a / 2) - a ** (2 / 3) / np.pi**2 + 0.12345,
-        [B + power(_WAVE[0]), power(compound(FITTED_POWER, A, numbers=[0.7]))],
+        [B + power(_WAVE[0]), power(compound(FITTED_POWER, A, parameters=[0.7]))],
     ),
     "roots": lambda: law(
         lambda a, b: a**0.8 / b ** (2 / 3) + np.exp(-2 * a) + np.sin(b) ** 2,
@@ -166,10 +170,10 @@ _MAKERS = {
     "bell and step": lambda: law(
         lambda a, b: 2 * np.exp(-((2 * a - 4) ** 2)) + np.log(a / b) / (1 + np.exp(5 - 3 * b)) + (2 * b - 1) ** 1.5,
         [
-            power(compound("exp(-(k0*u0 + k1)**2)", A, numbers=[2.1, -4.1])),
-            power(compound("1 + exp(k0*u0 + k1)", B, numbers=[-3.1, 5.1]), -1)
+            power(compound("exp(-(k0*u0 + k1)**2)", A, parameters=[2.1, -4.1])),
+            power(compound("1 + exp(k0*u0 + k1)", B, parameters=[-3.1, 5.1]), -1)
             + power(compound("log(u0)", A + power(Atom(1), -1))),
-            power(compound("k0*u0 - 1", B, numbers=[2.1]), 1.5),
+            power(compound("k0*u0 - 1", B, parameters=[2.1]), 1.5),
         ],
     ),
     "peak and chirp": lambda: nested(
@@ -183,18 +187,20 @@ _MAKERS = {
     "ratio": lambda: law(lambda a, b: (2 * a + b) / (1 + 0.5 * a * b), [A + _BELOW, B + _BELOW]),
     "reciprocal": lambda: law(
         lambda a, b: 1 / (1 / a + 2 / b),
-        [power(compound("u0 + k0*u1", power(Atom(0), -1), power(Atom(1), -1), numbers=[1.5]), -1)],
+        [power(compound("u0 + k0*u1", power(Atom(0), -1), power(Atom(1), -1), parameters=[1.5]), -1)],
     ),
     "root of a sum": lambda: law(
         lambda a, b: np.sqrt(a**2 + b**2),
-        [power(compound("u0 + k0*u1", power(Atom(0), 2), power(Atom(1), 2), numbers=[1.2]), 0.5)],
+        [power(compound("u0 + k0*u1", power(Atom(0), 2), power(Atom(1), 2), parameters=[1.2]), 0.5)],
     ),
-    "inverse root": lambda: law(lambda a, b: (4 - a) ** -0.5, [power(compound("1 + k0*u0", A, numbers=[-0.2]), -0.5)]),
+    "inverse root": lambda: law(
+        lambda a, b: (4 - a) ** -0.5, [power(compound("1 + k0*u0", A, parameters=[-0.2]), -0.5)]
+    ),
     "exponential": lambda: law(
-        lambda a, b: 3 * np.exp(-a / b), [power(compound("exp(k0*u0)", A + power(Atom(1), -1), numbers=[-0.8]))]
+        lambda a, b: 3 * np.exp(-a / b), [power(compound("exp(k0*u0)", A + power(Atom(1), -1), parameters=[-0.8]))]
     ),
     "arcsine": lambda: law(
-        lambda a, b: np.arcsin(0.1 * a * b), [power(compound("asin(k0*u0)", A + B, numbers=[0.09]))]
+        lambda a, b: np.arcsin(0.1 * a * b), [power(compound("asin(k0*u0)", A + B, parameters=[0.09]))]
     ),
 }
 KINDS = tuple(_MAKERS)

@@ -27,7 +27,7 @@ from pyoperon.sklearn import SymbolicRegressor
 from scipy.optimize import least_squares
 from sympy.utilities.lambdify import implemented_function
 
-from symciper.algebra.formula import parse
+from symciper.algebra.parser import parse
 
 ROWS = 1000
 MOST_NUMBERS = 16

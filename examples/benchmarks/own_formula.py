@@ -16,7 +16,7 @@ from common import parser, print_table, run_all, timed
 from scipy.optimize import curve_fit
 
 import symciper
-from symciper.algebra.formula import parse
+from symciper.algebra.parser import parse
 
 STARTS = {"no start": None, "far start": "start1", "near start": "start2"}
 

@@ -68,7 +68,7 @@ def measure(folder, threads):
     table, reads, passes, searches = dask.dataframe.read_parquet(folder), [], [], []
     for _ in range(2):  # the first read fills the file cache
         timed(table.sum().compute, reads)()
-    with mock.patch.object(partitions, "merged", timed(partitions.merged, passes)):
+    with mock.patch.object(partitions, "run_and_merge", timed(partitions.run_and_merge, passes)):
         model = timed(symciper.discover, searches)(table, "y").best
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     terms = set(map(str, model.terms))

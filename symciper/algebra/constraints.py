@@ -14,11 +14,11 @@ from symciper.algebra.terms import (
     ONE,
     Structure,
     Term,
+    build_structure,
     divides,
-    divisors,
+    erase_parameters,
     find_common_multiple,
-    structure_of,
-    without_parameters,
+    find_divisors,
 )
 from symciper.errors import InputError
 
@@ -58,10 +58,10 @@ class Constraints:
     require: Structure = ()
     forbid: Structure = ()
     hierarchy: bool = False
-    dimensions: Callable[[Term], bool] | None = None
+    has_valid_units: Callable[[Term], bool] | None = None
     extra_stems: Structure = ()
     complete_units: Callable[[Term], Term] | None = None
-    computable: Callable[[Term], bool] | None = None
+    is_computable: Callable[[Term], bool] | None = None
 
     @property
     def mentions_terms(self) -> bool:
@@ -70,11 +70,11 @@ class Constraints:
 
     def find_term_violation(self, term: Term) -> str | None:
         """Check a term against ``forbid``, ``sub_of`` and the units."""
-        if self.forbid and without_parameters(term) in self.forbid:
+        if self.forbid and erase_parameters(term) in self.forbid:
             return "forbid"
         if self.sub_of is not None and not any(divides(term, upper) for upper in self.sub_of):
             return "sub_of"
-        if self.dimensions and not self.dimensions(term):
+        if self.has_valid_units and not self.has_valid_units(term):
             return "units"
         return None
 
@@ -100,10 +100,10 @@ class Constraints:
                 return violation
         return None
 
-    def obstacle(self, structure: Structure, alphabet: Alphabet) -> str | None:
+    def find_obstacle(self, structure: Structure, alphabet: Alphabet) -> str | None:
         """Check a structure against every constraint, and then against the alphabet."""
         is_in_alphabet = all(map(alphabet.allows, structure))
-        if violation := self.find_violation(structure, alphabet.cost):
+        if violation := self.find_violation(structure, alphabet.compute_cost):
             return violation
         return None if is_in_alphabet else "the language"
 
@@ -112,18 +112,18 @@ class Constraints:
         return cost(term) <= self.max_degree and not self._find_range_or_term_violation(term)
 
     def _find_range_or_term_violation(self, term: Term) -> str | None:
-        if self.computable and not self.computable(term):
+        if self.is_computable and not self.is_computable(term):
             return "the range of a float"
         return self.find_term_violation(term)
 
     def add_implied_terms(self, structure: Structure) -> Structure:
         """Return a structure with the physical constants, required terms and divisors that it must have."""
         if self.complete_units:
-            structure = structure_of(map(self.complete_units, structure))
+            structure = build_structure(map(self.complete_units, structure))
         if self.require:
-            structure = structure_of((*structure, *self.require))
+            structure = build_structure((*structure, *self.require))
         if self.hierarchy:
-            structure = structure_of(set().union(*map(divisors, structure)))
+            structure = build_structure(set().union(*map(find_divisors, structure)))
         return structure
 
     def is_pinned(self, term: Term, structure: Structure) -> bool:
@@ -137,7 +137,7 @@ class Constraints:
         """Return the forbidden multiples of a term, which its refinements have to step over."""
         return [forbidden for forbidden in self.forbid if forbidden != term and divides(term, forbidden)]
 
-    def starts(self, alphabet: Alphabet, initial: Structure = ()) -> list[Structure]:
+    def find_starting_structures(self, alphabet: Alphabet, initial: Structure = ()) -> list[Structure]:
         """Return the smallest legal structures that contain ``initial``. Every legal one can be reached from them.
 
         Raises
@@ -150,7 +150,7 @@ class Constraints:
         candidates = self._generate_covers(fixed, uncovered, alphabet)
         max_attempts = ALGEBRA_SETTINGS.max_cover_attempts
         attempts = itertools.islice(candidates, max_attempts)
-        legal = (structure for structure in attempts if not self.obstacle(structure, alphabet))
+        legal = (structure for structure in attempts if not self.find_obstacle(structure, alphabet))
         structures = list(dict.fromkeys(itertools.islice(legal, ALGEBRA_SETTINGS.max_starting_structures)))
         if structures:
             return structures
@@ -159,7 +159,7 @@ class Constraints:
                 f"None of {max_attempts:,} ways to meet super_of fits the other constraints. "
                 "Loosen them, or pass terms that meet them all as initial."
             )
-        plainest = self.add_implied_terms(structure_of((*fixed, *uncovered)))
+        plainest = self.add_implied_terms(build_structure((*fixed, *uncovered)))
         raise self._build_contradiction_error(plainest, alphabet, initial)
 
     def _list_uncovered(self, fixed: Structure) -> list[Term]:
@@ -179,12 +179,12 @@ class Constraints:
         """
         # Covering more terms can mend only super_of, and a violation by a term that may still grow.
         # A branch that violates any other constraint is a dead end.
-        permanent = replace(self, super_of=(), forbid=self.forbid if self.hierarchy else (), dimensions=None)
+        permanent = replace(self, super_of=(), forbid=self.forbid if self.hierarchy else (), has_valid_units=None)
         stack: list[tuple[Structure, int]] = [((), 0)]
         while stack:
             chosen, covered_count = stack.pop()
-            structure = self.add_implied_terms(structure_of((*fixed, *chosen)))
-            if permanent.obstacle(structure, alphabet):
+            structure = self.add_implied_terms(build_structure((*fixed, *chosen)))
+            if permanent.find_obstacle(structure, alphabet):
                 yield structure
             elif covered_count < len(uncovered):
                 # Merge the next term into each chosen term in turn, or into ONE, which starts a new term.
@@ -194,20 +194,20 @@ class Constraints:
             else:
                 substitutes = [self._list_substitutes(term, alphabet) for term in chosen]
                 for terms in itertools.product(*substitutes):
-                    yield self.add_implied_terms(structure_of((*fixed, *terms)))
+                    yield self.add_implied_terms(build_structure((*fixed, *terms)))
 
     def _list_substitutes(self, term: Term, alphabet: Alphabet) -> list[Term]:
         """Return the term itself or, if it is forbidden or has the wrong units, its nearest allowed multiples."""
         if self.find_term_violation(term) not in ("forbid", "units"):
             return [term]
         stems = [term, *self.list_forbidden_multiples(term), *self.extra_stems]
-        candidates = sorted(alphabet.multiples(stems), key=alphabet.cost)
+        candidates = sorted(alphabet.list_multiples(stems), key=alphabet.compute_cost)
         allowed = [other for other in candidates if divides(term, other) and not self.find_term_violation(other)]
         return allowed or [term]
 
     def _build_contradiction_error(self, structure: Structure, alphabet: Alphabet, initial: Structure) -> InputError:
         """Name the options that call for a structure, and the option that rules it out."""
-        obstacle = self.obstacle(structure, alphabet)
+        obstacle = self.find_obstacle(structure, alphabet)
         demands = {
             "initial": initial,
             "require": self.require,
@@ -215,7 +215,7 @@ class Constraints:
             "hierarchy": self.hierarchy,
         }
         causes = " with ".join(option for option, value in demands.items() if value)
-        terms = " + ".join(map(alphabet.notation.name, structure))
+        terms = " + ".join(map(alphabet.notation.format_term, structure))
         limits = {"max_size": self.max_size, "max_length": self.max_length, "max_degree": self.max_degree}
         limit = f"={limits[obstacle]:g}" if obstacle in limits else ""
         return InputError(

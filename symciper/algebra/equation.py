@@ -14,9 +14,9 @@ import sympy
 
 from symciper.algebra.links import IDENTITY, Link
 from symciper.algebra.notation import Notation, NumberConverter, convert_exactly
-from symciper.algebra.pieces import Fork, Summands, leaves, needed, tree_of
+from symciper.algebra.pieces import Fork, Summands, build_tree, drop_implied_tests, walk_leaves
 from symciper.algebra.shapes.shape import multiply_unexpanded
-from symciper.algebra.terms import ONE, Atom, Term, blanks, fitted_atoms, is_fitted
+from symciper.algebra.terms import ONE, Atom, Term, erase_structure_parameters, is_fitted, list_fitted_atoms
 from symciper.arrays import Floats
 
 Summand = tuple[float, Term]  # a coefficient and its term
@@ -76,7 +76,7 @@ class Equation:
         """The fitted atoms at any depth, each with the slice of `parameters` that belongs to it."""
         slices = {}
         start = self.coefficient_slice.stop
-        for atom in fitted_atoms(self.terms):
+        for atom in list_fitted_atoms(self.terms):
             stop = start + len(atom.parameters)
             slices[atom] = slice(start, stop)
             start = stop
@@ -127,7 +127,7 @@ class Equation:
         )
         return equation, old_indices
 
-    def canonical_parameters(self) -> tuple[list[float], Floats]:
+    def canonicalize_parameters(self) -> tuple[list[float], Floats]:
         """Return the parameters of the same function in canonical form, and the derivative (±1) of each by the old.
 
         For example, ``3*sin(-2*x)`` becomes ``-3*sin(2*x)``. An atom inside another atom, or under a root, is left
@@ -135,7 +135,7 @@ class Equation:
         """
         parameters = np.array(self.parameters)
         signs = np.ones(len(parameters))
-        nested_atoms = {inner for atom in self.fitted_atoms for inner in fitted_atoms(atom.operands)}
+        nested_atoms = {inner for atom in self.fitted_atoms for inner in list_fitted_atoms(atom.operands)}
         for atom, atom_slice in self.fitted_atoms.items():
             exponents = np.array([dict(term).get(atom, 0) for term in self.terms])
             if atom in nested_atoms or (exponents % 1).any():
@@ -143,53 +143,53 @@ class Equation:
             # The coefficients of the terms with an odd power of the atom change sign when the atom does.
             odd_indices = self.coefficient_slice.start + np.flatnonzero(exponents % 2)
             first_coefficient = parameters[odd_indices[:1]].sum()  # 0 if there is no such term
-            values, parameter_sign, value_sign = atom.shape.canonical_parameters(atom.parameters, first_coefficient)
+            values, parameter_sign, value_sign = atom.shape.canonicalize_parameters(atom.parameters, first_coefficient)
             parameters[atom_slice] = values
             signs[atom_slice] = parameter_sign
             parameters[odd_indices] *= value_sign
             signs[odd_indices] *= value_sign
         return parameters.tolist(), signs
 
-    def expr(self, number: NumberConverter = convert_exactly, labels: bool = False) -> sympy.Expr:
+    def build_expr(self, number: NumberConverter = convert_exactly, labels: bool = False) -> sympy.Expr:
         """Build the SymPy formula for the target. `Notation.build_atom_expr` describes the arguments."""
         if not isinstance(self.tree, Fork):
             return self._build_target_expr(self.summands_with_constant, number, labels)
-        pieces = [(expr, condition) for condition, expr in self.rules(number, labels)]
+        pieces = [(expr, condition) for condition, expr in self.build_rules(number, labels)]
         last_expr, _ = pieces.pop()
         return sympy.Piecewise(*pieces, (last_expr, True), evaluate=False)
 
     @functools.cached_property
     def tree(self) -> Fork[Summands] | Summands:
         """The sum read as a decision tree. Most equations are a single leaf."""
-        return tree_of(self.summands_with_constant)
+        return build_tree(self.summands_with_constant)
 
-    def rules(
+    def build_rules(
         self, number: NumberConverter = convert_exactly, labels: bool = False
     ) -> list[tuple[sympy.Basic, sympy.Expr]]:
         """Build each leaf's condition, and its formula for the target."""
         if not isinstance(self.tree, Fork):
-            return [(sympy.true, self.expr(number, labels))]
+            return [(sympy.true, self.build_expr(number, labels))]
         rules = []
-        for path, leaf in leaves(self.tree):
-            condition = sympy.And(*map(self.notation.test, needed(path)))
+        for path, leaf in walk_leaves(self.tree):
+            condition = sympy.And(*map(self.notation.build_condition, drop_implied_tests(path)))
             rules.append((condition, self._build_target_expr(leaf, number, labels)))
         return rules
 
-    def sum(
+    def build_sum_expr(
         self, summands: list[Summand], number: NumberConverter = convert_exactly, labels: bool = False
     ) -> sympy.Expr:
         """Build the SymPy sum of some summands, on the scale of the link."""
         products = [
-            multiply_unexpanded(number(coefficient), self.notation.term(term, number, labels))
+            multiply_unexpanded(number(coefficient), self.notation.build_term_expr(term, number, labels))
             for coefficient, term in summands
         ]
         return sympy.Add(*products)
 
     def _build_target_expr(self, summands: list[Summand], number: NumberConverter, labels: bool) -> sympy.Expr:
-        return self.link.inverse.substitute([self.sum(summands, number, labels)])
+        return self.link.inverse.substitute([self.build_sum_expr(summands, number, labels)])
 
     @property
     def structure(self) -> sympy.Expr:
         """The equation's node in the lattice: the sum of its terms, without coefficients or parameter values."""
-        monomials = map(self.notation.monomial, blanks(self.terms))
+        monomials = map(self.notation.build_lattice_monomial, erase_structure_parameters(self.terms))
         return sympy.Add(*sorted(monomials, key=functools.cmp_to_key(sympy.Basic.compare)), evaluate=False)

@@ -22,21 +22,21 @@ class Exact(float):
     """
 
     ratio: Fraction
-    pi: int
+    pi_exponent: int
 
     def __new__(cls, ratio: Fraction, pi: int = 0) -> "Exact":
         number = super().__new__(cls, ratio * math.pi**pi)
         number.ratio = ratio
-        number.pi = pi
+        number.pi_exponent = pi
         return number
 
     def __reduce__(self) -> tuple[type, tuple[Fraction, int]]:
-        return Exact, (self.ratio, self.pi)
+        return Exact, (self.ratio, self.pi_exponent)
 
     def __neg__(self) -> "Exact":
-        return Exact(-self.ratio, self.pi)
+        return Exact(-self.ratio, self.pi_exponent)
 
     @property
     def expr(self) -> sympy.Expr:
         """The exact value in SymPy."""
-        return sympy.Rational(self.ratio) * sympy.pi**self.pi
+        return sympy.Rational(self.ratio) * sympy.pi**self.pi_exponent

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from symciper.algebra.equation import Equation, Summand
 from symciper.algebra.links import IDENTITY
-from symciper.algebra.terms import ONE, Atom, Term, atoms_in, multiply, power
+from symciper.algebra.terms import ONE, Atom, Term, list_atoms, multiply, power
 
 
-class Nest(NamedTuple):
+class HornerForm(NamedTuple):
     """A sum in Horner form.
 
     Attributes
@@ -23,10 +23,10 @@ class Nest(NamedTuple):
     """
 
     summands: list[Summand]
-    factored: "list[tuple[Atom, Nest]]"
+    factored: "list[tuple[Atom, HornerForm]]"
 
 
-def nest_of(summands: list[Summand]) -> Nest:
+def build_horner_form(summands: list[Summand]) -> HornerForm:
     """Build a Horner form greedily: factor out the atom that most terms share, until no two terms share one."""
     factored = []
     while True:
@@ -40,10 +40,10 @@ def nest_of(summands: list[Summand]) -> Nest:
                 quotients.append((coefficient, multiply(term, power(atom), -1)))
             else:
                 remaining.append((coefficient, term))
-        factored.append((atom, nest_of(quotients)))
+        factored.append((atom, build_horner_form(quotients)))
         summands = remaining
     constant_first = sorted(summands, key=lambda summand: summand[1] != ONE)
-    return Nest(constant_first, factored)
+    return HornerForm(constant_first, factored)
 
 
 def _find_most_shared_atom(summands: list[Summand]) -> Atom | None:
@@ -55,19 +55,19 @@ def _find_most_shared_atom(summands: list[Summand]) -> Atom | None:
     return atom if term_count >= 2 else None
 
 
-def operations(equation: Equation) -> int:
+def count_operations(equation: Equation) -> int:
     """Count the multiplications in an equation's Horner form. ``1 + x*(2 + 5*x**2)`` takes 3.
 
     A division, a root, a function and a parameter inside a function each count as one more.
     """
-    count = _count_in_sum(nest_of(equation.summands_with_constant))
-    count += sum(map(_count_in_atom, atoms_in(equation.terms)))
+    count = _count_in_sum(build_horner_form(equation.summands_with_constant))
+    count += sum(map(_count_in_atom, list_atoms(equation.terms)))
     if equation.link != IDENTITY:
         count += 1
     return count
 
 
-def _count_in_sum(form: Nest) -> int:
+def _count_in_sum(form: HornerForm) -> int:
     in_summands = sum(_count_in_term(term) for _, term in form.summands)
     in_factored = sum(1 + _count_in_sum(inner) for _, inner in form.factored)
     return in_summands + in_factored
@@ -82,5 +82,5 @@ def _count_in_atom(atom: Atom) -> int:
     if not atom.operands:
         return 0
     in_operands = sum(_count_in_term(operand) - 1 for operand in atom.operands)  # an operand has no coefficient
-    in_inner_atoms = sum(map(_count_in_atom, atoms_in(atom.operands)))
+    in_inner_atoms = sum(map(_count_in_atom, list_atoms(atom.operands)))
     return in_operands + in_inner_atoms + 1 + len(atom.parameters)

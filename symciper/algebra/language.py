@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from symciper.algebra.shapes.shape import SHAPE_REGISTRY, Shape
-from symciper.errors import InputError, suggestion
+from symciper.errors import InputError, suggest_name
 
 
 @dataclass(frozen=True)
@@ -77,10 +77,10 @@ class Language:
             return
         for item in items:
             if not isinstance(item, str) or item not in choices:
-                raise InputError(f"{field} cannot hold {item!r}. {suggestion(item, choices)}")
+                raise InputError(f"{field} cannot hold {item!r}. {suggest_name(item, choices)}")
 
 
-def shapes_in(names: Sequence[str], scaled: bool) -> list[Shape]:
+def list_family_shapes(names: Sequence[str], scaled: bool) -> list[Shape]:
     """Return the shapes of the named families, either those with a fitted scale or those without."""
     shapes = []
     for name, family in _group_shapes_by_family(scaled).items():

@@ -20,7 +20,7 @@ from symciper.algebra.alphabet import Alphabet, Powers
 from symciper.algebra.constraints import Constraints
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.refinement import PAPER_OPERATOR, Refiner
-from symciper.algebra.terms import Atom, Structure, Term, blanks
+from symciper.algebra.terms import Atom, Structure, Term, erase_structure_parameters
 from symciper.errors import InputError
 
 # Limits on `Lattice.complete`. The limit on the length is checked first, so that counting the nodes stays quick.
@@ -82,7 +82,7 @@ class Lattice:
         """Count the structures whose terms have these degrees, whether or not a search has met them."""
         size = 1
         for degree, term_count in Counter(list(degrees)).items():
-            size *= math.comb(self._alphabet.count(degree), term_count) if degree > 0 else 0
+            size *= math.comb(self._alphabet.count_terms(degree), term_count) if degree > 0 else 0
         return size
 
     def groups(self) -> dict[Degrees, int]:
@@ -123,7 +123,7 @@ class LatticeBuilder:
         self.alphabet = alphabet
         self.lattice = Lattice(alphabet)
         self.nodes = self.lattice.graph.nodes
-        self.degree = functools.lru_cache(maxsize=4096)(alphabet.cost)
+        self.degree = functools.lru_cache(maxsize=4096)(alphabet.compute_cost)
         self._sorted_monomials: list[_RankedMonomial] = []
         self._get_monomial = functools.cache(self._insert_monomial)
 
@@ -133,7 +133,7 @@ class LatticeBuilder:
         No other method adds nodes or edges.
         """
         graph = self.lattice.graph
-        monomials = sorted(map(self._get_monomial, blanks(structure)), key=attrgetter("rank"))
+        monomials = sorted(map(self._get_monomial, erase_structure_parameters(structure)), key=attrgetter("rank"))
         node = _build_node(tuple(monomials))
         is_new = node not in graph
         if is_new:
@@ -155,7 +155,7 @@ class LatticeBuilder:
 
     def _insert_monomial(self, term: Term) -> _RankedMonomial:
         """Convert a new term to SymPy, insert it among the sorted monomials, and update their ranks."""
-        factors = sorted(itertools.starmap(self.alphabet.notation.power, term), key=_SYMPY_ORDER)
+        factors = sorted(itertools.starmap(self.alphabet.notation.build_lattice_power, term), key=_SYMPY_ORDER)
         new = _RankedMonomial(sympy.Mul._from_args(factors, is_commutative=True))
         index = bisect.bisect(
             self._sorted_monomials, _SYMPY_ORDER(new.monomial), key=lambda entry: _SYMPY_ORDER(entry.monomial)
@@ -199,7 +199,7 @@ def _build_complete_lattice(alphabet: Alphabet, max_length: int) -> Lattice:
     while layer:
         next_layer = []
         for parent, parent_node in layer:
-            for child in refiner.children(parent):
+            for child in refiner.generate_children(parent):
                 child_node, is_new = builder.add(child, parent_node)
                 if is_new:
                     next_layer.append((child, child_node))
@@ -215,7 +215,7 @@ def _count_structures(alphabet: Alphabet, max_length: int) -> int:
     """
     counts = [1] + [0] * max_length
     for degree in range(1, max_length + 1):
-        term_count = alphabet.count(degree)
+        term_count = alphabet.count_terms(degree)
         new_counts = [0] * (max_length + 1)
         for length in range(max_length + 1):
             for chosen in range(length // degree + 1):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symciper.algebra.shapes.shape import Shape, shape_of
+from symciper.algebra.shapes.shape import Shape, get_shape
 from symciper.arrays import Floats
 
 
@@ -33,9 +33,9 @@ class Link(NamedTuple):
     inverse: Shape
     low: float = -math.inf
     high: float = math.inf
-    multiplies: bool = False
+    is_multiplicative: bool = False
 
-    def slope(self, total: Floats) -> Floats:
+    def compute_derivative(self, total: Floats) -> Floats:
         """Return the derivative of the target by the sum of the terms."""
         return self.inverse.operand_derivatives(total)[0]
 
@@ -43,11 +43,11 @@ class Link(NamedTuple):
 class _Logit(Link):
     """The log odds, with a derivative that does not overflow."""
 
-    def slope(self, total: Floats) -> Floats:
+    def compute_derivative(self, total: Floats) -> Floats:
         # The derivative is an even function, and its formula overflows only for negative sums.
-        return super().slope(np.abs(total))
+        return super().compute_derivative(np.abs(total))
 
 
-IDENTITY = Link("y", forward=shape_of("u0"), inverse=shape_of("u0"))
-LOG_RATE = Link("log(y)", forward=shape_of("log(u0)"), inverse=shape_of("exp(u0)"), low=0, multiplies=True)
-LOGIT = _Logit("logit(y)", forward=shape_of("log(u0/(1 - u0))"), inverse=shape_of("1/(1 + exp(-u0))"), low=0, high=1)
+IDENTITY = Link("y", forward=get_shape("u0"), inverse=get_shape("u0"))
+LOG_RATE = Link("log(y)", forward=get_shape("log(u0)"), inverse=get_shape("exp(u0)"), low=0, is_multiplicative=True)
+LOGIT = _Logit("logit(y)", forward=get_shape("log(u0/(1 - u0))"), inverse=get_shape("1/(1 + exp(-u0))"), low=0, high=1)

@@ -15,10 +15,10 @@ import sympy
 
 from symciper.algebra.exact import Exact
 from symciper.algebra.labels import BLANK, Label, Level
-from symciper.algebra.pieces import is_held, is_test, tested
+from symciper.algebra.pieces import get_column_and_level, is_fixed_break, is_test
 from symciper.algebra.shapes.breaks import ABOVE, BELOW, IS, RISING
-from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, fitted_atoms, is_fitted
-from symciper.algebra.times import Epoch, day_of
+from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, is_fitted, list_fitted_atoms
+from symciper.algebra.times import Epoch, get_weekday
 
 NumberConverter = Callable[[float], sympy.Expr]  # turns a fitted value into SymPy, and may round it
 
@@ -44,7 +44,7 @@ class NumberFormat(NamedTuple):
     decimal: str = "."
 
     @property
-    def spellings(self) -> tuple[str, ...]:
+    def unit_forms(self) -> tuple[str, ...]:
         """The unit or, for a word such as "day", its plural and its singular. But "ms" is no plural of "m"."""
         singular = self.unit.removesuffix("s")
         if singular.isalpha() and len(singular) > 2:
@@ -81,10 +81,10 @@ class Column:
         """Whether an empty cell is a level of the category, and not a missing value."""
         return self.fill == BLANK
 
-    def label(self, level: int) -> str:
+    def format_level(self, level: int) -> str:
         """Return the name of the indicator of one level, such as ``supplier[south]``, or of one weekday."""
         if self.epoch and not self.levels:
-            return f"{self.name}[{self.epoch.weekday(level)}]"
+            return f"{self.name}[{self.epoch.get_weekday_name(level)}]"
         value = (self.levels or ())[level]
         return f"{self.name}[{value:.15g}]" if isinstance(value, float) else f"{self.name}[{value}]"
 
@@ -122,7 +122,9 @@ class Notation:
         """The Symbol of each input column."""
         return tuple(sympy.Symbol(column.name) for column in self.columns)
 
-    def atom(self, atom: Atom, number: NumberConverter = convert_exactly, labels: bool = False) -> sympy.Expr:
+    def build_atom_expr(
+        self, atom: Atom, number: NumberConverter = convert_exactly, labels: bool = False
+    ) -> sympy.Expr:
         """Build the SymPy expression of an atom.
 
         Parameters
@@ -136,10 +138,14 @@ class Notation:
             an expression that can be evaluated.
         """
         if is_test(atom):
-            return self.symbol(atom) if labels else sympy.Piecewise((1, self.test(atom)), (0, True))
-        if is_held(atom):
+            return (
+                self.build_lattice_symbol(atom)
+                if labels
+                else sympy.Piecewise((1, self.build_condition(atom)), (0, True))
+            )
+        if is_fixed_break(atom):
             if labels:
-                return self.symbol(atom)
+                return self.build_lattice_symbol(atom)
             return atom.shape.substitute([self.symbols[atom.column]], [_convert_unfitted(atom.parameters[0])])
         if atom.column == COMPOUND:
             return self._build_compound_expr(atom, number, labels)
@@ -150,22 +156,22 @@ class Notation:
         if atom.level is None:
             return symbol - _convert_unfitted(atom.centre) if atom.centre else symbol
         if labels:
-            return sympy.Symbol(self.columns[atom.column].label(atom.level))
+            return sympy.Symbol(self.columns[atom.column].format_level(atom.level))
         has_level = sympy.Eq(symbol, self._build_level_expr(atom.column, atom.level), evaluate=False)
         return sympy.Piecewise((1, has_level), (0, True))
 
     def _build_compound_expr(self, atom: Atom, number: NumberConverter, labels: bool) -> sympy.Expr:
-        weekday = day_of(atom) if labels else None
+        weekday = get_weekday(atom) if labels else None
         if weekday is not None:
             column, day = weekday
             if self.columns[column].epoch:
-                return sympy.Symbol(self.columns[column].label(day))
-        operands = [self.term(operand, number, labels) for operand in atom.operands]
+                return sympy.Symbol(self.columns[column].format_level(day))
+        operands = [self.build_term_expr(operand, number, labels) for operand in atom.operands]
         return atom.shape.substitute(operands, [number(value) for value in atom.parameters])
 
-    def test(self, test: Atom) -> sympy.Basic:
+    def build_condition(self, test: Atom) -> sympy.Basic:
         """Build the SymPy condition under which a test is 1."""
-        column, level = tested(test)
+        column, level = get_column_and_level(test)
         symbol = self.symbols[column]
         if level is None:
             return sympy.Rel(symbol, _convert_unfitted(test.parameters[0]), ">" if test.shape == ABOVE else "<=")
@@ -177,23 +183,25 @@ class Notation:
         level = levels[level_index]
         return _convert_unfitted(level) if isinstance(level, float) else Label(level, levels)
 
-    def term(self, term: Term, number: NumberConverter = convert_exactly, labels: bool = False) -> sympy.Expr:
+    def build_term_expr(
+        self, term: Term, number: NumberConverter = convert_exactly, labels: bool = False
+    ) -> sympy.Expr:
         """Build the SymPy expression of a term. `build_atom_expr` describes the arguments."""
         factors = []
         for atom, exponent in term:
-            factor = self.atom(atom, number, labels) ** sympy.Rational(exponent)
+            factor = self.build_atom_expr(atom, number, labels) ** sympy.Rational(exponent)
             if factor.is_Piecewise:
                 # The reciprocal of a step is undefined on one side, which NumPy can express only as NaN.
                 factor = factor.xreplace({sympy.zoo: sympy.nan})
             factors.append(factor)
         return sympy.Mul(*factors)
 
-    def name(self, term: Term) -> str:
+    def format_term(self, term: Term) -> str:
         """Return a term as short text for a message or a label, with four digits of each fitted value."""
-        expr = self.term(term, lambda value: sympy.Float(value, 4), labels=True)
+        expr = self.build_term_expr(term, lambda value: sympy.Float(value, 4), labels=True)
         return str(expr).replace("**", "^")
 
-    def point(self, row: Sequence[float], column_indices: Iterable[int]) -> str:
+    def format_point(self, row: Sequence[float], column_indices: Iterable[int]) -> str:
         """Return the values of some columns in a row as text, such as ``x = 1.5, supplier = south``."""
         assignments = []
         for index in column_indices:
@@ -202,10 +210,10 @@ class Notation:
             assignments.append(f"{column.name} = {value}")
         return ", ".join(assignments)
 
-    def symbol(self, atom: Atom) -> sympy.Symbol:
+    def build_lattice_symbol(self, atom: Atom) -> sympy.Symbol:
         """Build the single Symbol that stands for an atom in the lattice."""
         if not atom.shape:
-            return self.atom(atom)
+            return self.build_atom_expr(atom)
         name = self._format_atom(atom)
         while sympy.Symbol(name) in self.symbols:  # the lattice would confuse the atom with that column
             name = f"({name})"
@@ -213,7 +221,7 @@ class Notation:
 
     def _format_atom(self, atom: Atom) -> str:
         """Return an atom as text, with letters for its fitted values."""
-        if is_held(atom) or is_test(atom):
+        if is_fixed_break(atom) or is_test(atom):
             return self._format_break(atom)
         if atom.centre:
             sign = "-" if atom.centre > 0 else "+"
@@ -223,21 +231,21 @@ class Notation:
         # `erase_structure_parameters` tells look-alike atoms apart by dummy parameters. Each becomes a prime.
         dummy_count = len(atom.parameters) - len(atom.shape.parameters) if atom.operands else 0
         primes = "′" * dummy_count
-        if is_fitted(atom) and (len(atom.operands) > 1 or fitted_atoms(atom.operands)):
+        if is_fitted(atom) and (len(atom.operands) > 1 or list_fitted_atoms(atom.operands)):
             return self._format_nested_atom(atom) + primes
         letters = itertools.cycle(sympy.symbols("k φ"))
-        expr = self.atom(atom, lambda _: next(letters), labels=True)
+        expr = self.build_atom_expr(atom, lambda _: next(letters), labels=True)
         text = str(expr).replace("**", "^")
         if expr.is_Add or expr.is_Mul or expr.is_Pow:
             text = f"({text})"
         return text + primes
 
     def _format_break(self, atom: Atom) -> str:
-        column_index, level = tested(atom)
+        column_index, level = get_column_and_level(atom)
         column = self.columns[column_index]
         if level is not None:
             negation = "" if atom.shape == IS else "not "
-            return f"[{negation}{column.label(level)}]"
+            return f"[{negation}{column.format_level(level)}]"
         position = repr(atom.parameters[0]).removesuffix(".0")
         if atom.shape in (ABOVE, BELOW):
             relation = ">" if atom.shape == ABOVE else "<="
@@ -267,10 +275,10 @@ class Notation:
     @functools.cached_property
     def _get_symbol_name(self) -> Callable[[Atom], str]:
         """A cached function that returns the name of an atom's lattice symbol."""
-        return functools.lru_cache(maxsize=4096)(lambda atom: self.symbol(atom).name)
+        return functools.lru_cache(maxsize=4096)(lambda atom: self.build_lattice_symbol(atom).name)
 
     @functools.cached_property
-    def power(self) -> Callable[[Atom, float], sympy.Expr]:
+    def build_lattice_power(self) -> Callable[[Atom, float], sympy.Expr]:
         """A cached function that raises an atom's lattice symbol to an exponent."""
 
         @functools.lru_cache(maxsize=4096)
@@ -279,6 +287,6 @@ class Notation:
 
         return build_power
 
-    def monomial(self, term: Term) -> sympy.Expr:
+    def build_lattice_monomial(self, term: Term) -> sympy.Expr:
         """Build a term as the lattice has it: a product of powers of lattice symbols."""
-        return sympy.Mul(*itertools.starmap(self.power, term))
+        return sympy.Mul(*itertools.starmap(self.build_lattice_power, term))

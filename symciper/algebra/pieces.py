@@ -14,29 +14,29 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from symciper.algebra.shapes.breaks import ABOVE, BELOW, IS, IS_NOT, Break
-from symciper.algebra.terms import COMPOUND, ONE, Atom, Term, compound, get_sole_atom, multiply, power, term_of
+from symciper.algebra.terms import COMPOUND, ONE, Atom, Term, build_term, compound, get_sole_atom, multiply, power
 
 LeafT = TypeVar("LeafT")
 
-Place = tuple[int, float]  # the index of a column, and the value at which it breaks
+Breakpoint = tuple[int, float]  # the index of a column, and the value at which it breaks
 Summands = list[tuple[float, Term]]  # coefficients with their terms
 
 _NEGATED_SHAPES = {ABOVE: BELOW, IS: IS_NOT}
 
 
-def is_held(atom: Atom) -> bool:
+def is_fixed_break(atom: Atom) -> bool:
     """Return whether an atom is a kink or a step with a fixed breakpoint."""
     return atom.column != COMPOUND and isinstance(atom.shape, Break)
 
 
-def freed(atom: Atom) -> Atom:
+def free_break(atom: Atom) -> Atom:
     """Turn a fixed break into a compound whose breakpoint is fitted. Any other atom is returned as it is."""
-    if not is_held(atom):
+    if not is_fixed_break(atom):
         return atom
-    return compound(atom.shape, power(Atom(atom.column)), numbers=atom.parameters)
+    return compound(atom.shape, power(Atom(atom.column)), parameters=atom.parameters)
 
 
-def held(atom: Atom) -> Atom:
+def fix_break(atom: Atom) -> Atom:
     """Turn a freed break in a plain column into a fixed break. Any other atom is returned as it is."""
     if not isinstance(atom.shape, Break) or not atom.operands:
         return atom
@@ -46,23 +46,23 @@ def held(atom: Atom) -> Atom:
     return Atom(operand.column, atom.shape, parameters=atom.parameters)
 
 
-def breaks_in(terms: Iterable[Term], include: Callable[[Atom], bool] = bool) -> list[Place]:
+def list_breakpoints(terms: Iterable[Term], include: Callable[[Atom], bool] = bool) -> list[Breakpoint]:
     """Return the distinct breakpoints of some terms in order, fixed or freed, of the atoms that ``include`` accepts."""
     break_atoms = {atom for term in terms for atom, _ in term if isinstance(atom.shape, Break)}
     breakpoints = set()
     for atom in filter(include, break_atoms):
-        fixed = held(atom)
+        fixed = fix_break(atom)
         if fixed.column != COMPOUND:
             breakpoints.add((fixed.column, fixed.parameters[0]))
     return sorted(breakpoints)
 
 
-def swapped(term: Term, replacements: Mapping[Atom, Atom]) -> Term:
+def replace_atoms(term: Term, replacements: Mapping[Atom, Atom]) -> Term:
     """Return a term with some atoms replaced. A test is 0 or 1, so any power of a test becomes the test itself."""
     product = ONE
     for atom, exponent in term:
         product = multiply(product, power(replacements.get(atom, atom), exponent))
-    return term_of({atom: 1 if is_test(atom) else exponent for atom, exponent in product})
+    return build_term({atom: 1 if is_test(atom) else exponent for atom, exponent in product})
 
 
 def is_test(atom: Atom) -> bool:
@@ -74,15 +74,15 @@ def is_test(atom: Atom) -> bool:
             return False
         inner, _ = operand[0]
         return inner.level is not None
-    return is_held(atom) and atom.shape in (ABOVE, BELOW)
+    return is_fixed_break(atom) and atom.shape in (ABOVE, BELOW)
 
 
-def opposite(test: Atom) -> Atom:
+def negate_test(test: Atom) -> Atom:
     """Return the negation of an `ABOVE` or `IS` test."""
     return test._replace(shape=_NEGATED_SHAPES[test.shape])
 
 
-def tested(test: Atom) -> tuple[int, int | None]:
+def get_column_and_level(test: Atom) -> tuple[int, int | None]:
     """Return the column that a test reads and, if the column is a category, the level."""
     atom = test
     if test.operands:
@@ -107,16 +107,16 @@ class Fork(Generic[LeafT]):
     yes: "Fork[LeafT] | LeafT"
 
 
-def leaves(tree: object, path: tuple[Atom, ...] = ()) -> Iterator[tuple[tuple[Atom, ...], Any]]:
+def walk_leaves(tree: object, path: tuple[Atom, ...] = ()) -> Iterator[tuple[tuple[Atom, ...], Any]]:
     """Yield (path, leaf) for each leaf of a tree. The path lists the tests that the leaf's rows pass."""
     if isinstance(tree, Fork):
-        yield from leaves(tree.no, (*path, opposite(tree.test)))
-        yield from leaves(tree.yes, (*path, tree.test))
+        yield from walk_leaves(tree.no, (*path, negate_test(tree.test)))
+        yield from walk_leaves(tree.yes, (*path, tree.test))
     else:
         yield path, tree
 
 
-def tree_of(summands: Summands) -> "Fork[Summands] | Summands":
+def build_tree(summands: Summands) -> "Fork[Summands] | Summands":
     """Read a sum as a tree. The tree forks on a test if every term has either that test or its negation."""
     if not summands:
         return []
@@ -125,10 +125,10 @@ def tree_of(summands: Summands) -> "Fork[Summands] | Summands":
         if not is_test(atom):
             continue
         test = atom._replace(shape=IS if atom.operands else ABOVE)
-        failing = _select_branch(opposite(test), summands)
+        failing = _select_branch(negate_test(test), summands)
         passing = _select_branch(test, summands)
         if failing and passing and len(failing) + len(passing) == len(summands):
-            return Fork(test, no=tree_of(failing), yes=tree_of(passing))
+            return Fork(test, no=build_tree(failing), yes=build_tree(passing))
     return sorted(summands, key=lambda summand: summand[1] != ONE)  # the constant comes first
 
 
@@ -142,15 +142,15 @@ def _select_branch(test: Atom, summands: Summands) -> Summands:
     return branch
 
 
-def needed(path: Sequence[Atom]) -> list[Atom]:
+def drop_implied_tests(path: Sequence[Atom]) -> list[Atom]:
     """Return a path without the tests that its other tests imply. For example, ``x > 5`` implies ``x > 3``."""
     return [test for test in path if not any(_implies(other, test) for other in path)]
 
 
 def _implies(premise: Atom, conclusion: Atom) -> bool:
     """Return whether every row that passes one test also passes another, different test."""
-    premise_column, _ = tested(premise)
-    conclusion_column, _ = tested(conclusion)
+    premise_column, _ = get_column_and_level(premise)
+    conclusion_column, _ = get_column_and_level(conclusion)
     if premise == conclusion or premise_column != conclusion_column:
         return False
     if premise.operands:  # a row that has one level of a category has no other

@@ -32,9 +32,9 @@ from symciper.algebra.terms import (
     Term,
     divides,
     find_common_multiple,
+    generate_lower_neighbours,
     has_compounds,
     is_fitted,
-    lower_neighbours,
     multiply,
     power,
 )
@@ -65,27 +65,27 @@ class MoveTable:
     parent: Structure
     stems: tuple[Term, ...]
     factors: tuple[Term, ...]
-    products: Array
+    product_indices: Array
     costs: Array
     marked: Array
 
-    def columns(self, stem: Term) -> slice:
+    def get_columns(self, stem: Term) -> slice:
         """Return the columns that add a multiple of a stem."""
         start = self.stems.index(stem) * len(self.factors)
-        return slice(*self.products.searchsorted([start, start + len(self.factors)]))
+        return slice(*self.product_indices.searchsorted([start, start + len(self.factors)]))
 
-    def incoming(self, column: int) -> Term:
+    def get_added_term(self, column: int) -> Term:
         """Return the term that a column adds, or `ONE` for the last column."""
-        if column == len(self.products):
+        if column == len(self.product_indices):
             return ONE
-        stem_index, factor_index = divmod(self.products.item(column), len(self.factors))
+        stem_index, factor_index = divmod(self.product_indices.item(column), len(self.factors))
         return _multiply_cached(self.stems[stem_index], self.factors[factor_index])
 
-    def child(self, row: int, column: int) -> Structure | None:
+    def build_child(self, row: int, column: int) -> Structure | None:
         """Return the structure in a cell, or None if the parent already has the term that the cell adds."""
-        return self.with_term(row, self.incoming(column))
+        return self.replace_term(row, self.get_added_term(column))
 
-    def with_term(self, row: int, term: Term) -> Structure | None:
+    def replace_term(self, row: int, term: Term) -> Structure | None:
         """Return the parent with a row's term replaced by another, or None if the parent already has the other."""
         kept = self.parent[:row] + self.parent[row + 1 :]
         if term == ONE:
@@ -101,7 +101,7 @@ class MoveTable:
 def add_variable(table: MoveTable, constraints: Constraints) -> None:
     """Mark the moves that add a term of the first degree, or that step over terms which the constraints rule out."""
     for stem in (ONE, *constraints.list_forbidden_multiples(ONE), *constraints.extra_stems):
-        table.marked[-1, table.columns(stem)] = True
+        table.marked[-1, table.get_columns(stem)] = True
 
 
 def multiply_term(table: MoveTable, constraints: Constraints) -> None:
@@ -110,7 +110,7 @@ def multiply_term(table: MoveTable, constraints: Constraints) -> None:
         must_stay = constraints.hierarchy or term in constraints.require
         marked_row = -1 if must_stay else row
         for stem in (term, *constraints.list_forbidden_multiples(term)):
-            table.marked[marked_row, table.columns(stem)] = True
+            table.marked[marked_row, table.get_columns(stem)] = True
 
 
 def add_any_term(table: MoveTable, constraints: Constraints) -> None:
@@ -145,8 +145,8 @@ class Operator:
 
 
 PAPER_OPERATOR = Operator((add_variable, multiply_term), is_extended=False)  # as in the CIPER paper
-EXTENDED = Operator((add_any_term, replace_or_remove_term), is_extended=True)
-OPERATORS = {"paper": PAPER_OPERATOR, "extended": EXTENDED}
+EXTENDED_OPERATOR = Operator((add_any_term, replace_or_remove_term), is_extended=True)
+OPERATORS = {"paper": PAPER_OPERATOR, "extended": EXTENDED_OPERATOR}
 
 
 class Refiner:
@@ -156,10 +156,12 @@ class Refiner:
         self.operator = operator
         self.alphabet = alphabet
         self.constraints = constraints
-        self.cost = functools.cache(alphabet.cost)
+        self.compute_cost = functools.cache(alphabet.compute_cost)
         self._get_product_costs = functools.cache(self._compute_product_costs)
         self._get_nearby_stems = functools.cache(self._list_nearby_stems)
-        self._is_allowed = functools.lru_cache(maxsize=4096)(functools.partial(constraints.allows, cost=self.cost))
+        self._is_allowed = functools.lru_cache(maxsize=4096)(
+            functools.partial(constraints.allows, cost=self.compute_cost)
+        )
 
     @functools.cached_property
     def pool(self) -> tuple[Term, ...]:
@@ -170,15 +172,15 @@ class Refiner:
     @property
     def pool_degree(self) -> int:
         """The degree up to which every monomial is screened."""
-        return 1 + max(map(self.cost, self._pool_monomials), default=0)
+        return 1 + max(map(self.compute_cost, self._pool_monomials), default=0)
 
-    def build_move_table(self, parent: Structure, far: bool = False) -> MoveTable:
+    def build_move_table(self, parent: Structure, with_common_multiples: bool = False) -> MoveTable:
         """Build the table of a parent's refinements.
 
-        With ``far``, the common multiples of pairs of the parent's terms can be added too, because several divisors
-        of a true term often stand in for it.
+        With ``with_common_multiples``, the common multiples of pairs of the parent's terms can be added too, because
+        several divisors of a true term often stand in for it.
         """
-        parent_stems = self._list_parent_stems(parent, far)
+        parent_stems = self._list_parent_stems(parent, with_common_multiples)
         product_costs = np.concatenate([self._pool_costs, *map(self._get_product_costs, parent_stems)])
         (legal_indices,) = (product_costs > 0).nonzero()
         costs = np.append(product_costs[legal_indices], 0)
@@ -186,7 +188,7 @@ class Refiner:
             parent=parent,
             stems=(*self.pool, *parent_stems),
             factors=self.alphabet.factors,
-            products=legal_indices,
+            product_indices=legal_indices,
             costs=costs,
             marked=np.zeros((len(parent) + 1, len(costs)), bool),
         )
@@ -196,7 +198,7 @@ class Refiner:
         if len(parent) >= self.constraints.max_size:
             table.marked[-1] = False
         if self.constraints.max_length < np.inf:
-            removed_costs = np.array([*map(self.cost, parent), 0])
+            removed_costs = np.array([*map(self.compute_cost, parent), 0])
             kept_lengths = removed_costs.sum() - removed_costs
             table.marked[:] &= kept_lengths[:, None] + costs <= self.constraints.max_length
         return table
@@ -208,24 +210,26 @@ class Refiner:
         structure = self.constraints.add_implied_terms(structure)
         if not all(map(self._is_allowed, structure)):
             return None
-        if self.constraints.find_structure_violation(structure, self.cost):
+        if self.constraints.find_structure_violation(structure, self.compute_cost):
             return None
         return structure if self.alphabet.allows_structure(structure) else None
 
-    def children(self, parent: Structure) -> Iterator[Structure]:
+    def generate_children(self, parent: Structure) -> Iterator[Structure]:
         """Return a lazy iterator over all the legal refinements of a parent."""
         table = self.build_move_table(parent)
-        children = (self.complete(table.child(row, column)) for row, column in np.argwhere(table.marked).tolist())
+        children = (self.complete(table.build_child(row, column)) for row, column in np.argwhere(table.marked).tolist())
         return (child for child in children if child is not None)
 
-    def count(self, degree: int) -> int:
+    def count_terms(self, degree: int) -> int:
         """Count the terms up to a degree that the constraints allow, or all terms if they are too many to list."""
         constraints = self.constraints
         degree = int(min(degree, constraints.max_degree, constraints.max_length))
-        total = sum(map(self.alphabet.count, range(1, degree + 1)))
-        can_check_units = constraints.dimensions is not None and total <= ALGEBRA_SETTINGS.max_listed_terms
+        total = sum(map(self.alphabet.count_terms, range(1, degree + 1)))
+        can_check_units = constraints.has_valid_units is not None and total <= ALGEBRA_SETTINGS.max_listed_terms
         if constraints.sub_of is None and not can_check_units:
-            return total - sum(self.alphabet.allows(term) and self.cost(term) <= degree for term in constraints.forbid)
+            return total - sum(
+                self.alphabet.allows(term) and self.compute_cost(term) <= degree for term in constraints.forbid
+            )
         terms = self._list_terms(degree)
         if terms is None:
             return total
@@ -237,8 +241,8 @@ class Refiner:
         terms: dict[Term, None] = {}
         layer = [ONE]
         while layer:
-            multiples = self.alphabet.multiples(layer)
-            layer = [term for term in multiples if term not in terms and self.cost(term) <= max_degree]
+            multiples = self.alphabet.list_multiples(layer)
+            layer = [term for term in multiples if term not in terms and self.compute_cost(term) <= max_degree]
             if sub_of is not None:
                 layer = [term for term in layer if any(divides(term, upper) for upper in sub_of)]
             terms.update(dict.fromkeys(layer))
@@ -246,11 +250,11 @@ class Refiner:
                 return None
         return list(terms)
 
-    def _list_parent_stems(self, parent: Structure, far: bool) -> list[Term]:
+    def _list_parent_stems(self, parent: Structure, with_common_multiples: bool) -> list[Term]:
         """Return the distinct stems that a parent has beyond the pool."""
         stems = list(itertools.chain.from_iterable(map(self._get_nearby_stems, parent)))
         if self.operator.is_extended:
-            if far and len(parent) <= ALGEBRA_SETTINGS.max_terms_to_merge:
+            if with_common_multiples and len(parent) <= ALGEBRA_SETTINGS.max_terms_to_merge:
                 stems += self._list_common_multiple_stems(parent)
             if has_compounds(parent):
                 for term in parent:
@@ -264,7 +268,7 @@ class Refiner:
         """Return a term and, for an extended operator, the term with an exponent lowered or a compound removed."""
         if not self.operator.is_extended:
             return (term,)
-        neighbours = list(lower_neighbours(term))
+        neighbours = list(generate_lower_neighbours(term))
         for index, (atom, _) in enumerate(term):
             if atom.column == COMPOUND:
                 neighbours.append(term[:index] + term[index + 1 :])
@@ -277,7 +281,7 @@ class Refiner:
         for pair in itertools.combinations(parent, 2):
             multiple = find_common_multiple(pair)
             if self.alphabet.allows(multiple):
-                stems.append(next(lower_neighbours(multiple)))
+                stems.append(next(generate_lower_neighbours(multiple)))
         return stems
 
     def _list_sharing_stems(self, atom: Atom, parent: Structure) -> list[Term]:
@@ -286,17 +290,17 @@ class Refiner:
         for term in (ONE, *parent):
             product = multiply(term, power(atom))
             stems.append(product)
-            stems.append(next(lower_neighbours(product), ONE))
+            stems.append(next(generate_lower_neighbours(product), ONE))
         return [stem for stem in stems if self.alphabet.allows(stem)]
 
     def _compute_product_costs(self, stem: Term) -> Array:
         """Return the cost of a stem times each factor, or 0 where the alphabet or the constraints rule that out."""
-        return self._zero_ruled_out([stem], self.alphabet.costs_after(stem))
+        return self._zero_ruled_out([stem], self.alphabet.compute_product_costs(stem))
 
     def _zero_ruled_out(self, stems: Sequence[Term], costs: Array) -> Array:
         """Set to 0, in place, the costs of those products of stems and factors that the constraints rule out."""
         costs[costs > self.constraints.max_degree] = 0
-        if self.constraints.mentions_terms or self.constraints.dimensions:
+        if self.constraints.mentions_terms or self.constraints.has_valid_units:
             products = (multiply(stem, factor) for stem in stems for factor in self.alphabet.factors)
             is_ruled_out = [self.constraints.find_term_violation(term) is not None for term in products]
             costs[is_ruled_out] = 0
@@ -310,7 +314,9 @@ class Refiner:
     def _pool_costs(self) -> Array:
         """The cost of each stem of the pool times each factor, or 0 for a product that gets no column."""
         monomials = self._pool_monomials
-        costs = [monomials[stem] if stem in monomials else self.alphabet.costs_after(stem) for stem in self.pool]
+        costs = [
+            monomials[stem] if stem in monomials else self.alphabet.compute_product_costs(stem) for stem in self.pool
+        ]
         return self._zero_ruled_out(self.pool, np.concatenate(costs))
 
     @functools.cached_property
@@ -327,7 +333,7 @@ class _AlphabetKey:
 
     def __init__(self, alphabet: Alphabet) -> None:
         self.alphabet = alphabet
-        self.key = (type(alphabet), *alphabet.letters.items(), *alphabet.families.items(), *alphabet.cuts)
+        self.key = (type(alphabet), *alphabet.letters.items(), *alphabet.families.items(), *alphabet.breakpoints)
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -343,10 +349,10 @@ def _build_pool_monomials(key: _AlphabetKey, max_product_degree: int) -> dict[Te
     A product that an earlier monomial also gives has its cost set to 0, so that it is screened only once.
     """
     alphabet = key.alphabet
-    get_costs = functools.cache(alphabet.costs_after)
+    get_costs = functools.cache(alphabet.compute_product_costs)
     monomials: list[Term] = []
     for degree in range(1, max_product_degree):
-        column_count = (len(monomials) + alphabet.count(degree)) * len(alphabet.factors)
+        column_count = (len(monomials) + alphabet.count_terms(degree)) * len(alphabet.factors)
         if column_count > ALGEBRA_SETTINGS.max_pool_columns:
             break
         products = set()

@@ -34,7 +34,7 @@ class Step(Switch):
     """1 where the argument is above 0, and 0 elsewhere."""
 
     nargs = 1
-    sign = ">"
+    relation = ">"
 
     @staticmethod
     def _imp_(value: Any) -> Any:
@@ -44,7 +44,7 @@ class Step(Switch):
     def build_condition(cls, argument: sympy.Expr) -> sympy.Basic:
         """Return the condition under which the step is 1, with the constant on the right, as in ``x > 3``."""
         constant, rest = argument.as_coeff_Add()
-        return sympy.Rel(rest, -constant, cls.sign)
+        return sympy.Rel(rest, -constant, cls.relation)
 
     @classmethod
     def to_standard_sympy(cls, *arguments: sympy.Expr) -> sympy.Expr:
@@ -57,7 +57,7 @@ class Step(Switch):
 class Upto(Step):
     """1 where the argument is at most 0, and 0 elsewhere."""
 
-    sign = "<="
+    relation = "<="
 
     @staticmethod
     def _imp_(value: Any) -> Any:
@@ -68,7 +68,7 @@ class Larger(Switch):
     """The maximum of two arguments."""
 
     nargs = 2
-    word = "max"
+    function_name = "max"
     _imp_: np.ufunc = np.maximum
 
     @classmethod
@@ -83,7 +83,7 @@ class Larger(Switch):
 class Smaller(Larger):
     """The minimum of two arguments."""
 
-    word = "min"
+    function_name = "min"
     _imp_ = np.minimum
 
     @classmethod
@@ -140,7 +140,7 @@ def build_comparison(left: sympy.Expr, relation: str, right: sympy.Expr) -> symp
     return Step(difference) if is_strict else Upto(difference)
 
 
-def with_switches(expr: sympy.Expr) -> sympy.Expr:
+def convert_to_switches(expr: sympy.Expr) -> sympy.Expr:
     """Replace ``Max``, ``Min`` and 0-or-1 ``Piecewise`` in a user's expression by switches."""
     return expr.replace(lambda part: isinstance(part, sympy.Max | sympy.Min | sympy.Piecewise), _convert_to_switch)
 

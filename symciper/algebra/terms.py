@@ -16,7 +16,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from symciper.algebra.shapes.shape import Shape, register, shape_of
+from symciper.algebra.shapes.shape import Shape, get_shape, register
 
 # The `Atom.column` of a function of other terms. It sorts after every real column, so a term that has any
 # compound atom ends with one.
@@ -70,7 +70,7 @@ ONE: Term = ()  # the empty product, which is the constant term
 TARGET = Atom(-1)  # stands for the target when units are checked, and is in no term
 
 
-def centred(column: int, centre: float) -> Atom:
+def centred_column(column: int, centre: float) -> Atom:
     """Return the atom ``column - centre``."""
     if not centre:
         return Atom(column)
@@ -82,9 +82,9 @@ def indicator(column: int, level: int) -> Atom:
     return Atom(column, _LEVEL, parameters=(level,))
 
 
-def compound(shape: str, *operands: Term, numbers: Iterable[float] = ()) -> Atom:
+def compound(shape: str, *operands: Term, parameters: Iterable[float] = ()) -> Atom:
     """Return the atom that applies a shape to some terms, with the given values of its parameters."""
-    return Atom(COMPOUND, shape_of(shape), operands, tuple(map(float, numbers)))
+    return Atom(COMPOUND, get_shape(shape), operands, tuple(map(float, parameters)))
 
 
 def power(atom: Atom, exponent: float = 1) -> Term:
@@ -92,12 +92,12 @@ def power(atom: Atom, exponent: float = 1) -> Term:
     return ((atom, exponent),) if exponent else ONE
 
 
-def term_of(exponents: dict[Atom, float]) -> Term:
+def build_term(exponents: dict[Atom, float]) -> Term:
     """Build a term from the exponent of each atom. Atoms with the exponent 0 drop out."""
     return tuple(sorted([factor for factor in exponents.items() if factor[1]]))
 
 
-def structure_of(terms: Iterable[Term]) -> Structure:
+def build_structure(terms: Iterable[Term]) -> Structure:
     """Build a structure from terms that may be repeated and in any order."""
     return tuple(sorted(set(terms)))
 
@@ -115,7 +115,7 @@ def multiply(left: Term, right: Term, right_exponent: float = 1) -> Term:
     exponents = dict(left)
     for atom, exponent in right:
         exponents[atom] = exponents.get(atom, 0) + right_exponent * exponent
-    return term_of(exponents)
+    return build_term(exponents)
 
 
 def divides(divisor: Term, term: Term) -> bool:
@@ -130,37 +130,37 @@ def find_common_multiple(terms: Iterable[Term]) -> Term:
     for term in terms:
         for atom, exponent in term:
             exponents[atom] = max(exponents.get(atom, 0), exponent, key=abs)
-    return term_of(exponents)
+    return build_term(exponents)
 
 
-def lower_neighbours(term: Term) -> Iterator[Term]:
+def generate_lower_neighbours(term: Term) -> Iterator[Term]:
     """Yield the term with each exponent in turn one step nearer to zero: ``x**2*z`` gives ``x*z`` and ``x**2``."""
     for atom, exponent in term:
         step = max(-1, min(1, exponent))
         yield multiply(term, power(atom, step), -1)
 
 
-def divisors(term: Term) -> set[Term]:
+def find_divisors(term: Term) -> set[Term]:
     """Return the term and all its divisors except 1: ``x**2*z`` gives itself, ``x**2``, ``x*z``, ``x`` and ``z``."""
     all_divisors: set[Term] = set()
     layer = {term} - {ONE}
     while layer:
         all_divisors |= layer
-        layer = {lower for upper in layer for lower in lower_neighbours(upper)} - {ONE}
+        layer = {lower for upper in layer for lower in generate_lower_neighbours(upper)} - {ONE}
     return all_divisors
 
 
-def atoms_in(terms: Iterable[Term]) -> list[Atom]:
+def list_atoms(terms: Iterable[Term]) -> list[Atom]:
     """Return the distinct atoms that are factors of some terms, in order. Operands are not searched."""
     return sorted({atom for term in terms for atom, _ in term})
 
 
-def columns_in(terms: Iterable[Term]) -> list[int]:
+def list_columns(terms: Iterable[Term]) -> list[int]:
     """Return the indices of the input columns that some terms read, at any depth."""
     columns: set[int] = set()
-    for atom in atoms_in(terms):
+    for atom in list_atoms(terms):
         if atom.column == COMPOUND:
-            columns.update(columns_in(atom.operands))
+            columns.update(list_columns(atom.operands))
         else:
             columns.add(atom.column)
     return sorted(columns)
@@ -180,7 +180,7 @@ def is_fitted(atom: Atom) -> bool:
     return any(is_fitted(inner) for operand in atom.operands for inner, _ in operand)
 
 
-def fitted_atoms(terms: Iterable[Term]) -> list[Atom]:
+def list_fitted_atoms(terms: Iterable[Term]) -> list[Atom]:
     """Return the distinct fitted atoms of some terms at any depth, in order."""
     atoms: set[Atom] = set()
     pending_terms = list(terms)
@@ -193,7 +193,7 @@ def fitted_atoms(terms: Iterable[Term]) -> list[Atom]:
 
 
 @functools.lru_cache(maxsize=8192)
-def without_parameters(term: Term) -> Term:
+def erase_parameters(term: Term) -> Term:
     """Return the term with its fitted parameters set to 0.
 
     Parameters are no more part of a structure than coefficients are: ``exp(-2*t)`` and ``exp(-3*t)`` are one term.
@@ -206,11 +206,11 @@ def without_parameters(term: Term) -> Term:
 
 @functools.lru_cache(maxsize=4096)
 def _erase_atom_parameters(atom: Atom) -> Atom:
-    operands = tuple(map(without_parameters, atom.operands))
+    operands = tuple(map(erase_parameters, atom.operands))
     return Atom(COMPOUND, atom.shape, operands, parameters=(0.0,) * len(atom.parameters))
 
 
-def blanks(structure: Iterable[Term]) -> list[Term]:
+def erase_structure_parameters(structure: Iterable[Term]) -> list[Term]:
     """Return each term of a structure with its fitted parameters set to 0, keeping distinct atoms distinct.
 
     Two decays ``exp(-2*t)`` and ``exp(-3*t)`` in one structure would become the same atom. So the second atom of such
@@ -219,7 +219,7 @@ def blanks(structure: Iterable[Term]) -> list[Term]:
     terms = list(structure)
     if not has_compounds(terms):
         return terms
-    erased_terms = list(map(without_parameters, terms))
+    erased_terms = list(map(erase_parameters, terms))
     groups = _group_fitted_atoms(terms, erased_terms)
     if all(len(group) == 1 for group in groups.values()):
         return erased_terms

@@ -12,7 +12,7 @@ from symciper.algebra.shapes.shape import OPERANDS, Shape
 from symciper.algebra.switches import OnDay
 from symciper.algebra.terms import Atom, compound, get_sole_atom, power
 
-UNITS = {"seconds": 1, "hours": 3600, "days": 86400}  # the length of each unit of time, in seconds
+SECONDS_PER_UNIT = {"seconds": 1, "hours": 3600, "days": 86400}  # the length of each unit of time, in seconds
 WEEKDAY_NAMES = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 DAYS_PER_YEAR = 365.25
 FIRST_YEAR = 1969  # POSIX reads a two-digit year as one of the hundred years that start with this
@@ -43,12 +43,12 @@ class Epoch(NamedTuple):
         origin = str(self.origin).removesuffix(" 00:00:00")
         return f"{self.unit} since {origin}"
 
-    def weekday(self, day: int) -> str:
+    def get_weekday_name(self, day: int) -> str:
         """Return the name of the weekday that falls ``day`` days after the origin."""
         return WEEKDAY_NAMES[(self.origin.weekday() + day) % 7]
 
 
-def plausible_counts(low: float, high: float) -> tuple[float, float]:
+def compute_plausible_range(low: float, high: float) -> tuple[float, float]:
     """Return the range in which a bare number is read as a time since the origin, given the range of the data.
 
     The range leaves room to forecast. A number further out probably counts from another origin, as a spreadsheet's
@@ -63,19 +63,19 @@ def build_weekday_atoms(column: int) -> list[Atom]:
     return [compound(f"OnDay(u0, {day})", power(Atom(column))) for day in range(7)]
 
 
-def cycles(column: int, epoch: Epoch, span: float) -> Iterator[Atom]:
+def generate_cycle_atoms(column: int, epoch: Epoch, span: float) -> Iterator[Atom]:
     """Yield the weekdays, and two harmonics of the day and of the year, as far as the span of the data shows them."""
     if epoch.unit == "days" and span >= ALGEBRA_SETTINGS.min_weekday_span:
         yield from build_weekday_atoms(column)
     for period_in_days in (1, DAYS_PER_YEAR):
-        period = period_in_days * UNITS["days"] / UNITS[epoch.unit]
+        period = period_in_days * SECONDS_PER_UNIT["days"] / SECONDS_PER_UNIT[epoch.unit]
         if span >= ALGEBRA_SETTINGS.min_period_coverage * period:
             for harmonic_period in (period, period / 2):
                 for function in ("sin", "cos"):
                     yield compound(f"{function}(Turn(u0, {harmonic_period:g}))", power(Atom(column)))
 
 
-def day_of(atom: Atom) -> tuple[int, int] | None:
+def get_weekday(atom: Atom) -> tuple[int, int] | None:
     """Return the column and the day of a weekday's indicator, or None for any other atom."""
     if not atom.operands:
         return None

@@ -13,9 +13,9 @@ from typing import NoReturn
 
 import symciper
 from symciper.command import discover, dynamics, export, fit, input_table, lattice, predict
-from symciper.command.flags import in_flags
+from symciper.command.flags import rewrite_with_flags
 from symciper.command.terminal import print_message
-from symciper.errors import InputError, SymciperError, suggestion
+from symciper.errors import InputError, SymciperError, suggest_name
 
 COMMANDS = {
     "discover": discover,
@@ -47,10 +47,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():  # these settings hold for the whole process, which is the command's own
             warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")  # about styles and the like
             warnings.filterwarnings("ignore", "lsoda: ")  # a failed simulation has a message of its own
-            warnings.showwarning = lambda message, *_: print_message(f"warning: {in_flags(str(message))}")
+            warnings.showwarning = lambda message, *_: print_message(f"warning: {rewrite_with_flags(str(message))}")
             _parse_and_run(sys.argv[1:] if argv is None else argv)
     except SymciperError as error:
-        print_message(f"error: {in_flags(str(error))}")
+        print_message(f"error: {rewrite_with_flags(str(error))}")
         return _USAGE_ERROR
     except KeyboardInterrupt:
         print_message("interrupted")
@@ -106,5 +106,5 @@ def _refuse_argument(parser: argparse.ArgumentParser, argument: str) -> NoReturn
     """Raise the error for an argument that a parser does not know. For a flag, suggest a similar one."""
     if argument.startswith("--"):
         flag, _, _ = argument.partition("=")
-        raise InputError(f"{parser.prog} has no flag {flag!r}. {suggestion(flag, parser._option_string_actions)}")
+        raise InputError(f"{parser.prog} has no flag {flag!r}. {suggest_name(flag, parser._option_string_actions)}")
     parser.error(f"{argument!r} was not expected. Put quotes around a name or a formula that has spaces")

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from symciper.data.files.dialect import detect_dialect, split_head
+from symciper.data.files.header import TAIL_ROWS
 from symciper.data.files.numerals import is_number
-from symciper.data.files.outline import TAIL
 from symciper.errors import InputError
 
 _SAMPLE_BYTES = 1 << 16  # how much of an existing file is read to tell what it holds
@@ -125,9 +125,9 @@ def _is_table(lines: list[str]) -> bool:
         rows = split_head(lines, detect_dialect(lines, None, None), 1)
     except InputError:
         return False
-    records = [row.cells for row in rows if not row.comment]
+    records = [row.cells for row in rows if not row.is_comment]
     second_half = records[len(records) // 2 :]
-    last_records = second_half[-TAIL:]
+    last_records = second_half[-TAIL_ROWS:]
     cell_counts = {len(cells) for cells in last_records}
     if len(rows) < 2 or len(cell_counts) != 1:
         return False

@@ -17,7 +17,7 @@ import symciper
 from symciper.command import flags, input_table, outputs
 from symciper.command.destinations import LATTICE, WEB_PAGE
 from symciper.command.records import build_result_record
-from symciper.command.terminal import as_json, print_result, write_data
+from symciper.command.terminal import format_json, print_result, write_data
 from symciper.errors import InputError
 from symciper.results.outcome import Verdict
 from symciper.results.public.model import Model
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
     result = _apply_selection(result, arguments)
     try:
         if arguments.json:
-            write_data(as_json(build_result_record(result)))
+            write_data(format_json(build_result_record(result)))
         elif arguments.summary:
             print_result(f"{result}\n\n{result.best.summary()}")
         else:
@@ -73,7 +73,7 @@ def _apply_selection(result: Result, arguments: argparse.Namespace) -> Result:
         verdict = unwrap_result(result).verdict
     else:
         verdict = Verdict("approximation", "It is not the best by its score. Leave out the --select flags to see that.")
-    verdict = verdict._replace(reason=flags.in_flags(verdict.reason))
+    verdict = verdict._replace(reason=flags.rewrite_with_flags(verdict.reason))
     front = tuple(best if model is selected else model for model in result.front)
     return replace(result, best=best, front=front, _verdict=verdict)
 
@@ -87,6 +87,6 @@ def _select_model(result: Result, arguments: argparse.Namespace) -> tuple[Model,
     try:
         model = result.select(**limits)
     except InputError as error:
-        raise InputError(flags.in_flags(str(error), _SELECT_FLAGS)) from None
+        raise InputError(flags.rewrite_with_flags(str(error), _SELECT_FLAGS)) from None
     note = f"This equation was chosen from the front by {' '.join(typed)}. Its largest error is {model.max_error:.4g}."
     return model, [note]

@@ -17,12 +17,12 @@ from symciper import plot
 from symciper.command import flags, input_table, outputs, parameter_flags
 from symciper.command.destinations import MODEL, PICTURE, check_destinations
 from symciper.command.records import build_model_record
-from symciper.command.terminal import as_json, print_result, write_data
-from symciper.data.cells import number
-from symciper.dynamics.run_picture import panels
-from symciper.dynamics.state_options import PER_STATE, SHARED
+from symciper.command.terminal import format_json, print_result, write_data
+from symciper.data.cells import parse_number
+from symciper.dynamics.run_picture import create_panels
+from symciper.dynamics.state_options import PER_STATE_OPTIONS, SHARED_OPTIONS
 from symciper.dynamics.system import System
-from symciper.errors import InputError, listing, without_warnings
+from symciper.errors import InputError, format_items, silence_warnings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,14 +43,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument(
         "--plot", metavar="PATH", type=Path, help="draw the first run and its simulation as .svg, .png or .pdf"
     )
-    flags.add_options(parser, only=(*SHARED, *PER_STATE), defaults={"center": False})
+    flags.add_options(parser, only=(*SHARED_OPTIONS, *PER_STATE_OPTIONS), defaults={"center": False})
     input_table.add_file_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     check_destinations(arguments, [arguments.file], save=MODEL, plot=PICTURE)
     runs, controls = _read_runs_and_controls(arguments)
-    options = flags.given_options(arguments)
+    options = flags.get_given_options(arguments)
     if arguments.equation:
         system = _fit_given_equations(arguments, runs, options)
     elif parameter_flags.has_any(arguments):
@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
         system = symciper.discover_dynamics(runs, arguments.time, controls=controls, order=arguments.order, **options)
     try:
         if arguments.json:
-            write_data(as_json(_build_system_record(system)))
+            write_data(format_json(_build_system_record(system)))
         else:
             print_result(str(system))
     finally:  # a reader that stops early, as `head` does, must not cost the files
@@ -67,7 +67,9 @@ def run(arguments: argparse.Namespace) -> None:
             system.save(arguments.save)
         if arguments.plot:
             state_count = len(system.models)
-            outputs.write_picture(arguments.plot, lambda figure: plot.dynamics(system, ax=panels(figure, state_count)))
+            outputs.write_picture(
+                arguments.plot, lambda figure: plot.dynamics(system, ax=create_panels(figure, state_count))
+            )
 
 
 def _read_runs_and_controls(arguments: argparse.Namespace) -> tuple[Any, list[str]]:
@@ -75,7 +77,7 @@ def _read_runs_and_controls(arguments: argparse.Namespace) -> tuple[Any, list[st
     table = input_table.read_dataframe(arguments)
     names = list(table.columns)
     if arguments.time is None:
-        columns = listing(names, input_table.MAX_LISTED_COLUMNS)
+        columns = format_items(names, input_table.MAX_LISTED_COLUMNS)
         raise InputError(f"Name the column of times with --time. The file has {columns}.")
     controls = input_table.parse_column_lists(arguments.controls or (), "--controls", names)
     required = [input_table.check_column(arguments.time, "--time", names), *controls]
@@ -105,9 +107,9 @@ def _fit_given_equations(arguments: argparse.Namespace, runs: Any, options: dict
     for name in (*arguments.equation, arguments.time):
         if name in arguments.parameter_start:
             text = arguments.parameter_start.pop(name)
-            value = number(text)
+            value = parse_number(text)
             initial_values[name] = text if value is None else value
-    with without_warnings():  # the verdict says the same
+    with silence_warnings():  # the verdict says the same
         parameters = parameter_flags.read_parameters(arguments)
         return symciper.fit_dynamics(
             runs, arguments.time, arguments.equation, parameters=parameters, start=initial_values, **options

@@ -16,7 +16,7 @@ from symciper.command.destinations import FileKind, check_destinations
 from symciper.command.flags import get_given_values
 from symciper.command.terminal import write_data
 from symciper.dynamics.system import System
-from symciper.errors import InputError, listing
+from symciper.errors import InputError, format_items
 from symciper.export.printer import FORMATS
 from symciper.loading import load
 from symciper.results.public.model import Model, unwrap_model
@@ -76,7 +76,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _export_system(system: System, format_name: str, options: dict[str, Any]) -> str:
     if format_name not in _SYSTEM_FORMATS:
-        raise InputError(f"The file holds differential equations, so --to must be one of {listing(_SYSTEM_FORMATS)}.")
+        raise InputError(
+            f"The file holds differential equations, so --to must be one of {format_items(_SYSTEM_FORMATS)}."
+        )
     if options.keys() - {"name"}:
         raise InputError("--dtype and --clamp do not apply to differential equations. Leave them out.")
     return _SYSTEM_FORMATS[format_name](system, **options)

@@ -14,10 +14,10 @@ import argparse
 from symciper import api
 from symciper.command import flags, input_table, outputs, parameter_flags
 from symciper.command.records import build_model_record
-from symciper.command.terminal import as_json, print_result, write_data
-from symciper.errors import InputError, without_warnings
-from symciper.export.formats.tables import measured
-from symciper.export.formats.text import printable
+from symciper.command.terminal import format_json, print_result, write_data
+from symciper.errors import InputError, silence_warnings
+from symciper.export.formats.tables import format_measurement
+from symciper.export.formats.text import make_printable
 from symciper.results.estimates import Estimate
 from symciper.results.public.model import Model, unwrap_model
 
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     outputs.check_arguments(arguments)
     parameters = parameter_flags.read_parameters(arguments)
     table, options = input_table.read_table_and_options(arguments)
-    with without_warnings():  # the notes say the same
+    with silence_warnings():  # the notes say the same
         model = api.fit(table, arguments.target, arguments.formula, parameters=parameters, **options)
         model = outputs.rewrite_notes(model)
     derived = {formula: model.derive(formula) for formula in arguments.derive}
@@ -70,12 +70,14 @@ def _print_json(model: Model, derived: dict[str, Estimate]) -> None:
     record = build_model_record(model)
     if derived:
         record["derived"] = {formula: estimate._asdict() for formula, estimate in derived.items()}
-    write_data(as_json(record))
+    write_data(format_json(record))
 
 
 def _print_text(model: Model, derived: dict[str, Estimate]) -> None:
     lines = [str(model.summary())]
     for formula, estimate in derived.items():
-        value, error, low, high = (measured(number, estimate.standard_error) for number in estimate)
-        lines.append(f"{printable(formula)} = {value} with standard error {error}, and 95% interval {low} to {high}")
+        value, error, low, high = (format_measurement(number, estimate.standard_error) for number in estimate)
+        lines.append(
+            f"{make_printable(formula)} = {value} with standard error {error}, and 95% interval {low} to {high}"
+        )
     print_result("\n".join(lines))

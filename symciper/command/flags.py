@@ -110,7 +110,7 @@ def _build_help(metadata: Mapping[str, Any], default: object) -> str:
     return help_text.replace("%", "%%")
 
 
-def given_options(arguments: argparse.Namespace) -> dict[str, Any]:
+def get_given_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the library's options that were typed, so that the others keep their defaults."""
     return {name: value for name, value in vars(arguments).items() if name in FIELDS and value is not None}
 
@@ -120,12 +120,12 @@ def get_given_values(arguments: argparse.Namespace, names: Iterable[str]) -> dic
     return {name: getattr(arguments, name) for name in names if getattr(arguments, name) is not None}
 
 
-def in_flags(message: str, flags: Mapping[str, str] = FLAGS) -> str:
+def rewrite_with_flags(message: str, flags: Mapping[str, str] = FLAGS) -> str:
     """Rewrite the options that a message names as their flags.
 
     A word such as "missing" is also English, so it counts only with a value, in backticks or as the first word.
 
-    >>> print(in_flags('''Column 'max_size' has a missing cell. Raise max_size, or pass missing="drop".'''))
+    >>> print(rewrite_with_flags('''Column 'max_size' has a missing cell. Raise max_size, or pass missing="drop".'''))
     Column 'max_size' has a missing cell. Raise --max-size, or pass --missing drop.
     """
 

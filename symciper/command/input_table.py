@@ -7,14 +7,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from symciper.command.flags import FIELDS, FLAGS, given_options
-from symciper.data.cells import number
+from symciper.command.flags import FIELDS, FLAGS, get_given_options
+from symciper.data.cells import parse_number
 from symciper.data.files import read_file
 from symciper.data.files.file_options import FileOptions
 from symciper.data.files.folder import read_folder
 from symciper.data.frame import Frame
 from symciper.data.partitions import Partitions
-from symciper.errors import InputError, listing, suggestion
+from symciper.errors import InputError, format_items, suggest_name
 from symciper.extras import require
 
 CONNECT_TIMEOUT_SECONDS = 10
@@ -80,10 +80,10 @@ def read_table_and_options(arguments: argparse.Namespace) -> tuple[Any, dict[str
         table = read_file(Path(arguments.file), _build_file_options(arguments)).to_frame()
         names = list(table.names)
     if arguments.target is None:
-        raise InputError(f"Name a column with --target. The file has {listing(names, MAX_LISTED_COLUMNS)}.")
+        raise InputError(f"Name a column with --target. The file has {format_items(names, MAX_LISTED_COLUMNS)}.")
 
     required: list[str | float] = [check_column(arguments.target, "--target", names)]
-    options = given_options(arguments)
+    options = get_given_options(arguments)
     for option, value in options.items():
         kind = FIELDS[option].metadata["kind"].name
         if kind == "names":
@@ -110,13 +110,13 @@ def select_columns(
 def check_column(name: str, flag: str, names: Sequence[str]) -> str:
     """Return the name that was given to a flag, or refuse it if the table has no such column."""
     if name not in names:
-        raise InputError(f"There is no column {name!r} for {flag}. {suggestion(name, names)}")
+        raise InputError(f"There is no column {name!r} for {flag}. {suggest_name(name, names)}")
     return name
 
 
 def parse_column_or_number(text: str, flag: str, names: Sequence[str]) -> str | float:
     """Read a flag's value as a column's name if there is such a column, and otherwise as a number."""
-    value = number(text)
+    value = parse_number(text)
     if value is None or text in names:
         return check_column(text, flag, names)
     return value
@@ -136,4 +136,4 @@ def parse_column_lists(lists: Iterable[str], flag: str, names: Sequence[str]) ->
 
 
 def _build_file_options(arguments: argparse.Namespace) -> FileOptions:
-    return FileOptions.checked(**{name: getattr(arguments, name) for name in _READING_FLAGS})
+    return FileOptions.from_arguments(**{name: getattr(arguments, name) for name in _READING_FLAGS})

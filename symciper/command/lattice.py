@@ -13,7 +13,7 @@ from pathlib import Path
 
 import symciper
 from symciper.command.destinations import LATTICE, check_destinations
-from symciper.command.terminal import as_json, print_result, write_data
+from symciper.command.terminal import format_json, print_result, write_data
 from symciper.errors import InputError
 
 
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     refinements = lattice.graph.number_of_edges()
     if arguments.json:
         groups = [{"degrees": degrees, "structures": counts[degrees]} for degrees in by_length]
-        write_data(as_json({"structures": structures, "refinements": refinements, "groups": groups}))
+        write_data(format_json({"structures": structures, "refinements": refinements, "groups": groups}))
         return
     print_result(f"{structures:,} structures and {refinements:,} refinements\n")
     print_result("length  structures  degrees of the terms")

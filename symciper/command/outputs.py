@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from symciper import plot
-from symciper.algebra.terms import columns_in
+from symciper.algebra.terms import list_columns
 from symciper.atomic import write_atomically
 from symciper.command.destinations import MODEL, PICTURE, FileKind, check_destinations
-from symciper.command.flags import get_given_values, in_flags
+from symciper.command.flags import get_given_values, rewrite_with_flags
 from symciper.errors import InputError
 from symciper.export.formats import firmware
 from symciper.export.pictures import canvas
@@ -50,7 +50,7 @@ def check_arguments(arguments: argparse.Namespace, **other_flags: FileKind) -> N
 def rewrite_notes(model: Model, extra_notes: Sequence[str] = ()) -> Model:
     """Return a model whose notes name flags instead of Python's options, followed by any extra notes."""
     fitted = unwrap_model(model)
-    notes = [Note(topic, in_flags(text)) for topic, text in fitted.statistics.notes]
+    notes = [Note(topic, rewrite_with_flags(text)) for topic, text in fitted.statistics.notes]
     notes += [Note(Topic.SEARCH, text) for text in extra_notes]
     return Model(fitted.with_notes(*notes))
 
@@ -71,17 +71,17 @@ def write_files(arguments: argparse.Namespace, model: Model, plot_arguments: Map
 def write_picture(path: Path, draw: Callable[[Any], object]) -> None:
     """Draw on a new figure, and write it in the format that the path's suffix names."""
     file_format = path.suffix.lower().removeprefix(".")
-    write_atomically(path, canvas.rendered(draw, file_format))
+    write_atomically(path, canvas.render_figure(draw, file_format))
 
 
 def _draw_fit_and_effects(model: Model, plot_arguments: Mapping[str, Any], figure: Any) -> None:
     """Draw the fit and, unless that is a curve already, the effect of each input."""
     equation = unwrap_model(model).equation
-    used = [equation.notation.columns[index] for index in columns_in(equation.terms)]
+    used = [equation.notation.columns[index] for index in list_columns(equation.terms)]
     numeric_count = sum(not column.levels for column in used)
     if len(used) < 2 or numeric_count == 1:
-        plot.fit(ax=canvas.single(figure), **plot_arguments)
+        plot.fit(ax=canvas.add_single_axes(figure), **plot_arguments)
     else:
-        fit_ax, *effect_axes = canvas.panels(figure, 1 + len(used))
+        fit_ax, *effect_axes = canvas.add_panels(figure, 1 + len(used))
         plot.fit(ax=fit_ax, **plot_arguments)
         plot.effects(ax=effect_axes, **plot_arguments)

@@ -18,11 +18,11 @@ import numpy as np
 from symciper.arrays import Array
 from symciper.command import input_table
 from symciper.command.destinations import Content, FileKind, check_destinations
-from symciper.command.terminal import as_json, print_message, write_data
-from symciper.data.cells import encode, label
+from symciper.command.terminal import format_json, print_message, write_data
+from symciper.data.cells import encode, to_label
 from symciper.data.files.numerals import is_number
 from symciper.data.frame import as_frame
-from symciper.errors import InputError, listing, without_warnings
+from symciper.errors import InputError, format_items, silence_warnings
 from symciper.loading import load
 from symciper.results.public.model import Model, unwrap_model
 
@@ -65,7 +65,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     if is_json:
         lists = {name: values.tolist() for name, values in new_columns.items()}
-        write_data(as_json({"target": model.target, "rows": len(table), **lists, "notes": notes}), arguments.output)
+        write_data(format_json({"target": model.target, "rows": len(table), **lists, "notes": notes}), arguments.output)
         return
     columns = _append_columns(table, new_columns, prefix=arguments.column)
     write_data(_format_csv(columns, separator="\t" if suffix == ".tsv" else ","), arguments.output)
@@ -88,7 +88,7 @@ def _predict_rows(model: Model, table: Any, level: float | None, sigma: str | fl
     """
     is_complete, has_filled_input = _find_missing_inputs(model, table)
     rows = table[is_complete]
-    with without_warnings():  # the notes say the same, by line
+    with silence_warnings():  # the notes say the same, by line
         predictions = {"predicted": model.predict(rows)}
         if level is not None:
             error_bars = rows[sigma] if isinstance(sigma, str) else sigma
@@ -111,7 +111,7 @@ def _find_missing_inputs(model: Model, table: Any) -> tuple[Array, Array]:
     """Return two masks of rows: those that can be predicted, and those with a missing cell that the model fills."""
     fitted = unwrap_model(model)
     frame = as_frame(table)
-    positions = fitted.like.positions(frame, list(range(table.shape[1])))
+    positions = fitted.training_columns.find_positions(frame, list(range(table.shape[1])))
     is_complete = np.ones(len(table), bool)
     has_filled_input = np.zeros(len(table), bool)
     for index, position in positions.items():
@@ -128,8 +128,8 @@ def _find_missing_inputs(model: Model, table: Any) -> tuple[Array, Array]:
 
 def _invert_rows(model: Model, table: Any) -> dict[str, Array]:
     """Solve for the input that the file lacks, given its target. Return the columns "predicted" and "note"."""
-    layout = unwrap_model(model).like
-    model_name_of = {name_in_file: name for name, name_in_file in layout.names_in(table.columns).items()}
+    layout = unwrap_model(model).training_columns
+    model_name_of = {name_in_file: name for name, name_in_file in layout.find_names(table.columns).items()}
     table = table.rename(columns=model_name_of)
     target = input_table.check_column(model.target, "--invert", list(table.columns))
     input_names = [layout.notation.columns[index].name for index in layout.used]
@@ -140,7 +140,7 @@ def _invert_rows(model: Model, table: Any) -> dict[str, Array]:
     is_complete = table[[target, *known_names]].notna().all(axis=1).to_numpy()
     rows = table[is_complete]
     solutions = np.full(len(table), np.nan)
-    with without_warnings():  # the notes say the same, by line
+    with silence_warnings():  # the notes say the same, by line
         solutions[is_complete] = model.invert(rows[target], rows[known_names] if known_names else None)
 
     solved = np.nan_to_num(solutions[is_complete])
@@ -180,7 +180,7 @@ def _append_columns(table: Any, new_columns: dict[str, Array], prefix: str) -> d
         heading = prefix if name == "predicted" else f"{prefix}_{name}"
         renamed[heading] = values
     if taken := [name for name in renamed if name in table.columns]:
-        raise InputError(f"The file already has the columns {listing(taken)}. Choose another name with --column.")
+        raise InputError(f"The file already has the columns {format_items(taken)}. Choose another name with --column.")
     return dict(table.items()) | renamed
 
 
@@ -201,6 +201,6 @@ def _format_cell(value: Any) -> str:
     """
     if isinstance(value, float):
         return "" if math.isnan(value) else repr(value).removesuffix(".0")
-    text = "" if label(value) is None else str(value)
+    text = "" if to_label(value) is None else str(value)
     is_formula = len(text) > 1 and text.lstrip()[:1] in "=+-@" and not is_number(text)
     return "'" + text if is_formula else text

@@ -26,7 +26,7 @@ def build_model_record(model: Model) -> dict[str, Any]:
     rules = text.format_rules(fitted.equation)
     if len(rules) > 1:
         record["rules"] = [{"conditions": conditions, "formula": formula} for formula, conditions in rules]
-    if fitted.statistics.parameters:
+    if fitted.statistics.named_parameters:
         record["parameters"] = {name: estimate._asdict() for name, estimate in model.parameters.items()}
         record["converged"] = fitted.statistics.converged
     return record
@@ -47,9 +47,9 @@ def _build_equation_record(model: Model) -> dict[str, Any]:
     equation = unwrap_model(model).equation
     return {
         "equation": str(model),
-        "formula": text.formula(equation),
+        "formula": text.format_formula(equation),
         "intercept": model.intercept,
-        "terms": [text.term(equation, term) for term in equation.terms],
+        "terms": [text.format_term(equation, term) for term in equation.terms],
         "coefficients": model.coefficients.tolist(),
         "standard_errors": model.standard_errors.tolist(),
         "size": model.size,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from symciper.atomic import write_atomically
-from symciper.export.formats.text import printable
+from symciper.export.formats.text import make_printable
 
 
 def print_result(text: str) -> None:
@@ -19,7 +19,7 @@ def print_result(text: str) -> None:
 
 def print_message(message: str) -> None:
     """Print an error, a warning or a note to standard error."""
-    lines = [printable(line) for line in message.split("\n")]
+    lines = [make_printable(line) for line in message.split("\n")]
     print("symciper:", "\n".join(lines), file=sys.stderr)
 
 
@@ -35,7 +35,7 @@ def write_data(data: str, path: Path | None = None) -> None:
     sys.stdout.buffer.flush()
 
 
-def as_json(value: Any) -> str:
+def format_json(value: Any) -> str:
     """Return strict JSON, which has null where a number is not finite."""
     return json.dumps(_replace_non_finite(value), indent=2, allow_nan=False) + "\n"
 

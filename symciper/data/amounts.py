@@ -85,7 +85,7 @@ def read_amount(level: Level, number_format: NumberFormat) -> float | None:
     if level.lower() in MISSING_MARKERS:
         return math.nan
     amount = parse_amount(level)
-    if amount is None or amount.unit not in ("", *number_format.spellings):
+    if amount is None or amount.unit not in ("", *number_format.unit_forms):
         return None
     return amount.values.get(number_format.decimal)
 
@@ -189,7 +189,7 @@ class AmountSurvey:
     @property
     def agreement(self) -> float:
         """The share of the filled cells that have the commonest unit, or none."""
-        agreeing = sum(self.units[unit] for unit in {"", *self.number_format.spellings})
+        agreeing = sum(self.units[unit] for unit in {"", *self.number_format.unit_forms})
         return agreeing / max(self.units.total() + self.strays, 1)
 
 

@@ -73,7 +73,7 @@ class Block:
         for start in range(0, len(self), rows):
             yield self[start : start + rows]
 
-    def joined(self, other: "Block") -> "Block":
+    def concatenate(self, other: "Block") -> "Block":
         """Return this block's rows followed by those of another."""
         return Block(
             inputs=np.hstack([self.inputs, other.inputs]),
@@ -83,7 +83,7 @@ class Block:
             row_indices=_concatenate_optional(self.row_indices, other.row_indices),
         )
 
-    def hashes(self) -> Array:
+    def compute_hashes(self) -> Array:
         """Return a hash of each row's values.
 
         If the order of the rows matters, their indices are hashed instead, in such a way that the rows of a short
@@ -98,9 +98,9 @@ class Block:
             columns.append(self.sigma)
         return _hash_columns(columns)
 
-    def among(self, hashes: Array) -> Array:
+    def has_hash_in(self, hashes: Array) -> Array:
         """Return a mask of the rows whose hash is one of the given ones."""
-        return np.isin(self.hashes(), hashes, kind="sort")  # the default method overflows in NumPy 2.0
+        return np.isin(self.compute_hashes(), hashes, kind="sort")  # the default method overflows in NumPy 2.0
 
 
 def select_rows(values: Array | None, rows: Array | slice) -> Array | None:
@@ -136,7 +136,7 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True)
-class Memory:
+class MemorySource:
     """A source whose rows are all in memory."""
 
     block: Block
@@ -149,5 +149,5 @@ class Memory:
         return functools.reduce(merge, map(check_and_work, self.block.split(BLOCK_ROWS)))
 
 
-def carry_on() -> None:
+def never_cancel() -> None:
     """Do nothing. This is the ``check`` of a pass that has to finish."""

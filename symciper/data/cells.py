@@ -17,7 +17,7 @@ from symciper.algebra.times import Epoch
 from symciper.arrays import Array, Floats
 from symciper.data import amounts, dates
 from symciper.data.frame import Frame
-from symciper.errors import InputError, listing
+from symciper.errors import InputError, format_items
 
 # Limits on the size of a column's values, within which their squares are still floats.
 MAX_MAGNITUDE = 1e150
@@ -28,7 +28,7 @@ UNSEEN = -1.0  # stands for the index of a level that the column does not know
 _BOOLEANS = {"true": True, "false": False}
 
 
-def label(cell: Any) -> Level | None:
+def to_label(cell: Any) -> Level | None:
     """Return a cell's label, or None if the cell is missing."""
     if isinstance(cell, bool | np.bool_):
         return bool(cell)
@@ -42,7 +42,7 @@ def label(cell: Any) -> Level | None:
     return text.strip() or None
 
 
-def number(level: Level) -> float | None:
+def parse_number(level: Level) -> float | None:
     """Return the number that a label stands for, or None if it is other text."""
     if "_" in str(level):  # Python would read "1_2" as 12
         return None
@@ -65,15 +65,15 @@ def has_temporal_type(values: Array) -> bool:
     """Return whether a column holds date, time or duration objects. Its first filled cell decides."""
     if values.dtype.kind != "O":
         return values.dtype.kind in "mM"
-    first_cell = next((cell for cell in values if label(cell) is not None), None)
+    first_cell = next((cell for cell in values if to_label(cell) is not None), None)
     return isinstance(first_cell, datetime.date | datetime.time | datetime.timedelta)
 
 
-def tally(frame: Frame, position: int) -> Counter[Level]:
+def count_labels(frame: Frame, position: int) -> Counter[Level]:
     """Count the cells of a column by label, leaving out the missing ones."""
     counts: Counter[Level] = Counter()
     for cell, count in Counter(_list_hashable_cells(frame, position)).items():
-        level = label(cell)
+        level = to_label(cell)
         if level is not None:
             counts[level] += count
     return counts
@@ -113,12 +113,12 @@ def encode(frame: Frame, position: int, column: Column, lenient: bool = False, c
     # Each distinct cell is encoded only once.
     cells = _list_hashable_cells(frame, position)
     level_indices = {level: float(index) for index, level in enumerate(column.levels or ())}
-    codes = {cell: _encode_label(label(cell), column, level_indices) for cell in set(cells)}
+    codes = {cell: _encode_label(to_label(cell), column, level_indices) for cell in set(cells)}
     if lenient and column.levels is not None:
         codes = {cell: UNSEEN if code is None else code for cell, code in codes.items()}
     if None in codes.values():
         row = next(row for row, cell in enumerate(cells) if codes[cell] is None)
-        raise _build_cell_error(column, label(cells[row]), frame.row(row), categories)
+        raise _build_cell_error(column, to_label(cells[row]), frame.describe_row(row), categories)
     return np.fromiter(map(codes.__getitem__, cells), float, len(cells))
 
 
@@ -127,7 +127,7 @@ def refuse_unseen_levels(frame: Frame, position: int, column: Column, is_unseen:
     if is_unseen.any():
         row = int(is_unseen.argmax())
         cell = _list_hashable_cells(frame, position)[row]
-        raise _build_cell_error(column, label(cell), frame.row(row))
+        raise _build_cell_error(column, to_label(cell), frame.describe_row(row))
 
 
 def check_finite(frame: Frame, name: str, values: Floats, advice: str | None) -> Array | None:
@@ -141,12 +141,12 @@ def check_finite(frame: Frame, name: str, values: Floats, advice: str | None) ->
     if is_huge.any():
         row = int(is_huge.argmax())
         raise InputError(
-            f"Column {name!r} has {values[row]:g} in {frame.row(row)}. "
+            f"Column {name!r} has {values[row]:g} in {frame.describe_row(row)}. "
             f"Values must be finite and below {MAX_MAGNITUDE:g} in size: correct it, or leave the row out."
         )
     is_missing = np.isnan(values)
     if advice is not None:
-        rows = frame.row(int(is_missing.argmax()))
+        rows = frame.describe_row(int(is_missing.argmax()))
         if is_missing.sum() > 1:
             rows += f" and {is_missing.sum() - 1:,} more"
         raise InputError(f"Column {name!r} has a missing value (NaN) in {rows}. {advice}")
@@ -164,7 +164,7 @@ def _encode_dates(frame: Frame, values: Array, epoch: Epoch, name: str) -> Float
             order = ", with the day first" if epoch.day_first else ", with the month first"
         raise InputError(
             f"Column {name!r} should hold dates in one spelling{order}, but has {str(values[row])!r} in "
-            f"{frame.row(row)}. Correct the cell."
+            f"{frame.describe_row(row)}. Correct the cell."
         )
     return times
 
@@ -189,11 +189,11 @@ def _encode_label(level: Level | None, column: Column, level_indices: dict[Level
     if column.number_format:
         return amounts.read_amount(level, column.number_format)
     if column.levels is None:
-        return number(level)
+        return parse_number(level)
 
     # One file gives a level as 4 or True, and another as "4" or "true".
     text = format_level(level)
-    for variant in (level, number(level), text, _BOOLEANS.get(text.lower())):
+    for variant in (level, parse_number(level), text, _BOOLEANS.get(text.lower())):
         if variant is not None and variant in level_indices:
             return level_indices[variant]
     matches = [index for known, index in level_indices.items() if fold_case(known) == fold_case(level)]
@@ -216,5 +216,5 @@ def _build_cell_error(column: Column, level: Level | None, row: str, categories:
         return InputError(f"Column {column.name!r} should hold numbers, but has the text {level!r} in {row}. {advice}.")
     return InputError(
         f"Column {column.name!r} has the category {level!r} in {row}, which the model has not seen. "
-        f"It knows {listing(column.levels)}."
+        f"It knows {format_items(column.levels)}."
     )

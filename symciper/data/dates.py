@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symciper.algebra.times import FIRST_YEAR, UNITS, Epoch
+from symciper.algebra.times import FIRST_YEAR, SECONDS_PER_UNIT, Epoch
 from symciper.arrays import Array, Floats
 from symciper.data.settings import DATA_SETTINGS
 from symciper.errors import InputError
 
 AMBIGUOUS_ORDER = "holds dates that could be day/month or month/day: write them as year-month-day"
 MISSING_MARKERS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none"})
-EIGHT_DIGITS = 19000101, 20991231  # the range of the numbers that may be dates, such as 20240109
+EIGHT_DIGIT_RANGE = 19000101, 20991231  # the range of the numbers that may be dates, such as 20240109
 
 # The rows of an array that holds the readings in both orders.
 _DAY_FIRST = 0
@@ -138,14 +138,14 @@ class DateSurvey(NamedTuple):
     def choose_epoch(self) -> tuple[Epoch, float]:
         """Return a round origin and a unit that suit the dates, and the middle of their range in that unit."""
         low, high = self._compute_range()
-        if high - low >= 2 * UNITS["days"]:
+        if high - low >= 2 * SECONDS_PER_UNIT["days"]:
             unit = "days"
-        elif high - low >= 2 * UNITS["hours"]:
+        elif high - low >= 2 * SECONDS_PER_UNIT["hours"]:
             unit = "hours"
         else:
             unit = "seconds"
-        start = low - low % (60 if unit == "seconds" else UNITS["days"])  # a whole minute, or midnight
-        middle = round(((low + high) / 2 - start) / UNITS[unit])
+        start = low - low % (60 if unit == "seconds" else SECONDS_PER_UNIT["days"])  # a whole minute, or midnight
+        middle = round(((low + high) / 2 - start) / SECONDS_PER_UNIT[unit])
         origin = _UNIX_EPOCH + datetime.timedelta(seconds=start)
         latest = _UNIX_EPOCH + datetime.timedelta(seconds=high)
 
@@ -178,11 +178,11 @@ def may_be_dates(values: Array) -> bool:
 
 def is_eight_digit_date(values: Array) -> Array:
     """Return a mask of the numbers that lie in the range of dates such as 20240109."""
-    earliest, latest = EIGHT_DIGITS
+    earliest, latest = EIGHT_DIGIT_RANGE
     return (values >= earliest) & (values <= latest)
 
 
-def readings(values: Array, first_year: int = FIRST_YEAR) -> Floats:
+def read_both_orders(values: Array, first_year: int = FIRST_YEAR) -> Floats:
     """Return the cells' readings in both orders. Two-digit years fall in the century from ``first_year``."""
     seconds, _ = _read_cells(values, first_year)
     return seconds
@@ -199,7 +199,7 @@ def compute_elapsed(values: Array, epoch: Epoch, name: str) -> Floats:
         times[is_date] = compute_elapsed(times[is_date].astype(object), epoch, name)
         return times
 
-    both_orders = readings(values, epoch.first_year)
+    both_orders = read_both_orders(values, epoch.first_year)
     day_first = epoch.day_first
     if day_first is None:
         day_first_count, month_first_count = np.isfinite(both_orders).sum(axis=1)
@@ -207,7 +207,7 @@ def compute_elapsed(values: Array, epoch: Epoch, name: str) -> Floats:
             raise InputError(f"Column {name!r} {AMBIGUOUS_ORDER}.")
         day_first = day_first_count >= month_first_count
     seconds: Floats = both_orders[_DAY_FIRST if day_first else _MONTH_FIRST]
-    return (seconds - (epoch.origin - _UNIX_EPOCH).total_seconds()) / UNITS[epoch.unit]
+    return (seconds - (epoch.origin - _UNIX_EPOCH).total_seconds()) / SECONDS_PER_UNIT[epoch.unit]
 
 
 def _do_orders_differ(seconds: Floats) -> bool:

@@ -27,7 +27,7 @@ GroupLabels = list[Level | None]
 
 
 @dataclass(frozen=True)
-class Deal:
+class FoldedTable:
     """A table whose rows are assigned to folds.
 
     Attributes
@@ -50,34 +50,34 @@ class Deal:
     block: Block
     notes: tuple[str, ...]
 
-    def within(self, fold: int) -> Frame:
+    def select_test_rows(self, fold: int) -> Frame:
         """Return the rows of one fold, to test on."""
         # The columns must be matched by name. By order, the target would be taken for an input.
         return replace(_select_rows(self.frame, self.folds == fold), named=True)
 
-    def without(self, fold: int) -> Frame:
+    def select_training_rows(self, fold: int) -> Frame:
         """Return the rows of all other folds, to train on."""
         return _select_rows(self.frame, (self.folds != fold) & (self.folds >= 0))
 
 
-def without_groups(frame: Frame, groups: Any) -> tuple[Frame, GroupLabels | None]:
+def split_off_groups(frame: Frame, groups: Any) -> tuple[Frame, GroupLabels | None]:
     """Return a frame without its column of groups, and each row's group. ``groups`` is a name, values or None."""
     if groups is None:
         return frame, None
     if isinstance(groups, str):
-        position = frame.position(groups, "groups")
+        position = frame.find_column(groups, "groups")
     else:
         position = len(frame.names)
-        frame = frame.joined("groups", groups, "groups")
+        frame = frame.add_column("groups", groups, "groups")
     names, columns = list(frame.names), list(frame.columns)
     del names[position]
-    labels = [cells.label(cell) for cell in columns.pop(position).tolist()]
+    labels = [cells.to_label(cell) for cell in columns.pop(position).tolist()]
     return replace(frame, names=tuple(names), columns=tuple(columns)), labels
 
 
-def deal(
+def split_into_folds(
     frame: Frame, notation: Notation, given: Sequence[Any], labels: GroupLabels | None, count: int, missing: str
-) -> Deal:
+) -> FoldedTable:
     """Assign the rows of a table to folds.
 
     Parameters
@@ -125,7 +125,7 @@ def deal(
         "categorical": categorical,
     }
     frame = replace(_zero_unread_columns(frame, layout), categorical=frozenset(), notes=())
-    return Deal(frame=frame, options=options, folds=folds, block=block, notes=tuple(notes))
+    return FoldedTable(frame=frame, options=options, folds=folds, block=block, notes=tuple(notes))
 
 
 def _normalize_labels(frame: Frame, columns_by_position: dict[int, Column]) -> Frame:
@@ -168,7 +168,7 @@ def _flag_usable_rows(frame: Frame, layout: Layout) -> Array:
 
 def _report_ungrouped_rows(frame: Frame, rows: list[int], missing: str) -> str:
     """Return the note on rows that have no group, or raise an error if they may not be dropped."""
-    where = frame.row(rows[0])
+    where = frame.describe_row(rows[0])
     if len(rows) > 1:
         where += f" and {len(rows) - 1:,} more"
     if missing == "raise":

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from symciper.arrays import Array
-from symciper.errors import InputError, listing, suggestion
+from symciper.errors import InputError, format_items, suggest_name
 from symciper.extras import require
 
 MAX_COLUMNS = 5_000
@@ -54,17 +54,17 @@ class Frame:
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
 
-    def row(self, position: int) -> str:
+    def describe_row(self, position: int) -> str:
         """Name a row for a message, as the user knows it: "row 3", or "line 7 of data.csv"."""
         if self.index is None:
             return f"row {position}{self.origin}"
         word = "line" if getattr(self.index, "name", None) == "line" else "row"
         return f"{word} {self.index[position]}{self.origin}"
 
-    def position(self, name: str, role: str) -> int:
+    def find_column(self, name: str, role: str) -> int:
         """Return the position of a column. ``role`` says what it is needed for, should it be absent."""
         if name not in self.names:
-            raise InputError(f"There is no column {name!r} for {role}. {suggestion(name, self.names)}")
+            raise InputError(f"There is no column {name!r} for {role}. {suggest_name(name, self.names)}")
         return self.names.index(name)
 
     def select(self, names: Sequence[str]) -> "Frame":
@@ -73,7 +73,7 @@ class Frame:
         columns = tuple(columns_by_name[name] for name in names)
         return replace(self, names=tuple(names), columns=columns, categorical=self.categorical.intersection(names))
 
-    def joined(self, name: str, values: Any, role: str) -> "Frame":
+    def add_column(self, name: str, values: Any, role: str) -> "Frame":
         """Return the frame with one more column, which must have a value for each row."""
         column = as_array(values, role)
         if column.ndim == 0 and role in SCALAR_ROLES:
@@ -158,7 +158,7 @@ def _check_columns(frame: Frame) -> None:
         raise InputError(f"The table has {len(frame.names):,} columns, and the limit is {MAX_COLUMNS:,}.")
     repeated = [name for name, count in Counter(frame.names).items() if count > 1]
     if repeated:
-        raise InputError(f"More than one column is named {listing(repeated)}. Give each its own name.")
+        raise InputError(f"More than one column is named {format_items(repeated)}. Give each its own name.")
     for name, column in zip(frame.names, frame.columns, strict=True):
         if column.ndim != 1:
             raise InputError(f"Column {name!r} must be a flat list of values, but has the shape {column.shape}.")

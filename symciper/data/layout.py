@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.notation import Column, Notation
-from symciper.algebra.times import plausible_counts
+from symciper.algebra.times import compute_plausible_range
 from symciper.arrays import Array, Floats
 from symciper.data import cells, dates
 from symciper.data.block import BLOCK_ROWS, Block, select_rows
 from symciper.data.frame import Frame, as_frame
 from symciper.data.names import match_names
 from symciper.data.survey import Survey, describe_case_variants, describe_century, describe_number_format
-from symciper.errors import InputError, listing
+from symciper.errors import InputError, format_items
 
 _MAX_EXAMPLES = 3  # dropped rows that a note names
 
@@ -35,7 +35,7 @@ class Roles(NamedTuple):
         return [position for position in range(len(frame.names)) if position not in self]
 
 
-class Like(NamedTuple):
+class KnownColumns(NamedTuple):
     """The columns of an earlier table, which a new table has to match.
 
     Attributes
@@ -52,26 +52,26 @@ class Like(NamedTuple):
     used: Collection[int]
     ranges: tuple[Floats, Floats] | None = None
 
-    def names_in(self, offered: Iterable[str]) -> dict[str, str]:
+    def find_names(self, offered: Iterable[str]) -> dict[str, str]:
         """Map the names of the inputs and of the target to the names that a new table has for them."""
         input_names = [column.name for column in self.notation.columns]
         return match_names([*input_names, self.notation.target], offered)
 
-    def positions(self, frame: Frame, inputs: list[int]) -> dict[int, int]:
+    def find_positions(self, frame: Frame, inputs: list[int]) -> dict[int, int]:
         """Return the position in a frame of each used input: by name if both have names, and otherwise by order."""
         known_names = [column.name for column in self.notation.columns]
         position_of = {frame.names[position]: position for position in inputs}
-        matches = self.names_in(position_of)
+        matches = self.find_names(position_of)
         if frame.named and (self.notation.named or any(name in matches for name in known_names)):
             absent = [known_names[index] for index in self.used if known_names[index] not in matches]
             if absent:
                 raise InputError(
-                    f"The model needs the columns {listing(absent)}. The table has {listing(position_of)}."
+                    f"The model needs the columns {format_items(absent)}. The table has {format_items(position_of)}."
                 )
             return {index: position_of[matches[known_names[index]]] for index in self.used}
         if len(inputs) != len(known_names):
             raise InputError(
-                f"The model has {len(known_names)} input columns, {listing(known_names)}, "
+                f"The model has {len(known_names)} input columns, {format_items(known_names)}, "
                 f"but these rows have {len(inputs)}. Pass a (rows, {len(known_names)}) array, or name the columns."
             )
         return {index: inputs[index] for index in self.used}
@@ -87,12 +87,13 @@ class Like(NamedTuple):
             if column.epoch is None or values.dtype.kind not in "iuf":
                 continue
             low, high = lows[index], highs[index]
-            min_plausible, max_plausible = plausible_counts(low, high)
+            min_plausible, max_plausible = compute_plausible_range(low, high)
             is_far = ((values < min_plausible) | (values > max_plausible)) & ~dates.is_eight_digit_date(values)
             if is_far.any():
                 row = int(is_far.argmax())
                 raise InputError(
-                    f"Column {column.name!r} has the number {values[row]:.15g} in {frame.row(row)}. A number there "
+                    f"Column {column.name!r} has the number {values[row]:.15g} in {frame.describe_row(row)}. A "
+                    "number there "
                     f"counts {column.epoch}, and the data ran from {low:g} to {high:g}. If it is a spreadsheet's "
                     "serial number or a timestamp, or is meant to lie so far out, give it as a date."
                 )
@@ -192,8 +193,10 @@ class Layout:
             total_rows=len(frame),
             dropped_rows=int(is_dropped.sum()),
             dropped_columns=frozenset(gaps),
-            dropped_examples=tuple(frame.row(row) for row in np.flatnonzero(is_dropped)[:_MAX_EXAMPLES].tolist()),
-            outliers=tuple((row, frame.row(row)) for row in np.flatnonzero(is_outlier).tolist()),
+            dropped_examples=tuple(
+                frame.describe_row(row) for row in np.flatnonzero(is_dropped)[:_MAX_EXAMPLES].tolist()
+            ),
+            outliers=tuple((row, frame.describe_row(row)) for row in np.flatnonzero(is_outlier).tolist()),
             filled=+fill_counts,  # the plus sign removes the counts of 0
         )
         is_left_out = is_unused | is_outlier
@@ -311,7 +314,7 @@ class Layout:
     def _flag_outliers(self, block: Block) -> Array:
         if not self.outlier_hashes:
             return np.zeros(len(block), bool)
-        return block.among(np.array(self.outlier_hashes, np.uint64))
+        return block.has_hash_in(np.array(self.outlier_hashes, np.uint64))
 
 
 def find_inputs_to_survey(frame: Frame, roles: Roles, categorical: Collection[str], fill: bool) -> list[int]:
@@ -371,10 +374,10 @@ def build_layout(
     )
 
 
-def new_inputs(table: object, like: Like) -> Floats:
+def read_new_inputs(table: object, like: KnownColumns) -> Floats:
     """Read the rows to predict for, as an array of shape (inputs, rows). Inputs that are not used become zeros."""
     frame = as_frame(table)
-    positions = like.positions(frame, list(range(len(frame.names))))
+    positions = like.find_positions(frame, list(range(len(frame.names))))
     like.check_numbers_for_dates(frame, positions)
     inputs = np.zeros((len(like.notation.columns), len(frame)))
     for index, position in positions.items():
@@ -388,4 +391,4 @@ def _refuse_rows(frame: Frame, is_wrong: Array, values: Floats, rule: str) -> No
     """Raise an error for the first of the rows that break a rule."""
     if is_wrong.any():
         row = int(is_wrong.argmax())
-        raise InputError(f"{rule}, but is {values[row]:g} in {frame.row(row)}.")
+        raise InputError(f"{rule}, but is {values[row]:g} in {frame.describe_row(row)}.")

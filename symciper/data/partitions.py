@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from symciper.arrays import Floats
-from symciper.data.block import Block, Source, carry_on
+from symciper.data.block import Block, Source, never_cancel
 from symciper.data.frame import SCALAR_ROLES, Frame, as_frame, is_dask
 from symciper.data.layout import Layout
-from symciper.data.passes import later, merged
+from symciper.data.passes import make_delayed, run_and_merge
 from symciper.data.profile import Profile, profile_frame
-from symciper.errors import InputError, listing
+from symciper.errors import InputError, format_items
 from symciper.extras import require
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class Partitions:
     head: Frame
     frames: Sequence[Any]
     lengths: tuple[int, ...] | None = None
-    check: Callable[[], None] = carry_on
+    check: Callable[[], None] = never_cancel
 
     @classmethod
     def from_dask(cls, table: Any, names: Sequence[str] | None, is_alone: bool) -> "Partitions":
@@ -51,7 +51,7 @@ class Partitions:
         head = as_frame(replace(original_head, categorical=categorical), names)
         # A simplified DataFrame reads only the columns it needs. But it may no longer share a shuffle with its target.
         pieces = _split_into_tasks(table.simplify() if is_alone and _is_dataframe(table) else table)
-        convert = later(_convert_partition, original_head.names, names)
+        convert = make_delayed(_convert_partition, original_head.names, names)
         frames = [convert(piece, number) for number, piece in enumerate(pieces)]
         return cls(head, frames, lengths=_get_chunk_lengths(table))
 
@@ -61,7 +61,7 @@ class Partitions:
         return self.head.names
 
     def __getitem__(self, names: Sequence[str]) -> "Partitions":
-        select = later(functools.partial(Frame.select, names=names))
+        select = make_delayed(functools.partial(Frame.select, names=names))
         return replace(self, head=self.head.select(names), frames=[select(frame) for frame in self.frames])
 
     def add_column(self, name: str, values: Any, role: str) -> "Partitions":
@@ -77,25 +77,25 @@ class Partitions:
             raise InputError(
                 f"{role} has {len(pieces):,} partitions, but the inputs have {len(self.frames):,}. {_ALIGNMENT_ADVICE}"
             )
-        add = later(_add_column_to_partition, name, role)
+        add = make_delayed(_add_column_to_partition, name, role)
         frames = [add(frame, piece) for frame, piece in zip(self.frames, pieces, strict=True)]
-        return replace(self, head=self.head.joined(name, head_values, role), frames=frames)
+        return replace(self, head=self.head.add_column(name, head_values, role), frames=frames)
 
     def reduce(self, work: Callable[[Frame], T], merge: Callable[[T, T], T]) -> T:
         """Apply ``work`` to each partition, and merge the results."""
-        delayed_work = later(work)
-        return merged([delayed_work(frame) for frame in self.frames], merge, self.check)
+        delayed_work = make_delayed(work)
+        return run_and_merge([delayed_work(frame) for frame in self.frames], merge, self.check)
 
     def read(self, layout: Layout) -> tuple[Source, Profile]:
         """Check every cell in one pass, and return the rows and their profile."""
         frames = self.frames
         if layout.ordered:
-            set_first_row_index = later(_set_first_row_index)
+            set_first_row_index = make_delayed(_set_first_row_index)
             frames = [set_first_row_index(frame, number) for number, frame in enumerate(frames)]
         profile = replace(self, frames=frames).reduce(functools.partial(profile_frame, layout=layout), Profile.merge)
         # Later passes need not look for missing cells if this one found none.
         layout = replace(layout, drop_missing=bool(profile.report.dropped_rows))
-        return Stream(frames, layout, profile.rows), profile
+        return PartitionSource(frames, layout, profile.rows), profile
 
     def _align_column(self, values: Any, role: str) -> Any:
         """Return a column as a Dask collection, which is cut like the table if the lengths of both are known."""
@@ -111,7 +111,7 @@ class Partitions:
 
 
 @dataclass(frozen=True, eq=False)
-class Stream:
+class PartitionSource:
     """A `Source` of partitions whose cells have been checked. Every pass must find the same number of ``rows``."""
 
     frames: Sequence[Any]
@@ -119,9 +119,9 @@ class Stream:
     rows: int
 
     def reduce(self, work: Callable[[Block], T], merge: Callable[[T, T], T], check: Callable[[], None]) -> T:
-        summarise = later(_summarise_partition, self.layout, work, merge)
+        summarise = make_delayed(_summarise_partition, self.layout, work, merge)
         tasks = [summarise(frame) for frame in self.frames]
-        rows, summary = merged(tasks, functools.partial(_merge_counted, merge), check)
+        rows, summary = run_and_merge(tasks, functools.partial(_merge_counted, merge), check)
         if rows != self.rows:
             raise InputError(
                 f"The table had {self.rows:,} rows, and now has {rows:,}. It is read many times and must stay "
@@ -131,7 +131,7 @@ class Stream:
         return result
 
 
-def mapped(function: Callable[[Frame], Floats], table: Any, name: str) -> Any:
+def map_rows(function: Callable[[Frame], Floats], table: Any, name: str) -> Any:
     """Compute a value for each row of a Dask table, lazily. A DataFrame gives a Series, and an array an array."""
     # Trying the empty head reports a missing column now, and not when the result is computed.
     function(as_frame(_build_empty_partition(table)))
@@ -216,7 +216,8 @@ def _convert_partition(table_names: tuple[str, ...], new_names: Sequence[str] | 
     frame = as_frame(piece)
     if set(frame.names) != set(table_names):
         raise InputError(
-            f"Partition {number} has the columns {listing(frame.names)}, but the table has {listing(table_names)}."
+            f"Partition {number} has the columns {format_items(frame.names)}, but the table has "
+            f"{format_items(table_names)}."
         )
     return _set_origin(as_frame(frame.select(table_names), new_names), number)
 
@@ -226,7 +227,7 @@ def _add_column_to_partition(name: str, role: str, frame: Frame, values: Any) ->
         raise InputError(
             f"{role} has {len(values):,} values for the {len(frame):,} rows{frame.origin}. {_ALIGNMENT_ADVICE}"
         )
-    return frame.joined(name, values, role)
+    return frame.add_column(name, values, role)
 
 
 def _summarise_partition(

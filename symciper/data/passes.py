@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from symciper.data.block import carry_on
+from symciper.data.block import never_cancel
 from symciper.data.settings import DATA_SETTINGS
 from symciper.extras import require
 
 T = TypeVar("T")
 
 
-def active_client() -> Any:
+def get_active_client() -> Any:
     """Return the `distributed.Client` that Dask would compute on, or None. Nothing new is imported."""
     if not sys.modules.get("distributed"):
         return None
@@ -24,23 +24,23 @@ def active_client() -> Any:
     return owner if isinstance(owner, sys.modules["distributed"].Client) else None
 
 
-def later(function: Callable[..., Any], *bound: Any) -> Any:
+def make_delayed(function: Callable[..., Any], *bound: Any) -> Any:
     """Wrap a function in `dask.delayed`, with its first arguments bound so that Dask does not look inside them."""
     return require("dask", "dask").delayed(functools.partial(function, *bound), pure=False)
 
 
-def merged(tasks: Sequence[Any], merge: Callable[[T, T], T], check: Callable[[], None] = carry_on) -> T:
+def run_and_merge(tasks: Sequence[Any], merge: Callable[[T, T], T], check: Callable[[], None] = never_cancel) -> T:
     """Run some tasks, and merge their results in a tree whose shape does not depend on timing.
 
     ``check`` is called while the tasks run. If it raises an exception, they are cancelled.
     """
-    merge_group = later(functools.reduce, merge)
+    merge_group = make_delayed(functools.reduce, merge)
     fan_in = DATA_SETTINGS.merge_fan_in
     while len(tasks) > 1:
         tasks = [merge_group(tasks[start : start + fan_in]) for start in range(0, len(tasks), fan_in)]
     check()
 
-    client = active_client()
+    client = get_active_client()
     if client:
         future = client.compute(tasks[0])
         cancel = future.cancel

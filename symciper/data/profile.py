@@ -89,7 +89,9 @@ class Profile:
 
     def merge(self, other: "Profile") -> "Profile":
         """Return the profile of these rows followed by those of another profile."""
-        sample, hashes = _select_sample(self.sample.joined(other.sample), np.concatenate([self.hashes, other.hashes]))
+        sample, hashes = _select_sample(
+            self.sample.concatenate(other.sample), np.concatenate([self.hashes, other.hashes])
+        )
         return Profile(
             rows=self.rows + other.rows,
             weight=self.weight + other.weight,
@@ -100,7 +102,7 @@ class Profile:
             hashes=hashes,
             report=self.report.merge(other.report),
             moments=self.moments.merge(other.moments),
-            first_rows=self.first_rows.joined(other.first_rows)[: DATA_SETTINGS.first_rows],
+            first_rows=self.first_rows.concatenate(other.first_rows)[: DATA_SETTINGS.first_rows],
         )
 
 
@@ -118,7 +120,7 @@ def profile_block(block: Block, report: ReadReport, layout: Layout) -> Profile:
             level_counts = np.bincount(block.inputs[index].astype(int))
             levels[index] = frozenset(np.flatnonzero(level_counts).tolist())
 
-    all_hashes = np.concatenate([part.hashes() for part in block.split(4 * BLOCK_ROWS)])
+    all_hashes = np.concatenate([part.compute_hashes() for part in block.split(4 * BLOCK_ROWS)])
     sample, hashes = _select_sample(block, all_hashes)
     columns = [*block.inputs, block.target]
     return Profile(

@@ -8,7 +8,7 @@ from symciper.algebra.notation import Column, Notation
 from symciper.data.layout import Layout, ReadReport
 from symciper.data.profile import Profile
 from symciper.data.settings import DATA_SETTINGS
-from symciper.errors import listing
+from symciper.errors import format_items
 
 _MAX_NAMED_OUTLIERS = 10
 
@@ -20,7 +20,7 @@ def describe_dropped_rows(report: ReadReport) -> Iterator[str]:
     examples = ", ".join(report.dropped_examples)
     if report.dropped_rows > len(report.dropped_examples):
         examples += " and others"
-    yield f"{subject} dropped for a missing cell in {listing(sorted(report.dropped_columns))}: {examples}."
+    yield f"{subject} dropped for a missing cell in {format_items(sorted(report.dropped_columns))}: {examples}."
 
 
 def describe_filled_cells(columns: Sequence[Column], filled: Mapping[int, int], used: Collection[int]) -> Iterator[str]:

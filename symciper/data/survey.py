@@ -14,7 +14,7 @@ from symciper.data.amounts import AmountSurvey, Totals
 from symciper.data.dates import DateSurvey
 from symciper.data.frame import Frame
 from symciper.data.settings import DATA_SETTINGS
-from symciper.errors import InputError, listing
+from symciper.errors import InputError, format_items
 
 MAX_LEVELS = 200
 _MAX_LABELS = 4 * MAX_LEVELS  # labels that are counted: a level may occur in several letter cases
@@ -58,7 +58,7 @@ class Survey:
             numbers = values[~np.isnan(values)].astype(float)
         else:
             if is_categorical or values.dtype.kind != "M":
-                label_counts = cells.tally(frame, position)
+                label_counts = cells.count_labels(frame, position)
             numbers = _extract_numbers(label_counts)
 
         finite = numbers[np.isfinite(numbers)]
@@ -204,7 +204,7 @@ class Survey:
         if never_repeats or distinct > max(DATA_SETTINGS.few_levels, filled / 2):
             units = self.as_amounts.stated_units
             if len(units) > 1 and self.as_amounts.units.total() >= DATA_SETTINGS.min_agreement * filled:
-                return f"holds numbers in several units, {listing(units, 4)}: convert them to one"
+                return f"holds numbers in several units, {format_items(units, 4)}: convert them to one"
             return "holds identifiers or free text, not categories"
         return None
 
@@ -231,7 +231,9 @@ def find_target_classes(name: str, survey: Survey) -> tuple[Level, ...] | None:
         return None
     if len(labels) != 2:
         advice = "Add rows that have another" if len(labels) < 2 else "Merge them into two, or use CiperClassifier"
-        raise InputError(f"Column {name!r} should hold numbers or two labels, but has {listing(labels, 6)}. {advice}.")
+        raise InputError(
+            f"Column {name!r} should hold numbers or two labels, but has {format_items(labels, 6)}. {advice}."
+        )
     return tuple(labels)
 
 
@@ -258,7 +260,7 @@ def describe_case_variants(name: str, survey: Survey, levels: Collection[Level] 
     if not mixed_groups:
         return
     example = min(mixed_groups, key=str)
-    opening = f"In {name!r}, labels such as {listing(example, 4)} differ only in letter case"
+    opening = f"In {name!r}, labels such as {format_items(example, 4)} differ only in letter case"
     if example[1] in levels:
         yield f"{opening}, and were kept apart. If they mean the same, spell them alike."
     else:
@@ -270,7 +272,7 @@ def _extract_numbers(label_counts: Counter[Level]) -> Floats:
     numbers = []
     counts = []
     for level, count in label_counts.items():
-        number = None if isinstance(level, bool) else cells.number(level)
+        number = None if isinstance(level, bool) else cells.parse_number(level)
         if number is not None:
             numbers.append(number)
             counts.append(count)

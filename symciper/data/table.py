@@ -16,10 +16,10 @@ from symciper.algebra.labels import BLANK
 from symciper.algebra.notation import Notation
 from symciper.arrays import Floats
 from symciper.data import dates, remarks
-from symciper.data.block import Block, Memory, Source, carry_on
+from symciper.data.block import Block, MemorySource, Source, never_cancel
 from symciper.data.cells import MIN_MAGNITUDE
 from symciper.data.frame import Frame, as_frame, is_dask
-from symciper.data.layout import Layout, Like, Roles, build_layout, find_inputs_to_survey
+from symciper.data.layout import KnownColumns, Layout, Roles, build_layout, find_inputs_to_survey
 from symciper.data.partitions import Partitions
 from symciper.data.profile import Profile, profile_block
 from symciper.data.survey import (
@@ -30,7 +30,7 @@ from symciper.data.survey import (
     survey_columns,
 )
 from symciper.data.useless_inputs import find_useless_inputs
-from symciper.errors import InputError, listing, suggestion
+from symciper.errors import InputError, format_items, suggest_name
 from symciper.notes import Note, Topic
 
 T = TypeVar("T")
@@ -93,21 +93,21 @@ class Table:
     unread: frozenset[int] = frozenset()
     rounding: float = _DOUBLE_PRECISION
     remarks: tuple[Note, ...] = ()
-    scatter: float = np.nan
-    first: Block | None = None
+    total_squares: float = np.nan
+    first_rows: Block | None = None
     origin: "tuple[RawTable, Layout] | None" = None
     outliers: tuple[tuple[int, str], ...] = ()
-    aside: Block | None = None
+    outlier_rows: Block | None = None
     filled: Mapping[int, int] = field(default_factory=dict)
-    stand_in: Block | None = None
+    stand_in_points: Block | None = None
     noise_loss: float = 0.0
 
     @property
     def points(self) -> Block:
         """Rows that are each a single point, from which terms can be proposed."""
-        return self.sample if self.stand_in is None else self.stand_in
+        return self.sample if self.stand_in_points is None else self.stand_in_points
 
-    def notes(self, used: Collection[int] = ()) -> tuple[Note, ...]:
+    def collect_notes(self, used: Collection[int] = ()) -> tuple[Note, ...]:
         """Return what the user should know about an equation that uses some inputs, even ones that were set aside."""
         columns = self.notation.columns
         used_columns = [columns[index] for index in used]
@@ -123,16 +123,16 @@ class Table:
         notes += [Note(Topic.TABLE, text) for text in remarks.describe_outliers(self.outliers)]
         return tuple(notes)
 
-    def of(self, block: Block) -> "Table":
+    def with_rows(self, block: Block) -> "Table":
         """Return a table of some of the sample's rows, with the same columns."""
         weight = float(block.weights.sum())
-        return replace(self, source=Memory(block), sample=block, in_memory=True, rows=len(block), weight=weight)
+        return replace(self, source=MemorySource(block), sample=block, in_memory=True, rows=len(block), weight=weight)
 
-    def without(self, rows: Block) -> "Table":
+    def without_rows(self, rows: Block) -> "Table":
         """Read the table again, and set aside as outliers the rows that are equal to some given ones."""
         assert self.origin is not None
         raw, layout = self.origin
-        source, profile = raw.read(replace(layout, outlier_hashes=tuple(rows.hashes().tolist())))
+        source, profile = raw.read(replace(layout, outlier_hashes=tuple(rows.compute_hashes().tolist())))
         fresh = _build_table(self.notation, source, profile)
         return replace(
             fresh,
@@ -141,8 +141,8 @@ class Table:
             rounding=self.rounding,
             remarks=self.remarks,
             origin=self.origin,
-            aside=rows,
-            stand_in=self.stand_in,
+            outlier_rows=rows,
+            stand_in_points=self.stand_in_points,
             noise_loss=self.noise_loss,
         )
 
@@ -171,17 +171,17 @@ class InMemoryTable:
     head: Frame
 
     def add_column(self, name: str, values: Any, role: str) -> "InMemoryTable":
-        return InMemoryTable(self.head.joined(name, values, role))
+        return InMemoryTable(self.head.add_column(name, values, role))
 
     def reduce(self, work: Callable[[Frame], T], merge: Callable[[T, T], T]) -> T:
         return work(self.head)
 
     def read(self, layout: Layout) -> tuple[Source, Profile]:
         block, report = layout.encode(self.head)
-        return Memory(block), profile_block(block, report, layout)
+        return MemorySource(block), profile_block(block, report, layout)
 
 
-def prepare(
+def prepare_table(
     X: Any,
     y: Any,
     *,
@@ -191,10 +191,10 @@ def prepare(
     categorical: Collection[str] = (),
     groups: Collection[str] = (),
     missing: str = "raise",
-    like: Like | None = None,
+    like: KnownColumns | None = None,
     labels: bool = False,
     ordered: bool = False,
-    check: Callable[[], None] = carry_on,
+    check: Callable[[], None] = never_cancel,
 ) -> Table:
     """Check a user's table, and return its rows.
 
@@ -223,7 +223,7 @@ def prepare(
         X = Partitions.from_dask(X, names, is_alone=not any(map(is_dask, (y, sample_weight, sigma))))
     raw: RawTable = replace(X, check=check) if isinstance(X, Partitions) else InMemoryTable(as_frame(X, names))
     if like and isinstance(y, str):
-        y = like.names_in(raw.head.names).get(y, y)
+        y = like.find_names(raw.head.names).get(y, y)
     raw, roles = assign_roles(raw, y, sample_weight, sigma)
     if like:
         return _read_like_earlier_table(raw, roles, like, missing, ordered)
@@ -259,7 +259,7 @@ def assign_roles(raw: RawTable, y: Any, sample_weight: Any, sigma: Any) -> tuple
         if given is None:
             positions.append(None)
         elif isinstance(given, str):
-            position = raw.head.position(given, role)
+            position = raw.head.find_column(given, role)
             if position in positions:
                 raise InputError(
                     f"Column {given!r} cannot be both {_ROLE_NAMES[positions.index(position)]} and {role}. Give each "
@@ -294,9 +294,9 @@ def _choose_free_name(preferred_names: Sequence[str], taken: Collection[str]) ->
     return name
 
 
-def _read_like_earlier_table(raw: RawTable, roles: Roles, like: Like, missing: str, ordered: bool) -> Table:
+def _read_like_earlier_table(raw: RawTable, roles: Roles, like: KnownColumns, missing: str, ordered: bool) -> Table:
     """Read a table whose inputs are known, so that none is surveyed or set aside."""
-    positions = like.positions(raw.head, roles.list_inputs(raw.head))
+    positions = like.find_positions(raw.head, roles.list_inputs(raw.head))
     like.check_numbers_for_dates(raw.head, positions)
     layout = Layout(like.notation, roles, positions, drop_missing=missing != "raise", ordered=ordered)
     layout = _infer_target(raw, layout, allow_labels=False)
@@ -310,15 +310,15 @@ def _build_table(notation: Notation, source: Source, profile: Profile) -> Table:
     """Return a table with just those fields that depend on which rows are used."""
     return Table(
         notation=notation,
-        source=Memory(profile.sample) if profile.is_complete else source,
+        source=MemorySource(profile.sample) if profile.is_complete else source,
         sample=profile.sample,
         in_memory=profile.is_complete,
         rows=profile.rows,
         weight=profile.weight,
         low=profile.low,
         high=profile.high,
-        scatter=profile.moments.squares,
-        first=profile.first_rows,
+        total_squares=profile.moments.squares,
+        first_rows=profile.first_rows,
         outliers=profile.report.outliers,
         filled=profile.report.filled,
     )
@@ -362,7 +362,7 @@ def _infer_inputs(
     for option, names in (("categorical", categorical), ("by", groups)):
         for name in names:
             if name not in input_names:
-                raise InputError(f"{option} names {name!r}, which is no input. {suggestion(name, input_names)}")
+                raise InputError(f"{option} names {name!r}, which is no input. {suggest_name(name, input_names)}")
 
     declared = head.categorical.union(categorical)
     all_categories = declared.union(groups)
@@ -401,7 +401,7 @@ def _find_possible_dates(layout: Layout, profile: Profile) -> list[int]:
 def _check_profile(layout: Layout, profile: Profile) -> None:
     """Refuse a table that has no rows, too little weight, or a column whose squares would underflow."""
     if not profile.rows and profile.report.dropped_rows:
-        columns = listing(sorted(profile.report.dropped_columns))
+        columns = format_items(sorted(profile.report.dropped_columns))
         raise InputError(f"No rows are left: each has a missing cell, in {columns}.")
     if not profile.rows:
         raise InputError("The table is empty: it has no rows, or sample_weight is zero in all of them.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from symciper.algebra.notation import Column
 from symciper.arrays import Array, Floats
-from symciper.data.block import Block, Source, carry_on
+from symciper.data.block import Block, Source, never_cancel
 from symciper.data.layout import Layout
 from symciper.data.names import is_identifier_name, is_row_number_name
 from symciper.data.profile import Profile
@@ -38,7 +38,7 @@ def find_useless_inputs(layout: Layout, source: Source, profile: Profile) -> dic
 
     if equal_in_sample:  # a pass shows whether these pairs are equal in all other rows too
         compare = functools.partial(_compare_inputs, pairs=equal_in_sample)
-        equal_in_table = source.reduce(compare, operator.and_, carry_on)
+        equal_in_table = source.reduce(compare, operator.and_, never_cancel)
         for (original, index), is_equal in zip(equal_in_sample, equal_in_table, strict=True):
             if is_equal:
                 reasons[index] = f"repeats {columns[original].name!r}"

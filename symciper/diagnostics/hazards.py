@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from symciper.algebra.terms import Term, columns_in
+from symciper.algebra.terms import Term, list_columns
 from symciper.arrays import Floats
 from symciper.diagnostics.poles import has_pole
 from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
 from symciper.fitting.columns import ColumnScaling, DesignColumns
-from symciper.fitting.least_squares import invert_triangle
-from symciper.fitting.linear import upper
+from symciper.fitting.least_squares import invert_factor
+from symciper.fitting.linear import factor_matrix
 from symciper.fitting.linearization import Linearization, evaluate
 from symciper.fitting.problem import Problem
 from symciper.notes import Note, Topic
@@ -19,7 +19,7 @@ UNDETERMINED_GROWTH = 1e8  # A coefficient whose variance grows by more without 
 
 
 @np.errstate(all="ignore")
-def with_hazards(problem: Problem, model: FittedModel) -> FittedModel:
+def add_hazard_notes(problem: Problem, model: FittedModel) -> FittedModel:
     """Return the model with a note on each hazard that it has."""
     sample = problem.table.sample
     if sample.windows is not None or not model.equation.terms:
@@ -35,7 +35,7 @@ def _describe_hazard_between_rows(inputs: Floats, model: FittedModel) -> str | N
     """Describe a pole between the rows, or else a swing far outside the target's range, if there is one."""
     equation = model.equation
     columns = equation.notation.columns
-    numeric = [index for index in columns_in(equation.terms) if not columns[index].levels]
+    numeric = [index for index in list_columns(equation.terms) if not columns[index].levels]
     gap_points = [_build_gap_points(inputs, index) for index in numeric]
 
     pole_points = [inputs]
@@ -92,15 +92,15 @@ def _describe_term_on_one_row(problem: Problem, model: FittedModel) -> str | Non
     equation = model.equation
     noise = model.statistics.noise
     block = problem.table.sample
-    is_users_formula = bool(model.statistics.parameters)
-    if is_users_formula or noise.is_nonlinear or noise.ordered or len(block) <= len(equation.parameters) + 2:
+    is_users_formula = bool(model.statistics.named_parameters)
+    if is_users_formula or noise.is_nonlinear or noise.is_order_dependent or len(block) <= len(equation.parameters) + 2:
         return None
 
     columns = DesignColumns(block, ColumnScaling(noise=noise, typical_error=problem.scaling.typical_error))
-    design = columns.whiten(Linearization(columns, equation).jacobian()).T
+    design = columns.whiten(Linearization(columns, equation).compute_jacobian()).T
     if not np.isfinite(design).all():
         return None
-    inverse_factor = invert_triangle(upper(design))
+    inverse_factor = invert_factor(factor_matrix(design))
     if inverse_factor is None:
         return None
     basis = design @ inverse_factor  # the Q of design = QR
@@ -117,7 +117,8 @@ def _describe_term_on_one_row(problem: Problem, model: FittedModel) -> str | Non
     if term is None:
         return None
     return (
-        f"The term {equation.notation.name(term)} rests on one row, at {_format_point(model, block.inputs[:, row])}. "
+        f"The term {equation.notation.format_term(term)} rests on one row, at "
+        f"{_format_point(model, block.inputs[:, row])}. "
         "Check that row, or measure more like it."
     )
 
@@ -136,4 +137,4 @@ def _find_lost_term(model: FittedModel, variance_growth: Floats) -> Term | None:
 
 
 def _format_point(model: FittedModel, point: Floats) -> str:
-    return model.equation.notation.point(point.tolist(), columns_in(model.equation.terms))
+    return model.equation.notation.format_point(point.tolist(), list_columns(model.equation.terms))

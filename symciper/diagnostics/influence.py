@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.links import IDENTITY
-from symciper.algebra.terms import columns_in
+from symciper.algebra.terms import list_columns
 from symciper.arrays import Floats
-from symciper.data.block import Block, carry_on
+from symciper.data.block import Block, never_cancel
 from symciper.data.table import Table
 from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
 from symciper.errors import InputError
@@ -47,17 +47,17 @@ class Suspects(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def influence_note(table: Table, model: FittedModel, refit: Callable[[Table], FittedModel]) -> Note | None:
+def build_influence_note(table: Table, model: FittedModel, refit: Callable[[Table], FittedModel]) -> Note | None:
     """Return a note on the row that decides a fit, if there is one. ``refit`` fits the equation to another table."""
     statistics = model.statistics
     # Robust noise bounds the influence of a row, and serial noise cannot do without a row.
-    if statistics.noise.has_parameters or statistics.noise.ordered:
+    if statistics.noise.has_parameters or statistics.noise.is_order_dependent:
         return None
     if statistics.degrees_of_freedom < 2 or not model.equation.parameters:
         return None
     for suspect in _find_suspects(table, model):
         try:
-            other_rows = table.without(suspect.row)
+            other_rows = table.without_rows(suspect.row)
             refitted = refit(other_rows)
         except InputError:
             continue
@@ -79,7 +79,7 @@ def _find_suspects(table: Table, model: FittedModel) -> list[Suspect]:
     count = len(table.sample)
     inner_range = values[:, [min(1, count - 1), max(count - 2, 0)]]
     work = functools.partial(_find_suspects_in_block, model, inner_range)
-    by_residual, by_leverage, by_distance = table.source.reduce(work, _merge_suspects, carry_on)
+    by_residual, by_leverage, by_distance = table.source.reduce(work, _merge_suspects, never_cancel)
 
     suspects = []
     if _compute_linear_p_value(statistics, by_residual.score) * table.rows < DIAGNOSTICS_SETTINGS.influence_suspicion:
@@ -88,14 +88,14 @@ def _find_suspects(table: Table, model: FittedModel) -> list[Suspect]:
         suspects.append(by_leverage)
     if model.equation.fitted_atoms and by_distance.score > 1:
         suspects.append(by_distance)
-    by_hash = {int(suspect.row.hashes()[0]): suspect for suspect in suspects}
+    by_hash = {int(suspect.row.compute_hashes()[0]): suspect for suspect in suspects}
     return list(by_hash.values())
 
 
 def _get_numeric_values(model: FittedModel, block: Block) -> Floats:
     """Return the numeric inputs that an equation reads, and the target."""
     columns = model.equation.notation.columns
-    numeric = [index for index in columns_in(model.equation.terms) if not columns[index].levels]
+    numeric = [index for index in list_columns(model.equation.terms) if not columns[index].levels]
     return np.vstack([block.inputs[numeric], block.target])
 
 
@@ -107,14 +107,14 @@ def _find_suspects_in_block(model: FittedModel, inner_range: Floats, block: Bloc
     copies = np.maximum(block.weights, 1)  # Only one copy of a repeated row is in question.
 
     # The leverage, or the hat matrix's diagonal, is the variance of each fitted value over that of the noise.
-    noise_size = 1 if statistics.noise.known else statistics.sigma
+    noise_size = 1 if statistics.noise.has_known_size else statistics.sigma
     root = statistics.covariance_root / noise_size
-    leverages = np.square(root.T @ columns.whiten(linearization.jacobian())).sum(axis=0) / copies
+    leverages = np.square(root.T @ columns.whiten(linearization.compute_jacobian())).sum(axis=0) / copies
     leverages = np.clip(np.nan_to_num(leverages), 0, 1)
 
     # A linear fit's loss falls by r²/(1 - h) without a row.
     complements = np.maximum(1 - leverages, 1 - DIAGNOSTICS_SETTINGS.full_leverage)
-    loss_drops = np.square(linearization.weighted_residuals()) / copies / complements
+    loss_drops = np.square(linearization.compute_weighted_residuals()) / copies / complements
 
     # How far a value lies outside the range of the others, as a multiple of that range.
     values = _get_numeric_values(model, block)
@@ -189,7 +189,7 @@ def _is_outlier(table: Table, other_rows: Table, suspect: Suspect, model: Fitted
     local_variance = _estimate_local_variance(other_rows, refitted, suspect.row)
     if local_variance > DIAGNOSTICS_SETTINGS.local_variance_ratio * variance:
         variance = np.float64(local_variance)
-    if statistics.noise.known or statistics.noise.link != IDENTITY:
+    if statistics.noise.has_known_size or statistics.noise.link != IDENTITY:
         variance = max(variance, np.float64(1))  # Error bars, counts and classes imply a variance of 1.
 
     test_count = 1 if suspect.leverage > DIAGNOSTICS_SETTINGS.high_leverage else table.rows
@@ -208,7 +208,7 @@ def _estimate_local_variance(other_rows: Table, refitted: FittedModel, row: Bloc
     expected = evaluate(refitted.equation, row.inputs).value[0]
     size = min(abs(measured), abs(expected))
     could_be_noise = abs(measured - expected) < size / 2  # No noise is a larger share of the value.
-    if noise.is_nonlinear or noise.known or not could_be_noise:
+    if noise.is_nonlinear or noise.has_known_size or not could_be_noise:
         return 0.0
     sample = other_rows.sample
     predicted = evaluate(refitted.equation, sample.inputs).value
@@ -221,14 +221,14 @@ def _estimate_local_variance(other_rows: Table, refitted: FittedModel, row: Bloc
 @np.errstate(all="ignore")
 def _compute_block_loss(model: FittedModel, block: Block) -> float:
     linearization = Linearization(DesignColumns(block, ColumnScaling(noise=model.statistics.noise)), model.equation)
-    deviance = linearization.deviance()
+    deviance = linearization.compute_deviance()
     if deviance is not None:
         return deviance
-    return float(np.square(linearization.weighted_residuals()).sum())
+    return float(np.square(linearization.compute_weighted_residuals()).sum())
 
 
 def _compute_table_loss(table: Table, model: FittedModel) -> float:
-    return float(table.source.reduce(functools.partial(_compute_block_loss, model), operator.add, carry_on))
+    return float(table.source.reduce(functools.partial(_compute_block_loss, model), operator.add, never_cancel))
 
 
 def _compute_row_loss(model: FittedModel, row: Block) -> float:
@@ -242,7 +242,8 @@ def _compute_row_loss(model: FittedModel, row: Block) -> float:
 def _describe_change(other_rows: Table, model: FittedModel, refitted: FittedModel) -> str:
     """Name the row, and list the parameters that move by the most standard errors without it."""
     names = _name_parameters(model)
-    first = 1 if model.statistics.parameters else 0  # A user's formula is one term, whose coefficient is always 1.
+    # A user's formula is one term, whose coefficient is always 1.
+    first = 1 if model.statistics.named_parameters else 0
     before = model.equation.parameters[first:]
     after = refitted.equation.parameters[first:]
     standard_errors = np.hypot.reduce(np.abs(refitted.statistics.covariance_root[first:]), axis=1)
@@ -262,10 +263,10 @@ def _describe_change(other_rows: Table, model: FittedModel, refitted: FittedMode
 
 def _name_parameters(model: FittedModel) -> list[str]:
     """Return the names of the parameters that may be shown: those of a user's formula, or else the coefficients."""
-    if model.statistics.parameters:
-        return [parameter.name for parameter in model.statistics.parameters]
+    if model.statistics.named_parameters:
+        return [parameter.name for parameter in model.statistics.named_parameters]
     equation = model.equation
-    names = [f"the coefficient of {equation.notation.name(term)}" for term in equation.terms]
+    names = [f"the coefficient of {equation.notation.format_term(term)}" for term in equation.terms]
     if equation.intercept is not None:
         names.insert(0, "the constant")
     return names

@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from symciper.algebra.terms import ONE, columns_in, power
+from symciper.algebra.terms import ONE, list_columns, power
 from symciper.arrays import Floats
 from symciper.data.block import Block
 from symciper.data.table import Table
 from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
 from symciper.fitting.columns import DesignColumns
-from symciper.fitting.linear import norms, upper
+from symciper.fitting.linear import compute_norms, factor_matrix
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
@@ -31,7 +31,7 @@ class Leverage:
         self._table_to_sample_ratio = problem.rows / self._counts.sum()
         self._on_sample = Linearization(problem.sample, fit.equation)
         self._on_stretched = Linearization(DesignColumns(_stretch_sample(problem.table), problem.scaling), fit.equation)
-        self._residuals = self._on_sample.weighted_residuals()
+        self._residuals = self._on_sample.compute_weighted_residuals()
         self._basis = self._orthonormalize_design(self._on_sample)
 
     @functools.cached_property
@@ -85,14 +85,14 @@ class Leverage:
 
     def _orthonormalize_design(self, linearization: Linearization) -> Floats:
         """Return the design matrix at some rows, in the basis in which that of the whole table is orthonormal."""
-        factor = upper(self._fit.design)
-        scales = norms(factor)
-        design = linearization.columns.whiten(linearization.jacobian()).T
+        factor = factor_matrix(self._fit.design)
+        scales = compute_norms(factor)
+        design = linearization.columns.whiten(linearization.compute_jacobian()).T
         return np.asarray((design / scales) @ np.linalg.inv(factor / scales))
 
     def _measure_curvature(self) -> float:
         """Return the share by which the equation's squared distance from the best plane grows on stretching."""
-        used = columns_in(self._fit.terms)
+        used = list_columns(self._fit.terms)
         letters = self._problem.model_class.alphabet.letters
         plane_terms = [ONE] + [power(atom) for atom in letters if atom.column in used]
 

@@ -13,20 +13,20 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.equation import Equation
-from symciper.algebra.terms import columns_in
+from symciper.algebra.terms import list_columns
 from symciper.arrays import Array, Floats
-from symciper.data.block import Block, carry_on
+from symciper.data.block import Block, never_cancel
 from symciper.data.table import Table
 from symciper.diagnostics import patterns
+from symciper.diagnostics.large_residuals import GROSS_RESIDUAL, LargeResiduals
 from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
-from symciper.diagnostics.signal import GROSS, LargeResiduals
 from symciper.fitting.columns import ColumnScaling, DesignColumns
 from symciper.fitting.least_squares import solve_scaled
 from symciper.fitting.linearization import Linearization, evaluate
-from symciper.fitting.screen import orthonormal
+from symciper.fitting.screen import compute_orthonormal_basis
 from symciper.noise.likelihood import Noise
 
-MEDIAN_SIZE = 0.6745  # the median absolute value of a standard normal variable
+NORMAL_MEDIAN_SIZE = 0.6745  # the median absolute value of a standard normal variable
 MIN_LEVERAGE_COMPLEMENT = 1e-6  # A row whose leverage is nearer than this to 1 cannot be deleted.
 
 RowMeasure = Callable[[Block], Floats]  # gives a size for each row of a block
@@ -44,8 +44,8 @@ class Outliers(NamedTuple):
     """
 
     rows: Block
-    saving: float
-    heavy: bool
+    saved_bits: float
+    has_heavy_tails: bool
 
 
 class _Deletion(NamedTuple):
@@ -79,7 +79,7 @@ def compute_max_outliers(table: Table) -> float:
     return min(by_share, DIAGNOSTICS_SETTINGS.max_outlier_rows)
 
 
-class Residuals:
+class OutlierAnalysis:
     """Deletes an equation's worst rows in turn, and judges what they are.
 
     ``rows`` has to include the table's largest residuals. The refits are those of the equation's linearization.
@@ -90,9 +90,9 @@ class Residuals:
         self._table = table
         self._rows = rows
         linearization = Linearization(DesignColumns(rows, ColumnScaling(noise=noise)), equation)
-        residuals = linearization.weighted_residuals()
+        residuals = linearization.compute_weighted_residuals()
         self._predicted = linearization.value
-        self._design = linearization.columns.whiten(linearization.jacobian())
+        self._design = linearization.columns.whiten(linearization.compute_jacobian())
         # Entry k is the state after k deletions. The last deletion is only there for comparison.
         self._deletions: list[_Deletion] = []
         if not (np.isfinite(residuals).all() and np.isfinite(self._design).all() and residuals.any()):
@@ -110,7 +110,7 @@ class Residuals:
         With ``keep_tails``, a one-sided tail of residuals is signal. A tail is told from slipped decimal points by the
         predictions, so that option suits only an equation whose predictions are sound.
         """
-        best = Outliers(self._rows[:0], saving=0.0, heavy=self._has_gross_residual)
+        best = Outliers(self._rows[:0], saved_bits=0.0, has_heavy_tails=self._has_gross_residual)
         checked_count = 0
         for count in range(1, len(self._deletions) - 1):
             deleted = self._list_deleted(count)
@@ -121,8 +121,8 @@ class Residuals:
                     break
             checked_count = count
             saved_bits = self._compute_saved_bits(count)
-            if saved_bits > best.saving:
-                best = Outliers(self._rows[np.array(deleted)], saving=saved_bits, heavy=False)
+            if saved_bits > best.saved_bits:
+                best = Outliers(self._rows[np.array(deleted)], saved_bits=saved_bits, has_heavy_tails=False)
         return best
 
     def describe_missed_signal(self) -> str | None:
@@ -131,7 +131,7 @@ class Residuals:
             return None
         large = self._large_residuals
         for row in self._list_deleted(len(self._deletions) - 1):
-            if abs(large.residuals[row]) < GROSS:
+            if abs(large.residuals[row]) < GROSS_RESIDUAL:
                 continue
             cluster = large.residuals[large.find_cluster(row)]
             if abs(cluster.sum()) > DIAGNOSTICS_SETTINGS.one_sided_share * np.abs(cluster).sum():
@@ -144,13 +144,13 @@ class Residuals:
     def _format_row(self, row: int) -> str:
         inputs = self._rows.inputs[:, row].tolist()
         used = [index for index in range(len(inputs)) if index not in self._table.unused]
-        return self._table.notation.point(inputs, used[: DIAGNOSTICS_SETTINGS.max_neighbour_inputs])
+        return self._table.notation.format_point(inputs, used[: DIAGNOSTICS_SETTINGS.max_neighbour_inputs])
 
     @property
     def _has_gross_residual(self) -> bool:
         if len(self._deletions) <= 2:
             return False
-        return self._deletions[1].size > GROSS * self._estimate_deviation(self._deletions[-1])
+        return self._deletions[1].size > GROSS_RESIDUAL * self._estimate_deviation(self._deletions[-1])
 
     @functools.cached_property
     def _has_filled_cell(self) -> Array:
@@ -158,7 +158,7 @@ class Residuals:
         is_filled = np.zeros(len(self._rows), dtype=bool)
         if not self._table.filled:
             return is_filled
-        for index in columns_in(self._equation.terms):
+        for index in list_columns(self._equation.terms):
             column = self._table.notation.columns[index]
             if column.levels is None and column.fill is not None:
                 is_filled |= self._rows.inputs[index] == column.fill
@@ -171,7 +171,9 @@ class Residuals:
         step = solve_scaled(self._design.T[kept], self._residuals[kept])
         deviations = self._estimate_deviation(self._deletions[-1]) * np.sqrt(self._rows.weights)
         residuals = (self._residuals - step @ self._design) / deviations
-        predicted = self._predicted + (self._unit * step) @ evaluate(self._equation, self._rows.inputs).jacobian()
+        predicted = (
+            self._predicted + (self._unit * step) @ evaluate(self._equation, self._rows.inputs).compute_jacobian()
+        )
         return LargeResiduals(self._rows, residuals, predicted)
 
     def _is_signal(self, row: int, keep_tails: bool) -> bool:
@@ -195,13 +197,13 @@ class Residuals:
         settings = DIAGNOSTICS_SETTINGS
         last = self._deletions[count]
         following = self._deletions[count + 1]
-        if last.size < GROSS * self._estimate_deviation(last):
+        if last.size < GROSS_RESIDUAL * self._estimate_deviation(last):
             return False
         kept = self._list_kept(count)
         if len(kept) - len(self._design) < settings.min_degrees_of_freedom or not np.ptp(self._rows.target[kept]):
             return False
         is_clear = last.size > settings.clear_gap_ratio * following.size
-        if not is_clear and following.size >= GROSS * self._estimate_deviation(following):
+        if not is_clear and following.size >= GROSS_RESIDUAL * self._estimate_deviation(following):
             return False
 
         # Where the equation itself is wrong, its worst rows are no outliers unless they are wild by any measure.
@@ -230,7 +232,7 @@ def _delete_rows(residuals: Floats, design: Floats, counts: Floats, max_weight: 
     update, which projects that column out of the residuals. The deletions end beyond ``max_weight``, or after two rows
     that are not even suspect.
     """
-    basis = orthonormal(design) if len(design) else design.T
+    basis = compute_orthonormal_basis(design) if len(design) else design.T
     complements = 1 - np.square(basis).sum(axis=1)  # one minus each row's leverage
     inverse_gram = np.eye(basis.shape[1])  # the inverse of the basis's cross products over the kept rows
     state = _Deletion(row=-1, size=0.0, deleted_weight=0.0, residuals=residuals - basis @ (residuals @ basis))
@@ -267,35 +269,35 @@ def _delete_rows(residuals: Floats, design: Floats, counts: Floats, max_weight: 
 
 def _is_normal_noise(residuals: Floats, rows: Block, predicted: Floats) -> bool:
     """Return whether residuals have neither heavy tails nor a pattern."""
-    max_deviation = DIAGNOSTICS_SETTINGS.max_normal_deviation_ratio * np.median(np.abs(residuals)) / MEDIAN_SIZE
+    max_deviation = DIAGNOSTICS_SETTINGS.max_normal_deviation_ratio * np.median(np.abs(residuals)) / NORMAL_MEDIAN_SIZE
     if residuals.std() > max_deviation:
         return False
-    return bool(patterns.chances(residuals, rows.inputs, predicted).min() >= patterns.CHANCE)
+    return bool(patterns.compute_pattern_p_values(residuals, rows.inputs, predicted).min() >= patterns.PATTERN_P_VALUE)
 
 
 # Fetching the extreme rows of a table that is not in memory
 
 
-def sample_with_worst(table: Table, equation: Equation, noise: Noise) -> Block:
+def gather_worst_rows(table: Table, equation: Equation, noise: Noise) -> Block:
     """Return a large table's sample, together with the rows that have gross residuals. This takes one pass."""
     measure = functools.partial(_measure_residuals, equation, noise)
     median = float(np.median(measure(table.sample)))
-    return gather_largest_rows(table, measure, threshold=GROSS * median / MEDIAN_SIZE)
+    return gather_largest_rows(table, measure, threshold=GROSS_RESIDUAL * median / NORMAL_MEDIAN_SIZE)
 
 
 def gather_largest_rows(table: Table, measure: RowMeasure, threshold: float) -> Block:
     """Return a large table's sample, together with the largest of the rows above a threshold. This takes one pass."""
     work = functools.partial(_keep_largest, measure)
     merge = functools.partial(_merge_largest, measure)
-    largest = table.source.reduce(work, merge, carry_on)
-    is_wanted = (measure(largest) > threshold) & ~largest.among(table.sample.hashes())
-    return table.sample.joined(largest[is_wanted])
+    largest = table.source.reduce(work, merge, never_cancel)
+    is_wanted = (measure(largest) > threshold) & ~largest.has_hash_in(table.sample.compute_hashes())
+    return table.sample.concatenate(largest[is_wanted])
 
 
 @np.errstate(all="ignore")
 def _measure_residuals(equation: Equation, noise: Noise, rows: Block) -> Floats:
     linearization = Linearization(DesignColumns(rows, ColumnScaling(noise=noise)), equation)
-    return np.abs(linearization.weighted_residuals()) / np.sqrt(rows.weights)
+    return np.abs(linearization.compute_weighted_residuals()) / np.sqrt(rows.weights)
 
 
 def _keep_largest(measure: RowMeasure, rows: Block) -> Block:
@@ -306,4 +308,4 @@ def _keep_largest(measure: RowMeasure, rows: Block) -> Block:
 
 
 def _merge_largest(measure: RowMeasure, left: Block, right: Block) -> Block:
-    return _keep_largest(measure, left.joined(right))
+    return _keep_largest(measure, left.concatenate(right))

@@ -13,27 +13,27 @@ from symciper.arrays import Array, Floats
 from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
 from symciper.fitting import periodogram
 
-CHANCE = DIAGNOSTICS_SETTINGS.pattern_p_value
+PATTERN_P_VALUE = DIAGNOSTICS_SETTINGS.pattern_p_value
 
 
-def chances(residuals: Floats, inputs: Floats, predictions: Floats) -> Floats:
+def compute_pattern_p_values(residuals: Floats, inputs: Floats, predictions: Floats) -> Floats:
     """Return the p-values of a pattern along each input, along the predictions, and between nearest neighbours.
 
     They have Bonferroni's correction for their number, and so may exceed 1.
     """
-    p_values = [chance_along(residuals, coordinate) for coordinate in (*inputs, predictions)]
+    p_values = [compute_smoothness_p_value(residuals, coordinate) for coordinate in (*inputs, predictions)]
     p_values.append(_compute_neighbour_p_value(residuals, inputs[: DIAGNOSTICS_SETTINGS.max_neighbour_inputs]))
     return np.multiply(p_values, len(p_values))
 
 
-def chance_along(residuals: Floats, coordinate: Floats) -> float:
+def compute_smoothness_p_value(residuals: Floats, coordinate: Floats) -> float:
     """Return the p-value of the residuals' smoothness in the order of a coordinate.
 
     One test is for correlation from row to row. The others are chi-squared tests of the slowest components of the
     discrete cosine transform. The least p-value gets Bonferroni's correction.
 
     >>> x = np.arange(50.0)
-    >>> chance_along(np.sin(x / 5), x) < 1e-6 < chance_along((-1) ** x, x)
+    >>> compute_smoothness_p_value(np.sin(x / 5), x) < 1e-6 < compute_smoothness_p_value((-1) ** x, x)
     True
     """
     if len(residuals) < DIAGNOSTICS_SETTINGS.min_pattern_rows or not residuals.any() or not np.ptp(coordinate):
@@ -45,7 +45,7 @@ def chance_along(residuals: Floats, coordinate: Floats) -> float:
     squared_z_scores = np.square(cosines @ ordered) / (squared_cosines @ np.square(ordered))
     chi_squared = np.cumsum(squared_z_scores)
     for count in {min(DIAGNOSTICS_SETTINGS.few_cosines, len(cosines)), len(cosines)}:
-        p_values.append(_chi_squared_tail(chi_squared[count - 1], count))
+        p_values.append(_compute_chi_squared_tail(chi_squared[count - 1], count))
     return min(1.0, len(p_values) * min(p_values))
 
 
@@ -57,7 +57,7 @@ def _build_slow_cosines(row_count: int) -> tuple[Floats, Floats]:
     return cosines, np.square(cosines)
 
 
-def _chi_squared_tail(statistic: float, degrees_of_freedom: int) -> float:
+def _compute_chi_squared_tail(statistic: float, degrees_of_freedom: int) -> float:
     """Return the upper tail of the chi-squared distribution, by its closed form for even degrees of freedom.
 
     Every search calls this, and importing `scipy.special` for ``chdtrc`` would take longer than a small search does.
@@ -120,8 +120,8 @@ def has_pattern(x: Floats, residuals: Floats, groups: Array, rows: float) -> boo
     The residuals are a sample from a table of so many ``rows``.
     """
     ordered = residuals[np.lexsort((x, groups))] / np.abs(residuals).max()
-    if _compute_correlation_p_value(ordered[1:], ordered[:-1]) < CHANCE:
+    if _compute_correlation_p_value(ordered[1:], ordered[:-1]) < PATTERN_P_VALUE:
         return True
-    max_cycles = periodogram.most_turns(x, rows)
-    _, powers = periodogram.peaks(x, residuals - residuals.mean(), max_cycles)
+    max_cycles = periodogram.compute_max_cycles(x, rows)
+    _, powers = periodogram.find_peaks(x, residuals - residuals.mean(), max_cycles)
     return bool(powers.max(initial=0) > math.log(max_cycles) + DIAGNOSTICS_SETTINGS.peak_margin)

@@ -9,10 +9,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from symciper.algebra.equation import Equation
-from symciper.algebra.terms import Term, columns_in
+from symciper.algebra.terms import Term, list_columns
 from symciper.arrays import Array, Floats
 from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
-from symciper.fitting.columns import ColumnScaling, DesignColumns, columns_at
+from symciper.fitting.columns import ColumnScaling, DesignColumns, build_columns_at
 from symciper.fitting.linearization import Linearization, evaluate
 
 BISECTIONS = 40
@@ -36,10 +36,10 @@ def has_pole(equation: Equation, inputs: Floats) -> bool:
     A divisor may change its sign without a pole: where the numerator is 0 too, as in sin(x)/x, at a step, or from one
     level of a category to another.
     """
-    points = columns_at(inputs, ColumnScaling())
+    points = build_columns_at(inputs, ColumnScaling())
     if not np.isfinite(Linearization(points, equation).value).all():
         return True
-    used = list(columns_in(equation.terms))
+    used = list(list_columns(equation.terms))
     categorical = [index for index in used if equation.notation.columns[index].levels]
     numeric = [index for index in used if index not in categorical]
 
@@ -83,7 +83,7 @@ def _bisect(equation: Equation, divisor_index: int, starts: Floats, ends: Floats
     """Return the point on each segment at which one divisor changes its sign. All segments are bisected at once."""
 
     def is_positive(points: Floats) -> Array:
-        return _evaluate_divisors(equation.terms, columns_at(points, ColumnScaling()))[divisor_index] > 0
+        return _evaluate_divisors(equation.terms, build_columns_at(points, ColumnScaling()))[divisor_index] > 0
 
     starts_positive = is_positive(starts)
     for _ in range(BISECTIONS):
@@ -108,8 +108,8 @@ def _evaluate_divisors(terms: Iterable[Term], points: DesignColumns) -> list[Flo
     divisors = []
     for atom, exponent in dict.fromkeys(factor for term in terms for factor in term):
         if exponent < 0:
-            divisors.append(points.unscaled(atom))
+            divisors.append(points.evaluate_unscaled(atom))
         if atom.operands:
-            divisors += atom.shape.divisors(*map(points.operand, atom.operands), *atom.parameters)
+            divisors += atom.shape.denominators(*map(points.evaluate_operand, atom.operands), *atom.parameters)
             divisors += _evaluate_divisors(atom.operands, points)
     return divisors

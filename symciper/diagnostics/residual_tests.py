@@ -18,15 +18,17 @@ def leaves_pattern(problem: Problem, fit: Fit) -> bool:
         return fit.loss > problem.table.noise_loss
     with np.errstate(all="ignore"):
         linearization = Linearization(problem.sample, fit.equation)
-        p_values = patterns.chances(linearization.weighted_residuals(), sample.inputs, linearization.value)
-        return bool(p_values.min() < patterns.CHANCE)
+        p_values = patterns.compute_pattern_p_values(
+            linearization.compute_weighted_residuals(), sample.inputs, linearization.value
+        )
+        return bool(p_values.min() < patterns.PATTERN_P_VALUE)
 
 
 @np.errstate(all="ignore")
-def errors_grow(problem: Problem, fit: Fit) -> bool:
+def has_growing_residuals(problem: Problem, fit: Fit) -> bool:
     """Return whether a fit's residuals grow with its predictions, by Spearman's rank correlation of their sizes."""
     linearization = Linearization(problem.sample, fit.equation)
-    residual_ranks = np.abs(linearization.weighted_residuals()).argsort().argsort()
+    residual_ranks = np.abs(linearization.compute_weighted_residuals()).argsort().argsort()
     prediction_ranks = np.abs(linearization.value).argsort().argsort()
     count = len(prediction_ranks)
     correlation = 1 - 6 * np.square(residual_ranks - prediction_ranks).sum() / (count * (count**2 - 1))

@@ -14,7 +14,7 @@ from symciper.fitting.problem import Problem
 def is_series(problem: Problem, best: Fit, others: Iterable[Fit], floor: float) -> bool:
     """Return whether the best fit reached round-off a few digits at a time. ``floor`` is the loss of round-off."""
     settings = DIAGNOSTICS_SETTINGS
-    if problem.table.stand_in is None:
+    if problem.table.stand_in_points is None:
         max_law_parameters = settings.max_certain_law_parameters
         exact_loss = settings.round_off_factor * floor
         close_loss = settings.series_variance_share * problem.rows * problem.target_variance

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.links import IDENTITY
-from symciper.algebra.terms import columns_in, without_parameters
+from symciper.algebra.terms import erase_parameters, list_columns
 from symciper.arrays import Floats
 from symciper.data.block import Block
 from symciper.diagnostics import patterns
-from symciper.diagnostics.outliers import Residuals
+from symciper.diagnostics.outliers import OutlierAnalysis
 from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
 from symciper.fitting.columns import DesignColumns
 from symciper.fitting.linearization import Linearization, evaluate
@@ -26,8 +26,8 @@ from symciper.notes import Topic
 from symciper.results.fitted_model import FittedModel
 from symciper.results.outcome import Verdict
 
-NEAR = DIAGNOSTICS_SETTINGS.rival_bits
-SERIES = "Each further term adds a few digits, as in a series."
+RIVAL_BITS = DIAGNOSTICS_SETTINGS.rival_bits
+SERIES_REASON = "Each further term adds a few digits, as in a series."
 RESOLUTION = 1e-6  # No measurement is taken to be more precise than this share of the target's spread and size.
 
 
@@ -68,7 +68,7 @@ def decide_verdict(best: Competitor, model: FittedModel, searches: SearchSummary
         rivalry = _find_rival(searches.competitors, best, model)
         return Verdict("law", "") if rivalry is None else rivalry
 
-    is_exact = problem.rms_residual(best.fit) ** 2 <= DIAGNOSTICS_SETTINGS.round_off_factor * problem.round_off
+    is_exact = problem.compute_rms_residual(best.fit) ** 2 <= DIAGNOSTICS_SETTINGS.round_off_factor * problem.round_off
     if not best.fit.terms:
         return Verdict("nothing", _explain_no_terms(searches, is_exact))
 
@@ -113,7 +113,7 @@ def _explain_approximation(best: Competitor, model: FittedModel, searches: Searc
 def _describe_series(searches: SearchSummary, model: FittedModel) -> str | None:
     """Say so if round-off was reached as a series reaches it, or in the limit of some parameter."""
     if searches.is_series:
-        return SERIES
+        return SERIES_REASON
     inside_functions = slice(model.equation.coefficient_slice.stop, None)
     standard_errors = np.linalg.norm(model.statistics.covariance_root[inside_functions], axis=1)
     sizes = np.abs(model.equation.parameters[inside_functions])
@@ -129,7 +129,7 @@ def _describe_residual_flaws(best: Competitor, model: FittedModel) -> Iterator[s
     table = problem.table
     noise = problem.model_class.noise
     linearization = Linearization(problem.sample, best.fit.equation)
-    residuals = linearization.weighted_residuals()
+    residuals = linearization.compute_weighted_residuals()
 
     descriptions = [_describe_pattern(problem, residuals, linearization.value), _describe_serial_correlation(best)]
     if any(descriptions):
@@ -140,27 +140,27 @@ def _describe_residual_flaws(best: Competitor, model: FittedModel) -> Iterator[s
         root_weights = np.ones(len(residuals))
     inputs = table.sample.inputs
     p_value = patterns.compute_lack_of_fit_p_value(residuals, root_weights, inputs, best.fit.parameter_count)
-    if p_value < patterns.CHANCE:
+    if p_value < patterns.PATTERN_P_VALUE:
         yield "Its errors are larger than the scatter between repeated measurements."
 
-    if noise.known:
-        size = problem.rms_residual(best.fit) / problem.scaling.typical_error
+    if noise.has_known_size:
+        size = problem.compute_rms_residual(best.fit) / problem.scaling.typical_error
         p_value = patterns.compute_chi_squared_p_value(size**2 * problem.rows, model.statistics.degrees_of_freedom)
-        if p_value < patterns.CHANCE:
+        if p_value < patterns.PATTERN_P_VALUE:
             yield f"Its errors are {size:.2g} times the error bars."
 
     if noise.link == IDENTITY and not noise.has_parameters:  # The other noise models expect large or skewed residuals.
         if _compute_quartile_ratio(residuals) > DIAGNOSTICS_SETTINGS.max_quartile_ratio:
             yield "Its errors differ in size by decades, as those of a series do. If they are noise, name its kind."
-        missed_signal = Residuals(model.equation, noise, table, table.sample).describe_missed_signal()
+        missed_signal = OutlierAnalysis(model.equation, noise, table, table.sample).describe_missed_signal()
         if missed_signal is not None:
             yield missed_signal
 
 
 def _describe_pattern(problem: Problem, residuals: Floats, predictions: Floats) -> str | None:
     """Say where the residuals have their most significant pattern, if they have one."""
-    p_values = patterns.chances(residuals, problem.table.sample.inputs, predictions)
-    if not p_values.min() < patterns.CHANCE:
+    p_values = patterns.compute_pattern_p_values(residuals, problem.table.sample.inputs, predictions)
+    if not p_values.min() < patterns.PATTERN_P_VALUE:
         return None
     directions = [f"along {column.name!r}" for column in problem.table.notation.columns]
     directions += ["along the prediction", "among nearby rows"]
@@ -170,18 +170,23 @@ def _describe_pattern(problem: Problem, residuals: Floats, predictions: Floats) 
 def _describe_serial_correlation(best: Competitor) -> str | None:
     """Say so if the residuals of the table's first rows are correlated in the order of those rows."""
     problem = best.problem
-    first_rows = problem.table.first
+    first_rows = problem.table.first_rows
     if first_rows is None:
         return None
     target_rises_and_falls = np.ptp(np.sign(np.diff(first_rows.target))) > 1
     if not target_rises_and_falls:  # Rows that were sorted by the target have their noise in order too.
         return None
-    residuals = Linearization(DesignColumns(first_rows, problem.scaling), best.fit.equation).weighted_residuals()
-    if not patterns.chance_along(residuals, np.arange(len(first_rows), dtype=float)) < patterns.CHANCE:
+    residuals = Linearization(
+        DesignColumns(first_rows, problem.scaling), best.fit.equation
+    ).compute_weighted_residuals()
+    if (
+        not patterns.compute_smoothness_p_value(residuals, np.arange(len(first_rows), dtype=float))
+        < patterns.PATTERN_P_VALUE
+    ):
         return None
     text = "Its errors are alike from row to row, which buys terms and narrows the errors."
     noise = problem.model_class.noise
-    if not noise.ordered and noise.link == IDENTITY:
+    if not noise.is_order_dependent and noise.link == IDENTITY:
         text += ' Try noise="serial".'
     return text
 
@@ -199,7 +204,7 @@ def _compute_median_relative_error(rows: Block, model: FittedModel) -> float:
 
     It is 0 for counts, classes and values with error bars, which may be small and yet predicted as well as they can be.
     """
-    if model.equation.link != IDENTITY or model.statistics.noise.known:
+    if model.equation.link != IDENTITY or model.statistics.noise.has_known_size:
         return 0.0
     rows = rows[rows.target != 0]
     return float(np.median(np.abs(evaluate(model.equation, rows.inputs).value / rows.target - 1)))
@@ -255,13 +260,13 @@ def _find_rival(competitors: Iterable[Competitor], best: Competitor, model: Fitt
         rival = competitor.finish()
         # The probes nearest to the data come first, so the first one with an ample gap is suggested.
         probe = int(np.flatnonzero(gaps >= min(gaps.max(), 2 * separation))[0])
-        if table.stand_in is None:
+        if table.stand_in_points is None:
             action = "Measure"
-            shown_columns = columns_in([*model.equation.terms, *rival.equation.terms])
+            shown_columns = list_columns([*model.equation.terms, *rival.equation.terms])
         else:
             action = "Start a run"
             shown_columns = list(range(len(probes)))  # A run of a dynamical system needs every state.
-        point = model.equation.notation.point(probes[:, probe].tolist(), shown_columns)
+        point = model.equation.notation.format_point(probes[:, probe].tolist(), shown_columns)
         reason = (
             f"Another equation fits about as well ({competitor.bits - best.bits:+.1f} bits). {action} at {point}: "
             f"this one gives {predictions[probe]:.4g} and the rival {rival_predictions[probe]:.4g}."
@@ -275,7 +280,7 @@ def _list_close_competitors(
 ) -> list[Competitor]:
     """Return the equations that have about as few bits as the winner and do not merely extend it, the best first."""
     settings = DIAGNOSTICS_SETTINGS
-    window = NEAR + settings.small_table_rival_bits / max(model.statistics.degrees_of_freedom, 1)
+    window = RIVAL_BITS + settings.small_table_rival_bits / max(model.statistics.degrees_of_freedom, 1)
     close = [other for other in competitors if abs(other.bits - best.bits) < window and not _extends(other, best)]
     close.sort(key=lambda other: other.bits)
     return close[: settings.max_rivals]
@@ -287,7 +292,7 @@ def _extends(other: Competitor, best: Competitor) -> bool:
         return False
     if other.fit.equation.fitted_atoms:  # Such an equation can imitate the best without sharing its terms.
         return True
-    return set(map(without_parameters, best.fit.terms)) <= set(map(without_parameters, other.fit.terms))
+    return set(map(erase_parameters, best.fit.terms)) <= set(map(erase_parameters, other.fit.terms))
 
 
 @np.errstate(all="ignore")
@@ -296,14 +301,14 @@ def _predict_with_uncertainty(problem: Problem, model: FittedModel, points: Floa
     statistics = model.statistics
     linearization = evaluate(model.equation, points)
     predictions = linearization.value
-    noise_variances = np.square(statistics.noise.deviation(statistics.sigma, predictions))
-    fit_variances = np.square(statistics.covariance_root.T @ linearization.jacobian()).sum(axis=0)
+    noise_variances = np.square(statistics.noise.compute_deviation(statistics.sigma, predictions))
+    fit_variances = np.square(statistics.covariance_root.T @ linearization.compute_jacobian()).sum(axis=0)
     resolutions = RESOLUTION * (problem.target_variance**0.5 + np.abs(predictions))
     return predictions, np.sqrt(noise_variances + fit_variances) + resolutions
 
 
 @np.errstate(all="ignore")
-def parted(model: FittedModel, rival: FittedModel, rows: Block) -> Verdict | None:
+def compare_with_rival(model: FittedModel, rival: FittedModel, rows: Block) -> Verdict | None:
     """Return the verdict on a differential equation that only just beat a rival, with the start where they differ most.
 
     Two ways to write the same function are no rivals, and give None.
@@ -315,7 +320,7 @@ def parted(model: FittedModel, rival: FittedModel, rows: Block) -> Verdict | Non
     if gaps.max() <= DIAGNOSTICS_SETTINGS.same_function_share * np.nanmedian(np.abs(predictions)):
         return None
     probe = int(gaps.argmax())
-    point = model.equation.notation.point(probes[:, probe].tolist(), range(len(probes)))
+    point = model.equation.notation.format_point(probes[:, probe].tolist(), range(len(probes)))
     reason = (
         f"Another equation fits about as well. Start a run at {point}: "
         f"this one gives {predictions[probe]:.4g} and the rival {rival_predictions[probe]:.4g}."

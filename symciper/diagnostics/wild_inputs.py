@@ -44,24 +44,24 @@ def find_wild_inputs(table: Table) -> Block:
 
 
 @np.errstate(all="ignore")
-def is_missed(equation: Equation, noise: Noise, fitted_rows: Block, new_rows: Block) -> Array:
+def is_outside_prediction_interval(equation: Equation, noise: Noise, fitted_rows: Block, new_rows: Block) -> Array:
     """Mark the new rows that lie outside the prediction interval of an equation, or at which it is undefined."""
     scaling = ColumnScaling(noise=noise)
     fitted = Linearization(DesignColumns(fitted_rows, scaling), equation)
     new = Linearization(DesignColumns(new_rows, scaling), equation)
-    design = fitted.columns.whiten(fitted.jacobian())
+    design = fitted.columns.whiten(fitted.compute_jacobian())
     degrees_of_freedom = fitted_rows.weights.sum() - len(design)
     if degrees_of_freedom < DIAGNOSTICS_SETTINGS.min_degrees_of_freedom:
         return np.zeros(len(new_rows), bool)
-    deviation = np.hypot.reduce(np.abs(fitted.weighted_residuals())) / np.sqrt(degrees_of_freedom)
+    deviation = np.hypot.reduce(np.abs(fitted.compute_weighted_residuals())) / np.sqrt(degrees_of_freedom)
 
     # The leverage xᵀ(XᵀX)⁻¹x of a new row x is the squared norm of the shortest solution w of Xᵀw = x.
     scales = np.linalg.norm(design, axis=1, keepdims=True) + 1e-300
-    new_design = np.nan_to_num(new.columns.whiten(new.jacobian()) / scales, posinf=0, neginf=0)
+    new_design = np.nan_to_num(new.columns.whiten(new.compute_jacobian()) / scales, posinf=0, neginf=0)
     leverages = np.square(np.linalg.lstsq(design / scales, new_design, rcond=None)[0]).sum(axis=0)
 
     half_widths = DIAGNOSTICS_SETTINGS.suspect_residual * deviation * np.sqrt(new_rows.weights + leverages)
-    is_inside = np.abs(new.weighted_residuals()) <= half_widths + ROUND_OFF * np.abs(new.columns.target)
+    is_inside = np.abs(new.compute_weighted_residuals()) <= half_widths + ROUND_OFF * np.abs(new.columns.target)
     return np.asarray(~is_inside)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from symciper.algebra.terms import columns_in
-from symciper.errors import listing
+from symciper.algebra.terms import list_columns
+from symciper.errors import format_items
 from symciper.fitting.model_class import Fit
 from symciper.notes import Note, Topic
 from symciper.search.loop import Search
@@ -18,29 +18,34 @@ def describe_aliases(search: Search, fit: Fit) -> Iterator[Note]:
     """Yield a note for each term of a fit that has aliases in other columns, of at most one degree more."""
     problem = search.problem
     terms = fit.terms
-    if not terms or not problem.table.in_memory or not problem.model_class.linear or problem.model_class.alphabet.cuts:
+    if (
+        not terms
+        or not problem.table.in_memory
+        or not problem.model_class.is_always_linear
+        or problem.model_class.alphabet.breakpoints
+    ):
         return
-    name = problem.table.notation.name
+    name = problem.table.notation.format_term
     moves = search.refiner.build_move_table(terms)
-    (geometry,) = problem.geometries([fit], [moves])
+    (projections,) = problem.project_moves([fit], [moves])
 
     # A candidate term is a combination of the fit's terms if its distance from their span is only round-off.
-    is_dependent = (moves.costs[:-1] > 0) & (geometry.d < geometry.doubt)
+    is_dependent = (moves.costs[:-1] > 0) & (projections.unexplained < projections.round_off)
     aliases: dict[int, list[str]] = {}
     for column in np.flatnonzero(is_dependent).tolist():
-        shares = geometry.u[:, column] ** 2 / geometry.h
-        involved = np.flatnonzero(shares > ROUND_OFF_MARGIN * geometry.doubt[column])
+        shares = projections.slopes[:, column] ** 2 / projections.inverse_diagonal
+        involved = np.flatnonzero(shares > ROUND_OFF_MARGIN * projections.round_off[column])
         if len(involved) != 1:
             continue
-        candidate = moves.incoming(column)
+        candidate = moves.get_added_term(column)
         if candidate in terms:
             continue
         index = int(involved[0])
-        is_about_as_simple = moves.costs[column] <= search.refiner.cost(terms[index]) + 1
-        if is_about_as_simple and columns_in([candidate]) != columns_in([terms[index]]):
+        is_about_as_simple = moves.costs[column] <= search.refiner.compute_cost(terms[index]) + 1
+        if is_about_as_simple and list_columns([candidate]) != list_columns([terms[index]]):
             aliases.setdefault(index, []).append(name(candidate))
 
     for index, names in sorted(aliases.items()):
-        listed = listing(dict.fromkeys(names), MAX_NAMED_ALIASES)
+        listed = format_items(dict.fromkeys(names), MAX_NAMED_ALIASES)
         text = f"These rows cannot tell {name(terms[index])!r} from {listed}, so its coefficient may belong to either."
         yield Note(Topic.TERMS, text)

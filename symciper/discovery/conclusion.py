@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from symciper.algebra.links import IDENTITY
-from symciper.algebra.terms import ONE, Structure, columns_in, structure_of
-from symciper.diagnostics.hazards import with_hazards
+from symciper.algebra.terms import ONE, Structure, build_structure, list_columns
+from symciper.diagnostics.hazards import add_hazard_notes
 from symciper.diagnostics.verdict import Competitor, SearchSummary, decide_verdict
 from symciper.discovery.aliases import describe_aliases
 from symciper.discovery.finishing import finish_fits
@@ -48,11 +48,11 @@ def run_and_report(scheduler: Scheduler) -> SearchOutcome:
 
     models = _finish_models(scheduler, best, [*front, *runners_up], cut_short)
     model = models[best.fit]
-    if search.problem.model_class.alphabet.cuts and model.equation.structure != best.node:
+    if search.problem.model_class.alphabet.breakpoints and model.equation.structure != best.node:
         _add_final_node(search, model.equation.terms, best)  # finishing has moved the kinks
     if choice is not None:
         model = add_requirement_notes(search.problem, model, choice.excess)
-    model = with_hazards(search.problem, model)
+    model = add_hazard_notes(search.problem, model)
     verdict = _decide_winner_verdict(scheduler, best, model, cut_short)
     if not cut_short and choice is None:
         model = _simplify_law(scheduler, best, model)
@@ -68,7 +68,7 @@ def run_and_report(scheduler: Scheduler) -> SearchOutcome:
         stats=scheduler.stats,
         sample=scheduler.table.sample,
         verdict=verdict,
-        outliers=scheduler.table.aside,
+        outliers=scheduler.table.outlier_rows,
     )
 
 
@@ -96,7 +96,7 @@ def _trim_front(problem: Problem, front: Iterable[ScoredFit], best: ScoredFit) -
     trimmed = []
     for size in sorted(by_size):
         trimmed.append(by_size[size])
-        if problem.rms_residual(by_size[size].fit) ** 2 <= problem.round_off and size >= best.size:
+        if problem.compute_rms_residual(by_size[size].fit) ** 2 <= problem.round_off and size >= best.size:
             break
     return trimmed
 
@@ -138,11 +138,11 @@ def _finish_models(
         text = f"The search ended early, so this is the best on a sample of {search.problem.table.rows:,} rows."
         notes.append(Note(Topic.SEARCH, text))
     elif cut_short and is_large and not scheduler.request.requirements:
-        sample_problem = Problem(table.of(table.sample), search.problem.model_class)
+        sample_problem = Problem(table.with_rows(table.sample), search.problem.model_class)
         text = f"The search ended early, so RMSE and R² were measured on a sample of {len(table.sample):,} rows."
         notes.append(Note(Topic.SEARCH, text))
 
-    degree = max([DISCOVERY_SETTINGS.min_candidate_degree, *map(search.refiner.cost, best.fit.terms)])
+    degree = max([DISCOVERY_SETTINGS.min_candidate_degree, *map(search.refiner.compute_cost, best.fit.terms)])
     candidate_count = max(search.scorer.count_monomials(degree), 1)
     fits = list(dict.fromkeys(scored.fit for scored in (best, *others)))
     fits_with_bits = list(zip(fits, search.scorer.split_bits(fits), strict=True))
@@ -150,7 +150,7 @@ def _finish_models(
         search.problem, fits_with_bits, scheduler.options.score_name, candidate_count, (), sample_problem=sample_problem
     )
     return {
-        fit: model.with_notes(*table.notes(columns_in(fit.terms)), *notes)
+        fit: model.with_notes(*table.collect_notes(list_columns(fit.terms)), *notes)
         for fit, model in zip(fits, models, strict=True)
     }
 
@@ -240,7 +240,7 @@ def _suggest_next_try(options: Options) -> str:
     if not options.laws:
         return 'try language="laws", or "auto" to allow for breaks too'
     advice = "look for a missing input, or fit a formula of your own"
-    if not options.pieces:
+    if not options.break_languages:
         return f'try language="auto" for breaks, {advice}'
     return advice
 
@@ -256,10 +256,10 @@ def _simplify_law(scheduler: Scheduler, best: ScoredFit, model: FittedModel) -> 
     statistics = model.statistics
     max_loss = DISCOVERY_SETTINGS.simplified_loss_ratio * best.fit.loss + search.scorer.loss_floor
 
-    for rewrite in reversed(list(simplify.plainer(model.equation))):
+    for rewrite in reversed(list(simplify.list_shorter_rewrites(model.equation))):
         model_class, constraints, _ = LawSpace(scheduler.winner.noise).set_up(scheduler.request)
-        terms = structure_of(term for term in rewrite if term != ONE)
-        if constraints.obstacle(terms, model_class.alphabet):
+        terms = build_structure(term for term in rewrite if term != ONE)
+        if constraints.find_obstacle(terms, model_class.alphabet):
             continue
         problem = Problem(search.problem.table, replace(model_class, intercept=ONE in rewrite))
         (fits,) = problem.fit([terms])

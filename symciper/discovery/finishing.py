@@ -14,20 +14,20 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.equation import Equation
-from symciper.algebra.pieces import Place, breaks_in, is_held
-from symciper.algebra.terms import Term, without_parameters
+from symciper.algebra.pieces import Breakpoint, is_fixed_break, list_breakpoints
+from symciper.algebra.terms import Term, erase_parameters
 from symciper.arrays import Floats
 from symciper.errors import InputError
 from symciper.fitting import polish
 from symciper.fitting.columns import ColumnScaling, DesignColumns
 from symciper.fitting.identifiability import Identifiability
-from symciper.fitting.linear import norms, upper
+from symciper.fitting.linear import compute_norms, factor_matrix
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
 from symciper.notes import Note
-from symciper.piecewise.breakpoints import errors_of, located
-from symciper.piecewise.paired_kinks import vee_spread
+from symciper.piecewise.breakpoints import compute_breakpoint_errors, fit_breakpoints
+from symciper.piecewise.paired_kinks import estimate_kink_pair_uncertainty
 from symciper.results.fitted_model import Bits, FitStatistics, FittedModel
 
 
@@ -93,12 +93,12 @@ def finish_fits(
     final_fits = [fit for fit, _ in fits]
     final_fits[0] = _refine(problem, final_fits[0])
     measured_problem = problem if sample_problem is None else sample_problem
-    mean_squares, max_errors, target_variance = polish.errors(measured_problem, final_fits)
-    sums_of_squares = polish.squares(measured_problem, final_fits, problem.rows)
+    mean_squares, max_errors, target_variance = polish.measure_residuals(measured_problem, final_fits)
+    sums_of_squares = polish.compute_dispersion_sums(measured_problem, final_fits, problem.rows)
 
     table = problem.table
     model_class = problem.model_class
-    positions = {without_parameters(term): position for position, term in enumerate(order)}
+    positions = {erase_parameters(term): position for position, term in enumerate(order)}
 
     models = []
     for index, fit in enumerate(final_fits):
@@ -123,13 +123,13 @@ def finish_fits(
             sensitivities=sensitivities[conversion.order],
             low=table.low,
             high=table.high,
-            degrees=tuple(map(model_class.alphabet.cost, conversion.equation.terms)),
+            degrees=tuple(map(model_class.alphabet.compute_cost, conversion.equation.terms)),
             score=score,
             bits=bits,
             candidate_count=candidate_count,
             notes=notes,
             outliers=tuple(position for position, _ in table.outliers),
-            required=bool(model_class.requirements),
+            has_requirements=bool(model_class.requirements),
             break_errors=uncertainty.breakpoint_errors,
         )
         models.append(FittedModel(conversion.equation, statistics))
@@ -138,20 +138,20 @@ def finish_fits(
 
 def _refine(problem: Problem, fit: Fit) -> Fit:
     """Fit the positions of a fit's kinks or, if that changes nothing, polish its parameters."""
-    relocated = located(problem, fit)
-    return polish.refined(problem, fit) if relocated is fit else relocated
+    relocated = fit_breakpoints(problem, fit)
+    return polish.polish_fit(problem, fit) if relocated is fit else relocated
 
 
 def _convert_to_user_units(problem: Problem, fit: Fit, positions: Mapping[Term, int]) -> _Conversion:
     """Undo the scaling of a fit's atoms, and sort its terms: by ``positions``, then by degree, then by their atoms."""
     parameter_count = len(fit.equation.parameters)
-    if fit.free is None:
-        parameters, signs = fit.equation.canonical_parameters()
+    if fit.free_indices is None:
+        parameters, signs = fit.equation.canonicalize_parameters()
     else:  # the parameters are final as they stand
         parameters, signs = fit.equation.parameters, np.ones(parameter_count)
 
     scales = np.ones(parameter_count)
-    scales[fit.equation.coefficient_slice] = [problem.scaling.scale(term) for term in fit.terms]
+    scales[fit.equation.coefficient_slice] = [problem.scaling.compute_scale(term) for term in fit.terms]
     _check_float_range(fit.equation, scales)
     # A division by 1 would turn an exact parameter into a float.
     unscaled = [
@@ -160,7 +160,11 @@ def _convert_to_user_units(problem: Problem, fit: Fit, positions: Mapping[Term, 
 
     def sort_key(term: Term) -> tuple[object, ...]:
         high_powers_first = [(atom, -exponent) for atom, exponent in term]
-        return positions.get(without_parameters(term), 0), problem.model_class.alphabet.cost(term), high_powers_first
+        return (
+            positions.get(erase_parameters(term), 0),
+            problem.model_class.alphabet.compute_cost(term),
+            high_powers_first,
+        )
 
     equation, order = fit.equation.rearrange(unscaled, sort_key)
     return _Conversion(equation=equation, signs=signs, scales=scales, order=order)
@@ -171,7 +175,7 @@ def _check_float_range(equation: Equation, scales: Floats) -> None:
     for (coefficient, term), scale in zip(equation.summands, scales[equation.coefficient_slice], strict=True):
         if coefficient and not all(sys.float_info.min < abs(size) < math.inf for size in (coefficient / scale, scale)):
             raise InputError(
-                f"The term {equation.notation.name(term)} or its coefficient is beyond the range of a float, "
+                f"The term {equation.notation.format_term(term)} or its coefficient is beyond the range of a float, "
                 "1e-308 to 1e308. Measure its columns in units that bring them nearer to 1."
             )
 
@@ -181,23 +185,23 @@ def _estimate_uncertainty(
 ) -> _Uncertainty:
     """Estimate the scatter of a fit's residuals, and from that the uncertainty of its parameters and breakpoints."""
     covariance_root, rank = _compute_unit_covariance_root(fit)
-    paired_kink_errors: dict[Place, float] = {}
+    paired_kink_errors: dict[Breakpoint, float] = {}
     if examine_breakpoints:
-        with_paired_kinks = vee_spread(problem, fit)
+        with_paired_kinks = estimate_kink_pair_uncertainty(problem, fit)
         if with_paired_kinks is not None:
             covariance_root, paired_kink_errors = with_paired_kinks
 
-    held_breakpoints = breaks_in(fit.terms, is_held)
+    held_breakpoints = list_breakpoints(fit.terms, is_fixed_break)
     degrees_of_freedom = problem.rows - rank - len(held_breakpoints)
     scatter, degrees_of_freedom = _estimate_scatter(problem, sum_of_squares, effective_rows, degrees_of_freedom)
 
     # Error bars are absolute: they, and not the scatter, say how certain the parameters are.
-    sigma = problem.scaling.typical_error if problem.model_class.noise.known else scatter
+    sigma = problem.scaling.typical_error if problem.model_class.noise.has_known_size else scatter
     covariance_root *= sigma
 
-    errors: dict[Place, float] = {}
+    errors: dict[Breakpoint, float] = {}
     if examine_breakpoints:
-        errors = errors_of(problem, fit.equation, sigma**2 + problem.round_off)
+        errors = compute_breakpoint_errors(problem, fit.equation, sigma**2 + problem.round_off)
     errors |= {point: sigma * error for point, error in paired_kink_errors.items()}
     return _Uncertainty(
         degrees_of_freedom=degrees_of_freedom,
@@ -217,7 +221,7 @@ def _estimate_scatter(
     effective_degrees = degrees_of_freedom - (problem.rows - effective_rows)
     if effective_rows < problem.rows and effective_degrees < 1:
         return 1.0, degrees_of_freedom  # too few rows have counts to show that they vary by more than Poisson's
-    scatter = problem.model_class.noise.scatter(sum_of_squares, effective_rows, effective_degrees)
+    scatter = problem.model_class.noise.estimate_scatter(sum_of_squares, effective_rows, effective_degrees)
     if effective_rows == problem.rows:
         return scatter, degrees_of_freedom
     return scatter, float(round(effective_degrees))
@@ -226,11 +230,11 @@ def _estimate_scatter(
 def _compute_unit_covariance_root(fit: Fit) -> tuple[Floats, int]:
     """Return a root of the parameters' covariance for noise of unit variance, and the rank of the Jacobian."""
     parameter_count = len(fit.equation.parameters)
-    if fit.free is None:
-        return np.linalg.inv(upper(fit.design)), parameter_count
+    if fit.free_indices is None:
+        return np.linalg.inv(factor_matrix(fit.design)), parameter_count
     identifiability = Identifiability(fit.design)
     root = np.zeros((parameter_count, parameter_count))
-    root[np.ix_(fit.free, fit.free)] = identifiability.covariance_root()
+    root[np.ix_(fit.free_indices, fit.free_indices)] = identifiability.compute_covariance_root()
     return root, identifiability.rank
 
 
@@ -240,14 +244,16 @@ def _compute_sensitivities(problem: Problem, fit: Fit) -> Floats:
     The norms are taken with ``hypot`` where a derivative may be too small to square, as that of a user's formula may.
     """
     noise = problem.model_class.noise
-    if noise.ordered or (noise.is_nonlinear and not noise.proportional):
+    if noise.is_order_dependent or (noise.is_nonlinear and not noise.proportional):
         # Under these noises, the fit's own derivatives are not those of the prediction.
         rows = problem.table.sample
-        jacobian = Linearization(DesignColumns(rows, ColumnScaling(problem.scaling.scales)), fit.equation).jacobian()
+        jacobian = Linearization(
+            DesignColumns(rows, ColumnScaling(problem.scaling.scales)), fit.equation
+        ).compute_jacobian()
         return np.asarray(np.hypot.reduce(np.abs(jacobian.T)) / math.sqrt(len(rows)))
-    if fit.free is None:
-        return norms(fit.design) / math.sqrt(problem.rows)
-    full_design = replace(fit, free=None).design
+    if fit.free_indices is None:
+        return compute_norms(fit.design) / math.sqrt(problem.rows)
+    full_design = replace(fit, free_indices=None).design
     return np.asarray(np.hypot.reduce(np.abs(full_design)) / math.sqrt(problem.rows))
 
 

@@ -81,11 +81,11 @@ def _is_beaten_by_twin(space: SearchSpace, ranked: list[SearchSpace], search: Se
 
 def _compute_degree(search: Search) -> int:
     """Return the highest degree of a term in a search's best fit."""
-    return max(map(search.refiner.cost, search.best.fit.terms), default=0)
+    return max(map(search.refiner.compute_cost, search.best.fit.terms), default=0)
 
 
 def _compute_lowest_cap(scheduler: Scheduler, space: SearchSpace) -> int:
     """Return the lowest degree cap that the user's own starting terms allow."""
     model_class, _, starts = space.set_up(scheduler.request)
-    degrees = [model_class.alphabet.cost(term) for start in starts for term in start]
+    degrees = [model_class.alphabet.compute_cost(term) for start in starts for term in start]
     return max([1, *degrees])

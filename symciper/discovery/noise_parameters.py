@@ -18,7 +18,7 @@ from symciper.discovery.conclusion import run_and_report
 from symciper.discovery.pilots import select_pilots
 from symciper.discovery.rules import RULES
 from symciper.discovery.settings import DISCOVERY_SETTINGS
-from symciper.errors import without_warnings
+from symciper.errors import silence_warnings
 from symciper.fitting.columns import ColumnScaling, DesignColumns
 from symciper.fitting.linearization import Linearization, evaluate
 from symciper.noise.likelihood import Noise
@@ -34,7 +34,7 @@ def search_with_fitted_noise(request: Request, clock: Clock) -> SearchOutcome:
     scheduler = Scheduler(request, clock, RULES)
     outcome = run_and_report(scheduler)
     tried = {request.noises[0]}
-    while len(tried) <= DISCOVERY_SETTINGS.max_revisions and not outcome.cut_short:
+    while len(tried) <= DISCOVERY_SETTINGS.max_revisions and not outcome.is_cut_short:
         noise = _choose_noise(scheduler.table, outcome)
         if noise in tried:
             break
@@ -51,7 +51,7 @@ def fit_noise_parameters(request: Request, fit_model: Callable[[Request], Fitted
     if not request.noises[0].has_parameters:
         return request
     for _ in range(2 * DISCOVERY_SETTINGS.max_revisions):
-        with without_warnings():  # only the final fit is reported
+        with silence_warnings():  # only the final fit is reported
             noise = _estimate_noise(request.table.sample, fit_model(request))
         if noise == request.noises[0]:
             break
@@ -93,15 +93,15 @@ def _estimate_noise(rows: Block, pilot: FittedModel) -> Noise:
 def _compute_residual_bits(table: Table, equation: Equation, noise: Noise) -> float:
     """Return the code length (n/2) log2(RSS) of an equation's residuals under a noise, up to a constant."""
     rows = table.sample
-    error_bars = noise.error_bars(rows)
+    error_bars = noise.compute_error_bars(rows)
     typical_error = 1.0
     if error_bars is not None:
         typical_error = math.exp(np.average(np.log(error_bars), weights=rows.weights))
 
     columns = DesignColumns(rows, ColumnScaling(noise=noise, typical_error=typical_error))
     linearization = Linearization(columns, equation)
-    loss = linearization.deviance()
+    loss = linearization.compute_deviance()
     if not loss:
-        loss = np.square(linearization.weighted_residuals()).sum()
-    rss = noise.squares(np.array(loss), rows.weights.sum())
+        loss = np.square(linearization.compute_weighted_residuals()).sum()
+    rss = noise.compute_equivalent_squares(np.array(loss), rows.weights.sum())
     return float(table.weight / 2 * np.log2(rss + 1e-300))

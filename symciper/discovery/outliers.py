@@ -11,9 +11,9 @@ import numpy as np
 
 from symciper.data.block import Block
 from symciper.data.table import Table
-from symciper.diagnostics.outliers import MEDIAN_SIZE, Outliers, Residuals, sample_with_worst
-from symciper.diagnostics.signal import GROSS
-from symciper.diagnostics.wild_inputs import find_wild_inputs, is_missed
+from symciper.diagnostics.large_residuals import GROSS_RESIDUAL
+from symciper.diagnostics.outliers import NORMAL_MEDIAN_SIZE, OutlierAnalysis, Outliers, gather_worst_rows
+from symciper.diagnostics.wild_inputs import find_wild_inputs, is_outside_prediction_interval
 from symciper.discovery.conclusion import run_and_report
 from symciper.discovery.pilots import fit_reduced_pilots, select_pilots
 from symciper.discovery.rules import RULES
@@ -32,7 +32,7 @@ HEAVY_TAILS_NOTE = Note(Topic.ERRORS, 'Some errors are far larger than the rest,
 def search_without_outliers(request: Request, clock: Clock) -> SearchOutcome:
     """Search a table, and set aside the rows that have a wild input or a gross residual."""
     scheduler, outcome = _search_without_wild_inputs(request, clock)
-    if not outcome.cut_short:
+    if not outcome.is_cut_short:
         scheduler, outcome = _repeat_until_outliers_settle(scheduler, outcome)
     if not (request.table.filled and outcome.outliers):
         return outcome
@@ -48,11 +48,13 @@ def _search_without_wild_inputs(request: Request, clock: Clock) -> tuple[Schedul
     stats = Stats()
     wild_rows = find_wild_inputs(request.table)
     while len(wild_rows):
-        scheduler = Scheduler(Request(request.table.without(wild_rows), request.options), clock, RULES, stats)
+        scheduler = Scheduler(Request(request.table.without_rows(wild_rows), request.options), clock, RULES, stats)
         outcome = run_and_report(scheduler)
-        if outcome.cut_short:
+        if outcome.is_cut_short:
             return scheduler, outcome
-        missed = is_missed(outcome.best.equation, outcome.best.statistics.noise, scheduler.table.sample, wild_rows)
+        missed = is_outside_prediction_interval(
+            outcome.best.equation, outcome.best.statistics.noise, scheduler.table.sample, wild_rows
+        )
         if missed.all():
             return scheduler, outcome
         wild_rows = wild_rows[missed]
@@ -66,20 +68,20 @@ def _repeat_until_outliers_settle(scheduler: Scheduler, outcome: SearchOutcome) 
     table = scheduler.table
     runs_by_outliers = {_identify_rows(table.sample[:0]): (scheduler, outcome)}
     while len(runs_by_outliers) <= DISCOVERY_SETTINGS.max_revisions:
-        if outcome.cut_short and not table.in_memory:
+        if outcome.is_cut_short and not table.in_memory:
             break  # there is no time for another pass over a large table
         outliers = _find_outliers(table, scheduler, outcome)
         key = _identify_rows(outliers.rows)
         if key in runs_by_outliers:
             scheduler, outcome = runs_by_outliers[key]
-            if outliers.heavy and outcome.verdict.name != "approximation":
+            if outliers.has_heavy_tails and outcome.verdict.name != "approximation":
                 outcome = outcome.with_note(HEAVY_TAILS_NOTE)
             break
-        if outcome.cut_short:
+        if outcome.is_cut_short:
             break
 
-        set_aside = outliers.rows if table.aside is None else table.aside.joined(outliers.rows)
-        request = Request(table.without(set_aside), scheduler.options)
+        set_aside = outliers.rows if table.outlier_rows is None else table.outlier_rows.concatenate(outliers.rows)
+        request = Request(table.without_rows(set_aside), scheduler.options)
         scheduler = Scheduler(request, scheduler.clock, RULES, scheduler.stats)
         outcome = run_and_report(scheduler)
         runs_by_outliers[key] = (scheduler, outcome)
@@ -92,7 +94,7 @@ def _find_outliers(table: Table, scheduler: Scheduler, outcome: SearchOutcome) -
     was_trimmed = scheduler.table is not table
     rows = table.sample
     if not table.in_memory and (was_trimmed or _may_have_unsampled_outlier(rows, best)):
-        rows = sample_with_worst(table, best.equation, best.statistics.noise)
+        rows = gather_worst_rows(table, best.equation, best.statistics.noise)
 
     pilots = [*select_pilots(outcome), *fit_reduced_pilots(scheduler, best)]
     if was_trimmed:
@@ -109,8 +111,8 @@ def _choose_pilot(
     """Return the pilot whose code is the shortest once its outliers are set aside, and those outliers."""
     choices = []
     for pilot in pilots:
-        outliers = Residuals(pilot.equation, pilot.statistics.noise, table, rows).find_outliers(keep_tails)
-        bits = pilot.bits - outliers.saving * table.weight / rows.weights.sum()
+        outliers = OutlierAnalysis(pilot.equation, pilot.statistics.noise, table, rows).find_outliers(keep_tails)
+        bits = pilot.bits - outliers.saved_bits * table.weight / rows.weights.sum()
         choices.append((bits, pilot, outliers))
     _, pilot, outliers = min(choices, key=lambda choice: choice[0])
     return pilot, outliers
@@ -118,13 +120,13 @@ def _choose_pilot(
 
 def _may_have_unsampled_outlier(sample: Block, best: FittedModel) -> bool:
     """Whether a large table could have a gross residual outside its sample. Most are spared the pass that looks."""
-    if best.statistics.noise.error_bars(sample) is not None:
+    if best.statistics.noise.compute_error_bars(sample) is not None:
         return True  # the largest residual is known only without error bars, and so says nothing
     residuals = sample.target - evaluate(best.equation, sample.inputs).value
-    robust_sigma = np.median(np.abs(residuals)) / MEDIAN_SIZE
-    return not best.statistics.max_error < GROSS * robust_sigma
+    robust_sigma = np.median(np.abs(residuals)) / NORMAL_MEDIAN_SIZE
+    return not best.statistics.max_error < GROSS_RESIDUAL * robust_sigma
 
 
 def _identify_rows(rows: Block) -> frozenset[int]:
     """Return a key that is equal for equal sets of rows."""
-    return frozenset(rows.hashes().tolist())
+    return frozenset(rows.compute_hashes().tolist())

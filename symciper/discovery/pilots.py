@@ -4,7 +4,7 @@ The best equation is not enough for that, as it may have spent terms on the very
 So shorter equations serve as pilots too.
 """
 
-from symciper.algebra.terms import fitted_atoms
+from symciper.algebra.terms import list_fitted_atoms
 from symciper.discovery.finishing import finish_fits
 from symciper.discovery.settings import DISCOVERY_SETTINGS
 from symciper.results.fitted_model import FittedModel
@@ -24,7 +24,7 @@ def fit_reduced_pilots(scheduler: Scheduler, best: FittedModel) -> list[FittedMo
     terms = best.equation.terms
     if scheduler.winner.language != "laws" or not scheduler.table.in_memory or len(terms) < 2:
         return []
-    nested_terms = [term for term in terms if fitted_atoms([term])]
+    nested_terms = [term for term in terms if list_fitted_atoms([term])]
     if not nested_terms:
         return []
 

@@ -16,7 +16,7 @@ def schedule_polynomials(scheduler: Scheduler) -> Iterator[SearchTask]:
     The search that may hope for fewer bits takes the next step. A search that cannot hope to catch up takes no more.
     """
     default_noise = scheduler.request.noises[0]
-    if scheduler.options.language == "tree" and default_noise.implied:
+    if scheduler.options.language == "tree" and default_noise.has_implied_size:
         return  # the leaves of a classification tree hold no equations
 
     ranked = scheduler.rank_spaces()
@@ -59,6 +59,6 @@ def _is_outrun(search: Search, leader: Search) -> bool:
         return best.size >= leader.best.size
     if best.size <= leader.best.size + 1:
         return False
-    variance = search.problem.rms_residual(best.fit) ** 2
-    leader_variance = leader.problem.rms_residual(leader.best.fit) ** 2
+    variance = search.problem.compute_rms_residual(best.fit) ** 2
+    leader_variance = leader.problem.compute_rms_residual(leader.best.fit) ** 2
     return variance > DISCOVERY_SETTINGS.outrun_variance_ratio * leader_variance

@@ -6,15 +6,15 @@ Before every step the scheduler asks the rules in this order, and works on the f
 from symciper.discovery.guard import schedule_lower_degrees
 from symciper.discovery.polynomials import schedule_polynomials
 from symciper.discovery.variants import schedule_all_rows, schedule_other_noises, schedule_overshoot
-from symciper.laws.rules import first_laws, laws
-from symciper.piecewise.rules import pieces
+from symciper.laws.rules import schedule_first_laws, schedule_laws
+from symciper.piecewise.rules import schedule_piecewise
 
 RULES = (
-    first_laws,
+    schedule_first_laws,
     schedule_other_noises,
     schedule_polynomials,
-    laws,
-    pieces,
+    schedule_laws,
+    schedule_piecewise,
     schedule_overshoot,
     schedule_all_rows,
     schedule_lower_degrees,

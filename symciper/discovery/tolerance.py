@@ -24,7 +24,7 @@ def search_within_tolerance(request: Request, clock: Clock) -> SearchOutcome:
     assert request.requirements is not None
     options = request.options
     stats = Stats()
-    allowed_errors = request.requirements.allowed(request.table.sample.target)
+    allowed_errors = request.requirements.compute_tolerances(request.table.sample.target)
     typical_tolerance = math.exp(np.log(allowed_errors).mean())
 
     noise = options.noise

@@ -21,7 +21,7 @@ def schedule_other_noises(scheduler: Scheduler) -> Iterator[SearchTask]:
     space = ranked[0]
     leader = scheduler.searches[space]
     for noise in scheduler.request.noises:
-        if noise == space.noise or noise.why_unsuitable(scheduler.table):
+        if noise == space.noise or noise.explain_unsuitability(scheduler.table):
             continue
         rival_space = replace(space, noise=noise)
         yield SearchTask(rival_space, source=leader, refine=False)
@@ -72,7 +72,7 @@ def schedule_all_rows(scheduler: Scheduler) -> Iterator[SearchTask]:
         return
     spaces = [scheduler.rank_spaces()[0]]
     for space, search in scheduler.eligible.items():
-        if space.max_degree < math.inf and search.beam.next_parents() is None:
+        if space.max_degree < math.inf and search.beam.select_parents() is None:
             spaces.append(space)
     for space in spaces:
         if not space.all_rows:

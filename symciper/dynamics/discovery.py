@@ -11,7 +11,7 @@ import numpy as np
 
 from symciper.algebra.equation import Equation
 from symciper.algebra.notation import Notation
-from symciper.data.block import Block, Memory, carry_on
+from symciper.data.block import Block, MemorySource, never_cancel
 from symciper.data.table import Table
 from symciper.discovery.conclusion import run_and_report
 from symciper.discovery.rules import RULES
@@ -29,8 +29,8 @@ from symciper.dynamics.system_search import SystemSearch, TableBuilder, limit_pr
 from symciper.dynamics.time_series import Run, TimeSeries, Variables, read_time_series
 from symciper.dynamics.trajectory_regression import build_trajectory_regression
 from symciper.dynamics.verdict import decide_verdict
+from symciper.dynamics.weak_form import build_window_batches
 from symciper.dynamics.weak_form_gls import build_weak_form_regression
-from symciper.dynamics.windows import build_window_batches
 from symciper.errors import InputError
 from symciper.notes import Note, Topic
 from symciper.request.options import Options
@@ -94,7 +94,7 @@ def discover_dynamics(states: Any, t: Any = None, *, controls: Any = None, order
     series = read_time_series(states, t, controls=controls, order=order, names=shared.names, missing=shared.missing)
     variables = series.variables
     state_options = read_state_options(options, variables)
-    use_collocation = len(variables.first_order_states) <= DYNAMICS_SETTINGS.path_states
+    use_collocation = len(variables.first_order_states) <= DYNAMICS_SETTINGS.max_collocation_states
 
     segments, segment_notes = split_into_segments(
         series.runs,
@@ -109,13 +109,13 @@ def discover_dynamics(states: Any, t: Any = None, *, controls: Any = None, order
     with np.errstate(all="ignore"):  # candidates may overflow or be undefined, and such fits are refused
         models = _find_first_models(segments, variables, state_options, build_table, timer, as_pilots=use_collocation)
         search = None
-        if use_collocation and not timer.stopped:
+        if use_collocation and not timer.stop_reason:
             with contextlib.suppress(ArithmeticError):
                 fit = build_initial_fit(segments, variables, [model.equation for model in models])
                 search = SystemSearch(fit, models, build_table, timer)
         if search is not None:
             models = _run_system_search(search, state_options, timer)
-        verdict, reason = decide_verdict(search, models, variables, was_cut_short=bool(timer.stopped))
+        verdict, reason = decide_verdict(search, models, variables, was_cut_short=bool(timer.stop_reason))
 
     table_notes = [Note(Topic.TABLE, text) for text in (*series.notes, *segment_notes, *size_notes)]
     fitted = FittedSystem(
@@ -158,7 +158,7 @@ def _limit_samples(
     """Return segments that are small enough to work with, the number of samples that they stand for, and notes."""
     total = count_samples(segments)
     max_samples: float = DYNAMICS_SETTINGS.max_collocation_samples if use_collocation else total
-    affordable = (time_limit or math.inf) * DYNAMICS_SETTINGS.samples_a_second + DYNAMICS_SETTINGS.base_samples
+    affordable = (time_limit or math.inf) * DYNAMICS_SETTINGS.samples_per_second + DYNAMICS_SETTINGS.base_samples
     max_samples = min(max_samples, affordable)
 
     used = total
@@ -181,7 +181,7 @@ def _build_table(series: TimeSeries, unusable_inputs: dict[int, Note], state: in
     row_count = max(regression.independent_rows, 1)
     return Table(
         notation=Notation(variables.columns, variables.format_derivative(variables.states[state]), series.has_names),
-        source=Memory(block),
+        source=MemorySource(block),
         sample=block,
         in_memory=True,
         rows=row_count,
@@ -190,7 +190,7 @@ def _build_table(series: TimeSeries, unusable_inputs: dict[int, Note], state: in
         high=np.append(regression.inputs.max(axis=1), points.target.max()),
         unused=unusable_inputs,
         noise_loss=regression.noise_loss,
-        stand_in=points[np.argsort(points.hashes(), kind="stable")],
+        stand_in_points=points[np.argsort(points.compute_hashes(), kind="stable")],
     )
 
 
@@ -208,7 +208,7 @@ def _find_first_models(
     time_share = DYNAMICS_SETTINGS.pilot_time_share if as_pilots else 1
     models = []
     for state, options in enumerate(state_options):
-        clock = timer.clock(time_share / (len(state_options) - state))
+        clock = timer.build_clock(time_share / (len(state_options) - state))
         try:
             model, stop_reason = _reweight_and_search(
                 state, build_regression, build_table, options, clock, as_pilot=as_pilots
@@ -216,9 +216,9 @@ def _find_first_models(
         except InputError as error:
             raise InputError(f"For {variables.format_derivative(variables.states[state])}: {error}") from None
         # A pilot that has used up its share of the time does not stop the later stages.
-        if not timer.stopped and (stop_reason == "interrupted" or not as_pilots):
-            timer.stopped = stop_reason
-        models.append(_prepare_for_user(model, 0, options, timer.stopped or stop_reason))
+        if not timer.stop_reason and (stop_reason == "interrupted" or not as_pilots):
+            timer.stop_reason = stop_reason
+        models.append(_prepare_for_user(model, 0, options, timer.stop_reason or stop_reason))
     return models
 
 
@@ -231,7 +231,7 @@ def _choose_first_regression(segments: Sequence[Run], variables: Variables, as_p
     if as_pilots and 2 * count_samples(long_segments) < count_samples(segments):
         zero = Equation(Notation(variables.columns), terms=(), coefficients=(), intercept=None)
         equations = [zero] * len(variables.states)
-        fit = gauss_newton.minimize(build_initial_fit(segments, variables, equations), carry_on)
+        fit = gauss_newton.minimize(build_initial_fit(segments, variables, equations), never_cancel)
         return lambda state, _pilot: build_trajectory_regression(fit, equations, state)
     return functools.partial(build_weak_form_regression, build_window_batches(long_segments, variables))
 
@@ -266,7 +266,7 @@ def _reweight_and_search(
         starts = functools.partial(propose_polynomial_starts, previous=previous, try_dense=round_index < 2)
         outcome = run_and_report(Scheduler(request, clock, [*RULES, starts]))
         model = outcome.best
-        if outcome.cut_short:
+        if outcome.is_cut_short:
             if previous is not None:
                 model = previous
             return _prepare_for_user(model, regression.error_floor, options, outcome.stop_reason), outcome.stop_reason
@@ -279,11 +279,11 @@ def _reweight_and_search(
 
 def _run_system_search(search: SystemSearch, state_options: Sequence[Options], timer: Timer) -> list[FittedModel]:
     """Improve the equations until they converge or the time is up, and return their final models."""
-    timer.within(functools.partial(search.run, state_options))
+    timer.run_interruptibly(functools.partial(search.run, state_options))
     models = []
     for state, options in enumerate(state_options):
         model, error_floor = search.finish_model(state)
-        stop_reason = timer.stopped or search.stop_reasons.get(state)
+        stop_reason = timer.stop_reason or search.stop_reasons.get(state)
         models.append(_prepare_for_user(model, error_floor, options, stop_reason))
     return models
 

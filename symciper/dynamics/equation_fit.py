@@ -16,7 +16,7 @@ from symciper.dynamics.linearized import LinearizedODE
 from symciper.dynamics.time_series import Run, Variables
 from symciper.dynamics.variances import NoiseVariances, WhitenedResiduals
 from symciper.dynamics.vector_field import VectorField
-from symciper.fitting.columns import ColumnScaling, columns_at
+from symciper.fitting.columns import ColumnScaling, build_columns_at
 from symciper.fitting.linearization import Linearization
 
 # Residuals below this fraction of a state's change from one sample to the next are errors of integration.
@@ -47,7 +47,7 @@ def _build_vector_field(equations: Sequence[Equation], order: int) -> tuple[Vect
     offsets = np.cumsum([0, *(len(equation.parameters) for equation in equations)])
 
     def linearize(inputs: Floats, parameters: Floats) -> list[Linearization]:
-        columns = columns_at(inputs, ColumnScaling())
+        columns = build_columns_at(inputs, ColumnScaling())
         pairs = zip(equations, np.split(parameters, offsets[1:-1]), strict=True)
         return [Linearization(columns, equation, values) for equation, values in pairs]
 
@@ -59,7 +59,9 @@ def _build_vector_field(equations: Sequence[Equation], order: int) -> tuple[Vect
     def compute_jacobian(inputs: Floats, parameters: Floats) -> Floats:
         jacobian = np.zeros((len(parameters), state_count, inputs.shape[1]))
         for index, linearization in enumerate(linearize(inputs, parameters)):
-            jacobian[offsets[index] : offsets[index + 1], state_count - count + index] = linearization.jacobian()
+            jacobian[offsets[index] : offsets[index + 1], state_count - count + index] = (
+                linearization.compute_jacobian()
+            )
         return jacobian
 
     all_parameters = np.array([value for equation in equations for value in equation.parameters])

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from symciper.algebra.notation import Column
-from symciper.algebra.terms import columns_in
+from symciper.algebra.terms import list_columns
 from symciper.dynamics.fitted_system import FittedSystem
 from symciper.export import notebook, rounding
 from symciper.export.formats import tables, text
-from symciper.export.formats.c import C, comment
-from symciper.export.formats.latex import Latex, check_width
-from symciper.export.formats.python import Python
-from symciper.export.latex_names import symbols
-from symciper.export.programs import Program
-from symciper.export.typeset import escaped
+from symciper.export.formats.c import CPrinter, format_comment
+from symciper.export.formats.latex import LatexPrinter, check_width
+from symciper.export.formats.python import PythonPrinter
+from symciper.export.latex_names import format_symbols
+from symciper.export.programs import ProgramPrinter
+from symciper.export.typeset import escape_html
 
 _ESTIMATE_HEADINGS = ("parameter", "value", "std. error", "95% low", "95% high")
 # The characters of a LaTeX line that are set aside for the derivative on its left.
@@ -24,25 +24,27 @@ _LEFT_SIDE_WIDTH = 10
 
 def format_text(system: FittedSystem, notes: Sequence[str]) -> str:
     """Return the equations, any named parameters, the verdict and the notes, as paragraphs."""
-    paragraphs = ["\n".join(text.wrapped(text.equation(model)) for model in system.models)]
+    paragraphs = ["\n".join(text.wrap_equation(text.format_model(model)) for model in system.models)]
     if estimates := _tabulate_estimates(system):
-        paragraphs.append("\n".join(tables.grid([_ESTIMATE_HEADINGS, *estimates], left=0)))
+        paragraphs.append("\n".join(tables.align_columns([_ESTIMATE_HEADINGS, *estimates], left=0)))
     if system.verdict:
-        paragraphs.append(textwrap.fill(text.printable(_format_verdict(system)), text.WIDTH, subsequent_indent="  "))
-    paragraphs.append("\n".join(text.noted(notes)))
+        paragraphs.append(
+            textwrap.fill(text.make_printable(_format_verdict(system)), text.DEFAULT_WIDTH, subsequent_indent="  ")
+        )
+    paragraphs.append("\n".join(text.format_notes(notes)))
     return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
 
 
 def format_html(system: FittedSystem, notes: Sequence[str]) -> str:
     """Return the same content as `format_text`, for a notebook."""
-    parts = [notebook.equation(model) for model in system.models]
+    parts = [notebook.format_equation(model) for model in system.models]
     if estimates := _tabulate_estimates(system):
-        headings = [escaped(heading) for heading in _ESTIMATE_HEADINGS]
-        rows = [[escaped(cell) for cell in row] for row in estimates]
-        parts.append(notebook.table(headings, rows, words=0))
+        headings = [escape_html(heading) for heading in _ESTIMATE_HEADINGS]
+        rows = [[escape_html(cell) for cell in row] for row in estimates]
+        parts.append(notebook.format_table(headings, rows, words=0))
     if system.verdict:
-        parts.append(notebook.aside(_format_verdict(system)))
-    return notebook.fragment(*parts, notebook.notes(notes))
+        parts.append(notebook.format_aside(_format_verdict(system)))
+    return notebook.build_fragment(*parts, notebook.format_notes(notes))
 
 
 def _format_verdict(system: FittedSystem) -> str:
@@ -53,8 +55,8 @@ def _tabulate_estimates(system: FittedSystem) -> list[tuple[str, ...]]:
     """Return a row of cells for each named parameter, rounded to suit its standard error."""
     rows = []
     for name, estimate in (system.parameters or {}).items():
-        cells = [tables.measured(value, estimate.standard_error) for value in estimate]
-        rows.append((text.printable(name), *cells))
+        cells = [tables.format_measurement(value, estimate.standard_error) for value in estimate]
+        rows.append((text.make_printable(name), *cells))
     return rows
 
 
@@ -65,7 +67,7 @@ def format_latex(system: FittedSystem, width: int | None) -> str:
         model.check_exportable()
     variables = system.variables
     names = list(dict.fromkeys([variables.time, *variables.states, *variables.controls]))
-    latex_names = dict(zip(names, symbols(names), strict=True))
+    latex_names = dict(zip(names, format_symbols(names), strict=True))
     time = latex_names[variables.time]
     if variables.order == 2:
         for state in variables.states:
@@ -74,11 +76,11 @@ def format_latex(system: FittedSystem, width: int | None) -> str:
     right_side_width = max(width - _LEFT_SIDE_WIDTH, width // 2) if width else math.inf
     lines = []
     for state, model in zip(variables.states, system.models, strict=True):
-        equation = rounding.rounded(model)
-        printer = Latex(equation.notation, right_side_width, hanging=True)
+        equation = rounding.round_equation(model)
+        printer = LatexPrinter(equation.notation, right_side_width, hanging=True)
         printer.names = [latex_names[name] for name in variables.inputs]
         derivative = _format_leibniz(latex_names[state], time, variables.order)
-        lines.append(f"{derivative} &= {printer.formula(equation)}")
+        lines.append(f"{derivative} &= {printer.format_equation(equation)}")
     return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
 
 
@@ -125,7 +127,7 @@ class _SourceFunction(NamedTuple):
     description: str
 
 
-def _translate(system: FittedSystem, function_name: str, language: type[Program]) -> _SourceFunction:
+def _translate(system: FittedSystem, function_name: str, language: type[ProgramPrinter]) -> _SourceFunction:
     """Choose valid identifiers for a system's variables, and write its formulas with them."""
     for model in system.models:
         model.check_exportable()
@@ -141,7 +143,7 @@ def _translate(system: FittedSystem, function_name: str, language: type[Program]
 
     states = variable_identifiers[: len(variables.first_order_states)]
     position_rates = states[len(variables.states) :]  # none in a first-order system
-    used_columns = columns_in([term for model in system.models for term in model.equation.terms])
+    used_columns = list_columns([term for model in system.models for term in model.equation.terms])
 
     description = f"The derivatives of {', '.join(map(repr, variables.first_order_states))} by {variables.time!r}"
     if controls:
@@ -152,7 +154,7 @@ def _translate(system: FittedSystem, function_name: str, language: type[Program]
         controls=[identifiers[name] for name in controls],
         state_array=state_array,
         rate_array=rate_array,
-        formulas=[*position_rates, *(program.formula(model.equation) for model in system.models)],
+        formulas=[*position_rates, *(program.format_equation(model.equation) for model in system.models)],
         used={*position_rates, *(variable_identifiers[index] for index in used_columns)},
         description=f"{description}. Written by symciper.",
     )
@@ -160,7 +162,7 @@ def _translate(system: FittedSystem, function_name: str, language: type[Program]
 
 def format_c(system: FittedSystem, name: str) -> str:
     """Return the C99 source of a function that fills an array with the rates."""
-    function = _translate(system, name, C)
+    function = _translate(system, name, CPrinter)
     size = len(function.states)
     arguments = [
         f"double {function.time}",
@@ -168,7 +170,7 @@ def format_c(system: FittedSystem, name: str) -> str:
         *(f"double {control}" for control in function.controls),
         f"double {function.rate_array}[{size}]",
     ]
-    lines = ["#include <math.h>", "", comment(function.description), f"void {name}({', '.join(arguments)})", "{"]
+    lines = ["#include <math.h>", "", format_comment(function.description), f"void {name}({', '.join(arguments)})", "{"]
     for index, state in enumerate(function.states):
         if state in function.used:
             lines.append(f"    const double {state} = {function.state_array}[{index}];")
@@ -186,7 +188,7 @@ def format_c(system: FittedSystem, name: str) -> str:
 
 def format_python(system: FittedSystem, name: str) -> str:
     """Return the source of a Python function that returns the rates, as SciPy's solvers expect."""
-    function = _translate(system, name, Python)
+    function = _translate(system, name, PythonPrinter)
     arguments = [function.time, function.state_array, *function.controls]
     lines = [
         "import numpy as np",

@@ -19,7 +19,7 @@ from symciper.dynamics.linearized import LinearizedODE
 from symciper.dynamics.settings import DYNAMICS_SETTINGS
 from symciper.dynamics.variances import DIFFUSE_PRIOR_RATIO, WhitenedResiduals
 from symciper.fitting.least_squares import solve_scaled
-from symciper.fitting.linear import norms
+from symciper.fitting.linear import compute_norms
 
 RCOND = 1e-10
 # The line search accepts a step that raises the loss by less than this.
@@ -128,7 +128,7 @@ def _solve_parameter_change(fit: WhitenedResiduals, bound_step: StepBoundsRule |
     """Solve the linear least-squares problem of a step, within its bounds if there are any."""
     from scipy.optimize import lsq_linear
 
-    column_norms = norms(fit.jacobian) + 1e-300
+    column_norms = compute_norms(fit.jacobian) + 1e-300
     design = fit.jacobian / column_norms
     if not np.isfinite(design).all():
         raise ArithmeticError

@@ -26,9 +26,9 @@ from symciper.dynamics.time_series import Run
 from symciper.dynamics.user_system import UserSystem
 from symciper.dynamics.variances import NoiseVariances, WhitenedResiduals
 from symciper.fitting.least_squares import solve_scaled
-from symciper.fitting.linear import norms
-from symciper.formula.parameters import bounds_of
-from symciper.formula.thresholds import grid_search, threshold_candidates, threshold_formulas
+from symciper.fitting.linear import compute_norms
+from symciper.formula.parameters import get_bounds
+from symciper.formula.thresholds import list_threshold_candidates, minimize_on_grid, solve_for_thresholds
 
 # Relative variances below this are errors of integration.
 VARIANCE_FLOOR = 1e-14
@@ -51,7 +51,7 @@ class Multistart:
         self.system = system
         self.samples = _collect_samples(system)
         parameters = system.parameters.values()
-        self.low, self.high = np.array([bounds_of(parameter) for parameter in parameters]).reshape(-1, 2).T
+        self.low, self.high = np.array([get_bounds(parameter) for parameter in parameters]).reshape(-1, 2).T
         self.is_free: Array = self.low < self.high
         self._given_starts = np.array(
             [math.nan if parameter.start is None else parameter.start for parameter in parameters]
@@ -62,7 +62,7 @@ class Multistart:
 
         thresholds = set()
         for formula in system.right_hand_sides:
-            for position in threshold_formulas(formula.shape, kinks=True):
+            for position in solve_for_thresholds(formula.shape, kinks=True):
                 thresholds.add(formula.parameter_indices[position])
         self._thresholds = sorted(thresholds)
 
@@ -100,7 +100,7 @@ class Multistart:
         radius = DYNAMICS_SETTINGS.max_relative_step * np.abs(parameters)
         if not keep_signs:
             # Three standard errors let a parameter leave zero.
-            radius = radius + 3 / (norms(fit.jacobian) + 1e-100)
+            radius = radius + 3 / (compute_norms(fit.jacobian) + 1e-100)
         radius = np.minimum(radius, 1e3 * np.abs(parameters) + self.scales.max())
         low, high = -radius, radius
 
@@ -188,9 +188,9 @@ class Multistart:
             if index not in formula.parameter_indices:
                 continue
             position = formula.parameter_indices.index(index)
-            crossings = threshold_formulas(formula.shape, kinks=True)
+            crossings = solve_for_thresholds(formula.shape, kinks=True)
             if position in crossings:
-                values = threshold_candidates(
+                values = list_threshold_candidates(
                     formula.shape,
                     crossings[position],
                     inputs[formula.input_indices],
@@ -205,7 +205,7 @@ class Multistart:
             candidates = self._list_threshold_candidates(fit.ode.inputs, fit.ode.parameters, index)
             if len(candidates) and np.isnan(self._given_starts[index]):
                 compute_loss = functools.partial(self._compute_profile_loss, fit, index, check_time)
-                best_loss, best_value = grid_search(compute_loss, candidates)
+                best_loss, best_value = minimize_on_grid(compute_loss, candidates)
                 if best_loss < compute_loss(fit.ode.parameters[index]):
                     fit = _replace_parameter(fit, index, best_value)
         return fit

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 MIN_CURVE_POINTS = 500
 
 
-def panels(figure: Figure, count: int) -> list[Axes]:
+def create_panels(figure: Figure, count: int) -> list[Axes]:
     """Size a figure for some Axes, one under another, and create them."""
     figure.set_size_inches(6.5, 1.2 + 1.4 * count)
     figure.set_layout_engine("constrained")
@@ -41,18 +41,18 @@ def draw_run(axes: Sequence[Axes], system: FittedSystem, run: Run) -> None:
     for index, (ax, state) in enumerate(zip(axes, states, strict=True)):
         measured = run.values[index]
         (dots,) = ax.plot(run.t, measured, "o", color=canvas.BLUE, markersize=marker_size, markeredgewidth=0, alpha=0.6)
-        dots.set_rasterized(len(measured) > canvas.MAX_VECTOR)
+        dots.set_rasterized(len(measured) > canvas.MAX_VECTOR_MARKS)
         for solution in solutions:
             (line,) = ax.plot(solution.t, solution.values[:, index], color=canvas.RED, linewidth=1.1)
         _limit_vertical_range(ax, measured, [solution.values[:, index] for solution in solutions])
 
         time_label = system.variables.time if index == len(states) - 1 else ""
         caption = failures[0] if failures and index == 0 else ""
-        width, _ = canvas.extent(ax)
-        canvas.label(ax, time_label, state, canvas.clipped(caption, width))
+        width, _ = canvas.measure_axes(ax)
+        canvas.label_axes(ax, time_label, state, canvas.shorten_text(caption, width))
         ax.locator_params("x", steps=[1, 2, 5, 10])  # no ticks at half years
         if index == 0:
-            canvas.legend(ax, [(dots, "samples"), (line, "simulation")])
+            canvas.add_legend(ax, [(dots, "samples"), (line, "simulation")])
 
 
 def _limit_vertical_range(ax: Axes, measured: Floats, curves: Sequence[Floats]) -> None:

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
-from symciper.algebra.terms import COMPOUND, Atom, structure_of, term_of
+from symciper.algebra.terms import COMPOUND, Atom, build_structure, build_term
 from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
 from symciper.dynamics.settings import DYNAMICS_SETTINGS
 from symciper.errors import InputError
@@ -33,7 +33,7 @@ def propose_polynomial_starts(
         if dense_space is not None:
             spaces.append(dense_space)
     if previous is not None and not scheduler.options.laws:
-        previous_terms = structure_of(previous.equation.terms)
+        previous_terms = build_structure(previous.equation.terms)
         if previous_terms and previous_terms != best_terms:
             spaces.append(SearchSpace(ABSOLUTE, initial=previous_terms))
 
@@ -48,7 +48,7 @@ def propose_law_start(scheduler: Scheduler, *, current: FittedModel) -> Iterator
     space = LawSpace(ABSOLUTE)
     if not scheduler.options.laws or space in scheduler.searches:
         return
-    terms = structure_of(current.equation.terms)
+    terms = build_structure(current.equation.terms)
     is_law = any(atom.column == COMPOUND or exponent < 0 for term in terms for atom, exponent in term)
     if is_law or len(terms) <= DIAGNOSTICS_SETTINGS.max_certain_law_parameters:
         yield SearchTask(space, starts=(terms,))
@@ -65,6 +65,6 @@ def _build_dense_space(scheduler: Scheduler) -> SearchSpace | None:
             monomials = []
             for factor_count in range(1, degree + 1):
                 for factors in combinations_with_replacement(atoms, factor_count):
-                    monomials.append(term_of(dict(Counter(factors))))
-            return SearchSpace(ABSOLUTE, max_degree=degree, initial=structure_of(monomials))
+                    monomials.append(build_term(dict(Counter(factors))))
+            return SearchSpace(ABSOLUTE, max_degree=degree, initial=build_structure(monomials))
     return None

@@ -10,7 +10,7 @@ from symciper.dynamics.settings import DYNAMICS_SETTINGS
 from symciper.dynamics.splines import MIN_SPLINE_SAMPLES, choose_smoothing
 from symciper.dynamics.time_series import Run
 from symciper.errors import InputError
-from symciper.export.formats.tables import counted
+from symciper.export.formats.tables import format_count
 
 # The fewest samples in a segment that a trajectory can be fitted to.
 MIN_TRAJECTORY_SAMPLES = 3
@@ -43,12 +43,12 @@ def split_into_segments(
     notes = []
     gap_count = len(gapless) - len(runs)
     if gap_count:
-        notes.append(f"Nothing was assumed across {counted(gap_count, 'gap')} in time.")
+        notes.append(f"Nothing was assumed across {format_count(gap_count, 'gap')} in time.")
     lost_count = count_samples(segments) - count_samples(kept)
     if lost_count:
         notes.append(
             f"Stretches of under {min_length} samples, between gaps or switches of a control, were left out: "
-            f"{counted(lost_count, 'sample')} in all."
+            f"{format_count(lost_count, 'sample')} in all."
         )
     return kept, notes
 

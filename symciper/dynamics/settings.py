@@ -16,9 +16,9 @@ class DynamicsSettings:
     max_collocation_samples: int = 6000
     # The most states, with the rates of a second-order system, for which a trajectory is fitted. A Gauss-Newton step
     # takes time in proportion to the cube of their number.
-    path_states: int = 8
+    max_collocation_states: int = 8
     # Samples used for each second of a time limit, because smoothing and weighting cannot stop half way.
-    samples_a_second: int = 2000
+    samples_per_second: int = 2000
     # Samples that are used on top of those, however short the time limit is.
     base_samples: int = 200
     # With fewer samples, a note tells the user that weak terms will be missed.
@@ -60,7 +60,7 @@ class DynamicsSettings:
     # The most spline pieces from one window to the next.
     max_window_stride: int = 8
     # Windows that are whitened together. The time for a batch grows with the cube of this.
-    window_batch: int = 300
+    windows_per_batch: int = 300
     # Rounds of removing the estimated noise from the inputs. Each costs one eigendecomposition per batch.
     denoising_rounds: int = 2
     # The quadrature error is only an estimate, so it is multiplied by this.

@@ -20,7 +20,7 @@ from symciper.arrays import Floats
 from symciper.data.names import match_names
 from symciper.dynamics.fitted_system import FittedSystem
 from symciper.dynamics.time_series import Variables
-from symciper.errors import InputError, listing, suggestion, warn
+from symciper.errors import InputError, format_items, suggest_name, warn
 
 METHODS = ("LSODA", "DOP853", "RK45", "RK23", "Radau", "BDF")
 # The most solver steps from one requested time to the next.
@@ -54,7 +54,7 @@ def simulate(system: FittedSystem, x0: Any, t: Any, controls: Any, method: str, 
     if times.ndim != 1 or not len(times) or (np.diff(times) <= 0).any():
         raise InputError("t must be a list of times that increase. The first is that of x0.")
     if method not in METHODS:
-        raise InputError(f"There is no method {method!r}. {suggestion(method, METHODS)}")
+        raise InputError(f"There is no method {method!r}. {suggest_name(method, METHODS)}")
     if not (isinstance(rtol, numbers.Real) and 1e-13 <= rtol < 1):
         raise InputError(f"rtol must be a number from 1e-13 to below 1, not {rtol!r}.")
     initial_state = _read_initial_state(x0, system.variables)
@@ -85,7 +85,7 @@ class Integrator:
         # The user's names must never reach lambdify, which would run them as code.
         notation = Notation(tuple(Column(f"v{index}") for index in range(len(variables.inputs))))
         position_rates = notation.symbols[len(variables.states) : state_count]  # none in a first-order system
-        right_hand_sides = [replace(model.equation, notation=notation).expr() for model in system.models]
+        right_hand_sides = [replace(model.equation, notation=notation).build_expr() for model in system.models]
         self._compiled_rates = sympy.lambdify(notation.symbols, [*position_rates, *right_hand_sides], "numpy")
 
         statistics = system.models[0].statistics
@@ -189,7 +189,7 @@ def read_controls(controls: Any, variables: Variables, t: Floats) -> list[Contro
     missing = [name for name in needed if name not in given_names]
     if missing:
         raise InputError(
-            f"The controls {listing(missing)} are needed. Pass controls as a dict that holds, for each, a number, "
+            f"The controls {format_items(missing)} are needed. Pass controls as a dict that holds, for each, a number, "
             "a function of the time, or a value for each of the times."
         )
 
@@ -225,11 +225,13 @@ def _read_initial_state(x0: Any, variables: Variables) -> Floats:
         given_names = match_names([*variables.inputs, variables.time], x0.keys())
         missing = [name for name in names if name not in given_names]
         if missing:
-            raise InputError(f"x0 has no value for {listing(missing)}. It needs one for each of {listing(names)}.")
+            raise InputError(
+                f"x0 has no value for {format_items(missing)}. It needs one for each of {format_items(names)}."
+            )
         x0 = [x0[given_names[name]] for name in names]
     state = np.atleast_1d(_read_finite_array(x0, "x0"))
     if state.shape != (len(names),):
-        raise InputError(f"x0 needs one number for each of {listing(names)}, but has the shape {state.shape}.")
+        raise InputError(f"x0 needs one number for each of {format_items(names)}, but has the shape {state.shape}.")
     return state
 
 

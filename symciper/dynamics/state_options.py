@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from symciper.dynamics.time_series import Variables
-from symciper.errors import InputError, suggestion
-from symciper.request.options import NAMING, Options
+from symciper.errors import InputError, suggest_name
+from symciper.request.options import TERM_OPTIONS, Options
 
 # The options that hold for the whole system.
-SHARED = ("names", "missing", "time_limit", "progress")
+SHARED_OPTIONS = ("names", "missing", "time_limit", "progress")
 # The options that may differ from state to state.
-PER_STATE = (
-    *NAMING,
+PER_STATE_OPTIONS = (
+    *TERM_OPTIONS,
     "max_size",
     "max_length",
     "max_degree",
@@ -36,8 +36,8 @@ def read_shared_options(given: Mapping[str, Any]) -> Options:
         )
     if given.get("missing") == "fill":
         raise InputError('A mean is no stand-in for a sample of a time series. Use missing="drop".')
-    shared = {name: value for name, value in given.items() if name not in PER_STATE}
-    return Options.of(shared, SHARED + PER_STATE)
+    shared = {name: value for name, value in given.items() if name not in PER_STATE_OPTIONS}
+    return Options.from_keywords(shared, SHARED_OPTIONS + PER_STATE_OPTIONS)
 
 
 def read_state_options(given: Mapping[str, Any], variables: Variables) -> list[Options]:
@@ -47,12 +47,12 @@ def read_state_options(given: Mapping[str, Any], variables: Variables) -> list[O
         values = value if isinstance(value, Mapping) else dict.fromkeys(by_state, value)
         for state, state_value in values.items():
             if state not in by_state:
-                raise InputError(f"{name} names {state!r}, which is no state. {suggestion(state, by_state)}")
+                raise InputError(f"{name} names {state!r}, which is no state. {suggest_name(state, by_state)}")
             by_state[state][name] = state_value
 
     checked = []
     for arguments in by_state.values():
-        options = Options.of(arguments)
+        options = Options.from_keywords(arguments)
         if options.language in ("piecewise", "tree", "auto"):  # a smooth trajectory has no breakpoints
             raise InputError(
                 f'Differential equations have no language="{options.language}". Use "polynomial" or "laws".'

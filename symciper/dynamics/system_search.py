@@ -14,10 +14,10 @@ from dataclasses import replace
 import numpy as np
 
 from symciper.algebra.equation import Equation
-from symciper.algebra.terms import blanks
+from symciper.algebra.terms import erase_structure_parameters
 from symciper.data.table import Table
 from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
-from symciper.diagnostics.verdict import NEAR, parted
+from symciper.diagnostics.verdict import RIVAL_BITS, compare_with_rival
 from symciper.discovery.conclusion import run_and_report
 from symciper.discovery.finishing import finish_fits
 from symciper.discovery.rules import RULES
@@ -137,7 +137,7 @@ class SystemSearch:
                     continue
                 is_first = nats_at_last_search[state] == math.inf
                 nats_at_last_search[state] = self.fit.nats
-                clock = self._timer.clock(DYNAMICS_SETTINGS.round_time_share / (len(queue) - position))
+                clock = self._timer.build_clock(DYNAMICS_SETTINGS.round_time_share / (len(queue) - position))
                 self._search_regression(state, options, clock, work_limit, try_dense=is_first)
 
     def _is_worth_searching(self, state: int, options: Options, nats_at_last_search: float) -> bool:
@@ -178,7 +178,7 @@ class SystemSearch:
             # A law that is still long may have improved the points, so the search is repeated.
             for _ in range(DYNAMICS_SETTINGS.max_law_rounds):
                 old_equation = self.models[state].equation
-                clock = self._timer.clock(DYNAMICS_SETTINGS.pointwise_time_share / (len(queue) - position))
+                clock = self._timer.build_clock(DYNAMICS_SETTINGS.pointwise_time_share / (len(queue) - position))
                 self._search_points(state, law_options[state], clock)
                 new_equation = self.models[state].equation
                 if _have_same_terms(new_equation, old_equation) or len(new_equation.parameters) <= short_size:
@@ -202,13 +202,13 @@ class SystemSearch:
 
         rivalry = None
         if not _have_same_terms(self.models[state].equation, outcome.best.equation):
-            rivalry = parted(self.models[state], outcome.best, table.points)
+            rivalry = compare_with_rival(self.models[state], outcome.best, table.points)
         self.verdicts[state] = rivalry or outcome.verdict
 
     def _search_points(self, state: int, options: Options, clock: Clock) -> None:
         """Search for one equation in a table of the trajectory's points and their estimated derivatives."""
         table = self._build_table(state, build_trajectory_regression(self.fit, self.equations, state))
-        point_table = table.of(table.points[: LAW_SETTINGS.screen_rows])
+        point_table = table.with_rows(table.points[: LAW_SETTINGS.screen_rows])
         noise, index = self.fit.noise, self._get_rate_index(state)
         deviation = (noise.process + noise.measurement)[index] ** 0.5
         floor = DYNAMICS_SETTINGS.pointwise_precision_factor * deviation * noise.scales[index] / noise.mean_interval
@@ -226,7 +226,7 @@ class SystemSearch:
         search = scheduler.searches[scheduler.winner]
 
         self.stop_reasons.pop(state, None)
-        if outcome.cut_short:
+        if outcome.is_cut_short:
             self.stop_reasons[state] = outcome.stop_reason
             if outcome.stop_reason == "interrupted":
                 raise KeyboardInterrupt
@@ -267,7 +267,7 @@ class SystemSearch:
         extra_bits = model.statistics.bits.structure - old.statistics.bits.structure
         extra_bits += bits_per_parameter * (len(model.equation.parameters) - len(old.equation.parameters))
         if extra_bits > 0:
-            extra_bits += NEAR  # of two close rivals, the shorter one stays
+            extra_bits += RIVAL_BITS  # of two close rivals, the shorter one stays
 
         with contextlib.suppress(ArithmeticError):
             new_fit = self._substitute(state, model.equation)
@@ -293,5 +293,5 @@ def _list_finalists(outcome: SearchOutcome) -> list[FittedModel]:
 
 def _have_same_terms(first: Equation, second: Equation) -> bool:
     """Whether two equations differ only in their parameters and in the order of their terms."""
-    same_terms = sorted(blanks(first.terms)) == sorted(blanks(second.terms))
+    same_terms = sorted(erase_structure_parameters(first.terms)) == sorted(erase_structure_parameters(second.terms))
     return same_terms and first.coefficient_slice == second.coefficient_slice

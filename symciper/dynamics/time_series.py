@@ -12,7 +12,7 @@ from symciper.arrays import Array, Floats
 from symciper.data import cells
 from symciper.data.frame import Frame, as_array, as_frame
 from symciper.data.names import match_names
-from symciper.errors import InputError, listing
+from symciper.errors import InputError, format_items
 
 
 class Run(NamedTuple):
@@ -131,7 +131,7 @@ def _reorder_variables(series: TimeSeries, wanted: Variables) -> tuple[Run, ...]
     matches = match_names(wanted_names, given_names)
     if not len(given_names) == len(wanted_names) == len(matches):
         raise InputError(
-            f"Every run must have the columns {listing(wanted_names)}, but one has {listing(given_names)}."
+            f"Every run must have the columns {format_items(wanted_names)}, but one has {format_items(given_names)}."
         )
     rows = [given_names.index(matches[name]) for name in wanted_names]
     return tuple(Run(run.t, run.values[rows]) for run in series.runs)
@@ -200,7 +200,7 @@ def _read_run(table: Any, t: Any, controls: Any, *, order: int, names: Any, miss
 def _add_time(frame: Frame, t: Any) -> tuple[Frame, str]:
     """Return a frame that has a column for the time, and the name of that column."""
     if isinstance(t, str):
-        return frame, frame.names[frame.position(t, "t")]
+        return frame, frame.names[frame.find_column(t, "t")]
 
     name = getattr(t, "name", None)
     if not isinstance(name, str):
@@ -215,7 +215,7 @@ def _add_time(frame: Frame, t: Any) -> tuple[Frame, str]:
         if isinstance(t, bool) or not 0 < float(t) < np.inf:
             raise InputError(f"As one number, t is the step between samples. It must be above 0, not {t!r}.")
         times = float(t) * np.arange(len(frame))
-    return frame.joined(name, times, "t"), name
+    return frame.add_column(name, times, "t"), name
 
 
 def _add_controls(frame: Frame, controls: Any) -> tuple[Frame, tuple[str, ...]]:
@@ -225,7 +225,7 @@ def _add_controls(frame: Frame, controls: Any) -> tuple[Frame, tuple[str, ...]]:
     if isinstance(controls, str):
         controls = [controls]
     if isinstance(controls, list | tuple) and all(isinstance(name, str) for name in controls):
-        column_names = [frame.names[frame.position(name, "controls")] for name in controls]
+        column_names = [frame.names[frame.find_column(name, "controls")] for name in controls]
         return frame, tuple(dict.fromkeys(column_names))
 
     if callable(controls) or (isinstance(controls, Mapping) and any(map(callable, controls.values()))):
@@ -235,7 +235,7 @@ def _add_controls(frame: Frame, controls: Any) -> tuple[Frame, tuple[str, ...]]:
     for name, column in zip(names, given.columns, strict=True):
         if name in frame.names:
             raise InputError(f"{name!r} is both a state and a control. If it is a column, pass only its name.")
-        frame = frame.joined(name, column, f"The control {name!r}")
+        frame = frame.add_column(name, column, f"The control {name!r}")
     return frame, names
 
 
@@ -256,7 +256,7 @@ def _check_increasing(t: Floats, frame: Frame, rows: Array, *, allow_repeats: bo
     violations = np.flatnonzero(steps < 0 if allow_repeats else steps <= 0)
     if len(violations):
         index = violations[0]
-        row_name = frame.row(int(rows[index + 1]))
+        row_name = frame.describe_row(int(rows[index + 1]))
         raise InputError(
             f"Time must increase, but goes from {t[index]:.15g} to {t[index + 1]:.15g} in {row_name}. "
             "Sort the rows, merge repeated times, and give separate runs separately."

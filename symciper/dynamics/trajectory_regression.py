@@ -19,7 +19,7 @@ from symciper.dynamics.linearized import LinearizedODE
 from symciper.dynamics.regression import ReflectedOperator, Regression
 from symciper.dynamics.settings import DYNAMICS_SETTINGS
 from symciper.dynamics.variances import WhitenedResiduals
-from symciper.fitting.screen import orthonormal
+from symciper.fitting.screen import compute_orthonormal_basis
 
 
 def build_trajectory_regression(fit: WhitenedResiduals, equations: Sequence[Equation], state: int) -> Regression:
@@ -41,7 +41,7 @@ def build_trajectory_regression(fit: WhitenedResiduals, equations: Sequence[Equa
     row_count = max(round(remaining_share * fit.row_count), len(ode.mesh.first_steps))
 
     state_of_parameter = np.repeat(range(len(equations)), [len(equation.parameters) for equation in equations])
-    nuisance_basis = orthonormal(fit.jacobian[:, state_of_parameter != state].T)
+    nuisance_basis = compute_orthonormal_basis(fit.jacobian[:, state_of_parameter != state].T)
     independent_rows = row_count
     if not has_known_forcing.any():
         independent_rows -= nuisance_basis.shape[1]

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy
 
-from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape, shape_from
+from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, Shape, build_shape
 from symciper.algebra.switches import Step, Upto
 from symciper.arrays import Floats
 from symciper.dynamics.time_series import Run, TimeSeries, Variables
 from symciper.dynamics.vector_field import Jumps, VectorField
-from symciper.errors import InputError, listing, suggestion
-from symciper.formula.guesses import value_of
+from symciper.errors import InputError, format_items, suggest_name
+from symciper.formula.guesses import evaluate_expression
 from symciper.formula.parameters import Parameter, read_expression, read_parameters
 
 MAX_STATES = 20
@@ -62,9 +62,9 @@ class Formula:
         placeholders = {}
         for index, placeholder in zip(input_indices, OPERANDS, strict=False):
             placeholders[sympy.Symbol(input_names[index])] = placeholder
-        for index, placeholder in zip(parameter_indices, NUMBERS, strict=False):
+        for index, placeholder in zip(parameter_indices, PARAMETERS, strict=False):
             placeholders[sympy.Symbol(parameter_names[index])] = placeholder
-        return cls(shape_from(expr.xreplace(placeholders)), input_indices, parameter_indices)
+        return cls(build_shape(expr.xreplace(placeholders)), input_indices, parameter_indices)
 
     def evaluate(self, inputs: Floats, parameters: Floats) -> Floats:
         """Return the value at each point, even if the formula is a constant."""
@@ -110,14 +110,14 @@ class Formula:
         delays = np.zeros(count)
         jacobian = np.zeros((len(parameters), count))
         for argument, jump, gradient in self.discontinuities:
-            g_earlier = value_of(argument, earlier)
-            g_later = value_of(argument, later)
+            g_earlier = evaluate_expression(argument, earlier)
+            g_later = evaluate_expression(argument, later)
             changes_sign = (g_earlier > 0) != (g_later > 0)
-            jump_per_g = np.where(changes_sign, value_of(jump, later) / np.abs(g_later - g_earlier), 0)
+            jump_per_g = np.where(changes_sign, evaluate_expression(jump, later) / np.abs(g_later - g_earlier), 0)
             sizes += np.ravel(jump_per_g * (g_later - g_earlier))
             delays -= np.ravel(jump_per_g * g_earlier)
             for index, derivative in zip(self.parameter_indices, gradient, strict=True):
-                jacobian[index] += np.ravel(jump_per_g * value_of(derivative, later))
+                jacobian[index] += np.ravel(jump_per_g * evaluate_expression(derivative, later))
         return Jumps(sizes, delays, jacobian)
 
     def _select_arguments(self, inputs: Floats, parameters: Floats) -> list[Any]:
@@ -235,7 +235,7 @@ def read_user_system(series: TimeSeries, equations: Any, parameters: Any, start:
     notes = list(series.notes)
     unused_columns = [name for name in columns if name not in variables.inputs]
     if unused_columns:
-        notes.append(f"No equation is for {listing(unused_columns)} or uses it, so that was left out.")
+        notes.append(f"No equation is for {format_items(unused_columns)} or uses it, so that was left out.")
     return UserSystem(
         variables=variables,
         parameters=initial.parameters,
@@ -261,7 +261,8 @@ def _check_roles(states: Sequence[str], table_variables: Variables, parameters: 
             raise InputError(f"{name!r} cannot vary by a column here. Fit the groups apart.")
     if set(states).isdisjoint(table_variables.states):
         raise InputError(
-            f"No state was measured: the equations are for {listing(states)}, and the table has {listing(columns)}."
+            f"No state was measured: the equations are for {format_items(states)}, and the table has "
+            f"{format_items(columns)}."
         )
 
 
@@ -290,7 +291,7 @@ def _read_starts(start: Any, run_count: int, allowed_names: Sequence[str]) -> li
     for run_start in starts:
         for name in run_start:
             if name not in allowed_names:
-                raise InputError(f"start names {name!r}, which is no state. {suggestion(name, allowed_names)}")
+                raise InputError(f"start names {name!r}, which is no state. {suggest_name(name, allowed_names)}")
     return list(starts)
 
 

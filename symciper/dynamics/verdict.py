@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from symciper.algebra.terms import columns_in
-from symciper.diagnostics.verdict import SERIES
+from symciper.algebra.terms import list_columns
+from symciper.diagnostics.verdict import SERIES_REASON
 from symciper.dynamics.settings import DYNAMICS_SETTINGS
 from symciper.dynamics.system_search import SystemSearch
 from symciper.dynamics.time_series import Variables
 from symciper.dynamics.variances import WhitenedResiduals
-from symciper.errors import listing
+from symciper.errors import format_items
 from symciper.export.formats import text
 from symciper.results.fitted_model import FittedModel
 
@@ -38,11 +38,11 @@ def decide_verdict(
     for state, is_series in search.is_series.items():
         if is_series:
             advice = 'Try language="laws", or equations of your own.'
-            return "approximation", f"For {models[state].target}: {SERIES} {advice}"
+            return "approximation", f"For {models[state].target}: {SERIES_REASON} {advice}"
 
     for state, verdict in search.verdicts.items():
         if verdict.name == "ambiguous":
-            return "ambiguous", f"For {models[state].target}: {text.reason(verdict)}"
+            return "ambiguous", f"For {models[state].target}: {text.format_reason(verdict)}"
     if reason := _describe_conserved_sum(search.fit, models, variables):
         return "ambiguous", reason
     if search.stop_reasons:
@@ -51,7 +51,7 @@ def decide_verdict(
 
 
 def describe_lack_of_fit(state_names: Sequence[str]) -> str:
-    return f"Its solution strays from the samples by more than their noise, most in {listing(state_names)}."
+    return f"Its solution strays from the samples by more than their noise, most in {format_items(state_names)}."
 
 
 def _describe_conserved_sum(fit: WhitenedResiduals, models: Sequence[FittedModel], variables: Variables) -> str | None:
@@ -73,16 +73,16 @@ def _describe_conserved_sum(fit: WhitenedResiduals, models: Sequence[FittedModel
     if singular_values[-1] ** 2 / len(states) > max_variance:
         return None
     involved = varying[np.abs(weights) > DYNAMICS_SETTINGS.conserved_min_weight]
-    used = columns_in([term for model in models for term in model.equation.terms])
+    used = list_columns([term for model in models for term in model.equation.terms])
     if set(involved).isdisjoint(used):
         return None
 
     # A run from this start would have another value of the sum.
     start = states[0].copy()
     start[involved[0]] += noise.scales[involved[0]]
-    point = models[0].equation.notation.point(start.tolist(), range(len(start)))
+    point = models[0].equation.notation.format_point(start.tolist(), range(len(start)))
     names = [variables.first_order_states[state] for state in involved]
     return (
-        f"A weighted sum of {listing(names)} is the same throughout the runs, so other equations agree on them. "
+        f"A weighted sum of {format_items(names)} is the same throughout the runs, so other equations agree on them. "
         f"Start a run at {point}."
     )

@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symciper.algebra.equation import Equation
-from symciper.algebra.terms import columns_in
+from symciper.algebra.terms import list_columns
 from symciper.arrays import Floats
 from symciper.dynamics.linearized import zero_non_finite
 from symciper.dynamics.regression import ReflectedOperator, Regression
 from symciper.dynamics.settings import DYNAMICS_SETTINGS
-from symciper.dynamics.windows import NodeValues, WindowBatch
+from symciper.dynamics.weak_form import NodeValues, WindowBatch
 from symciper.fitting.linearization import evaluate
 
 # The least error of a window, as a fraction of the derivative's root mean square.
@@ -139,7 +139,7 @@ def _linearize_pilot(
     derivative = batch.values.derivatives[state]
     node_maps = {state: batch.bases[-1]}
     for column, source, basis in _list_noisy_inputs(batch):
-        if pilot is not None and column in columns_in(pilot.terms):
+        if pilot is not None and column in list_columns(pilot.terms):
             slope = _differentiate(pilot, inputs, column)
             derivative = derivative - slope * (batch.values.inputs[column] - inputs[column])
             node_maps[source] = node_maps.get(source, 0) - diags(slope) @ basis

@@ -45,10 +45,10 @@ _SYMBOL = re.compile(
 )
 
 
-def symbols(names: Sequence[str]) -> list[str]:
+def format_symbols(names: Sequence[str]) -> list[str]:
     r"""Write each name as a symbol if it reads as one, and otherwise upright. Different names stay different.
 
-    >>> print(*symbols(["x0", "theta", "T_in", "R&D %"]))
+    >>> print(*format_symbols(["x0", "theta", "T_in", "R&D %"]))
     x_{0} \theta T_{\mathrm{in}} \mathrm{R\&D\ \%}
     """
     symbol_of = {name: _format_symbol(name) for name in names}

@@ -7,7 +7,7 @@ from symciper.algebra.pieces import Fork
 from symciper.export import typeset
 from symciper.export.formats import tables
 from symciper.export.settings import EXPORT_SETTINGS
-from symciper.export.typeset import escaped
+from symciper.export.typeset import escape_html
 from symciper.results.fitted_model import FittedModel
 from symciper.results.outcome import SearchOutcome
 
@@ -27,65 +27,67 @@ STYLE = """
 """
 
 
-def finding(model: FittedModel) -> str:
+def format_model(model: FittedModel) -> str:
     """Return what a notebook shows for a model."""
-    return fragment(equation(model), format_accuracy(model), notes(model.statistics.notes))
+    return build_fragment(format_equation(model), format_accuracy(model), format_notes(model.statistics.notes))
 
 
-def result(outcome: SearchOutcome) -> str:
+def format_result(outcome: SearchOutcome) -> str:
     """Return what a notebook shows for the result of a search. A long front is thinned evenly."""
     best = outcome.best
     nearby = [model for model in outcome.front if model.size <= best.size + EXPORT_SETTINGS.front_extra_terms]
     stride = math.ceil(len(nearby) / EXPORT_SETTINGS.notebook_front_rows)
     thinned = nearby[::stride]
     shown = [model for model in nearby if model in thinned or model is best]
-    return fragment(
-        equation(best),
+    return build_fragment(
+        format_equation(best),
         format_verdict(outcome),
         format_accuracy(best),
         format_front(shown, best),
         format_search_effort(outcome),
-        notes(best.statistics.notes),
+        format_notes(best.statistics.notes),
     )
 
 
-def fragment(*parts: str) -> str:
+def build_fragment(*parts: str) -> str:
     """Put some HTML in one element with its style sheet."""
     # Without the two "ignore" classes, a notebook would hand a name with dollar signs to MathJax.
     return f'<div class="symciper tex2jax_ignore mathjax_ignore"><style>{STYLE}</style>{"".join(parts)}</div>'
 
 
-def equation(model: FittedModel) -> str:
+def format_equation(model: FittedModel) -> str:
     return f'<p class="equation">{typeset.HTML.format_name(model.target)} = {_format_formula(model)}</p>'
 
 
 def format_verdict(outcome: SearchOutcome) -> str:
     name, reason, rival = outcome.verdict
     about_rival = f" The rival is {_format_formula(rival)}" if rival else ""
-    return f"<p><b>Verdict: {name}.</b> {escaped(reason)}{about_rival}</p>"
+    return f"<p><b>Verdict: {name}.</b> {escape_html(reason)}{about_rival}</p>"
 
 
 def format_accuracy(model: FittedModel) -> str:
     statistics = model.statistics
-    rows = tables.counted(statistics.rows, "row")
+    rows = tables.format_count(statistics.rows, "row")
     sentence = f"RMSE {statistics.rmse:.4g} and R² {statistics.r2:.6g} on {rows}; {model.bits:,.1f} bits."
-    return aside(sentence.replace(" -", " −"))
+    return format_aside(sentence.replace(" -", " −"))
 
 
 def format_search_effort(outcome: SearchOutcome) -> str:
     stats = outcome.stats
     reason = outcome.stop_reason.replace("_", " ")
-    return aside(f"The search made {stats.generated:,} refinements and fitted {stats.fitted:,}. Stop reason: {reason}.")
+    return format_aside(
+        f"The search made {stats.generated:,} refinements and fitted {stats.fitted:,}. Stop reason: {reason}."
+    )
 
 
-def aside(sentence: str) -> str:
+def format_aside(sentence: str) -> str:
     """Return plain text as a paragraph in small, faint type."""
-    return f'<p class="aside">{escaped(sentence)}</p>'
+    return f'<p class="aside">{escape_html(sentence)}</p>'
 
 
-def notes(sentences: Iterable[object]) -> str:
+def format_notes(sentences: Iterable[object]) -> str:
     """Return notes as a list, or "" if there are none."""
-    items = "".join(f"<li>{escaped(sentence)}</li>" for sentence in sentences)
+    items = "".join(f"<li>{escape_html(sentence)}</li>" for sentence in sentences)
     return f"<ul>{items}</ul>" if items else ""
 
 
@@ -97,10 +99,12 @@ def format_front(models: Sequence[FittedModel], best: FittedModel) -> str:
         formula = _format_formula(model, EXPORT_SETTINGS.max_table_summands)
         rows.append([str(model.size), f"{model.statistics.rmse:.4g}", extra_bits, formula])
     chosen_row = models.index(best) if best in models else None
-    return table(("terms", "RMSE", "extra bits", "equation"), rows, words=3, chosen_row=chosen_row)
+    return format_table(("terms", "RMSE", "extra bits", "equation"), rows, words=3, chosen_row=chosen_row)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], words: int, chosen_row: int | None = None) -> str:
+def format_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], words: int, chosen_row: int | None = None
+) -> str:
     """Return a table of cells that are HTML already.
 
     ``words`` is the index of the one column that holds text, and is aligned left. The others hold numbers.
@@ -120,7 +124,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], words: int, chos
 
 def _format_formula(model: FittedModel, max_summands: int | None = None) -> str:
     """Return a right-hand side that can break between its summands. A tree has one rule on each line."""
-    summands = typeset.summands(model, typeset.HTML)
+    summands = typeset.format_summands(model, typeset.HTML)
     if max_summands and len(summands) > max_summands:
         kept = EXPORT_SETTINGS.leading_table_summands
         summands = [*summands[:kept], f"+ … ({len(summands) - kept} more)"]

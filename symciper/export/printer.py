@@ -21,15 +21,24 @@ from symciper.algebra.exact import Exact
 from symciper.algebra.labels import Level
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.notation import Column
-from symciper.algebra.pieces import Fork, Summands, freed, is_held, is_test, leaves, needed, tested
+from symciper.algebra.pieces import (
+    Fork,
+    Summands,
+    drop_implied_tests,
+    free_break,
+    get_column_and_level,
+    is_fixed_break,
+    is_test,
+    walk_leaves,
+)
 from symciper.algebra.shapes.breaks import ABOVE, IS
-from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape
+from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, Shape
 from symciper.algebra.switches import Larger, OnDay, Step, Turn
-from symciper.algebra.terms import COMPOUND, Atom, Term, columns_in
-from symciper.algebra.times import day_of
+from symciper.algebra.terms import COMPOUND, Atom, Term, list_columns
+from symciper.algebra.times import get_weekday
 
 # Operator precedence, from the loosest to the tightest. The last is that of a name, a number or a call.
-SUM, PRODUCT, POWER, WHOLE = range(4)
+SUM, PRODUCT, POWER, PRIMARY = range(4)
 
 # What starts a continuation line of an expression in source code.
 CONTINUATION = "\n        "
@@ -42,7 +51,7 @@ class Piece(NamedTuple):
     """Part of a formula: its text without a leading sign, the precedence of its outermost operator, and the sign."""
 
     text: str
-    precedence: int = WHOLE
+    precedence: int = PRIMARY
     negative: bool = False
 
 
@@ -61,7 +70,7 @@ class Printer(abc.ABC):
         self.columns = columns
         self.names = names
 
-    def formula(self, equation: Equation) -> str:
+    def format_equation(self, equation: Equation) -> str:
         """Write an equation's right-hand side."""
         if isinstance(equation.tree, Fork):
             return self.format_tree(equation)
@@ -70,7 +79,7 @@ class Printer(abc.ABC):
     def find_categories(self, terms: Iterable[Term]) -> dict[int, tuple[Level, ...]]:
         """Return the levels of each categorical column that the terms read, by the column's index."""
         categories = {}
-        for index in columns_in(terms):
+        for index in list_columns(terms):
             levels = self.columns[index].levels
             if levels:
                 categories[index] = levels
@@ -79,20 +88,20 @@ class Printer(abc.ABC):
     # The methods that a format overrides.
 
     @abc.abstractmethod
-    def indicator(self, column: int, level: Level) -> Piece:
+    def format_indicator(self, column: int, level: Level) -> Piece:
         """Write the number that is 1 where a category has a level, and 0 elsewhere."""
 
     @abc.abstractmethod
-    def call(self, function: str, argument: Piece) -> Piece:
+    def format_call(self, function: str, argument: Piece) -> Piece:
         """Write a call of a function, which is named as in SymPy."""
 
     @abc.abstractmethod
-    def power(self, base: Piece, exponent: Piece) -> Piece:
+    def format_power(self, base: Piece, exponent: Piece) -> Piece:
         """Write a power with any exponent."""
 
     def format_simple_power(self, base: Piece, exponent: float) -> Piece:
         """Write a power whose exponent is a multiple of a half, above 1."""
-        return self.power(base, self.format_number(exponent))
+        return self.format_power(base, self.format_number(exponent))
 
     def format_rational(self, exponent: Fraction) -> Piece:
         """Write an exponent that is a fraction."""
@@ -100,16 +109,16 @@ class Printer(abc.ABC):
 
     def format_extremum(self, function: str, first: Piece, second: Piece) -> Piece:
         """Write the "max" or the "min" of two values."""
-        return self.call(function, Piece(f"{self.text(first)}, {self.text(second)}"))
+        return self.format_call(function, Piece(f"{self.render(first)}, {self.render(second)}"))
 
     def format_comparison(self, left: Piece, operator: str, right: Piece) -> str:
         """Write a condition whose operator is ">", "<=" or "=="."""
-        return f"{self.text(left)} {operator} {self.text(right)}"
+        return f"{self.render(left)} {operator} {self.render(right)}"
 
     def format_level_condition(self, column: int, level: Level, equal: bool) -> str:
         """Write the condition that a category has a level or, if not ``equal``, that it has another."""
         operator = ">" if equal else "<="
-        return self.format_comparison(self.indicator(column, level), operator, self.format_number(0))
+        return self.format_comparison(self.format_indicator(column, level), operator, self.format_number(0))
 
     def format_truth_value(self, condition: str) -> Piece:
         """Write the number that is 1 where a condition holds, and 0 elsewhere."""
@@ -135,7 +144,7 @@ class Printer(abc.ABC):
         return Piece(self.names[column])
 
     def format_division(self, numerator: Piece, denominator: Piece) -> Piece:
-        return Piece(f"{self.text(numerator, PRODUCT)}/{self.text(denominator, POWER)}", PRODUCT)
+        return Piece(f"{self.render(numerator, PRODUCT)}/{self.render(denominator, POWER)}", PRODUCT)
 
     def add_brackets(self, text: str) -> str:
         return f"({text})"
@@ -152,10 +161,10 @@ class Printer(abc.ABC):
 
     # The walk over an equation.
 
-    def text(self, piece: Piece, precedence: int = SUM) -> str:
+    def render(self, piece: Piece, precedence: int = SUM) -> str:
         """Write a piece with its sign, in brackets if its precedence is below the one that its context needs."""
         if piece.negative:
-            piece = Piece(self.negate(self.text(_drop_sign(piece), PRODUCT)), SUM)
+            piece = Piece(self.negate(self.render(_drop_sign(piece), PRODUCT)), SUM)
         if piece.precedence >= precedence:
             return piece.text
         return self.add_brackets(piece.text)
@@ -180,7 +189,7 @@ class Printer(abc.ABC):
 
     def format_test(self, test: Atom) -> str:
         """Write the condition of a tree's split: on a level of a category, or on a threshold."""
-        column, level_index = tested(test)
+        column, level_index = get_column_and_level(test)
         if level_index is not None:
             return self.format_level_condition(column, self._get_level(column, level_index), test.shape == IS)
         operator = ">" if test.shape == ABOVE else "<="
@@ -189,9 +198,9 @@ class Printer(abc.ABC):
     def format_rules(self, equation: Equation) -> list[tuple[str, list[str]]]:
         """Write each leaf of a tree for a reader, with the conditions that lead to it."""
         rules = []
-        for path, leaf in leaves(equation.tree):
+        for path, leaf in walk_leaves(equation.tree):
             value = self._format_leaf(equation, leaf, digits=4)
-            conditions = [self.format_test(test) for test in needed(path)]
+            conditions = [self.format_test(test) for test in drop_implied_tests(path)]
             rules.append((value, conditions))
         return rules
 
@@ -215,7 +224,7 @@ class Printer(abc.ABC):
     def format_shape(self, shape: Shape, operands: Sequence[Piece], parameters: Sequence[Piece] = ()) -> Piece:
         """Write a shape's formula with the given operands and parameters in it."""
         values = dict(zip(OPERANDS, operands, strict=False))
-        values |= dict(zip(NUMBERS, parameters, strict=False))
+        values |= dict(zip(PARAMETERS, parameters, strict=False))
         return self._format_expression(shape.template, values)
 
     def format_fraction(self, numerator: list[Piece], denominator: list[Piece]) -> Piece:
@@ -233,7 +242,7 @@ class Printer(abc.ABC):
     def _format_as_sum(self, equation: Equation) -> str:
         """Write a right-hand side as one sum inside the inverse link, even if the equation is a tree."""
         total = self.format_summands(equation.summands_with_constant or [(0.0, ())])
-        return self.text(self.format_shape(equation.link.inverse, [total]))
+        return self.render(self.format_shape(equation.link.inverse, [total]))
 
     def _format_leaf(self, equation: Equation, summands: Summands, digits: int = 17) -> str:
         """Write the prediction in one leaf. Under a link, a constant leaf is evaluated to so many digits."""
@@ -241,21 +250,21 @@ class Printer(abc.ABC):
         if equation.link != IDENTITY and is_constant:
             constant, _ = summands[0]
             prediction = equation.link.inverse.value(constant)
-            return self.text(self.format_number(float(f"{prediction:.{digits}g}")))
-        return self.text(self.format_shape(equation.link.inverse, [self.format_summands(summands)]))
+            return self.render(self.format_number(float(f"{prediction:.{digits}g}")))
+        return self.render(self.format_shape(equation.link.inverse, [self.format_summands(summands)]))
 
     def _format_atom(self, atom: Atom) -> Piece:
         if is_test(atom):
             return self.format_truth_value(self.format_test(atom))
-        if weekday := day_of(atom):
+        if weekday := get_weekday(atom):
             column, day = weekday
             if self.columns[column].epoch:
                 return self.format_weekday(column, day)
-        atom = freed(atom)
+        atom = free_break(atom)
         if atom.column == COMPOUND:
             return self._format_compound_atom(atom)
         if atom.level is not None:
-            return self.indicator(atom.column, self._get_level(atom.column, atom.level))
+            return self.format_indicator(atom.column, self._get_level(atom.column, atom.level))
         variable = self.format_variable(atom.column)
         if atom.centre:
             return self._format_sum([variable, self.format_number(-atom.centre)])
@@ -265,17 +274,17 @@ class Printer(abc.ABC):
         """Write a function of terms. A scale becomes the coefficient of its operand: -500/T, and not -500*1/T."""
         template, scaled_operands = _merge_scales(atom.shape)
         values = dict(zip(OPERANDS, map(self.format_term, atom.operands), strict=False))
-        values |= dict(zip(NUMBERS, map(self.format_number, atom.parameters), strict=False))
+        values |= dict(zip(PARAMETERS, map(self.format_number, atom.parameters), strict=False))
         for symbol, (parameter_index, operand_index) in scaled_operands.items():
             values[symbol] = self.format_term(atom.operands[operand_index], atom.parameters[parameter_index])
         return self._format_expression(template, values)
 
     def _format_factor(self, atom: Atom, exponent: float) -> tuple[Piece, float]:
         """Return a factor's base and exponent. A power of a root, of a fitted power or of exp becomes one power."""
-        if atom.shape.absorbs:
+        if atom.shape.absorbs_powers:
             operand = self.format_term(atom.operands[0], Exact(Fraction(exponent)))
             return self.format_shape(atom.shape, [operand]), 1
-        inner_exponent = atom.shape.exponent(atom.parameters)
+        inner_exponent = atom.shape.get_exponent(atom.parameters)
         if not isinstance(inner_exponent, Fraction):
             return self._format_atom(atom), exponent
         combined = inner_exponent * Fraction(exponent)
@@ -283,7 +292,7 @@ class Printer(abc.ABC):
         if combined.denominator <= 2:
             return base, float(combined)
         sign = 1 if combined > 0 else -1
-        return self.power(base, self.format_rational(abs(combined))), sign
+        return self.format_power(base, self.format_rational(abs(combined))), sign
 
     def _format_expression(self, expression: sympy.Expr, values: Mapping[sympy.Symbol, Piece]) -> Piece:
         """Write part of a shape's template. ``values`` holds what each symbol stands for."""
@@ -298,10 +307,10 @@ class Printer(abc.ABC):
             return self._format_sum(pieces)
         if isinstance(expression, Larger):
             first, second = self._format_arguments(expression, values)
-            return self.format_extremum(expression.word, first, second)
+            return self.format_extremum(expression.function_name, first, second)
         if isinstance(expression, Step):
             left, right = (self._format_expression(side, values) for side in _split_sides(expression.args[0]))
-            return self.format_truth_value(self.format_comparison(left, expression.sign, right))
+            return self.format_truth_value(self.format_comparison(left, expression.relation, right))
         if isinstance(expression, OnDay):
             time, day = self._format_arguments(expression, values)
             return self._format_weekday_by_arithmetic(time, day)
@@ -309,12 +318,12 @@ class Printer(abc.ABC):
             time, period = self._format_arguments(expression, values)
             return self._format_monomial(2, [(self.format_constant(sympy.pi), 1), (time, 1), (period, -1)])
         if expression.is_Function:
-            return self.call(expression.func.__name__, self._format_expression(expression.args[0], values))
+            return self.format_call(expression.func.__name__, self._format_expression(expression.args[0], values))
         if expression.is_Pow and not _is_simple_power(expression):
             base, exponent = self._format_arguments(expression, values)
             if exponent == self.format_number(1):
                 return base
-            return self.power(base, exponent)
+            return self.format_power(base, exponent)
         return self._format_product_expression(expression, values)
 
     def _format_arguments(self, expression: sympy.Expr, values: Mapping[sympy.Symbol, Piece]) -> list[Piece]:
@@ -332,8 +341,8 @@ class Printer(abc.ABC):
 
     def _format_weekday_by_arithmetic(self, time: Piece, day: Piece) -> Piece:
         """Write the truth value of ``floor(time) - 7*floor(time/7) == day``."""
-        weeks = self.call("floor", self.format_fraction([time], [self.format_number(7)]))
-        remainder = self._format_sum([self.call("floor", time), self._format_monomial(-7, [(weeks, 1)])])
+        weeks = self.format_call("floor", self.format_fraction([time], [self.format_number(7)]))
+        remainder = self._format_sum([self.format_call("floor", time), self._format_monomial(-7, [(weeks, 1)])])
         return self.format_truth_value(self.format_comparison(remainder, "==", day))
 
     def _format_monomial(self, coefficient: float, powers: list[tuple[Piece, float]]) -> Piece:
@@ -342,7 +351,7 @@ class Printer(abc.ABC):
             exact_powers: list[tuple[Piece, float]] = []
             if coefficient.ratio.denominator != 1:
                 exact_powers.append((self.format_number(coefficient.ratio.denominator), -1))
-            exact_powers.append((self.format_constant(sympy.pi), coefficient.pi))
+            exact_powers.append((self.format_constant(sympy.pi), coefficient.pi_exponent))
             powers = exact_powers + powers
             coefficient = coefficient.ratio.numerator
         powers = [(base, exponent) for base, exponent in powers if base != self.format_number(1)]
@@ -357,7 +366,7 @@ class Printer(abc.ABC):
         if exponent == 1:
             return base
         if exponent == 0.5:
-            return self.call("sqrt", base)
+            return self.format_call("sqrt", base)
         return self.format_simple_power(base, exponent)
 
     def _format_product(self, factors: list[Piece]) -> Piece:
@@ -366,7 +375,7 @@ class Printer(abc.ABC):
             return self.format_number(1)
         if len(factors) == 1:
             return _drop_sign(factors[0])
-        return Piece(self.join_factors([self.text(_drop_sign(factor), PRODUCT) for factor in factors]), PRODUCT)
+        return Piece(self.join_factors([self.render(_drop_sign(factor), PRODUCT) for factor in factors]), PRODUCT)
 
     def _format_sum(self, pieces: list[Piece]) -> Piece:
         """Add some pieces on one line."""
@@ -375,20 +384,20 @@ class Printer(abc.ABC):
     def _render_with_signs(self, pieces: list[Piece]) -> list[str]:
         """Write the summands of a sum. All but the first start with "+ " or "- "."""
         first, *others = pieces
-        summands = [self.text(first, SUM if first.negative else PRODUCT)]
+        summands = [self.render(first, SUM if first.negative else PRODUCT)]
         for piece in others:
             sign = "-" if piece.negative else "+"
-            summands.append(f"{sign} {self.text(_drop_sign(piece), PRODUCT)}")
+            summands.append(f"{sign} {self.render(_drop_sign(piece), PRODUCT)}")
         return summands
 
 
 def _rank_factor(factor: tuple[Atom, float]) -> tuple[int, bool]:
     """Return a factor's sort key: columns and their powers in order, then functions, and last the tests of a tree."""
     atom, _ = factor
-    if is_held(atom):
+    if is_fixed_break(atom):
         return (COMPOUND + 1 if is_test(atom) else COMPOUND), True
     base = atom
-    if atom.shape.exponent(atom.parameters) is not None:  # a power sorts by the first factor of its base
+    if atom.shape.get_exponent(atom.parameters) is not None:  # a power sorts by the first factor of its base
         base, _ = atom.operands[0][0]
     return base.column, atom.column == COMPOUND
 
@@ -406,7 +415,7 @@ def _merge_scales(shape: Shape) -> tuple[sympy.Expr, dict[sympy.Symbol, tuple[in
             continue
         parameter, operand = product.args
         if parameter in shape.parameters and operand in shape.operands:
-            parameter_index = NUMBERS.index(parameter)
+            parameter_index = PARAMETERS.index(parameter)
             operand_index = OPERANDS.index(operand)
             symbol = sympy.Symbol(f"u{operand_index}k{parameter_index}")
             indices[symbol] = (parameter_index, operand_index)

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Collection, Sequence
 
 from symciper.algebra.notation import Column
-from symciper.algebra.pieces import is_held
+from symciper.algebra.pieces import is_fixed_break
 from symciper.algebra.switches import OnDay, Step
-from symciper.algebra.terms import Term, atoms_in, columns_in
+from symciper.algebra.terms import Term, list_atoms, list_columns
 from symciper.errors import InputError
 from symciper.export.latex_names import GREEK_NAMES
 from symciper.export.printer import CONTINUATION, Printer
@@ -16,7 +16,7 @@ MAX_IDENTIFIER_LENGTH = 40
 MAX_LINE_LENGTH = 80  # a longer sum is written with one summand to a line
 
 
-class Program(Printer):
+class ProgramPrinter(Printer):
     """Writes the parts of a function that has one argument for each column.
 
     Parameters
@@ -80,10 +80,10 @@ class Program(Printer):
 def find_compared_columns(terms: Sequence[Term]) -> list[int]:
     """Return the columns that the terms read inside a comparison, where NaN would simply count as false."""
     compared: set[int] = set()
-    for atom in atoms_in(terms):
-        if (atom.operands or is_held(atom)) and atom.shape.template.has(Step, OnDay):
+    for atom in list_atoms(terms):
+        if (atom.operands or is_fixed_break(atom)) and atom.shape.template.has(Step, OnDay):
             term = ((atom, 1),)
-            compared.update(columns_in([term]))
+            compared.update(list_columns([term]))
         compared.update(find_compared_columns(atom.operands))
     return sorted(compared)
 

@@ -13,12 +13,12 @@ from symciper.atomic import write_atomically
 from symciper.export import notebook, typeset
 from symciper.export.formats import tables
 from symciper.export.pictures import canvas, effects, lattice_file, plots, tree_picture
-from symciper.export.pictures.scene import Scene
-from symciper.export.pictures.trail import Trail
-from symciper.export.rounding import rounded
+from symciper.export.pictures.plot_data import PlotData
+from symciper.export.pictures.search_trace import SearchTrace
+from symciper.export.rounding import round_equation
 from symciper.export.settings import EXPORT_SETTINGS
-from symciper.export.typeset import escaped
-from symciper.results.coefficient_table import places_in
+from symciper.export.typeset import escape_html
+from symciper.results.coefficient_table import iterate_parameter_roles
 from symciper.results.fitted_model import FittedModel
 from symciper.results.outcome import SearchOutcome
 
@@ -43,26 +43,26 @@ img { display: block; width: 100%; break-inside: avoid; }
 """
 
 
-def write(outcome: SearchOutcome, path: str | os.PathLike[str]) -> None:
-    write_atomically(path, page(outcome))
+def write_report(outcome: SearchOutcome, path: str | os.PathLike[str]) -> None:
+    write_atomically(path, build_page(outcome))
 
 
-def page(outcome: SearchOutcome) -> str:
+def build_page(outcome: SearchOutcome) -> str:
     """Return the HTML of the whole report."""
     best = outcome.best
-    data = Scene.of(outcome)
-    title = f"An equation for {escaped(best.target)}"
+    data = PlotData.from_outcome(outcome)
+    title = f"An equation for {escape_html(best.target)}"
     parts = [
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{_CONTENT_SECURITY_POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{title}</title><style>{notebook.STYLE}{_STYLE}</style></head>",
         f'<body><main class="symciper"><h1>{title}</h1>',
-        notebook.equation(best),
+        notebook.format_equation(best),
         notebook.format_verdict(outcome),
         notebook.format_accuracy(best),
         notebook.format_search_effort(outcome),
-        notebook.notes(best.statistics.notes),
+        notebook.format_notes(best.statistics.notes),
         *_build_tree_section(best),
         *_build_fit_section(data),
         *_build_coefficient_section(best),
@@ -77,64 +77,69 @@ def page(outcome: SearchOutcome) -> str:
 def _build_tree_section(model: FittedModel) -> list[str]:
     if not isinstance(model.equation.tree, Fork):
         return []
-    image = _embed_figure("The tree", functools.partial(tree_picture.picture, model))
+    image = _embed_figure("The tree", functools.partial(tree_picture.draw_figure, model))
     return ["<h2>The tree</h2>", f'<div class="tree">{image}</div>']
 
 
-def _build_fit_section(data: Scene) -> list[str]:
+def _build_fit_section(data: PlotData) -> list[str]:
     images = [
-        _embed_plot("The fit", lambda ax: plots.fit(ax, data)),
-        _embed_plot("The residuals", lambda ax: plots.residuals(ax, data)),
+        _embed_plot("The fit", lambda ax: plots.draw_fit(ax, data)),
+        _embed_plot("The residuals", lambda ax: plots.draw_residuals(ax, data)),
     ]
     return ["<h2>Fit</h2>", _arrange_in_grid(images)]
 
 
 def _build_coefficient_section(model: FittedModel) -> list[str]:
-    summary = tables.statistics_of(model, 0.95)
+    summary = tables.tabulate_model(model, 0.95)
     rows = []
-    for row, location in zip(summary.rows, places_in(rounded(model)), strict=True):
+    for row, location in zip(summary.rows, iterate_parameter_roles(round_equation(model)), strict=True):
         term = typeset.format_term(model.equation, location.term, typeset.HTML)
         _, *numbers = tables.format_cells(row)
-        cells = [escaped(number).replace("-", "−") for number in numbers]
+        cells = [escape_html(number).replace("-", "−") for number in numbers]
         rows.append([tables.describe_parameter(location, term), *cells])
 
     parts = ["<h2>Coefficients</h2>"]
     if rows:
-        parts.append(notebook.table(tables.build_header(summary), rows, words=0))
-    parts.extend(notebook.aside(f"{line}.") for line in tables.format_footer(summary))
+        parts.append(notebook.format_table(tables.build_header(summary), rows, words=0))
+    parts.extend(notebook.format_aside(f"{line}.") for line in tables.format_footer(summary))
     shown_above = [str(note) for note in model.statistics.notes]
-    parts.append(notebook.notes(note for note in summary.notes if note not in shown_above))
+    parts.append(notebook.format_notes(note for note in summary.notes if note not in shown_above))
     return parts
 
 
-def _build_effect_section(data: Scene) -> list[str]:
-    if not data.used or plots.find_only_variable(data) is not None:  # then the plot of the fit shows all there is
+def _build_effect_section(data: PlotData) -> list[str]:
+    # With at most one variable, the plot of the fit shows all there is.
+    if not data.used_columns or plots.find_only_variable(data) is not None:
         return []
     images = []
-    for index in data.used[: EXPORT_SETTINGS.max_report_effects]:
+    for index in data.used_columns[: EXPORT_SETTINGS.max_report_effects]:
         draw = functools.partial(effects.draw, data=data, index=index)
         images.append(_embed_plot(f"The effect of {data.columns[index].name}", draw))
     parts = [
         "<h2>The effect of each column</h2>",
-        notebook.aside(
+        notebook.format_aside(
             "The other columns are held at their medians or commonest levels, and each row is moved there with its "
             "residual. Where an effect depends on another column, it is also drawn at other values of that one."
         ),
         _arrange_in_grid(images),
     ]
-    left_out = len(data.used) - len(images)
+    left_out = len(data.used_columns) - len(images)
     if left_out:
-        parts.append(notebook.aside(f"Left out: {tables.counted(left_out, 'more column')}. See symciper.plot.effect."))
+        parts.append(
+            notebook.format_aside(
+                f"Left out: {tables.format_count(left_out, 'more column')}. See symciper.plot.effect."
+            )
+        )
     return parts
 
 
 def _build_front_section(outcome: SearchOutcome) -> list[str]:
     def draw(figure: Figure) -> None:
-        plots.front(canvas.single(figure, _FRONT_SIZE), outcome)
+        plots.draw_front(canvas.add_single_axes(figure, _FRONT_SIZE), outcome)
 
     return [
         "<h2>Shorter and longer equations</h2>",
-        notebook.aside(
+        notebook.format_aside(
             "The best equation of each size. Extra bits weigh its length against its errors: fewer are better."
         ),
         _embed_figure("The error at each size", draw),
@@ -143,7 +148,7 @@ def _build_front_section(outcome: SearchOutcome) -> list[str]:
 
 
 def _build_lattice_section(outcome: SearchOutcome) -> list[str]:
-    draw = functools.partial(lattice_file.picture, Trail.of(outcome))
+    draw = functools.partial(lattice_file.draw_figure, SearchTrace.from_source(outcome))
     return ["<h2>Why this equation</h2>", _embed_figure("The lattice of the search", draw)]
 
 
@@ -152,10 +157,10 @@ def _arrange_in_grid(images: list[str]) -> str:
 
 
 def _embed_plot(description: str, draw: Callable[[Axes], None]) -> str:
-    return _embed_figure(description, lambda figure: draw(canvas.single(figure)))
+    return _embed_figure(description, lambda figure: draw(canvas.add_single_axes(figure)))
 
 
 def _embed_figure(description: str, draw: Callable[[Figure], object]) -> str:
     """Return a figure as an <img> and not as inline SVG, so that its ids and styles cannot clash with another's."""
-    encoded = base64.b64encode(canvas.rendered(draw, "svg")).decode()
-    return f'<img alt="{escaped(description)}" src="data:image/svg+xml;base64,{encoded}">'
+    encoded = base64.b64encode(canvas.render_figure(draw, "svg")).decode()
+    return f'<img alt="{escape_html(description)}" src="data:image/svg+xml;base64,{encoded}">'

@@ -11,7 +11,7 @@ _MAX_DIGITS = 17  # enough to give back any double
 _ROUND_OFF = 1e-13  # the relative change in a prediction that is always allowed, even if the fit is exact
 
 
-def rounded(model: FittedModel) -> Equation:
+def round_equation(model: FittedModel) -> Equation:
     """Return a model's equation with its parameters rounded, so that its predictions move by under 1% of its RMSE.
 
     The allowed change is shared among the parameters in quadrature. A parameter's tolerance is its share divided by
@@ -46,10 +46,10 @@ def _round_within(value: float, tolerance: float) -> float:
     return value
 
 
-def digits(value: float) -> str:
+def format_shortest(value: float) -> str:
     """Write a number with the fewest digits that give it back. Whole numbers below a million have no exponent.
 
-    >>> digits(3e-9), digits(2.0), digits(1.25e7)
+    >>> format_shortest(3e-9), format_shortest(2.0), format_shortest(1.25e7)
     ('3e-09', '2', '1.25e+07')
     """
     digit_count = 1

@@ -16,7 +16,7 @@ from symciper.algebra.equation import Equation
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.terms import Atom, Term
 from symciper.export.formats import text
-from symciper.export.rounding import rounded
+from symciper.export.rounding import round_equation
 from symciper.results.fitted_model import FittedModel
 
 _SUPERSCRIPTS = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
@@ -39,9 +39,9 @@ class Markup:
     format_exponent: Callable[[str], str]
 
 
-def escaped(content: object) -> str:
+def escape_html(content: object) -> str:
     """Return any value as text that is safe in HTML."""
-    return html.escape(text.printable(str(content)))
+    return html.escape(text.make_printable(str(content)))
 
 
 def format_extra_bits(bits: float) -> str:
@@ -65,9 +65,9 @@ def _format_unicode_exponent(exponent: str) -> str:
     return f"^({_use_true_minus(exponent)})"
 
 
-UNICODE = Markup(format_name=text.printable, format_exponent=_format_unicode_exponent)
+UNICODE = Markup(format_name=text.make_printable, format_exponent=_format_unicode_exponent)
 HTML = Markup(
-    format_name=lambda name: f"<var>{escaped(name)}</var>",
+    format_name=lambda name: f"<var>{escape_html(name)}</var>",
     format_exponent=lambda exponent: f"<sup>{_use_true_minus(exponent)}</sup>",
 )
 
@@ -75,28 +75,28 @@ HTML = Markup(
 # Fitted equations.
 
 
-def summands(model: FittedModel, markup: Markup) -> list[str]:
+def format_summands(model: FittedModel, markup: Markup) -> list[str]:
     """Return the right-hand side, in the pieces between which a line may break. The pieces of a tree are its rules.
 
     >>> import symciper
     >>> from symciper.results.public.model import unwrap_model
-    >>> summands(unwrap_model(symciper.fit({"x": [1, 2, 3]}, [1e-9, -5e-9, -15e-9], "x^2")), UNICODE)
+    >>> format_summands(unwrap_model(symciper.fit({"x": [1, 2, 3]}, [1e-9, -5e-9, -15e-9], "x^2")), UNICODE)
     ['3×10⁻⁹', '− 2×10⁻⁹·x²']
     """
-    equation = rounded(model)
+    equation = round_equation(model)
     plain = text.format_for_reader(_use_placeholders(equation))
-    pieces = text.wrapped(plain, width=0).splitlines()
+    pieces = text.wrap_equation(plain, width=0).splitlines()
     return [_restyle(piece.strip(), equation.notation.columns, markup) for piece in pieces]
 
 
 def format_term(equation: Equation, term: Term, markup: Markup) -> str:
-    plain = text.term(_use_placeholders(equation), term)
+    plain = text.format_term(_use_placeholders(equation), term)
     return _restyle(plain, equation.notation.columns, markup)
 
 
 def format_leaves(model: FittedModel, markup: Markup) -> list[str]:
     """Return the formula of each leaf of a tree."""
-    equation = rounded(model)
+    equation = round_equation(model)
     rules = text.format_rules(_use_placeholders(equation))
     return [_restyle(formula, equation.notation.columns, markup) for formula, _ in rules]
 
@@ -123,7 +123,7 @@ def _restyle(plain: str, columns: tuple[Column, ...], markup: Markup) -> str:
     def restyle_token(token: re.Match[str]) -> str:
         if token["column"]:
             column = columns[int(token["column"])]
-            name = column.label(int(token["level"])) if token["level"] else column.name
+            name = column.format_level(int(token["level"])) if token["level"] else column.name
             return markup.format_name(name)
         if exponent := token["exponent"]:
             if exponent.startswith("("):
@@ -144,10 +144,10 @@ def _restyle(plain: str, columns: tuple[Column, ...], markup: Markup) -> str:
 
 def format_structure(node: sympy.Expr) -> str:
     """Write a lattice's node in Unicode."""
-    return " + ".join(map(monomial, terms(node))) or "constant"
+    return " + ".join(map(format_monomial, list_monomials(node))) or "constant"
 
 
-def terms(node: sympy.Expr) -> list[sympy.Expr]:
+def list_monomials(node: sympy.Expr) -> list[sympy.Expr]:
     """Return the monomials of a lattice's node, lowest degree first."""
     if node == 0:
         return []
@@ -155,18 +155,18 @@ def terms(node: sympy.Expr) -> list[sympy.Expr]:
 
 
 @functools.lru_cache(maxsize=8192)
-def monomial(term: sympy.Expr) -> str:
+def format_monomial(term: sympy.Expr) -> str:
     """Write one monomial of a lattice's node.
 
     >>> x, y = sympy.symbols("x y")
-    >>> monomial(x**2 * y), monomial(sympy.sqrt(x) / y)
+    >>> format_monomial(x**2 * y), format_monomial(sympy.sqrt(x) / y)
     ('x²·y', 'x^(1/2)·y⁻¹')
     """
     factors = []
     for name, exponent in _list_powers(term):
         superscript = "" if exponent == 1 else _format_unicode_exponent(str(exponent))
         factors.append(name + superscript)
-    return text.printable("·".join(factors)).replace(" - ", " − ")
+    return text.make_printable("·".join(factors)).replace(" - ", " − ")
 
 
 def _list_powers(term: sympy.Expr) -> list[tuple[str, sympy.Rational]]:

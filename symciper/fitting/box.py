@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symciper.algebra.pieces import Place
+from symciper.algebra.pieces import Breakpoint
 from symciper.arrays import Array, Floats
 from symciper.fitting.settings import FITTING_SETTINGS
 
@@ -18,9 +18,9 @@ class Box(NamedTuple):
 
     low: Floats
     high: Floats
-    discrete: Array
+    is_categorical: Array
 
-    def probes(self, count: int, breaks: Sequence[Place] = ()) -> Floats:
+    def sample_points(self, count: int, breaks: Sequence[Breakpoint] = ()) -> Floats:
         """Return a Latin hypercube sample of the box, with many points on its faces and at the given breakpoints."""
         random = np.random.default_rng(0)
         low = self.low[:, None]
@@ -29,7 +29,7 @@ class Box(NamedTuple):
         even_shares = np.linspace(first_share, last_share, count)
         shares = random.permuted(np.tile(even_shares, (len(low), 1)), axis=1)
         points = np.clip(low + (high - low) * shares, low, high)
-        points = np.where(self.discrete[:, None], np.round(points), points)
+        points = np.where(self.is_categorical[:, None], np.round(points), points)
 
         for column in {column for column, _ in breaks}:
             breakpoints = np.array([value for index, value in breaks if index == column])
@@ -39,7 +39,9 @@ class Box(NamedTuple):
             points[column] = np.where(is_replaced, replacements, points[column])
         return np.asarray(np.clip(points, low, high))
 
-    def lowest(self, function: Callable[[Floats], Floats], probes: Floats, starts: Floats) -> tuple[Floats, Floats]:
+    def find_minima(
+        self, function: Callable[[Floats], Floats], probes: Floats, starts: Floats
+    ) -> tuple[Floats, Floats]:
         """Walk downhill by random moves that shrink. Return the point where each walk ends, and the value there.
 
         The ``probes`` are divided into equal groups. A walk begins at the lowest probe of each group, and at each of
@@ -54,7 +56,7 @@ class Box(NamedTuple):
         # The axes of the arrays below are the input, the walk and the trial move.
         low = self.low[:, None, None]
         high = self.high[:, None, None]
-        is_numeric = ~self.discrete[:, None, None]
+        is_numeric = ~self.is_categorical[:, None, None]
         for step_size in np.geomspace(settings.box_first_step, settings.box_last_step, settings.box_steps):
             moves = random.normal(size=(*points.shape, settings.box_tries)) * is_numeric
             moves *= random.random(moves.shape) < settings.box_move_probability

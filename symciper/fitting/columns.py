@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from symciper.algebra.pieces import is_held
+from symciper.algebra.pieces import is_fixed_break
 from symciper.algebra.terms import COMPOUND, ONE, TARGET, Atom, Term
 from symciper.arrays import Array, Floats
 from symciper.data.block import Block
@@ -43,7 +43,7 @@ class ColumnScaling:
     noise: Noise = ABSOLUTE
     typical_error: float = 1.0
 
-    def scale(self, term: Term) -> float:
+    def compute_scale(self, term: Term) -> float:
         """Return what a term's column was divided by."""
         return float(math.prod(np.float64(self.scales.get(atom, 1.0)) ** exponent for atom, exponent in term))
 
@@ -73,14 +73,14 @@ class DesignColumns:
     def __init__(self, block: Block, scaling: ColumnScaling) -> None:
         self.block = block
         self.scaling = scaling
-        self.samples = block.inputs.shape[1]
-        self.operator = scaling.noise.operator(block) if block.windows is None else block.windows
+        self.sample_count = block.inputs.shape[1]
+        self.operator = scaling.noise.build_whitening_matrix(block) if block.windows is None else block.windows
         self.root_weights = _compute_root_weights(block, scaling)
         self.operator_squares: dict[tuple[Term, ...], dict[Term, Floats]] = {}
         self.compiled_equations: dict[object, Any] = {}
         # The keys are an atom or a term for scaled values, and (None, term) for values in the user's units.
         self._cache: dict[object, Floats] = {}
-        self._capacity = max(MIN_CACHED_COLUMNS, CACHE_BYTES // (8 * max(self.samples, 1)))
+        self._capacity = max(MIN_CACHED_COLUMNS, CACHE_BYTES // (8 * max(self.sample_count, 1)))
         self._sort_orders: dict[int, Array] = {}
 
     @functools.cached_property
@@ -93,13 +93,13 @@ class DesignColumns:
     @property
     def rough(self) -> "DesignColumns":
         """The same columns under the simpler noise model that is used for proposals and starting values."""
-        if self.scaling.noise.rough is self.scaling.noise:
+        if self.scaling.noise.approximation is self.scaling.noise:
             return self
         return self._rough_copy
 
     @functools.cached_property
     def _rough_copy(self) -> "DesignColumns":
-        copy = DesignColumns(self.block, replace(self.scaling, noise=self.scaling.noise.rough))
+        copy = DesignColumns(self.block, replace(self.scaling, noise=self.scaling.noise.approximation))
         # Values at the samples do not depend on the noise model, so their caches are shared.
         copy._cache = self._cache  # noqa: SLF001
         copy.compiled_equations = self.compiled_equations
@@ -121,7 +121,7 @@ class DesignColumns:
             rows = (self.operator.T @ rows.T).T
         return rows
 
-    def order(self, column: int) -> Array:
+    def argsort(self, column: int) -> Array:
         """Return the indices that sort the samples by one input."""
         if column not in self._sort_orders:
             self._sort_orders[column] = np.argsort(self.block.inputs[column], kind="stable")
@@ -130,45 +130,45 @@ class DesignColumns:
     def stack(self, terms: Sequence[Term]) -> Floats:
         """Return the scaled columns of some terms, one under another."""
         cached = zip(terms, map(self._cache.get, terms), strict=True)  # This saves a call for each cached term.
-        columns = [self.term(term) if values is None else values for term, values in cached]
-        return np.array(columns).reshape(len(terms), self.samples)
+        columns = [self.evaluate_term(term) if values is None else values for term, values in cached]
+        return np.array(columns).reshape(len(terms), self.sample_count)
 
-    def term(self, term: Term) -> Floats:
+    def evaluate_term(self, term: Term) -> Floats:
         """Return a term's values, as a product of scaled atoms."""
         values = self._cache.get(term)
         if values is None:
-            values = self._multiply(term, [self.atom(atom) for atom, _ in term])
+            values = self._multiply(term, [self.evaluate_atom(atom) for atom, _ in term])
             self._store(term, values)
         return values
 
-    def operand(self, term: Term) -> Floats:
+    def evaluate_operand(self, term: Term) -> Floats:
         """Return a term's values in the user's units, which is how a function takes its operands."""
         key = (None, term)
         values = self._cache.get(key)
         if values is None:
-            values = self._multiply(term, [self.unscaled(atom) for atom, _ in term])
+            values = self._multiply(term, [self.evaluate_unscaled(atom) for atom, _ in term])
             self._store(key, values)
         return values
 
-    def atom(self, atom: Atom) -> Floats:
+    def evaluate_atom(self, atom: Atom) -> Floats:
         """Return an atom's values, divided by its scale."""
         values = self._cache.get(atom)
         if values is None:
-            values = self.unscaled(atom)
+            values = self.evaluate_unscaled(atom)
             scale = self.scaling.scales.get(atom, 1.0)
             if scale != 1:
                 values = values * (1 / scale)
             self._store(atom, values)
         return values
 
-    def unscaled(self, atom: Atom) -> Floats:
+    def evaluate_unscaled(self, atom: Atom) -> Floats:
         """Return an atom's values in the user's units."""
         if atom.column == COMPOUND:
-            return atom.shape.value(*map(self.operand, atom.operands), *atom.parameters)
+            return atom.shape.value(*map(self.evaluate_operand, atom.operands), *atom.parameters)
         if atom == TARGET:
             return self.block.target
         values: Floats = self.block.inputs[atom.column]
-        if is_held(atom):
+        if is_fixed_break(atom):
             return atom.shape.value(values, *atom.parameters)
         if atom.level is not None:
             return np.asarray(values == atom.level, dtype=float)
@@ -178,7 +178,7 @@ class DesignColumns:
 
     def _multiply(self, term: Term, bases: list[Floats]) -> Floats:
         if term == ONE:
-            return np.ones(self.samples)
+            return np.ones(self.sample_count)
         return multiply_powers(bases, [exponent for _, exponent in term])
 
     def _store(self, key: object, values: Floats) -> None:
@@ -187,7 +187,7 @@ class DesignColumns:
         self._cache[key] = values
 
 
-def columns_at(points: Floats, scaling: ColumnScaling) -> DesignColumns:
+def build_columns_at(points: Floats, scaling: ColumnScaling) -> DesignColumns:
     """Return the columns at some points that have no target."""
     return DesignColumns(Block(points, np.zeros(points.shape[1])), scaling)
 
@@ -195,7 +195,7 @@ def columns_at(points: Floats, scaling: ColumnScaling) -> DesignColumns:
 def _compute_root_weights(block: Block, scaling: ColumnScaling) -> Floats | None:
     """Combine the rows' counts and error bars into the square roots of their weights."""
     root_counts = None if block.counts is None else np.sqrt(block.counts)
-    error_bars = scaling.noise.error_bars(block)
+    error_bars = scaling.noise.compute_error_bars(block)
     if error_bars is None:
         return root_counts
     if root_counts is None:

@@ -52,7 +52,7 @@ class Call(NamedTuple):
 
     atom: Atom
     operands: list[int]
-    numbers: slice
+    parameter_slice: slice
     is_nested: bool
 
 
@@ -105,14 +105,14 @@ class CompiledEquation:
         values = ForwardPass(fixed, products=list(fixed), arguments=[], results=[])
         for call in self.calls:
             arguments = [self._compute_product(values, operand) for operand in call.operands]
-            arguments.extend(parameters[call.numbers])
+            arguments.extend(parameters[call.parameter_slice])
             values.arguments.append(arguments)
             values.results.append(call.atom.shape.value(*arguments))
         for term in self.terms:
             self._compute_product(values, term)
         return values
 
-    def total(self, parameters: Floats, values: ForwardPass, sample_count: int) -> Floats:
+    def compute_sum(self, parameters: Floats, values: ForwardPass, sample_count: int) -> Floats:
         """Return the constant term plus each term times its coefficient."""
         constant = parameters[0] if self._coefficient_slice.start else 0.0
         total = np.full(sample_count, constant)
@@ -141,7 +141,7 @@ class CompiledEquation:
             shape = call.atom.shape
             arguments = values.arguments[index]
             adjoint = call_adjoints[index]
-            for row, derivative in enumerate(shape.parameter_derivatives(*arguments), call.numbers.start):
+            for row, derivative in enumerate(shape.parameter_derivatives(*arguments), call.parameter_slice.start):
                 np.multiply(adjoint, derivative, out=jacobian[row])
             if call.is_nested or by_products:
                 for operand, derivative in zip(call.operands, shape.operand_derivatives(*arguments), strict=True):
@@ -190,7 +190,7 @@ class CompiledEquation:
                 else:
                     fixed += ((atom, exponent),)
         self.products.append(Product(fixed, powers))
-        self.fixed.append(columns.term(fixed) if is_scaled else columns.operand(fixed))
+        self.fixed.append(columns.evaluate_term(fixed) if is_scaled else columns.evaluate_operand(fixed))
         return len(self.products) - 1
 
     def _add_call(self, columns: DesignColumns, atom: Atom) -> int:

@@ -14,11 +14,11 @@ import numpy as np
 from symciper.algebra.equation import Equation
 from symciper.arrays import Floats
 from symciper.fitting import linear, nonlinear
-from symciper.fitting.columns import ColumnScaling, columns_at
-from symciper.fitting.least_squares import invert_triangle
+from symciper.fitting.columns import ColumnScaling, build_columns_at
+from symciper.fitting.least_squares import invert_factor
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit
-from symciper.fitting.requirements import ROUND_OFF, Requirements
+from symciper.fitting.requirements import SLACK_TOLERANCE, Requirements
 from symciper.fitting.settings import FITTING_SETTINGS
 
 NEGLIGIBLE_NORMAL = 1e-9  # A slack whose gradient is below this share of the largest does not respond to a step.
@@ -36,47 +36,49 @@ class LinearInequalities(NamedTuple):
     """
 
     normals: Floats
-    heights: Floats
-    soft: Floats
+    lower_bounds: Floats
+    takes_margin: Floats
 
 
 class ConstraintPoints:
     """An equation's requirements, imposed at some points of the box."""
 
     def __init__(self, requirements: Requirements, scaling: ColumnScaling, points: Floats) -> None:
-        self.limits = requirements
-        self.recipe = ColumnScaling(scaling.scales)  # The noise model has no bearing on these points.
+        self.requirements = requirements
+        self.scaling = ColumnScaling(scaling.scales)  # The noise model has no bearing on these points.
         self.points = points
-        self._columns = columns_at(requirements.paired(points), self.recipe)
+        self._columns = build_columns_at(requirements.add_slope_points(points), self.scaling)
 
-    def wider(self, points: Floats) -> "ConstraintPoints":
+    def add_points(self, points: Floats) -> "ConstraintPoints":
         """Return the same requirements at these points and some more."""
-        return ConstraintPoints(self.limits, self.recipe, np.hstack([self.points, points]))
+        return ConstraintPoints(self.requirements, self.scaling, np.hstack([self.points, points]))
 
-    def ranges(self, equation: Equation) -> Floats:
+    def compute_ranges(self, equation: Equation) -> Floats:
         """Return the lower and the upper bound of each parameter, for the scaled atoms."""
-        bounds = self.limits.compute_ranges(equation)
-        bounds[:, equation.coefficient_slice] *= [self.recipe.scale(term) for term in equation.terms]
+        bounds = self.requirements.compute_ranges(equation)
+        bounds[:, equation.coefficient_slice] *= [self.scaling.compute_scale(term) for term in equation.terms]
         return bounds
 
-    def holds(self, equation: Equation, parameters: Floats) -> bool:
+    def is_satisfied_by(self, equation: Equation, parameters: Floats) -> bool:
         """Return whether an equation with these parameters meets the requirements, up to round-off."""
-        low, high = self.ranges(equation)
-        slacks = self.limits.slacks(Linearization(self._columns, equation, parameters).value)
+        low, high = self.compute_ranges(equation)
+        slacks = self.requirements.compute_slacks(Linearization(self._columns, equation, parameters).value)
         is_in_range = (low <= parameters).all() and (parameters <= high).all()
-        return bool(is_in_range and (slacks >= -ROUND_OFF * self.limits.size).all())
+        return bool(is_in_range and (slacks >= -SLACK_TOLERANCE * self.requirements.target_size).all())
 
-    def walls(self, equation: Equation, parameters: Floats, basis: Floats) -> LinearInequalities | None:
+    def linearize(self, equation: Equation, parameters: Floats, basis: Floats) -> LinearInequalities | None:
         """Return the requirements as inequalities on a step of ``basis @ z``, or None if no step can meet them."""
         linearization = Linearization(self._columns, equation, parameters)
-        low, high = self.ranges(equation)
-        slacks = self.limits.slacks(linearization.value)
-        slack_normals = self.limits.slacks(linearization.jacobian(), are_derivatives=True).T @ basis
+        low, high = self.compute_ranges(equation)
+        slacks = self.requirements.compute_slacks(linearization.value)
+        slack_normals = (
+            self.requirements.compute_slacks(linearization.compute_jacobian(), are_derivatives=True).T @ basis
+        )
         if not (np.isfinite(slacks).all() and np.isfinite(slack_normals).all()):
             return None
-        sensitivities = linear.norms(slack_normals.T)
+        sensitivities = linear.compute_norms(slack_normals.T)
         is_movable = sensitivities > NEGLIGIBLE_NORMAL * sensitivities.max(initial=0)
-        if (slacks[~is_movable] < -ROUND_OFF * self.limits.size).any():
+        if (slacks[~is_movable] < -SLACK_TOLERANCE * self.requirements.target_size).any():
             return None
 
         range_slacks = np.concatenate([parameters - low, high - parameters])
@@ -85,7 +87,7 @@ class ConstraintPoints:
         range_normals = np.vstack([identity, -identity])[is_bounded] @ basis
 
         normals = np.vstack([slack_normals[is_movable], range_normals])
-        lengths = linear.norms(normals.T)
+        lengths = linear.compute_norms(normals.T)
         lower_bounds = -np.append(slacks[is_movable], range_slacks[is_bounded]) / lengths
         takes_margin = np.arange(len(normals)) < is_movable.sum()
         return LinearInequalities(normals / lengths[:, None], lower_bounds, takes_margin.astype(float))
@@ -96,7 +98,7 @@ def fit_constrained(problem: nonlinear.FittingProblem, fit: Fit, points: Constra
     """Return the best fit of the same terms that meets the requirements at some points, or None if none is found."""
     equation = fit.equation
     parameters = np.array(equation.parameters)
-    if points.holds(equation, parameters):
+    if points.is_satisfied_by(equation, parameters):
         return fit
     if not len(parameters):
         return None
@@ -104,14 +106,16 @@ def fit_constrained(problem: nonlinear.FittingProblem, fit: Fit, points: Constra
     is_linear = problem.model_class.is_linear(fit.terms)
     previous_loss = np.inf
     for _ in range(FITTING_SETTINGS.constrained_steps):
-        (factor,) = nonlinear.run_fits(problem, [nonlinear.local(equation, parameters, problem.build_prior(equation))])
+        (factor,) = nonlinear.run_fits(
+            problem, [nonlinear.request_factor(equation, parameters, problem.build_prior(equation))]
+        )
         if factor is None:
             return None
         loss = float(factor[:, -1] @ factor[:, -1])
         has_stepped = previous_loss < np.inf
         has_settled = abs(previous_loss - loss) < FITTING_SETTINGS.constrained_tolerance * loss / problem.rows
         if has_stepped and (is_linear or has_settled):
-            if points.holds(equation, parameters):
+            if points.is_satisfied_by(equation, parameters):
                 return replace(fit, equation=equation.with_parameters(parameters.tolist()), loss=loss)
             if is_linear:  # One step is exact, so another would not help.
                 return None
@@ -121,7 +125,7 @@ def fit_constrained(problem: nonlinear.FittingProblem, fit: Fit, points: Constra
         step = _find_step(points, equation, parameters, factor, margin)
         if step is None:
             return None
-        parameters = np.clip(parameters + step, *points.ranges(equation))
+        parameters = np.clip(parameters + step, *points.compute_ranges(equation))
     return None
 
 
@@ -131,18 +135,18 @@ def _find_step(
     """Return the change in the parameters that is best under the linearized requirements, if there is one."""
     count = len(parameters)
     first_column = 1 if equation.intercept is None else 0  # The factor always has a column for a constant.
-    factor = linear.upper(factor[:, first_column:])
-    basis = invert_triangle(factor[:count, :count])
+    factor = linear.factor_matrix(factor[:, first_column:])
+    basis = invert_factor(factor[:count, :count])
     if basis is None:
         return None
-    inequalities = points.walls(equation, parameters, basis)
+    inequalities = points.linearize(equation, parameters, basis)
     if inequalities is None:
         return None
 
     free_step = factor[:count, -1]
-    shortfalls = inequalities.heights - inequalities.normals @ free_step
+    shortfalls = inequalities.lower_bounds - inequalities.normals @ free_step
     for trial_margin in (margin, 0):  # The requirements may leave no room for a margin.
-        correction = _solve_least_distance(inequalities.normals, shortfalls + trial_margin * inequalities.soft)
+        correction = _solve_least_distance(inequalities.normals, shortfalls + trial_margin * inequalities.takes_margin)
         if correction is not None:
             return basis @ (free_step + correction)
     return None

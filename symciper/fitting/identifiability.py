@@ -9,7 +9,7 @@ import sys
 import numpy as np
 
 from symciper.arrays import Array, Floats
-from symciper.fitting.linear import norms
+from symciper.fitting.linear import compute_norms
 
 RCOND = 1e-10  # A combination whose singular value is below this share of the largest is not determined.
 COLLINEAR = 0.01  # Below this singular value, a large standard error comes from collinearity and not from noise alone.
@@ -31,15 +31,15 @@ class Identifiability:
 
     def __init__(self, jacobian: Floats) -> None:
         row_count, parameter_count = jacobian.shape
-        self.sizes: Floats = np.hypot.reduce(np.abs(jacobian), initial=0)  # Squares would underflow.
-        self._scales = np.where(self.sizes < sys.float_info.min, 1e-100, self.sizes)
+        self.column_norms: Floats = np.hypot.reduce(np.abs(jacobian), initial=0)  # Squares would underflow.
+        self._scales = np.where(self.column_norms < sys.float_info.min, 1e-100, self.column_norms)
         _, values, directions = np.linalg.svd(jacobian / self._scales, full_matrices=row_count < parameter_count)
         self._singular_values = np.append(values, np.zeros(parameter_count - len(values)))
         self._directions = directions.T  # It has a row for each parameter, and a column for each singular value.
         self._is_determined = self._singular_values > RCOND * self._singular_values.max(initial=0)
         self.rank = int(self._is_determined.sum())
 
-    def covariance_root(self) -> Floats:
+    def compute_covariance_root(self) -> Floats:
         """Return a matrix L such that ``L @ L.T`` is the parameters' covariance, for noise of variance 1.
 
         A combination that the rows do not determine gets a vast but finite variance. That variance cancels in every
@@ -47,7 +47,7 @@ class Identifiability:
         """
         return np.asarray(self._directions / np.hypot(self._singular_values, RCOND) / self._scales[:, None])
 
-    def confounded(self, noise: float, tolerances: Floats, resolution: float = 0.0) -> Array:
+    def find_confounded(self, noise: float, tolerances: Floats, resolution: float = 0.0) -> Array:
         """Mark the parameters whose changes other parameters can make up for.
 
         Parameters
@@ -60,8 +60,8 @@ class Identifiability:
             The singular value below which the Jacobian itself is in doubt, if that is more than round-off.
         """
         # These arrays have a row for each parameter, and a column for each combination.
-        weights = np.abs(self._directions) * (self.sizes > 0)[:, None]
-        exceeds_tolerance = weights * noise > np.outer(self.sizes * tolerances, self._singular_values)
+        weights = np.abs(self._directions) * (self.column_norms > 0)[:, None]
+        exceeds_tolerance = weights * noise > np.outer(self.column_norms * tolerances, self._singular_values)
         is_collinear = exceeds_tolerance & (self._singular_values < COLLINEAR)
         is_loose = np.where(self._is_determined, is_collinear, weights > MIN_UNDETERMINED_WEIGHT)
         is_loose |= (self._singular_values < resolution) & (weights > MIN_UNRESOLVED_WEIGHT)
@@ -71,4 +71,4 @@ class Identifiability:
 
 def is_identifiable(jacobian: Floats) -> bool:
     """Return whether the rows can tell all parameters apart. A derivative that is too small to square counts as 0."""
-    return bool((norms(jacobian) > 0).all()) and Identifiability(jacobian).rank == jacobian.shape[1]
+    return bool((compute_norms(jacobian) > 0).all()) and Identifiability(jacobian).rank == jacobian.shape[1]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from symciper.arrays import Floats
-from symciper.fitting.linear import norms
+from symciper.fitting.linear import compute_norms
 
 MIN_PIVOT = 1e-15  # A triangular factor is singular if a diagonal entry is below this share of its column's norm.
 
@@ -17,15 +17,15 @@ def solve_scaled(design: Floats, target: Floats, rcond: float | None = None) -> 
     >>> solve_scaled(np.array([[1e-20, 0], [0, 1e20], [0, 0]]), np.array([2e-20, 3e20, 0])).round(9).tolist()
     [2.0, 3.0]
     """
-    scales = norms(design)
+    scales = compute_norms(design)
     scales[scales == 0] = 1
     solution: Floats = np.linalg.lstsq(design / scales, target, rcond=rcond)[0]
     return np.asarray((solution.T / scales).T)
 
 
-def invert_triangle(factor: Floats) -> Floats | None:
+def invert_factor(factor: Floats) -> Floats | None:
     """Return the inverse of a triangular factor, or None if the factor is singular or not square."""
-    scales = norms(factor)
+    scales = compute_norms(factor)
     is_square = len(factor) == len(scales)
     if not is_square or not (np.abs(np.diag(factor)) > MIN_PIVOT * scales).all():
         return None

@@ -28,18 +28,18 @@ MIN_SHARED_COLUMNS = 8  # So many columns are worth eliminating once for a whole
 MIN_SHARING_SUBSETS = 3  # if the batch has so many structures.
 
 
-def norms(matrix: Floats) -> Floats:
+def compute_norms(matrix: Floats) -> Floats:
     """Return the Euclidean norm of each column."""
     return np.asarray(np.sqrt(np.einsum("ij,ij->j", matrix, matrix)))
 
 
-def upper(matrix: Floats) -> Floats:
+def factor_matrix(matrix: Floats) -> Floats:
     """Return the triangular factor of a matrix, which is the R of its QR factorisation."""
     row_count, column_count = matrix.shape
     height = max(SLICE_ROWS, 8 * column_count)
     if row_count > 2 * height:
         # This is tall-skinny QR. A slice stays in the processor's cache, and its shorter sums lose fewer digits.
-        matrix = np.vstack([upper(matrix[start : start + height]) for start in range(0, row_count, height)])
+        matrix = np.vstack([factor_matrix(matrix[start : start + height]) for start in range(0, row_count, height)])
     # With mode="r", NumPy would build the triangular mask anew, which takes as long as a small factorisation.
     packed = np.linalg.qr(matrix, mode="raw")[0].T[: min(matrix.shape)]
     return np.where(_build_upper_mask(*packed.shape), packed, 0.0)
@@ -50,7 +50,7 @@ def _build_upper_mask(row_count: int, column_count: int) -> Array:
     return ~np.tri(row_count, column_count, -1, bool)
 
 
-def triangle(columns: Floats, quick: bool = False) -> Floats:
+def factor_columns(columns: Floats, quick: bool = False) -> Floats:
     """Return the triangular factor of some columns that lie one under another, as `DesignColumns` gives them.
 
     A column that is not finite comes out as NaN, so that no fit can use it, and the others are unharmed. With
@@ -63,7 +63,7 @@ def triangle(columns: Floats, quick: bool = False) -> Floats:
     is_finite = np.isfinite(np.einsum("ij,ij->i", columns, columns))
     if not is_finite.all():
         columns = np.where(is_finite[:, None], columns, 0)
-    factor = upper(columns.T)
+    factor = factor_matrix(columns.T)
     factor[:, ~is_finite] = np.nan
     return factor
 
@@ -80,18 +80,18 @@ def _try_cholesky(columns: Floats) -> Floats | None:
     return None
 
 
-def merge_triangles(first: Floats, second: Floats) -> Floats:
+def merge_factors(first: Floats, second: Floats) -> Floats:
     """Return the factor of two blocks together, given the factor of each."""
-    return triangle(np.vstack([first, second]).T)
+    return factor_columns(np.vstack([first, second]).T)
 
 
 def factor_block(columns: DesignColumns, terms: Sequence[Term], quick: bool) -> Floats:
     """Return a block's factor of the constant, some terms and the target."""
     if columns.block.windows is not None:  # The target then has a value for each window, and not for each sample.
         design = columns.whiten(columns.stack((ONE, *terms)))
-        return triangle(np.vstack([design, columns.target]))
-    values = np.array([*map(columns.term, (ONE, *terms)), columns.block.target])
-    return triangle(columns.whiten(values), quick)
+        return factor_columns(np.vstack([design, columns.target]))
+    values = np.array([*map(columns.evaluate_term, (ONE, *terms)), columns.block.target])
+    return factor_columns(columns.whiten(values), quick)
 
 
 def fit_structures(
@@ -116,7 +116,7 @@ def fit_structures(
     intercept
         Whether the fits have a constant term, or None for both fits.
     """
-    scales = norms(factor)
+    scales = compute_norms(factor)
     scaled = np.divide(factor, scales, out=np.zeros(factor.shape), where=scales > 0)
     targets = factor[:, [-1, 0]]
     unusable = set(np.flatnonzero(~(scales > 0)).tolist())
@@ -189,7 +189,7 @@ def _solve_with_shared_columns(
         return []
     residuals = augmented - shared_matrix @ slopes
     # A column's residual is a combination of columns. With weights of unit norm, it compares with RCOND as they do.
-    scales = np.hypot(1, norms(slopes[:, :-2]))
+    scales = np.hypot(1, compute_norms(slopes[:, :-2]))
     column_residuals = residuals[:, :-2] / scales
     target_residuals = residuals[:, -2:]
 

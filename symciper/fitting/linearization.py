@@ -9,7 +9,7 @@ from symciper.algebra.equation import Equation
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.terms import Term
 from symciper.arrays import Floats
-from symciper.fitting.columns import ColumnScaling, DesignColumns, columns_at
+from symciper.fitting.columns import ColumnScaling, DesignColumns, build_columns_at
 from symciper.fitting.compiled import CompiledEquation
 
 
@@ -32,7 +32,7 @@ class Linearization:
         self.parameters: Floats = parameters
         self._compiled = CompiledEquation.get_or_compile(columns, equation)
         self._forward_pass = self._compiled.evaluate(parameters)
-        self.total = self._compiled.total(parameters, self._forward_pass, columns.samples)
+        self.total = self._compiled.compute_sum(parameters, self._forward_pass, columns.sample_count)
         self.value = self.total if equation.link == IDENTITY else equation.link.inverse.value(self.total)
 
     @functools.cached_property
@@ -40,7 +40,7 @@ class Linearization:
         """A nonlinear noise model's residuals, and how fast they fall as the prediction rises. None for the others."""
         noise = self.columns.scaling.noise
         if noise.is_nonlinear:
-            return noise.residuals(self.columns.block.target, self.value)
+            return noise.compute_residuals(self.columns.block.target, self.value)
         return None
 
     @property
@@ -50,15 +50,15 @@ class Linearization:
             return self.columns.block.target - self.value
         return self._noise_residuals[0]
 
-    def weighted_residuals(self) -> Floats:
+    def compute_weighted_residuals(self) -> Floats:
         """Return the whitened residual of each row."""
         if self._noise_residuals is None:
             return self.columns.target - self.columns.whiten(self.value)
         return self.columns.whiten(self._noise_residuals[0])
 
-    def deviance(self) -> float | None:
+    def compute_deviance(self) -> float | None:
         """Return the loss if it is a deviance, or None if it is the sum of the squared weighted residuals."""
-        deviances = self.columns.scaling.noise.deviances(self.columns.block.target, self.value)
+        deviances = self.columns.scaling.noise.compute_deviances(self.columns.block.target, self.value)
         if deviances is None:
             return None
         root_weights = self.columns.root_weights
@@ -72,24 +72,24 @@ class Linearization:
         noise_slope = None if self._noise_residuals is None else self._noise_residuals[1]
         if self.equation.link == IDENTITY:
             return noise_slope
-        return self.equation.link.slope(self.total) * (1.0 if noise_slope is None else noise_slope)
+        return self.equation.link.compute_derivative(self.total) * (1.0 if noise_slope is None else noise_slope)
 
-    def gained(self, change: Floats) -> Floats:
+    def apply_gain(self, change: Floats) -> Floats:
         """Return how far the residuals fall, to first order, for a change in the sum of the terms."""
         return change if self.gain is None else change * self.gain
 
-    def jacobian(self, constant: bool = False) -> Floats:
+    def compute_jacobian(self, constant: bool = False) -> Floats:
         """Return how fast the unweighted residuals fall with each parameter, with a row for each parameter.
 
         With ``constant``, the first row is that of a constant term even if the equation has none.
         """
         extra_rows = 1 if constant and self.equation.intercept is None else 0
-        jacobian = np.empty((extra_rows + len(self.parameters), self.columns.samples))
+        jacobian = np.empty((extra_rows + len(self.parameters), self.columns.sample_count))
         jacobian[:extra_rows] = 1
         self._compiled.differentiate(self.parameters, self._forward_pass, jacobian[extra_rows:])
-        return self.gained(jacobian)
+        return self.apply_gain(jacobian)
 
-    def cross(self, vectors: Floats, stems: Sequence[Term], factors: Sequence[Term]) -> Floats:
+    def compute_cross_products(self, vectors: Floats, stems: Sequence[Term], factors: Sequence[Term]) -> Floats:
         """Return the cross products of some whitened vectors with the candidate terms ``stem * factor``.
 
         A candidate's column is the one that it would add to the whitened Jacobian. The result has a row for each
@@ -97,7 +97,7 @@ class Linearization:
         """
         stem_values = self.columns.stack(stems)
         factor_values = self.columns.stack(factors)
-        sample_weights = self.gained(self.columns.whiten_transposed(vectors))
+        sample_weights = self.apply_gain(self.columns.whiten_transposed(vectors))
         if len(stems) < len(factors):  # The weights are applied to the smaller of the two arrays.
             return np.array([((stem_values * weights) @ factor_values.T).ravel() for weights in sample_weights])
         return np.array([(stem_values @ (factor_values * weights).T).ravel() for weights in sample_weights])
@@ -106,7 +106,7 @@ class Linearization:
         """Return the sum of squares of each candidate's column, in the order of `compute_cross_products`."""
         factor_values = self.columns.stack(factors)
         if self.columns.operator is None:
-            stem_values = self.columns.whiten(self.gained(self.columns.stack(stems)))
+            stem_values = self.columns.whiten(self.apply_gain(self.columns.stack(stems)))
             return np.ravel(np.square(stem_values) @ np.square(factor_values).T)
 
         # An operator mixes samples, so each column has to be formed. Without a gain, all equations share the sums.
@@ -115,7 +115,7 @@ class Linearization:
             squares = self.columns.operator_squares.setdefault(tuple(factors), {})
         for stem in stems:
             if stem not in squares:
-                candidates = self.columns.whiten(factor_values * self.gained(self.columns.term(stem)))
+                candidates = self.columns.whiten(factor_values * self.apply_gain(self.columns.evaluate_term(stem)))
                 squares[stem] = np.square(candidates).sum(axis=1)
         return np.concatenate([squares[stem] for stem in stems])
 
@@ -123,4 +123,4 @@ class Linearization:
 def evaluate(equation: Equation, inputs: Floats) -> Linearization:
     """Evaluate an equation in the user's units. Where it is undefined, its value is not finite."""
     with np.errstate(all="ignore"):
-        return Linearization(columns_at(inputs, ColumnScaling()), equation)
+        return Linearization(build_columns_at(inputs, ColumnScaling()), equation)

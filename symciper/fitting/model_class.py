@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from symciper.algebra.alphabet import Alphabet
 from symciper.algebra.equation import Equation
 from symciper.algebra.links import IDENTITY, Link
-from symciper.algebra.terms import Structure, fitted_atoms
+from symciper.algebra.terms import Structure, list_fitted_atoms
 from symciper.arrays import Floats
 from symciper.fitting.requirements import Requirements
 from symciper.noise.likelihood import Noise
@@ -33,7 +33,7 @@ class ModelClass:
     intercept: bool | None = True
     noise: Noise = ABSOLUTE
     bits: float = 0.0
-    prior: float = 1e-6
+    prior_precision: float = 1e-6
     requirements: Requirements | None = None
 
     @property
@@ -46,13 +46,13 @@ class ModelClass:
         return self.link == IDENTITY and not self.noise.is_nonlinear
 
     @property
-    def linear(self) -> bool:
+    def is_always_linear(self) -> bool:
         """Whether every structure is fitted by one linear solve."""
         return self.has_linear_residuals and not self.alphabet.has_fitted_atoms
 
     def is_linear(self, structure: Structure) -> bool:
         """Return whether this structure is fitted by one linear solve."""
-        return self.linear or (self.has_linear_residuals and not fitted_atoms(structure))
+        return self.is_always_linear or (self.has_linear_residuals and not list_fitted_atoms(structure))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Fit:
     factor: Floats
     columns: list[int]
     hides_constant: bool = False
-    free: list[int] | None = None
+    free_indices: list[int] | None = None
 
     @property
     def terms(self) -> Structure:
@@ -103,4 +103,4 @@ class Fit:
         """The factor's column for each parameter that was fitted. It stands in for the design matrix."""
         columns = self.columns if self.has_constant else self.columns[1:]
         design = self.factor[:, columns]
-        return design if self.free is None else design[:, self.free]
+        return design if self.free_indices is None else design[:, self.free_indices]

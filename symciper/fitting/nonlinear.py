@@ -26,7 +26,7 @@ from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit, ModelClass
 from symciper.fitting.prior import Prior
 from symciper.fitting.settings import FITTING_SETTINGS
-from symciper.fitting.solver import SQUARABLE, Iterate, Solver
+from symciper.fitting.solver import MAX_SQUARABLE, Iterate, Solver
 
 FLOOR_SHARE = 1e-3  # A descent ends at this share of the loss that round-off alone could cause.
 
@@ -73,7 +73,7 @@ def _answer_requests(columns: DesignColumns, requests: list[FactorRequest]) -> l
 def _merge_answers(left: list[BlockFactor], right: list[BlockFactor]) -> list[BlockFactor]:
     merged = []
     for first, second in zip(left, right, strict=True):
-        factor = linear.upper(np.vstack([first.factor, second.factor]))
+        factor = linear.factor_matrix(np.vstack([first.factor, second.factor]))
         if first.deviance is None or second.deviance is None:
             merged.append(BlockFactor(factor))
         else:
@@ -84,7 +84,7 @@ def _merge_answers(left: list[BlockFactor], right: list[BlockFactor]) -> list[Bl
 def _prepare_factor(answer: BlockFactor) -> Floats | None:
     """Return a factor whose last column has the loss as its sum of squares, or None if the answer is not finite."""
     factor, deviance = answer
-    if not np.isfinite(factor).all() or not np.abs(factor[:, -1]).max(initial=0) < SQUARABLE:
+    if not np.isfinite(factor).all() or not np.abs(factor[:, -1]).max(initial=0) < MAX_SQUARABLE:
         return None
     if deviance is None:
         return factor
@@ -139,7 +139,7 @@ def _is_worth_switching_constant(problem: FittingProblem, fit: Fit, has_constant
     """Return whether, by a fit's linearization, dropping its constant would cost little or adding one gain much."""
     # With the constant after the other parameters, its row of the factor holds what they leave of its column, and the
     # part of the residuals that lies along that remainder.
-    reordered = linear.upper(fit.factor[:, [*fit.columns[1:], 0, -1]])
+    reordered = linear.factor_matrix(fit.factor[:, [*fit.columns[1:], 0, -1]])
     remainder = reordered[fit.parameter_count :, -2:]
     constant_squares, gain = remainder[0] ** 2 if len(remainder) else (0, 0)
     variance = fit.loss / problem.rows
@@ -165,7 +165,7 @@ def _fit_from(
     guess = guesses[0].equation
     tolerance = FITTING_SETTINGS.candidate_tolerance / problem.rows
     noise = model_class.noise
-    if guess.fitted_atoms and noise.is_nonlinear and not noise.rough.is_nonlinear:
+    if guess.fitted_atoms and noise.is_nonlinear and not noise.approximation.is_nonlinear:
         # Under the simpler noise model the solver can solve for the coefficients, so that descent comes first.
         rough_fit = yield from descend(problem, guess, tolerance, useful_loss, rough=True)
         if rough_fit is None:
@@ -188,18 +188,18 @@ def descend(
     """
     model_class = problem.model_class
     if rough:
-        model_class = replace(model_class, noise=model_class.noise.rough)
+        model_class = replace(model_class, noise=model_class.noise.approximation)
     offset = _count_missing_constants(guess)
     indices = offset + np.arange(len(guess.parameters))
     is_linear = np.zeros(len(indices), bool)
     is_linear[: guess.coefficient_slice.stop] = model_class.has_linear_residuals
     solver = Solver(
         linear=indices[is_linear],
-        others=indices[~is_linear],
-        steps=FITTING_SETTINGS.solver_steps if steps is None else steps,
-        share=tolerance,
-        floor=FLOOR_SHARE * problem.round_off * problem.rows,
-        bar=useful_loss,
+        nonlinear=indices[~is_linear],
+        max_steps=FITTING_SETTINGS.solver_steps if steps is None else steps,
+        tolerance=tolerance,
+        loss_floor=FLOOR_SHARE * problem.round_off * problem.rows,
+        useful_loss=useful_loss,
     )
     result = yield from follow_descent(solver, guess, rough, problem.build_prior(guess))
     if result is None or not is_identifiable(result.factor[:, indices]):
@@ -216,14 +216,14 @@ def follow_descent(solver: Solver, start: Equation, rough: bool = False, prior: 
     """
     offset = _count_missing_constants(start)
     vector = np.array([0.0] * offset + start.parameters)
-    descent: Driver[Floats, Floats, Iterate | None] = Driver(solver.descent(vector))
+    descent: Driver[Floats, Floats, Iterate | None] = Driver(solver.descend(vector))
     while not descent.is_done:
-        factor = yield from local(start, descent.request[offset:], prior, rough)
+        factor = yield from request_factor(start, descent.request[offset:], prior, rough)
         descent.send(factor)
     return descent.result
 
 
-def local(equation: Equation, parameters: Floats, prior: Prior | None = None, rough: bool = False) -> FitTask:
+def request_factor(equation: Equation, parameters: Floats, prior: Prior | None = None, rough: bool = False) -> FitTask:
     """Request the factor of an equation's Jacobian and residuals. The task returns that factor, or None.
 
     The first column is for a constant term, whether or not the equation has one.
@@ -243,10 +243,10 @@ def _factor_linearization(equation: Equation, parameters: Floats, rough: bool, c
     if rough:
         columns = columns.rough
     linearization = Linearization(columns, equation, parameters)
-    jacobian = columns.whiten(linearization.jacobian(constant=True))
+    jacobian = columns.whiten(linearization.compute_jacobian(constant=True))
     # A derivative may be too large to square, as that of a*exp(r*year) by a is. Plain QR does not square it.
-    factor = linear.upper(np.vstack([jacobian, linearization.weighted_residuals()]).T)
-    return BlockFactor(factor, linearization.deviance())
+    factor = linear.factor_matrix(np.vstack([jacobian, linearization.compute_weighted_residuals()]).T)
+    return BlockFactor(factor, linearization.compute_deviance())
 
 
 def _factor_initial_problem(
@@ -268,18 +268,18 @@ def _factor_initial_problem(
     residuals: Floats
     if start is None:
         target = columns.block.target
-        predictions = np.clip(noise.guess(target), link.low + 1e-3 * abs(target), link.high)
+        predictions = np.clip(noise.guess_predictions(target), link.low + 1e-3 * abs(target), link.high)
         total = link.forward.value(predictions)
-        residuals, noise_slope = noise.residuals(target, link.inverse.value(total))
-        gain = link.slope(total) * noise_slope
+        residuals, noise_slope = noise.compute_residuals(target, link.inverse.value(total))
+        gain = link.compute_derivative(total) * noise_slope
     else:
         linearization = Linearization(columns, start)
         total = linearization.total
         residuals = linearization.residuals
-        gain = linearization.gained(np.ones(columns.samples))
+        gain = linearization.apply_gain(np.ones(columns.sample_count))
 
     working_target = residuals + gain * total
     values = np.vstack([columns.stack((ONE, *terms)) * gain, working_target])
     if start is None:  # A sample whose target is outside the link's domain is left out.
         values = np.where(np.isfinite(working_target), values, 0)
-    return BlockFactor(linear.triangle(columns.whiten(values)))
+    return BlockFactor(linear.factor_columns(columns.whiten(values)))

@@ -10,15 +10,15 @@ import numpy as np
 from symciper.arrays import Array, Floats
 from symciper.fitting.settings import FITTING_SETTINGS
 
-FINE = 4  # the oversampling: frequencies for each cycle, and the fewest bins in the shortest period
+OVERSAMPLING = 4  # the oversampling: frequencies for each cycle, and the fewest bins in the shortest period
 
 
-def most_turns(x: Floats, rows: float) -> float:
+def compute_max_cycles(x: Floats, rows: float) -> float:
     """Return the most cycles over the range of ``x`` that can be told from fewer, if ``x`` is a sample of ``rows``.
 
     On an even grid that is the Nyquist limit. Uneven rows have no such limit, and get a few cycles for each row.
 
-    >>> most_turns(np.repeat(np.arange(101.0), 3), 303)
+    >>> compute_max_cycles(np.repeat(np.arange(101.0), 3), 303)
     50.0
     """
     gaps = np.diff(np.unique(x))
@@ -30,7 +30,7 @@ def most_turns(x: Floats, rows: float) -> float:
     return float(np.clip(min(nyquist_limit, uneven_limit), 1, FITTING_SETTINGS.max_cycles))
 
 
-def periodogram(coordinates: Floats, values: Floats, max_cycles: float) -> Floats:
+def compute_periodogram(coordinates: Floats, values: Floats, max_cycles: float) -> Floats:
     """Return the power of some values at each frequency, for several choices of coordinates at once.
 
     Parameters
@@ -49,16 +49,16 @@ def periodogram(coordinates: Floats, values: Floats, max_cycles: float) -> Float
         but the last also have negative frequencies, at negative indices.
     """
     count, axis_count, _ = coordinates.shape
-    bins_per_cycle = 2 * FINE if count * axis_count == 1 else FINE
+    bins_per_cycle = 2 * OVERSAMPLING if count * axis_count == 1 else OVERSAMPLING
     bin_count = 2 ** math.ceil(math.log2(bins_per_cycle * max_cycles))
     values = values / np.abs(values).max()
     sums = _sum_in_bins(coordinates, values, bin_count)
 
-    highest = int(FINE * max_cycles)
+    highest = int(OVERSAMPLING * max_cycles)
     both_signs: Array = np.concatenate([np.arange(highest + 1), np.arange(-highest, 0)])
-    spectrum: Array = np.fft.rfft(sums, FINE * bin_count)[..., : highest + 1]
+    spectrum: Array = np.fft.rfft(sums, OVERSAMPLING * bin_count)[..., : highest + 1]
     for axis in range(1, axis_count):
-        spectrum = np.fft.fft(spectrum, FINE * bin_count, axis).take(both_signs, axis)
+        spectrum = np.fft.fft(spectrum, OVERSAMPLING * bin_count, axis).take(both_signs, axis)
     return np.asarray((spectrum.real**2 + spectrum.imag**2) / (values @ values))
 
 
@@ -73,15 +73,15 @@ def _sum_in_bins(coordinates: Floats, values: Floats, bin_count: int) -> Array:
     return np.bincount(cells.ravel(), np.tile(values, count), math.prod(shape)).reshape(shape)
 
 
-def peaks(x: Floats, values: Floats, max_cycles: float) -> tuple[Floats, Floats]:
+def find_peaks(x: Floats, values: Floats, max_cycles: float) -> tuple[Floats, Floats]:
     """Return the frequencies of the periodogram's peaks, the strongest first, and their powers.
 
     The power of noise at any one frequency has an exponential distribution with a mean of 1.
     """
     if not (0 < np.ptp(x) < math.inf and 0 < np.abs(values).max() < math.inf):
         return np.empty(0), np.empty(0)
-    (powers,) = periodogram(x[None, None], values, max_cycles)
+    (powers,) = compute_periodogram(x[None, None], values, max_cycles)
     is_peak = (powers[1:-1] > powers[:-2]) & (powers[1:-1] >= powers[2:])
     indices = 1 + np.flatnonzero(is_peak)
     indices = indices[np.argsort(-powers[indices], kind="stable")]
-    return indices / FINE, powers[indices]
+    return indices / OVERSAMPLING, powers[indices]

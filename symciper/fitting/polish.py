@@ -12,8 +12,8 @@ from symciper.algebra.terms import ONE, Term
 from symciper.arrays import Floats
 from symciper.fitting import nonlinear
 from symciper.fitting.columns import DesignColumns
-from symciper.fitting.least_squares import invert_triangle
-from symciper.fitting.linear import upper
+from symciper.fitting.least_squares import invert_factor
+from symciper.fitting.linear import factor_matrix
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
@@ -22,9 +22,9 @@ from symciper.fitting.settings import FITTING_SETTINGS
 POLISHING_TOLERANCE = 1e-12  # the share of the loss below which a step's gain ends the descent
 
 
-def refined(problem: Problem, fit: Fit) -> Fit:
+def polish_fit(problem: Problem, fit: Fit) -> Fit:
     """Recover the last digits of a fit's parameters, unless they are final or the table is not in memory."""
-    if fit.free is not None or not problem.table.in_memory:
+    if fit.free_indices is not None or not problem.table.in_memory:
         return fit
     if problem.model_class.is_linear(fit.terms):
         return _polish_linear(problem, fit)
@@ -45,20 +45,20 @@ def _polish_linear(problem: Problem, fit: Fit) -> Fit:
     design = columns.whiten(columns.stack(terms)).astype(np.longdouble)
     parameters = np.array(fit.equation.parameters)
     gradient = (design @ (columns.target - parameters @ design)).astype(float)
-    inverse = invert_triangle(upper(fit.design))
+    inverse = invert_factor(factor_matrix(fit.design))
     if inverse is None:
         return fit
     parameters += inverse @ (gradient @ inverse)  # the corrected seminormal equations: RᵀR·step = gradient
     return replace(fit, equation=fit.equation.with_parameters(parameters.tolist()))
 
 
-def errors(problem: Problem, fits: Sequence[Fit]) -> tuple[Floats, Floats, float]:
+def measure_residuals(problem: Problem, fits: Sequence[Fit]) -> tuple[Floats, Floats, float]:
     """Return each fit's mean squared and largest residual, and the target's variance.
 
     All are in the target's own units: the rows' counts apply, but not the noise model's weights.
     """
     # The variance comes from the residuals of one more equation, the sample's mean, so that it cancels no digits.
-    mean_equation = Equation(problem.table.notation, (), (), problem.mean)
+    mean_equation = Equation(problem.table.notation, (), (), problem.target_mean)
     equations = [fit.equation for fit in fits] + [mean_equation]
     sums, sums_of_squares, largest = problem.reduce(_summarize_block, _merge_summaries, equations)
     mean_squares = sums_of_squares / problem.rows
@@ -103,7 +103,7 @@ def _predict_all(columns: DesignColumns, equations: list[Equation]) -> Floats:
     return predictions
 
 
-def squares(problem: Problem, fits: Sequence[Fit], rows: float) -> list[tuple[float, float]]:
+def compute_dispersion_sums(problem: Problem, fits: Sequence[Fit], rows: float) -> list[tuple[float, float]]:
     """Return for each fit the sum of squares that estimates the noise, and the number of rows that it stands for.
 
     Mostly these are the loss and ``rows``, the size of the whole table. Where the noise model weights the squared
@@ -127,7 +127,7 @@ def _sum_dispersion_on_block(columns: DesignColumns, equations: list[Equation]) 
     sums = []
     for equation in equations:
         linearization = Linearization(columns, equation)
-        weights = columns.scaling.noise.dispersion_weights(linearization.value)
-        weighted_squares = np.square(linearization.weighted_residuals() * np.sqrt(weights)).sum()
+        weights = columns.scaling.noise.compute_dispersion_weights(linearization.value)
+        weighted_squares = np.square(linearization.compute_weighted_residuals() * np.sqrt(weights)).sum()
         sums.append([weighted_squares, counts @ weights, counts @ weights**2, counts.sum()])
     return np.array(sums)

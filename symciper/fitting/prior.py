@@ -47,4 +47,4 @@ class Prior(NamedTuple):
         # The factor has a column for a constant term even if the equation has none.
         padding = np.zeros((factor.shape[1] - 1 - len(weights), len(weights)))
         prior_columns = np.vstack([padding, np.diag(weights), -weights * parameters])
-        return linear.triangle(np.hstack([factor.T, prior_columns]))
+        return linear.factor_columns(np.hstack([factor.T, prior_columns]))

@@ -19,7 +19,7 @@ from symciper.algebra.pieces import Fork
 from symciper.algebra.refinement import MoveTable
 from symciper.algebra.terms import COMPOUND, Atom, Structure, Term, power
 from symciper.arrays import Floats
-from symciper.data.block import Block, carry_on
+from symciper.data.block import Block, never_cancel
 from symciper.data.table import Table
 from symciper.fitting import linear, nonlinear, sweep
 from symciper.fitting.columns import ColumnScaling, DesignColumns
@@ -30,7 +30,7 @@ from symciper.fitting.prior import Prior
 from symciper.fitting.projector import Projector
 from symciper.fitting.screen import Projections
 from symciper.fitting.settings import FITTING_SETTINGS
-from symciper.noise.relative import relative_round_off
+from symciper.noise.relative import estimate_relative_round_off
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ class Problem:
     """
 
     def __init__(
-        self, table: Table, model_class: ModelClass, check: Callable[[], None] = carry_on, guided: bool = False
+        self, table: Table, model_class: ModelClass, check: Callable[[], None] = never_cancel, guided: bool = False
     ) -> None:
         self.table = table
         self.model_class = model_class
@@ -71,7 +71,7 @@ class Problem:
         self.rows = table.weight
 
         self.scaling = ColumnScaling(_choose_scales(table, model_class), model_class.noise)
-        if model_class.noise.error_bars(table.sample) is not None:
+        if model_class.noise.compute_error_bars(table.sample) is not None:
             log_error_bars = self._reduce_blocks(_sum_log_error_bars, operator.add, ())
             self.scaling = replace(self.scaling, typical_error=math.exp(log_error_bars / table.weight))
         self.sample = DesignColumns(table.sample, self.scaling)
@@ -97,14 +97,14 @@ class Problem:
         work_on_block = functools.partial(_run_on_block, work, self.scaling, arguments)
         return self.table.source.reduce(work_on_block, merge, self.check)
 
-    def factor(self, terms: Sequence[Term]) -> tuple[dict[Term, int], Floats]:
+    def compute_factor(self, terms: Sequence[Term]) -> tuple[dict[Term, int], Floats]:
         """Return each term's column index, and a triangular factor of the constant, the terms and the target.
 
         The last factor is reused if it has all these terms, so the result may have others too.
         """
         if self._last_factor is None or not all(term in self._last_factor[0] for term in terms):
             quick = not self.table.in_memory
-            factor = self.reduce(linear.factor_block, linear.merge_triangles, terms, quick)
+            factor = self.reduce(linear.factor_block, linear.merge_factors, terms, quick)
             indices = {term: index for index, term in enumerate(terms, 1)}
             self._last_factor = (indices, factor)
         return self._last_factor
@@ -116,16 +116,16 @@ class Problem:
             unconstrained = replace(self.model_class, intercept=True, requirements=None)
             (fits,) = Problem(self.table, unconstrained, self.check).fit([()])
             return fits[0].loss
-        _, factor = self.factor(())
+        _, factor = self.compute_factor(())
         return float(np.square(factor[1:, -1]).sum())
 
     @functools.cached_property
-    def mean(self) -> float:
+    def target_mean(self) -> float:
         """The target's mean on the sample."""
         return float(np.average(self.table.sample.target, weights=self.table.sample.weights))
 
     @functools.cached_property
-    def in_memory(self) -> DesignColumns:
+    def gathered_columns(self) -> DesignColumns:
         """The columns on as many rows as are worth having in memory, to place breakpoints among.
 
         A large table's rows are chosen and ordered by their hashes, so that its partitions do not matter.
@@ -133,10 +133,10 @@ class Problem:
         if self.table.in_memory:
             return self.sample
         share = FITTING_SETTINGS.gathered_rows / self.table.rows
-        block = self.table.source.reduce(functools.partial(_select_by_hash, share), Block.joined, self.check)
+        block = self.table.source.reduce(functools.partial(_select_by_hash, share), Block.concatenate, self.check)
         if not len(block):
             return DesignColumns(self.table.sample, self.scaling)
-        return DesignColumns(block[np.argsort(block.hashes(), kind="stable")], self.scaling)
+        return DesignColumns(block[np.argsort(block.compute_hashes(), kind="stable")], self.scaling)
 
     # Fits
 
@@ -168,7 +168,7 @@ class Problem:
         if not structures:
             return []
         distinct_terms = list(dict.fromkeys(itertools.chain.from_iterable(structures)))
-        indices, factor = self.factor(distinct_terms)
+        indices, factor = self.compute_factor(distinct_terms)
         columns = [[0, *map(indices.__getitem__, structure)] for structure in structures]
         return linear.fit_structures(self.model_class, structures, factor, columns, self.model_class.intercept)
 
@@ -182,42 +182,43 @@ class Problem:
         requirements = self.model_class.requirements
         assert requirements is not None
         count = FITTING_SETTINGS.constraint_points if requirements.has_shape_constraints else 0
-        return ConstraintPoints(requirements, self.scaling, requirements.box.probes(count))
+        return ConstraintPoints(requirements, self.scaling, requirements.box.sample_points(count))
 
     def build_prior(self, equation: Equation) -> Prior | None:
         """Return the prior on an equation's parameters, if the noise model calls for one."""
         noise = self.model_class.noise
-        if not noise.prior:
+        if not noise.prior_precision:
             return None
-        precision = self.model_class.prior
-        if noise.implied and isinstance(equation.tree, Fork):  # The log odds of a tree's leaves need no scaling.
+        precision = self.model_class.prior_precision
+        if noise.has_implied_size and isinstance(equation.tree, Fork):
+            # The log odds of a tree's leaves need no scaling.
             return Prior(np.full(len(equation.parameters), precision**0.5), self.rows)
         return Prior.from_precision(equation, precision, self.sample, self.rows)
 
     # Questions about fits
 
-    def rms_residual(self, fit: Fit) -> float:
+    def compute_rms_residual(self, fit: Fit) -> float:
         """Return the root mean square of a fit's weighted residuals."""
         return math.sqrt(fit.loss / self.rows)
 
-    def explains(self, fit: Fit) -> bool:
+    def explains_most(self, fit: Fit) -> bool:
         """Return whether a fit accounts for more than half of the loss of a constant."""
         return fit.loss < self.constant_loss / 2
 
     def is_credible(self, fit: Fit) -> bool:
         """Return whether a fit's residuals have a size that the noise model can account for."""
-        return self.model_class.noise.is_credible(self.rms_residual(fit) / self.scaling.typical_error)
+        return self.model_class.noise.is_credible(self.compute_rms_residual(fit) / self.scaling.typical_error)
 
-    def losses(self, fits: Sequence[Fit], cost: Callable[[Floats], Floats], floor: float) -> Floats:
+    def sum_residual_costs(self, fits: Sequence[Fit], cost: Callable[[Floats], Floats], floor: float) -> Floats:
         """Sum a cost of each fit's standardised residuals. A residual whose square is at most ``floor`` counts as 0."""
         equations = [fit.equation for fit in fits]
         return self.reduce(_sum_costs_on_block, operator.add, equations, cost, self.target_variance**0.5, floor**0.5)
 
-    def geometries(self, parents: Sequence[Fit], move_tables: Sequence[MoveTable]) -> Iterable[Projections]:
+    def project_moves(self, parents: Sequence[Fit], move_tables: Sequence[MoveTable]) -> Iterable[Projections]:
         """Return, for each parent, the projections from which the screen predicts the loss after each of its moves."""
         return self._projector.project(parents, move_tables)
 
-    def sweep(self, fit: Fit, covered_degree: int, max_degree: float) -> list[Term]:
+    def sweep_monomials(self, fit: Fit, covered_degree: int, max_degree: float) -> list[Term]:
         """Return the monomials that correlate best with a fit's residuals.
 
         The sweep is made only if it can afford a higher degree than the one that the screen has covered.
@@ -236,7 +237,7 @@ class Problem:
         means = values.mean(axis=1, keepdims=True)
         deviations = values.std(axis=1, keepdims=True)
         monomials = sweep.Monomials(atoms, means, np.where(deviations, deviations, 1), degree)
-        sums = self.reduce(sweep.sweep_block, operator.add, fit.equation, monomials, self.rms_residual(fit))
+        sums = self.reduce(sweep.sweep_block, operator.add, fit.equation, monomials, self.compute_rms_residual(fit))
         margin = 0 if table.in_memory else 2 * math.log(self.rows)
         return sweep.find_strongest(sums, monomials, margin)
 
@@ -247,7 +248,7 @@ def _run_on_block(work: Callable[..., T], scaling: ColumnScaling, arguments: tup
 
 
 def _select_by_hash(share: float, block: Block) -> Block:
-    return block[np.flatnonzero(block.hashes() / 2.0**64 < share)]
+    return block[np.flatnonzero(block.compute_hashes() / 2.0**64 < share)]
 
 
 def _sum_costs_on_block(
@@ -260,7 +261,7 @@ def _sum_costs_on_block(
     counts = columns.block.weights
     totals = []
     for equation in equations:
-        residuals = Linearization(columns, equation).weighted_residuals()
+        residuals = Linearization(columns, equation).compute_weighted_residuals()
         if columns.block.counts is not None:  # A row's count multiplies its cost, and not its residual.
             residuals = residuals / np.sqrt(counts)
         standardised = np.where(np.abs(residuals) > min_residual, residuals / target_deviation, 0.0)
@@ -269,7 +270,7 @@ def _sum_costs_on_block(
 
 
 def _sum_log_error_bars(columns: DesignColumns) -> float:
-    error_bars = columns.scaling.noise.error_bars(columns.block)
+    error_bars = columns.scaling.noise.compute_error_bars(columns.block)
     if error_bars is None:
         return 0.0
     return float(np.log(error_bars) @ columns.block.weights)
@@ -281,7 +282,7 @@ def _choose_scales(table: Table, model_class: ModelClass) -> dict[Atom, float]:
     scales = {}
     for atom in model_class.alphabet.letters:
         with np.errstate(all="ignore"):
-            size = float(np.abs(columns.unscaled(atom)).max())
+            size = float(np.abs(columns.evaluate_unscaled(atom)).max())
         is_near_one = 1 / MAX_UNSCALED_SIZE < size < MAX_UNSCALED_SIZE
         if 0 < size < math.inf and not is_near_one:
             scales[atom] = 4.0 ** round(math.log(size, 4))
@@ -290,10 +291,10 @@ def _choose_scales(table: Table, model_class: ModelClass) -> dict[Atom, float]:
 
 def _compute_target_variance(sample: DesignColumns, table: Table) -> float:
     """Return the target's variance, which is weighted by the error bars if those are given."""
-    has_error_bars = sample.scaling.noise.known
-    if not table.in_memory and 0 < table.scatter < math.inf:
+    has_error_bars = sample.scaling.noise.has_known_size
+    if not table.in_memory and 0 < table.total_squares < math.inf:
         # The sample depends on which columns are read, and bits must not. So the whole table's figure is used.
-        variance = table.scatter / table.weight
+        variance = table.total_squares / table.weight
         return variance * sample.scaling.typical_error**2 if has_error_bars else variance
 
     target = sample.block.target
@@ -313,7 +314,7 @@ def _estimate_round_off(sample: DesignColumns, table: Table, variance: float) ->
         target = target * sample.root_weights
     mean_square: float = float(target @ target) / sample.block.weights.sum()
     if sample.scaling.noise.proportional:
-        relative_error = max(2 * table.rounding, relative_round_off(table))
+        relative_error = max(2 * table.rounding, estimate_relative_round_off(table))
         return max(mean_square * relative_error**2, 1e-300)
     relative_error = max(2 * table.rounding, 1e-14)
     return max(mean_square * relative_error**2, variance * 1e-24, 1e-300)

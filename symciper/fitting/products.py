@@ -39,7 +39,7 @@ class StemFamily(NamedTuple):
     factor_indices: list[int]
 
 
-def block_products(
+def compute_block_products(
     columns: DesignColumns, factors: Sequence[Term], requests: list[ProductRequest], stems: list[Term]
 ) -> Floats:
     """Return weighted sums over a block, with a column for each factor.
@@ -51,7 +51,7 @@ def block_products(
     weighted_factors = columns.whiten_transposed(columns.whiten(factor_values))
     sums = [np.empty((0, len(factors)))]
     for term, others in requests:
-        right = (weighted_factors * columns.term(term)).T
+        right = (weighted_factors * columns.evaluate_term(term)).T
         sums += [left @ right for left in _stack_in_slices(columns, others, len(factors))]
     if stems:
         right = (weighted_factors * factor_values).T
@@ -61,12 +61,12 @@ def block_products(
 
 def _stack_in_slices(columns: DesignColumns, terms: Sequence[Term], factor_count: int) -> Iterator[Floats]:
     """Yield the terms' columns a few at a time, so that they are still in the processor's cache when they are read."""
-    count = max(SLICE_CELLS // max(columns.samples, 1), 2 * factor_count, 1)
+    count = max(SLICE_CELLS // max(columns.sample_count, 1), 2 * factor_count, 1)
     for start in range(0, len(terms), count):
         yield columns.stack(terms[start : start + count])
 
 
-def families(stems: Sequence[Term], factors: Sequence[Term]) -> list[StemFamily]:
+def group_stems(stems: Sequence[Term], factors: Sequence[Term]) -> list[StemFamily]:
     """Group the stems that are one head times different factors, so that their columns come from one product."""
     factor_indices = {factor: index for index, factor in enumerate(factors)}
     groups: dict[tuple[Term, bool], StemFamily] = {}
@@ -92,7 +92,9 @@ def _split_off_factor(stem: Term, factor_indices: dict[Term, int]) -> tuple[Term
     return (*stem[:-1], (atom, exponent - 1)), factor_index
 
 
-def residual_products(linearization: Linearization, stems: Sequence[StemFamily], factors: Sequence[Term]) -> Floats:
+def compute_residual_products(
+    linearization: Linearization, stems: Sequence[StemFamily], factors: Sequence[Term]
+) -> Floats:
     """Return the cross products of an equation's residuals with each stem times each factor.
 
     The result is that of `Linearization.compute_cross_products`. But only one family's columns exist at a time, so
@@ -100,13 +102,13 @@ def residual_products(linearization: Linearization, stems: Sequence[StemFamily],
     """
     columns = linearization.columns
     factor_values = columns.stack(factors)
-    sample_weights = linearization.gained(columns.whiten_transposed(linearization.weighted_residuals()))
+    sample_weights = linearization.apply_gain(columns.whiten_transposed(linearization.compute_weighted_residuals()))
     right = (factor_values * sample_weights).T
     stem_count = sum(len(family.stem_indices) for family in stems)
     sums = np.empty((stem_count, len(factors)))
     for family in stems:
         stem_values = factor_values[family.factor_indices] if family.factor_indices else np.ones((1, len(right)))
-        stem_values *= columns.term(family.head)
+        stem_values *= columns.evaluate_term(family.head)
         sums[family.stem_indices] = stem_values @ right
     return sums.ravel()
 
@@ -143,7 +145,7 @@ class _TermIndex:
         return index
 
 
-class CrossProducts:
+class CrossProductCache:
     """The cache of cross products. It is emptied when it outgrows `CACHE_BYTES`.
 
     Parameters

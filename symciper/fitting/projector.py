@@ -25,12 +25,12 @@ from symciper.fitting.columns import DesignColumns
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit, ModelClass
 from symciper.fitting.products import (
-    CrossProducts,
+    CrossProductCache,
     ProductRequest,
     StemFamily,
-    block_products,
-    families,
-    residual_products,
+    compute_block_products,
+    compute_residual_products,
+    group_stems,
 )
 from symciper.fitting.screen import Projections, project_candidates
 
@@ -62,13 +62,13 @@ class Projector:
         self._problem = problem
         self._is_guided = is_guided
         self._factors = problem.model_class.alphabet.factors
-        self._cache = CrossProducts(len(self._factors), self._compute_products)
+        self._cache = CrossProductCache(len(self._factors), self._compute_products)
 
     def project(self, parents: Sequence[Fit], move_tables: Sequence[MoveTable]) -> Iterable[Projections]:
         """Return the projections of the candidates in each parent's table of moves."""
         pairs = list(zip(parents, move_tables, strict=True))
         if self._is_guided:
-            requests = [(parent.equation, families(moves.stems, self._factors)) for parent, moves in pairs]
+            requests = [(parent.equation, group_stems(moves.stems, self._factors)) for parent, moves in pairs]
             all_products = self._problem.reduce(_compute_residual_products, _add_lists, requests, self._factors)
             return [
                 self._project_guided(parent, moves, products)
@@ -88,14 +88,14 @@ class Projector:
 
     @property
     def _can_use_cache(self) -> bool:
-        return self._problem.model_class.linear and self._problem.sample.operator is None
+        return self._problem.model_class.is_always_linear and self._problem.sample.operator is None
 
     def _compute_products(self, requests: list[ProductRequest], stems: list[Term]) -> Floats:
         """Compute what the cache lacks: on the sample for a guided search, and otherwise on all rows."""
         if self._is_guided:
             with np.errstate(all="ignore"):
-                return block_products(self._problem.sample, self._factors, requests, stems)
-        return self._problem.reduce(block_products, operator.add, self._factors, requests, stems)
+                return compute_block_products(self._problem.sample, self._factors, requests, stems)
+        return self._problem.reduce(compute_block_products, operator.add, self._factors, requests, stems)
 
     def _includes_constant(self, parent: Fit) -> bool:
         """Return whether to screen with a constant term. A refinement may want one even if its parent has none."""
@@ -104,7 +104,7 @@ class Projector:
         if self._problem.model_class.intercept is False:
             return False
         # With the constant last, the last pivot is what the parent's other columns leave of it.
-        factor = linear.triangle(parent.factor[:, [*parent.columns[1:], 0]].T)
+        factor = linear.factor_columns(parent.factor[:, [*parent.columns[1:], 0]].T)
         is_square = len(factor) == factor.shape[1]
         return is_square and bool(abs(factor[-1, -1]) > MIN_CONSTANT_PIVOT * abs(parent.factor[0, 0]))
 
@@ -117,16 +117,18 @@ class Projector:
             columns = columns[1:]
             cross = cross[1:]
             first_term = 0
-        factor = linear.upper(parent.factor[:, [*columns, -1]])
+        factor = linear.factor_matrix(parent.factor[:, [*columns, -1]])
         term_columns = slice(first_term, None)
-        return project_candidates(factor, term_columns, cross.take(moves.products, axis=1), squares[moves.products])
+        return project_candidates(
+            factor, term_columns, cross.take(moves.product_indices, axis=1), squares[moves.product_indices]
+        )
 
     def _project_on_sample(self, parent: Fit, moves: MoveTable, with_constant: bool) -> Projections:
         """Project on the parent's Jacobian on the sample, with its residuals in the place of the target."""
         sample = self._problem.sample
         linearization = Linearization(sample, parent.equation)
-        jacobian = sample.whiten(linearization.jacobian(with_constant))
-        vectors = np.vstack([jacobian, linearization.weighted_residuals()])
+        jacobian = sample.whiten(linearization.compute_jacobian(with_constant))
+        vectors = np.vstack([jacobian, linearization.compute_weighted_residuals()])
         factor = _compute_regular_factor(vectors)
 
         if self._is_guided and self._can_use_cache:
@@ -135,33 +137,35 @@ class Projector:
             if not with_constant:
                 cross = cross[1:]
         else:
-            cross = linearization.cross(vectors, moves.stems, moves.factors)
+            cross = linearization.compute_cross_products(vectors, moves.stems, moves.factors)
             squares = linearization.compute_squares(moves.stems, moves.factors)
 
         first_term = 1 if with_constant else 0
         term_columns = slice(first_term, first_term + len(parent.terms))
-        result = project_candidates(factor, term_columns, cross.take(moves.products, axis=1), squares[moves.products])
+        result = project_candidates(
+            factor, term_columns, cross.take(moves.product_indices, axis=1), squares[moves.product_indices]
+        )
 
-        deviance = linearization.deviance()
+        deviance = linearization.compute_deviance()
         if deviance is not None:
             predicted_gain = float(factor[:-1, -1] @ factor[:-1, -1])
             result = result._replace(loss=max(deviance - predicted_gain, 0))
         # A regression of the residuals gives the changes in the coefficients.
-        return result._replace(beta=result.beta + parent.equation.coefficients)
+        return result._replace(coefficients=result.coefficients + parent.equation.coefficients)
 
     def _project_guided(self, parent: Fit, moves: MoveTable, products: Floats) -> Projections:
         """Scale the sample's projections up, and join them to the residuals' cross products on all rows."""
         on_sample = self._project_on_sample(parent, moves, parent.has_constant)
         ratio = self._problem.rows / self._problem.table.sample.weights.sum()
-        is_in_sample = on_sample.doubt > 0
+        is_in_sample = on_sample.round_off > 0
         return Projections(
             loss=parent.loss,
-            beta=np.array(parent.equation.coefficients),
-            h=on_sample.h / ratio,
-            u=on_sample.u,
-            d=np.where(is_in_sample, on_sample.d, ABSENT_SQUARES) * ratio,
-            cr=products[moves.products],
-            doubt=SAMPLE_ROUND_OFF_FACTOR * ratio * on_sample.doubt,
+            coefficients=np.array(parent.equation.coefficients),
+            inverse_diagonal=on_sample.inverse_diagonal / ratio,
+            slopes=on_sample.slopes,
+            unexplained=np.where(is_in_sample, on_sample.unexplained, ABSENT_SQUARES) * ratio,
+            residual_products=products[moves.product_indices],
+            round_off=SAMPLE_ROUND_OFF_FACTOR * ratio * on_sample.round_off,
         )
 
 
@@ -173,7 +177,7 @@ def _list_columns(parent: Fit) -> tuple[Term, ...]:
 def _compute_regular_factor(vectors: Floats) -> Floats:
     """Return a square factor of a Jacobian and its residuals, in which the Jacobian's part can be inverted."""
     factor = np.zeros((len(vectors), len(vectors)))
-    factor[: min(vectors.shape)] = linear.triangle(vectors)
+    factor[: min(vectors.shape)] = linear.factor_columns(vectors)
     absent = np.flatnonzero(~(np.abs(np.diag(factor)[:-1]) > 0))
     factor[absent, absent] = ABSENT_NORM
     return factor
@@ -182,7 +186,7 @@ def _compute_regular_factor(vectors: Floats) -> Floats:
 def _compute_residual_products(
     columns: DesignColumns, requests: list[tuple[Equation, list[StemFamily]]], factors: Sequence[Term]
 ) -> list[Floats]:
-    return [residual_products(Linearization(columns, equation), stems, factors) for equation, stems in requests]
+    return [compute_residual_products(Linearization(columns, equation), stems, factors) for equation, stems in requests]
 
 
 def _add_lists(left: list[Floats], right: list[Floats]) -> list[Floats]:

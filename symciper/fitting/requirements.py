@@ -15,10 +15,10 @@ from symciper.arrays import Floats
 from symciper.fitting.box import Box
 
 SLOPE_STEP = 1e-4  # the share of a column's range over which a slope is measured
-ROUND_OFF = 1e-10  # the share of the target's size by which a slack may be negative
+SLACK_TOLERANCE = 1e-10  # the share of the target's size by which a slack may be negative
 
 Range = tuple[float, float]
-OPEN = (-math.inf, math.inf)
+UNBOUNDED = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +42,9 @@ class Requirements:
     """
 
     box: Box
-    size: float
-    slopes: Mapping[int, int] = field(default_factory=dict)
-    bounds: Range = OPEN
+    target_size: float
+    monotonic_signs: Mapping[int, int] = field(default_factory=dict)
+    bounds: Range = UNBOUNDED
     coefficients: Mapping[Term, Range] = field(default_factory=dict)
     max_error: float = math.inf
     max_relative_error: float = math.inf
@@ -52,22 +52,22 @@ class Requirements:
     @property
     def has_shape_constraints(self) -> bool:
         """Whether there is a requirement of monotonicity or bounds, which has to hold throughout the box."""
-        return bool(self.slopes) or self.bounds != OPEN
+        return bool(self.monotonic_signs) or self.bounds != UNBOUNDED
 
     @property
     def has_tolerance(self) -> bool:
         return min(self.max_error, self.max_relative_error) < math.inf
 
-    def allowed(self, target: Floats) -> Floats:
+    def compute_tolerances(self, target: Floats) -> Floats:
         """Return the largest residual that the tolerances allow for each value of the target."""
         if self.max_relative_error == math.inf:
             return np.full(len(target), self.max_error)
         return np.minimum(self.max_error, self.max_relative_error * np.abs(target))
 
-    def paired(self, points: Floats) -> Floats:
+    def add_slope_points(self, points: Floats) -> Floats:
         """Return some points and then, for each monotonic column, two copies of them that are a small step apart."""
         copies = [points]
-        for column in self.slopes:
+        for column in self.monotonic_signs:
             step = SLOPE_STEP * (self.box.high - self.box.low)[column]
             before = points.copy()
             before[column] = np.minimum(points[column], self.box.high[column] - step)
@@ -76,15 +76,15 @@ class Requirements:
             copies += [before, before + step * direction]
         return np.hstack(copies)
 
-    def slacks(self, values: Floats, are_derivatives: bool = False) -> Floats:
+    def compute_slacks(self, values: Floats, are_derivatives: bool = False) -> Floats:
         """Return the slack of each monotonicity and bound at each point, joined along the last axis.
 
         The ``values`` are predictions at the points of `add_slope_points`. If they are derivatives of those
         predictions, the results are the derivatives of the slacks.
         """
-        at_points, *at_copies = np.split(values, 1 + 2 * len(self.slopes), axis=-1)
+        at_points, *at_copies = np.split(values, 1 + 2 * len(self.monotonic_signs), axis=-1)
         slacks: list[Floats] = [at_points[..., :0]]  # This gives the result its shape if nothing is required.
-        for sign, before, after in zip(self.slopes.values(), at_copies[::2], at_copies[1::2], strict=True):
+        for sign, before, after in zip(self.monotonic_signs.values(), at_copies[::2], at_copies[1::2], strict=True):
             slacks.append(sign * (after - before) / SLOPE_STEP)
         for sign, bound in zip((1, -1), self.bounds, strict=True):
             if math.isfinite(bound):
@@ -95,7 +95,7 @@ class Requirements:
     def compute_ranges(self, equation: Equation) -> Floats:
         """Return a row of lower and a row of upper bounds for an equation's parameters, in the user's units."""
         terms = equation.terms if equation.intercept is None else (ONE, *equation.terms)
-        ranges = [self.coefficients.get(term, OPEN) for term in terms]
+        ranges = [self.coefficients.get(term, UNBOUNDED) for term in terms]
         inner_parameter_count = len(equation.parameters) - len(terms)
-        ranges += [OPEN] * inner_parameter_count
+        ranges += [UNBOUNDED] * inner_parameter_count
         return np.array(ranges, dtype=float).reshape(-1, 2).T

@@ -25,7 +25,7 @@ import numpy as np
 
 from symciper.algebra.terms import Structure
 from symciper.arrays import Floats
-from symciper.fitting.linear import norms, upper
+from symciper.fitting.linear import compute_norms, factor_matrix
 from symciper.fitting.model_class import Fit
 
 ROUND_OFF = 1e-14  # the relative error of a cross product
@@ -57,12 +57,12 @@ class Projections(NamedTuple):
     """
 
     loss: float
-    beta: Floats
-    h: Floats
-    u: Floats
-    d: Floats
-    cr: Floats
-    doubt: Floats
+    coefficients: Floats
+    inverse_diagonal: Floats
+    slopes: Floats
+    unexplained: Floats
+    residual_products: Floats
+    round_off: Floats
 
 
 def project_candidates(factor: Floats, terms: slice, cross: Floats, squares: Floats) -> Projections:
@@ -86,19 +86,19 @@ def project_candidates(factor: Floats, terms: slice, cross: Floats, squares: Flo
     candidate_components = inverse.T @ cross[:-1]  # Qᵀc = R⁻ᵀSᵀc
     slopes = inverse @ candidate_components
     # d is a difference, so its round-off grows with the size of what cancels in it.
-    cancelled_size = norms(factor[:, :count]) @ np.abs(slopes)
+    cancelled_size = compute_norms(factor[:, :count]) @ np.abs(slopes)
     return Projections(
         loss=float(target_remainder @ target_remainder),
-        beta=(inverse @ target_components)[terms],
-        h=norms(inverse.T)[terms] ** 2,
-        u=slopes[terms],
-        d=squares - np.einsum("ij,ij->j", candidate_components, candidate_components),
-        cr=cross[-1] - target_components @ candidate_components,
-        doubt=ROUND_OFF * (squares + np.sqrt(squares) * cancelled_size),
+        coefficients=(inverse @ target_components)[terms],
+        inverse_diagonal=compute_norms(inverse.T)[terms] ** 2,
+        slopes=slopes[terms],
+        unexplained=squares - np.einsum("ij,ij->j", candidate_components, candidate_components),
+        residual_products=cross[-1] - target_components @ candidate_components,
+        round_off=ROUND_OFF * (squares + np.sqrt(squares) * cancelled_size),
     )
 
 
-def loss_after_moves(projections: Projections, hopeful: bool) -> Floats:
+def compute_move_losses(projections: Projections, hopeful: bool) -> Floats:
     """Return the losses, with a row for each term that is removed and a column for each candidate that is added.
 
     The last row removes nothing, and the last column adds nothing. Where round-off leaves a loss in doubt, the
@@ -133,14 +133,14 @@ def loss_after_moves(projections: Projections, hopeful: bool) -> Floats:
     return np.where(is_meaningful, np.maximum(losses, 0), np.inf)
 
 
-def needed_terms(fit: Fit, max_rise: float) -> Structure:
+def eliminate_weak_terms(fit: Fit, max_rise: float) -> Structure:
     """Return the terms that survive backward elimination, in which each removal adds less than ``max_rise`` loss."""
     terms = list(fit.terms)
     coefficients = np.array(fit.equation.coefficients)
     # This root of the covariance has a row for each term, whose squared norm is the term's h.
-    root = np.linalg.inv(upper(fit.design))[fit.equation.coefficient_slice]
+    root = np.linalg.inv(factor_matrix(fit.design))[fit.equation.coefficient_slice]
     while terms:
-        rises = coefficients**2 / norms(root.T) ** 2
+        rises = coefficients**2 / compute_norms(root.T) ** 2
         if not rises.min() < max_rise:
             break
         # Setting a coefficient to 0 moves the others by their regression on it, and deflates their covariance.
@@ -152,11 +152,11 @@ def needed_terms(fit: Fit, max_rise: float) -> Structure:
     return tuple(terms)
 
 
-def orthonormal(columns: Floats) -> Floats:
+def compute_orthonormal_basis(columns: Floats) -> Floats:
     """Return an orthonormal basis, with a row for each sample, of some columns that may be dependent.
 
     The given columns lie one under another.
     """
-    unit_columns = columns.T / (norms(columns.T) + 1e-300)
+    unit_columns = columns.T / (compute_norms(columns.T) + 1e-300)
     basis, singular_values, _ = np.linalg.svd(unit_columns, full_matrices=False)
     return np.asarray(basis[:, singular_values > MIN_SINGULAR_VALUE])

@@ -22,11 +22,11 @@ import numpy as np
 
 from symciper.arrays import Array, Floats
 from symciper.fitting.driver import Driver
-from symciper.fitting.linear import norms
+from symciper.fitting.linear import compute_norms
 from symciper.fitting.settings import FITTING_SETTINGS
 
 RCOND = 1e-10  # Derivatives of unit norm that come nearer than this to dependence cannot be told apart.
-SQUARABLE = 1e150  # The square of anything larger may overflow.
+MAX_SQUARABLE = 1e150  # The square of anything larger may overflow.
 TINY = 1e-300  # It is added to a norm, so that a column of zeros can be divided by it.
 INVISIBLE_GAIN = 1e-13  # Round-off hides a gain below this share of the loss.
 ROUND_OFF_RISE = 1e-9  # A step with such a gain is still taken if the loss rises by less than this share.
@@ -47,7 +47,7 @@ class Iterate(NamedTuple):
     parameters: Floats
     factor: Floats
     loss: float
-    following: Floats
+    linear_response: Floats
 
 
 Descent = Generator[Floats, Floats | None, Iterate | None]
@@ -78,38 +78,38 @@ class Solver:
     """
 
     linear: Array
-    others: Array
-    steps: int
-    share: float
-    floor: float = 0.0
-    leaps: Floats | None = None
+    nonlinear: Array
+    max_steps: int
+    tolerance: float
+    loss_floor: float = 0.0
+    max_changes: Floats | None = None
     bounds: tuple[Floats, Floats] | None = None
-    bar: float = math.inf
+    useful_loss: float = math.inf
 
     def solve(self, compute_factor: Callable[[Floats], Floats | None], parameters: Floats) -> Iterate | None:
         """Run one descent to its end, with a function that gives the factor at any parameters."""
-        descent: Driver[Floats, Floats, Iterate | None] = Driver(self.descent(parameters))
+        descent: Driver[Floats, Floats, Iterate | None] = Driver(self.descend(parameters))
         while not descent.is_done:
             descent.send(compute_factor(descent.request))
         return descent.result
 
-    def descent(self, parameters: Floats) -> Descent:
+    def descend(self, parameters: Floats) -> Descent:
         """Descend from some starting values, by the protocol in the module's docstring."""
         current = yield from self._solve_linear(parameters, math.inf)
-        if current is None or not len(self.others):
+        if current is None or not len(self.nonlinear):
             return current
 
         # Steps and the radius are measured in parameters times these scales, which are norms of their derivatives.
-        scales = np.zeros(len(self.others))
+        scales = np.zeros(len(self.nonlinear))
         radius = math.inf
         previous_gain = math.inf
-        for _ in range(self.steps):
-            if current.loss <= self.floor:
+        for _ in range(self.max_steps):
+            if current.loss <= self.loss_floor:
                 break
             # A scale never falls, or a parameter whose derivative has faded would run away.
-            scales = np.maximum(scales, norms(current.factor[:, self.others]) + TINY)
+            scales = np.maximum(scales, compute_norms(current.factor[:, self.nonlinear]) + TINY)
             if radius == math.inf:  # The first step may about double the parameters.
-                radius = math.hypot(*(scales * current.parameters[self.others]), current.loss**0.5)
+                radius = math.hypot(*(scales * current.parameters[self.nonlinear]), current.loss**0.5)
             jacobian = self._project_jacobian(current) / scales
             if not np.isfinite(jacobian).all():
                 break
@@ -118,7 +118,7 @@ class Solver:
             step, full_gain = _compute_damped_step(jacobian, residuals, radius)
             change = jacobian @ step
             gain = float(change @ (2 * residuals - change))  # |r|² - |r - change|²
-            if self._is_hopeless(current.loss, gain, full_gain) or not gain > self.share * current.loss:
+            if self._is_hopeless(current.loss, gain, full_gain) or not gain > self.tolerance * current.loss:
                 break
             # Steps whose gain is invisible still mend the last digits, for as long as they keep shrinking.
             is_invisible = gain < INVISIBLE_GAIN * current.loss
@@ -126,8 +126,8 @@ class Solver:
                 break
             previous_gain = gain
 
-            if self.leaps is not None:
-                step /= max(1.0, np.abs(step / scales / self.leaps[self.others]).max())
+            if self.max_changes is not None:
+                step /= max(1.0, np.abs(step / scales / self.max_changes[self.nonlinear]).max())
             trial = yield from self._solve_linear(self._move(current, step / scales), current.loss)
 
             radius = math.hypot(*step)
@@ -140,29 +140,29 @@ class Solver:
             current = trial
         return current
 
-    def promise(self, iterate: Iterate) -> float:
+    def predict_gain(self, iterate: Iterate) -> float:
         """Return the fall in the loss that the linearization predicts for an undamped step."""
-        jacobian = self._project_jacobian(iterate) / (norms(iterate.factor[:, self.others]) + TINY)
+        jacobian = self._project_jacobian(iterate) / (compute_norms(iterate.factor[:, self.nonlinear]) + TINY)
         step = np.linalg.lstsq(jacobian, iterate.factor[:, -1], rcond=1e-7)[0]
         return float(np.square(jacobian @ step).sum())
 
     def _is_hopeless(self, loss: float, gain: float, full_gain: float) -> bool:
         """Return whether the descent is slow, and even an undamped step would leave its loss too high to be of use."""
         return (
-            loss - full_gain > self.bar
+            loss - full_gain > self.useful_loss
             and full_gain < FITTING_SETTINGS.hopeless_full_gain * loss
             and gain < FITTING_SETTINGS.hopeless_step_gain * loss
         )
 
     def _move(self, iterate: Iterate, change: Floats) -> Floats:
         """Return the parameters after a change in the nonlinear ones, which the linear ones follow."""
-        start = iterate.parameters[self.others]
+        start = iterate.parameters[self.nonlinear]
         end = start + change
         if self.bounds is not None:
             end = np.clip(end, *self.bounds)
         parameters = iterate.parameters.copy()
-        parameters[self.others] = end
-        parameters[self.linear] += iterate.following @ (parameters[self.others] - start)
+        parameters[self.nonlinear] = end
+        parameters[self.linear] += iterate.linear_response @ (parameters[self.nonlinear] - start)
         return parameters
 
     def _project_jacobian(self, iterate: Iterate) -> Floats:
@@ -171,35 +171,37 @@ class Solver:
         A parameter that the gradient pushes against its bound gets a column of zeros.
         """
         factor = iterate.factor
-        jacobian: Floats = factor[:, self.others] + factor[:, self.linear] @ iterate.following
+        jacobian: Floats = factor[:, self.nonlinear] + factor[:, self.linear] @ iterate.linear_response
         if self.bounds is not None:
             low, high = self.bounds
             bound_ahead = np.where(factor[:, -1] @ jacobian < 0, low, high)
-            jacobian[:, iterate.parameters[self.others] == bound_ahead] = 0
+            jacobian[:, iterate.parameters[self.nonlinear] == bound_ahead] = 0
         return jacobian
 
     def _solve_linear(self, parameters: Floats, loss_to_beat: float, may_repeat: bool = True) -> Descent:
         """Request the factor at some parameters, and solve for the linear ones with the others as they are."""
         factor = yield parameters
-        if factor is None or not np.abs(factor).max(initial=0) < SQUARABLE:
+        if factor is None or not np.abs(factor).max(initial=0) < MAX_SQUARABLE:
             return None
         initial_loss = float(factor[:, -1] @ factor[:, -1])
         loss = initial_loss
         # Each nonlinear parameter's derivative, and last the residuals, is regressed on the linear columns.
-        slopes = np.zeros((len(self.linear), len(self.others) + 1))
+        slopes = np.zeros((len(self.linear), len(self.nonlinear) + 1))
         if len(self.linear):
             design = factor[:, self.linear]
-            scales = norms(design) + TINY
-            slopes = np.linalg.lstsq(design / scales, factor[:, [*self.others, -1]], rcond=RCOND)[0] / scales[:, None]
+            scales = compute_norms(design) + TINY
+            slopes = (
+                np.linalg.lstsq(design / scales, factor[:, [*self.nonlinear, -1]], rcond=RCOND)[0] / scales[:, None]
+            )
             parameters = parameters.copy()
             parameters[self.linear] += slopes[:, -1]
             factor = factor.copy()
             factor[:, -1] -= design @ slopes[:, -1]
             loss = float(factor[:, -1] @ factor[:, -1])
-        if may_repeat and len(self.others) and loss < min(loss_to_beat, initial_loss / 2):
+        if may_repeat and len(self.nonlinear) and loss < min(loss_to_beat, initial_loss / 2):
             # The linear parameters have moved so far that the derivatives by the others are out of date.
             return (yield from self._solve_linear(parameters, loss_to_beat, may_repeat=False))
-        return Iterate(parameters, factor, loss, following=-slopes[:, :-1])
+        return Iterate(parameters, factor, loss, linear_response=-slopes[:, :-1])
 
 
 def _compute_damped_step(jacobian: Floats, residuals: Floats, radius: float) -> tuple[Floats, float]:
@@ -216,5 +218,5 @@ def _compute_damped_step(jacobian: Floats, residuals: Floats, radius: float) -> 
     if math.hypot(*full_step) <= radius:
         return full_step @ right, full_gain
     steps = singular_values * components / (singular_values**2 + largest**2 * _DAMPINGS)
-    too_long = int((norms(steps.T) > radius).sum())
+    too_long = int((compute_norms(steps.T) > radius).sum())
     return steps[min(too_long, len(steps) - 1)] @ right, full_gain

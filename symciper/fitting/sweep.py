@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.equation import Equation
-from symciper.algebra.terms import ONE, Atom, Term, power, term_of
+from symciper.algebra.terms import ONE, Atom, Term, build_term, power
 from symciper.arrays import Array, Floats
 from symciper.fitting.columns import DesignColumns
 from symciper.fitting.linearization import Linearization
@@ -53,13 +53,15 @@ def sweep_block(columns: DesignColumns, equation: Equation, monomials: Monomials
     """
     linearization = Linearization(columns, equation)
     atom_values = columns.stack([power(atom) for atom in monomials.atoms])
-    bases = np.vstack([columns.term(ONE), (atom_values - monomials.means) / monomials.deviations])
+    bases = np.vstack([columns.evaluate_term(ONE), (atom_values - monomials.means) / monomials.deviations])
 
-    residuals = linearization.gained(columns.whiten_transposed(linearization.weighted_residuals())) / rms_residual
+    residuals = (
+        linearization.apply_gain(columns.whiten_transposed(linearization.compute_weighted_residuals())) / rms_residual
+    )
     cross = _sum_monomials(residuals.astype(np.float32), bases.astype(np.float32), monomials.degree)
 
-    root_weights = columns.term(ONE) if columns.root_weights is None else columns.root_weights
-    weights = np.square(linearization.gained(root_weights), dtype=np.float32)
+    root_weights = columns.evaluate_term(ONE) if columns.root_weights is None else columns.root_weights
+    weights = np.square(linearization.apply_gain(root_weights), dtype=np.float32)
     squares = _sum_monomials(weights, np.square(bases, dtype=np.float32), monomials.degree)
     return np.array([cross, squares], dtype=float)
 
@@ -105,4 +107,4 @@ def _decode_cells(cells: list[int], monomials: Monomials) -> Iterator[Term]:
         row, column = divmod(cell - int(matrix_starts[matrix]), base_count - first)
         bases = (*prefixes[matrix], first + row, first + column)
         exponents = Counter(monomials.atoms[base - 1] for base in bases if base > 0)
-        yield term_of(dict(exponents))
+        yield build_term(dict(exponents))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from symciper.algebra.terms import Term, structure_of
+from symciper.algebra.terms import Term, build_structure
 from symciper.errors import InputError
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
@@ -17,13 +17,13 @@ MIN_SHARE = 1e-6  # of the largest weight in a combination: a smaller weight is 
 
 def fit_structure(problem: Problem, terms: Sequence[Term]) -> list[Fit]:
     """Return the fits of some terms, with and without an intercept as the problem allows. There may be none."""
-    (fits,) = problem.fit([structure_of(terms)])
+    (fits,) = problem.fit([build_structure(terms)])
     return fits
 
 
 def drop_collinear_terms(problem: Problem, terms: Sequence[Term]) -> tuple[list[Term], list[str]]:
     """Return the terms that the rows can tell from those before them, and a message on each of the others."""
-    name = functools.cache(problem.table.notation.name)
+    name = functools.cache(problem.table.notation.format_term)
     intercept_count = 1 if problem.model_class.intercept is True else 0
     kept: list[Term] = []
     messages: list[str] = []
@@ -41,7 +41,7 @@ def drop_collinear_terms(problem: Problem, terms: Sequence[Term]) -> tuple[list[
 
 def _explain_collinearity(problem: Problem, term: Term, kept: list[Term], name: Callable[[Term], str]) -> str:
     """Regress a term on those that were kept, and say which of them it is a combination of."""
-    indices, factor = problem.factor([*kept, term])
+    indices, factor = problem.compute_factor([*kept, term])
     column = factor[:, indices[term]]
     if not np.isfinite(column).all():
         raise InputError(

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from symciper.algebra.shapes.shape import NUMBERS
+from symciper.algebra.shapes.shape import PARAMETERS
 from symciper.algebra.switches import Step
-from symciper.algebra.terms import Atom, columns_in
+from symciper.algebra.terms import Atom, list_columns
 from symciper.arrays import Array, Floats
 from symciper.diagnostics.patterns import has_pattern
-from symciper.errors import listing
+from symciper.errors import format_items
 from symciper.fitting.identifiability import Identifiability
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit
@@ -25,7 +25,8 @@ LOSS_TOLERANCE = 1.001  # the ratio up to which a loss counts as no worse than a
 def diagnose_fit(fit: Fit, named: tuple[NamedParameter, ...], problem: Problem, converged: bool) -> Iterator[Note]:
     """Yield notes on convergence, active bounds, parameters that the rows do not determine, and lack of fit."""
     atom = get_formula_atom(fit.terms)
-    free = np.array(fit.free, dtype=int) - 1  # as indices of the atom's parameters, which follow the coefficient
+    # These are indices of the atom's parameters, which follow the coefficient.
+    free = np.array(fit.free_indices, dtype=int) - 1
 
     if not converged:
         yield Note(
@@ -46,7 +47,8 @@ def diagnose_fit(fit: Fit, named: tuple[NamedParameter, ...], problem: Problem, 
         if names:
             yield Note(
                 Topic.ERRORS,
-                f"The errors follow a pattern along {listing(names)}, so the intervals are too narrow. The formula "
+                f"The errors follow a pattern along {format_items(names)}, so the intervals are too narrow. The "
+                "formula "
                 "misses something, this is a local minimum, or the noise is correlated. Look at plot.residuals.",
             )
 
@@ -63,11 +65,11 @@ def _diagnose_identifiability(
     """Yield notes on the free parameters that have no slope, no effect, or only an effect in combination."""
     atom = get_formula_atom(fit.terms)
     identifiability = Identifiability(fit.design)
-    sigma = max(problem.rms_residual(fit), problem.round_off**0.5)
-    has_no_effect = _mark_ineffective(atom, free, identifiability.sizes, sigma)
-    is_confounded = identifiability.confounded(sigma, 3 * np.abs(atom.parameters)[free])
+    sigma = max(problem.compute_rms_residual(fit), problem.round_off**0.5)
+    has_no_effect = _mark_ineffective(atom, free, identifiability.column_norms, sigma)
+    is_confounded = identifiability.find_confounded(sigma, 3 * np.abs(atom.parameters)[free])
     steps = atom.shape.template.atoms(Step)
-    is_in_step = np.array([any(step.has(NUMBERS[index]) for step in steps) for index in free])
+    is_in_step = np.array([any(step.has(PARAMETERS[index]) for step in steps) for index in free])
 
     def list_names(mask: Array) -> list[str]:
         return [named[index].name for index in free[mask]]
@@ -76,23 +78,23 @@ def _diagnose_identifiability(
     if thresholds:
         yield Note(
             Topic.NUMBERS,
-            f"A step has no slope, so {listing(thresholds)} stands in the best gap between rows, with no standard "
+            f"A step has no slope, so {format_items(thresholds)} stands in the best gap between rows, with no standard "
             'error. discover with language="piecewise" places a step, and gives one.',
         )
 
     ineffective = list_names(has_no_effect & ~is_in_step)
     if len(ineffective) == 1:
         text = "has no effect on these rows, so its value means nothing. Fix it, or drop it."
-        yield Note(Topic.NUMBERS, f"{listing(ineffective)} {text}")
+        yield Note(Topic.NUMBERS, f"{format_items(ineffective)} {text}")
     elif ineffective:
         text = "have no effect on these rows, so their values mean nothing. Fix them, or drop them."
-        yield Note(Topic.NUMBERS, f"{listing(ineffective)} {text}")
+        yield Note(Topic.NUMBERS, f"{format_items(ineffective)} {text}")
 
     confounded = list_names(is_confounded)
     if confounded:
         yield Note(
             Topic.NUMBERS,
-            f"These rows cannot tell {listing(confounded)} apart: only a combination of them is fixed. "
+            f"These rows cannot tell {format_items(confounded)} apart: only a combination of them is fixed. "
             "Fix one, or merge them.",
         )
 
@@ -103,7 +105,7 @@ def _mark_ineffective(atom: Atom, free: Array, derivative_norms: Floats, sigma: 
     That test is unfair to a parameter that is 0 or linear, so such a parameter is marked only if its derivative is 0.
     """
     magnitudes = np.abs(atom.parameters)[free]
-    is_linear = np.isin(free, atom.shape.linear_among(free.tolist()))
+    is_linear = np.isin(free, atom.shape.choose_linear_parameters(free.tolist()))
     is_faint = (derivative_norms * magnitudes < NEGLIGIBLE_EFFECT * sigma) & (magnitudes != 0) & ~is_linear
     return np.asarray(is_faint | (derivative_norms == 0))
 
@@ -114,9 +116,9 @@ def _find_patterned_columns(fit: Fit, problem: Problem) -> list[str]:
         return []  # residuals near round-off can follow anything
     columns = problem.table.notation.columns
     inputs = problem.sample.block.inputs
-    residuals = Linearization(problem.sample, fit.equation).weighted_residuals()
+    residuals = Linearization(problem.sample, fit.equation).compute_weighted_residuals()
 
-    used = columns_in(fit.terms)
+    used = list_columns(fit.terms)
     categories = [index for index in used if columns[index].levels]
     numeric = [index for index in used if not columns[index].levels]
     if categories:

@@ -11,9 +11,9 @@ import sympy
 from symciper.algebra.equation import Equation
 from symciper.algebra.exact import Exact
 from symciper.algebra.switches import Larger
-from symciper.algebra.terms import Atom, columns_in, power
+from symciper.algebra.terms import Atom, list_columns, power
 from symciper.arrays import Floats
-from symciper.diagnostics.hazards import with_hazards
+from symciper.diagnostics.hazards import add_hazard_notes
 from symciper.discovery.finishing import finish_fits
 from symciper.fitting import nonlinear
 from symciper.fitting.model_class import Fit
@@ -52,17 +52,18 @@ def fit_from_start(
         loss=minimum.loss,
         factor=minimum.factor,
         columns=list(range(PARAMETER_OFFSET + len(named))),
-        free=(1 + np.flatnonzero(low < high)).tolist(),  # the equation's first parameter is the fixed coefficient
+        # The equation's first parameter is the fixed coefficient.
+        free_indices=(1 + np.flatnonzero(low < high)).tolist(),
     )
     converged = _has_converged(problem, solver, minimum, has_kinks=atom.shape.template.has(Larger, sympy.Abs))
 
-    notes = (*request.table.notes(columns_in(equation.terms)), *diagnose_fit(fit, named, problem, converged))
+    notes = (*request.table.collect_notes(list_columns(equation.terms)), *diagnose_fit(fit, named, problem, converged))
     bits = compute_formula_bits(request, problem, fit)
     (model,) = finish_fits(problem, [(fit, bits)], request.options.score_name, candidate_count=0, notes=notes)
-    statistics = replace(model.statistics, parameters=named, converged=converged)
+    statistics = replace(model.statistics, named_parameters=named, converged=converged)
     if not converged:  # away from a minimum, the covariance means nothing
         statistics = replace(statistics, covariance_root=statistics.covariance_root * math.nan)
-    return with_hazards(problem, FittedModel(model.equation, statistics))
+    return add_hazard_notes(problem, FittedModel(model.equation, statistics))
 
 
 def stack_bounds(named: tuple[NamedParameter, ...]) -> tuple[Floats, Floats]:
@@ -88,7 +89,7 @@ def _build_final_solver(problem: Problem, atom: Atom, low: Floats, high: Floats)
     return replace(
         solver,
         linear=solver.linear[:0],
-        others=PARAMETER_OFFSET + np.flatnonzero(is_free),
+        nonlinear=PARAMETER_OFFSET + np.flatnonzero(is_free),
         bounds=(low[is_free], high[is_free]),
     )
 
@@ -116,14 +117,14 @@ def _has_converged(problem: Problem, solver: Solver, minimum: Iterate, has_kinks
     norms[-1] = 1  # the residuals keep their scale
     norms[norms < sys.float_info.min] = 1
     factor = minimum.factor / norms
-    following = minimum.following * norms[solver.linear, None] / norms[solver.others]
+    following = minimum.linear_response * norms[solver.linear, None] / norms[solver.nonlinear]
     if not (np.isfinite(factor).all() and np.isfinite(following).all()):
         return False  # the descent ran into the end of a float's range
 
-    solver_gain = solver.promise(minimum._replace(factor=factor, following=following))
+    solver_gain = solver.predict_gain(minimum._replace(factor=factor, linear_response=following))
     # Where the linear parameters can stand in for all the others, the solver's prediction is round-off alone. The gain
     # of a least-squares step without bounds is an upper limit on it.
-    jacobian = factor[:, [*solver.linear, *solver.others]]
+    jacobian = factor[:, [*solver.linear, *solver.nonlinear]]
     step = np.linalg.lstsq(jacobian, factor[:, -1], rcond=1e-14)[0]
     unbounded_gain = np.square(jacobian @ step).sum()
 

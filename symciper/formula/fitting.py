@@ -53,7 +53,7 @@ def fit_formula(request: Request, formula: UserFormula) -> FittedModel:
 @np.errstate(all="ignore")
 def refit_formula(request: Request, model: FittedModel) -> FittedModel:
     """Fit a model's formula to other rows: from its present parameters and, if that goes badly, from guesses."""
-    named = model.statistics.parameters
+    named = model.statistics.named_parameters
     problem = _build_problem(request, request.noises[0])
     atom = get_formula_atom(model.equation.terms)
     atom = atom._replace(parameters=tuple(map(float, atom.parameters)))
@@ -121,7 +121,7 @@ def _fit_under_best_noise(
     models = []
     for index, noise in enumerate(request.noises):
         is_default = index == 0
-        if not is_default and noise.why_unsuitable(request.table):
+        if not is_default and noise.explain_unsuitability(request.table):
             continue
         problem = _build_problem(request, noise)
         parameters = find_starts(problem, formula, starts, effort, first_level)
@@ -135,7 +135,7 @@ def _fit_under_best_noise(
 
 
 def _build_problem(request: Request, noise: Noise) -> Problem:
-    model_class = ModelClass(request.cached(build_polynomial_alphabet), intercept=False, noise=noise)
+    model_class = ModelClass(request.build_once(build_polynomial_alphabet), intercept=False, noise=noise)
     return Problem(request.table, model_class)
 
 

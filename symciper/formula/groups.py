@@ -9,11 +9,11 @@ from typing import NamedTuple
 import sympy
 
 from symciper.algebra.notation import Notation
-from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, shape_from
+from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, build_shape
 from symciper.algebra.terms import Atom, Term, compound, indicator, power
 from symciper.data.survey import MAX_LEVELS
 from symciper.errors import InputError
-from symciper.formula.parameters import Parameter, UserFormula, bounds_of
+from symciper.formula.parameters import Parameter, UserFormula, get_bounds
 from symciper.results.fitted_model import NamedParameter
 
 
@@ -51,22 +51,24 @@ def expand_groups(formula: UserFormula, notation: Notation) -> ExpandedFormula:
     replacements = {}
     for symbol, (name, parameter) in zip(formula.shape.parameters, formula.parameters.items(), strict=True):
         indicators = _list_levels(name, parameter, notation)
-        if len(expanded) + len(indicators) > len(NUMBERS):
-            raise InputError(f"A formula may have {len(NUMBERS)} values, counting each level's. Fit the groups apart.")
+        if len(expanded) + len(indicators) > len(PARAMETERS):
+            raise InputError(
+                f"A formula may have {len(PARAMETERS)} values, counting each level's. Fit the groups apart."
+            )
 
         summands = []
         for label, level in indicators.items():
-            summand = NUMBERS[len(expanded)]
+            summand = PARAMETERS[len(expanded)]
             if level is not None:
                 if level not in operands:
                     operands.append(level)
                 summand = summand * OPERANDS[operands.index(level)]
             summands.append(summand)
-            expanded.append(NamedParameter(label, *bounds_of(parameter)))
+            expanded.append(NamedParameter(label, *get_bounds(parameter)))
         replacements[symbol] = sympy.Add(*summands)
         levels.append(list(indicators.values()))
 
-    atom = compound(shape_from(formula.shape.template.xreplace(replacements)), *operands)
+    atom = compound(build_shape(formula.shape.template.xreplace(replacements)), *operands)
     return ExpandedFormula(pooled=formula, atom=atom, parameters=tuple(expanded), levels=levels)
 
 
@@ -82,6 +84,6 @@ def _list_levels(name: str, parameter: Parameter, notation: Notation) -> dict[st
     column = notation.columns[index]
     indicators: dict[str, Term | None] = {}
     for level in range(len(column.levels or ())):
-        suffix = column.label(level).removeprefix(column.name)
+        suffix = column.format_level(level).removeprefix(column.name)
         indicators[name + suffix] = power(indicator(index, level))
     return indicators

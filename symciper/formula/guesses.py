@@ -237,14 +237,14 @@ class Guesser:
         return sorted(expr.args, key=lambda part: not self._varies(part))
 
     def _evaluate_on_all_samples(self, expr: sympy.Expr) -> Floats:
-        return np.broadcast_to(value_of(expr, self._values), (self._count, self._sample_count))
+        return np.broadcast_to(evaluate_expression(expr, self._values), (self._count, self._sample_count))
 
     def _evaluate_at_anchors(self, expr: sympy.Expr) -> Floats:
         return self._evaluate_on_all_samples(expr)[np.arange(self._count), self._anchors, None]
 
     def _compute_spread(self, expr: sympy.Expr, if_constant: float) -> Floats:
         """Return a known expression's range over the samples, with ``if_constant`` in place of 0."""
-        spread = np.ptp(value_of(expr, self._values), axis=1, keepdims=True)
+        spread = np.ptp(evaluate_expression(expr, self._values), axis=1, keepdims=True)
         return np.where(spread == 0, if_constant, spread)
 
     def _draw_sizes(self, low: float, high: float) -> Floats:
@@ -259,13 +259,13 @@ class Guesser:
         return np.asarray(np.choose(self._random.integers(len(choices), size=(self._count, 1)), choices))
 
 
-def value_of(expr: sympy.Expr, values: Mapping[sympy.Symbol, Floats]) -> Floats:
+def evaluate_expression(expr: sympy.Expr, values: Mapping[sympy.Symbol, Floats]) -> Floats:
     """Evaluate a part of a formula by walking its tree. Each part is needed too seldom to be worth a ``lambdify``."""
     if expr.is_Symbol:
         return values[expr]
     if expr.is_number:
         return np.full((1, 1), float(expr))
-    arguments = [value_of(argument, values) for argument in expr.args]
+    arguments = [evaluate_expression(argument, values) for argument in expr.args]
     if isinstance(expr, Switch):
         return np.asarray(expr._imp_(*arguments))
     name = expr.func.__name__

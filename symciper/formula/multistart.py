@@ -15,8 +15,8 @@ import sympy
 
 from symciper.arrays import Floats
 from symciper.fitting import periodogram
-from symciper.fitting.solver import SQUARABLE, Iterate
-from symciper.formula.guesses import Guesser, PeriodCounts, value_of
+from symciper.fitting.solver import MAX_SQUARABLE, Iterate
+from symciper.formula.guesses import Guesser, PeriodCounts, evaluate_expression
 from symciper.formula.settings import FORMULA_SETTINGS
 from symciper.formula.surface import LossSurface
 from symciper.formula.symmetries import canonicalize_parameters, group_by_subexpression
@@ -36,7 +36,7 @@ def find_global_minimum(surface: LossSurface, starts: Floats, effort: float = 1)
     """
     is_free = surface.low < surface.high
     starts = np.where(surface.low == surface.high, surface.low, starts)
-    linear = surface.shape.linear_among(np.flatnonzero(is_free).tolist())
+    linear = surface.shape.choose_linear_parameters(np.flatnonzero(is_free).tolist())
     unknown = [index for index in np.flatnonzero(np.isnan(starts)).tolist() if index not in linear]
 
     is_given = np.isfinite(starts) & is_free & ~np.isin(np.arange(len(starts)), linear)
@@ -133,9 +133,9 @@ class _Multistart:
             argument = wave.args[0]
             # The phase is left out, as it could swamp the rest in round-off.
             varying = [part for part in sympy.Add.make_args(argument) if part.has(*shape.operands)]
-            x = np.broadcast_to(value_of(sympy.Add(*varying), values), (1, len(residuals)))[0]
-            most_periods = periodogram.most_turns(x, surface.table_rows)
-            peaks = periodogram.peaks(x, residuals * surface.root_weights, most_periods)[0]
+            x = np.broadcast_to(evaluate_expression(sympy.Add(*varying), values), (1, len(residuals)))[0]
+            most_periods = periodogram.compute_max_cycles(x, surface.table_rows)
+            peaks = periodogram.find_peaks(x, residuals * surface.root_weights, most_periods)[0]
             peaks = peaks[: FORMULA_SETTINGS.periodogram_peaks]
             # The square or the absolute value of a wave repeats twice in its period, so half the top peak is tried too.
             likely = np.append(peaks, peaks[:1] / 2)
@@ -193,7 +193,9 @@ class _Multistart:
         """
         linear = list(self.linear)
         guesses[:, linear] = 0
-        offset, *derivatives = self.surface.shape.linear_parts(self.linear)(*operands, *guesses.T[:, :, None])
+        offset, *derivatives = self.surface.shape.compile_with_derivatives(self.linear)(
+            *operands, *guesses.T[:, :, None]
+        )
         residuals = np.broadcast_to((target - offset) * root_weights, (len(guesses), len(target)))
         if not linear:
             return residuals
@@ -218,7 +220,7 @@ def _choose_lowest(iterates: Iterable[Iterate | None]) -> Iterate | None:
 def _compute_norms(values: Floats) -> Floats:
     """Return the norms along the last axis, also of values that are too large or too small to square."""
     norms: Floats = np.sqrt(np.einsum("...k,...k->...", values, values))
-    is_extreme = (norms > SQUARABLE) | (norms < 1 / SQUARABLE)
+    is_extreme = (norms > MAX_SQUARABLE) | (norms < 1 / MAX_SQUARABLE)
     largest = np.abs(values[is_extreme]).max(axis=-1, keepdims=True)
     norms[is_extreme] = largest[:, 0] * np.linalg.norm(values[is_extreme] / largest, axis=-1)
     return norms

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import sympy
 
-from symciper.algebra.formula import is_real, parse
 from symciper.algebra.notation import Notation
-from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape, shape_from
-from symciper.algebra.switches import with_switches
+from symciper.algebra.parser import is_real, parse
+from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, Shape, build_shape
+from symciper.algebra.switches import convert_to_switches
 from symciper.algebra.terms import Atom, Structure, Term, indicator, power
-from symciper.errors import InputError, listing, suggestion
+from symciper.errors import InputError, format_items, suggest_name
 
 MAX_PARAMETERS = 40
-MAX_COLUMNS = len(OPERANDS) - len(NUMBERS)  # the other operands are kept for the indicators of grouped parameters
+MAX_COLUMNS = len(OPERANDS) - len(PARAMETERS)  # the other operands are kept for the indicators of grouped parameters
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Parameter:
         _check_number("start", self.start)
         _check_number("low", self.low, open_end=-math.inf)
         _check_number("high", self.high, open_end=math.inf)
-        low, high = bounds_of(self)
+        low, high = get_bounds(self)
         if low > high:
             raise InputError(f"A parameter's low bound, {low:g}, is above its high bound, {high:g}. Swap them.")
         if self.start is not None and not low <= self.start <= high:
@@ -84,7 +84,7 @@ def _check_number(field: str, value: Any, open_end: float | None = None) -> None
         raise InputError(f"A parameter's {field} must be a finite number or None, not {value!r}.")
 
 
-def bounds_of(parameter: Parameter) -> tuple[float, float]:
+def get_bounds(parameter: Parameter) -> tuple[float, float]:
     """Return a parameter's bounds, with an infinity for an open end."""
     low = -math.inf if parameter.low is None else float(parameter.low)
     high = math.inf if parameter.high is None else float(parameter.high)
@@ -97,7 +97,9 @@ def read_parameters(given: Any) -> dict[str, Parameter]:
         raise InputError(f"parameters must be a list of names, or a dict by name, not {given!r}.")
     names = [name.strip() for name in given.split(",")] if isinstance(given, str) else [str(name) for name in given]
     if len(set(names)) < len(names) or not all(names) or len(names) > MAX_PARAMETERS:
-        raise InputError(f"parameters must have at most {MAX_PARAMETERS} different names, but has {listing(names)}.")
+        raise InputError(
+            f"parameters must have at most {MAX_PARAMETERS} different names, but has {format_items(names)}."
+        )
 
     if not isinstance(given, Mapping):
         if isinstance(given, Set):
@@ -131,13 +133,13 @@ def read_formula(formula: Any, parameters: dict[str, Parameter], notation: Notat
         column = notation.columns[atoms[name].column]
         if column.levels and not atoms[name].shape:
             raise InputError(
-                f"{name!r} is a category. Give a parameter by={name!r}, or use a level, as in {column.label(0)}."
+                f"{name!r} is a category. Give a parameter by={name!r}, or use a level, as in {column.format_level(0)}."
             )
     if not 1 <= len(used) <= MAX_COLUMNS:
         raise InputError(f"A formula has to read from 1 to {MAX_COLUMNS} columns, not {len(used)}.")
 
-    internal = dict(zip(used, OPERANDS, strict=False)) | dict(zip(parameters, NUMBERS, strict=False))
-    shape = shape_from(expr.xreplace({symbols[name]: symbol for name, symbol in internal.items()}))
+    internal = dict(zip(used, OPERANDS, strict=False)) | dict(zip(parameters, PARAMETERS, strict=False))
+    shape = build_shape(expr.xreplace({symbols[name]: symbol for name, symbol in internal.items()}))
     return UserFormula(shape, tuple(power(atoms[name]) for name in used), parameters)
 
 
@@ -146,7 +148,7 @@ def _map_names_to_atoms(notation: Notation) -> dict[str, Atom]:
     atoms = {column.name: Atom(index) for index, column in enumerate(notation.columns)}
     for index, column in enumerate(notation.columns):
         for level in range(len(column.levels or ())):
-            atoms[column.label(level)] = indicator(index, level)
+            atoms[column.format_level(level)] = indicator(index, level)
     return atoms
 
 
@@ -165,9 +167,9 @@ def read_expression(formula: Any, names: Collection[str], kind: str, target: str
         raise InputError(f"A formula is text or a real SymPy expression, not {formula!r}.")
     unknown = sorted(symbol.name for symbol in formula.free_symbols if symbol.name not in names)
     if unknown:
-        raise InputError(f"There is no {kind} {unknown[0]!r}. {suggestion(unknown[0], names)}")
+        raise InputError(f"There is no {kind} {unknown[0]!r}. {suggest_name(unknown[0], names)}")
     without_assumptions = {symbol: sympy.Symbol(symbol.name) for symbol in formula.free_symbols}
-    return with_switches(formula.xreplace(without_assumptions))
+    return convert_to_switches(formula.xreplace(without_assumptions))
 
 
 def get_formula_atom(terms: Structure) -> Atom:

@@ -13,10 +13,10 @@ from symciper.algebra.constraints import Constraints
 from symciper.algebra.equation import Equation
 from symciper.algebra.lattice import LatticeBuilder
 from symciper.algebra.notation import Notation
-from symciper.algebra.pieces import Fork, breaks_in, is_test, tree_of
-from symciper.algebra.reading import read_terms
+from symciper.algebra.pieces import Fork, build_tree, is_test, list_breakpoints
 from symciper.algebra.shapes.roots import ROOTS
-from symciper.algebra.terms import COMPOUND, ONE, Atom, Term, atoms_in, columns_in, compound, multiply, power
+from symciper.algebra.term_reader import read_terms
+from symciper.algebra.terms import COMPOUND, ONE, Atom, Term, compound, list_atoms, list_columns, multiply, power
 from symciper.errors import InputError
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
@@ -32,7 +32,7 @@ from symciper.search.space import SearchSpace
 
 def check_columns_usable(request: Request, terms: Sequence[Term]) -> None:
     """Refuse terms that read a column which could not be read from the user's data."""
-    for index in columns_in(terms):
+    for index in list_columns(terms):
         if index in request.table.unread:
             raise InputError(f"The formula names a column that cannot be used. {request.table.unused[index]}")
 
@@ -43,7 +43,7 @@ def build_scorer(request: Request, terms: Sequence[Term], noise: Noise, intercep
     model_class = replace(space, centred=False).set_up(request).model_class  # the terms bring their own centres
     model_class = replace(
         model_class,
-        alphabet=model_class.alphabet.including(terms),
+        alphabet=model_class.alphabet.extend_with(terms),
         intercept=intercept,
         bits=space.build_model_class(request).bits,
     )
@@ -53,8 +53,8 @@ def build_scorer(request: Request, terms: Sequence[Term], noise: Noise, intercep
 
 def _choose_space(terms: Sequence[Term], noise: Noise) -> SearchSpace:
     """Return the simplest search space that holds some terms."""
-    if breaks_in(terms) or any(map(is_test, atoms_in(terms))):
-        is_tree = isinstance(tree_of([(1.0, term) for term in terms]), Fork)
+    if list_breakpoints(terms) or any(map(is_test, list_atoms(terms))):
+        is_tree = isinstance(build_tree([(1.0, term) for term in terms]), Fork)
         return TreeSpace(noise) if is_tree else PiecewiseSpace(noise)
     factors = [factor for term in terms for factor in term]
     is_polynomial = all(atom.column != COMPOUND and exponent > 0 and exponent % 1 == 0 for atom, exponent in factors)
@@ -72,7 +72,7 @@ def compute_formula_bits(request: Request, problem: Problem, fit: Fit) -> Bits:
     except InputError:
         terms = fit.terms  # the formula is no sum of terms, and is priced as one atom
 
-    free_count = len(fit.free or ())
+    free_count = len(fit.free_indices or ())
     has_intercept = free_count > 0 and any(summand.is_number for summand in summands)
     equation = Equation(notation, terms, (1.0,) * len(terms), intercept=1.0 if has_intercept else None)
     # A scorer counts a fit's parameters by its columns. The first stands for the intercept, even if that is absent.
@@ -92,7 +92,7 @@ def _list_summands(atom: Atom, notation: Notation) -> tuple[sympy.Expr, ...]:
     for term in atom.operands:
         operand, _ = term[0]
         if operand.level is None:
-            operands.append(notation.term(term))
+            operands.append(notation.build_term_expr(term))
         elif operand.column in seen_columns:
             operands.append(sympy.S.Zero)
         else:
@@ -124,16 +124,16 @@ def _match_letter(request: Request, atom: Atom, exponent: float) -> Term:
     if not atom.operands:
         return power(atom, exponent)
     alphabet = get_law_alphabet(request)
-    if alphabet.powers(atom):  # it is a letter already
+    if alphabet.get_powers(atom):  # it is a letter already
         return power(atom, exponent)
 
-    inputs = atoms_in(atom.operands)
-    candidates = [letter for letter in alphabet.letters if atoms_in(letter.operands) == inputs]
+    inputs = list_atoms(atom.operands)
+    candidates = [letter for letter in alphabet.letters if list_atoms(letter.operands) == inputs]
     candidates += [compound(root, atom.operands[0]) for root in ROOTS.values()]
     notation = request.table.notation
-    atom_base, atom_exponent = notation.atom(atom).as_base_exp()
+    atom_base, atom_exponent = notation.build_atom_expr(atom).as_base_exp()
     for letter in candidates:
-        letter_base, letter_exponent = notation.atom(letter).as_base_exp()
+        letter_base, letter_exponent = notation.build_atom_expr(letter).as_base_exp()
         if letter_base == atom_base:
             multiple = atom_exponent / letter_exponent
             if isinstance(multiple, sympy.Integer):
@@ -150,7 +150,7 @@ def _match_family(request: Request, atom: Atom, exponent: float) -> Term:
     parameter_wilds = [sympy.Wild(name, properties=[lambda part: part.is_Float]) for name in ("k", "l")]
 
     for shape in get_law_alphabet(request).families:
-        match = notation.atom(atom).match(shape.substitute([operand_wild], parameter_wilds))
+        match = notation.build_atom_expr(atom).match(shape.substitute([operand_wild], parameter_wilds))
         if not match or not shape.parameters or len(match) != 1 + len(shape.parameters):
             continue
         operand = match[operand_wild]
@@ -159,5 +159,5 @@ def _match_family(request: Request, atom: Atom, exponent: float) -> Term:
         terms = [rewrite_in_letters(request, term) for term in read_terms([operand], notation, pairs=True)]
         if len(terms) == 1:
             parameters = [match[wild] for wild in parameter_wilds if wild in match]
-            return power(compound(shape, terms[0], numbers=parameters), exponent)
+            return power(compound(shape, terms[0], parameters=parameters), exponent)
     return power(atom, exponent)

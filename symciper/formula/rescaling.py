@@ -18,19 +18,19 @@ class RescalingSolver(Solver):
     moves in units of its own magnitude. Either way, its derivative can then be squared without overflow.
     """
 
-    def descent(self, numbers: Floats) -> Descent:
+    def descend(self, numbers: Floats) -> Descent:
         """Run the plain descent in the changed variables, and translate what passes between it and the caller."""
         magnitudes = np.abs(numbers)
         low = np.full(len(numbers), -np.inf)
         high = np.full(len(numbers), np.inf)
         if self.bounds is not None:
-            low[self.others], high[self.others] = self.bounds
+            low[self.nonlinear], high[self.nonlinear] = self.bounds
 
         # Only a bound of 0 or of infinity survives the change of variables.
         is_unbounded = (np.isinf(low) | (low == 0)) & (np.isinf(high) | (high == 0))
         is_extreme = ((magnitudes > EXTREME) | (magnitudes < 1 / EXTREME)) & (magnitudes > 0) & is_unbounded
         indices = np.arange(len(numbers))
-        is_logged = is_extreme & np.isin(indices, self.others)
+        is_logged = is_extreme & np.isin(indices, self.nonlinear)
         is_scaled = is_extreme & np.isin(indices, self.linear)
         low[is_logged] = -np.inf
         high[is_logged] = np.inf
@@ -46,7 +46,7 @@ class RescalingSolver(Solver):
             derivatives = np.where(is_logged, parameters, units)
             return parameters, np.append(derivatives, 1)  # the last column holds the residuals
 
-        plain_descent = Solver.descent(replace(self, bounds=(low[self.others], high[self.others])), start)
+        plain_descent = Solver.descend(replace(self, bounds=(low[self.nonlinear], high[self.nonlinear])), start)
         factor = None
         try:
             while True:
@@ -64,7 +64,7 @@ class RescalingSolver(Solver):
             parameters=parameters,
             factor=minimum.factor / multipliers,
             loss=minimum.loss,
-            following=minimum.following * multipliers[self.linear, None] / multipliers[self.others],
+            linear_response=minimum.linear_response * multipliers[self.linear, None] / multipliers[self.nonlinear],
         )
 
 
@@ -77,7 +77,7 @@ def build_solver(
     ``loss_floor``. In the solver's vector, the shape's parameters begin at the index ``offset``.
     """
     unbounded = np.flatnonzero(np.isinf(low) & np.isinf(high)).tolist()
-    linear: Array = np.array(shape.linear_among(unbounded), dtype=int)
+    linear: Array = np.array(shape.choose_linear_parameters(unbounded), dtype=int)
     others = np.setdiff1d(np.flatnonzero(low < high), linear)
     return RescalingSolver(
         offset + linear, offset + others, max_steps, min_gain, loss_floor, bounds=(low[others], high[others])

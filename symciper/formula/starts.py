@@ -10,10 +10,10 @@ from symciper.fitting.problem import Problem
 from symciper.fitting.solver import Iterate
 from symciper.formula.groups import ExpandedFormula
 from symciper.formula.multistart import find_global_minimum
-from symciper.formula.parameters import bounds_of
+from symciper.formula.parameters import get_bounds
 from symciper.formula.settings import FORMULA_SETTINGS
 from symciper.formula.surface import LossSurface
-from symciper.formula.thresholds import threshold_formulas
+from symciper.formula.thresholds import solve_for_thresholds
 from symciper.noise.counts import Counts
 
 
@@ -26,7 +26,7 @@ def find_starts(
     parameters that it has to itself. ``given`` holds the user's starts, with NaN where there is none.
     """
     atom = compound(formula.pooled.shape, *formula.pooled.operands)
-    low, high = np.array([bounds_of(parameter) for parameter in formula.pooled.parameters.values()]).T
+    low, high = np.array([get_bounds(parameter) for parameter in formula.pooled.parameters.values()]).T
     pooled = find_global_minimum(build_sample_surface(problem, atom, low, high, first_level), given, effort)
     if pooled is None:
         return None
@@ -56,12 +56,12 @@ def _fit_level(surface: LossSurface, pooled: Iterate, given: Floats, effort: flo
 
 def prepare_start(problem: Problem, atom: Atom, low: Floats, high: Floats) -> Atom:
     """Do what the final descent cannot: place the steps, and bring the predicted mean of counts above 0."""
-    has_steps = bool(threshold_formulas(atom.shape))
+    has_steps = bool(solve_for_thresholds(atom.shape))
     has_counts = isinstance(problem.model_class.noise, Counts)
     if not (has_steps or has_counts):
         return atom
-    columns = problem.in_memory
-    surface = _build_surface(problem, columns, np.arange(columns.samples), atom, low, high)
+    columns = problem.gathered_columns
+    surface = _build_surface(problem, columns, np.arange(columns.sample_count), atom, low, high)
     parameters = surface.place_steps(np.array(atom.parameters))
     if has_counts:
         parameters = surface.reweight_for_counts(parameters)
@@ -73,7 +73,7 @@ def build_sample_surface(
 ) -> LossSurface:
     """Return the loss of a formula on enough rows to find starts by: rows of all levels, or of one ``level``."""
     columns = problem.sample
-    rows = np.arange(columns.samples) if level is None else np.flatnonzero(columns.operand(level))
+    rows = np.arange(columns.sample_count) if level is None else np.flatnonzero(columns.evaluate_operand(level))
     if not atom.shape.template.has(sympy.sin, sympy.cos):  # a faint wave shows only in many rows
         rows = rows[: FORMULA_SETTINGS.starting_rows]
     return _build_surface(problem, columns, rows, atom, low, high)
@@ -84,7 +84,7 @@ def _build_surface(
 ) -> LossSurface:
     return LossSurface(
         shape=atom.shape,
-        operands=np.array([columns.operand(term)[rows] for term in atom.operands]),
+        operands=np.array([columns.evaluate_operand(term)[rows] for term in atom.operands]),
         target=columns.block.target[rows],
         root_weights=np.ones(len(rows)) if columns.root_weights is None else columns.root_weights[rows],
         low=low,

@@ -10,7 +10,7 @@ from symciper.arrays import Floats
 from symciper.fitting.solver import Iterate
 from symciper.formula.rescaling import build_solver
 from symciper.formula.settings import FORMULA_SETTINGS
-from symciper.formula.thresholds import grid_search, threshold_candidates, threshold_formulas
+from symciper.formula.thresholds import list_threshold_candidates, minimize_on_grid, solve_for_thresholds
 
 MIN_GAIN = 1e-7  # the share of the loss that a step must promise, for a descent to go on
 MAX_MAGNITUDE = 1e300  # of a parameter or a derivative, which leaves the final descent room before a float overflows
@@ -85,12 +85,12 @@ class LossSurface:
     def _move_thresholds(self, parameters: Floats) -> Floats:
         """Return the parameters with each threshold in turn moved to the best value that a grid search finds."""
         moved = parameters.copy()
-        for index, solution in threshold_formulas(self.shape).items():
-            candidates = threshold_candidates(self.shape, solution, self.operands, moved)
+        for index, solution in solve_for_thresholds(self.shape).items():
+            candidates = list_threshold_candidates(self.shape, solution, self.operands, moved)
             candidates = candidates[(self.low[index] <= candidates) & (candidates <= self.high[index])]
             if len(candidates):
                 compute_loss = functools.partial(self._compute_loss_with, moved, index)
-                loss, value = grid_search(compute_loss, candidates)
+                loss, value = minimize_on_grid(compute_loss, candidates)
                 if loss <= compute_loss(moved[index]):
                     moved[index] = value
         return moved

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symciper.algebra.terms import ONE, Term, columns_in
+from symciper.algebra.terms import ONE, Term, list_columns
 from symciper.data.table import Table
-from symciper.diagnostics.hazards import with_hazards
-from symciper.diagnostics.influence import influence_note
+from symciper.diagnostics.hazards import add_hazard_notes
+from symciper.diagnostics.influence import build_influence_note
 from symciper.discovery.finishing import finish_fits
 from symciper.discovery.noise_parameters import fit_noise_parameters
 from symciper.errors import InputError, warn
@@ -22,9 +22,9 @@ from symciper.formula.fitting import refit_formula
 from symciper.formula.pricing import build_scorer, check_columns_usable, rewrite_in_letters, rewrite_with_parameters
 from symciper.noise.likelihood import Noise
 from symciper.notes import Note, Topic
-from symciper.piecewise.breakpoints import with_steps_settled
+from symciper.piecewise.breakpoints import fit_steps
 from symciper.request.options import REQUIREMENT_OPTIONS, Options
-from symciper.request.request import Request, read_rows
+from symciper.request.request import Request, read_user_table
 from symciper.requirements.choice import add_requirement_notes
 from symciper.requirements.cutting_plane import CuttingPlaneFit
 from symciper.requirements.wording import UNMET_REQUIREMENTS, describe_excess, describe_tolerance
@@ -44,18 +44,18 @@ class _Candidate(NamedTuple):
     excess: float = 0.0
 
 
-def refitted(model: FittedModel, X: Any, y: Any, given: Mapping[str, Any]) -> FittedModel:
+def refit_model(model: FittedModel, X: Any, y: Any, given: Mapping[str, Any]) -> FittedModel:
     """Fit a model's terms or formula to other rows. Its score and noise are kept, unless ``given`` overrides them."""
     statistics = model.statistics
     default_score = statistics.score if statistics.score in SCORES else "nml"
-    options = Options.of({"score": default_score, **given}, REFIT_OPTIONS)
-    if options.sigma is None and not statistics.noise.known:
+    options = Options.from_keywords({"score": default_score, **given}, REFIT_OPTIONS)
+    if options.sigma is None and not statistics.noise.has_known_size:
         options = replace(options, noise=statistics.noise.name)
-    request = Request(read_rows(X, model.target if y is None else y, options, model.like), options)
+    request = Request(read_user_table(X, model.target if y is None else y, options, model.training_columns), options)
 
-    if not statistics.parameters:
+    if not statistics.named_parameters:
         equation = model.equation
-        fit_model = functools.partial(fit_given, terms=equation.terms, constant=equation.intercept is not None)
+        fit_model = functools.partial(fit_terms, terms=equation.terms, constant=equation.intercept is not None)
     elif options.has_requirements:
         raise InputError("A formula with parameters takes no requirements. Give each `Parameter` its bounds.")
     else:
@@ -70,13 +70,13 @@ def fit_and_warn(request: Request, fit_model: Callable[[Request], FittedModel], 
 
     def refit(table: Table) -> FittedModel:
         other_request = Request(table, request.options, model.statistics.noise)
-        if model.statistics.parameters:
+        if model.statistics.named_parameters:
             return refit_formula(other_request, model)
         return fit_model(other_request)
 
     # Under a tolerance the fit is not least squares, and the worst rows are meant to decide it.
     if not request.options.has_tolerance:
-        influence = influence_note(request.table, model, refit)
+        influence = build_influence_note(request.table, model, refit)
         if influence:
             model = model.with_notes(*model.statistics.notes, influence)
 
@@ -87,12 +87,12 @@ def fit_and_warn(request: Request, fit_model: Callable[[Request], FittedModel], 
 
 
 @np.errstate(all="ignore")
-def fit_given(request: Request, terms: Sequence[Term], constant: bool | None) -> FittedModel:
+def fit_terms(request: Request, terms: Sequence[Term], constant: bool | None) -> FittedModel:
     """Fit some terms. A term that the rows cannot tell from those before it is left out, with a note.
 
     ``constant`` says whether there is an intercept. If it is None, the shorter code decides.
     """
-    notes = list(request.table.notes(columns_in(terms)))
+    notes = list(request.table.collect_notes(list_columns(terms)))
     check_columns_usable(request, terms)
     if request.options.laws:
         terms = [rewrite_in_letters(request, term) for term in terms]
@@ -117,8 +117,7 @@ def fit_given(request: Request, terms: Sequence[Term], constant: bool | None) ->
         candidates = _enforce_requirements(request.requirements, candidates)
     else:  # only a refit has steps that may move
         candidates = [
-            candidate._replace(fit=with_steps_settled(candidate.scorer.problem, candidate.fit))
-            for candidate in candidates
+            candidate._replace(fit=fit_steps(candidate.scorer.problem, candidate.fit)) for candidate in candidates
         ]
 
     priced = [(_compute_bits(request, candidate), candidate) for candidate in candidates]
@@ -129,7 +128,7 @@ def fit_given(request: Request, terms: Sequence[Term], constant: bool | None) ->
     )
     if request.requirements:
         model = add_requirement_notes(problem, model, best.excess)
-    return with_hazards(problem, model)
+    return add_hazard_notes(problem, model)
 
 
 def _check_coefficients_have_terms(request: Request, terms: Sequence[Term], intercept: bool | None) -> None:
@@ -142,7 +141,7 @@ def _check_coefficients_have_terms(request: Request, terms: Sequence[Term], inte
     for term in request.requirements.coefficients:
         if term not in available:
             raise InputError(
-                f"`coefficients` names {request.table.notation.name(term)}, which is no term here. Add it."
+                f"`coefficients` names {request.table.notation.format_term(term)}, which is no term here. Add it."
             )
 
 
@@ -150,7 +149,7 @@ def _fit_under_other_noises(request: Request, terms: Sequence[Term], intercept: 
     """Return the credible fits of some terms under each suitable noise other than the default."""
     candidates = []
     for noise in request.noises[1:]:
-        if noise.why_unsuitable(request.table):
+        if noise.explain_unsuitability(request.table):
             continue
         scorer = _build_term_scorer(request, terms, noise, intercept)
         for fit in fit_structure(scorer.problem, terms):

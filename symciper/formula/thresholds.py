@@ -12,12 +12,12 @@ import sympy
 from symciper.algebra.shapes.shape import Shape
 from symciper.algebra.switches import Larger, Step
 from symciper.arrays import Floats
-from symciper.formula.guesses import value_of
+from symciper.formula.guesses import evaluate_expression
 from symciper.formula.settings import FORMULA_SETTINGS
 
 
 @functools.lru_cache(maxsize=64)
-def threshold_formulas(shape: Shape, kinks: bool = False) -> dict[int, sympy.Expr]:
+def solve_for_thresholds(shape: Shape, kinks: bool = False) -> dict[int, sympy.Expr]:
     """Solve the argument of each step for the parameters that it is linear in. With ``kinks``, do so for kinks too.
 
     The result maps a parameter's index to the value at which the argument is 0. For ``[x > c]`` that value is ``x``.
@@ -36,18 +36,18 @@ def threshold_formulas(shape: Shape, kinks: bool = False) -> dict[int, sympy.Exp
     return solutions
 
 
-def threshold_candidates(shape: Shape, formula: sympy.Expr, operands: Floats, numbers: Floats) -> Floats:
+def list_threshold_candidates(shape: Shape, formula: sympy.Expr, operands: Floats, numbers: Floats) -> Floats:
     """Return one value of a threshold for each gap between two rows, in increasing order.
 
     ``formula`` is the threshold's solution from `solve_for_thresholds`, and ``numbers`` are the present parameters.
     """
     values = dict(zip([*shape.operands, *shape.parameters], [*operands, *numbers], strict=True))
-    crossings = np.ravel(value_of(formula, values))
+    crossings = np.ravel(evaluate_expression(formula, values))
     crossings = np.unique(crossings[np.isfinite(crossings)])
     return np.asarray(crossings[:-1] / 2 + crossings[1:] / 2)
 
 
-def grid_search(cost: Callable[[float], float], candidates: Floats) -> tuple[float, float]:
+def minimize_on_grid(cost: Callable[[float], float], candidates: Floats) -> tuple[float, float]:
     """Return the least cost that ever finer grids find among some sorted candidates, and the candidate that has it."""
     while True:
         positions = np.linspace(0, len(candidates) - 1, FORMULA_SETTINGS.threshold_grid_size)

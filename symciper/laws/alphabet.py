@@ -8,8 +8,8 @@ import functools
 from collections import Counter
 from collections.abc import Iterable
 
-from symciper.algebra import nests
-from symciper.algebra.alphabet import Alphabet, Powers, Series, choices
+from symciper.algebra import nested_sums
+from symciper.algebra.alphabet import Alphabet, Powers, Series, count_products
 from symciper.algebra.equation import Equation
 from symciper.algebra.language import Language
 from symciper.algebra.notation import Notation
@@ -23,12 +23,12 @@ from symciper.algebra.terms import (
     Atom,
     Structure,
     Term,
-    atoms_in,
-    fitted_atoms,
+    build_structure,
+    erase_parameters,
     is_fitted,
+    list_atoms,
+    list_fitted_atoms,
     power,
-    structure_of,
-    without_parameters,
 )
 
 MAX_DEPTH = 4  # of functions inside functions
@@ -79,16 +79,16 @@ class LawAlphabet(Alphabet):
     def subsets(self) -> list[Alphabet]:
         """Three smaller alphabets: that of polynomials, that of any powers of the columns, and that of all letters."""
         columns = {atom: powers for atom, powers in self.letters.items() if atom.column != COMPOUND}
-        polynomial = {atom: Powers(powers.cap) for atom, powers in columns.items()}
+        polynomial = {atom: Powers(powers.max_exponent) for atom, powers in columns.items()}
         return [Alphabet(self.notation, letters) for letters in (polynomial, columns, self.letters)]
 
-    def powers(self, atom: Atom, letters: dict[Atom, Powers] | None = None) -> Powers | None:
+    def get_powers(self, atom: Atom, letters: dict[Atom, Powers] | None = None) -> Powers | None:
         """Return the exponents that an atom may take and their cost, or None if the alphabet lacks the atom."""
         if atom.centre:  # a column that is far from 0 may be measured from any centre
             return Powers(MAX_CENTRED_EXPONENT) if Atom(atom.column) in self.letters else None
         if not is_fitted(atom):
-            return super().powers(atom, letters)
-        key, _ = without_parameters(power(atom))[0]
+            return super().get_powers(atom, letters)
+        key, _ = erase_parameters(power(atom))[0]
         if key not in self._nested_powers:
             self._nested_powers[key] = self._price_fitted_atom(atom)
         return self._nested_powers[key]
@@ -98,10 +98,10 @@ class LawAlphabet(Alphabet):
             return False
         return all(self._is_in_language(atom) or self._is_link_factor(atom, exponent) for atom, exponent in term)
 
-    def cost(self, term: Term) -> int:
-        key = without_parameters(term)
+    def compute_cost(self, term: Term) -> int:
+        key = erase_parameters(term)
         if key not in self._term_costs:
-            self._term_costs[key] = super().cost(term)
+            self._term_costs[key] = super().compute_cost(term)
         return self._term_costs[key]
 
     def allows_structure(self, structure: Structure) -> bool:
@@ -120,15 +120,15 @@ class LawAlphabet(Alphabet):
         denominator = link_factors.pop()
         return all(denominator in term for term in structure)
 
-    def adopted(self, equation: Equation) -> Structure:
+    def adopt_terms(self, equation: Equation) -> Structure:
         """Return those terms of another search's equation that this alphabet has, in their canonical form."""
         try:
-            terms = nests.normalize({term: value or 1.0 for value, term in equation.summands})
+            terms = nested_sums.normalize({term: value or 1.0 for value, term in equation.summands})
         except (ArithmeticError, ValueError):
             return ()
-        return structure_of(filter(self.allows, terms))
+        return build_structure(filter(self.allows, terms))
 
-    def counts(self, term: Term) -> bool:
+    def is_counted(self, term: Term) -> bool:
         return self.allows(term)
 
     def _check_language(self, atom: Atom) -> bool:
@@ -141,7 +141,7 @@ class LawAlphabet(Alphabet):
                 return self._are_in_language(atom.operands)
             if atom.shape is LOG:
                 return _is_binomial(atom.operands[0], 1)
-            return not fitted_atoms(atom.operands)
+            return not list_fitted_atoms(atom.operands)
         outer, inner = unwrapped
         terms = [term for term in inner if term]
         if self._allows_nesting:
@@ -153,7 +153,7 @@ class LawAlphabet(Alphabet):
 
     def _is_link_factor(self, atom: Atom, exponent: float) -> bool:
         """Return whether a power of an atom is one that a link or a ratio stands for."""
-        unwrapped = nests.unwrap(atom)
+        unwrapped = nested_sums.unwrap(atom)
         if unwrapped is None:
             return False
         outer, inner = unwrapped
@@ -164,9 +164,9 @@ class LawAlphabet(Alphabet):
         can_write = super().allows
         if _measure_depth(atom) > MAX_DEPTH or not all(map(can_write, atom.operands)):
             return None
-        price = sum(map(self.cost, atom.operands)) + len(atom.operands) - 1
+        price = sum(map(self.compute_cost, atom.operands)) + len(atom.operands) - 1
         if atom.shape is LOG:
-            return Powers(cap=2, price=price, negative=True) if "log1p" in self._family_names else None
+            return Powers(max_exponent=2, price=price, negative=True) if "log1p" in self._family_names else None
 
         unwrapped = _unwrap_unless_power(atom)
         if unwrapped is None:
@@ -177,10 +177,10 @@ class LawAlphabet(Alphabet):
         terms = [term for term in inner if term]
         if not all(map(can_write, terms)):
             return None
-        price = sum(map(self.cost, terms)) + len(terms) - 1
+        price = sum(map(self.compute_cost, terms)) + len(terms) - 1
         if outer is SIN and ONE in inner:
             price += PHASE_PRICE
-        if outer is not PLAIN and any(inner_atom.shape.periodic for inner_atom in atoms_in(terms)):
+        if outer is not PLAIN and any(inner_atom.shape.is_periodic for inner_atom in list_atoms(terms)):
             price += INNER_WAVE_PRICE
         return _build_powers(outer, price)
 
@@ -189,7 +189,7 @@ class LawAlphabet(Alphabet):
 
         The terms that are counted so far make sums, and each function of each sum is one more atom.
         """
-        letter_series = self._listed(top)
+        letter_series = self._count_letters(top)
         term_counts = super()._count_up_to(top)
         link_outers = {outer for outer, _ in self._link_factors}
         outers = [
@@ -206,34 +206,34 @@ class LawAlphabet(Alphabet):
             summands = tuple(
                 (_build_single_choice(cost + 1, top), count) for cost, count in enumerate(term_counts) if 0 < cost < top
             )
-            sum_counts = choices(summands, top)
+            sum_counts = count_products(summands, top)
             atom_series = Counter(letter_series)
             for outer in outers:
                 for cost in range(1, top):
-                    atom_series[_build_powers(outer, cost).series(top)] += sum_counts[cost + 1]
-            term_counts = choices(tuple(atom_series.items()), top)
+                    atom_series[_build_powers(outer, cost).count_by_cost(top)] += sum_counts[cost + 1]
+            term_counts = count_products(tuple(atom_series.items()), top)
         return term_counts
 
 
-def _unwrap_unless_power(atom: Atom) -> tuple[Outer, nests.Sum] | None:
+def _unwrap_unless_power(atom: Atom) -> tuple[Outer, nested_sums.Sum] | None:
     """Unwrap a function of a sum. A fitted power x^k has a price of its own, and does not count as exp(k·log(x))."""
-    return None if atom.shape is FITTED_POWER else nests.unwrap(atom)
+    return None if atom.shape is FITTED_POWER else nested_sums.unwrap(atom)
 
 
 def _build_powers(outer: Outer, price: int) -> Powers:
-    return Powers.of(Shape("", price=price, exponents=outer.exponents))
+    return Powers.from_shape(Shape("", price=price, exponents=outer.exponents))
 
 
 def _find_family(atom: Atom) -> str | None:
     """Return the entry of a language's ``scaled`` that a function of one term and a constant is, if any."""
-    unwrapped = nests.unwrap(atom)
+    unwrapped = nested_sums.unwrap(atom)
     if unwrapped is None:
         return None
     outer, inner = unwrapped
     term = max(inner)  # the constant sorts first
     if atom.shape is BELL and _is_binomial(term, 2):
         return "bell"
-    if not fitted_atoms([term]):
+    if not list_fitted_atoms([term]):
         return outer.family
     if outer is PLAIN and ONE in inner and _is_lone_function(term, 1, EXP.family):
         return "logistic" if inner[ONE] * inner[term] > 0 else "expm1"
@@ -261,4 +261,4 @@ def _build_single_choice(cost: int, top: int) -> Series:
 def _measure_depth(atom: Atom) -> int:
     if not is_fitted(atom):
         return 0
-    return 1 + max(map(_measure_depth, atoms_in(atom.operands)), default=0)
+    return 1 + max(map(_measure_depth, list_atoms(atom.operands)), default=0)

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symciper.algebra import nests
-from symciper.algebra.terms import COMPOUND, Atom, atoms_in, columns_in, is_fitted, power, without_parameters
+from symciper.algebra import nested_sums
+from symciper.algebra.terms import COMPOUND, Atom, erase_parameters, is_fitted, list_atoms, list_columns, power
 from symciper.fitting.model_class import Fit
 from symciper.laws.settings import LAW_SETTINGS
-from symciper.laws.sites import value_of
+from symciper.laws.sites import evaluate_sum
 from symciper.search.beams import Beam, Proposal
 from symciper.search.hall_of_fame import ScoredFit
 from symciper.search.scorer import Scorer
@@ -78,10 +78,10 @@ class LawBeam(Beam):
     def hopeless_loss(self) -> float:
         return LAW_SETTINGS.hopeless_loss_ratio * self.best.fit.loss
 
-    def retry_threshold(self, earlier_bits: float) -> float:
+    def get_retry_threshold(self, earlier_bits: float) -> float:
         return earlier_bits - SEARCH_SETTINGS.local_optimum_bits
 
-    def next_parents(self) -> list[ScoredFit] | None:
+    def select_parents(self) -> list[ScoredFit] | None:
         """Return the next parent in a list, an empty list for a round of transform fits, or None if nothing is left."""
         if self.transform_rounds == 0 and not self.is_exact:
             return []
@@ -113,7 +113,7 @@ class LawBeam(Beam):
         super().begin_step(parents)
         self._queued_by_size.clear()
 
-    def advised(self, parents: list[ScoredFit]) -> list[ScoredFit]:
+    def select_for_advisers(self, parents: list[ScoredFit]) -> list[ScoredFit]:
         return parents
 
     def has_room(self, estimate: float, size: int) -> bool:
@@ -122,7 +122,7 @@ class LawBeam(Beam):
         if self.is_simplifying:
             return size <= self._parent_size and queued == 0 and estimate < self.best.bits
         room = LAW_SETTINGS.listed_fits
-        if self.scorer.problem.table.stand_in is not None:
+        if self.scorer.problem.table.stand_in_points is not None:
             room += LAW_SETTINGS.extra_listed_fits_for_windows
         return queued < room
 
@@ -166,8 +166,8 @@ class LawBeam(Beam):
 
     def _compute_traits(self, fit: Fit) -> _Traits:
         atoms = fit.equation.fitted_atoms
-        further_variables = max(len(columns_in(fit.terms)) - 1, 0)
-        fixed_functions = sum(atom.column == COMPOUND and not is_fitted(atom) for atom in atoms_in(fit.terms))
+        further_variables = max(len(list_columns(fit.terms)) - 1, 0)
+        fixed_functions = sum(atom.column == COMPOUND and not is_fitted(atom) for atom in list_atoms(fit.terms))
         slow_waves = sum(map(self._is_slow_wave, atoms))
         complexity = (
             sum(map(self.scorer.lattice_builder.degree, fit.terms))
@@ -176,7 +176,7 @@ class LawBeam(Beam):
             + LAW_SETTINGS.fixed_function_penalty * fixed_functions
             + LAW_SETTINGS.slow_wave_penalty * slow_waves
         )
-        functions = frozenset(hash(without_parameters(power(atom))) for atom in atoms)
+        functions = frozenset(hash(erase_parameters(power(atom))) for atom in atoms)
         return _Traits(
             complexity=complexity,
             log_loss=math.log(max(fit.loss, self.scorer.loss_floor)),
@@ -185,8 +185,8 @@ class LawBeam(Beam):
 
     def _is_slow_wave(self, atom: Atom) -> bool:
         """Return whether an atom is a wave of which the sample shows no more than one period."""
-        unwrapped = nests.unwrap(atom) if atom.shape.periodic else None
+        unwrapped = nested_sums.unwrap(atom) if atom.shape.is_periodic else None
         if unwrapped is None:
             return False
         _, angle = unwrapped
-        return not np.ptp(value_of(self.scorer.problem.sample, angle)) > math.tau
+        return not np.ptp(evaluate_sum(self.scorer.problem.sample, angle)) > math.tau

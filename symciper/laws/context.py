@@ -4,8 +4,8 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from symciper.algebra.nests import Sum
-from symciper.algebra.terms import ONE, structure_of
+from symciper.algebra.nested_sums import Sum
+from symciper.algebra.terms import ONE, build_structure
 from symciper.fitting.model_class import Fit
 from symciper.laws.beam import LawBeam
 from symciper.laws.library import CandidateLibrary
@@ -30,7 +30,10 @@ class LawContext(SearchContext):
 
     def convert_to_sum(self, fit: Fit) -> Sum:
         """Return a fit's equation as a sum, in the user's units."""
-        return {term: value / self.problem.scaling.scale(term) for value, term in fit.equation.summands_with_constant}
+        return {
+            term: value / self.problem.scaling.compute_scale(term)
+            for value, term in fit.equation.summands_with_constant
+        }
 
     def propose(self, law: Sum, parent: ScoredFit, estimate: float | None = None) -> Iterator[Proposal]:
         """Yield the structure of a sum, if the alphabet has it. Its fit starts with an intercept if the sum has one."""
@@ -38,4 +41,4 @@ class LawContext(SearchContext):
         terms = [term for term in law if term]
         if all(map(self.refiner.alphabet.allows, terms)):
             start = replace(parent.fit.equation, intercept=0.0 if ONE in law else None)
-            yield Proposal(structure_of(terms), parent, estimate, start=start)
+            yield Proposal(build_structure(terms), parent, estimate, start=start)

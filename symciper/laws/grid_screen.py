@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.arrays import Array, Floats
-from symciper.fitting.linear import norms
+from symciper.fitting.linear import compute_norms
 
 # Lagrange's weights, which interpolate five neighbouring grid points at 161 positions around the middle one.
 _LAGRANGE = (np.vander(np.linspace(-0.8, 0.8, 161), 5) @ np.linalg.inv(np.vander(np.arange(-2.0, 3), 5))).T
@@ -19,7 +19,7 @@ _LAGRANGE_PAIRS = (_LAGRANGE[:, None] * _LAGRANGE).reshape(25, -1)
 _CHUNK_ROWS = 32  # of the table of pairs, which stay in cache together
 
 
-class Openings(NamedTuple):
+class OpeningBatch(NamedTuple):
     """The linear problems at several openings, which are positions where a factor may join a fit.
 
     The first axis of each array runs over the openings, and the last over the samples.
@@ -36,15 +36,15 @@ class Openings(NamedTuple):
     rows: Floats
 
 
-def pair_gains(basis: Floats, residual: Floats, columns: Floats) -> Floats:
+def compute_pair_gains(basis: Floats, residual: Floats, columns: Floats) -> Floats:
     """Return the gain of every two candidates together, beside an orthonormal basis. The diagonal has each alone.
 
     ``columns`` has a row for each candidate. For unit candidates a and b, the gain is
     (a·r)² + ((a·b)(a·r) - b·r)² / (1 - (a·b)²).
     """
-    full_norms = norms(columns.T)
+    full_norms = compute_norms(columns.T)
     columns = columns - columns @ basis @ basis.T
-    projected_norms = norms(columns.T)
+    projected_norms = compute_norms(columns.T)
     columns /= np.where(projected_norms > 1e-7 * full_norms, projected_norms, np.inf)[:, None]
     correlations = columns @ residual
     table = columns @ columns.T  # holds the cosines a·b at first, and is turned into the gains in place
@@ -60,7 +60,7 @@ def pair_gains(basis: Floats, residual: Floats, columns: Floats) -> Floats:
     return np.asarray(table)
 
 
-def best_of_grids(openings: Openings, factors: Floats, squares: Floats, starts: Array) -> tuple[Array, Floats]:
+def screen_grids(openings: OpeningBatch, factors: Floats, squares: Floats, starts: Array) -> tuple[Array, Floats]:
     """Find the best factor of each grid at each opening.
 
     A grid is too coarse to show that one function can replace another, so the loss is interpolated between the best

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symciper.algebra import nests
-from symciper.algebra.nests import Sum
+from symciper.algebra import nested_sums
+from symciper.algebra.nested_sums import Sum
 from symciper.algebra.shapes.shape import Shape
 from symciper.algebra.shapes.sums import COS, EXP, SIN
 from symciper.algebra.terms import ONE, Term, compound, power
@@ -49,7 +49,7 @@ def build_exponentials(operand: Term, u: Floats) -> CandidateGrid:
     low, high = u.min(), u.max()
     return _tabulate(
         lambda rate: np.exp(rate * (u - np.where(rate > 0, high, low))),  # shifted, so that it cannot overflow
-        lambda rate: nests.apply_outer(EXP, {operand: rate}),
+        lambda rate: nested_sums.apply_outer(EXP, {operand: rate}),
         np.append(-_RATES[::-1], _RATES) / (high - low),
         comes_in_pairs=True,
     )
@@ -65,13 +65,15 @@ def build_shifted_functions(operand: Term, u: Floats) -> Iterator[CandidateGrid]
     for exponent in LAW_SETTINGS.pole_exponents:
         yield _tabulate(
             lambda origin, sign, exponent=exponent: (sign * (u - origin)) ** exponent,
-            lambda origin, sign, exponent=exponent: nests.product([(write_distance(origin, sign), exponent)]),
+            lambda origin, sign, exponent=exponent: nested_sums.multiply_sums(
+                [(write_distance(origin, sign), exponent)]
+            ),
             origins,
             signs,
         )
     yield _tabulate(
         lambda origin, sign: np.log(np.where(sign * origin < 0, 1 - u / origin, sign * (u - origin))),
-        lambda origin, sign: nests.logarithm(write_distance(origin, sign)),
+        lambda origin, sign: nested_sums.apply_log(write_distance(origin, sign)),
         origins,
         signs,
     )
@@ -98,13 +100,13 @@ def build_fitted_powers(operand: Term, u: Floats) -> Iterator[CandidateGrid]:
 
 def build_shape_grids(shape: Shape, operand: Term, u: Floats) -> Iterator[CandidateGrid]:
     """Yield each power of a shape with one parameter, and its logarithm, on the shape's own grid of scales."""
-    scales = np.sort(shape.grid(np.sort(u))[:, 0])
+    scales = np.sort(shape.build_start_grid(np.sort(u))[:, 0])
 
     def write_power(scale: float, exponent: float = 1) -> Sum:
-        return nests.normalize({power(compound(shape, operand, numbers=[scale]), exponent): 1.0})
+        return nested_sums.normalize({power(compound(shape, operand, parameters=[scale]), exponent): 1.0})
 
     def write_logarithm(scale: float) -> Sum:
-        return nests.logarithm(nests.add_sums([(write_power(scale), np.sign(shape.value(u, scale).sum()))]))
+        return nested_sums.apply_log(nested_sums.add_sums([(write_power(scale), np.sign(shape.value(u, scale).sum()))]))
 
     for exponent in shape.exponents:
         yield _tabulate(
@@ -121,7 +123,7 @@ def build_slow_waves(operand: Term, u: Floats) -> Iterator[CandidateGrid]:
     for outer, function in ((SIN, np.sin), (COS, np.cos)):
         yield _tabulate(
             lambda rate, function=function: function(rate * u),
-            lambda rate, outer=outer: nests.apply_outer(outer, {operand: rate}),
+            lambda rate, outer=outer: nested_sums.apply_outer(outer, {operand: rate}),
             np.linspace(*LAW_SETTINGS.slow_wave_angles) / np.abs(u).max(),
         )
 
@@ -131,7 +133,7 @@ def build_zeros(operand: Term, u: Floats) -> Iterator[CandidateGrid]:
     for exponent in (1, 2):
         yield _tabulate(
             lambda position, exponent=exponent: (u - position) ** exponent,
-            lambda position, exponent=exponent: nests.product([({operand: 1.0, ONE: -position}, exponent)]),
+            lambda position, exponent=exponent: nested_sums.multiply_sums([({operand: 1.0, ONE: -position}, exponent)]),
             u.min() + np.ptp(u) * np.linspace(*LAW_SETTINGS.zero_positions),
         )
 
@@ -140,7 +142,7 @@ def build_gaussians(operand: Term, u: Floats) -> CandidateGrid:
     """Return exp(-((u - position)/width)²)."""
     return _tabulate(
         lambda position, width: np.exp(-(((u - position) / width) ** 2)),
-        lambda position, width: nests.apply_outer(EXP, _write_square(operand, position, -(width**-2))),
+        lambda position, width: nested_sums.apply_outer(EXP, _write_square(operand, position, -(width**-2))),
         *_choose_positions_and_widths(u),
         comes_in_pairs=True,
     )
@@ -150,7 +152,9 @@ def build_lorentzians(operand: Term, u: Floats) -> CandidateGrid:
     """Return 1/(1 + ((u - position)/width)²)."""
     return _tabulate(
         lambda position, width: 1 / (1 + ((u - position) / width) ** 2),
-        lambda position, width: nests.product([({ONE: 1.0} | _write_square(operand, position, width**-2), -1)]),
+        lambda position, width: nested_sums.multiply_sums(
+            [({ONE: 1.0} | _write_square(operand, position, width**-2), -1)]
+        ),
         *_choose_positions_and_widths(u),
         comes_in_pairs=True,
     )
@@ -166,8 +170,8 @@ def build_logistic_steps(centred_operand: Term, u: Floats) -> CandidateGrid:
     chosen = slice(LAW_SETTINGS.max_peak_positions, None, 2)  # every other position, without the narrowest width
 
     def write_step(position: float, rate: float) -> Sum:
-        exponential = nests.apply_outer(EXP, {centred_operand: rate, ONE: rate * (atom.centre - position)})
-        return nests.product([({ONE: 1.0} | exponential, -1)])
+        exponential = nested_sums.apply_outer(EXP, {centred_operand: rate, ONE: rate * (atom.centre - position)})
+        return nested_sums.multiply_sums([({ONE: 1.0} | exponential, -1)])
 
     return _tabulate(
         lambda position, rate: 1 / (1 + np.exp(rate * (u - position))),
@@ -207,18 +211,18 @@ def build_waves(
         return
 
     spans = np.ptp(values, axis=1)
-    rates = math.tau * peak / periodogram.FINE / spans
+    rates = math.tau * peak / periodogram.OVERSAMPLING / spans
     middle_angles = rates * (values.min(axis=1) + spans / 2)
     angles = rates[:, None] * values - middle_angles[:, None]
 
     def write_wave(stretch: float, phase: float, axes: slice = slice(None)) -> Sum:
         inner = dict(zip(operands[axes], (stretch * rates[axes]).tolist(), strict=True))
-        return nests.apply_outer(SIN, inner | {ONE: phase - stretch * float(middle_angles[axes].sum())})
+        return nested_sums.apply_outer(SIN, inner | {ONE: phase - stretch * float(middle_angles[axes].sum())})
 
     def write_product(first_phase: float, second_phase: float) -> Sum:
         first = write_wave(1, first_phase, slice(0, 1))
         second = write_wave(1, second_phase, slice(1, 2))
-        return nests.product([(first, 1), (second, 1)])
+        return nested_sums.multiply_sums([(first, 1), (second, 1)])
 
     # The peak's frequency and those half a bin to either side, each with six phases.
     bin_width = 1 / np.abs(peak).max()
@@ -238,7 +242,7 @@ def build_waves(
 
 def write_fitted_power(base: Sum, exponent: float) -> Sum:
     """Return a sum to a power that is a parameter, as exp(exponent·log(base))."""
-    return nests.apply_outer(EXP, nests.add_sums([(nests.logarithm(base), exponent)]))
+    return nested_sums.apply_outer(EXP, nested_sums.add_sums([(nested_sums.apply_log(base), exponent)]))
 
 
 def _tabulate(
@@ -285,13 +289,13 @@ def _choose_positions_and_widths(u: Floats) -> tuple[Floats, Floats]:
 
 def _write_square(operand: Term, position: float, coefficient: float) -> Sum:
     """Return coefficient·(operand - position)²."""
-    return nests.add_sums([(nests.product([({operand: 1.0, ONE: -position}, 2)]), coefficient)])
+    return nested_sums.add_sums([(nested_sums.multiply_sums([({operand: 1.0, ONE: -position}, 2)]), coefficient)])
 
 
 def _find_spectral_peak(values: Floats, signal: Floats, max_periods: float) -> Array | None:
     """Return the frequency bin of the periodogram's highest peak along each operand, if it stands out of noise."""
-    (heights,) = periodogram.periodogram(values[None], signal, max_periods)
-    heights[..., : periodogram.FINE // 2] = 0  # it takes half a period to tell a wave from a curve
+    (heights,) = periodogram.compute_periodogram(values[None], signal, max_periods)
+    heights[..., : periodogram.OVERSAMPLING // 2] = 0  # it takes half a period to tell a wave from a curve
     peak = np.array(np.unravel_index(heights.argmax(), heights.shape))
     # Along all axes but the last, the upper half of the bins has the negative frequencies.
     peak[:-1] = (peak[:-1] + len(heights) // 2) % len(heights) - len(heights) // 2

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from symciper.algebra.alphabet import Alphabet, Powers
-from symciper.algebra.language import Language, shapes_in
-from symciper.algebra.reading import read_factor
+from symciper.algebra.language import Language, list_family_shapes
 from symciper.algebra.settings import ALGEBRA_SETTINGS
 from symciper.algebra.shapes.fixed import ABS, DIFFERENCE, DISTANCE, LOG, SUM, WAVES_OF_DIFFERENCE
 from symciper.algebra.shapes.roots import FITTED_POWER, ROOTS
 from symciper.algebra.shapes.shape import Shape
-from symciper.algebra.terms import Atom, compound, power, term_of
+from symciper.algebra.term_reader import read_factor
+from symciper.algebra.terms import Atom, build_term, compound, power
 from symciper.arrays import Floats
 from symciper.data.table import Table
 from symciper.errors import InputError
@@ -22,7 +22,7 @@ from symciper.laws.alphabet import LawAlphabet
 from symciper.laws.settings import LAW_SETTINGS
 from symciper.request.alphabets import build_polynomial_alphabet
 
-USER_FACTOR_POWERS = Powers(cap=4, price=1)
+USER_FACTOR_POWERS = Powers(max_exponent=4, price=1)
 MAX_ROOT_EXPONENT = 6  # the largest p/q in a power such as x^(2/3)
 
 Ranges = dict[Atom, tuple[float, float]]  # the lowest and the highest value of each variable
@@ -32,7 +32,7 @@ def build_law_alphabet(table: Table, language: Language) -> Alphabet:
     """Return the alphabet of a language, without the atoms that are undefined on some row."""
     letters = build_polynomial_alphabet(table).letters
     sample = DesignColumns(table.sample, ColumnScaling())
-    variables = [atom for atom, powers in letters.items() if powers.cap > 1]  # a flag or a level has no powers
+    variables = [atom for atom, powers in letters.items() if powers.max_exponent > 1]  # a flag or a level has no powers
     ranges = {atom: (table.low[atom.column], table.high[atom.column]) for atom in variables}
     magnitudes = np.abs(table.sample.target)
     has_spikes = magnitudes.max() > LAW_SETTINGS.spike_ratio * np.median(magnitudes)
@@ -43,8 +43,8 @@ def build_law_alphabet(table: Table, language: Language) -> Alphabet:
 
     for atom, (low, high) in ranges.items():
         letters[atom] = Powers(
-            cap=ALGEBRA_SETTINGS.max_exponent,
-            negative=may_divide_by(np.append(sample.unscaled(atom), (low, high))),
+            max_exponent=ALGEBRA_SETTINGS.max_exponent,
+            negative=may_divide_by(np.append(sample.evaluate_unscaled(atom), (low, high))),
             halves=bool(language.half_exponents and low >= 0),
         )
 
@@ -54,23 +54,28 @@ def build_law_alphabet(table: Table, language: Language) -> Alphabet:
     user_factors = [_read_user_factor(factor, table) for factor in language.factors]
     functions.update(dict.fromkeys(user_factors, USER_FACTOR_POWERS))
     for atom, powers in functions.items():
-        values = sample.unscaled(atom)
+        values = sample.evaluate_unscaled(atom)
         low, high = values.min(), values.max()
         if np.isfinite([low, high]).all() and low < high:
             letters[atom] = powers._replace(negative=may_divide_by(values), halves=bool(powers.halves and low > 0))
         elif atom in user_factors:
-            raise InputError(f"The factor {table.notation.name(power(atom))} is constant, or undefined on some rows.")
+            raise InputError(
+                f"The factor {table.notation.format_term(power(atom))} is constant, or undefined on some rows."
+            )
     return LawAlphabet(table.notation, letters, _list_families(language), language)
 
 
 def _list_families(language: Language) -> dict[Shape, Powers]:
     """Return the shapes that may be applied to any operand."""
-    families = {shape: Powers.of(shape) for shape in shapes_in(language.scaled, scaled=True)}
+    families = {shape: Powers.from_shape(shape) for shape in list_family_shapes(language.scaled, scaled=True)}
     if language.fitted_exponents:
-        families[FITTED_POWER] = Powers.of(FITTED_POWER)
+        families[FITTED_POWER] = Powers.from_shape(FITTED_POWER)
         for order, root in ROOTS.items():
             families[root] = Powers(
-                cap=MAX_ROOT_EXPONENT * order, price=root.price, negative=language.negative_exponents, per=order
+                max_exponent=MAX_ROOT_EXPONENT * order,
+                price=root.price,
+                negative=language.negative_exponents,
+                steps_per_cost=order,
             )
     return families
 
@@ -78,9 +83,9 @@ def _list_families(language: Language) -> dict[Shape, Powers]:
 def _list_functions_of_variables(ranges: Ranges, language: Language) -> Iterator[tuple[Atom, Powers]]:
     """Yield the functions without parameters, such as sin(x), that suit the range of each variable."""
     for atom, (low, high) in ranges.items():
-        for shape in shapes_in(language.functions, scaled=False):
-            if shape.suits(low, high):
-                yield compound(shape, power(atom)), Powers.of(shape)
+        for shape in list_family_shapes(language.functions, scaled=False):
+            if shape.suits_range(low, high):
+                yield compound(shape, power(atom)), Powers.from_shape(shape)
 
 
 def _list_functions_of_pairs(ranges: Ranges, language: Language) -> Iterator[tuple[Atom, Powers]]:
@@ -91,21 +96,21 @@ def _list_functions_of_pairs(ranges: Ranges, language: Language) -> Iterator[tup
         low_a, high_a = ranges[a]
         low_b, high_b = ranges[b]
         if log_ratio < math.log(LAW_SETTINGS.max_ratio_for_sum):
-            powers = Powers(cap=ALGEBRA_SETTINGS.max_exponent, price=1, halves=language.half_exponents)
+            powers = Powers(max_exponent=ALGEBRA_SETTINGS.max_exponent, price=1, halves=language.half_exponents)
             yield compound(DIFFERENCE, power(a), power(b)), powers
             yield compound(SUM, power(a), power(b)), powers
 
         has_logarithm = LOG.family in language.functions and min(low_a, low_b) > 0
         if has_logarithm and log_ratio < math.log(LAW_SETTINGS.max_ratio_for_logarithm):
-            yield compound(LOG, term_of({a: 1, b: -1})), Powers(cap=2, price=2)
+            yield compound(LOG, build_term({a: 1, b: -1})), Powers(max_exponent=2, price=2)
 
         if log_ratio < math.log(LAW_SETTINGS.max_ratio_for_distance):
             overlap = min(high_a, high_b) - max(low_a, low_b)
             if ABS.family in language.functions and overlap > 0:
-                yield compound(DISTANCE, power(a), power(b)), Powers(cap=1, price=2)
+                yield compound(DISTANCE, power(a), power(b)), Powers(max_exponent=1, price=2)
             for name, wave in WAVES_OF_DIFFERENCE.items():
-                if name in language.functions and wave.suits(low_a, high_a) and wave.suits(low_b, high_b):
-                    yield compound(wave, power(a), power(b)), Powers(cap=1, price=2)
+                if name in language.functions and wave.suits_range(low_a, high_a) and wave.suits_range(low_b, high_b):
+                    yield compound(wave, power(a), power(b)), Powers(max_exponent=1, price=2)
 
 
 def _read_user_factor(factor: object, table: Table) -> Atom:

@@ -11,33 +11,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from symciper.algebra import nests
+from symciper.algebra import nested_sums
 from symciper.algebra.alphabet import Alphabet
-from symciper.algebra.nests import Sum
+from symciper.algebra.nested_sums import Sum
 from symciper.algebra.shapes.fixed import ABS, LOG
 from symciper.algebra.terms import (
     COMPOUND,
     ONE,
     Atom,
     Term,
-    centred,
-    columns_in,
+    centred_column,
     compound,
-    fitted_atoms,
+    erase_parameters,
+    list_columns,
+    list_fitted_atoms,
     multiply,
     power,
-    without_parameters,
 )
 from symciper.arrays import Floats
 from symciper.fitting.columns import DesignColumns
 from symciper.fitting.problem import Problem
 from symciper.laws import grids
 from symciper.laws.grids import CandidateGrid
-from symciper.laws.relaxation import Logs
+from symciper.laws.relaxation import LogVariables
 from symciper.laws.settings import LAW_SETTINGS
 from symciper.laws.stepwise import MonomialSearch
 from symciper.noise.normal import ABSOLUTE
-from symciper.request.alphabets import round_centre
+from symciper.request.alphabets import find_round_centre
 
 # The families that `grids` covers at any scale and offset.
 GRID_FAMILIES = ("exp", "sin", "cos", "binomial", "log1p", "logistic")
@@ -111,13 +111,13 @@ class CandidateLibrary:
         return CandidateMatrix(self._price_grids("features", self._build_local_features()))
 
     @functools.cached_property
-    def logs(self) -> Logs:
+    def logs(self) -> LogVariables:
         """The logarithms of the variables that are never 0, on the rows that exponents are fitted to."""
         columns = DesignColumns(self.problem.table.points[: LAW_SETTINGS.relaxing_rows], self.problem.scaling).rough
         if columns.scaling.noise.is_nonlinear:  # near a fit, that noise's weights would do no better than equal ones
             columns = DesignColumns(columns.block, replace(columns.scaling, noise=ABSOLUTE))
-        atoms = [atom for atom in self._all_variables if columns.unscaled(atom).all()]
-        return Logs(columns, atoms[: LAW_SETTINGS.relaxed_variables])
+        atoms = [atom for atom in self._all_variables if columns.evaluate_unscaled(atom).all()]
+        return LogVariables(columns, atoms[: LAW_SETTINGS.relaxed_variables])
 
     @functools.cached_property
     def monomials(self) -> MonomialSearch:
@@ -133,7 +133,9 @@ class CandidateLibrary:
     @functools.cached_property
     def wave_operands(self) -> tuple[list[Term], Floats]:
         """The usual operands of a wave, and their values: variables, differences, and short products and quotients."""
-        candidates = [power(atom) for atom in self.alphabet.letters if atom in self.variables or atom.shape.subtracts]
+        candidates = [
+            power(atom) for atom in self.alphabet.letters if atom in self.variables or atom.shape.is_difference
+        ]
         for count in (2, 3):
             for atoms in itertools.combinations(self.variables, count):
                 for exponents in itertools.product((1, -1), repeat=count):
@@ -141,8 +143,8 @@ class CandidateLibrary:
                         candidates.append(tuple(zip(atoms, exponents, strict=True)))
         allowed = list(filter(self.alphabet.allows, candidates))[: LAW_SETTINGS.wave_operands]
         columns = self.logs.columns
-        operands = [term for term in allowed if 0 < np.ptp(columns.operand(term)) < np.inf]
-        return operands, np.array([columns.operand(term) for term in operands])
+        operands = [term for term in allowed if 0 < np.ptp(columns.evaluate_operand(term)) < np.inf]
+        return operands, np.array([columns.evaluate_operand(term) for term in operands])
 
     def select_cheapest(self, variable: Atom | None = None) -> CandidateMatrix:
         """Return as many of the cheapest smooth factors as can be tried in pairs: of all variables, or of one."""
@@ -153,7 +155,7 @@ class CandidateLibrary:
 
     def build_from_parent(self, law: Sum) -> CandidateMatrix:
         """Return powers of a parent's fitted atoms, and smooth functions of those atoms."""
-        atoms = fitted_atoms(law)
+        atoms = list_fitted_atoms(law)
         priced_grids = []
         for atom, exponent in itertools.product(atoms, LAW_SETTINGS.reused_atom_exponents):
             priced_grids.append(self._build_single_factor(power(atom, exponent)))
@@ -163,7 +165,7 @@ class CandidateLibrary:
 
     def build_functions_of(self, operand: Term) -> Iterator[PricedGrid]:
         """Yield the smooth functions of any term, with their costs."""
-        return self._price_grids(without_parameters(operand), self._build_monotonic_functions(operand))
+        return self._price_grids(erase_parameters(operand), self._build_monotonic_functions(operand))
 
     def build_waves(self, signal: Floats, is_first_wave: bool) -> CandidateMatrix:
         """Return the waves that stand out of some weighted residuals. A first wave may run across any two variables."""
@@ -172,7 +174,7 @@ class CandidateLibrary:
             all_axes.extend(list(pair) for pair in itertools.combinations(self.centred_variables, 2))
         priced_grids: list[PricedGrid] = []
         for operands in all_axes:
-            values = np.array([self.columns.operand(term) for term in operands])
+            values = np.array([self.columns.evaluate_operand(term) for term in operands])
             if np.ptp(values, axis=1).all():
                 waves = grids.build_waves(operands, values, signal, len(self.problem.table.points), is_first_wave)
                 priced_grids.extend(self._price_grids(("waves", *operands), waves))
@@ -180,18 +182,18 @@ class CandidateLibrary:
 
     def _is_variable(self, atom: Atom) -> bool:
         """Return whether a letter is a plain numeric column that varies on the screen's rows."""
-        is_numeric = 0 <= atom.column < COMPOUND and self.alphabet.letters[atom].cap > 1
-        return bool(is_numeric and not atom.shape and np.ptp(self.columns.unscaled(atom)))
+        is_numeric = 0 <= atom.column < COMPOUND and self.alphabet.letters[atom].max_exponent > 1
+        return bool(is_numeric and not atom.shape and np.ptp(self.columns.evaluate_unscaled(atom)))
 
     def _centre_if_far(self, variable: Atom) -> Term:
         table = self.problem.table
         low, high = table.low[variable.column], table.high[variable.column]
         if min(abs(low), abs(high)) > LAW_SETTINGS.far_from_zero_ranges * (high - low):
-            return power(centred(variable.column, round_centre(table, variable.column)))
+            return power(centred_column(variable.column, find_round_centre(table, variable.column)))
         return power(variable)
 
     def _list_wave_axes(self) -> list[list[Term]]:
-        if not any(shape.periodic for shape in self.alphabet.families):
+        if not any(shape.is_periodic for shape in self.alphabet.families):
             return []
         axes = [[term] for term in self.centred_variables]
         if self.has_few_variables:  # chirps: sin(a·x²) and sin(a·x² + b·x)
@@ -203,7 +205,7 @@ class CandidateLibrary:
         """Yield the fixed factors and the smooth functions that use no variables but the given ones."""
         excluded = {atom.column for atom in self.variables if atom not in variables}
         for term in self._list_fixed_factors():
-            if excluded.isdisjoint(columns_in([term])):
+            if excluded.isdisjoint(list_columns([term])):
                 yield self._build_single_factor(term)
         for atom in variables:
             yield from self._price_grids(("variable", atom), self._build_functions_of_variable(atom))
@@ -214,7 +216,7 @@ class CandidateLibrary:
         for term in self.alphabet.factors:
             atom, _ = term[0]
             # Where each variable has all the grids, a function without a parameter is only a cheap mimic of theirs.
-            is_mimic = atom.shape.family in GRID_FAMILIES or atom.shape.joins
+            is_mimic = atom.shape.family in GRID_FAMILIES or atom.shape.needs_equal_units
             if not (self.has_few_variables and is_mimic):
                 factors.append(term)
         factors += self.centred_variables
@@ -225,7 +227,7 @@ class CandidateLibrary:
 
     def _build_functions_of_variable(self, atom: Atom) -> Iterator[CandidateGrid]:
         """Yield the smooth functions of x and, if there are few variables, those of x², 1/x and |x|."""
-        values = self.columns.unscaled(atom)
+        values = self.columns.evaluate_unscaled(atom)
         plain = power(atom)
         square = power(atom, 2)
         reciprocal = power(atom, -1)
@@ -235,16 +237,16 @@ class CandidateLibrary:
         for shape in self.alphabet.families:
             if shape.family and shape.family not in GRID_FAMILIES and len(shape.parameters) == 1:
                 for operand in operands:
-                    yield from grids.build_shape_grids(shape, operand, self.columns.operand(operand))
+                    yield from grids.build_shape_grids(shape, operand, self.columns.evaluate_operand(operand))
 
         centred_variable = self.centred_variables[self.variables.index(atom)]
-        yield grids.build_exponentials(centred_variable, self.columns.operand(centred_variable))
+        yield grids.build_exponentials(centred_variable, self.columns.evaluate_operand(centred_variable))
         yield from self._build_monotonic_functions(plain, with_exponentials=False)
-        yield from grids.build_slow_waves(plain, self.columns.operand(plain))
+        yield from grids.build_slow_waves(plain, self.columns.evaluate_operand(plain))
         if not self.has_few_variables:
             return
 
-        yield from grids.build_slow_waves(square, self.columns.operand(square))
+        yield from grids.build_slow_waves(square, self.columns.evaluate_operand(square))
         # The powers of x² and 1/x are those of x, unless x has negative values and so has none.
         yield from self._build_monotonic_functions(square, with_powers=values.min() < 0)
         if uses_reciprocal:
@@ -258,7 +260,7 @@ class CandidateLibrary:
         self, operand: Term, with_exponentials: bool = True, with_powers: bool = True
     ) -> Iterator[CandidateGrid]:
         """Yield exponentials, poles, roots, logarithms and powers of a term, if the term is finite and varies."""
-        values = self.columns.operand(operand)
+        values = self.columns.evaluate_operand(operand)
         if not (np.isfinite(values).all() and np.ptp(values) > 1e-9 * np.abs(values).max()):
             return
         if with_exponentials:
@@ -269,7 +271,7 @@ class CandidateLibrary:
 
     def _build_local_features(self) -> Iterator[CandidateGrid]:
         for atom, centred_variable in zip(self.variables, self.centred_variables, strict=True):
-            values = self.columns.unscaled(atom)
+            values = self.columns.evaluate_unscaled(atom)
             yield from grids.build_zeros(power(atom), values)
             yield grids.build_gaussians(power(atom), values)
             yield grids.build_lorentzians(power(atom), values)
@@ -282,7 +284,7 @@ class CandidateLibrary:
 
     def _build_single_factor(self, term: Term) -> PricedGrid:
         """Return a term as a grid with one row."""
-        values = self.columns.operand(term)
+        values = self.columns.evaluate_operand(term)
         size = np.abs(values).max()
         cost = self._compute_cost(term) if 0 < size < np.inf else None
         return CandidateGrid(values[None] / size, lambda _: {term: 1.0}), cost
@@ -293,7 +295,7 @@ class CandidateLibrary:
             key = (kind, index)
             if key not in self._grid_costs:
                 try:
-                    typical_factor, _ = nests.as_term(grid.to_sum(len(grid.values) // 3))
+                    typical_factor, _ = nested_sums.wrap_as_term(grid.to_sum(len(grid.values) // 3))
                     self._grid_costs[key] = self._compute_cost(typical_factor)
                 except (ArithmeticError, ValueError):
                     self._grid_costs[key] = None
@@ -303,9 +305,9 @@ class CandidateLibrary:
         """Return what a factor adds to an equation's complexity, or None if the language does not have it."""
         if term and not self.alphabet.allows(term):
             return None
-        return self.alphabet.cost(term) + count_inner_parameters([term])
+        return self.alphabet.compute_cost(term) + count_inner_parameters([term])
 
 
 def count_inner_parameters(terms: Iterable[Term]) -> int:
     """Return the number of parameters inside the functions of some terms."""
-    return sum(len(atom.parameters) for atom in fitted_atoms(terms))
+    return sum(len(atom.parameters) for atom in list_fitted_atoms(terms))

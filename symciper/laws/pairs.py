@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.arrays import Array, Floats
-from symciper.laws.grid_screen import pair_gains
+from symciper.laws.grid_screen import compute_pair_gains
 
 NO_PARTNER = -1  # the second index of a candidate that stands alone
 _CHUNK_PAIRS = 128  # that stay in cache together
@@ -27,12 +27,12 @@ class BestPairs(NamedTuple):
     losses: Floats
 
 
-def best_pairs(basis: Floats, residual: Floats, columns: Floats, starts: Array) -> BestPairs:
+def find_best_pairs(basis: Floats, residual: Floats, columns: Floats, starts: Array) -> BestPairs:
     """Try every two candidates beside an orthonormal basis that the residual is orthogonal to.
 
     ``columns`` has a row for each candidate. ``starts`` has the row at which each grid begins and, last, their number.
     """
-    grids, rows = _choose_pairs(pair_gains(basis, residual, columns), starts)
+    grids, rows = _choose_pairs(compute_pair_gains(basis, residual, columns), starts)
     return BestPairs(grids, rows, _estimate_losses(basis, residual, columns, starts, rows))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from symciper.arrays import Floats
 from symciper.fitting.least_squares import solve_scaled
-from symciper.fitting.linear import upper
+from symciper.fitting.linear import factor_matrix
 from symciper.laws.settings import LAW_SETTINGS
 
 ROUND_OFF = 1e-22  # of a sum of squares
@@ -27,7 +27,7 @@ def fit_ratio(monomials: Floats, target: Floats, weights: Floats, slack: float) 
         design = columns * row_weights
         sizes = np.linalg.norm(design, axis=1) + 1e-300
         design /= sizes[:, None]
-        factor = upper(design.T)
+        factor = factor_matrix(design.T)
         # With P projected out, the best Q of unit norm is the last right singular vector.
         _, _, right_vectors = np.linalg.svd(factor[count:, count:])
         scaled_denominator = right_vectors[-1]

@@ -10,9 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from symciper.algebra import nests
+from symciper.algebra import nested_sums
 from symciper.algebra.equation import Equation
-from symciper.algebra.nests import Sum
+from symciper.algebra.nested_sums import Sum
 from symciper.algebra.notation import Notation
 from symciper.algebra.terms import ONE, Atom, Term, is_fitted, multiply
 from symciper.arrays import Floats
@@ -29,7 +29,7 @@ MIN_VARIANCE = 1e-18  # of an exponent: one with no more is fixed already
 Rounding = Callable[[Atom, float, float, int | None], tuple[float, Term]]
 
 
-class Logs:
+class LogVariables:
     """The logarithms of the magnitudes of some variables that are never 0, on some rows.
 
     Attributes
@@ -43,7 +43,7 @@ class Logs:
     def __init__(self, columns: DesignColumns, atoms: Sequence[Atom]) -> None:
         self.columns = columns
         self.atoms = list(atoms)
-        values = np.array([columns.unscaled(atom) for atom in atoms]).reshape(len(atoms), columns.samples)
+        values = np.array([columns.evaluate_unscaled(atom) for atom in atoms]).reshape(len(atoms), columns.sample_count)
         self.changes_sign = (values.min(axis=1) < 0) & (values.max(axis=1) > 0)
         self.signs = np.where(self.changes_sign, 1, np.sign(values[:, 0]))
         logs = np.log(np.abs(values))
@@ -55,7 +55,7 @@ class Logs:
         exponents = np.zeros(len(self.atoms))
         other_factors = []
         for atom, exponent in term:
-            real_exponent = atom.shape.exponent(atom.parameters)
+            real_exponent = atom.shape.get_exponent(atom.parameters)
             base = ((atom, 1),) if real_exponent is None else atom.operands[0]
             if len(base) == 1 and base[0][0] in self.atoms:
                 variable, base_exponent = base[0]
@@ -92,7 +92,7 @@ class Relaxation:
 
     def __init__(
         self,
-        logs: Logs,
+        logs: LogVariables,
         notation: Notation,
         law: Sum,
         shifts: Mapping[Term, Floats] | None = None,
@@ -108,7 +108,9 @@ class Relaxation:
             if term or frees_constant:
                 rest, exponents = self._take_out_real_powers(term)
                 terms.append(rest)
-                coefficients.append(coefficient * logs.compute_scale(exponents) * logs.columns.scaling.scale(rest))
+                coefficients.append(
+                    coefficient * logs.compute_scale(exponents) * logs.columns.scaling.compute_scale(rest)
+                )
                 initial_shifts.append(exponents + shifts.get(term, 0))
         intercept = None if frees_constant else law.get(ONE)
         self._equation = Equation(notation, tuple(terms), tuple(coefficients), intercept)
@@ -118,7 +120,7 @@ class Relaxation:
         self._relaxed = list(self._compiled.terms)
         for call in self._compiled.calls:
             for index, operand in enumerate(call.operands):
-                if nests.scale_of_operand(call.atom.shape, index) and self._compiled.products[operand].fixed:
+                if nested_sums.find_operand_scale(call.atom.shape, index) and self._compiled.products[operand].fixed:
                     self._relaxed.append(operand)
                     initial_shifts.append(np.zeros(len(logs.atoms)))
 
@@ -128,7 +130,7 @@ class Relaxation:
         self._solution: Iterate | None = None
         self._free = np.empty(0, int)
 
-    def descend(self, steps: int = LAW_SETTINGS.relaxing_steps, fixes_operands: bool = False) -> "Relaxation":
+    def fit(self, steps: int = LAW_SETTINGS.relaxing_steps, fixes_operands: bool = False) -> "Relaxation":
         """Fit the parameters and the exponents, and return this relaxation.
 
         With ``fixes_operands``, the exponents inside functions stay. They can trade against those of the terms so
@@ -142,9 +144,9 @@ class Relaxation:
         linear_count = self._equation.coefficient_slice.stop
         max_changes = np.where(np.arange(len(self.parameters)) < self._first_shift, np.inf, 1.0)
         tolerance = max(
-            LAW_SETTINGS.relaxing_tolerance_rows / self._logs.columns.samples, LAW_SETTINGS.min_relaxing_tolerance
+            LAW_SETTINGS.relaxing_tolerance_rows / self._logs.columns.sample_count, LAW_SETTINGS.min_relaxing_tolerance
         )
-        solver = Solver(self._free[:linear_count], self._free[linear_count:], steps, tolerance, leaps=max_changes)
+        solver = Solver(self._free[:linear_count], self._free[linear_count:], steps, tolerance, max_changes=max_changes)
         self._solution = solver.solve(self._compute_factor, self.parameters)
         if self._solution is not None:
             self.parameters = self._solution.parameters
@@ -162,11 +164,11 @@ class Relaxation:
         for product, multiplier in zip(self._relaxed, multipliers, strict=True):
             fixed_factors[product] = fixed_factors[product] * multiplier
         values = self._compiled.evaluate(parameters, fixed_factors)
-        predicted = self._compiled.total(parameters, values, columns.samples)
+        predicted = self._compiled.compute_sum(parameters, values, columns.sample_count)
 
-        rows = np.empty((len(parameters) + 1, columns.samples))
+        rows = np.empty((len(parameters) + 1, columns.sample_count))
         adjoints = self._compiled.differentiate(parameters, values, rows[: self._first_shift], by_products=True)
-        shift_rows = rows[self._first_shift : -1].reshape(len(self._relaxed), len(logs), columns.samples)
+        shift_rows = rows[self._first_shift : -1].reshape(len(self._relaxed), len(logs), columns.sample_count)
         for product, product_rows in zip(self._relaxed, shift_rows, strict=True):
             np.multiply(adjoints[product] * values.products[product], logs, out=product_rows)
         rows[-1] = columns.block.target - predicted
@@ -217,13 +219,13 @@ class Relaxation:
         free_count = len(self._free)
         root = np.linalg.inv(solution.factor[:free_count, self._free])
         covariance = np.zeros((len(self.parameters), len(self.parameters)))
-        covariance[:free_count, :free_count] = root @ root.T * self.loss / self._logs.columns.samples
+        covariance[:free_count, :free_count] = root @ root.T * self.loss / self._logs.columns.sample_count
         return covariance
 
     def _take_out_real_powers(self, term: Term) -> tuple[Term, Floats]:
         """Return a term without its roots and fitted powers of variables, and the exponents that those have."""
         real_powers = tuple(
-            (atom, exponent) for atom, exponent in term if atom.shape.exponent(atom.parameters) is not None
+            (atom, exponent) for atom, exponent in term if atom.shape.get_exponent(atom.parameters) is not None
         )
         exponents, of_other_bases = self._logs.split_term(real_powers)
         rest = tuple(factor for factor in term if factor not in real_powers or factor in of_other_bases)
@@ -240,11 +242,11 @@ class Relaxation:
             return multiply(fixed_factors.get(index, product.fixed), powers)
 
         for call in self._compiled.calls:
-            atom_parameters = parameters[call.numbers].tolist()
+            atom_parameters = parameters[call.parameter_slice].tolist()
             for index, operand in enumerate(call.operands):
-                absorber = nests.scale_of_operand(call.atom.shape, index)
+                absorber = nested_sums.find_operand_scale(call.atom.shape, index)
                 if absorber is not None and operand in scales:
-                    atom_parameters[absorber.place] /= scales[operand] ** absorber.exponent
+                    atom_parameters[absorber.parameter_index] /= scales[operand] ** absorber.exponent
             operands = tuple(map(write_product, call.operands))
             atoms.append(call.atom._replace(operands=operands, parameters=tuple(atom_parameters)))
 
@@ -253,9 +255,9 @@ class Relaxation:
             summands.append(({ONE: 1.0}, float(parameters[0])))
         coefficients = parameters[self._equation.coefficient_slice]
         for index, term, coefficient in zip(self._compiled.terms, self._equation.terms, coefficients, strict=True):
-            in_user_units = float(coefficient) / scales[index] / self._logs.columns.scaling.scale(term)
+            in_user_units = float(coefficient) / scales[index] / self._logs.columns.scaling.compute_scale(term)
             summands.append(({write_product(index): 1.0}, in_user_units))
-        return nests.normalize(nests.add_sums(summands))
+        return nested_sums.normalize(nested_sums.add_sums(summands))
 
     def _compute_factor(self, parameters: Floats) -> Floats | None:
         """Return the triangular factor that the solver asks for, or None if the loss overflows.

@@ -14,7 +14,7 @@ from symciper.noise.likelihood import Noise
 from symciper.search.scheduler import Scheduler, SearchTask
 
 
-def first_laws(scheduler: Scheduler) -> Iterator[SearchTask]:
+def schedule_first_laws(scheduler: Scheduler) -> Iterator[SearchTask]:
     """Take the first steps for laws before any for polynomials, which a short law soon outruns."""
     if not scheduler.options.laws:
         return
@@ -22,7 +22,7 @@ def first_laws(scheduler: Scheduler) -> Iterator[SearchTask]:
     space = _choose_space(scheduler, _choose_first_noise(scheduler))
     yield SearchTask(space, refine=False)
     search = scheduler.searches[space]
-    if search.started and isinstance(search.beam, LawBeam):
+    if search.has_started and isinstance(search.beam, LawBeam):
         is_early = search.beam.transform_rounds < LAW_SETTINGS.early_rounds and not search.beam.is_exact
         if is_early or search.best.fit not in search.beam.refined:
             yield SearchTask(space)
@@ -30,12 +30,12 @@ def first_laws(scheduler: Scheduler) -> Iterator[SearchTask]:
             yield from _rescore_finalists(scheduler, space, space.noise)
 
 
-def laws(scheduler: Scheduler) -> Iterator[SearchTask]:
+def schedule_laws(scheduler: Scheduler) -> Iterator[SearchTask]:
     """Search under the first noise until the residuals show no pattern, and from then on under the leading noise."""
     if not scheduler.options.laws:
         return
     first = _choose_space(scheduler, _choose_first_noise(scheduler))
-    if not scheduler.searches[first].started:
+    if not scheduler.searches[first].has_started:
         return
     yield from _rescore_finalists(scheduler, first, first.noise)
     if first.approximates_noise:  # a refit under absolute noise is cheap, and may show that it was right all along
@@ -51,7 +51,7 @@ def laws(scheduler: Scheduler) -> Iterator[SearchTask]:
         return
     if leading not in scheduler.searches:
         yield SearchTask(leading, scheduler.searches[first], refine=False)
-    if scheduler.searches[leading].started:
+    if scheduler.searches[leading].has_started:
         yield from _rescore_finalists(scheduler, leading, leading.noise)
         yield from _continue_search(scheduler, leading)
         yield from _rescore_finalists(scheduler, leading, first.noise)
@@ -94,10 +94,10 @@ def _try_other_noises(scheduler: Scheduler, space: LawSpace) -> Iterator[SearchT
     """Score a search's finalists under each noise, but under relative noise only if their residuals may grow."""
     search = scheduler.searches[space]
     for noise in scheduler.request.noises:
-        if noise == space.noise or search.beam.is_exact or noise.why_unsuitable(scheduler.table):
+        if noise == space.noise or search.beam.is_exact or noise.explain_unsuitability(scheduler.table):
             continue
         is_too_small_to_tell = len(scheduler.table.sample) < DIAGNOSTICS_SETTINGS.few_rows
-        if not noise.proportional or is_too_small_to_tell or search.checks.errors_grow:
+        if not noise.proportional or is_too_small_to_tell or search.checks.residuals_grow:
             yield from _rescore_finalists(scheduler, space, noise)
 
 

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.shapes.shape import Shape
-from symciper.algebra.terms import Term, compound, term_of
+from symciper.algebra.terms import Term, build_term, compound
 from symciper.arrays import Floats
 from symciper.fitting.least_squares import solve_scaled
-from symciper.fitting.screen import orthonormal
-from symciper.laws.relaxation import Logs
+from symciper.fitting.screen import compute_orthonormal_basis
+from symciper.laws.relaxation import LogVariables
 from symciper.laws.settings import LAW_SETTINGS
 
 
@@ -60,13 +60,13 @@ class LogLinearFit:
         The equation's other terms as shares of this one. Any multiple of them is fitted too.
     """
 
-    def __init__(self, logs: Logs, ratio: Floats, weights: Floats, other_terms: Sequence[Floats]) -> None:
+    def __init__(self, logs: LogVariables, ratio: Floats, weights: Floats, other_terms: Sequence[Floats]) -> None:
         self._logs = logs
         usable = (ratio > 0) & np.isfinite([ratio, weights, *other_terms]).all(axis=0)
         self.weights = np.where(usable, weights / weights[usable].max(), 0)
         self._target = np.log(np.where(usable, ratio, 1)) * self.weights
         self._design = np.where(usable, np.vstack([np.ones(len(ratio)), logs.values, *other_terms]), 0) * self.weights
-        self.basis = orthonormal(self._design)
+        self.basis = compute_orthonormal_basis(self._design)
         self.residual = self._target - self.basis @ (self._target @ self.basis)
         self._basis_and_residual = np.column_stack([self.basis, self.residual]) * self.weights[:, None]
 
@@ -78,7 +78,7 @@ class LogLinearFit:
         atoms = self._logs.atoms
         count = len(atoms)
         if not count or len(self._target) < count * (count + 3):  # under two rows for each term of a quadratic
-            return [term_of({atom: sign}) for atom in atoms[: LAW_SETTINGS.fallback_operands] for sign in (1, -1)]
+            return [build_term({atom: sign}) for atom in atoms[: LAW_SETTINGS.fallback_operands] for sign in (1, -1)]
 
         spreads = self._logs.values.std(axis=1) + 1e-300
         standardized = self._logs.values / spreads[:, None]
@@ -99,7 +99,7 @@ class LogLinearFit:
         operands = []
         for exponents in guesses:
             for sign in (1, -1):
-                operands.append(term_of(dict(zip(atoms, (sign * exponents).tolist(), strict=True))))
+                operands.append(build_term(dict(zip(atoms, (sign * exponents).tolist(), strict=True))))
         return list(dict.fromkeys(operands))
 
     def find_factors(self, families: Sequence[Shape], operands: Sequence[Term]) -> list[MissingFactor]:
@@ -116,15 +116,15 @@ class LogLinearFit:
 
     def _search_coarse_grids(self, families: Sequence[Shape], operand: Term) -> list[_GridPoint]:
         """Return the best parameters for each power of each shape of an operand. Waves are left to a periodogram."""
-        values = self._logs.columns.operand(operand)
+        values = self._logs.columns.evaluate_operand(operand)
         ordered = np.sort(values)
         if not 0 < ordered[-1] - ordered[0] < math.inf:
             return []
         points = []
         for shape in families:
-            if shape.periodic:
+            if shape.is_periodic:
                 continue
-            grid = shape.grid(ordered)
+            grid = shape.build_start_grid(ordered)
             candidates = shape.value(values, *grid.T[:, :, None])
             table = self._compute_unexplained(candidates, shape.exponents, LAW_SETTINGS.coarse_slack)
             for exponent, shares, best in zip(shape.exponents, table, table.argmin(axis=1).tolist(), strict=True):
@@ -149,7 +149,7 @@ class LogLinearFit:
 
     def _refine_scale(self, point: _GridPoint) -> MissingFactor:
         """Fix a factor's scale on ever finer grids, and fit the coefficient and the exponents that go with it."""
-        operand_values = self._logs.columns.operand(point.operand)
+        operand_values = self._logs.columns.evaluate_operand(point.operand)
         parameters = np.array(point.parameters)
         for ratio in LAW_SETTINGS.scale_ratios:
             grid = np.outer(ratio ** np.arange(-3, 4), parameters)
@@ -164,7 +164,7 @@ class LogLinearFit:
         sign = np.sign(values[best].max()) ** round(point.exponent)
         return MissingFactor(
             unexplained=float(shares[best]),
-            factor=((compound(point.shape, point.operand, numbers=parameters), point.exponent),),
+            factor=((compound(point.shape, point.operand, parameters=parameters), point.exponent),),
             coefficient=float(sign * np.exp(solution[0])),
             shifts=solution[1 : 1 + len(self._logs.atoms)],
         )

@@ -18,7 +18,7 @@ class LawScorer(Scorer):
     more noise.
     """
 
-    def structure_bits(self, structure: Structure) -> float:
+    def compute_structure_bits(self, structure: Structure) -> float:
         level = max(map(self._find_level, structure), default=0)
         degrees = tuple(sorted(map(self.lattice_builder.degree, structure)))
         return level + self._code_by_level[level](degrees)
@@ -31,7 +31,7 @@ class LawScorer(Scorer):
     def _code_by_level(self) -> list[Callable[[Degrees], float]]:
         """For each level, the cached function from the degrees of a structure's terms to its bits."""
         lattices = [*map(Lattice, self._smaller_alphabets), self.lattice_builder.lattice]
-        return [functools.cache(functools.partial(self.code_structure, lattice)) for lattice in lattices]
+        return [functools.cache(functools.partial(self.compute_degree_bits, lattice)) for lattice in lattices]
 
     def _find_level(self, term: Term) -> int:
         for level, alphabet in enumerate(self._smaller_alphabets):

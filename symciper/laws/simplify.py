@@ -5,22 +5,22 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from symciper.algebra import nests
+from symciper.algebra import nested_sums
 from symciper.algebra.equation import Equation
-from symciper.algebra.nests import Sum
+from symciper.algebra.nested_sums import Sum
 from symciper.algebra.shapes.roots import FITTED_POWER, ROOTS
 from symciper.algebra.shapes.sums import PLAIN
-from symciper.algebra.terms import ONE, Atom, Term, compound, fitted_atoms, is_fitted, multiply, power
+from symciper.algebra.terms import ONE, Atom, Term, compound, is_fitted, list_fitted_atoms, multiply, power
 from symciper.laws.settings import LAW_SETTINGS
 
 
-def expanded(law: Sum) -> Sum:
+def expand_brackets(law: Sum) -> Sum:
     """Multiply out the sums and their squares at every depth, and leave out the terms that nearly cancel."""
     contributions: dict[Term, list[float]] = {}
     for term, coefficient in law.items():
         factors = [factor for atom, exponent in term for factor in _expand_factor(atom, exponent)]
         for summands in itertools.product(*(factor.items() for factor in factors)):
-            product = nests.product(({part: size}, 1) for part, size in summands)
+            product = nested_sums.multiply_sums(({part: size}, 1) for part, size in summands)
             for product_term, value in product.items():
                 contributions.setdefault(product_term, []).append(coefficient * value)
     result = {}
@@ -44,7 +44,7 @@ def find_common_factor(inner: Sum) -> Term:
 
 def get_bracketed_sum(atom: Atom) -> Sum:
     """Return the sum that an atom is, if it is only a sum in brackets, and otherwise an empty sum."""
-    unwrapped = nests.unwrap(atom)
+    unwrapped = nested_sums.unwrap(atom)
     if unwrapped is None:
         return {}
     outer, inner = unwrapped
@@ -62,17 +62,19 @@ def mirror_steps(law: Sum) -> Iterator[Sum]:
             height = coefficient / denominator[ONE]
             if abs(law.get(numerator, 0) + height) < LAW_SETTINGS.cancelled_share * abs(height):
                 varying = {part: size for part, size in denominator.items() if part}
-                mirrored = nests.add_sums([({ONE: 1.0}, 1), (nests.product([(varying, -1)]), denominator[ONE])])
-                step = nests.product([({numerator: 1.0}, 1), (mirrored, -1)])
+                mirrored = nested_sums.add_sums(
+                    [({ONE: 1.0}, 1), (nested_sums.multiply_sums([(varying, -1)]), denominator[ONE])]
+                )
+                step = nested_sums.multiply_sums([({numerator: 1.0}, 1), (mirrored, -1)])
                 rest = {other: value for other, value in law.items() if other not in (term, numerator)}
-                yield nests.add_sums([(rest, 1), (step, -height)])
+                yield nested_sums.add_sums([(rest, 1), (step, -height)])
 
 
-def plainer(equation: Equation) -> Iterator[Sum]:
+def list_shorter_rewrites(equation: Equation) -> Iterator[Sum]:
     """Yield ever shorter rewrites of an equation, such as sqrt(a² + b²) for a·sqrt(1 + b²/a²)."""
     with contextlib.suppress(ArithmeticError, ValueError):
         given = {term: value for value, term in equation.summands_with_constant}
-        law = nests.normalize(given)
+        law = nested_sums.normalize(given)
         if _measure_sum(law) < _measure_sum(given):
             yield law
         while True:
@@ -96,7 +98,7 @@ def _invert_bases(term: Term) -> Term:
             divides = [base_exponent < 0 for _, base_exponent in base]
             is_negative_power = exponent * math.prod(atom.parameters) < 0
             if all(divides) or (any(divides) and is_negative_power):
-                atom = compound(atom.shape, multiply(ONE, base, -1), numbers=[-value for value in atom.parameters])
+                atom = compound(atom.shape, multiply(ONE, base, -1), parameters=[-value for value in atom.parameters])
                 if not atom.parameters:  # a root has no parameter to take the sign
                     exponent = -exponent
         result = multiply(result, power(atom, exponent))
@@ -105,32 +107,34 @@ def _invert_bases(term: Term) -> Term:
 
 def _expand_factor(atom: Atom, exponent: float) -> list[Sum]:
     """Return the sums whose product is a power of an atom. A squared sum is listed twice."""
-    if atom.shape.joins and exponent in (1, 2):
-        signs = (1.0, -1.0 if atom.shape.subtracts else 1.0)
+    if atom.shape.needs_equal_units and exponent in (1, 2):
+        signs = (1.0, -1.0 if atom.shape.is_difference else 1.0)
         return [dict(zip(atom.operands, signs, strict=True))] * int(exponent)
-    unwrapped = nests.unwrap(atom) if is_fitted(atom) else None
+    unwrapped = nested_sums.unwrap(atom) if is_fitted(atom) else None
     if unwrapped is None:
         return [{power(atom, exponent): 1.0}]
     outer, inner = unwrapped
-    inner = expanded(inner)
+    inner = expand_brackets(inner)
     if outer is PLAIN and exponent in (1, 2):
         return [inner] * int(exponent)
-    term, coefficient = nests.as_term(nests.product([(nests.apply_outer(outer, inner), exponent)]))
+    term, coefficient = nested_sums.wrap_as_term(
+        nested_sums.multiply_sums([(nested_sums.apply_outer(outer, inner), exponent)])
+    )
     return [{term: coefficient}]
 
 
 def _clear_fractions(law: Sum) -> Iterator[Sum]:
     """Yield a law with one of its bracketed sums s rewritten as (m·s)/m, where m cancels one or two factors in s."""
-    for atom in fitted_atoms(law):
+    for atom in list_fitted_atoms(law):
         inner = get_bracketed_sum(atom)
         singles = [power(factor, -exponent) for term in inner for factor, exponent in term if not is_fitted(factor)]
         doubles = [multiply(first, second) for first, second in itertools.combinations(dict.fromkeys(singles), 2)]
         for multiplier in dict.fromkeys(singles + doubles):
             with contextlib.suppress(ArithmeticError, ValueError):
                 cleared = {multiply(term, multiplier): value for term, value in inner.items()}
-                bracket, scale = nests.as_term(cleared, positive=True)
+                bracket, scale = nested_sums.wrap_as_term(cleared, positive=True)
                 replacements = {atom: {multiply(bracket, multiplier, -1): scale}}
-                yield nests.normalize(nests.normalize(law, replacements.get))
+                yield nested_sums.normalize(nested_sums.normalize(law, replacements.get))
 
 
 def _absorb_minus_sign(law: Sum) -> Iterator[Sum]:
@@ -141,7 +145,7 @@ def _absorb_minus_sign(law: Sum) -> Iterator[Sum]:
     for atom, exponent in term:
         inner = get_bracketed_sum(atom)
         if coefficient < 0 and exponent % 2 == 1 and len(inner) == 2 and min(inner.values()) < 0:
-            negated, scale = nests.as_term(nests.add_sums([(inner, -1)]), positive=True)
+            negated, scale = nested_sums.wrap_as_term(nested_sums.add_sums([(inner, -1)]), positive=True)
             other_factors = multiply(term, power(atom), -exponent)
             yield {multiply(other_factors, negated, exponent): -coefficient * scale**exponent}
 
@@ -167,7 +171,7 @@ def _measure_term(term: Term) -> float:
 def _measure_atom(atom: Atom) -> float:
     if not is_fitted(atom):
         return 1 + sum(map(_measure_term, atom.operands))
-    unwrapped = nests.unwrap(atom)
+    unwrapped = nested_sums.unwrap(atom)
     if unwrapped is None:
         return 1 + 2 * len(atom.parameters) + sum(map(_measure_term, atom.operands))
     outer, inner = unwrapped

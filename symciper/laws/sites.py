@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symciper.algebra import nests
-from symciper.algebra.nests import Sum
+from symciper.algebra import nested_sums
+from symciper.algebra.nested_sums import Sum
 from symciper.algebra.shapes.sums import Outer
 from symciper.algebra.terms import Atom, Term, is_fitted, multiply, power
 from symciper.arrays import Floats
@@ -33,10 +33,10 @@ class Site(NamedTuple):
     atom: Atom | None
     outer: Outer | None
     terms: Sum
-    gain: Floats
+    derivative: Floats
 
 
-def sites_of(columns: DesignColumns, law: Sum, derivative: Floats) -> list[Site]:
+def find_sites(columns: DesignColumns, law: Sum, derivative: Floats) -> list[Site]:
     """Return the site of a whole law and then those inside it, by the chain rule in reverse mode.
 
     ``derivative`` is that by the whole law. An atom that occurs several times is one site, whose derivatives add up.
@@ -44,8 +44,8 @@ def sites_of(columns: DesignColumns, law: Sum, derivative: Floats) -> list[Site]
     sites: dict[Atom | None, Site] = {}
 
     def visit_sum(atom: Atom | None, outer: Outer | None, terms: Sum, by_sum: Floats) -> None:
-        earlier = sites[atom].gain if atom in sites else 0
-        sites[atom] = Site(atom=atom, outer=outer, terms=terms, gain=by_sum + earlier)
+        earlier = sites[atom].derivative if atom in sites else 0
+        sites[atom] = Site(atom=atom, outer=outer, terms=terms, derivative=by_sum + earlier)
         for term, coefficient in terms.items():
             visit_term(term, by_sum * coefficient)
 
@@ -53,23 +53,31 @@ def sites_of(columns: DesignColumns, law: Sum, derivative: Floats) -> list[Site]
         for atom, exponent in term:
             if not is_fitted(atom):
                 continue
-            by_atom = by_term * exponent * columns.operand(multiply(term, power(atom), -1))
-            unwrapped = nests.unwrap(atom)
+            by_atom = by_term * exponent * columns.evaluate_operand(multiply(term, power(atom), -1))
+            unwrapped = nested_sums.unwrap(atom)
             if unwrapped is not None:
                 outer, inner = unwrapped
-                visit_sum(atom, outer, inner, by_atom * outer.slope(value_of(columns, inner)))
+                visit_sum(atom, outer, inner, by_atom * outer.derivative(evaluate_sum(columns, inner)))
             else:
-                slopes = atom.shape.operand_derivatives(*map(columns.operand, atom.operands), *atom.parameters)
+                slopes = atom.shape.operand_derivatives(*map(columns.evaluate_operand, atom.operands), *atom.parameters)
                 for operand, slope in zip(atom.operands, slopes, strict=True):
                     visit_term(operand, by_atom * slope)
 
     visit_sum(None, None, law, derivative)
     return [
-        Site(atom=site.atom, outer=site.outer, terms=site.terms, gain=np.nan_to_num(site.gain, posinf=0, neginf=0))
+        Site(
+            atom=site.atom,
+            outer=site.outer,
+            terms=site.terms,
+            derivative=np.nan_to_num(site.derivative, posinf=0, neginf=0),
+        )
         for site in sites.values()
     ]
 
 
-def value_of(columns: DesignColumns, terms: Sum) -> Floats:
+def evaluate_sum(columns: DesignColumns, terms: Sum) -> Floats:
     """Return the value of a sum on each row."""
-    return sum((coefficient * columns.operand(term) for term, coefficient in terms.items()), np.zeros(columns.samples))
+    return sum(
+        (coefficient * columns.evaluate_operand(term) for term, coefficient in terms.items()),
+        np.zeros(columns.sample_count),
+    )

@@ -49,18 +49,18 @@ class LawSpace(SearchSpace):
         return super().is_final and not self.approximates_noise
 
     def build_model_class(self, request: Request) -> ModelClass:
-        model_class = self._build_form(request, get_law_alphabet(request))
+        model_class = self._assemble_model_class(request, get_law_alphabet(request))
         if self.approximates_noise:
-            return replace(model_class, noise=ByEnvelope.of(request.table))
+            return replace(model_class, noise=ByEnvelope.from_table(request.table))
         return model_class
 
-    def default_max_size(self, request: Request) -> int:
+    def get_default_max_size(self, request: Request) -> int:
         if request.options.laws and not self.initial:
             return LAW_SETTINGS.max_size
         return REQUEST_SETTINGS.max_size
 
-    def beam_class(self) -> type[Beam]:
-        return super().beam_class() if self.all_rows else LawBeam
+    def get_beam_class(self) -> type[Beam]:
+        return super().get_beam_class() if self.all_rows else LawBeam
 
     def build_proposers(self, context: SearchContext) -> list[Proposer]:
         if self.all_rows:  # all rows of a large table only refine the terms that its sample gave
@@ -79,4 +79,4 @@ class LawSpace(SearchSpace):
 
 def get_law_alphabet(request: Request) -> Alphabet:
     """Return the alphabet of the user's language of laws, or of the default one."""
-    return request.cached(build_law_alphabet, request.options.laws or Language())
+    return request.build_once(build_law_alphabet, request.options.laws or Language())

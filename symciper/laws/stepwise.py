@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from symciper.algebra.alphabet import Alphabet
-from symciper.algebra.nests import Sum
-from symciper.algebra.terms import COMPOUND, ONE, Atom, Term, is_fitted, lower_neighbours, multiply, power
+from symciper.algebra.nested_sums import Sum
+from symciper.algebra.terms import COMPOUND, ONE, Atom, Term, generate_lower_neighbours, is_fitted, multiply, power
 from symciper.arrays import Floats
 from symciper.fitting.columns import DesignColumns
 from symciper.fitting.least_squares import solve_scaled
-from symciper.fitting.linear import upper
-from symciper.fitting.screen import loss_after_moves, project_candidates
+from symciper.fitting.linear import factor_matrix
+from symciper.fitting.screen import compute_move_losses, project_candidates
 from symciper.laws.settings import LAW_SETTINGS
 
 ROUND_OFF = 1e-24  # of the target's sum of squares
@@ -47,7 +47,7 @@ class _Regression:
             if not np.abs(design).max() < 1e150:
                 return {}, math.inf
             solution = solve_scaled(design.T, self.target, 1e-12)
-            coefficients = solution[len(self.known) :] / [self.columns.scaling.scale(term) for term in terms]
+            coefficients = solution[len(self.known) :] / [self.columns.scaling.compute_scale(term) for term in terms]
             fitted_sum = {ONE: float(solution[0])} | dict(zip(terms, coefficients.tolist(), strict=True))
             self._solutions[key] = fitted_sum, float(np.square(self.target - solution @ design).sum())
         return self._solutions[key]
@@ -172,14 +172,14 @@ class MonomialSearch:
     def _make_best_move(self, regression: _Regression, terms: list[Term], adds: bool) -> list[Term] | None:
         """Return the terms with the best neighbour added or, unless ``adds``, replacing one. None means no move."""
         rows = np.vstack([regression.build_design(terms), regression.target])
-        factor = upper(rows.T)
+        factor = factor_matrix(rows.T)
         if len(factor) < len(rows) or not (np.abs(np.diag(factor)[:-1]) > 0).all():
             return None
         stems = self._list_stems(terms, self._unit_powers if terms else self._first_stems)
         cross, squares = self._compute_products(rows * regression.weights, regression.weights, stems)
         projections = project_candidates(factor, slice(len(regression.known), None), cross, squares)
         # A row for each term that goes out, a last row for none, and a column for each candidate that comes in.
-        losses = loss_after_moves(projections, hopeful=False)[:, :-1]
+        losses = compute_move_losses(projections, hopeful=False)[:, :-1]
         losses = losses[-1:] if adds else losses[:-1]
         scores = np.log(np.maximum(losses, SCREEN_RESOLUTION * projections.loss)) + self._gather_penalties(stems)
         if not adds:
@@ -201,7 +201,7 @@ class MonomialSearch:
         stems = [ONE, *extra_stems]
         for term in terms:
             stems.append(term)
-            stems.extend(lower_neighbours(term))
+            stems.extend(generate_lower_neighbours(term))
             stems.extend(term[:index] + term[index + 1 :] for index in range(len(term)))
         return [stem for stem in dict.fromkeys(stems) if self._get_stem_penalties(stem) is not None]
 
@@ -218,7 +218,7 @@ class MonomialSearch:
         return multiply(stems[stem_index], self._alphabet.factors[factor_index])
 
     def _compute_penalty(self, term: Term) -> float:
-        cost = self._alphabet.cost(term) + LAW_SETTINGS.function_surcharge * _count_functions(term)
+        cost = self._alphabet.compute_cost(term) + LAW_SETTINGS.function_surcharge * _count_functions(term)
         return LAW_SETTINGS.log_loss_per_cost * cost
 
     def _gather_penalties(self, stems: list[Term]) -> Floats:
@@ -230,7 +230,7 @@ class MonomialSearch:
         """Return the penalty of a stem times each factor, or None if the alphabet lacks the stem."""
         if stem and not self._alphabet.allows(stem):
             return None
-        costs = self._alphabet.costs_after(stem)
+        costs = self._alphabet.compute_product_costs(stem)
         surcharges = LAW_SETTINGS.function_surcharge * (self._function_counts + _count_functions(stem))
         return np.where(costs > 0, LAW_SETTINGS.log_loss_per_cost * (costs + surcharges), np.inf)
 

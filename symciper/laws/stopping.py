@@ -44,4 +44,4 @@ def _is_bare_monomial(search: Search) -> bool:
     if len(fit.terms) != 1 or fit.has_constant:
         return False
     has_whole_powers = all(atom.column != COMPOUND and exponent % 1 == 0 for atom, exponent in fit.terms[0])
-    return has_whole_powers and search.problem.explains(fit)
+    return has_whole_powers and search.problem.explains_most(fit)

@@ -1,5 +1,5 @@
 """Noise models. Each module here defines one or more, which register themselves when they are imported."""
 
-from symciper import parts
+from symciper import importing
 
-parts.load_all(__name__, __path__)
+importing.import_submodules(__name__, __path__)

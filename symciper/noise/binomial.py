@@ -14,11 +14,11 @@ class Binomial(Noise):
     """The Bernoulli likelihood. A target between 0 and 1 with a weight stands for that many yes-or-no rows."""
 
     name = "binomial"
-    implied = True
+    has_implied_size = True
     link = LOGIT
-    prior = 0.3
+    prior_precision = 0.3
 
-    def why_unsuitable(self, table: Table) -> str | None:
+    def explain_unsuitability(self, table: Table) -> str | None:
         name = table.notation.target
         low, high = table.low[-1], table.high[-1]
         if low < 0 or high > 1:
@@ -30,34 +30,34 @@ class Binomial(Noise):
             return f"{name!r} has the same answer in every row. Add rows that have the other."
         return None
 
-    def residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+    def compute_residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
         """Return Pearson's residuals, (y - p)/√(p·(1 - p)), and their slopes."""
         probability = _clip_probability(predicted)
         slope = 1 / np.sqrt(probability * (1 - probability))
         return (target - probability) * slope, slope
 
-    def deviances(self, target: Floats, predicted: Floats) -> Floats:
+    def compute_deviances(self, target: Floats, predicted: Floats) -> Floats:
         probability = _clip_probability(predicted)
         return np.asarray(-2 * (target * np.log(probability) + (1 - target) * np.log1p(-probability)))
 
-    def guess(self, target: Floats) -> Floats:
+    def guess_predictions(self, target: Floats) -> Floats:
         """Move the targets halfway to 1/2, where their log odds are finite."""
         return 0.25 + target / 2
 
-    def squares(self, loss: Floats, rows: float) -> Floats:
+    def compute_equivalent_squares(self, loss: Floats, rows: float) -> Floats:
         return np.asarray(rows * np.exp(loss / rows))
 
-    def information(self, loss: Floats, rows: float, mean: float) -> Floats:
+    def estimate_information(self, loss: Floats, rows: float, mean: float) -> Floats:
         """The sum of p·(1 - p) is near a sixth of the deviance, whether the classes overlap much or little."""
         return np.maximum(loss, 0) / 6
 
-    def scatter(self, squares: float, rows: float, freedom: float) -> float:
+    def estimate_scatter(self, squares: float, rows: float, freedom: float) -> float:
         return 1.0
 
-    def deviation(self, scatter: float, values: Floats) -> float:
+    def compute_deviation(self, scatter: float, values: Floats) -> float:
         return 0.0
 
-    def interval(self, scatter: float, forecast: Forecast) -> tuple[Floats, Floats]:
+    def compute_interval(self, scatter: float, forecast: Forecast) -> tuple[Floats, Floats]:
         """Return the confidence interval of the probability, since a new answer may always be yes or no.
 
         The interval is symmetric in the log odds, whose standard error comes from the delta method.

@@ -30,11 +30,11 @@ class Counts(Noise):
 
     name = "counts"
     link = LOG_RATE
-    prior = 2.0
+    prior_precision = 2.0
 
     excess: float = 1.0
 
-    def why_unsuitable(self, table: Table) -> str | None:
+    def explain_unsuitability(self, table: Table) -> str | None:
         name = table.notation.target
         low, high = table.low[-1], table.high[-1]
         if low < 0:
@@ -46,17 +46,17 @@ class Counts(Noise):
     def initialize(self, table: Table) -> Noise:
         target, weights = table.sample.target, table.sample.weights
         mean = np.full(len(target), np.average(target, weights=weights) or 1.0)
-        deviance = max(weights @ self.deviances(target, mean), weights.sum())
-        residuals, _ = self.residuals(target, mean)
+        deviance = max(weights @ self.compute_deviances(target, mean), weights.sum())
+        residuals, _ = self.compute_residuals(target, mean)
         pearson_statistic = weights @ residuals**2
         return Counts(excess=max(float(pearson_statistic / deviance), 1.0))
 
-    def residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+    def compute_residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
         """Return Pearson's residuals, (y - mean)/√mean, and their slopes."""
         slope = 1 / np.sqrt(np.maximum(predicted, _MIN_MEAN))
         return (target - predicted) * slope, slope
 
-    def deviances(self, target: Floats, predicted: Floats) -> Floats:
+    def compute_deviances(self, target: Floats, predicted: Floats) -> Floats:
         """Return 2·y·(r - 1 - log r), with r = mean/y. A negative mean is impossible, even for a count of 0."""
         ratio = np.maximum(predicted, _MIN_MEAN) / np.where(target > 0, target, 1)
         # Near r = 1 the formula loses its digits by cancellation, so its Taylor series is used.
@@ -64,27 +64,27 @@ class Counts(Noise):
         deviances = 2 * np.where(target > 0, target * per_count, predicted)
         return np.where(predicted < 0, np.inf, deviances)
 
-    def dispersion_weights(self, predicted: Floats) -> Floats:
+    def compute_dispersion_weights(self, predicted: Floats) -> Floats:
         """A squared Pearson residual has the variance 2 + 1/mean: below a mean of 1 it is mostly tiny, rarely vast."""
         return np.clip(predicted, 0, 1)
 
-    def guess(self, target: Floats) -> Floats:
+    def guess_predictions(self, target: Floats) -> Floats:
         """Move the counts halfway to their mean, so that each has a logarithm."""
         return np.asarray((target + target.mean()) / 2)
 
-    def squares(self, loss: Floats, rows: float) -> Floats:
+    def compute_equivalent_squares(self, loss: Floats, rows: float) -> Floats:
         """The dispersion is free above Poisson's 1. Below that, a small deviance only means that counts are rare."""
         mean_deviance = loss / rows
         variance = np.where(mean_deviance > 1, mean_deviance, np.exp(np.minimum(mean_deviance - 1, 0)))
         return np.asarray(rows * variance ** (1 / self.excess))
 
-    def information(self, loss: Floats, rows: float, mean: float) -> Floats:
+    def estimate_information(self, loss: Floats, rows: float, mean: float) -> Floats:
         return np.asarray(rows * mean / self.excess / np.maximum(loss / rows, 1))
 
-    def deviation(self, scatter: float, values: Floats) -> Floats:
+    def compute_deviation(self, scatter: float, values: Floats) -> Floats:
         return scatter * np.sqrt(values)
 
-    def interval(self, scatter: float, forecast: Forecast) -> tuple[Floats, Floats]:
+    def compute_interval(self, scatter: float, forecast: Forecast) -> tuple[Floats, Floats]:
         """Return whole numbers: quantiles of the negative binomial that has the same mean and variance."""
         from scipy.stats import nbinom
 

@@ -54,30 +54,30 @@ class Noise:
     """
 
     name: ClassVar[str]
-    known: ClassVar[bool] = False
-    implied: ClassVar[bool] = False
+    has_known_size: ClassVar[bool] = False
+    has_implied_size: ClassVar[bool] = False
     proportional: ClassVar[bool] = False
     link: ClassVar[Link] = IDENTITY
-    prior: ClassVar[float] = 0.0
+    prior_precision: ClassVar[float] = 0.0
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
             NOISES[cls.name] = cls()
 
     @property
-    def estimated(self) -> bool:
+    def has_estimated_size(self) -> bool:
         """Whether the size of the noise is estimated from the residuals."""
-        return not (self.known or self.implied)
+        return not (self.has_known_size or self.has_implied_size)
 
     @property
     def is_nonlinear(self) -> bool:
         """Whether a residual is anything but target - prediction, so that every fit has to iterate."""
-        return type(self).residuals is not Noise.residuals
+        return type(self).compute_residuals is not Noise.compute_residuals
 
     @property
-    def ordered(self) -> bool:
+    def is_order_dependent(self) -> bool:
         """Whether the order of the rows matters."""
-        return type(self).operator is not Noise.operator
+        return type(self).build_whitening_matrix is not Noise.build_whitening_matrix
 
     @property
     def has_parameters(self) -> bool:
@@ -85,11 +85,11 @@ class Noise:
         return type(self).fit_parameters is not Noise.fit_parameters
 
     @property
-    def rough(self) -> "Noise":
+    def approximation(self) -> "Noise":
         """A simpler noise model that is close enough for proposing terms and for starting their fits."""
         return self
 
-    def why_unsuitable(self, table: Table) -> str | None:
+    def explain_unsuitability(self, table: Table) -> str | None:
         """Return why a table cannot have this noise and what to do about it, or None if it can."""
         return None
 
@@ -101,34 +101,34 @@ class Noise:
         """Return the model with the parameters that suit some predictions best, or ``self`` if little would change."""
         return self
 
-    def error_bars(self, block: Block) -> Floats | None:
+    def compute_error_bars(self, block: Block) -> Floats | None:
         """Return what each row's residual is divided by, or None if it is left as it is."""
         return None
 
-    def operator(self, block: Block) -> Any:
+    def build_whitening_matrix(self, block: Block) -> Any:
         """Return the whitening matrix, which makes the rows' residuals independent, or None if they already are."""
         return None
 
-    def residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+    def compute_residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
         """Return the residuals for one least-squares step, and how fast they fall as the prediction rises."""
         return target - predicted, np.ones_like(predicted)
 
-    def deviances(self, target: Floats, predicted: Floats) -> Floats | None:
+    def compute_deviances(self, target: Floats, predicted: Floats) -> Floats | None:
         """Return each row's deviance, or None if that is its squared residual.
 
         The derivative of a deviance by the prediction must be -2·residual·slope, as it is for a square.
         """
         return None
 
-    def guess(self, target: Floats) -> Floats:
+    def guess_predictions(self, target: Floats) -> Floats:
         """Return predictions to start from while there is no equation yet."""
         return target
 
-    def squares(self, loss: Floats, rows: float) -> Floats:
+    def compute_equivalent_squares(self, loss: Floats, rows: float) -> Floats:
         """Return the sum of squares at which normal noise would cost as many bits. Scores are given this value."""
         return loss
 
-    def information(self, loss: Floats, rows: float, mean: float) -> Floats:
+    def estimate_information(self, loss: Floats, rows: float, mean: float) -> Floats:
         """For a model with a link, return the approximate sum of the rows' weights on the link's scale."""
         raise NotImplementedError
 
@@ -136,21 +136,21 @@ class Noise:
         """Return whether the code length is fair for residuals of this size, measured in error bars."""
         return True
 
-    def dispersion_weights(self, predicted: Floats) -> Floats:
+    def compute_dispersion_weights(self, predicted: Floats) -> Floats:
         """Return how much each row's squared residual says about the size of the noise, from 0 to 1."""
         return np.ones_like(predicted)
 
-    def scatter(self, squares: float, rows: float, freedom: float) -> float:
+    def estimate_scatter(self, squares: float, rows: float, freedom: float) -> float:
         """Return the size of the noise, given the sum of squared residuals and their degrees of freedom."""
         return math.sqrt(squares / freedom) if freedom > 0 else math.nan
 
-    def deviation(self, scatter: float, values: Floats) -> Floats | float:
+    def compute_deviation(self, scatter: float, values: Floats) -> Floats | float:
         """Return the standard deviation of new measurements about some predicted values."""
         return scatter
 
-    def interval(self, scatter: float, forecast: Forecast) -> tuple[Floats, Floats]:
+    def compute_interval(self, scatter: float, forecast: Forecast) -> tuple[Floats, Floats]:
         """Return the lower and upper ends of the prediction interval for a new measurement."""
-        total_deviation = np.hypot(self.deviation(scatter, forecast.values), forecast.standard_errors)
+        total_deviation = np.hypot(self.compute_deviation(scatter, forecast.values), forecast.standard_errors)
         half_width = forecast.critical_value * total_deviation
         return forecast.values - half_width, forecast.values + half_width
 

@@ -15,9 +15,9 @@ class ErrorBars(Noise):
     """Normal noise with the standard deviations that the user gave, which makes the loss a chi-squared."""
 
     name = "error bars"
-    known = True
+    has_known_size = True
 
-    def error_bars(self, block: Block) -> Floats | None:
+    def compute_error_bars(self, block: Block) -> Floats | None:
         return block.sigma
 
     def describe(self, scatter: float) -> str:

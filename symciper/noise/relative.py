@@ -35,7 +35,7 @@ class ByMeasured(Noise):
 
     least: float = 0.0
 
-    def error_bars(self, block: Block) -> Floats:
+    def compute_error_bars(self, block: Block) -> Floats:
         return np.hypot(block.target, self.least)
 
 
@@ -58,7 +58,7 @@ class ByEnvelope(Noise):
     log_scale: float = 0.0
 
     @classmethod
-    def of(cls, table: Table) -> "ByEnvelope":
+    def from_table(cls, table: Table) -> "ByEnvelope":
         """Fit the power law to a table's sample by log-log regression on the numeric inputs that are never 0."""
         rows = _select_nonzero_rows(table)
         columns = table.notation.columns
@@ -75,7 +75,7 @@ class ByEnvelope(Noise):
         log_inputs = np.log(np.abs(np.where(block.inputs == 0, 1, block.inputs)))
         return np.asarray(np.exp(self.log_scale + np.array(self.exponents) @ log_inputs))
 
-    def error_bars(self, block: Block) -> Floats:
+    def compute_error_bars(self, block: Block) -> Floats:
         floor = NOISE_SETTINGS.envelope_floor_share * self.predict_usual_sizes(block)
         return np.asarray(np.hypot(block.target, floor))
 
@@ -91,10 +91,10 @@ class Relative(ByMeasured):
     name = "relative"
 
     @property
-    def rough(self) -> Noise:
+    def approximation(self) -> Noise:
         return ByMeasured(self.least)
 
-    def why_unsuitable(self, table: Table) -> str | None:
+    def explain_unsuitability(self, table: Table) -> str | None:
         if table.sample.target.any():
             return None
         return (
@@ -109,13 +109,13 @@ class Relative(ByMeasured):
             return Relative(least=float(nonzero_sizes.min()))
         return Relative(least=0.0)
 
-    def residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+    def compute_residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
         error_bars = np.hypot(target, self.least)
         predicted_sizes = np.hypot(predicted, self.least)
         slope = error_bars / np.where(predicted_sizes == 0, error_bars, predicted_sizes)
         return (target - predicted) * slope, slope
 
-    def deviances(self, target: Floats, predicted: Floats) -> Floats:
+    def compute_deviances(self, target: Floats, predicted: Floats) -> Floats:
         """Integrate 2·(y - t)/(t² + least²) over t from the prediction to y. For least = 0, this is gamma deviance."""
         # Everything is measured in error bars, so that y² + least² = 1.
         error_bars = np.hypot(target, self.least)
@@ -134,7 +134,7 @@ class Relative(ByMeasured):
     def is_credible(self, scatter: float) -> bool:
         return scatter < NOISE_SETTINGS.max_credible_relative_error
 
-    def deviation(self, scatter: float, values: Floats) -> Floats:
+    def compute_deviation(self, scatter: float, values: Floats) -> Floats:
         return scatter * np.hypot(values, self.least)
 
     def describe(self, scatter: float) -> str:
@@ -144,10 +144,10 @@ class Relative(ByMeasured):
 RELATIVE = Relative()
 
 
-def relative_round_off(table: Table) -> float:
+def estimate_relative_round_off(table: Table) -> float:
     """Estimate a row's round-off error as a share of its target. The share is large where parts of a law cancel."""
     rows = _select_nonzero_rows(table)
-    cancellation = ByEnvelope.of(table).error_bars(rows) / np.abs(rows.target)
+    cancellation = ByEnvelope.from_table(table).compute_error_bars(rows) / np.abs(rows.target)
     rms_cancellation = np.sqrt(np.mean(np.minimum(cancellation, 1e10) ** 2))
     return float(np.clip(1e-14 * rms_cancellation, 1e-12, 1e-9))
 
@@ -167,7 +167,7 @@ def spans_decades(table: Table) -> bool:
 
     # Noise about 0 also gives sizes that differ widely, but the inputs do not explain those sizes.
     smaller_half = rows[log_sizes < np.median(log_sizes)]
-    envelope = ByEnvelope.of(table.of(smaller_half))
+    envelope = ByEnvelope.from_table(table.with_rows(smaller_half))
     explained_variance = np.log(envelope.predict_usual_sizes(smaller_half)).var()
     overfit_share = NOISE_SETTINGS.overfit_allowance * len(rows.inputs) / len(smaller_half)
     return bool(explained_variance > _LOG_NOISE_VARIANCE * (NOISE_SETTINGS.min_explained_share + overfit_share))

@@ -65,17 +65,17 @@ class Robust(Noise):
         nats = (self.tails + 1) / 2 * np.log1p((residuals / self.scale) ** 2 / self.tails)
         return float(weights @ (nats + math.log(self.scale) + _compute_log_normalizer(self.tails))) / math.log(2)
 
-    def residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
+    def compute_residuals(self, target: Floats, predicted: Floats) -> tuple[Floats, Floats]:
         """Weight the rows as the EM algorithm does, scaled so that the mean weight is the Fisher information."""
         residuals = target - predicted
         em_weights = (self.tails + 1) / (self.tails + (residuals / self.scale) ** 2)
         information = (self.tails + 1) / (self.tails + 3)
         return residuals * np.sqrt(em_weights / information), np.sqrt(em_weights * information)
 
-    def deviances(self, target: Floats, predicted: Floats) -> Floats:
+    def compute_deviances(self, target: Floats, predicted: Floats) -> Floats:
         return self.scale**2 * (self.tails + 1) * np.log1p(((target - predicted) / self.scale) ** 2 / self.tails)
 
-    def squares(self, loss: Floats, rows: float) -> Floats:
+    def compute_equivalent_squares(self, loss: Floats, rows: float) -> Floats:
         """Find the scale at which t noise would have this loss, so that a poor fit is not coded at a good one's."""
         log_deviances, normal_deviation = _tabulate_expected_deviances(self.tails)
         log_mean_deviance = np.log(loss / rows / self.scale**2 + 1e-300)
@@ -83,11 +83,11 @@ class Robust(Noise):
         squares = rows * (normal_deviation * self.scale * np.exp(log_scale_ratio)) ** 2
         return np.asarray(np.where(np.isfinite(loss), squares, loss))
 
-    def scatter(self, squares: float, rows: float, freedom: float) -> float:
+    def estimate_scatter(self, squares: float, rows: float, freedom: float) -> float:
         """Return the fitted scale, corrected for the degrees of freedom that the equation used."""
-        return super().scatter(rows * self.scale**2, rows, freedom)
+        return super().estimate_scatter(rows * self.scale**2, rows, freedom)
 
-    def interval(self, scatter: float, forecast: Forecast) -> tuple[Floats, Floats]:
+    def compute_interval(self, scatter: float, forecast: Forecast) -> tuple[Floats, Floats]:
         from scipy.special import stdtrit
 
         noise_half_width = scatter * stdtrit(self.tails, (1 + forecast.level) / 2)

@@ -35,7 +35,7 @@ class Serial(Noise):
             raise ValueError("a correlation between -1 and 1")
 
     @property
-    def rough(self) -> Noise:
+    def approximation(self) -> Noise:
         return ABSOLUTE
 
     def fit_parameters(self, block: Block, predicted: Floats) -> Noise:
@@ -61,12 +61,12 @@ class Serial(Noise):
             return Serial(correlation=math.tanh(optimum.x))
         return self
 
-    def error_bars(self, block: Block) -> Floats:
+    def compute_error_bars(self, block: Block) -> Floats:
         """Return the relative standard deviation of each row's innovation, √(1 - r^(2·gap))."""
         _, gaps = _find_previous_rows(block)
         return np.asarray(np.sqrt(1 - (self.correlation**gaps) ** 2))
 
-    def operator(self, block: Block) -> Any:
+    def build_whitening_matrix(self, block: Block) -> Any:
         """Return the sparse matrix that subtracts r^gap times the previous row from each row."""
         from scipy import sparse
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from symciper.algebra.alphabet import Alphabet, Series, choices
+from symciper.algebra.alphabet import Alphabet, Series, count_products
 from symciper.algebra.pieces import is_test
 from symciper.algebra.terms import Term
 from symciper.arrays import Floats
 from symciper.data.table import Table
-from symciper.piecewise.breakpoints import between
+from symciper.piecewise.breakpoints import choose_round_between
 from symciper.piecewise.settings import PIECEWISE_SETTINGS
 from symciper.request.alphabets import build_polynomial_alphabet
 
@@ -19,7 +19,7 @@ class PiecewiseAlphabet(Alphabet):
 
     @property
     def default_max_degree(self) -> int:
-        return PIECEWISE_SETTINGS.max_degree if self.cuts else super().default_max_degree
+        return PIECEWISE_SETTINGS.max_degree if self.breakpoints else super().default_max_degree
 
 
 class TreeAlphabet(PiecewiseAlphabet):
@@ -30,27 +30,27 @@ class TreeAlphabet(PiecewiseAlphabet):
 
     least_max_degree = 1  # a leaf with a constant alone is still a term
 
-    def cost(self, term: Term) -> int:
+    def compute_cost(self, term: Term) -> int:
         if not term:
             return 0
-        return max(super().cost(_drop_tests(term)), 1)
+        return max(super().compute_cost(_drop_tests(term)), 1)
 
-    def counts(self, term: Term) -> bool:
+    def is_counted(self, term: Term) -> bool:
         monomial = _drop_tests(term)
-        return not monomial or super().counts(monomial)
+        return not monomial or super().is_counted(monomial)
 
     def _count_up_to(self, top: int) -> Series:
         """Count the monomials of each cost, without any breaks."""
-        return choices(tuple(self._listed(top).items()), top)
+        return count_products(tuple(self._count_letters(top).items()), top)
 
 
 def build_piecewise_alphabet(table: Table, tree: bool, logs: bool = False) -> Alphabet:
     """Return the alphabet of piecewise equations or, if ``tree``, of trees. Only a tree splits on a flag."""
     letters = {
-        atom: powers._replace(cap=min(powers.cap, MAX_EXPONENT))
+        atom: powers._replace(max_exponent=min(powers.max_exponent, MAX_EXPONENT))
         for atom, powers in build_polynomial_alphabet(table, logs=logs).letters.items()
     }
-    columns = [atom.column for atom, powers in letters.items() if not atom.shape and (tree or powers.cap > 1)]
+    columns = [atom.column for atom, powers in letters.items() if not atom.shape and (tree or powers.max_exponent > 1)]
     if not tree:
         columns = columns[: PIECEWISE_SETTINGS.max_break_columns]
     cuts = {}
@@ -72,7 +72,7 @@ def _choose_candidate_breakpoints(x: Floats, weights: Floats) -> Floats:
         cumulative = np.cumsum(np.bincount(value_of_row, weights))
         at_quantiles = np.searchsorted(cumulative[:-1], np.arange(1, bins) / bins * cumulative[-1])
         gaps = np.unique(np.minimum(at_quantiles, len(values) - 2))
-    return np.array([between(float(values[gap]), float(values[gap + 1])) for gap in gaps])
+    return np.array([choose_round_between(float(values[gap]), float(values[gap + 1])) for gap in gaps])
 
 
 def _drop_tests(term: Term) -> Term:

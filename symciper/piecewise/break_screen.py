@@ -27,7 +27,7 @@ _SQUARES = slice(-4, -1)  # Σ s², Σ s²·x and Σ s²·x²
 _ROW_COUNT = -1  # the rows where s is not 0
 
 
-class Cuts(NamedTuple):
+class ColumnBreakpoints(NamedTuple):
     """The candidate breakpoints of a column, in order, and for each whether the parent has a break there already."""
 
     column: int
@@ -44,11 +44,11 @@ class BreakCandidates(NamedTuple):
         For each candidate, its index among the stems, the screened columns, the `BREAKS` and the column's breakpoints.
     """
 
-    stems: Array
+    stem_indices: Array
     column_indices: Array
-    shapes: Array
-    places: Array
-    geometry: Projections
+    shape_indices: Array
+    breakpoint_indices: Array
+    projections: Projections
 
 
 class _Selection(NamedTuple):
@@ -62,8 +62,8 @@ class _Selection(NamedTuple):
     squares: Floats
 
 
-def offers(
-    problem: Problem, parent: Fit, stems: Sequence[Term], cuts: Sequence[Cuts], min_rows: float
+def screen_breaks(
+    problem: Problem, parent: Fit, stems: Sequence[Term], cuts: Sequence[ColumnBreakpoints], min_rows: float
 ) -> BreakCandidates:
     """Return, for each stem, column and shape, the best new breakpoint and the best that the parent has already.
 
@@ -91,13 +91,13 @@ def offers(
     term_slice = slice(first_term, first_term + len(parent.terms))
     projections = project_candidates(factor, term_slice, best.cross.T, best.squares)
     # The screen fits the parent's residuals, so its coefficients are changes of the parent's.
-    projections = projections._replace(beta=projections.beta + parent.equation.coefficients)
+    projections = projections._replace(coefficients=projections.coefficients + parent.equation.coefficients)
     return BreakCandidates(
-        stems=best.stem_indices,
+        stem_indices=best.stem_indices,
         column_indices=best.column_indices,
-        shapes=best.shape_indices,
-        places=best.breakpoint_indices,
-        geometry=_convert_to_loss(projections, problem, parent, float(factor[:, -1] @ factor[:, -1])),
+        shape_indices=best.shape_indices,
+        breakpoint_indices=best.breakpoint_indices,
+        projections=_convert_to_loss(projections, problem, parent, float(factor[:, -1] @ factor[:, -1])),
     )
 
 
@@ -126,35 +126,41 @@ def _select_best_breakpoints(column_index: int, gains: Floats, cross: Floats, sq
 
 def _convert_to_loss(projections: Projections, problem: Problem, parent: Fit, parent_squares: float) -> Projections:
     """Convert the sums of squares that were screened to the noise's own loss."""
-    scale = parent.loss / parent_squares if problem.model_class.noise.ordered else 1.0
+    scale = parent.loss / parent_squares if problem.model_class.noise.is_order_dependent else 1.0
     return projections._replace(
         loss=max(parent.loss - scale * (parent_squares - projections.loss), 0),
-        beta=projections.beta * scale**0.5,
-        cr=projections.cr * scale**0.5,
+        coefficients=projections.coefficients * scale**0.5,
+        residual_products=projections.residual_products * scale**0.5,
     )
 
 
-def _choose_origin(cut: Cuts) -> float:
+def _choose_origin(cut: ColumnBreakpoints) -> float:
     """Return the middle breakpoint. Measuring x from it keeps the sums of x and x² from cancelling."""
     return float(cut.breakpoints[len(cut.breakpoints) // 2])
 
 
 def _sum_block(
-    columns: DesignColumns, equation: Equation, has_intercept: bool, stems: Sequence[Term], cuts: Sequence[Cuts]
+    columns: DesignColumns,
+    equation: Equation,
+    has_intercept: bool,
+    stems: Sequence[Term],
+    cuts: Sequence[ColumnBreakpoints],
 ) -> tuple[Floats, list[Floats]]:
     """Return the triangular factor of the parent's Jacobian and residuals, and each column's sums by bin and stem."""
     if columns.operator is not None:
         columns = columns.rough
     linearization = Linearization(columns, equation)
-    parent_rows = np.vstack([columns.whiten(linearization.jacobian(has_intercept)), linearization.weighted_residuals()])
+    parent_rows = np.vstack(
+        [columns.whiten(linearization.compute_jacobian(has_intercept)), linearization.compute_weighted_residuals()]
+    )
     size = len(parent_rows)
     # Both have a row for each sample, so that the samples of a bin are quick to gather.
-    stem_values = np.ascontiguousarray(columns.whiten(linearization.gained(columns.stack(stems))).T)
+    stem_values = np.ascontiguousarray(columns.whiten(linearization.apply_gain(columns.stack(stems))).T)
     parent_values = np.ascontiguousarray(parent_rows.T)
 
     all_bin_sums: list[Floats] = []
     for cut in cuts:
-        order = columns.order(cut.column)
+        order = columns.argsort(cut.column)
         sorted_x = columns.block.inputs[cut.column, order]
         edges = [0, *np.searchsorted(sorted_x, cut.breakpoints, "right").tolist(), len(sorted_x)]
         sorted_x = sorted_x - _choose_origin(cut)
@@ -169,13 +175,13 @@ def _sum_block(
             sums[:, _SQUARES] = np.square(bin_stems) @ np.array([np.ones(len(x)), x, x * x]).T
             sums[:, _ROW_COUNT] = (bin_stems != 0) @ columns.block.weights[samples]
         all_bin_sums.append(bin_sums)
-    return linear.triangle(parent_rows, quick=True), all_bin_sums
+    return linear.factor_columns(parent_rows, quick=True), all_bin_sums
 
 
 def _merge_blocks(left: tuple[Floats, list[Floats]], right: tuple[Floats, list[Floats]]) -> tuple[Floats, list[Floats]]:
     left_factor, left_sums = left
     right_factor, right_sums = right
-    return linear.merge_triangles(left_factor, right_factor), list(map(operator.add, left_sums, right_sums))
+    return linear.merge_factors(left_factor, right_factor), list(map(operator.add, left_sums, right_sums))
 
 
 def _combine_bins(bin_sums: Floats, breakpoints: Floats, size: int) -> tuple[Floats, Floats, Floats]:
@@ -195,14 +201,14 @@ def _combine_bins(bin_sums: Floats, breakpoints: Floats, size: int) -> tuple[Flo
     cross = []
     squares = []
     for shape in BREAKS:
-        side = above if shape.rises else below
+        side = above if shape.is_zero_below else below
         step_cross = side[..., :size]
         step_squares, first_moment, second_moment = np.moveaxis(side[..., _SQUARES], -1, 0)
-        if shape.jumps:
+        if shape.is_step:
             cross.append(step_cross)
             squares.append(step_squares)
         else:
-            sign = 1 if shape.rises else -1
+            sign = 1 if shape.is_zero_below else -1
             cross.append(sign * (side[..., size : 2 * size] - c[..., None] * step_cross))
             squares.append(np.maximum(second_moment - 2 * c * first_moment + c * c * step_squares, 0))
     return np.array(cross), np.array(squares), np.minimum(below[..., _ROW_COUNT], above[..., _ROW_COUNT])

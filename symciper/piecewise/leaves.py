@@ -25,8 +25,8 @@ class Leaf(NamedTuple):
         The code length of the equation, and its loss on the leaf's rows.
     """
 
-    places: list[int]
-    numbers: Floats
+    term_indices: list[int]
+    coefficients: Floats
     bits: float
     loss: float
 
@@ -46,7 +46,7 @@ class _Selection(NamedTuple):
     loss: float
 
 
-class Stand(NamedTuple):
+class TreeData(NamedTuple):
     """The rows that a tree grows on, as a weighted linear problem. Methods take ``rows`` as an array of indices.
 
     Attributes
@@ -75,10 +75,10 @@ class Stand(NamedTuple):
         return count / 2 * math.log2(max(loss / count, self.variance_floor))
 
     def compute_squared_residuals(self, leaf: Leaf, rows: Array) -> Floats:
-        predicted = self.values[rows[:, None], leaf.places] @ leaf.numbers
+        predicted = self.values[rows[:, None], leaf.term_indices] @ leaf.coefficients
         return self.weights[rows] * np.square(self.target[rows] - predicted)
 
-    def leaf(self, rows: Array, max_terms: int) -> Leaf:
+    def fit_leaf(self, rows: Array, max_terms: int) -> Leaf:
         """Fit a leaf to some rows, with at most ``max_terms`` terms besides its intercept, which may be dropped."""
         weights = self.weights[rows]
         count = float(self.counts[rows].sum())
@@ -92,7 +92,9 @@ class Stand(NamedTuple):
         chosen_gram = gram[np.ix_(chosen, chosen)]
         slopes = np.linalg.solve(chosen_gram, gram[chosen, -1])
         intercept = means[-1] - means[chosen] @ slopes
-        with_intercept = Leaf(places=[0, *chosen], numbers=np.array([intercept, *slopes]), bits=bits, loss=loss)
+        with_intercept = Leaf(
+            term_indices=[0, *chosen], coefficients=np.array([intercept, *slopes]), bits=bits, loss=loss
+        )
         if not chosen:
             return with_intercept
 
@@ -100,8 +102,8 @@ class Stand(NamedTuple):
         direction = np.linalg.solve(chosen_gram, means[chosen])
         multiplier = intercept / (1 / weights.sum() + means[chosen] @ direction)
         without_intercept = Leaf(
-            places=chosen,
-            numbers=slopes + multiplier * direction,
+            term_indices=chosen,
+            coefficients=slopes + multiplier * direction,
             bits=bits - self.term_bits[0] + 1,
             loss=loss + multiplier * intercept,
         )
@@ -122,7 +124,7 @@ class Stand(NamedTuple):
         if not len(gaps):
             return None
         plane_terms = min(self.linear_terms, len(rows) // PIECEWISE_SETTINGS.rows_per_plane_term)
-        term_indices = sorted({0, *leaf.places, *range(plane_terms)})
+        term_indices = sorted({0, *leaf.term_indices, *range(plane_terms)})
         table = np.column_stack([self.values[order[:, None], term_indices], self.target[order]])
         table[:, 1:] -= table[:, 1:].mean(axis=0)
         table *= np.sqrt(self.weights[order])[:, None]

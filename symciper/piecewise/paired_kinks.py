@@ -9,13 +9,13 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from symciper.algebra.equation import Equation
-from symciper.algebra.pieces import Place, breaks_in, is_held, is_test, swapped
+from symciper.algebra.pieces import Breakpoint, is_fixed_break, is_test, list_breakpoints, replace_atoms
 from symciper.algebra.shapes.breaks import ABOVE, BELOW, FALLING, RISING
-from symciper.algebra.terms import Atom, Structure, Term, multiply, power, structure_of
+from symciper.algebra.terms import Atom, Structure, Term, build_structure, multiply, power
 from symciper.arrays import Floats
 from symciper.fitting import linear
 from symciper.fitting.columns import DesignColumns
-from symciper.fitting.least_squares import invert_triangle
+from symciper.fitting.least_squares import invert_factor
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
@@ -23,25 +23,25 @@ from symciper.fitting.settings import FITTING_SETTINGS
 from symciper.piecewise.settings import PIECEWISE_SETTINGS
 
 
-def find_kinks(terms: Iterable[Term], shape: str) -> list[Place]:
+def find_kinks(terms: Iterable[Term], shape: str) -> list[Breakpoint]:
     """Return the fixed breakpoints of the kinks of one shape."""
-    return breaks_in(terms, lambda atom: is_held(atom) and atom.shape == shape)
+    return list_breakpoints(terms, lambda atom: is_fixed_break(atom) and atom.shape == shape)
 
 
-def find_kink_pairs(terms: Structure) -> list[Place]:
+def find_kink_pairs(terms: Structure) -> list[Breakpoint]:
     """Return the breakpoints that have both kinks and no step. A breakpoint with a step moves with that step."""
     with_both_kinks = set(find_kinks(terms, RISING)) & set(find_kinks(terms, FALLING))
-    return sorted(with_both_kinks - set(breaks_in(terms, is_test)))
+    return sorted(with_both_kinks - set(list_breakpoints(terms, is_test)))
 
 
-def move_kinks(terms: Structure, moves: Mapping[Place, float]) -> Structure:
+def move_kinks(terms: Structure, moves: Mapping[Breakpoint, float]) -> Structure:
     """Return some terms with the kinks of some breakpoints at new positions."""
     replacements = {}
     for (column, position), new_position in moves.items():
         for shape in (RISING, FALLING):
             kink = Atom(column, shape, parameters=(position,))
             replacements[kink] = kink._replace(parameters=(new_position,))
-    return structure_of(swapped(term, replacements) for term in terms)
+    return build_structure(replace_atoms(term, replacements) for term in terms)
 
 
 def fit_kink_pairs(problem: Problem, fit: Fit, tolerance: float) -> Fit:
@@ -63,25 +63,25 @@ def fit_kink_pairs(problem: Problem, fit: Fit, tolerance: float) -> Fit:
     return fit
 
 
-def vee_spread(problem: Problem, fit: Fit) -> tuple[Floats, dict[Place, float]] | None:
+def estimate_kink_pair_uncertainty(problem: Problem, fit: Fit) -> tuple[Floats, dict[Breakpoint, float]] | None:
     """Return the uncertainty of a fit under noise of unit size, counting its kink pairs' breakpoints as parameters.
 
     The result is a square root of the covariance of the fit's own parameters, and the standard error of each such
     breakpoint. It is None if there is no pair, or if the rows do not determine the parameters.
     """
     pairs = find_kink_pairs(fit.terms)
-    if not pairs or fit.free is not None:
+    if not pairs or fit.free_indices is not None:
         return None
     linearized = _linearize(problem, fit.equation)
     if linearized is None:
         return None
     inverse, _ = linearized
     count = len(fit.equation.parameters)
-    errors = linear.norms(inverse[count:].T).tolist()
-    return linear.upper(inverse[:count].T).T, dict(zip(pairs, errors, strict=True))
+    errors = linear.compute_norms(inverse[count:].T).tolist()
+    return linear.factor_matrix(inverse[:count].T).T, dict(zip(pairs, errors, strict=True))
 
 
-def _search_line(problem: Problem, fit: Fit, steps: dict[Place, float]) -> Fit | None:
+def _search_line(problem: Problem, fit: Fit, steps: dict[Breakpoint, float]) -> Fit | None:
     """Return the first fit with a lower loss, for ever shorter shares of the breakpoints' steps."""
     for length in PIECEWISE_SETTINGS.step_lengths:
         moves = {(column, position): position + length * step for (column, position), step in steps.items()}
@@ -96,31 +96,33 @@ def _linearize(problem: Problem, equation: Equation) -> tuple[Floats, Floats] | 
 
     QR is the Jacobian by the equation's parameters and then by the breakpoints of its kink pairs.
     """
-    factor = problem.reduce(_factorize_block, linear.merge_triangles, equation)
+    factor = problem.reduce(_factorize_block, linear.merge_factors, equation)
     if not np.isfinite(factor).all():
         return None
     size = factor.shape[1] - 1
-    inverse = invert_triangle(factor[:size, :size])
+    inverse = invert_factor(factor[:size, :size])
     return None if inverse is None else (inverse, factor[:size, -1])
 
 
 def _factorize_block(columns: DesignColumns, equation: Equation) -> Floats:
     linearization = Linearization(columns, equation)
     pairs = find_kink_pairs(equation.terms)
-    by_breakpoints = [linearization.gained(_differentiate(columns, equation, pair)) for pair in pairs]
-    jacobian = columns.whiten(np.vstack([linearization.jacobian(), *by_breakpoints]))
-    return linear.triangle(np.vstack([jacobian, linearization.weighted_residuals()]))
+    by_breakpoints = [linearization.apply_gain(_differentiate(columns, equation, pair)) for pair in pairs]
+    jacobian = columns.whiten(np.vstack([linearization.compute_jacobian(), *by_breakpoints]))
+    return linear.factor_columns(np.vstack([jacobian, linearization.compute_weighted_residuals()]))
 
 
-def _differentiate(columns: DesignColumns, equation: Equation, pair: Place) -> Floats:
+def _differentiate(columns: DesignColumns, equation: Equation, pair: Breakpoint) -> Floats:
     """Return the derivative of an equation's sum by a pair's breakpoint c. That of max(x - c, 0) is -[x > c]."""
     column, position = pair
-    derivative = np.zeros(columns.samples)
+    derivative = np.zeros(columns.sample_count)
     for kink_shape, step_shape, sign in ((RISING, ABOVE, -1), (FALLING, BELOW, 1)):
         kink = Atom(column, kink_shape, parameters=(position,))
-        step = columns.term(power(kink._replace(shape=step_shape)))
+        step = columns.evaluate_term(power(kink._replace(shape=step_shape)))
         for coefficient, term in equation.summands:
             exponent = dict(term).get(kink, 0)
             if exponent:
-                derivative += sign * exponent * coefficient * step * columns.term(multiply(term, power(kink), -1))
+                derivative += (
+                    sign * exponent * coefficient * step * columns.evaluate_term(multiply(term, power(kink), -1))
+                )
     return derivative

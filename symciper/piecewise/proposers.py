@@ -8,23 +8,23 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from symciper.algebra.pieces import breaks_in, is_held, swapped
+from symciper.algebra.pieces import is_fixed_break, list_breakpoints, replace_atoms
 from symciper.algebra.shapes.breaks import BREAKS
 from symciper.algebra.terms import (
     ONE,
     Atom,
     Structure,
     Term,
-    atoms_in,
-    lower_neighbours,
+    build_structure,
+    build_term,
+    generate_lower_neighbours,
+    list_atoms,
     multiply,
     power,
-    structure_of,
-    term_of,
 )
 from symciper.arrays import Floats
-from symciper.fitting.screen import loss_after_moves
-from symciper.piecewise.break_screen import BreakCandidates, Cuts, offers
+from symciper.fitting.screen import compute_move_losses
+from symciper.piecewise.break_screen import BreakCandidates, ColumnBreakpoints, screen_breaks
 from symciper.piecewise.breakpoints import (
     compute_min_piece_rows,
     list_fixed_kinks,
@@ -67,7 +67,7 @@ def propose_breakpoints(context: SearchContext, parents: list[ScoredFit]) -> Ite
     else:
         return
     for parent in chosen:
-        if not breaks_in(parent.fit.terms):
+        if not list_breakpoints(parent.fit.terms):
             continue
         for optimize in (optimize_steps, optimize_kinks):
             terms = optimize(context.problem, parent.fit)
@@ -89,10 +89,10 @@ def propose_kink_exchanges(context: SearchContext, parents: list[ScoredFit]) -> 
     for kink in kinks:
         structures = []
         if len(kinks) > 1:
-            structures.append(structure_of(swapped(term, {kink: Atom(kink.column)}) for term in terms))
+            structures.append(build_structure(replace_atoms(term, {kink: Atom(kink.column)}) for term in terms))
         squared = [_square_kink(term, kink) for term in terms if term != power(kink)]
-        if kink in atoms_in(squared):
-            structures.append(structure_of(squared))
+        if kink in list_atoms(squared):
+            structures.append(build_structure(squared))
         for fits in context.problem.fit(structures):
             context.stats.generated += 1
             if fits:
@@ -119,7 +119,7 @@ def _square_kink(term: Term, kink: Atom) -> Term:
     column = Atom(kink.column)
     exponents = dict(term)
     if kink in exponents and column in exponents:
-        return term_of(exponents | {column: 0, kink: 2})
+        return build_term(exponents | {column: 0, kink: 2})
     return term
 
 
@@ -142,10 +142,10 @@ def _screen_parent(context: SearchContext, parent: ScoredFit) -> Iterator[Propos
     terms = parent.fit.terms
     stems = _choose_stems(context, terms)
     cuts = _list_candidate_breakpoints(context, terms)
-    candidates = offers(context.problem, parent.fit, stems, cuts, compute_min_piece_rows(context.problem))
+    candidates = screen_breaks(context.problem, parent.fit, stems, cuts, compute_min_piece_rows(context.problem))
     context.stats.generated += len(stems) * len(BREAKS) * sum(len(cut.breakpoints) for cut in cuts)
     # A row for each term that goes out, a last row for none, and a column for each candidate that comes in.
-    losses = loss_after_moves(candidates.geometry, hopeful=False)[:, :-1]
+    losses = compute_move_losses(candidates.projections, hopeful=False)[:, :-1]
     bits = _estimate_bits(context, terms, stems, cuts, candidates, losses)
 
     moves = []
@@ -154,12 +154,12 @@ def _screen_parent(context: SearchContext, parent: ScoredFit) -> Iterator[Propos
     moves += _find_best_moves(bits, first_row=0, end_row=len(terms))
     for row, index in moves:
         cut = cuts[candidates.column_indices[index]]
-        position = float(cut.breakpoints[candidates.places[index]])
-        atom = Atom(cut.column, BREAKS[candidates.shapes[index]], parameters=(position,))
-        term = multiply(stems[candidates.stems[index]], power(atom))
+        position = float(cut.breakpoints[candidates.breakpoint_indices[index]])
+        atom = Atom(cut.column, BREAKS[candidates.shape_indices[index]], parameters=(position,))
+        term = multiply(stems[candidates.stem_indices[index]], power(atom))
         if context.refiner.alphabet.allows(term) and term not in terms:
             child = tuple(sorted((*terms[:row], *terms[row + 1 :], term)))
-            yield Proposal(child, parent, context.scorer.estimate(parent.fit, child, losses[row, index]))
+            yield Proposal(child, parent, context.scorer.estimate_bits(parent.fit, child, losses[row, index]))
 
 
 def _find_best_moves(bits: Floats, first_row: int, end_row: int) -> list[tuple[int, int]]:
@@ -175,7 +175,7 @@ def _estimate_bits(
     context: SearchContext,
     terms: Structure,
     stems: list[Term],
-    cuts: list[Cuts],
+    cuts: list[ColumnBreakpoints],
     candidates: BreakCandidates,
     losses: Floats,
 ) -> Floats:
@@ -184,38 +184,47 @@ def _estimate_bits(
     refiner = context.refiner
     scorer = context.scorer
     example_breaks = [Atom(cuts[0].column, shape, parameters=(0.0,)) for shape in BREAKS]
-    shape_costs = np.array([refiner.alphabet.cost(power(atom)) for atom in example_breaks])
-    stem_costs = np.array([refiner.cost(stem) for stem in stems])
-    costs = stem_costs[candidates.stems] + shape_costs[candidates.shapes]
-    bits_by_cost = scorer.naming_bits(max(costs.max(initial=0), *map(refiner.cost, terms), 0))
+    shape_costs = np.array([refiner.alphabet.compute_cost(power(atom)) for atom in example_breaks])
+    stem_costs = np.array([refiner.compute_cost(stem) for stem in stems])
+    costs = stem_costs[candidates.stem_indices] + shape_costs[candidates.shape_indices]
+    bits_by_cost = scorer.get_naming_bits(max(costs.max(initial=0), *map(refiner.compute_cost, terms), 0))
 
     # A breakpoint that the parent has already is paid for.
-    all_breakpoint_bits = [np.where(cut.is_used, 0.0, refiner.alphabet.place_bits(cut.column)) for cut in cuts]
+    all_breakpoint_bits = [
+        np.where(cut.is_used, 0.0, refiner.alphabet.compute_breakpoint_bits(cut.column)) for cut in cuts
+    ]
     column_starts = np.cumsum([0, *(len(cut.breakpoints) for cut in cuts)])
-    breakpoint_bits = np.concatenate(all_breakpoint_bits)[column_starts[candidates.column_indices] + candidates.places]
+    breakpoint_bits = np.concatenate(all_breakpoint_bits)[
+        column_starts[candidates.column_indices] + candidates.breakpoint_indices
+    ]
 
-    squares = np.maximum(problem.model_class.noise.squares(losses, problem.rows), scorer.loss_floor)
+    squares = np.maximum(problem.model_class.noise.compute_equivalent_squares(losses, problem.rows), scorer.loss_floor)
     bits: Floats = problem.rows / 2 * np.log2(squares)
     bits += np.where(costs > refiner.constraints.max_degree, np.inf, bits_by_cost[costs] + breakpoint_bits)
-    saved_bits = np.array([bits_by_cost[refiner.cost(term)] + scorer.own_bits(terms, term) for term in terms])
+    saved_bits = np.array(
+        [
+            bits_by_cost[refiner.compute_cost(term)] + scorer.compute_unshared_breakpoint_bits(terms, term)
+            for term in terms
+        ]
+    )
     bits[:-1] -= saved_bits[:, None]
     return bits
 
 
-def _list_candidate_breakpoints(context: SearchContext, terms: Structure) -> list[Cuts]:
+def _list_candidate_breakpoints(context: SearchContext, terms: Structure) -> list[ColumnBreakpoints]:
     """Return, for each column, the alphabet's breakpoints together with those that some terms have."""
-    present = breaks_in(terms)
+    present = list_breakpoints(terms)
     cuts = []
-    for column, listed in context.refiner.alphabet.cuts.items():
+    for column, listed in context.refiner.alphabet.breakpoints.items():
         used = [position for break_column, position in present if break_column == column]
         breakpoints = np.union1d(listed, used)
-        cuts.append(Cuts(column, breakpoints, np.isin(breakpoints, used)))
+        cuts.append(ColumnBreakpoints(column, breakpoints, np.isin(breakpoints, used)))
     return cuts
 
 
 def _choose_stems(context: SearchContext, terms: Structure) -> list[Term]:
     """Return what a break may multiply: 1, the alphabet's factors, the terms, and the terms with one power lowered."""
-    lowered = [neighbour for term in terms for neighbour in lower_neighbours(term)]
+    lowered = [neighbour for term in terms for neighbour in generate_lower_neighbours(term)]
     distinct = dict.fromkeys([*context.refiner.alphabet.factors, *terms, *lowered])
     stems = [stem for stem in distinct if stem and _count_breaks(stem) < PIECEWISE_SETTINGS.max_breaks_per_term]
     # Each step draws some of the stems. A long search takes enough steps for all to have their turn.
@@ -225,4 +234,4 @@ def _choose_stems(context: SearchContext, terms: Structure) -> list[Term]:
 
 
 def _count_breaks(term: Term) -> int:
-    return sum(is_held(atom) for atom, _ in term)
+    return sum(is_fixed_break(atom) for atom, _ in term)

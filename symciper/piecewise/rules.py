@@ -9,7 +9,7 @@ from symciper.search.scheduler import Scheduler, SearchTask
 from symciper.search.space import SearchSpace
 
 
-def pieces(scheduler: Scheduler) -> Iterator[SearchTask]:
+def schedule_piecewise(scheduler: Scheduler) -> Iterator[SearchTask]:
     """Search each language with breaks under the leading noise, unless a short equation without breaks is exact."""
     ranked = scheduler.rank_spaces()
     if ranked:
@@ -17,7 +17,7 @@ def pieces(scheduler: Scheduler) -> Iterator[SearchTask]:
         if leader.beam.is_exact and not leader.checks.is_series and ranked[0].language not in BREAK_SPACES:
             return
     noise = ranked[0].noise if ranked else scheduler.request.noises[0]
-    for language in scheduler.options.pieces:
+    for language in scheduler.options.break_languages:
         space = BREAK_SPACES[language](noise)
         yield SearchTask(space)
         if language == "piecewise":

@@ -26,15 +26,15 @@ class PiecewiseSpace(SearchSpace):
 
     def build_model_class(self, request: Request) -> ModelClass:
         is_tree = False
-        alphabet = request.cached(build_piecewise_alphabet, is_tree, self._offers_logarithms(request))
-        return self._build_form(request, alphabet, PIECEWISE_CLASS_BITS)
+        alphabet = request.build_once(build_piecewise_alphabet, is_tree, self._offers_logarithms(request))
+        return self._assemble_model_class(request, alphabet, PIECEWISE_CLASS_BITS)
 
-    def default_max_size(self, request: Request) -> int:
+    def get_default_max_size(self, request: Request) -> int:
         return PIECEWISE_SETTINGS.max_size
 
     def build_proposers(self, context: SearchContext) -> list[Proposer]:
         general = super().build_proposers(context)
-        if not context.refiner.alphabet.cuts:
+        if not context.refiner.alphabet.breakpoints:
             return general
         for_breaks = (propose_breaks, propose_breakpoints, propose_kink_exchanges, propose_kink_pairs)
         return [functools.partial(proposer, context) for proposer in for_breaks] + general
@@ -49,14 +49,14 @@ class TreeSpace(SearchSpace):
 
     def build_model_class(self, request: Request) -> ModelClass:
         is_tree = True
-        alphabet = request.cached(build_piecewise_alphabet, is_tree)
+        alphabet = request.build_once(build_piecewise_alphabet, is_tree)
         # The leaves have their own intercepts, so the model class demands none.
         return ModelClass(alphabet, intercept=None, noise=self.noise)
 
-    def default_max_size(self, request: Request) -> int:
+    def get_default_max_size(self, request: Request) -> int:
         return PIECEWISE_SETTINGS.max_tree_size
 
-    def beam_class(self) -> type[Beam]:
+    def get_beam_class(self) -> type[Beam]:
         return TreeBeam
 
     def build_proposers(self, context: SearchContext) -> list[Proposer]:

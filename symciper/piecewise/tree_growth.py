@@ -12,13 +12,13 @@ from typing import cast
 import numpy as np
 
 from symciper.algebra.alphabet import Alphabet
-from symciper.algebra.pieces import Fork, leaves, tested
+from symciper.algebra.pieces import Fork, get_column_and_level, walk_leaves
 from symciper.algebra.shapes.breaks import ABOVE, IS
-from symciper.algebra.terms import Atom, Structure, compound, multiply, power, structure_of
+from symciper.algebra.terms import Atom, Structure, build_structure, compound, multiply, power
 from symciper.arrays import Array, Floats
 from symciper.fitting.problem import Problem
-from symciper.piecewise.breakpoints import Gaps, between
-from symciper.piecewise.leaves import Leaf, Split, Stand
+from symciper.piecewise.breakpoints import StepProfile, choose_round_between
+from symciper.piecewise.leaves import Leaf, Split, TreeData
 from symciper.piecewise.settings import PIECEWISE_SETTINGS
 from symciper.scores.codes import exception_bits
 
@@ -40,7 +40,7 @@ class TreeGrower:
     """
 
     problem: Problem
-    data: Stand
+    data: TreeData
     has_classes: bool
     min_rows: float
 
@@ -61,10 +61,10 @@ class TreeGrower:
     def _convert_to_structure(self, tree: Tree) -> Structure:
         """Return a tree as a polynomial in steps: each term of a leaf, times the tests on the way to that leaf."""
         terms = []
-        for path, leaf in leaves(tree):
+        for path, leaf in walk_leaves(tree):
             indicator = tuple(sorted((test, 1) for test in path))
-            terms += [multiply(indicator, self.data.terms[index]) for index in leaf.places]
-        return structure_of(term for term in terms if term)
+            terms += [multiply(indicator, self.data.terms[index]) for index in leaf.term_indices]
+        return build_structure(term for term in terms if term)
 
     # Growing
 
@@ -103,9 +103,9 @@ class TreeGrower:
         for_planes = []
         for_constants = []
         for atom in self._alphabet.letters:
-            if atom.level is None and atom.column not in self._alphabet.cuts:
+            if atom.level is None and atom.column not in self._alphabet.breakpoints:
                 continue
-            x = self.problem.in_memory.unscaled(atom)[rows]
+            x = self.problem.gathered_columns.evaluate_unscaled(atom)[rows]
             splits = self.data.find_splits(rows, x, leaf, self.min_rows)
             if splits is not None:
                 plane_split, constant_split = splits
@@ -123,10 +123,10 @@ class TreeGrower:
         """Return the leaf for some rows. The loss of a leaf of classes is the bits of its exceptions."""
         self.problem.check()
         if not self.has_classes:
-            return self.data.leaf(rows, PIECEWISE_SETTINGS.max_leaf_size)
-        leaf = self.data.leaf(rows, max_terms=0)
+            return self.data.fit_leaf(rows, PIECEWISE_SETTINGS.max_leaf_size)
+        leaf = self.data.fit_leaf(rows, max_terms=0)
         count = self.data.counts[rows].sum()
-        share_of_yes = leaf.numbers[0]
+        share_of_yes = leaf.coefficients[0]
         exceptions = count * min(share_of_yes, 1 - share_of_yes)
         return leaf._replace(bits=CLASS_LEAF_BITS, loss=exception_bits(count, exceptions))
 
@@ -153,14 +153,14 @@ class TreeGrower:
 
     def _optimize_breakpoint(self, fork: Fork[Leaf], rows: Array) -> Atom:
         """Return a fork's test, with its breakpoint in the gap that suits the branches best."""
-        column, level = tested(fork.test)
+        column, level = get_column_and_level(fork.test)
         if level is not None:
             return fork.test
-        x = self.problem.in_memory.block.inputs[column, rows]
+        x = self.problem.gathered_columns.block.inputs[column, rows]
         if not np.ptp(x):
             return fork.test
         gains = self._compute_squared_residuals(fork.no, rows) - self._compute_squared_residuals(fork.yes, rows)
-        moved = fork.test._replace(parameters=(Gaps.of(x, gains).best(),))
+        moved = fork.test._replace(parameters=(StepProfile.from_gains(x, gains).find_best_breakpoint(),))
         return moved if self._leaves_enough_rows(moved, rows) else fork.test
 
     def _reorder(self, tree: Tree, rows: Array) -> Tree:
@@ -196,7 +196,7 @@ class TreeGrower:
 
     def _compute_bits(self, tree: Tree, rows: Array, penalty: float = 1) -> float:
         """Return ``penalty`` times the code length of a tree, plus that of its residuals."""
-        loss = sum(leaf.loss for _, leaf in leaves(tree))
+        loss = sum(leaf.loss for _, leaf in walk_leaves(tree))
         if self.has_classes:
             residual_bits: float = loss
         else:
@@ -206,7 +206,7 @@ class TreeGrower:
     def _compute_tree_bits(self, tree: Tree) -> float:
         if not isinstance(tree, Fork):
             return tree.bits
-        fork_bits = self._alphabet.fork_bits(tree.test)
+        fork_bits = self._alphabet.compute_fork_bits(tree.test)
         return fork_bits + self._compute_tree_bits(tree.no) + self._compute_tree_bits(tree.yes)
 
     # Sending rows down a tree
@@ -223,8 +223,8 @@ class TreeGrower:
 
     def _apply_test(self, test: Atom, rows: Array) -> Array:
         """Return whether each row passes a test."""
-        column, level = tested(test)
-        x = self.problem.in_memory.block.inputs[column, rows]
+        column, level = get_column_and_level(test)
+        x = self.problem.gathered_columns.block.inputs[column, rows]
         return np.asarray(x > test.parameters[0] if level is None else x == level)
 
     def _partition(self, test: Atom, rows: Array) -> tuple[Array, Array]:
@@ -242,7 +242,7 @@ class TreeGrower:
 
 
 def _is_small(tree: Tree) -> bool:
-    return len(list(leaves(tree))) <= PIECEWISE_SETTINGS.max_reordered_leaves
+    return len(list(walk_leaves(tree))) <= PIECEWISE_SETTINGS.max_reordered_leaves
 
 
 def _build_test(atom: Atom, x: Floats, split: Split) -> Atom:
@@ -250,4 +250,4 @@ def _build_test(atom: Atom, x: Floats, split: Split) -> Atom:
     if atom.level is not None:
         return compound(IS, power(atom))
     first_above = float(x[x > split.last_below].min())
-    return Atom(atom.column, ABOVE, parameters=(between(split.last_below, first_above),))
+    return Atom(atom.column, ABOVE, parameters=(choose_round_between(split.last_below, first_above),))

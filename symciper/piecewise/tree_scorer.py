@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from symciper.algebra.pieces import Fork, Summands, tree_of
+from symciper.algebra.pieces import Fork, Summands, build_tree
 from symciper.algebra.terms import ONE, Structure
 from symciper.arrays import Floats
 from symciper.fitting.columns import DesignColumns
@@ -23,9 +23,9 @@ class TreeScorer(Scorer):
     rows that have the other class.
     """
 
-    def bits(self, fits: Sequence[Fit]) -> Floats:
+    def compute_bits(self, fits: Sequence[Fit]) -> Floats:
         if not self._codes_exceptions:
-            return super().bits(fits)
+            return super().compute_bits(fits)
         return np.array([sum(parts) for parts in self.split_bits(fits)])
 
     def split_bits(self, fits: Sequence[Fit]) -> list[Bits]:
@@ -33,12 +33,12 @@ class TreeScorer(Scorer):
             return super().split_bits(fits)
         return [self._code_decision_tree(fit) for fit in fits]
 
-    def structure_bits(self, structure: Structure) -> float:
-        return self._compute_tree_bits(tree_of([(1.0, term) for term in structure]))
+    def compute_structure_bits(self, structure: Structure) -> float:
+        return self._compute_tree_bits(build_tree([(1.0, term) for term in structure]))
 
     @property
     def _codes_exceptions(self) -> bool:
-        return self.problem.model_class.noise.implied and self.score is self._default
+        return self.problem.model_class.noise.has_implied_size and self.score is self._default_score
 
     def _code_decision_tree(self, fit: Fit) -> Bits:
         """Return the bits of a tree of classes: its structure, one bit for each leaf's class, and the exceptions."""
@@ -47,16 +47,16 @@ class TreeScorer(Scorer):
         residual_bits = sum(map(exception_bits, counts.tolist(), exceptions.tolist()))
         # The other codes leave out the bits of the constant model's residuals, which are its deviance over 2·log(2).
         residual_bits -= self.problem.constant_loss / math.log(4)
-        return Bits(self.structure_bits(fit.terms) + self.problem.model_class.bits, len(counts), residual_bits)
+        return Bits(self.compute_structure_bits(fit.terms) + self.problem.model_class.bits, len(counts), residual_bits)
 
     def _compute_tree_bits(self, tree: Fork[Summands] | Summands) -> float:
         if isinstance(tree, Fork):
-            fork_bits = self.lattice_builder.alphabet.fork_bits(tree.test)
+            fork_bits = self.lattice_builder.alphabet.compute_fork_bits(tree.test)
             return fork_bits + self._compute_tree_bits(tree.no) + self._compute_tree_bits(tree.yes)
-        if self.problem.model_class.noise.implied:  # a leaf of classes has no terms
+        if self.problem.model_class.noise.has_implied_size:  # a leaf of classes has no terms
             return 1
         terms = tuple(term for _, term in tree if term)
-        return 1 + super().structure_bits(terms)
+        return 1 + super().compute_structure_bits(terms)
 
 
 def _count_classes(columns: DesignColumns, leaves: Structure) -> Floats:

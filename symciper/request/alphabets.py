@@ -6,9 +6,9 @@ import numpy as np
 
 from symciper.algebra.alphabet import Alphabet, Powers
 from symciper.algebra.shapes.fixed import LOG
-from symciper.algebra.shapes.shape import shape_of
-from symciper.algebra.terms import Atom, centred, compound, indicator, power
-from symciper.algebra.times import cycles
+from symciper.algebra.shapes.shape import get_shape
+from symciper.algebra.terms import Atom, centred_column, compound, indicator, power
+from symciper.algebra.times import generate_cycle_atoms
 from symciper.data.table import Table
 from symciper.fitting.columns import ColumnScaling, DesignColumns
 from symciper.request.settings import REQUEST_SETTINGS
@@ -30,7 +30,7 @@ def build_polynomial_alphabet(table: Table, centre: bool = False, logs: bool = F
         if column.levels is None:
             letters |= _build_numeric_letters(table, index, centre, logs)
         else:
-            letters |= {indicator(index, level): Powers(cap=1) for level in range(len(column.levels))}
+            letters |= {indicator(index, level): Powers(max_exponent=1) for level in range(len(column.levels))}
     return Alphabet(table.notation, letters)
 
 
@@ -42,17 +42,17 @@ def _build_numeric_letters(table: Table, index: int, centre: bool, logs: bool) -
     is_two_valued = bool(((values == low) | (values == high)).all())  # its powers would say nothing new
     is_flag = is_two_valued and 0 in (low, high)
 
-    atom = centred(index, round_centre(table, index)) if centre and not is_flag else Atom(index)
-    letters = {atom: Powers(cap=1 if is_two_valued else math.inf)}
+    atom = centred_column(index, find_round_centre(table, index)) if centre and not is_flag else Atom(index)
+    letters = {atom: Powers(max_exponent=1 if is_two_valued else math.inf)}
 
     epoch = table.notation.columns[index].epoch
     if epoch:
         columns = DesignColumns(table.sample, ColumnScaling())
-        for cycle in cycles(index, epoch, high - low):
-            if np.ptp(columns.unscaled(cycle)) > MIN_CYCLE_RANGE:
-                letters[cycle] = Powers(cap=1)
+        for cycle in generate_cycle_atoms(index, epoch, high - low):
+            if np.ptp(columns.evaluate_unscaled(cycle)) > MIN_CYCLE_RANGE:
+                letters[cycle] = Powers(max_exponent=1)
     elif logs and not is_two_valued and _has_long_upper_tail(table, index):
-        letters[_build_logarithm(table, index)] = Powers(cap=REQUEST_SETTINGS.max_logarithm_power)
+        letters[_build_logarithm(table, index)] = Powers(max_exponent=REQUEST_SETTINGS.max_logarithm_power)
     return letters
 
 
@@ -83,10 +83,10 @@ def _build_logarithm(table: Table, index: int) -> Atom:
     if table.low[index] > 0 and bulk_high > REQUEST_SETTINGS.plain_logarithm_ratio * bulk_low:
         return compound(LOG, power(Atom(index)))
     offset = float(f"{median:.0e}")
-    return compound(shape_of(f"log(u0 + {offset:g})"), power(Atom(index)))
+    return compound(get_shape(f"log(u0 + {offset:g})"), power(Atom(index)))
 
 
-def round_centre(table: Table, index: int) -> float:
+def find_round_centre(table: Table, index: int) -> float:
     """Return the roundest number near a column's mean, or 0 if that is near enough."""
     values = table.sample.inputs[index]
     weights = table.sample.weights if table.sample.windows is None else None

@@ -29,7 +29,7 @@ def build_range_test(model_class: ModelClass, table: Table) -> Callable[[Term], 
 
     @functools.cache
     def count_atom_decades(atom: Atom) -> float:
-        return _count_decades(columns.unscaled(atom))
+        return _count_decades(columns.evaluate_unscaled(atom))
 
     @functools.lru_cache(maxsize=4096)
     def is_computable(term: Term) -> bool:

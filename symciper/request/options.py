@@ -16,22 +16,22 @@ import numpy as np
 
 from symciper.algebra.language import Language
 from symciper.algebra.refinement import OPERATORS
-from symciper.errors import InputError, listing, nearest, suggestion
+from symciper.errors import InputError, find_closest_name, format_items, suggest_name
 from symciper.noise.likelihood import NOISES, Noise
 from symciper.noise.normal import ABSOLUTE, ERROR_BARS
 from symciper.noise.relative import RELATIVE
 from symciper.scores import SCORES
 
 # The options whose values are formulas that name terms.
-NAMING = ("initial", "sub_of", "super_of", "require", "forbid")
+TERM_OPTIONS = ("initial", "sub_of", "super_of", "require", "forbid")
 REQUIREMENT_OPTIONS = ("max_error", "max_relative_error", "increasing", "decreasing", "bounds", "coefficients")
 
 _BREAK_LANGUAGES = ("piecewise", "tree")
 # A noise with known error bars is not asked for by name, but through the option ``sigma``.
-_NOISE_NAMES = tuple(name for name, noise in NOISES.items() if not noise.known)
+_NOISE_NAMES = tuple(name for name, noise in NOISES.items() if not noise.has_known_size)
 
 
-class Kind(NamedTuple):
+class OptionKind(NamedTuple):
     """The kind of value that an option takes.
 
     Attributes
@@ -86,35 +86,35 @@ def _is_dict_of_ranges(value: Any) -> bool:
     return all(_is_range((entry, entry) if _is_number(entry) else entry) for entry in value.values())
 
 
-def _whole_number(minimum: int) -> Kind:
+def _whole_number(minimum: int) -> OptionKind:
     def accepts(value: Any) -> bool:
         return _is_number(value) and isinstance(value, numbers.Integral) and int(value) >= minimum
 
-    return Kind("whole", f"a whole number, {minimum} or more", accepts)
+    return OptionKind("whole", f"a whole number, {minimum} or more", accepts)
 
 
-def _choice(names: Collection[str], accepts_object: Callable[[Any], bool] = lambda _: False) -> Kind:
+def _choice(names: Collection[str], accepts_object: Callable[[Any], bool] = lambda _: False) -> OptionKind:
     """Return the kind that takes one of some names. ``accepts_object`` tests any value that is not a string."""
 
     def accepts(value: Any) -> bool:
         return value in names if isinstance(value, str) else accepts_object(value)
 
-    return Kind("choice", f"one of {listing(names)}", accepts, choices=tuple(names))
+    return OptionKind("choice", f"one of {format_items(names)}", accepts, choices=tuple(names))
 
 
-POSITIVE = Kind("number", "a number above 0", lambda value: _is_number(value) and 0 < value < math.inf)
-FLAG = Kind("flag", "True or False", _is_flag)
-AUTO = Kind("auto", '"auto", True or False', lambda value: _is_flag(value) or str(value) == "auto")
-NAMES = Kind("names", "a list of column names", lambda value: isinstance(value, Collection))
-UNITS = Kind("units", "a dict from column names to units", lambda value: isinstance(value, Mapping))
-RANGE = Kind("range", "a pair (low, high), in which None leaves an end open", _is_range)
-RANGES = Kind("ranges", "a dict from terms to numbers, or to pairs (low, high)", _is_dict_of_ranges)
+POSITIVE = OptionKind("number", "a number above 0", lambda value: _is_number(value) and 0 < value < math.inf)
+FLAG = OptionKind("flag", "True or False", _is_flag)
+AUTO = OptionKind("auto", '"auto", True or False', lambda value: _is_flag(value) or str(value) == "auto")
+NAMES = OptionKind("names", "a list of column names", lambda value: isinstance(value, Collection))
+UNITS = OptionKind("units", "a dict from column names to units", lambda value: isinstance(value, Mapping))
+RANGE = OptionKind("range", "a pair (low, high), in which None leaves an end open", _is_range)
+RANGES = OptionKind("ranges", "a dict from terms to numbers, or to pairs (low, high)", _is_dict_of_ranges)
 # These two can only be checked against the table, which happens later.
-COLUMN = Kind("column", "an array or a column's name", lambda value: True)
-FORMULA = Kind("formula", "a formula", lambda value: True)
+COLUMN = OptionKind("column", "an array or a column's name", lambda value: True)
+FORMULA = OptionKind("formula", "a formula", lambda value: True)
 
 
-def _option(default: Any, kind: Kind, group: str, help_text: str) -> Any:
+def _option(default: Any, kind: OptionKind, group: str, help_text: str) -> Any:
     """Declare a field of `Options`."""
     return dataclasses.field(default=default, metadata={"kind": kind, "about": group, "help": help_text})
 
@@ -195,12 +195,12 @@ class Options:
         self._check_language_conflicts()
 
     @classmethod
-    def of(cls, given: Mapping[str, Any], allowed: Collection[str] | None = None) -> "Options":
+    def from_keywords(cls, given: Mapping[str, Any], allowed: Collection[str] | None = None) -> "Options":
         """Build the options from a call's keyword arguments, of which only some may be ``allowed``."""
         known = [field.name for field in dataclasses.fields(cls) if allowed is None or field.name in allowed]
         for name in given:
             if name not in known:
-                raise InputError(f"There is no option {name!r} here. {suggestion(name, known)}")
+                raise InputError(f"There is no option {name!r} here. {suggest_name(name, known)}")
         return cls(**given)
 
     @functools.cached_property
@@ -215,7 +215,7 @@ class Options:
         return language
 
     @property
-    def pieces(self) -> tuple[str, ...]:
+    def break_languages(self) -> tuple[str, ...]:
         """The languages with breakpoints to search. "auto" leaves out a language that other options rule out."""
         requested = [language for language in _BREAK_LANGUAGES if self.language in (language, "auto")]
         return tuple(language for language in requested if self._find_conflict(language) is None)
@@ -260,7 +260,7 @@ class Options:
     @property
     def names_terms(self) -> bool:
         """Whether any option names particular terms."""
-        return bool(self.coefficients) or any(getattr(self, name) is not None for name in NAMING)
+        return bool(self.coefficients) or any(getattr(self, name) is not None for name in TERM_OPTIONS)
 
     @property
     def leaves_terms_open(self) -> bool:
@@ -293,7 +293,7 @@ class Options:
             kind = field.metadata["kind"]
             is_unset = value is None and field.default is None
             if not is_unset and not kind.accepts(value):
-                hint = f" {suggestion(value, kind.choices)}" if nearest(value, kind.choices) else ""
+                hint = f" {suggest_name(value, kind.choices)}" if find_closest_name(value, kind.choices) else ""
                 raise InputError(f"{field.name} must be {kind.wanted}, not {value!r}.{hint}")
 
     def _check_noise_conflicts(self) -> None:
@@ -330,7 +330,7 @@ class Options:
             "center=True": self.center is True,
         }
         if language == "tree":
-            is_set |= {name: getattr(self, name) is not None for name in NAMING}
+            is_set |= {name: getattr(self, name) is not None for name in TERM_OPTIONS}
             is_set["coefficients"] = bool(self.coefficients)
             is_set["hierarchy"] = self.hierarchy
             is_set["intercept=False"] = self.has_intercept is False

@@ -9,29 +9,29 @@ from typing import Any, NamedTuple, TypeVar
 from symciper.algebra.alphabet import Alphabet
 from symciper.algebra.constraints import Constraints
 from symciper.algebra.links import IDENTITY, Link
-from symciper.algebra.reading import MAX_TERMS, read_terms
+from symciper.algebra.term_reader import MAX_TERMS, read_terms
 from symciper.algebra.terms import (
     ONE,
     Atom,
     Structure,
     Term,
-    atoms_in,
-    columns_in,
-    divisors,
+    build_structure,
+    find_divisors,
+    list_atoms,
+    list_columns,
     multiply,
     power,
-    structure_of,
 )
-from symciper.data.block import carry_on
-from symciper.data.layout import Like
-from symciper.data.table import Table, prepare
+from symciper.data.block import never_cancel
+from symciper.data.layout import KnownColumns
+from symciper.data.table import Table, prepare_table
 from symciper.errors import InputError
 from symciper.fitting.model_class import ModelClass
 from symciper.noise.binomial import BINOMIAL
 from symciper.noise.likelihood import Noise
 from symciper.noise.relative import spans_decades
 from symciper.request.float_range import build_range_test
-from symciper.request.options import NAMING, Options, list_column_names
+from symciper.request.options import TERM_OPTIONS, Options, list_column_names
 from symciper.request.requirements import read_requirements
 from symciper.request.settings import REQUEST_SETTINGS
 from symciper.units import consistency
@@ -64,12 +64,12 @@ class SearchSetup(NamedTuple):
     starts: list[Structure]
 
 
-def read_rows(
+def read_user_table(
     X: Any,
     y: Any,
     options: Options,
-    like: Like | None = None,
-    check: Callable[[], None] = carry_on,
+    like: KnownColumns | None = None,
+    check: Callable[[], None] = never_cancel,
     groups: Sequence[str] = (),
 ) -> Table:
     """Check the user's data, and return it as a table.
@@ -84,7 +84,7 @@ def read_rows(
         Columns that are categories whatever they hold.
     """
     may_have_labels = options.sigma is None and (options.chooses_noise or options.noise == BINOMIAL.name)
-    return prepare(
+    return prepare_table(
         X,
         y,
         names=options.names,
@@ -95,7 +95,7 @@ def read_rows(
         missing=options.missing,
         like=like,
         labels=may_have_labels,
-        ordered=options.noises[0].ordered,
+        ordered=options.noises[0].is_order_dependent,
         check=check,
     )
 
@@ -127,18 +127,18 @@ class Request:
         self.table = table
         self._units = None
         if options.units is not None:
-            self._units = consistency.units_of(table, options.units, options.coefficient_units)
+            self._units = consistency.read_table_units(table, options.units, options.coefficient_units)
         if self._units and options.has_unitless_coefficients:
-            self.table = consistency.with_constants(table, self._units)
+            self.table = consistency.restore_constant_columns(table, self._units)
         self.max_terms = math.floor(min(table.weight, len(table.sample)) - 2)
 
-        self._named_terms = {option: self._read_terms(option) for option in NAMING}
+        self._named_terms = {option: self._read_terms(option) for option in TERM_OPTIONS}
         self.requirements = read_requirements(self.table, options)
         self._require_nonzero_coefficients()
         _check_start_size(self._named_terms, table, options)
         self._cache: dict[tuple[Hashable, ...], Any] = {}
 
-    def cached(self, build: Callable[..., T], *arguments: Hashable) -> T:
+    def build_once(self, build: Callable[..., T], *arguments: Hashable) -> T:
         """Return ``build(table, *arguments)``, which is computed only once. Searches share alphabets in this way."""
         key = (build, *arguments)
         if key not in self._cache:
@@ -164,7 +164,7 @@ class Request:
             return
         consistency.check_terms(dimensions, (), self.options.has_intercept)
         model_class, constraints, _ = self.set_up(ModelClass(alphabet, self.options.has_intercept, self.noises[0]))
-        consistency.check_possible(model_class.alphabet, self.table, dimensions, constraints)
+        consistency.check_feasible(model_class.alphabet, self.table, dimensions, constraints)
 
     def set_up(self, model_class: ModelClass, default_size: float = math.inf, initial: Structure = ()) -> SearchSetup:
         """Write the user's constraints and requirements in the alphabet of a model class.
@@ -174,27 +174,27 @@ class Request:
         table = self.table
         dimensions = self.build_dimensions(model_class.link)
         if dimensions:
-            if consistency.rules_out(model_class, self.options.names_terms, dimensions):
+            if consistency.is_ruled_out(model_class, self.options.names_terms, dimensions):
                 return SearchSetup(model_class, Constraints(), starts=[])
-            model_class = consistency.narrowed(model_class, table, self.options.laws, dimensions)
+            model_class = consistency.restrict_model_class(model_class, table, self.options.laws, dimensions)
 
         as_written = dict(self._named_terms)
         if initial:
             as_written["initial"] = initial
         centres = _find_centres(model_class.alphabet, as_written)
         named = {
-            option: structure_of(_apply_centres(term, centres) for term in terms)
+            option: build_structure(_apply_centres(term, centres) for term in terms)
             for option, terms in as_written.items()
         }
 
         alphabet, constraints = self._build_constraints(model_class, named)
         if dimensions:
             consistency.check_terms(dimensions, (*named["initial"], *named["require"]), None)
-            constraints = consistency.constrained(constraints, alphabet, table, dimensions)
+            constraints = consistency.add_unit_constraints(constraints, alphabet, table, dimensions)
 
-        starts = constraints.starts(alphabet, named["initial"])
-        if dimensions and starts == [()] and constraints.dimensions:
-            starts += consistency.first_structures(alphabet, dimensions, constraints)
+        starts = constraints.find_starting_structures(alphabet, named["initial"])
+        if dimensions and starts == [()] and constraints.has_valid_units:
+            starts += consistency.list_starting_structures(alphabet, dimensions, constraints)
         max_size = self._choose_max_size(constraints, default_size, starts)
 
         requirements = self.requirements
@@ -211,13 +211,13 @@ class Request:
         """Return the alphabet with the named terms added to it, and the constraints other than those of units."""
         options = self.options
         needed = (*named["initial"], *named["super_of"], *named["require"])
-        for index in columns_in(needed):
+        for index in list_columns(needed):
             if index in self.table.unused:
                 raise InputError(f"The constraints call for a column that cannot be used. {self.table.unused[index]}")
-        alphabet = model_class.alphabet.including((*needed, *_list_usable_factors(named["sub_of"], self.table)))
+        alphabet = model_class.alphabet.extend_with((*needed, *_list_usable_factors(named["sub_of"], self.table)))
 
         if options.max_degree is None:
-            max_degree = max([alphabet.default_max_degree, *map(alphabet.cost, needed)])
+            max_degree = max([alphabet.default_max_degree, *map(alphabet.compute_cost, needed)])
         else:
             max_degree = max(options.max_degree, alphabet.least_max_degree)
         constraints = Constraints(
@@ -229,7 +229,7 @@ class Request:
             require=named["require"],
             forbid=named["forbid"],
             hierarchy=options.hierarchy,
-            computable=build_range_test(model_class, self.table),
+            is_computable=build_range_test(model_class, self.table),
         )
         return alphabet, constraints
 
@@ -269,7 +269,7 @@ class Request:
 
 def _check_noise(noise: Noise, table: Table, options: Options) -> None:
     """Refuse a noise that does not suit the target or the other options."""
-    reason = noise.why_unsuitable(table)
+    reason = noise.explain_unsuitability(table)
     if reason:
         raise InputError(reason)
     if options.precision is not None and noise.link != IDENTITY:
@@ -305,7 +305,7 @@ def _count_divisors(terms: set[Term]) -> int:
         most_of_one_term = max(most_of_one_term, count)
     if most_of_one_term > MAX_TERMS:
         return most_of_one_term
-    return len({divisor for term in terms for divisor in divisors(term)})
+    return len({divisor for term in terms for divisor in find_divisors(term)})
 
 
 def _find_centres(alphabet: Alphabet, named: NamedTerms) -> dict[Atom, Atom]:
@@ -316,7 +316,7 @@ def _find_centres(alphabet: Alphabet, named: NamedTerms) -> dict[Atom, Atom]:
     candidates = list(alphabet.letters)
     for option, terms in named.items():
         if option != "forbid":
-            atoms = atoms_in(terms)
+            atoms = list_atoms(terms)
             candidates += [atom for atom in atoms if Atom(atom.column) not in atoms]
     return {Atom(atom.column): atom for atom in candidates if atom.centre}
 
@@ -333,6 +333,6 @@ def _list_usable_factors(terms: Structure, table: Table) -> list[Term]:
         for atom, exponent in term:
             is_positive_whole = exponent >= 0 and exponent % 1 == 0
             factor = power(atom, 1 if is_positive_whole else exponent)
-            if table.unused.keys().isdisjoint(columns_in([factor])):
+            if table.unused.keys().isdisjoint(list_columns([factor])):
                 factors.append(factor)
     return factors

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from symciper.algebra.reading import read_terms
+from symciper.algebra.term_reader import read_terms
 from symciper.algebra.terms import ONE, Term
 from symciper.data.table import Table
-from symciper.errors import InputError, suggestion
+from symciper.errors import InputError, suggest_name
 from symciper.fitting.box import Box
-from symciper.fitting.requirements import OPEN, Range, Requirements
+from symciper.fitting.requirements import UNBOUNDED, Range, Requirements
 from symciper.request.options import Options, list_column_names
 
 
@@ -29,9 +29,9 @@ def read_requirements(table: Table, options: Options) -> Requirements | None:
     is_category = np.array([column.levels is not None for column in table.notation.columns], bool)
     return Requirements(
         box=Box(table.low[:-1], table.high[:-1], is_category),
-        size=max(-table.low[-1], table.high[-1]),
-        slopes=slopes,
-        bounds=OPEN if options.bounds is None else _read_range(options.bounds),
+        target_size=max(-table.low[-1], table.high[-1]),
+        monotonic_signs=slopes,
+        bounds=UNBOUNDED if options.bounds is None else _read_range(options.bounds),
         coefficients=coefficients,
         max_error=options.max_error or math.inf,
         max_relative_error=options.max_relative_error or math.inf,
@@ -58,7 +58,9 @@ def _read_slopes(table: Table, options: Options) -> dict[int, int]:
     for option, sign in (("increasing", 1), ("decreasing", -1)):
         for name in list_column_names(getattr(options, option)):
             if name not in numeric:
-                raise InputError(f"{option} names {name!r}, which is no input of numbers. {suggestion(name, numeric)}")
+                raise InputError(
+                    f"{option} names {name!r}, which is no input of numbers. {suggest_name(name, numeric)}"
+                )
             if slopes.get(numeric[name]) == -sign:
                 raise InputError(f"{name!r} is in both `increasing` and `decreasing`. Take it out of one.")
             slopes[numeric[name]] = sign

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.equation import Equation
-from symciper.algebra.horner import operations
-from symciper.algebra.terms import ONE, Structure, Term, columns_in, structure_of
+from symciper.algebra.horner import count_operations
+from symciper.algebra.terms import ONE, Structure, Term, build_structure, list_columns
 from symciper.errors import InputError
-from symciper.fitting.least_squares import invert_triangle
-from symciper.fitting.linear import upper
+from symciper.fitting.least_squares import invert_factor
+from symciper.fitting.linear import factor_matrix
 from symciper.fitting.model_class import Fit
 from symciper.requirements.cutting_plane import ConstrainedFit, CuttingPlaneFit
 from symciper.requirements.settings import REQUIREMENTS_SETTINGS
@@ -100,16 +100,18 @@ class CheapestFitFinder:
             return
         space = next((space for space in spaces if space.centred), spaces[0])
         refiner = scheduler.searches[space].refiner
-        used_columns = set(columns_in(scheduler.searches[scheduler.winner].best.fit.terms))
+        used_columns = set(list_columns(scheduler.searches[scheduler.winner].best.fit.terms))
 
         terms: list[Term] = []
         for degree in itertools.count(1):
-            multiples = [term for term in refiner.alphabet.multiples([ONE, *terms]) if refiner.cost(term) == degree]
-            new_terms = [term for term in multiples if used_columns.issuperset(columns_in([term]))]
+            multiples = [
+                term for term in refiner.alphabet.list_multiples([ONE, *terms]) if refiner.compute_cost(term) == degree
+            ]
+            new_terms = [term for term in multiples if used_columns.issuperset(list_columns([term]))]
             if not new_terms:
                 return
             terms += new_terms
-            structure = refiner.complete(structure_of(terms))
+            structure = refiner.complete(build_structure(terms))
             if structure is None:
                 return
             zeros = (0.0,) * len(structure)
@@ -196,20 +198,20 @@ class CheapestFitFinder:
 
 def _compute_cost(equation: Equation) -> tuple[int, int]:
     """Return an equation's number of operations and, to break a tie, its number of parameters."""
-    return operations(equation), len(equation.parameters)
+    return count_operations(equation), len(equation.parameters)
 
 
 def _group_by_operations(hall_of_fame: HallOfFame) -> list[list[ScoredFit]]:
     """Group all fits by their number of operations. Each group has its best fit first."""
     groups: dict[int, list[ScoredFit]] = {}
     for scored in sorted(hall_of_fame.fitted, key=ScoredFit.sort_key):
-        groups.setdefault(operations(scored.fit.equation), []).append(scored)
+        groups.setdefault(count_operations(scored.fit.equation), []).append(scored)
     return list(groups.values())
 
 
 def _sort_weakest_first(fit: Fit) -> list[Term]:
     """Return a fit's terms in the order of their t statistics, or no terms if its design is singular."""
-    covariance_root = invert_triangle(upper(replace(fit, free=None).design))
+    covariance_root = invert_factor(factor_matrix(replace(fit, free_indices=None).design))
     if covariance_root is None:
         return []
     t_statistics = np.abs(fit.equation.parameters) / np.linalg.norm(covariance_root, axis=1)

@@ -57,7 +57,7 @@ def choose_under_requirements(scheduler: Scheduler) -> Choice:
         constrained = fitter.refit(scored.fit)
         if constrained is None:
             return None
-        (bits,) = search.scorer.bits([constrained.fit])
+        (bits,) = search.scorer.compute_bits([constrained.fit])
         return ScoredFit(float(bits), constrained.fit, scored.node)
 
     refits = [refit_and_score(hall_of_fame.front[size]) for size in sorted(hall_of_fame.front)]
@@ -82,7 +82,7 @@ def choose_under_requirements(scheduler: Scheduler) -> Choice:
 
 def add_requirement_notes(problem: Problem, model: FittedModel, excess: float) -> FittedModel:
     """Return a model with notes on the requirements that it meets, and with its tolerance in its statistics."""
-    requirements = problem.constraint_points.limits
+    requirements = problem.constraint_points.requirements
     terms = model.equation.terms
     if model.equation.intercept is not None:
         terms = (*terms, ONE)

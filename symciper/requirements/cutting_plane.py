@@ -12,17 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.equation import Equation
-from symciper.algebra.pieces import breaks_in
+from symciper.algebra.pieces import list_breakpoints
 from symciper.arrays import Floats
 from symciper.data.block import Block
 from symciper.diagnostics.poles import may_have_pole
 from symciper.fitting import nonlinear
-from symciper.fitting.columns import DesignColumns, columns_at
+from symciper.fitting.columns import DesignColumns, build_columns_at
 from symciper.fitting.constrained import ConstraintPoints, fit_constrained
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
-from symciper.fitting.requirements import ROUND_OFF
+from symciper.fitting.requirements import SLACK_TOLERANCE
 from symciper.fitting.settings import FITTING_SETTINGS
 from symciper.requirements.midpoints import add_midpoints
 from symciper.requirements.minimax import compute_excess_bound, compute_scaled_residuals, fit_minimax
@@ -64,15 +64,15 @@ class CuttingPlaneFit:
     def __init__(self, problem: Problem, use_tolerance: bool = True) -> None:
         self.problem = problem
         self.points = problem.constraint_points
-        self.requirements = self.points.limits
+        self.requirements = self.points.requirements
         self.is_minimax = use_tolerance and self.requirements.has_tolerance
 
         table = problem.table
         rows = Block(table.sample.inputs, table.sample.target)
         used_columns = [index for index in range(len(table.notation.columns)) if index not in table.unused]
-        if self.is_minimax and len(used_columns) == 1 and not self.requirements.box.discrete[used_columns[0]]:
+        if self.is_minimax and len(used_columns) == 1 and not self.requirements.box.is_categorical[used_columns[0]]:
             rows = add_midpoints(rows, used_columns[0], self.requirements)
-        self.rows = DesignColumns(rows, self.points.recipe)
+        self.rows = DesignColumns(rows, self.points.scaling)
 
     @np.errstate(all="ignore")
     def estimate_least_excess(self, fit: Fit) -> float:
@@ -100,23 +100,25 @@ class CuttingPlaneFit:
                 return None
             has_converged = violations.size == 0
             if not has_converged:
-                points = points.wider(violations)
+                points = points.add_points(violations)
 
             if self.is_minimax:
                 excess = _compute_excess(rows, fit.equation, points)
                 merge = functools.partial(_merge_worst_rows, points, fit.equation)
                 worst_rows = self.problem.reduce(_select_worst_rows, merge, fit.equation, points)
-                excess_on_rows = _compute_excess(DesignColumns(worst_rows, points.recipe), fit.equation, points)
+                excess_on_rows = _compute_excess(DesignColumns(worst_rows, points.scaling), fit.equation, points)
                 if excess_on_rows > excess:  # rows outside the sample do worse
                     is_close = excess_on_rows < REQUIREMENTS_SETTINGS.cutting_gap * excess
                     crosses_tolerance = excess <= 1 < excess_on_rows
                     has_converged = has_converged and is_close and not crosses_tolerance
-                    rows = DesignColumns(rows.block.joined(worst_rows), points.recipe)
+                    rows = DesignColumns(rows.block.concatenate(worst_rows), points.scaling)
                     excess = excess_on_rows
 
             if has_converged:
-                low, high = points.ranges(fit.equation)
-                return ConstrainedFit(replace(fit, free=np.flatnonzero(low < high).tolist()), excess, excess_on_rows)
+                low, high = points.compute_ranges(fit.equation)
+                return ConstrainedFit(
+                    replace(fit, free_indices=np.flatnonzero(low < high).tolist()), excess, excess_on_rows
+                )
         return None
 
     def _fit_once(self, fit: Fit, rows: DesignColumns, points: ConstraintPoints) -> Fit | None:
@@ -127,7 +129,9 @@ class CuttingPlaneFit:
         if equation is None:
             return None
         # One pass over the table gives the loss at the new parameters. The factor's last column is the residuals'.
-        (factor,) = nonlinear.run_fits(self.problem, [nonlinear.local(equation, np.array(equation.parameters))])
+        (factor,) = nonlinear.run_fits(
+            self.problem, [nonlinear.request_factor(equation, np.array(equation.parameters))]
+        )
         if factor is None:
             return None
         return replace(fit, equation=equation, loss=float(factor[:, -1] @ factor[:, -1]))
@@ -143,20 +147,22 @@ class CuttingPlaneFit:
                 return None
             return points.points[:, :0]
 
-        probes = requirements.box.probes(FITTING_SETTINGS.box_walks**2, breaks_in(equation.terms))
-        if may_have_pole(equation, columns_at(probes, points.recipe)):
+        probes = requirements.box.sample_points(FITTING_SETTINGS.box_walks**2, list_breakpoints(equation.terms))
+        if may_have_pole(equation, build_columns_at(probes, points.scaling)):
             return None
 
         def compute_least_slack(locations: Floats) -> Floats:
             """Return the slack of the tightest requirement at each location. It is negative at a violation."""
-            values = Linearization(columns_at(requirements.paired(locations), points.recipe), equation).value
-            slacks = requirements.slacks(values).reshape(-1, locations.shape[1])
+            values = Linearization(
+                build_columns_at(requirements.add_slope_points(locations), points.scaling), equation
+            ).value
+            slacks = requirements.compute_slacks(values).reshape(-1, locations.shape[1])
             return np.asarray(np.nan_to_num(slacks.min(axis=0), nan=-np.inf))
 
         # Minimize the slack over the box, starting from the probes and from the tightest of the present points.
         tightest = points.points[:, np.argsort(compute_least_slack(points.points))[: FITTING_SETTINGS.box_walks]]
-        minima, least_slacks = requirements.box.lowest(compute_least_slack, probes, tightest)
-        violations: Floats = np.unique(minima[:, least_slacks < -ROUND_OFF * requirements.size], axis=1)
+        minima, least_slacks = requirements.box.find_minima(compute_least_slack, probes, tightest)
+        violations: Floats = np.unique(minima[:, least_slacks < -SLACK_TOLERANCE * requirements.target_size], axis=1)
         return violations
 
 
@@ -173,4 +179,4 @@ def _select_worst_rows(columns: DesignColumns, equation: Equation, points: Const
 
 @np.errstate(all="ignore")
 def _merge_worst_rows(points: ConstraintPoints, equation: Equation, left: Block, right: Block) -> Block:
-    return _select_worst_rows(DesignColumns(left.joined(right), points.recipe), equation, points)
+    return _select_worst_rows(DesignColumns(left.concatenate(right), points.scaling), equation, points)

@@ -29,7 +29,9 @@ def add_midpoints(rows: Block, column: int, requirements: Requirements) -> Block
     held_out = np.arange(1, len(x) - 1, 2)
     coarse_spline = make_interp_spline(np.delete(x, held_out), np.delete(y, held_out), SPLINE_DEGREE)
     held_out_errors = np.interp(middles, x[held_out], np.abs(coarse_spline(x[held_out]) - y[held_out]))
-    errors = np.maximum(held_out_errors, np.abs(coarse_spline(middles) - values)) / requirements.allowed(values)
+    errors = np.maximum(held_out_errors, np.abs(coarse_spline(middles) - values)) / requirements.compute_tolerances(
+        values
+    )
     is_smooth = np.quantile(errors, settings.smooth_quantile) < settings.smooth_error
     if not is_smooth:
         return rows
@@ -39,4 +41,4 @@ def add_midpoints(rows: Block, column: int, requirements: Requirements) -> Block
     is_trusted = errors < np.where(is_bracketed, settings.bracketed_error, settings.smooth_error)
     inputs = rows.inputs[:, order[:-1]]
     inputs[column] = middles
-    return rows.joined(Block(inputs, values)[is_trusted])
+    return rows.concatenate(Block(inputs, values)[is_trusted])

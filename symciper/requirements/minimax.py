@@ -18,7 +18,7 @@ from symciper.arrays import Floats
 from symciper.fitting import linear
 from symciper.fitting.columns import DesignColumns
 from symciper.fitting.constrained import ConstraintPoints, LinearInequalities
-from symciper.fitting.least_squares import invert_triangle
+from symciper.fitting.least_squares import invert_factor
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.settings import FITTING_SETTINGS
 from symciper.requirements.settings import REQUIREMENTS_SETTINGS
@@ -33,7 +33,9 @@ def compute_scaled_residuals(
 ) -> Floats:
     """Return each row's residual divided by its tolerance. Where the equation is undefined, that is infinite."""
     target = rows.block.target
-    residuals = (target - Linearization(rows, equation, parameters).value) / points.limits.allowed(target)
+    residuals = (target - Linearization(rows, equation, parameters).value) / points.requirements.compute_tolerances(
+        target
+    )
     return np.nan_to_num(residuals, nan=np.inf, posinf=np.inf, neginf=np.inf)
 
 
@@ -57,7 +59,7 @@ def compute_excess_bound(rows: DesignColumns, equation: Equation, points: Constr
 def fit_minimax(rows: DesignColumns, equation: Equation, points: ConstraintPoints, is_linear: bool) -> Equation | None:
     """Return an equation with the least excess that the other requirements allow, or None if it cannot meet those."""
     parameters = np.array(equation.parameters)
-    is_feasible = points.holds(equation, parameters)
+    is_feasible = points.is_satisfied_by(equation, parameters)
     residuals = compute_scaled_residuals(rows, equation, points)
     excess = np.abs(residuals).max()
 
@@ -76,12 +78,12 @@ def fit_minimax(rows: DesignColumns, equation: Equation, points: ConstraintPoint
             return None
 
         # The step is written in a basis that makes the Jacobian orthogonal, and the program's entries near 1.
-        basis = invert_triangle(linear.upper(jacobian))
+        basis = invert_factor(linear.factor_matrix(jacobian))
         if basis is None:
             break
         scale = max(excess, MIN_SCALE)
         basis *= scale * len(residuals) ** 0.5
-        inequalities = points.walls(equation, parameters, basis)
+        inequalities = points.linearize(equation, parameters, basis)
         if not inequalities:
             break
         step = _solve_linear_program(jacobian @ basis / scale, residuals / scale, inequalities)
@@ -90,7 +92,7 @@ def fit_minimax(rows: DesignColumns, equation: Equation, points: ConstraintPoint
 
         # Halve the step until the excess falls. From an infeasible start, the whole step is taken.
         for length in 0.5 ** np.arange(REQUIREMENTS_SETTINGS.step_halvings):
-            new_parameters = np.clip(parameters + length * basis @ step, *points.ranges(equation))
+            new_parameters = np.clip(parameters + length * basis @ step, *points.compute_ranges(equation))
             new_residuals = compute_scaled_residuals(rows, equation, points, new_parameters)
             new_excess = np.abs(new_residuals).max()
             if new_excess < excess or not is_feasible:
@@ -102,7 +104,7 @@ def fit_minimax(rows: DesignColumns, equation: Equation, points: ConstraintPoint
         parameters = new_parameters
         residuals = new_residuals
         excess = new_excess
-        is_feasible = points.holds(equation, parameters)
+        is_feasible = points.is_satisfied_by(equation, parameters)
         if has_stalled and is_feasible:
             break
     return equation.with_parameters(parameters.tolist()) if is_feasible else None
@@ -112,7 +114,10 @@ def _compute_scaled_jacobian(
     rows: DesignColumns, equation: Equation, points: ConstraintPoints, parameters: Floats | None
 ) -> Floats:
     """Return the Jacobian, with one row for each row of the table, divided by that row's tolerance."""
-    return (Linearization(rows, equation, parameters).jacobian() / points.limits.allowed(rows.block.target)).T
+    return (
+        Linearization(rows, equation, parameters).compute_jacobian()
+        / points.requirements.compute_tolerances(rows.block.target)
+    ).T
 
 
 def _solve_linear_program(jacobian: Floats, residuals: Floats, inequalities: LinearInequalities) -> Floats | None:
@@ -135,12 +140,12 @@ def _solve_linear_program(jacobian: Floats, residuals: Floats, inequalities: Lin
         step_columns = np.vstack([-jacobian[is_included], jacobian[is_included], -inequalities.normals])
         is_residual_row = np.arange(len(step_columns)) < 2 * is_included.sum()
         matrix = np.column_stack([step_columns, -is_residual_row.astype(float)])
-        inequality_sides = np.minimum(-inequalities.heights - margin * inequalities.soft, MAX_RIGHT_SIDE)
+        inequality_sides = np.minimum(-inequalities.lower_bounds - margin * inequalities.takes_margin, MAX_RIGHT_SIDE)
         right_side = np.concatenate([-residuals[is_included], residuals[is_included], inequality_sides])
 
         solution = linprog(objective, matrix, right_side, bounds=(None, None), options={"presolve": False})
         if not solution.success:
-            if not (margin and inequalities.soft.any()):
+            if not (margin and inequalities.takes_margin.any()):
                 return None
             margin = 0  # the requirements may leave no room for a margin
             continue

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from symciper.algebra.terms import Term
 from symciper.data.table import Table
-from symciper.errors import listing
-from symciper.fitting.requirements import OPEN, Range, Requirements
+from symciper.errors import format_items
+from symciper.fitting.requirements import UNBOUNDED, Range, Requirements
 
 UNMET_REQUIREMENTS = (
     "No equation that was found keeps to `increasing`, `decreasing`, `bounds` and `coefficients` together. Loosen them."
@@ -23,17 +23,19 @@ def describe_requirements(
 
     clauses = []
     for sign, verb in ((1, "falls"), (-1, "rises")):
-        names = [table.notation.columns[index].name for index, slope in requirements.slopes.items() if slope == sign]
+        names = [
+            table.notation.columns[index].name for index, slope in requirements.monotonic_signs.items() if slope == sign
+        ]
         if names:
-            clauses.append(f"never {verb} as {listing(names)} rises")
-    if requirements.bounds != OPEN:
+            clauses.append(f"never {verb} as {format_items(names)} rises")
+    if requirements.bounds != UNBOUNDED:
         clauses.append(f"stays {_describe_range(requirements.bounds)}")
     if clauses:
         yield f"Wherever each input is within its range in the data, it {' and '.join(clauses)}."
 
     for term, ends in requirements.coefficients.items():
         if term in terms:
-            subject = f"coefficient of {table.notation.name(term)}" if term else "constant"
+            subject = f"coefficient of {table.notation.format_term(term)}" if term else "constant"
             yield f"The {subject} was held {_describe_range(ends)}."
 
 

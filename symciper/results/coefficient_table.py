@@ -46,7 +46,7 @@ class Coefficient(NamedTuple):
     simes: bool
 
 
-class Place(NamedTuple):
+class ParameterRole(NamedTuple):
     """What a parameter does in an equation.
 
     Attributes
@@ -84,15 +84,15 @@ class CoefficientTable:
     @property
     def reduced_chi_squared(self) -> float | None:
         """Chi-squared per degree of freedom, or None without error bars. Honest error bars give about 1."""
-        return self.scatter**2 if NOISES[self.noise].known else None
+        return self.scatter**2 if NOISES[self.noise].has_known_size else None
 
 
-def summarise(model: FittedModel, level: float, text: str, names: Iterable[str]) -> CoefficientTable:
+def build_coefficient_table(model: FittedModel, level: float, text: str, names: Iterable[str]) -> CoefficientTable:
     """Build the table of a model. ``text`` is its printed equation, and ``names`` has a label for each parameter."""
     statistics = model.statistics
     test_count = _count_tests(model)
     rows = _build_rows(model, level, names, test_count)
-    if statistics.parameters:
+    if statistics.named_parameters:
         rows = rows[1:]  # the coefficient of the user's own formula is always 1
     return CoefficientTable(
         equation=text,
@@ -113,19 +113,19 @@ def summarise(model: FittedModel, level: float, text: str, names: Iterable[str])
     )
 
 
-def places_in(equation: Equation) -> Iterator[Place]:
+def iterate_parameter_roles(equation: Equation) -> Iterator[ParameterRole]:
     """Yield the role of each parameter, in the order of `Equation.parameters`."""
     for _, term in equation.summands_with_constant:
-        yield Place("coefficient", term)
+        yield ParameterRole("coefficient", term)
     for atom in equation.fitted_atoms:
         for index in range(len(atom.parameters)):
-            yield Place(atom.shape.role(index), power(atom))
+            yield ParameterRole(atom.shape.describe_parameter(index), power(atom))
 
 
 def _count_tests(model: FittedModel) -> int:
     """Count the hypotheses that Bonferroni's and Simes's procedures allow for."""
     statistics = model.statistics
-    free_parameters = [parameter for parameter in statistics.parameters if parameter.low < parameter.high]
+    free_parameters = [parameter for parameter in statistics.named_parameters if parameter.low < parameter.high]
     return max(statistics.candidate_count, model.size, len(free_parameters), 1)
 
 
@@ -140,14 +140,14 @@ def _build_rows(model: FittedModel, level: float, names: Iterable[str], test_cou
     highs = np.minimum(values + half_widths, upper_bounds)
 
     t_values, p_values = significance.run_t_tests(statistics, values, standard_errors)
-    if statistics.parameters:
+    if statistics.named_parameters:
         is_free = lower_bounds < upper_bounds
         tested_p_values = p_values[1:][is_free[1:]]
     else:
         # A search chooses only terms. The other parameters are held to the limits that the terms set.
         tested_p_values = p_values[equation.coefficient_slice]
     bonferroni_threshold = (1 - float(level)) / test_count
-    simes_threshold = significance.simes_limit(tested_p_values, bonferroni_threshold)
+    simes_threshold = significance.compute_simes_limit(tested_p_values, bonferroni_threshold)
     is_fixed = lower_bounds == upper_bounds
     t_values[is_fixed] = math.nan
     p_values[is_fixed] = math.nan
@@ -172,8 +172,8 @@ def _collect_bounds(statistics: FitStatistics, count: int) -> tuple[Floats, Floa
     """Return the lower and upper bounds of ``count`` parameters. Only the named ones, which come last, have any."""
     lower_bounds = np.full(count, -math.inf)
     upper_bounds = np.full(count, math.inf)
-    first_named = count - len(statistics.parameters)
-    for index, parameter in enumerate(statistics.parameters, start=first_named):
+    first_named = count - len(statistics.named_parameters)
+    for index, parameter in enumerate(statistics.named_parameters, start=first_named):
         lower_bounds[index] = parameter.low
         upper_bounds[index] = parameter.high
     return lower_bounds, upper_bounds
@@ -192,7 +192,7 @@ def _write_cautions(statistics: FitStatistics) -> Iterator[str]:
         yield "The fit is exact: the errors show only round-off, and p is 0 for a number that is needed, or else 1."
     if statistics.degrees_of_freedom <= 0:
         yield "There are as many numbers as rows, so no scatter is left to judge the fit by. Add rows, or drop terms."
-    elif statistics.noise.known:
+    elif statistics.noise.has_known_size:
         chi_squared = statistics.sigma**2 * statistics.degrees_of_freedom
         p_value = chdtrc(statistics.degrees_of_freedom, chi_squared)
         if not CHI_SQUARED_TAIL < p_value < 1 - CHI_SQUARED_TAIL:

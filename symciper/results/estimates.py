@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 
-from symciper.algebra.pieces import breaks_in, is_held
-from symciper.algebra.shapes.shape import NUMBERS, shape_from
+from symciper.algebra.pieces import is_fixed_break, list_breakpoints
+from symciper.algebra.shapes.shape import PARAMETERS, build_shape
 from symciper.algebra.terms import power
 from symciper.errors import InputError, warn
 from symciper.results import significance
@@ -44,12 +44,12 @@ def estimate_function(model: FittedModel, names: Sequence[str], expr: sympy.Expr
     symbols = [sympy.Symbol(name) for name in names]
     # These indices are negative, and so serve for the names, the parameters and the named parameters alike.
     indices = [index for index in range(-len(symbols), 0) if symbols[index] in expr.free_symbols]
-    if not 0 < len(indices) <= len(NUMBERS):
-        raise InputError(f"What is derived has to use from 1 to {len(NUMBERS)} parameters, and {expr} does not.")
+    if not 0 < len(indices) <= len(PARAMETERS):
+        raise InputError(f"What is derived has to use from 1 to {len(PARAMETERS)} parameters, and {expr} does not.")
 
     # As a shape, the function is compiled together with its derivatives.
-    to_shape_symbols = {symbols[index]: symbol for index, symbol in zip(indices, NUMBERS, strict=False)}
-    function = shape_from(expr.xreplace(to_shape_symbols))
+    to_shape_symbols = {symbols[index]: symbol for index, symbol in zip(indices, PARAMETERS, strict=False)}
+    function = build_shape(expr.xreplace(to_shape_symbols))
     arguments = np.array(model.equation.parameters)[indices]
     with np.errstate(all="ignore"):
         value = float(function.value(*arguments))
@@ -60,20 +60,20 @@ def estimate_function(model: FittedModel, names: Sequence[str], expr: sympy.Expr
     standard_error = math.hypot(*(gradient @ statistics.covariance_root[indices]))
     half_width = significance.compute_critical_value(statistics, level) * standard_error
     interval = np.array([value - half_width, value + half_width])
-    if expr.is_Symbol and statistics.parameters:
-        parameter = statistics.parameters[indices[0]]
+    if expr.is_Symbol and statistics.named_parameters:
+        parameter = statistics.named_parameters[indices[0]]
         interval = np.clip(interval, parameter.low, parameter.high)
     warn_if_not_converged(model)
     return Estimate(value, standard_error, low=float(interval[0]), high=float(interval[1]))
 
 
-def estimated_breaks(model: FittedModel) -> dict[str, tuple[Estimate, ...]]:
+def estimate_breakpoints(model: FittedModel) -> dict[str, tuple[Estimate, ...]]:
     """Return the breakpoints in each column that has any, in increasing order and with confidence intervals."""
     equation, statistics = model.equation, model.statistics
     # A breakpoint is either held, with a standard error of its own, or the first parameter of a fitted atom.
-    standard_errors = dict(zip(breaks_in(equation.terms, is_held), statistics.break_errors, strict=True))
+    standard_errors = dict(zip(list_breakpoints(equation.terms, is_fixed_break), statistics.break_errors, strict=True))
     for atom, parameter_slice in equation.fitted_atoms.items():
-        for column, value in breaks_in([power(atom)]):
+        for column, value in list_breakpoints([power(atom)]):
             standard_errors[column, value] = math.hypot(*statistics.covariance_root[parameter_slice.start])
 
     estimates: dict[str, list[Estimate]] = {}

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.equation import Equation
-from symciper.algebra.terms import columns_in
+from symciper.algebra.terms import list_columns
 from symciper.arrays import Floats
-from symciper.data.layout import Like, new_inputs
+from symciper.data.layout import KnownColumns, read_new_inputs
 from symciper.errors import InputError
 from symciper.fitting.linearization import Linearization, evaluate
 from symciper.noise.likelihood import Noise
@@ -59,7 +59,7 @@ class MetTolerance(NamedTuple):
     max_relative_error: float
     share: float
 
-    def share_with(self, errors: Floats, values: Floats) -> float:
+    def compute_share_with(self, errors: Floats, values: Floats) -> float:
         """Bound the share of the tolerance that is used if ``errors`` are added to the predictions ``values``."""
         allowed = np.fmin(self.max_error, self.max_relative_error * np.abs(values))
         return self.share + float(np.max(errors / allowed, initial=0))
@@ -122,11 +122,11 @@ class FitStatistics:
     bits: Bits
     candidate_count: int
     notes: tuple[Note, ...] = ()
-    parameters: tuple[NamedParameter, ...] = ()
+    named_parameters: tuple[NamedParameter, ...] = ()
     converged: bool = True
     outliers: tuple[int, ...] = ()
     break_errors: tuple[float, ...] = ()
-    required: bool = False
+    has_requirements: bool = False
     tolerance: MetTolerance | None = None
 
 
@@ -152,15 +152,15 @@ class FittedModel:
         return sum(self.statistics.bits)
 
     @property
-    def like(self) -> Like:
+    def training_columns(self) -> KnownColumns:
         """The columns of the training table, which say how new rows are to be read."""
-        used_columns = columns_in(self.equation.terms)
+        used_columns = list_columns(self.equation.terms)
         ranges = (self.statistics.low, self.statistics.high)
-        return Like(self.equation.notation, used_columns, ranges)
+        return KnownColumns(self.equation.notation, used_columns, ranges)
 
     def evaluate(self, table: object) -> Linearization:
         """Check new rows, and evaluate the equation on them."""
-        return evaluate(self.equation, new_inputs(table, self.like))
+        return evaluate(self.equation, read_new_inputs(table, self.training_columns))
 
     def check_exportable(self) -> None:
         """Refuse to export a fit that did not converge, as code and papers would not carry the warning along."""

@@ -17,8 +17,8 @@ from symciper.algebra.notation import Column
 from symciper.arrays import Array, Floats
 from symciper.data import cells
 from symciper.data.frame import Frame, as_array, as_frame
-from symciper.data.layout import new_inputs
-from symciper.errors import InputError, listing, warn
+from symciper.data.layout import read_new_inputs
+from symciper.errors import InputError, format_items, warn
 from symciper.fitting.linearization import evaluate
 from symciper.results.estimates import warn_if_not_converged
 from symciper.results.fitted_model import FittedModel
@@ -101,15 +101,15 @@ def _read_other_inputs(model: FittedModel, others: Any, value_count: int) -> tup
     if isinstance(others, Mapping):
         others = _repeat_scalars(others, value_count)
     frame = Frame((), ()) if others is None else as_frame(others)
-    training_columns = model.like
+    training_columns = model.training_columns
     columns = model.equation.notation.columns
     used = training_columns.used
-    given_names = training_columns.names_in(frame.names)
+    given_names = training_columns.find_names(frame.names)
     unknowns = [index for index in used if columns[index].name not in given_names]
     if len(unknowns) != 1 or columns[unknowns[0]].levels:
         raise InputError(
             "Inverting solves for one column of numbers, and needs the values of all others as `others`. The equation "
-            f"uses {listing(columns[index].name for index in used) or 'none'}, and {len(unknowns)} are not given."
+            f"uses {format_items(columns[index].name for index in used) or 'none'}, and {len(unknowns)} are not given."
         )
     unknown = unknowns[0]
     if len(used) == 1:
@@ -117,7 +117,7 @@ def _read_other_inputs(model: FittedModel, others: Any, value_count: int) -> tup
     if value_count not in (1, len(frame)):
         raise InputError(f"There are {value_count:,} values to invert, but others has {len(frame):,} rows.")
     given = [index for index in used if index != unknown]
-    return unknown, new_inputs(frame, training_columns._replace(used=given))
+    return unknown, read_new_inputs(frame, training_columns._replace(used=given))
 
 
 def _repeat_scalars(table: Mapping[Any, Any], default_length: int) -> dict[Any, Any]:

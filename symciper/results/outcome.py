@@ -77,7 +77,7 @@ class SearchOutcome:
     outliers: Block | None = None
 
     @property
-    def cut_short(self) -> bool:
+    def is_cut_short(self) -> bool:
         """Whether the time limit or the user ended the search."""
         return self.stop_reason in ("time_limit", "interrupted")
 

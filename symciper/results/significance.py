@@ -42,7 +42,7 @@ def run_t_tests(statistics: FitStatistics, values: Floats, standard_errors: Floa
 def is_exact(statistics: FitStatistics) -> bool:
     """Tell whether the size of the noise is estimated from residuals that are only round-off."""
     return (
-        statistics.noise.estimated
+        statistics.noise.has_estimated_size
         and statistics.degrees_of_freedom > 0
         and statistics.rmse <= compute_round_off(statistics)
     )
@@ -54,12 +54,12 @@ def compute_round_off(statistics: FitStatistics) -> float:
     return RELATIVE_ROUND_OFF * float(largest_target)
 
 
-def simes_limit(p_values: Iterable[float], bonferroni: float) -> float:
+def compute_simes_limit(p_values: Iterable[float], bonferroni: float) -> float:
     """Return the p-value below which Simes's procedure accepts a term.
 
     The k-th smallest p-value must be below k times Bonferroni's limit. The first that is not ends the procedure.
 
-    >>> simes_limit([0.039, 0.015, 0.001, 0.035], bonferroni=0.01)
+    >>> compute_simes_limit([0.039, 0.015, 0.001, 0.035], bonferroni=0.01)
     0.02
     """
     accepted = 0
@@ -71,7 +71,7 @@ def simes_limit(p_values: Iterable[float], bonferroni: float) -> float:
 
 
 def _get_t_degrees_of_freedom(statistics: FitStatistics) -> float:
-    if not statistics.noise.estimated:
+    if not statistics.noise.has_estimated_size:
         return math.inf  # with noise of a known size, Student's distribution becomes the normal one
     if statistics.degrees_of_freedom > 0:
         return statistics.degrees_of_freedom

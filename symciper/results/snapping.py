@@ -20,7 +20,7 @@ from symciper.algebra.equation import Equation
 from symciper.algebra.exact import Exact
 from symciper.arrays import Array, Floats
 from symciper.errors import InputError
-from symciper.fitting.linear import upper
+from symciper.fitting.linear import factor_matrix
 from symciper.notes import Note, Topic
 from symciper.results import significance
 from symciper.results.fitted_model import FitStatistics, FittedModel
@@ -85,13 +85,13 @@ def snap_parameters(model: FittedModel, level: float) -> FittedModel:
         return model
     if is_exact_fit:
         z_scores = [0.0] * len(z_scores)  # the moves only undid round-off
-    square_root = upper(covariance_root.T / margin).T
+    square_root = factor_matrix(covariance_root.T / margin).T
     return FittedModel(equation.with_parameters(values), _update_statistics(statistics, square_root, z_scores))
 
 
 def _find_free_parameters(model: FittedModel) -> list[int]:
     """Return the indices of the parameters that are neither exact already nor fixed by the user."""
-    named = enumerate(model.statistics.parameters, start=1)  # they follow the formula's coefficient
+    named = enumerate(model.statistics.named_parameters, start=1)  # they follow the formula's coefficient
     fixed_indices = {index for index, parameter in named if parameter.low == parameter.high}
     return [
         index
@@ -112,7 +112,7 @@ def _flag_logarithmic_parameters(equation: Equation) -> Array:
     """Flag the coefficients of fitted powers and exponentials, whose logarithms are linear in the exponent."""
     flags = np.zeros(len(equation.parameters), bool)
     for index, term in enumerate(equation.terms, start=equation.coefficient_slice.start):
-        flags[index] = any(atom.shape.grows for atom, _ in term)
+        flags[index] = any(atom.shape.has_log_coefficient for atom, _ in term)
     return flags
 
 
@@ -204,7 +204,7 @@ def _update_statistics(statistics: FitStatistics, covariance_root: Floats, z_sco
     """Return the statistics after some snaps. Each frees a degree of freedom, and adds its z² to chi-squared."""
     added_chi_squared = math.fsum(z_score**2 for z_score in z_scores)
     degrees_of_freedom = statistics.degrees_of_freedom + len(z_scores)
-    if statistics.noise.known:
+    if statistics.noise.has_known_size:
         chi_squared = np.nan_to_num(statistics.sigma**2 * statistics.degrees_of_freedom)
         sigma = math.sqrt((chi_squared + added_chi_squared) / degrees_of_freedom)
     else:
@@ -240,5 +240,5 @@ def _compute_shift_per_standard_error(statistics: FitStatistics) -> float:
     diagonal entry of the triangular covariance root.
     """
     free_indices = np.flatnonzero(statistics.covariance_root.any(axis=1))
-    conditional_error = upper(statistics.covariance_root[free_indices].T)[-1, -1]
+    conditional_error = factor_matrix(statistics.covariance_root[free_indices].T)[-1, -1]
     return float(conditional_error * statistics.sensitivities[free_indices[-1]])

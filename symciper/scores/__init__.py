@@ -4,7 +4,7 @@ A score is any callable from `Candidates` to an array of bits. Each module here 
 the names that the ``score`` option takes.
 """
 
-from symciper import parts
+from symciper import importing
 from symciper.scores.base import SCORES as SCORES
 from symciper.scores.base import Candidates
 from symciper.scores.codes import exception_bits
@@ -13,4 +13,4 @@ from symciper.scores.proper import Proper
 
 __all__ = ["Candidates", "Penalized", "Proper", "exception_bits"]
 
-parts.load_all(__name__, __path__)
+importing.import_submodules(__name__, __path__)

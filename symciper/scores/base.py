@@ -98,7 +98,7 @@ class Score:
         return np.asarray(code.structure + code.coefficients + code.errors)
 
 
-def code_of(score: Callable[[Candidates], Floats], candidates: Candidates) -> Code:
+def split_score(score: Callable[[Candidates], Floats], candidates: Candidates) -> Code:
     """Divide any score's bits into their three parts.
 
     A plain callable is scored again without the structure's code, and then without any terms. The differences are the

@@ -15,12 +15,12 @@ from symciper.arrays import Floats
 _NORMALISER = math.log2(2.865064)  # Rissanen's constant, with which the probabilities of all integers add up to 1
 
 
-def universal(integers: ArrayLike) -> Floats:
+def compute_universal_bits(integers: ArrayLike) -> Floats:
     """Return the length of Rissanen's universal code for each integer, which is the paper's UIC.
 
     It is 1 for zero, and otherwise 1 + log 2.865 + log x + log log x + ..., for as long as the terms are positive.
 
-    >>> universal([0, 1, 16]).round(2).tolist()
+    >>> compute_universal_bits([0, 1, 16]).round(2).tolist()
     [1.0, 2.52, 9.52]
     """
     values = np.abs(np.asarray(integers, dtype=float))
@@ -52,7 +52,7 @@ def exception_bits(rows: float, wrong: float) -> float:
     return (math.lgamma(rows + 2) - math.lgamma(wrong + 1) - math.lgamma(rows - wrong + 1)) / math.log(2)
 
 
-def structure_bits(degrees: Sequence[int], group_size: int) -> float:
+def compute_structure_bits(degrees: Sequence[int], group_size: int) -> float:
     """Return the code length of a structure, which is one of ``group_size`` structures with these degrees."""
     return _compute_degree_bits(len(degrees), sum(degrees)) + math.log2(max(group_size, 1))
 
@@ -63,25 +63,25 @@ def compute_size_bits(sizes: ArrayLike, lengths: ArrayLike) -> Floats:
     Each term has a degree of at least 1, so only the length beyond the size is coded. Neither number is negative, so
     the universal code's two sign bits are saved.
     """
-    return universal(np.add(sizes, 1)) + universal(np.subtract(lengths, sizes) + 1) - 2
+    return compute_universal_bits(np.add(sizes, 1)) + compute_universal_bits(np.subtract(lengths, sizes) + 1) - 2
 
 
 @functools.lru_cache(maxsize=65536)
 def _compute_degree_bits(size: int, length: int) -> float:
     """Return `compute_size_bits` for one structure, plus the bits that say how its length is split into degrees."""
     size_bits = _compute_integer_bits(size + 1) + _compute_integer_bits(length - size + 1) - 2
-    return size_bits + math.log2(partitions(length, size))
+    return size_bits + math.log2(count_partitions(length, size))
 
 
 @functools.lru_cache(maxsize=4096)
 def _compute_integer_bits(integer: int) -> float:
-    return float(universal(integer))
+    return float(compute_universal_bits(integer))
 
 
-def partitions(length: int, size: int) -> float:
+def count_partitions(length: int, size: int) -> float:
     """Count the ways to write a length as a sum of ``size`` positive degrees, whatever their order.
 
-    >>> partitions(7, 3)
+    >>> count_partitions(7, 3)
     4.0
     """
     excess = length - size  # Taking 1 from each degree leaves a partition of this into at most `size` parts.

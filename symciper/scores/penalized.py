@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 
 from symciper.arrays import Floats
-from symciper.errors import InputError, suggestion
+from symciper.errors import InputError, suggest_name
 from symciper.scores.base import SCORES, Candidates, Code, Score, compute_gaussian_bits, is_finite_number
 
 CRITERIA = ("aic", "bic", "ric", "cp", "mdl", "entropy")
@@ -42,7 +42,7 @@ class Penalized(Score):
 
     def __post_init__(self) -> None:
         if self.criterion not in CRITERIA:
-            raise InputError(f"There is no criterion {self.criterion!r}. {suggestion(self.criterion, CRITERIA)}")
+            raise InputError(f"There is no criterion {self.criterion!r}. {suggest_name(self.criterion, CRITERIA)}")
         is_positive_number = is_finite_number(self.variance) and self.variance > 0
         if not is_positive_number and self.variance not in (None, "known", "previous", "current"):
             raise InputError(f'variance must be above 0, "known", "previous" or "current", not {self.variance!r}.')

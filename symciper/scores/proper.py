@@ -8,7 +8,7 @@ import numpy as np
 from symciper.arrays import Floats
 from symciper.errors import InputError
 from symciper.scores.base import SCORES, Candidates, Code, Score, is_finite_number
-from symciper.scores.codes import compute_size_bits, universal
+from symciper.scores.codes import compute_size_bits, compute_universal_bits
 
 # These are 64 evenly spaced quantiles of the absolute value of a standard normal variable.
 _HALF_NORMAL_QUANTILES = np.array([NormalDist().inv_cdf(0.5 + (step + 0.5) / 128) for step in range(64)])
@@ -43,9 +43,9 @@ class Proper(Score):
         multiples = np.ceil(np.abs(residuals) / self.epsilon)
         largest = multiples.max(initial=0)
         if largest < len(multiples):  # A table of all the values is then quicker.
-            table = universal(np.arange(largest + 1))
+            table = compute_universal_bits(np.arange(largest + 1))
             return np.asarray(table[multiples.astype(int)])
-        return universal(multiples)
+        return compute_universal_bits(multiples)
 
     def lower_bound(self, candidates: Candidates) -> Floats:
         """Return the model's code plus one bit a row, which is what residuals of zero would cost."""
@@ -61,7 +61,7 @@ class Proper(Score):
         if residual_bits is None:
             residual_bits = self._estimate_residual_bits(candidates)
         return Code(
-            structure=choice_bits + universal(sizes) + universal(lengths),
+            structure=choice_bits + compute_universal_bits(sizes) + compute_universal_bits(lengths),
             coefficients=self.coefficient_bits * (candidates.parameters + candidates.constants),
             errors=residual_bits,
         )

@@ -75,7 +75,7 @@ class Beam:
         self.hall_of_fame = HallOfFame(width)
         self.queue: list[Proposal] = []
         self.refined: set[Fit] = set()
-        self._steps: Counter[Fit] = Counter()  # how many steps were begun while each fit was the best
+        self._steps_as_best: Counter[Fit] = Counter()  # how many steps were begun while each fit was the best
 
     @property
     def best(self) -> ScoredFit:
@@ -89,7 +89,7 @@ class Beam:
     @property
     def stalled_steps(self) -> int:
         """How many steps have been begun since the best fit was found."""
-        return self._steps[self.best.fit]
+        return self._steps_as_best[self.best.fit]
 
     @property
     def optimistic_bits(self) -> float:
@@ -106,11 +106,11 @@ class Beam:
         """The loss above which an iterative fit may stop early, as its last few per cent cannot matter."""
         return math.inf
 
-    def retry_threshold(self, earlier_bits: float) -> float:
+    def get_retry_threshold(self, earlier_bits: float) -> float:
         """Return the estimate below which a structure that scored ``earlier_bits`` is worth another fit."""
         return self.best.bits
 
-    def next_parents(self) -> list[ScoredFit] | None:
+    def select_parents(self) -> list[ScoredFit] | None:
         """Return the fits to refine next, or None if the search is over. The call changes nothing.
 
         An empty list asks for a step without parents, in which the expensive proposers run.
@@ -118,7 +118,7 @@ class Beam:
         parents = self._select_unrefined(self.hall_of_fame.beam)
         return parents if parents else None
 
-    def advised(self, parents: list[ScoredFit]) -> list[ScoredFit]:
+    def select_for_advisers(self, parents: list[ScoredFit]) -> list[ScoredFit]:
         """Return the parents that the advisers should read, in addition to the screen."""
         return [parent for parent in parents if parent.fit is self.best.fit]
 
@@ -128,7 +128,7 @@ class Beam:
 
     def begin_step(self, parents: list[ScoredFit]) -> None:
         """Record the parents, and fix what holds for a whole step: the reference variance and the improvement rule."""
-        self._steps[self.best.fit] += 1
+        self._steps_as_best[self.best.fit] += 1
         self.refined.update(parent.fit for parent in parents)
         if self.scorer.update_reference_loss(self.best.fit):
             self._rescore_all()
@@ -218,7 +218,7 @@ class LookaheadBeam(Beam):
             return math.inf
         return max(self._bits_history[-SEARCH_SETTINGS.recent_steps] - self.best.bits, 0)
 
-    def next_parents(self) -> list[ScoredFit] | None:
+    def select_parents(self) -> list[ScoredFit] | None:
         # A stalled long equation mostly improves through one of its neighbours, so those get one more step first.
         parentless_step = 2 if self.is_long else 1
         if self.stalled_steps == parentless_step and not self.is_exact:
@@ -302,7 +302,7 @@ class GreedyBeam(LookaheadBeam):
     def entry_bits(self) -> float:
         return self.best.bits
 
-    def next_parents(self) -> list[ScoredFit] | None:
+    def select_parents(self) -> list[ScoredFit] | None:
         if self.best.fit not in self.refined:
             return [self.best]
         if self.stalled_steps == 1 and not self.is_exact:

@@ -18,7 +18,7 @@ class BestChecks:
         self._beam = beam
         self._problem = problem
         self._test_for_pattern = functools.cache(functools.partial(residual_tests.leaves_pattern, problem))
-        self._test_for_growth = functools.lru_cache(1)(functools.partial(residual_tests.errors_grow, problem))
+        self._test_for_growth = functools.lru_cache(1)(functools.partial(residual_tests.has_growing_residuals, problem))
         self._compute_leverage = functools.lru_cache(1)(functools.partial(Leverage, problem))
 
     @property
@@ -27,7 +27,7 @@ class BestChecks:
         return not self._beam.is_exact and self._test_for_pattern(self._beam.best.fit)
 
     @property
-    def errors_grow(self) -> bool:
+    def residuals_grow(self) -> bool:
         """Whether the residuals may grow with the predictions."""
         return self._test_for_growth(self._beam.best.fit)
 

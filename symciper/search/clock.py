@@ -99,11 +99,11 @@ class Timer:
     def __init__(self, limit: float | None, progress: bool | None) -> None:
         self._deadline = time.perf_counter() + (limit or math.inf)
         self._progress = progress
-        self.stopped: str | None = None
+        self.stop_reason: str | None = None
 
-    def clock(self, share: float) -> Clock:
+    def build_clock(self, share: float) -> Clock:
         """Return a clock for a share of the time that is left."""
-        seconds_left = 0 if self.stopped == "interrupted" else self._deadline - time.perf_counter()
+        seconds_left = 0 if self.stop_reason == "interrupted" else self._deadline - time.perf_counter()
         return Clock(max(seconds_left * share, 1e-9), self._progress)
 
     def check(self) -> None:
@@ -111,12 +111,12 @@ class Timer:
         if time.perf_counter() > self._deadline:
             raise OutOfTime
 
-    def within(self, work: Callable[[], object]) -> None:
+    def run_interruptibly(self, work: Callable[[], object]) -> None:
         """Run some work, which may be stopped wherever it calls `check`, or by Ctrl-C."""
         try:
             work()
         except (OutOfTime, KeyboardInterrupt) as error:
-            self.stopped = describe_stop(error)
+            self.stop_reason = describe_stop(error)
 
 
 def _is_interactive() -> bool:

@@ -18,7 +18,7 @@ from collections.abc import Iterator, Sequence
 import sympy
 
 from symciper.algebra.equation import Equation
-from symciper.algebra.terms import Structure, fitted_atoms
+from symciper.algebra.terms import Structure, list_fitted_atoms
 from symciper.fitting.model_class import Fit
 from symciper.search.beams import Proposal
 from symciper.search.checks import BestChecks
@@ -50,7 +50,7 @@ class Search:
 
     def step(self) -> bool:
         """Refine the parents, fit the promising children and keep the best. Return False if the search is over."""
-        parents = self.beam.next_parents()
+        parents = self.beam.select_parents()
         if parents is None:
             return False
         self.beam.begin_step(parents)
@@ -73,7 +73,7 @@ class Search:
         return self.beam.best
 
     @property
-    def started(self) -> bool:
+    def has_started(self) -> bool:
         """Whether any structure could be fitted."""
         return bool(self.beam.hall_of_fame.beam)
 
@@ -119,8 +119,10 @@ class Search:
 
         proposals = []
         for finalist, ancestor in source.iter_finalists():
-            terms = alphabet.adopted(finalist.fit.equation)
-            structure = self.refiner.complete(tuple(term for term in terms if alphabet.cost(term) <= max_degree))
+            terms = alphabet.adopt_terms(finalist.fit.equation)
+            structure = self.refiner.complete(
+                tuple(term for term in terms if alphabet.compute_cost(term) <= max_degree)
+            )
             if structure is None:
                 # The finalist is illegal here, so its descendants hang from its ancestor.
                 local_nodes[finalist.node] = local_nodes[ancestor]
@@ -149,7 +151,7 @@ class Search:
 
         if is_new:
             self.lattice_builder.nodes[node].update(bits=-math.inf if estimate is None else estimate, state="screened")
-        elif not (fitted_atoms(structure) and self._grant_retry(proposal, node)):
+        elif not (list_fitted_atoms(structure) and self._grant_retry(proposal, node)):
             # Only a structure with nonlinear parameters can fit better from another start.
             self.stats.duplicates += 1
             return None
@@ -164,7 +166,7 @@ class Search:
         record = self.lattice_builder.nodes[node]
         best = self.best
 
-        threshold = self.beam.retry_threshold(record.get("bits", 0))
+        threshold = self.beam.get_retry_threshold(record.get("bits", 0))
         is_promising = proposal.estimate is None or -math.inf < proposal.estimate < threshold
         is_far_behind = (
             record.get("state") == "fitted" and record["bits"] >= best.bits + SEARCH_SETTINGS.local_optimum_bits
@@ -199,7 +201,7 @@ class Search:
         """Fit a batch of proposals together, and return the best fit of each one that could be fitted."""
         structures = [proposal.structure for proposal in batch]
         starts = [_get_start(proposal) for proposal in batch]
-        hopeless_loss = self.beam.hopeless_loss if self.started else math.inf
+        hopeless_loss = self.beam.hopeless_loss if self.has_started else math.inf
         # A structure gets up to two fits: with an intercept and without.
         fits_per_node = self.problem.fit(structures, starts, hopeless_loss)
         self.stats.fitted += len(batch)

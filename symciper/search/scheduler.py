@@ -95,7 +95,7 @@ class Scheduler:
 
         self.search_table = self.table
         if self.operator.is_extended and not self.table.in_memory:
-            self.search_table = self.table.of(self.table.sample)
+            self.search_table = self.table.with_rows(self.table.sample)
 
         self.searches: dict[SearchSpace, Search] = {}
         self.penalties: dict[SearchSpace, float] = {}
@@ -176,7 +176,7 @@ class Scheduler:
             return True
 
         search = self.searches[task.space]
-        if not search.started:
+        if not search.has_started:
             return False
 
         if task.source is not None and seeding not in self._seedings:
@@ -209,7 +209,7 @@ class Scheduler:
     def _build_context(self, space: SearchSpace, model_class: ModelClass, constraints: Constraints) -> SearchContext:
         """Build the problem, the scorer, the refiner and the beam for a space."""
         # A search favours effects that came out too large by chance, so its fits take the noise's prior, if any.
-        model_class = replace(model_class, prior=model_class.noise.prior)
+        model_class = replace(model_class, prior_precision=model_class.noise.prior_precision)
         table = self.table if space.all_rows else self.search_table
         problem = Problem(table, model_class, self.clock.check, guided=space.all_rows)
 
@@ -222,7 +222,7 @@ class Scheduler:
             max_size=max(constraints.max_size, overshot_size),
         )
 
-        beam_class = space.beam_class() if self.operator.is_extended else Beam
+        beam_class = space.get_beam_class() if self.operator.is_extended else Beam
         return SearchContext(
             problem=problem,
             refiner=Refiner(self.operator, model_class.alphabet, space_constraints),
@@ -240,11 +240,11 @@ class Scheduler:
 
     def _is_eligible(self, space: SearchSpace, search: Search) -> bool:
         """Whether a search has a final answer. A noise other than the default must also be credible for that answer."""
-        if not (search.started and space.is_final):
+        if not (search.has_started and space.is_final):
             return False
         return space.noise == self.request.noises[0] or search.problem.is_credible(search.best.fit)
 
     def _describe_progress(self) -> str:
         search = self.searches[self.winner]
-        rmse = search.problem.rms_residual(search.best.fit)
+        rmse = search.problem.compute_rms_residual(search.best.fit)
         return f"{self.stats.fitted:,} fitted; best so far has {search.best.size} terms and RMSE {rmse:.4g}"

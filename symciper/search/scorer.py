@@ -26,8 +26,8 @@ import sympy
 from symciper.algebra.constraints import Constraints
 from symciper.algebra.lattice import Degrees, Lattice, LatticeBuilder
 from symciper.algebra.links import IDENTITY
-from symciper.algebra.pieces import Place, breaks_in
-from symciper.algebra.refinement import EXTENDED, MoveTable, Refiner
+from symciper.algebra.pieces import Breakpoint, list_breakpoints
+from symciper.algebra.refinement import EXTENDED_OPERATOR, MoveTable, Refiner
 from symciper.algebra.terms import Structure, Term
 from symciper.arrays import Array, Floats
 from symciper.errors import InputError
@@ -36,7 +36,7 @@ from symciper.fitting.problem import Problem
 from symciper.request.options import Options
 from symciper.results.fitted_model import Bits
 from symciper.scores import codes
-from symciper.scores.base import Candidates, code_of
+from symciper.scores.base import Candidates, split_score
 from symciper.scores.informed import Informed
 from symciper.scores.nml import NML
 from symciper.search.hall_of_fame import ScoredFit
@@ -96,21 +96,21 @@ class Scorer:
 
         # NML assumes normal noise. Under a link (log odds, or a log rate) another default score takes its place.
         self._has_link = problem.model_class.noise.link != IDENTITY
-        self._default = Informed() if self._has_link else NML()
-        self.score: Any = self._default if type(options.score_function) is NML else options.score_function
+        self._default_score = Informed() if self._has_link else NML()
+        self.score: Any = self._default_score if type(options.score_function) is NML else options.score_function
         self.can_estimate = not hasattr(self.score, "residual_code")
         self.has_lower_bound = hasattr(self.score, "lower_bound")
-        self._screening_score = self.score if self.can_estimate else self._default
+        self._screening_score = self.score if self.can_estimate else self._default_score
         # Some scores, such as Mallows' Cp, take the variance of the noise from the best fit so far.
         self._reference_loss = problem.rows * problem.target_variance
 
         # These caches belong to the instance, so that they are freed with the search.
         self.count_monomials = functools.cache(
-            lambda degree: Refiner(EXTENDED, lattice_builder.alphabet, constraints).count(degree)
+            lambda degree: Refiner(EXTENDED_OPERATOR, lattice_builder.alphabet, constraints).count_terms(degree)
         )
-        self.naming_bits = functools.cache(self._compute_naming_bits)
-        self._get_degree_bits = functools.cache(functools.partial(self.code_structure, lattice_builder.lattice))
-        self._get_breakpoints = functools.cache(lambda term: breaks_in([term]))
+        self.get_naming_bits = functools.cache(self._compute_naming_bits)
+        self._get_degree_bits = functools.cache(functools.partial(self.compute_degree_bits, lattice_builder.lattice))
+        self._get_breakpoints = functools.cache(lambda term: list_breakpoints([term]))
         self._get_breakpoint_uses = functools.lru_cache(1)(self._count_breakpoint_uses)
         # One entry is enough, as the fits of a structure come in pairs: with an intercept and without.
         self._get_measures = functools.lru_cache(1)(self._measure_structure)
@@ -121,14 +121,14 @@ class Scorer:
         """Whether a fit's loss is at the floor, so that no other fit has residuals that cost fewer bits."""
         return fit.loss <= self.loss_floor
 
-    def bits(self, fits: Sequence[Fit]) -> Floats:
+    def compute_bits(self, fits: Sequence[Fit]) -> Floats:
         """Return the description length of each fit."""
         return self._apply(self.score, self._describe_fits(fits))
 
     def split_bits(self, fits: Sequence[Fit]) -> list[Bits]:
         """Return the description length of each fit in three parts: structure, parameters and residuals."""
         candidates = self._describe_fits(fits)
-        structure_bits, parameter_bits, residual_bits = code_of(self.score, candidates)
+        structure_bits, parameter_bits, residual_bits = split_score(self.score, candidates)
         structure_bits = structure_bits + self.problem.model_class.bits
         # A score may give one number for a part, instead of one for each fit.
         parts = [
@@ -144,7 +144,7 @@ class Scorer:
         A node that was fitted before keeps its earlier bits if those are fewer, unless ``overwrite`` is set.
         """
         all_fits = [fit for fits in fits_per_node for fit in fits]
-        all_bits = iter(self.bits(all_fits).tolist() if all_fits else ())
+        all_bits = iter(self.compute_bits(all_fits).tolist() if all_fits else ())
 
         best_fits = []
         for node, fits in zip(nodes, fits_per_node, strict=True):
@@ -180,7 +180,7 @@ class Scorer:
         )
         return self._apply(self.score.lower_bound, self._build_candidates(summaries))
 
-    def estimate(self, parent: Fit, structure: Structure, loss: float) -> float:
+    def estimate_bits(self, parent: Fit, structure: Structure, loss: float) -> float:
         """Return the bits that one refinement of a parent would have at a predicted loss."""
         summaries = self._summarize_structures(
             [structure],
@@ -209,9 +209,9 @@ class Scorer:
         sorted_degrees = sorted(degrees)
         bits_by_move = {move: self._get_degree_bits(_replace_degree(sorted_degrees, *move)) for move in set(moves)}
         structure_bits = np.array([bits_by_move[move] for move in moves])
-        if self.lattice_builder.alphabet.cuts:
+        if self.lattice_builder.alphabet.breakpoints:
             # The parent's breakpoints stay, except those that only the removed term uses.
-            saved_bits = [self.own_bits(parent.terms, term) for term in parent.terms]
+            saved_bits = [self.compute_unshared_breakpoint_bits(parent.terms, term) for term in parent.terms]
             structure_bits += self._compute_breakpoint_bits(parent.terms) - np.array([*saved_bits, 0])[rows]
 
         size_change = np.sign(added_degrees) - np.sign(removed_degrees)
@@ -226,15 +226,15 @@ class Scorer:
 
     # The code for a structure
 
-    def structure_bits(self, structure: Structure) -> float:
+    def compute_structure_bits(self, structure: Structure) -> float:
         """Return the code length of a structure: that of its terms, and that of its breakpoints."""
         degrees = tuple(sorted(map(self.lattice_builder.degree, structure)))
         return self._get_degree_bits(degrees) + self._compute_breakpoint_bits(structure)
 
-    def code_structure(self, lattice: Lattice, degrees: Degrees) -> float:
+    def compute_degree_bits(self, lattice: Lattice, degrees: Degrees) -> float:
         """Return the bits that state some sorted degrees, and then pick one of a lattice's structures with them."""
         if not self._has_link:
-            return codes.structure_bits(degrees, lattice.group_size(degrees))
+            return codes.compute_structure_bits(degrees, lattice.group_size(degrees))
 
         # Under a link, a plain column is likely to matter. So the terms of degree 1 are nearly free to name, until
         # there are as many columns as rows.
@@ -243,27 +243,31 @@ class Scorer:
         higher = degrees[linear_count:]
         charged_share = min(lattice.group_size([1]) / self.problem.rows, 1)
         linear_bits = math.log2(max(lattice.group_size(linear), 1))
-        return codes.structure_bits(higher, lattice.group_size(higher)) + charged_share * linear_bits
+        return codes.compute_structure_bits(higher, lattice.group_size(higher)) + charged_share * linear_bits
 
-    def own_bits(self, structure: Structure, term: Term) -> float:
+    def compute_unshared_breakpoint_bits(self, structure: Structure, term: Term) -> float:
         """Return the code length of the breakpoints that one term of a structure has, and no other term."""
         alphabet = self.lattice_builder.alphabet
         uses = self._get_breakpoint_uses(structure)
-        return sum(alphabet.place_bits(point[0]) for point in self._get_breakpoints(term) if uses[point] == 1)
+        return sum(
+            alphabet.compute_breakpoint_bits(point[0]) for point in self._get_breakpoints(term) if uses[point] == 1
+        )
 
     def _compute_breakpoint_bits(self, structure: Structure) -> float:
         """Return the code length of a structure's breakpoints. Each is paid for once, however many terms use it."""
         alphabet = self.lattice_builder.alphabet
-        if not alphabet.cuts:
+        if not alphabet.breakpoints:
             return 0.0
-        return sum(alphabet.place_bits(column) for column, _ in self._get_breakpoint_uses(structure))
+        return sum(alphabet.compute_breakpoint_bits(column) for column, _ in self._get_breakpoint_uses(structure))
 
-    def _count_breakpoint_uses(self, structure: Structure) -> Counter[Place]:
+    def _count_breakpoint_uses(self, structure: Structure) -> Counter[Breakpoint]:
         return Counter(point for term in structure for point in self._get_breakpoints(term))
 
     def _compute_naming_bits(self, max_degree: int) -> Floats:
         alphabet = self.problem.model_class.alphabet
-        return np.array([math.log2(max(alphabet.count(degree), 1)) + degree / 2 for degree in range(max_degree + 1)])
+        return np.array(
+            [math.log2(max(alphabet.count_terms(degree), 1)) + degree / 2 for degree in range(max_degree + 1)]
+        )
 
     # Building the record that a score reads
 
@@ -282,7 +286,9 @@ class Scorer:
 
         # The score has its own code for residuals, which takes another pass over the rows.
         variance_floor = max(100 * self.problem.round_off, self.loss_floor / self.problem.rows)
-        return replace(candidates, residual_bits=self.problem.losses(fits, self.score.residual_code, variance_floor))
+        return replace(
+            candidates, residual_bits=self.problem.sum_residual_costs(fits, self.score.residual_code, variance_floor)
+        )
 
     def _summarize_structures(
         self, structures: Sequence[Structure], loss: Floats, parameters: Array, constants: Array
@@ -299,7 +305,7 @@ class Scorer:
 
     def _measure_structure(self, structure: Structure) -> tuple[int, int, float]:
         """Return a structure's number of terms, the sum of their degrees, and its code length."""
-        return len(structure), sum(map(self.lattice_builder.degree, structure)), self.structure_bits(structure)
+        return len(structure), sum(map(self.lattice_builder.degree, structure)), self.compute_structure_bits(structure)
 
     def _build_candidates(self, summaries: FitSummaries) -> Candidates:
         """Convert losses to sums of squares in units of the target's variance, and add the facts of the problem."""
@@ -310,11 +316,11 @@ class Scorer:
         unit = problem.target_variance
         information = None
         if self._has_link:  # the loss is a deviance, and is not in the target's units
-            unit = float(noise.squares(np.array(problem.constant_loss), rows)) / rows
-            information = noise.information(summaries.loss, rows, problem.mean)
+            unit = float(noise.compute_equivalent_squares(np.array(problem.constant_loss), rows)) / rows
+            information = noise.estimate_information(summaries.loss, rows, problem.target_mean)
 
         def convert_to_rss(loss: Floats) -> Floats:
-            return np.maximum(noise.squares(loss, rows), self.loss_floor) / unit
+            return np.maximum(noise.compute_equivalent_squares(loss, rows), self.loss_floor) / unit
 
         constant_rss, reference_rss = convert_to_rss(np.array([problem.constant_loss, self._reference_loss]))
         return Candidates(
@@ -327,7 +333,7 @@ class Scorer:
             constants=summaries.constants,
             total=constant_rss,
             unit=unit,
-            known_variance=problem.scaling.typical_error**2 / unit if noise.known else None,
+            known_variance=problem.scaling.typical_error**2 / unit if noise.has_known_size else None,
             previous_rss=reference_rss,
             monomials=self.count_monomials,
             residual_bits=None,

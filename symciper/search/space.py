@@ -65,12 +65,12 @@ class SearchSpace:
 
     def build_model_class(self, request: Request) -> ModelClass:
         """Return the alphabet and the noise that the fits use."""
-        alphabet = request.cached(build_polynomial_alphabet, self.centred, self._offers_logarithms(request))
+        alphabet = request.build_once(build_polynomial_alphabet, self.centred, self._offers_logarithms(request))
         # The centres follow from the inputs, so their code only has to settle near ties.
         centre_count = sum(1 for atom in alphabet.letters if atom.centre)
-        return self._build_form(request, alphabet, bits=2 * math.log2(1 + centre_count))
+        return self._assemble_model_class(request, alphabet, bits=2 * math.log2(1 + centre_count))
 
-    def default_max_size(self, request: Request) -> int:
+    def get_default_max_size(self, request: Request) -> int:
         """Return the most terms that an equation may have if the user sets no ``max_size``."""
         options = request.options
         if options.laws and options.language != "auto" and not self.initial:
@@ -79,9 +79,9 @@ class SearchSpace:
 
     def set_up(self, request: Request) -> SearchSetup:
         """Return the model class, with the user's constraints and starting terms written in its alphabet."""
-        return request.set_up(self.build_model_class(request), self.default_max_size(request), self.initial)
+        return request.set_up(self.build_model_class(request), self.get_default_max_size(request), self.initial)
 
-    def beam_class(self) -> type[Beam]:
+    def get_beam_class(self) -> type[Beam]:
         """Return the kind of beam to use under the extended refinement operator."""
         return GreedyBeam if self.all_rows else LookaheadBeam
 
@@ -98,7 +98,7 @@ class SearchSpace:
         """Whether the alphabet also has the logarithms of skewed columns."""
         return self.noise.link != IDENTITY and request.options.leaves_terms_open
 
-    def _build_form(self, request: Request, alphabet: Alphabet, bits: float = 0.0) -> ModelClass:
+    def _assemble_model_class(self, request: Request, alphabet: Alphabet, bits: float = 0.0) -> ModelClass:
         """Join an alphabet to this space's noise. ``bits`` is the code length of the resulting model class."""
         intercept = request.options.has_intercept
         if intercept is None and self.noise.link != IDENTITY:

@@ -21,23 +21,23 @@ from symciper.algebra.terms import (
     Atom,
     Structure,
     Term,
-    atoms_in,
-    divisors,
-    lower_neighbours,
+    find_divisors,
+    generate_lower_neighbours,
+    list_atoms,
     power,
 )
 from symciper.arrays import Floats
 from symciper.data.table import Table
-from symciper.errors import InputError, listing, nearest
+from symciper.errors import InputError, find_closest_name, format_items
 from symciper.fitting.model_class import ModelClass
 from symciper.units.dimensions import Dimensions, Unit, read_unit
-from symciper.units.monomials import UnitCompleter, is_in_span, monomials
+from symciper.units.monomials import UnitCompleter, generate_monomials, is_in_span
 from symciper.units.settings import UNITS_SETTINGS
 
 _COEFFICIENT_UNITS_HINT = "pass coefficient_units=True to let numbers carry units"
 
 
-def units_of(table: Table, user_units: Mapping[Any, Any], coefficient_units: bool) -> dict[int, Unit]:
+def read_table_units(table: Table, user_units: Mapping[Any, Any], coefficient_units: bool) -> dict[int, Unit]:
     """Read the units of a table's columns and target, by column index. Categories and unused columns need none."""
     units_by_name = {str(name): unit for name, unit in user_units.items()}
     names = {}
@@ -51,16 +51,18 @@ def units_of(table: Table, user_units: Mapping[Any, Any], coefficient_units: boo
 
     missing = [name for name in names.values() if name not in units_by_name]
     if missing:
-        similar_name = nearest(missing[0], units_by_name.keys() - names.values())
+        similar_name = find_closest_name(missing[0], units_by_name.keys() - names.values())
         typo = f" It has {similar_name!r}, which is no column." if similar_name else ""
-        raise InputError(f'units has no unit for {listing(missing)}.{typo} Give each one, or "1" for a pure number.')
+        raise InputError(
+            f'units has no unit for {format_items(missing)}.{typo} Give each one, or "1" for a pure number.'
+        )
     units = {index: read_unit(units_by_name[name], name) for index, name in names.items()}
     if units[TARGET.column].zero and not coefficient_units:
         raise _build_arbitrary_zero_error(table.notation.target)
     return units
 
 
-def with_constants(table: Table, units: dict[int, Unit]) -> Table:
+def restore_constant_columns(table: Table, units: dict[int, Unit]) -> Table:
     """Return the table with its constant columns in use again, if they have a dimension and are not 0.
 
     When coefficients are pure numbers, such a column is the only way for a constant such as G to enter a law.
@@ -80,7 +82,7 @@ def check_terms(dimensions: Dimensions, terms: Iterable[Term], constant: bool | 
             advice = "Change the term or the units"
             if not dimensions.coefficient_units:
                 advice += f", or {_COEFFICIENT_UNITS_HINT}"
-            name = dimensions.notation.name(term)
+            name = dimensions.notation.format_term(term)
             raise InputError(f"The term {name} {dimensions.describe_mismatch(term)}. {advice}.")
     if constant and not dimensions.allows(ONE):
         raise InputError(
@@ -88,7 +90,7 @@ def check_terms(dimensions: Dimensions, terms: Iterable[Term], constant: bool | 
         )
 
 
-def rules_out(model_class: ModelClass, user_names_terms: bool, dimensions: Dimensions) -> bool:
+def is_ruled_out(model_class: ModelClass, user_names_terms: bool, dimensions: Dimensions) -> bool:
     """Return whether a model class has no consistent equation, or none that another model class lacks."""
     if not dimensions.is_consistent(TARGET):
         return True
@@ -98,13 +100,15 @@ def rules_out(model_class: ModelClass, user_names_terms: bool, dimensions: Dimen
     return model_class.intercept not in (None, _choose_intercept(model_class, dimensions))
 
 
-def narrowed(model_class: ModelClass, table: Table, laws: Language | None, dimensions: Dimensions) -> ModelClass:
+def restrict_model_class(
+    model_class: ModelClass, table: Table, laws: Language | None, dimensions: Dimensions
+) -> ModelClass:
     """Return a model class without the letters, families and intercept that the units rule out."""
     alphabet = model_class.alphabet
     letters = {atom: powers for atom, powers in alphabet.letters.items() if dimensions.is_consistent(atom)}
     for atom, value in _find_constant_columns(alphabet, table).items():
         letters[atom] = Powers(
-            cap=ALGEBRA_SETTINGS.max_exponent,
+            max_exponent=ALGEBRA_SETTINGS.max_exponent,
             negative=laws is not None and laws.negative_exponents,
             halves=laws is not None and laws.half_exponents and value > 0,
         )
@@ -123,31 +127,33 @@ def narrowed(model_class: ModelClass, table: Table, laws: Language | None, dimen
     )
 
 
-def constrained(constraints: Constraints, alphabet: Alphabet, table: Table, dimensions: Dimensions) -> Constraints:
+def add_unit_constraints(
+    constraints: Constraints, alphabet: Alphabet, table: Table, dimensions: Dimensions
+) -> Constraints:
     """Return the constraints with dimensional consistency added."""
     if dimensions.coefficient_units:  # any product of consistent letters is then consistent
         return constraints
-    constraints = replace(constraints, dimensions=dimensions.allows)
+    constraints = replace(constraints, has_valid_units=dimensions.allows)
     constants = _find_constant_columns(alphabet, table)
     completer = UnitCompleter(alphabet, dimensions, constants) if constants else None
     extra_stems = _list_extra_stems(alphabet, dimensions, constraints)
     return replace(constraints, extra_stems=extra_stems, complete_units=completer)
 
 
-def first_structures(alphabet: Alphabet, dimensions: Dimensions, constraints: Constraints) -> list[Structure]:
+def list_starting_structures(alphabet: Alphabet, dimensions: Dimensions, constraints: Constraints) -> list[Structure]:
     """Return the simplest consistent structures for a search to start from, since one move may not reach them."""
     terms = _generate_consistent_terms(alphabet, dimensions, constraints)
     structures = []
     for term in itertools.islice(terms, UNITS_SETTINGS.starting_terms):
         structure = constraints.add_implied_terms((term,))
-        if not constraints.find_violation(structure, alphabet.cost):
+        if not constraints.find_violation(structure, alphabet.compute_cost):
             structures.append(structure)
     return structures
 
 
-def check_possible(alphabet: Alphabet, table: Table, dimensions: Dimensions, constraints: Constraints) -> None:
+def check_feasible(alphabet: Alphabet, table: Table, dimensions: Dimensions, constraints: Constraints) -> None:
     """Raise an `InputError` if no term can be consistent, or if an arbitrary zero keeps a column out of every term."""
-    wanted = dimensions.wanted
+    wanted = dimensions.required_dimension
     if wanted is None:
         return
     _check_arbitrary_zeros(alphabet, table, dimensions)
@@ -165,7 +171,7 @@ def check_possible(alphabet: Alphabet, table: Table, dimensions: Dimensions, con
         option = _find_blocking_option(simplest, alphabet, constraints)
         raise InputError(
             f"{prefix}, and the constraints rule out every term that has it. The simplest is "
-            f"{table.notation.name(simplest)}, of degree {alphabet.cost(simplest)}. "
+            f"{table.notation.format_term(simplest)}, of degree {alphabet.compute_cost(simplest)}. "
             f"Loosen {option}, or {_COEFFICIENT_UNITS_HINT}."
         )
     if dimensions.is_dimensionless(wanted):
@@ -189,7 +195,7 @@ def _check_arbitrary_zeros(alphabet: Alphabet, table: Table, dimensions: Dimensi
     read_columns = set()
     for letter in alphabet.letters:
         read_columns.add(letter.column)
-        read_columns.update(atom.column for atom in atoms_in(letter.operands))
+        read_columns.update(atom.column for atom in list_atoms(letter.operands))
     for index, unit in dimensions.units.items():
         if unit.zero and index not in read_columns and index not in table.unused:
             raise _build_arbitrary_zero_error(table.notation.columns[index].name)
@@ -200,19 +206,19 @@ def _generate_consistent_terms(alphabet: Alphabet, dimensions: Dimensions, const
 
     Only letters that have a dimension are used, since a dimensionless factor is a single move away.
     """
-    wanted = dimensions.wanted
+    wanted = dimensions.required_dimension
     if wanted is None:
         return
     dimensional = _select_dimensional(alphabet.letters, dimensions)
     # A difference is one move from either of its variables, so differences are used only if nothing else will do.
     simple = {}
     for atom, dimension in dimensional.items():
-        if not any(inner in dimensional for inner in atoms_in(atom.operands)):
+        if not any(inner in dimensional for inner in list_atoms(atom.operands)):
             simple[atom] = dimension
     letter_sets = [simple, dimensional] if len(simple) < len(dimensional) else [simple]
 
     for letters in letter_sets:
-        terms = monomials(alphabet, letters, wanted)
+        terms = generate_monomials(alphabet, letters, wanted)
         legal_terms = (term for term in terms if not _find_blocking_option(term, alphabet, constraints))
         first = next(legal_terms, None)
         if first:
@@ -229,7 +235,7 @@ def _list_extra_stems(alphabet: Alphabet, dimensions: Dimensions, constraints: C
     for term in _generate_consistent_terms(alphabet, dimensions, constraints):
         if len(stems) >= max_stems:
             break
-        for stem in (term, *lower_neighbours(term)):
+        for stem in (term, *generate_lower_neighbours(term)):
             if alphabet.allows(stem):
                 stems[stem] = None
     return tuple(stems)
@@ -237,9 +243,9 @@ def _list_extra_stems(alphabet: Alphabet, dimensions: Dimensions, constraints: C
 
 def _find_blocking_option(term: Term, alphabet: Alphabet, constraints: Constraints) -> str | None:
     """Return the option that keeps a consistent term out of every equation, or None."""
-    if constraints.hierarchy and any(map(constraints.find_term_violation, divisors(term) - {term})):
+    if constraints.hierarchy and any(map(constraints.find_term_violation, find_divisors(term) - {term})):
         return "hierarchy"
-    cost = alphabet.cost(term)
+    cost = alphabet.compute_cost(term)
     if cost > constraints.max_degree:
         return "max_degree"
     if cost > constraints.max_length:
@@ -259,7 +265,7 @@ def _find_constant_columns(alphabet: Alphabet, table: Table) -> dict[Atom, float
 
 def _choose_intercept(model_class: ModelClass, dimensions: Dimensions) -> bool | None:
     """Return whether the equation must have an intercept, given the units. None leaves that to the fit."""
-    if model_class.link.multiplies and dimensions.units[TARGET.column].powers:
+    if model_class.link.is_multiplicative and dimensions.units[TARGET.column].powers:
         return True  # the intercept absorbs the logarithm of the target's unit
     return model_class.intercept if dimensions.allows(ONE) else False
 
@@ -268,7 +274,7 @@ def _select_dimensional(letters: Iterable[Atom], dimensions: Dimensions) -> dict
     """Return the letters that are not dimensionless, each with its dimension."""
     dimensional = {}
     for atom in letters:
-        dimension = dimensions.of(power(atom))
+        dimension = dimensions.compute_dimension(power(atom))
         if dimension is not None and not dimensions.is_dimensionless(dimension):
             dimensional[atom] = dimension
     return dimensional

@@ -123,17 +123,17 @@ class Dimensions:
         self.coefficient_units = coefficient_units
         self.link = link
         self.bases = sorted({base for unit in units.values() for base, _ in unit.powers})
-        self.pure = np.zeros(len(self.bases))
+        self.dimensionless = np.zeros(len(self.bases))
         self._fingerprint_weights = np.sqrt([sympy.prime(index + 1) for index in range(len(self.bases))])
         self._get_fingerprint = functools.lru_cache(maxsize=4096)(self._compute_fingerprint)
 
     @functools.cached_property
-    def wanted(self) -> Floats | None:
+    def required_dimension(self) -> Floats | None:
         """The dimension that every term must have, or None if any will do.
 
         It is the dimension of the link function of the target. If that has none, `DimensionError` is raised.
         """
-        if self.coefficient_units and self.link.multiplies:
+        if self.coefficient_units and self.link.is_multiplicative:
             return None
         dimension = self._compute_atom_dimension(compound(self.link.forward, power(TARGET)))
         return None if self.coefficient_units else dimension
@@ -148,12 +148,14 @@ class Dimensions:
     def describe_mismatch(self, term: Term) -> str:
         """Say what is wrong with a term that is not allowed, as the rest of a sentence that starts with the term."""
         try:
-            dimension = self.of(term)
+            dimension = self.compute_dimension(term)
         except DimensionError as error:
             return str(error)
-        return f"has {self.describe(dimension)}, but {self.notation.target!r} has {self.describe(self.wanted)}"
+        return (
+            f"has {self.describe(dimension)}, but {self.notation.target!r} has {self.describe(self.required_dimension)}"
+        )
 
-    def of(self, term: Term) -> Floats | None:
+    def compute_dimension(self, term: Term) -> Floats | None:
         """Return the dimension of a term. Raise `DimensionError` if it has none."""
         return self._multiply([(self._compute_atom_dimension(atom), exponent) for atom, exponent in term])
 
@@ -183,7 +185,7 @@ class Dimensions:
     def _compute_fingerprint(self, atom: Atom) -> float:
         """Return the fingerprint of an atom's dimension, or NaN if it has none. `TARGET` stands for its link."""
         try:
-            dimension = self.wanted if atom == TARGET else self._compute_atom_dimension(atom)
+            dimension = self.required_dimension if atom == TARGET else self._compute_atom_dimension(atom)
         except DimensionError:
             return math.nan
         if self.coefficient_units or dimension is None:
@@ -195,7 +197,7 @@ class Dimensions:
             return self._compute_compound_dimension(atom)
         unit = self._get_unit(atom.column)
         if unit.zero and not self.coefficient_units:
-            name = self.notation.name(power(Atom(atom.column)))
+            name = self.notation.format_term(power(Atom(atom.column)))
             raise DimensionError(f"uses {name!r} other than in a difference, though the zero of its scale is arbitrary")
         if atom.centre and unit.powers and not self.coefficient_units:
             raise DimensionError("subtracts a pure number from a variable that has a dimension")
@@ -208,15 +210,15 @@ class Dimensions:
         dimensions: metres cannot be added to feet, and an angle must be in radians.
         """
         column_units = self._list_column_units(atom.operands)
-        if atom.shape.joins and len(column_units) == 2:
+        if atom.shape.needs_equal_units and len(column_units) == 2:
             if column_units[0] != column_units[1]:
                 raise DimensionError("adds or subtracts variables in different units")
-            if atom.shape.subtracts:  # an arbitrary zero cancels
+            if atom.shape.is_difference:  # an arbitrary zero cancels
                 return self._to_vector(column_units[0])
 
         template = atom.shape.template
         operands = dict(zip(atom.shape.operands, atom.operands, strict=True))
-        operand_dimensions = {symbol: self.of(term) for symbol, term in operands.items()}
+        operand_dimensions = {symbol: self.compute_dimension(term) for symbol, term in operands.items()}
         dimension = self._compute_expr_dimension(template, operand_dimensions)
         for call in template.atoms(sympy.sin, sympy.cos, sympy.tan):
             for angle in sympy.Add.make_args(call.args[0].expand()):
@@ -239,7 +241,7 @@ class Dimensions:
             if base in operands and outer_exponent.is_number:
                 for atom, exponent in operands[base]:
                     column = atom.column
-                    if atom.shape.joins:  # a sum or a difference has the unit of its first variable
+                    if atom.shape.needs_equal_units:  # a sum or a difference has the unit of its first variable
                         first_variable, _ = atom.operands[0][0]
                         column = first_variable.column
                     size *= self._get_unit(column).size ** (exponent * float(outer_exponent))
@@ -255,7 +257,7 @@ class Dimensions:
             return operand_dimensions[expr]
         if expr.free_symbols.isdisjoint(operand_dimensions):
             # A constant or a parameter may carry units, but not the -1 by which SymPy writes a subtraction.
-            return None if self.coefficient_units and expr != -1 else self.pure
+            return None if self.coefficient_units and expr != -1 else self.dimensionless
 
         dimensions = [self._compute_expr_dimension(argument, operand_dimensions) for argument in expr.args]
         if expr.is_Mul or expr.func == sympy.Abs:
@@ -270,11 +272,11 @@ class Dimensions:
         for dimension in known:
             if not self.is_dimensionless(dimension):
                 raise DimensionError(f"takes a function of a quantity that has {self.describe(dimension)}")
-        return self.pure
+        return self.dimensionless
 
     def _multiply(self, factors: list[tuple[Floats | None, float]]) -> Floats | None:
         """Return the dimension of a product, given (dimension, exponent) pairs. It is free if any factor is."""
-        total: Floats = self.pure
+        total: Floats = self.dimensionless
         for dimension, exponent in factors:
             if dimension is None:
                 return None

@@ -17,10 +17,10 @@ from fractions import Fraction
 import numpy as np
 
 from symciper.algebra.alphabet import Alphabet, Powers, list_half_integers
-from symciper.algebra.nests import scale_of_operand
+from symciper.algebra.nested_sums import find_operand_scale
 from symciper.algebra.shapes.roots import ROOTS
 from symciper.algebra.shapes.sums import LAYOUT_BY_SHAPE
-from symciper.algebra.terms import ONE, Atom, Term, compound, is_fitted, multiply, power, term_of
+from symciper.algebra.terms import ONE, Atom, Term, build_term, compound, is_fitted, multiply, power
 from symciper.arrays import Floats
 from symciper.units.dimensions import DimensionError, Dimensions
 from symciper.units.settings import UNITS_SETTINGS
@@ -28,7 +28,7 @@ from symciper.units.settings import UNITS_SETTINGS
 _SPAN_TOLERANCE = 1e-9
 
 
-def monomials(alphabet: Alphabet, dimensions: Mapping[Atom, Floats], wanted: Floats) -> Iterator[Term]:
+def generate_monomials(alphabet: Alphabet, dimensions: Mapping[Atom, Floats], wanted: Floats) -> Iterator[Term]:
     """Yield the legal products of some letters that have the wanted dimension, roughly in order of cost.
 
     ``dimensions`` maps each of those letters to its dimension.
@@ -51,7 +51,7 @@ def monomials(alphabet: Alphabet, dimensions: Mapping[Atom, Floats], wanted: Flo
     atoms = pivots + free_atoms
     for exponents in solutions[np.argsort(rough_costs, kind="stable")].tolist():
         factors = [_build_factor(atom, exponent) for atom, exponent in zip(atoms, exponents, strict=True) if exponent]
-        term = term_of(dict(factors))
+        term = build_term(dict(factors))
         if alphabet.allows(term):
             yield term
 
@@ -75,7 +75,7 @@ class UnitCompleter:
         self.constants = constants
         self._constant_dimensions: dict[Atom, Floats] = {}
         for atom in constants:
-            dimension = dimensions.of(power(atom))
+            dimension = dimensions.compute_dimension(power(atom))
             if dimension is not None:
                 self._constant_dimensions[atom] = dimension
         self._get_cheapest_product = functools.cache(self._find_cheapest_product)
@@ -86,13 +86,13 @@ class UnitCompleter:
             return term
         try:
             completed = self._complete_atoms(term)
-            completed = multiply(completed, self._find_missing_constants(completed, self.dimensions.wanted))
+            completed = multiply(completed, self._find_missing_constants(completed, self.dimensions.required_dimension))
         except (DimensionError, ArithmeticError):
             return term
         return completed if self.alphabet.allows(completed) else term
 
     def _complete_atoms(self, term: Term) -> Term:
-        return term_of({self._complete_atom(atom): exponent for atom, exponent in term})
+        return build_term({self._complete_atom(atom): exponent for atom, exponent in term})
 
     def _complete_atom(self, atom: Atom) -> Atom:
         """Give each operand of a fitted atom the right dimension, and rescale its parameter to keep the atom's value.
@@ -105,27 +105,27 @@ class UnitCompleter:
         parameters = list(atom.parameters)
         layout = LAYOUT_BY_SHAPE.get(atom.shape)
         must_match_first = layout is not None and layout.normalized == "operand"
-        wanted = self.dimensions.of(operands[0]) if must_match_first else self.dimensions.pure
+        wanted = self.dimensions.compute_dimension(operands[0]) if must_match_first else self.dimensions.dimensionless
         for index, operand in enumerate(operands):
-            scale = scale_of_operand(atom.shape, index)
+            scale = find_operand_scale(atom.shape, index)
             if scale is None:
                 continue
             missing = self._find_missing_constants(operand, wanted)
             if all(constant in self.constants for constant, _ in missing):  # a root of a constant has no listed value
                 value = math.prod(self.constants[constant] ** exponent for constant, exponent in missing)
                 operands[index] = multiply(operand, missing)
-                parameters[scale.place] /= value**scale.exponent
+                parameters[scale.parameter_index] /= value**scale.exponent
         return atom._replace(operands=tuple(operands), parameters=tuple(parameters))
 
     def _find_missing_constants(self, term: Term, wanted: Floats | None) -> Term:
         """Return the product of constants that gives a term the wanted dimension, or `ONE` if none helps."""
-        dimension = self.dimensions.of(term)
+        dimension = self.dimensions.compute_dimension(term)
         if wanted is None or dimension is None or self.dimensions.is_dimensionless(wanted - dimension):
             return ONE
         return self._get_cheapest_product(tuple(wanted - dimension))
 
     def _find_cheapest_product(self, wanted: tuple[float, ...]) -> Term:
-        return next(monomials(self.alphabet, self._constant_dimensions, np.array(wanted)), ONE)
+        return next(generate_monomials(self.alphabet, self._constant_dimensions, np.array(wanted)), ONE)
 
 
 def is_in_span(dimensions: Sequence[Floats], wanted: Floats) -> bool:
@@ -155,7 +155,9 @@ def _list_cheapest_exponents(letter_powers: list[Powers]) -> Floats:
     candidates = list_half_integers(max_cost)
     options = []  # for each letter, its (cost, exponent) pairs in rising order
     for powers in letter_powers:
-        options.append(sorted((powers.cost(exponent), exponent) for exponent in candidates if powers.allow(exponent)))
+        options.append(
+            sorted((powers.compute_cost(exponent), exponent) for exponent in candidates if powers.allows(exponent))
+        )
 
     def generate_combinations(total_cost: int, first_letter: int) -> Iterator[dict[int, float]]:
         """Yield the nonzero exponents, by letter index from ``first_letter`` on, that cost exactly ``total_cost``."""

@@ -15,7 +15,7 @@ from symciper.algebra.alphabet import Alphabet, Powers
 from symciper.algebra.constraints import Constraints
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.refinement import OPERATORS, Refiner
-from symciper.algebra.terms import Atom, structure_of, term_of
+from symciper.algebra.terms import Atom, build_structure, build_term
 
 a, b, c = sympy.symbols("a b c")
 NAMING = ("sub_of", "super_of", "require", "forbid")
@@ -54,7 +54,7 @@ def is_legal(terms, rules):
 
 
 def spelt(terms):
-    return structure_of(term_of({Atom(i): e for i, e in enumerate(term)}) for term in terms)
+    return build_structure(build_term({Atom(i): e for i, e in enumerate(term)}) for term in terms)
 
 
 def check_reach(operator, caps, rules):
@@ -64,13 +64,13 @@ def check_reach(operator, caps, rules):
     legal = {spelt(terms) for terms in structures(caps, rules["max_length"]) if is_legal(terms, rules)}
     if not legal:
         with pytest.raises(InputError, match="contradict"):
-            constraints.starts(alphabet)
+            constraints.find_starting_structures(alphabet)
         return 0
     refiner, reached = Refiner(OPERATORS[operator], alphabet, constraints), set()
-    layer = set(constraints.starts(alphabet))
+    layer = set(constraints.find_starting_structures(alphabet))
     while layer:
         reached |= layer
-        layer = {child for parent in layer for child in refiner.children(parent)} - reached
+        layer = {child for parent in layer for child in refiner.generate_children(parent)} - reached
     assert reached == legal, rules
     return len(legal)
 

@@ -13,7 +13,7 @@ import symciper
 from symciper import InputError, Lattice
 from symciper.algebra.alphabet import Alphabet, Powers
 from symciper.algebra.notation import Column, Notation
-from symciper.algebra.terms import Atom, indicator, term_of
+from symciper.algebra.terms import Atom, build_term, indicator
 
 x, y, z = sympy.symbols("x y z")
 
@@ -72,8 +72,8 @@ def test_a_derivation_needs_a_node():
     "kinds",
     [
         [Powers(), Powers(), Powers()],
-        [Powers(cap=1), Powers(cap=1), Powers(cap=2)],
-        [3, 2, Powers(), Powers(cap=1)],
+        [Powers(max_exponent=1), Powers(max_exponent=1), Powers(max_exponent=2)],
+        [3, 2, Powers(), Powers(max_exponent=1)],
         [Powers(negative=True), Powers(halves=True), 3],
         [Powers(2, 1, True, True), Powers(2, 1, True, True), Powers(negative=True, halves=True)],
         [],
@@ -84,12 +84,14 @@ def test_the_count_of_terms_agrees_with_enumeration(kinds):
     top, letters, options = 5, {}, []
     for column, kind in enumerate(kinds):
         if isinstance(kind, int):
-            letters |= {indicator(column, level): Powers(cap=1) for level in range(kind)}
+            letters |= {indicator(column, level): Powers(max_exponent=1) for level in range(kind)}
             options.append([(indicator(column, level), 1, 1) for level in range(kind)])
         else:
             letters[Atom(column)] = kind
             sizes = [
-                half / 2 for half in range(1, 2 * top + 1) if half <= 2 * kind.cap and (kind.halves or half % 2 == 0)
+                half / 2
+                for half in range(1, 2 * top + 1)
+                if half <= 2 * kind.max_exponent and (kind.halves or half % 2 == 0)
             ]
             costs = {size: kind.price + {0.5: 2, 1.5: 3, 2.5: 5, 3.5: 7, 4.5: 9}.get(size, size) for size in sizes}
             options.append(
@@ -97,11 +99,11 @@ def test_the_count_of_terms_agrees_with_enumeration(kinds):
             )
     alphabet, counts = Alphabet(Notation(tuple(Column(f"v{i}") for i in range(len(kinds)))), letters), Counter()
     for choice in itertools.product(*([(None, 0, 0), *own] for own in options)):
-        term, cost = term_of({atom: exponent for atom, exponent, _ in choice}), sum(cost for *_, cost in choice)
+        term, cost = build_term({atom: exponent for atom, exponent, _ in choice}), sum(cost for *_, cost in choice)
         if 0 < cost <= top:
-            assert alphabet.allows(term) and alphabet.cost(term) == cost
+            assert alphabet.allows(term) and alphabet.compute_cost(term) == cost
             counts[cost] += 1
-    assert [alphabet.count(cost) for cost in range(1, top + 1)] == [counts[cost] for cost in range(1, top + 1)]
+    assert [alphabet.count_terms(cost) for cost in range(1, top + 1)] == [counts[cost] for cost in range(1, top + 1)]
 
 
 @pytest.mark.parametrize(

@@ -7,18 +7,18 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from symciper.algebra import nests
+from symciper.algebra import nested_sums
 from symciper.algebra.equation import Equation
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.shapes.sums import COS, EXP, SIN
-from symciper.algebra.terms import ONE, Atom, power, without_parameters
+from symciper.algebra.terms import ONE, Atom, erase_parameters, power
 from symciper.data.block import Block
 from symciper.export.formats import text
 from symciper.fitting.columns import ColumnScaling, DesignColumns
-from symciper.fitting.screen import orthonormal
+from symciper.fitting.screen import compute_orthonormal_basis
 from symciper.laws import simplify
-from symciper.laws.grid_screen import pair_gains
-from symciper.laws.sites import sites_of, value_of
+from symciper.laws.grid_screen import compute_pair_gains
+from symciper.laws.sites import evaluate_sum, find_sites
 
 INPUTS = np.random.default_rng(0).uniform(0.5, 1.5, (2, 30))
 COLUMNS = DesignColumns(Block(INPUTS, np.zeros(30)), ColumnScaling())
@@ -45,27 +45,27 @@ def built(tree):
         return {power(Atom(tree)): 1.0}, INPUTS[tree]
     kind, (inner, values), *rest = tree[0], built(tree[1]), *tree[2:]
     if kind == "shift":
-        return nests.add_sums([(inner, 1), ({ONE: 1.0}, rest[0])]), values + rest[0]
+        return nested_sums.add_sums([(inner, 1), ({ONE: 1.0}, rest[0])]), values + rest[0]
     if kind == "power":
         assume(np.abs(values).min() > 0.05 and (values.min() > 0 or rest[0] % 1 == 0))
-        return nests.product([(inner, rest[0])]), values ** rest[0]
+        return nested_sums.multiply_sums([(inner, rest[0])]), values ** rest[0]
     if kind in ("sum", "product"):
         other, others = built(rest[0])
         if kind == "sum":
-            return nests.add_sums([(inner, 1), (other, rest[1])]), values + rest[1] * others
-        return nests.product([(inner, 1), (other, 1)]), values * others
+            return nested_sums.add_sums([(inner, 1), (other, rest[1])]), values + rest[1] * others
+        return nested_sums.multiply_sums([(inner, 1), (other, 1)]), values * others
     assume(np.abs(values).max() < 8)
     outer = {"exp": EXP, "sin": SIN, "cos": COS}[kind]
-    return nests.apply_outer(outer, nests.add_sums([(inner, rest[0])])), getattr(np, kind)(rest[0] * values)
+    return nested_sums.apply_outer(outer, nested_sums.add_sums([(inner, rest[0])])), getattr(np, kind)(rest[0] * values)
 
 
 def checked(tree):
     try:
         with np.errstate(all="ignore"):
             top, values = built(tree)
-            assume(np.isfinite(value_of(COLUMNS, top)).all())
-            return nests.normalize(top), values
-    except (nests.Unwritable, ValueError):
+            assume(np.isfinite(evaluate_sum(COLUMNS, top)).all())
+            return nested_sums.normalize(top), values
+    except (nested_sums.UnwritableSumError, ValueError):
         assume(False)
 
 
@@ -78,48 +78,57 @@ def equation_of(top):
 @given(trees)
 def test_each_spelling_has_the_same_values(tree):
     top, values = checked(tree)
-    for spelt in (top, *simplify.plainer(equation_of(top))):
-        np.testing.assert_allclose(value_of(COLUMNS, spelt), values, rtol=1e-7, atol=1e-7)
+    for spelt in (top, *simplify.list_shorter_rewrites(equation_of(top))):
+        np.testing.assert_allclose(evaluate_sum(COLUMNS, spelt), values, rtol=1e-7, atol=1e-7)
 
 
 @QUICK
 @given(trees)
 def test_a_sites_gain_is_the_derivative_by_its_sum(tree):
     top, _ = checked(tree)
-    for site in sites_of(COLUMNS, top, np.ones(30))[1:]:
+    for site in find_sites(COLUMNS, top, np.ones(30))[1:]:
         term = next(filter(None, site.terms))
         moved = (
-            nests.apply_outer(site.outer, nests.add_sums([(site.terms, 1), ({term: 1.0}, h)])) for h in (1e-6, -1e-6)
+            nested_sums.apply_outer(site.outer, nested_sums.add_sums([(site.terms, 1), ({term: 1.0}, h)]))
+            for h in (1e-6, -1e-6)
         )
-        up, down = (value_of(COLUMNS, nests.normalize(top, {site.atom: new}.get)) for new in moved)
-        slope = site.gain * COLUMNS.operand(term)
+        up, down = (evaluate_sum(COLUMNS, nested_sums.normalize(top, {site.atom: new}.get)) for new in moved)
+        slope = site.derivative * COLUMNS.evaluate_operand(term)
         np.testing.assert_allclose((up - down) / 2e-6, slope, atol=1e-4 * (1 + np.abs(slope).max() + np.abs(up).max()))
 
 
 def test_one_function_is_one_structure():
-    twice = nests.product([(nests.apply_outer(EXP, {A: -2.0}), 1), (nests.apply_outer(EXP, {A: -1.0, ONE: 0.5}), 1)])
-    assert twice.keys() == nests.apply_outer(EXP, {A: -3.0}).keys()
-    turned, plain = nests.apply_outer(SIN, {A: -2.0, ONE: -0.5 - 4 * np.pi}), nests.apply_outer(SIN, {A: 2.0, ONE: 0.5})
-    assert list(map(without_parameters, turned)) == list(map(without_parameters, plain))
+    twice = nested_sums.multiply_sums(
+        [(nested_sums.apply_outer(EXP, {A: -2.0}), 1), (nested_sums.apply_outer(EXP, {A: -1.0, ONE: 0.5}), 1)]
+    )
+    assert twice.keys() == nested_sums.apply_outer(EXP, {A: -3.0}).keys()
+    turned, plain = (
+        nested_sums.apply_outer(SIN, {A: -2.0, ONE: -0.5 - 4 * np.pi}),
+        nested_sums.apply_outer(SIN, {A: 2.0, ONE: 0.5}),
+    )
+    assert list(map(erase_parameters, turned)) == list(map(erase_parameters, plain))
     assert next(iter(turned))[0][0].parameters == pytest.approx((2, 0.5)) and list(turned.values()) == [-1]
-    assert nests.as_term({A: 3.0, B: 6.0})[0] == nests.as_term({A: -1.0, B: -2.0})[0]
+    assert nested_sums.wrap_as_term({A: 3.0, B: 6.0})[0] == nested_sums.wrap_as_term({A: -1.0, B: -2.0})[0]
 
 
 def test_a_fraction_under_a_root_is_cleared():
-    root = nests.product([({A: 1.0}, 1), ({ONE: 1.0, power(Atom(0), -2) + power(Atom(1), 2): 1.0}, 0.5)])
-    assert text.formula(equation_of(list(simplify.plainer(equation_of(root)))[-1])) == "sqrt(a^2 + b^2)"
+    root = nested_sums.multiply_sums([({A: 1.0}, 1), ({ONE: 1.0, power(Atom(0), -2) + power(Atom(1), 2): 1.0}, 0.5)])
+    assert (
+        text.format_formula(equation_of(list(simplify.list_shorter_rewrites(equation_of(root)))[-1]))
+        == "sqrt(a^2 + b^2)"
+    )
 
 
 def test_multiplying_out_drops_what_cancels():
-    square = nests.add_sums([(nests.product([({A: 1.0, ONE: 2.5}, 2)]), 0.2), ({ONE: -1.25}, 1)])
-    assert simplify.expanded(square) == pytest.approx({A: 1, power(Atom(0), 2): 0.2})
+    square = nested_sums.add_sums([(nested_sums.multiply_sums([({A: 1.0, ONE: 2.5}, 2)]), 0.2), ({ONE: -1.25}, 1)])
+    assert simplify.expand_brackets(square) == pytest.approx({A: 1, power(Atom(0), 2): 0.2})
 
 
 def test_the_gains_of_pairs_are_those_of_least_squares():
     known, columns, (target,) = np.split(np.random.default_rng(1).normal(size=(9, 40)), [2, 8])
-    basis = orthonormal(known)
+    basis = compute_orthonormal_basis(known)
     residual = target - target @ basis @ basis.T
-    gains = pair_gains(basis, residual, columns)
+    gains = compute_pair_gains(basis, residual, columns)
     for pair in itertools.product(range(6), repeat=2):
         (left,) = np.linalg.lstsq(np.vstack([known, columns[list(set(pair))]]).T, target)[1]
         assert gains[pair] == pytest.approx(residual @ residual - left)

@@ -19,8 +19,8 @@ from hypothesis import strategies as st
 
 import symciper
 from symciper.command import COMMANDS, flags, main
-from symciper.command.terminal import as_json
-from symciper.request.options import Kind, Options
+from symciper.command.terminal import format_json
+from symciper.request.options import OptionKind, Options
 from tests import zoo
 
 DISCOVER = ("discover", "t.csv", "--target", "y", "--max-size", 2)
@@ -75,7 +75,7 @@ def test_json_is_the_least_squares_fit(run, table):
 
 
 def test_json_is_strict():
-    assert strict(as_json({"a": (float("nan"), [np.float64("-inf"), 1.5])})) == {"a": [None, [None, 1.5]]}
+    assert strict(format_json({"a": (float("nan"), [np.float64("-inf"), 1.5])})) == {"a": [None, [None, 1.5]]}
 
 
 def test_the_published_preset(run, table):
@@ -134,18 +134,18 @@ def test_every_option_has_a_flag():
     assert {field.name for field in dataclasses.fields(Options)} <= set(vars(parser.parse_args(["t.csv"])))
     words = ["t.csv", "--no-center", "--hierarchy", "--beam-width=3", "--precision=.5", "--forbid=a", "--forbid=b"]
     expected = {"center": False, "hierarchy": True, "beam_width": 3, "precision": 0.5, "forbid": ["a", "b"]}
-    assert flags.given_options(parser.parse_args(words)) == expected
+    assert flags.get_given_options(parser.parse_args(words)) == expected
 
 
 def test_units_and_unknown_kinds(monkeypatch):
     for name in ("units", "novel"):
-        metadata = {"kind": Kind(name, "", bool), "about": "language", "help": "100%"}
+        metadata = {"kind": OptionKind(name, "", bool), "about": "language", "help": "100%"}
         monkeypatch.setitem(flags.FIELDS, name, dataclasses.field(default=None, metadata=metadata))
         monkeypatch.setitem(flags.FLAGS, name, f"--{name}")
     parser = argparse.ArgumentParser(exit_on_error=False)
     flags.add_options(parser)
     arguments = parser.parse_args(["--units", "v = m/s", "--units", "t=s", "--novel", "x"])
-    assert flags.given_options(arguments) == {"units": {"v": "m/s", "t": "s"}, "novel": "x"}
+    assert flags.get_given_options(arguments) == {"units": {"v": "m/s", "t": "s"}, "novel": "x"}
     assert "100%" in parser.format_help()
     with pytest.raises(argparse.ArgumentError, match="NAME=UNIT"):
         parser.parse_args(["--units", "m/s"])
@@ -212,13 +212,13 @@ def test_the_librarys_advice_names_flags(run, cell, flag):
     ["The precision was missing.", "max_size.csv: no", "In data/max_size, no", "It calls for x*initial + initial^2."],
 )
 def test_prose_paths_and_terms_are_not_respelled(message):
-    assert flags.in_flags(message) == message
+    assert flags.rewrite_with_flags(message) == message
 
 
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from(["max_size", "`sigma`", 'missing="drop"', "'", '"', "\\", " "])).map("".join))
 def test_quoted_text_is_not_respelled(text):
-    assert flags.in_flags(f"A row's {text!r} is over max_size.") == f"A row's {text!r} is over --max-size."
+    assert flags.rewrite_with_flags(f"A row's {text!r} is over max_size.") == f"A row's {text!r} is over --max-size."
 
 
 @pytest.mark.parametrize("kind", zoo.KINDS)

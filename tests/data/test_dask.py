@@ -29,17 +29,17 @@ from symciper import InputError
 from symciper.algebra.equation import Equation
 from symciper.algebra.links import IDENTITY, LOG_RATE
 from symciper.algebra.notation import Notation
-from symciper.algebra.terms import ONE, Atom, power, term_of
+from symciper.algebra.terms import ONE, Atom, build_term, power
 from symciper.command import main
 from symciper.data import passes
-from symciper.data.block import BLOCK_ROWS, carry_on
+from symciper.data.block import BLOCK_ROWS, never_cancel
 from symciper.data.files import FileOptions
 from symciper.data.files.folder import read_folder
-from symciper.data.partitions import Stream
-from symciper.data.table import prepare
+from symciper.data.partitions import PartitionSource
+from symciper.data.table import prepare_table
 from symciper.fitting.columns import ColumnScaling, DesignColumns
 from symciper.fitting.linearization import Linearization
-from symciper.fitting.products import families, residual_products
+from symciper.fitting.products import compute_residual_products, group_stems
 
 ROWS = 12_000  # more than the sample, so that searches make passes
 QUICK = {"max_degree": 2, "center": False}
@@ -140,9 +140,9 @@ def test_a_new_level_is_refused_only_in_a_row_that_is_used(table):
 def test_scores_are_standardised_by_all_rows(table, options):
     rows = table.assign(s=table.c / 10, w=np.arange(ROWS) % 4)
     roles = {name: value for name, value in options.items() if name != "noise"}
-    read = prepare(cut(rows, 0, 10, 7000), "y", **roles)
+    read = prepare_table(cut(rows, 0, 10, 7000), "y", **roles)
     weights = rows.w if "sample_weight" in options else rows.s**-2 if "sigma" in options else np.ones(ROWS)
-    assert read.scatter == pytest.approx(np.cov(rows.y, aweights=weights, ddof=0) * weights.sum())
+    assert read.total_squares == pytest.approx(np.cov(rows.y, aweights=weights, ddof=0) * weights.sum())
     model = symciper.fit(cut(rows, 7000), "y", "a*b + site", **options)
     again = model.refit(rows, **roles)
     assert again.bits == pytest.approx(model.bits, abs=1)  # it reads fewer columns, and so has another sample
@@ -150,7 +150,7 @@ def test_scores_are_standardised_by_all_rows(table, options):
 
 def test_a_zero_outside_the_sample_suits_relative_errors(table):
     rows = table.assign(y=(table.y - 9).mask(table.index == ROWS - 1, 0))
-    assert prepare(rows, "y").sample.target.all()
+    assert prepare_table(rows, "y").sample.target.all()
     summary = symciper.fit(cut(rows, 5000), "y", "a*b + site", noise="relative").summary()
     assert summary.observations == ROWS and summary.noise_numbers["least"] > 0
 
@@ -176,8 +176,8 @@ def test_the_same_columns_are_set_aside(table):
     days = [datetime.time(1 + row % 3) for row in range(ROWS)]
     rows = table.assign(day=days, twin=table.a, one=1, key=[f"k{row}" for row in range(ROWS)])
     with dask.config.set({"dataframe.convert-string": False}):
-        notes = prepare(cut(rows, 0, 5000), "y").notes()
-    assert notes == prepare(rows, "y").notes() and len(notes) == 4
+        notes = prepare_table(cut(rows, 0, 5000), "y").collect_notes()
+    assert notes == prepare_table(rows, "y").collect_notes() and len(notes) == 4
 
 
 def rows_of(block):
@@ -189,23 +189,25 @@ def rows_of(block):
 @given(st.lists(st.integers(0, ROWS), max_size=10), st.integers(0, 3000))
 def test_a_pass_sees_each_usable_row_once_and_in_order(table, cuts, gaps):
     rows = table[["a", "y"]].assign(w=np.arange(ROWS) % 5, a=table.a.mask(table.index < gaps))
-    read = prepare(cut(rows, *sorted(cuts)), "y", sample_weight="w", missing="drop")
-    assert read.source.reduce(rows_of, operator.add, carry_on) == rows.dropna().query("w > 0").to_numpy().tolist()
+    read = prepare_table(cut(rows, *sorted(cuts)), "y", sample_weight="w", missing="drop")
+    assert read.source.reduce(rows_of, operator.add, never_cancel) == rows.dropna().query("w > 0").to_numpy().tolist()
 
 
 ATOMS = [Atom(column) for column in range(3)]
-STEMS = st.dictionaries(st.sampled_from(ATOMS), st.sampled_from([-1, 0.5, 1, 1, 1.5, 2, 3])).map(term_of)
+STEMS = st.dictionaries(st.sampled_from(ATOMS), st.sampled_from([-1, 0.5, 1, 1, 1.5, 2, 3])).map(build_term)
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=40)
 @given(st.lists(STEMS, min_size=1, max_size=12, unique=True), st.booleans())
 def test_stems_in_families_have_the_products_that_they_have_alone(table, stems, linked):
-    columns = DesignColumns(prepare(table[:50].drop(columns="site"), "y", sigma=table.c[:50]).sample, ColumnScaling())
+    columns = DesignColumns(
+        prepare_table(table[:50].drop(columns="site"), "y", sigma=table.c[:50]).sample, ColumnScaling()
+    )
     terms = power(ATOMS[1]), power(ATOMS[0])
     tangent = Linearization(columns, Equation(Notation(()), terms, (0.3, 0.2), 1.0, LOG_RATE if linked else IDENTITY))
-    factors = [ONE, power(ATOMS[0]), power(ATOMS[2]), term_of({ATOMS[1]: -1})]
-    alone = tangent.cross(tangent.weighted_residuals()[None], stems, factors)[0]
-    assert residual_products(tangent, families(stems, factors), factors) == pytest.approx(alone, rel=1e-9)
+    factors = [ONE, power(ATOMS[0]), power(ATOMS[2]), build_term({ATOMS[1]: -1})]
+    alone = tangent.compute_cross_products(tangent.compute_weighted_residuals()[None], stems, factors)[0]
+    assert compute_residual_products(tangent, group_stems(stems, factors), factors) == pytest.approx(alone, rel=1e-9)
 
 
 def test_results_do_not_pile_up():
@@ -218,7 +220,7 @@ def test_results_do_not_pile_up():
         return value
 
     with dask.config.set(num_workers=2):
-        passes.merged([passes.later(result)(number) for number in range(512)], result)
+        passes.run_and_merge([passes.make_delayed(result)(number) for number in range(512)], result)
     assert len(most) == 1023 and max(most) < 5 * passes.FAN_IN
 
 
@@ -290,7 +292,7 @@ def test_dask_is_not_imported_for_a_table_in_memory():
 
 def stalled(table, monkeypatch, marks, act):
     """Return a table whose partitions, once the search has begun its passes, act, leave a mark and are slow."""
-    reduce, begun = Stream.reduce, marks / "begun"
+    reduce, begun = PartitionSource.reduce, marks / "begun"
 
     def load(part):
         if begun.exists():
@@ -306,7 +308,7 @@ def stalled(table, monkeypatch, marks, act):
         begun.touch()
         return reduce(self, work, merge, checked)
 
-    monkeypatch.setattr(Stream, "reduce", begin)
+    monkeypatch.setattr(PartitionSource, "reduce", begin)
     rows = table.drop(columns="site")
     return dd.from_delayed([dask.delayed(load)(part) for part in pieces(rows, *range(400, ROWS, 400))], meta=rows[:0])
 
@@ -413,7 +415,7 @@ class TestOnACluster:
         words = "discover", tmp_path, "--target", "y", "--max-degree", 2, "--no-center", "--json"
         before = cluster.scheduler.n_tasks
         assert run(*words, "--scheduler", cluster.scheduler_address)["equation"] == str(expected)
-        assert cluster.scheduler.n_tasks > before and passes.active_client() is None
+        assert cluster.scheduler.n_tasks > before and passes.get_active_client() is None
         written(tmp_path, [table.assign(a=np.inf)], ".parquet")
         assert "row 1 of part-0.parquet" in run(*words, "--scheduler", cluster.scheduler_address, status=2)
 
@@ -427,14 +429,14 @@ class TestOnACluster:
         spread = validate()
         assert client.cluster.scheduler.n_tasks > before
         with dask.config.set(scheduler="threads"):
-            assert passes.active_client() is None
+            assert passes.get_active_client() is None
             assert spread.predictions == pytest.approx(validate().predictions)
 
     def test_a_pass_is_cancelled(self, client, table, monkeypatch, tmp_path):
         assert_abandons_a_pass(table, monkeypatch, tmp_path, run_out_of_time, "time_limit")
 
     def test_a_worker_is_lost_during_a_search(self, client, table, expected, monkeypatch, tmp_path):
-        reduce, fuse = Stream.reduce, tmp_path / "fuse"
+        reduce, fuse = PartitionSource.reduce, tmp_path / "fuse"
 
         def load(part):
             with contextlib.suppress(FileNotFoundError):
@@ -448,7 +450,7 @@ class TestOnACluster:
             monkeypatch.undo()
             return reduce(self, *arguments)
 
-        monkeypatch.setattr(Stream, "reduce", light)
+        monkeypatch.setattr(PartitionSource, "reduce", light)
         workers = set(client.nthreads())
         lazy = dd.from_delayed(list(map(dask.delayed(load), pieces(table, 3000, 6000, 9000))), meta=table[:0])
         assert_same(symciper.discover(lazy, "y", **QUICK).best, expected)
@@ -459,7 +461,7 @@ class TestOnACluster:
 def test_a_folder_is_as_coarse_as_its_narrowest_floats(table, tmp_path, kinds):
     for number, kind in enumerate(kinds):
         table[["a", "y"]].astype(kind).to_parquet(tmp_path / f"{number}.parquet")
-    assert prepare(read_folder(tmp_path, FileOptions(*[None] * 6)), "y").rounding == np.finfo("f4").eps
+    assert prepare_table(read_folder(tmp_path, FileOptions(*[None] * 6)), "y").rounding == np.finfo("f4").eps
 
 
 def test_the_unnamed_index_that_dask_writes_is_no_column(table, tmp_path):

@@ -54,7 +54,7 @@ def test_every_spelling_reads_back(moment):
     days = ["%Y-%m-%dT", "%Y/%m/%d ", "%d.%m.%Y ", "%d %b %Y ", "%d-%b-%y ", "%B %d, %Y ", "%d/%m/%Y ", "%m/%d/%y, "]
     cells = [moment.strftime(day + time) for day in days for time in ("%H:%M", "%H:%M:%S+02:00", "%I:%M %p")]
     wanted = (moment - datetime.datetime(1970, 1, 1)).total_seconds()
-    assert (dates.readings(np.array([moment, *cells], dtype=object)) == wanted).any(axis=0).all()
+    assert (dates.read_both_orders(np.array([moment, *cells], dtype=object)) == wanted).any(axis=0).all()
 
 
 @pytest.mark.parametrize("spelling", ["%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "zone", "xlsx", "dask"])

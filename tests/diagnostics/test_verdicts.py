@@ -100,12 +100,12 @@ def test_noise_seldom_shows_a_pattern(uneven):
     rng = np.random.default_rng(0)
     inputs = rng.uniform(0, 1, (2, 100))
     errors = rng.normal(size=(600, 100)) * (np.exp(2 * inputs[0]) if uneven else 1)
-    chances = np.array([patterns.chances(row, inputs, inputs.sum(axis=0)).min() for row in errors])
-    assert (chances < 0.05).mean() < 0.07 and (chances < patterns.CHANCE).sum() <= 2
+    chances = np.array([patterns.compute_pattern_p_values(row, inputs, inputs.sum(axis=0)).min() for row in errors])
+    assert (chances < 0.05).mean() < 0.07 and (chances < patterns.PATTERN_P_VALUE).sum() <= 2
 
 
 @pytest.mark.parametrize("freedom", [2, 4, 16])
 def test_the_tail_of_chi_squared(freedom):
     from scipy.stats import chi2
 
-    assert patterns._chi_squared_tail(23.4, freedom) == pytest.approx(chi2.sf(23.4, freedom))
+    assert patterns._compute_chi_squared_tail(23.4, freedom) == pytest.approx(chi2.sf(23.4, freedom))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sympy
 
-from symciper.algebra.formula import parse
+from symciper.algebra.parser import parse
 from symciper.results.public.model import unwrap_model
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
@@ -47,7 +47,9 @@ def assert_reads_back(model, table):
     for column in unwrap_model(model).equation.notation.columns:
         values = np.asarray(table[column.name])
         columns[column.name] = values
-        columns |= {column.label(index): 1.0 * (values == level) for index, level in enumerate(column.levels or ())}
+        columns |= {
+            column.format_level(index): 1.0 * (values == level) for index, level in enumerate(column.levels or ())
+        }
     symbols = {name: sympy.Symbol(f"v{index}") for index, name in enumerate(columns)}
     summands = parse(str(model).removeprefix(f"{model.target} = "), symbols)
     printed = sum(sympy.lambdify(list(symbols.values()), summand)(*columns.values()) for summand in summands)

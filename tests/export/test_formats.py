@@ -17,7 +17,7 @@ import symciper
 from symciper import InputError
 from symciper.algebra.equation import Equation
 from symciper.algebra.notation import Column, Notation
-from symciper.algebra.terms import Atom, centred, compound, indicator, power
+from symciper.algebra.terms import Atom, centred_column, compound, indicator, power
 from symciper.export import latex_names, rounding
 from symciper.export.formats import latex
 from symciper.results.fitted_model import FittedModel
@@ -71,11 +71,15 @@ def case(kind):
         model = built([Column("c", LABELS)], [power(indicator(0, level)) for level in range(len(LABELS))])
         return model, {"c": np.array(LABELS, dtype=object)}
     if kind == "nested":
-        gap = compound("u0 - u1", power(centred(0, -5.5)), power(Atom(1), -2) + power(centred(0, 9.0)))
-        terms = [power(gap), power(compound("sin(u0)/u1", power(gap, 2), A + B), -2), power(centred(1, -1.0), -1.5)]
+        gap = compound("u0 - u1", power(centred_column(0, -5.5)), power(Atom(1), -2) + power(centred_column(0, 9.0)))
+        terms = [
+            power(gap),
+            power(compound("sin(u0)/u1", power(gap, 2), A + B), -2),
+            power(centred_column(1, -1.0), -1.5),
+        ]
     else:
         operands = [A, B] if "u1" in kind else [A]
-        terms = [power(compound(kind, *operands, numbers=[-0.7, -1.3] if "k" in kind else []))]
+        terms = [power(compound(kind, *operands, parameters=[-0.7, -1.3] if "k" in kind else []))]
     return built(map(Column, "ab"), terms), zoo.columns("ab", rows=2)
 
 
@@ -245,7 +249,7 @@ def test_latex_compiles_at_any_width(tmp_path):
     models = [case(kind)[0] for kind in KINDS]
     bodies = [model.to_latex(width=width) for model in models for width in (1, None)]
     bodies += [
-        rf"\begin{{aligned}} x &= {latex.formula(rounding.rounded(unwrap_model(m)), 20)} \end{{aligned}}"
+        rf"\begin{{aligned}} x &= {latex.format_formula(rounding.round_equation(unwrap_model(m)), 20)} \end{{aligned}}"
         for m in models
     ]
     typeset(tmp_path, (rf"\[{body}\]" for body in bodies))
@@ -259,7 +263,7 @@ def test_latex_compiles_any_name(tmp_path):
     names = {*characters, *("".join(rng.choice(tricky, rng.integers(2, 5))) for _ in range(800))}
     terms = [power(Atom(0), 2), A + B, power(indicator(2, 0))]
     models = (built([Column(name), Column(name + "1"), Column("c", (name,))], terms) for name in sorted(names))
-    typeset(tmp_path, (f"${latex.formula(unwrap_model(model).equation, None)}$" for model in models))
+    typeset(tmp_path, (f"${latex.format_formula(unwrap_model(model).equation, None)}$" for model in models))
 
 
 @needs_latex
@@ -306,11 +310,11 @@ def test_latex_keeps_the_order_the_centre_and_the_printed_digits():
     ],
 )
 def test_names_are_typeset(name, written):
-    assert latex_names.symbols([name]) == [written]
+    assert latex_names.format_symbols([name]) == [written]
 
 
 def test_names_that_read_as_one_symbol_stay_apart():
-    assert len(set(latex_names.symbols(["x0", "x_0", "mu", "μ"]))) == 4
+    assert len(set(latex_names.format_symbols(["x0", "x_0", "mu", "μ"]))) == 4
 
 
 @pytest.mark.parametrize("width", [0, -3, "wide"])

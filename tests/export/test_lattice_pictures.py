@@ -12,10 +12,10 @@ import sympy
 import symciper
 from symciper import InputError, Lattice, draw_lattice
 from symciper.algebra.lattice import LatticeBuilder
-from symciper.algebra.terms import Atom, power, structure_of
+from symciper.algebra.terms import Atom, build_structure, power
 from symciper.export import typeset
 from symciper.export.pictures import lattice_file
-from symciper.export.pictures.trail import Trail
+from symciper.export.pictures.search_trace import SearchTrace
 from symciper.results.public.result import unwrap_result
 from tests import zoo
 from tests.pictures import assert_legible, new_figure, planted, searched, texts
@@ -26,8 +26,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing")
 
 def drawn(source):
     """Return a picture's Axes of nodes and its lines of text, having checked that they can be read."""
-    ax = lattice_file.picture(
-        Trail.of(unwrap_result(source) if isinstance(source, symciper.Result) else source), new_figure()
+    ax = lattice_file.draw_figure(
+        SearchTrace.from_source(unwrap_result(source) if isinstance(source, symciper.Result) else source), new_figure()
     )
     assert_legible(ax.figure)
     return ax, [text.get_text() for text in texts(ax.figure)]
@@ -38,7 +38,7 @@ def chain(names, steps, others=()):
     ledger, node = LatticeBuilder(Lattice.complete(names, 1)._alphabet), None
     terms = [power(Atom(0), 1 + step % 9) + power(Atom(1), 1 + step // 9) + power(Atom(2)) for step in range(steps)]
     for step in range(steps + 1):
-        node, _ = ledger.add(structure_of(terms[:step]), node)
+        node, _ = ledger.add(build_structure(terms[:step]), node)
         ledger.nodes[node].update(bits=-12.5 * step, state="fitted")
     for exponent, (bits, state) in enumerate(others, 1):
         node, _ = ledger.add((power(Atom(0), exponent),), sympy.S.Zero)
@@ -132,7 +132,7 @@ def test_graphml_has_the_whole_graph(tmp_path):
 @pytest.mark.parametrize("kind", zoo.KINDS)
 def test_every_kind_of_structure_has_a_label(kind):
     model = zoo.specimen(kind)[0]
-    assert len(set(map(typeset.monomial, typeset.terms(model.structure)))) == model.size
+    assert len(set(map(typeset.format_monomial, typeset.list_monomials(model.structure)))) == model.size
 
 
 def test_a_small_complete_lattice_lists_its_groups():

@@ -53,7 +53,7 @@ def marked_up():
     table = zoo.columns(MARKUP[:2])
     table[MARKUP[2]] = zoo.noisy(table[MARKUP[0]] * table[MARKUP[1]] ** 2)
     found = symciper.discover(table | {"<u>idle</u>": np.ones(120)}, MARKUP[2])
-    return found, report.page(unwrap_result(found))
+    return found, report.build_page(unwrap_result(found))
 
 
 def as_plain(markup):
@@ -114,13 +114,13 @@ def test_laws_and_constants_are_reported(kind):
     found = replace(symciper.discover(inputs, y, max_size=1), front=(model,), best=model)
     found.lattice.graph.add_node(model.structure, degrees=(1,) * model.size, parent=None, bits=0.0, state="fitted")
     words = {"constant": "(constant)", "damped wave": "offset in sin(", "ratio": "scale in (1 + 0."}
-    assert words[kind] in Page(report.page(unwrap_result(found))).text
+    assert words[kind] in Page(report.build_page(unwrap_result(found))).text
 
 
 @pytest.mark.parametrize("kind", zoo.KINDS)
 def test_a_typeset_equation_says_what_the_plain_one_does(kind):
     model = zoo.specimen(kind)[0]
-    shown = as_plain(" ".join(typeset.summands(unwrap_model(model), typeset.HTML))).replace("≤", "<=")
+    shown = as_plain(" ".join(typeset.format_summands(unwrap_model(model), typeset.HTML))).replace("≤", "<=")
     assert f"y = {shown}" == str(model).replace("`", "").replace("\n    ", " ")
 
 
@@ -136,4 +136,4 @@ def test_a_notebook_shows_the_front_with_the_chosen_model():
 def test_any_name_stays_text_in_a_notebook(name):
     name = f"x{name}x"
     page = Page(symciper.discover({name: [1, 2, 3, 4, 5]}, [2, 8, 18, 32, 50])._repr_html_())
-    assert {tag for tag, _ in page.elements} <= TAGS and f"y = 2·{text.printable(name)}2" in page.text
+    assert {tag for tag, _ in page.elements} <= TAGS and f"y = 2·{text.make_printable(name)}2" in page.text

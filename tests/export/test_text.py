@@ -8,8 +8,8 @@ import pytest
 import symciper
 from symciper.algebra.terms import compound, power
 from symciper.export.formats import tables
-from symciper.export.formats.text import wrapped
-from symciper.export.rounding import digits
+from symciper.export.formats.text import wrap_equation
+from symciper.export.rounding import format_shortest
 from symciper.results.public.model import unwrap_model
 from tests import zoo
 from tests.export.readers import assert_reads_back
@@ -62,12 +62,12 @@ def test_equations_are_plain(formula, law, text):
 
 def test_digits_give_a_number_back():
     values = np.random.default_rng(0).normal(size=200) * np.logspace(-300, 300, 200)
-    assert [float(digits(value)) for value in values] == values.tolist()
+    assert [float(format_shortest(value)) for value in values] == values.tolist()
 
 
 def test_a_long_equation_breaks_between_terms():
     text = "y = 1" + " - 2.5*(year - 2010)^2" * 9
-    lines = wrapped(text, 60).splitlines()
+    lines = wrap_equation(text, 60).splitlines()
     assert " ".join(line.strip() for line in lines) == text and len(lines) > 3
     assert all(len(line) <= 60 and line.endswith("^2") for line in lines)
 
@@ -94,7 +94,7 @@ def test_a_result_prints_its_equation_front_and_notes(planted, monkeypatch):
     ],
 )
 def test_a_function_is_written_the_usual_way(law, shape, numbers, text):
-    model, inputs, y = zoo.law(lambda a, b: law(a), [power(compound(shape, zoo.A, numbers=numbers))], share=1e-5)
+    model, inputs, y = zoo.law(lambda a, b: law(a), [power(compound(shape, zoo.A, parameters=numbers))], share=1e-5)
     assert _to_three_digits(str(model)) == f"y = {text}"
     # The intervals use the covariances, whose signs have to turn with the numbers.
     np.testing.assert_allclose(
@@ -118,4 +118,4 @@ def test_powers_are_written_once():
 
 
 def test_a_number_with_an_infinite_error_is_written():
-    assert tables.measured(1.0, np.inf) == "1"
+    assert tables.format_measurement(1.0, np.inf) == "1"

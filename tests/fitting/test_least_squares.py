@@ -15,11 +15,11 @@ from symciper.algebra.equation import Equation
 from symciper.algebra.links import IDENTITY, LOG_RATE, LOGIT
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.terms import Atom, compound, multiply, power
-from symciper.data.table import prepare
+from symciper.data.table import prepare_table
 from symciper.fitting import periodogram
 from symciper.fitting.identifiability import Identifiability, is_identifiable
-from symciper.fitting.least_squares import invert_triangle, solve_scaled
-from symciper.fitting.linear import upper
+from symciper.fitting.least_squares import invert_factor, solve_scaled
+from symciper.fitting.linear import factor_matrix
 from symciper.fitting.linearization import evaluate
 from symciper.fitting.model_class import ModelClass
 from symciper.fitting.problem import Problem
@@ -165,14 +165,14 @@ def test_dependent_derivatives_are_not_identifiable():
 
 
 def test_the_covariance_is_the_inverse_of_the_cross_products():
-    root = Identifiability(DESIGN * UNITS).covariance_root() * UNITS[:, None]
+    root = Identifiability(DESIGN * UNITS).compute_covariance_root() * UNITS[:, None]
     assert root @ root.T == pytest.approx(np.linalg.inv(DESIGN.T @ DESIGN))
 
 
 @pytest.mark.parametrize(("gap", "noise", "expected"), [(0, 1e-12, True), (1e-4, 0.1, True), (1e-4, 1e-9, False)])
 def test_only_numbers_that_make_up_for_each_other_are_confounded(gap, noise, expected):
     jacobian = np.c_[DESIGN[:, 0], DESIGN[:, 1], DESIGN[:, 0] + gap * DESIGN[:, 2], np.zeros(20)]
-    assert Identifiability(jacobian).confounded(noise, np.ones(4)).tolist() == [expected, False, expected, False]
+    assert Identifiability(jacobian).find_confounded(noise, np.ones(4)).tolist() == [expected, False, expected, False]
 
 
 def test_a_solve_does_not_depend_on_units_or_on_a_column_of_zeros():
@@ -184,13 +184,13 @@ def test_a_solve_does_not_depend_on_units_or_on_a_column_of_zeros():
 
 def test_a_triangle_is_inverted_unless_it_is_singular():
     factor = np.linalg.qr(DESIGN * UNITS, mode="r")
-    assert factor @ invert_triangle(factor) == pytest.approx(np.eye(3))
-    assert invert_triangle(factor[:2]) is None
-    assert invert_triangle(np.array([[1.0, 2.0], [0.0, 0.0]])) is None
+    assert factor @ invert_factor(factor) == pytest.approx(np.eye(3))
+    assert invert_factor(factor[:2]) is None
+    assert invert_factor(np.array([[1.0, 2.0], [0.0, 0.0]])) is None
 
 
-DECAY = compound("exp(k0*u0)", zoo.A, numbers=[-0.7])
-NESTED = compound("sin(k0*u0 + k1*u1 + k2)", power(DECAY, 2), zoo.B, numbers=[1.5, 0.9, 0.2])
+DECAY = compound("exp(k0*u0)", zoo.A, parameters=[-0.7])
+NESTED = compound("sin(k0*u0 + k1*u1 + k2)", power(DECAY, 2), zoo.B, parameters=[1.5, 0.9, 0.2])
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)
@@ -203,7 +203,7 @@ def test_two_decays_reach_scipys_minimum_from_any_amplitudes(slow, fast, seed):
         decays = np.exp(-np.outer(numbers[2:], t))
         return np.vstack([decays, -t * decays * numbers[:2, None], y - numbers[:2] @ decays]).T
 
-    solver = Solver(np.array([0, 1]), np.array([2, 3]), steps=60, share=1e-12)
+    solver = Solver(np.array([0, 1]), np.array([2, 3]), max_steps=60, tolerance=1e-12)
     found = solver.solve(rows, np.array([-1e6, 1e-6, slow / 2, 2 * fast]))
     best = least_squares(lambda numbers: rows(numbers)[:, -1], [2, 5, slow, fast], xtol=1e-14, ftol=1e-14)
     assert found.loss == pytest.approx(2 * best.cost, rel=1e-8)
@@ -211,7 +211,7 @@ def test_two_decays_reach_scipys_minimum_from_any_amplitudes(slow, fast, seed):
 
 @pytest.mark.parametrize("link", [IDENTITY, LOG_RATE, LOGIT], ids=lambda link: link.name)
 def test_derivatives_reach_numbers_at_any_depth(link):
-    below = compound("1 + k0*u0", power(NESTED), numbers=[0.3])
+    below = compound("1 + k0*u0", power(NESTED), parameters=[0.3])
     terms = (power(DECAY) + power(NESTED, 2), power(below, -0.5))
     equation = Equation(Notation((Column("a"), Column("b"))), terms, (2.0, 0.3), 1.0, link)
     inputs, numbers = np.random.default_rng(0).uniform(1, 2, (2, 20)), np.array(equation.parameters)
@@ -219,7 +219,9 @@ def test_derivatives_reach_numbers_at_any_depth(link):
         [evaluate(equation.with_parameters(numbers + sign * step), inputs).value for sign in (1, -1)]
         for step in 1e-6 * np.eye(8)
     ]
-    np.testing.assert_allclose(evaluate(equation, inputs).jacobian(), [(a - b) / 2e-6 for a, b in ends], atol=1e-7)
+    np.testing.assert_allclose(
+        evaluate(equation, inputs).compute_jacobian(), [(a - b) / 2e-6 for a, b in ends], atol=1e-7
+    )
 
 
 def test_a_nested_law_is_fitted_and_saved(tmp_path):
@@ -240,13 +242,13 @@ INPUTS = np.random.default_rng(0).uniform(1, 3, (2, 120))
 
 def random_term(rng, depth, shared):
     """Return a product of columns and of fitted functions, some of which stand in other places too."""
-    term = multiply(power(Atom(0), int(rng.integers(0, 3))), power(Atom(1), int(rng.choice([-1, 1]))))
+    term = multiply(power(Atom(0), int(rng.integers(0, 3))), power(Atom(1), int(rng.read_choice([-1, 1]))))
     for _ in range(rng.integers(0, 3) if depth else 0):
         if not shared or rng.random() < 0.7:
-            shape = rng.choice(["exp(k0*u0)", "1 + k0*u0", "1 + exp(k0*u0 + k1)"])
+            shape = rng.read_choice(["exp(k0*u0)", "1 + k0*u0", "1 + exp(k0*u0 + k1)"])
             numbers = rng.uniform(0.01, 0.05, shape.count("k"))
-            shared.append(compound(str(shape), random_term(rng, depth - 1, shared), numbers=numbers))
-        term = multiply(term, power(shared[rng.integers(len(shared))], float(rng.choice([1, -1, 0.5, 2]))))
+            shared.append(compound(str(shape), random_term(rng, depth - 1, shared), parameters=numbers))
+        term = multiply(term, power(shared[rng.integers(len(shared))], float(rng.read_choice([1, -1, 0.5, 2]))))
     return term
 
 
@@ -256,8 +258,10 @@ def test_a_compiled_equation_has_sympys_values_and_the_slopes_of_differences(see
     terms = tuple({random_term(rng, 2, shared) for _ in range(3)})
     equation = Equation(NOTATION, terms, tuple(rng.normal(size=len(terms))), 0.7 if seed % 2 else None)
     tangent = evaluate(equation, INPUTS)
-    np.testing.assert_allclose(tangent.value, sympy.lambdify(NOTATION.symbols, equation.expr())(*INPUTS), rtol=1e-10)
-    for row, step in zip(tangent.jacobian(), 1e-7 * np.eye(len(equation.parameters)), strict=True):
+    np.testing.assert_allclose(
+        tangent.value, sympy.lambdify(NOTATION.symbols, equation.build_expr())(*INPUTS), rtol=1e-10
+    )
+    for row, step in zip(tangent.compute_jacobian(), 1e-7 * np.eye(len(equation.parameters)), strict=True):
         above, below = (
             evaluate(equation.with_parameters(equation.parameters + s), INPUTS).value for s in (step, -step)
         )
@@ -267,13 +271,17 @@ def test_a_compiled_equation_has_sympys_values_and_the_slopes_of_differences(see
 def test_the_periodogram_is_the_fourier_sum_in_two_dimensions():
     x, y = (INPUTS - INPUTS.min(axis=1, keepdims=True)) / np.ptp(INPUTS, axis=1, keepdims=True)
     values = np.sin(2 * np.pi * (3 * y - 2 * x) + 1)
-    (heights,) = periodogram.periodogram(np.array([[x, y]]), values, 16)
+    (heights,) = periodogram.compute_periodogram(np.array([[x, y]]), values, 16)
     expected = np.abs(values @ np.exp(2j * np.pi * (3 * y - 2 * x))) ** 2 / (values @ values)
-    assert heights[-2 * periodogram.FINE, 3 * periodogram.FINE] == heights.max() == pytest.approx(expected, rel=0.03)
+    assert (
+        heights[-2 * periodogram.OVERSAMPLING, 3 * periodogram.OVERSAMPLING]
+        == heights.max()
+        == pytest.approx(expected, rel=0.03)
+    )
 
 
 def fit_columns(X, y, subsets):
-    table = prepare(X, y)
+    table = prepare_table(X, y)
     problem = Problem(table, ModelClass(build_polynomial_alphabet(table)))
     return problem.fit([tuple(power(Atom(column)) for column in subset) for subset in subsets])
 
@@ -302,4 +310,4 @@ def test_dependent_terms_are_refused_whether_shared_or_not(dependent, fitted):
 
 def test_a_tall_matrix_has_the_same_factor_in_slices():
     matrix = np.random.default_rng(2).normal(size=(2563, 7))  # its last slice has fewer rows than columns
-    np.testing.assert_allclose(np.abs(upper(matrix)), np.abs(np.linalg.qr(matrix, mode="r")), atol=1e-11)
+    np.testing.assert_allclose(np.abs(factor_matrix(matrix)), np.abs(np.linalg.qr(matrix, mode="r")), atol=1e-11)

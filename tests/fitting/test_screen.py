@@ -7,15 +7,15 @@ import pytest
 
 import symciper
 from symciper.algebra.constraints import Constraints
-from symciper.algebra.reading import read_terms
-from symciper.algebra.refinement import EXTENDED, Refiner
-from symciper.algebra.terms import ONE, Atom, power, structure_of, term_of
+from symciper.algebra.refinement import EXTENDED_OPERATOR, Refiner
+from symciper.algebra.term_reader import read_terms
+from symciper.algebra.terms import ONE, Atom, build_structure, build_term, power
 from symciper.data.block import Block
-from symciper.data.table import prepare
+from symciper.data.table import prepare_table
 from symciper.fitting import columns, products
 from symciper.fitting.model_class import ModelClass
 from symciper.fitting.problem import Problem
-from symciper.fitting.screen import loss_after_moves
+from symciper.fitting.screen import compute_move_losses
 from symciper.noise.normal import ABSOLUTE, ERROR_BARS
 from symciper.request.alphabets import build_polynomial_alphabet
 from symciper.scores import Proper
@@ -33,16 +33,16 @@ def simulated(seed, rows=60):
 def test_the_screen_agrees_with_fitting_every_move(intercept, rows, weighing):
     rng = np.random.default_rng(0)
     X, y, given = rng.uniform(-1, 2, (rows, 2)), rng.normal(size=rows), rng.uniform(1, 3, rows)
-    table = prepare(X, y, **({weighing: given} if weighing else {}))
+    table = prepare_table(X, y, **({weighing: given} if weighing else {}))
     root = {None: given**0, "sample_weight": given**0.5, "sigma": np.exp(np.log(given).mean()) / given}[weighing]
     alphabet = build_polynomial_alphabet(table)
     problem = Problem(table, ModelClass(alphabet, intercept, noise=ERROR_BARS if weighing == "sigma" else ABSOLUTE))
     parent = read_terms("x0 + x0*x1^2 + x1^3", table.notation)
-    grid = Refiner(EXTENDED, alphabet, Constraints(max_degree=4)).build_move_table(structure_of(parent))
-    (geometry,) = problem.geometries(problem.fit([grid.parent])[0], [grid])
+    grid = Refiner(EXTENDED_OPERATOR, alphabet, Constraints(max_degree=4)).build_move_table(build_structure(parent))
+    (geometry,) = problem.project_moves(problem.fit([grid.parent])[0], [grid])
     with np.errstate(all="ignore"):
-        low, high = (loss_after_moves(geometry, hopeful) for hopeful in (True, False))
-    children = {(row, column): grid.child(row, column) for row, column in np.argwhere(grid.marked).tolist()}
+        low, high = (compute_move_losses(geometry, hopeful) for hopeful in (True, False))
+    children = {(row, column): grid.build_child(row, column) for row, column in np.argwhere(grid.marked).tolist()}
     children = {cell: child for cell, child in children.items() if child is not None}
     assert len(set(children.values())) == 3 + 4 * 11
     for cell, child in children.items():
@@ -53,16 +53,16 @@ def test_the_screen_agrees_with_fitting_every_move(intercept, rows, weighing):
 
 def test_equal_products_share_one_entry_of_the_cache():
     X, y = simulated(0)
-    table = prepare(X, y)
+    table = prepare_table(X, y)
     block, factors, asked = columns.DesignColumns(table.sample, columns.ColumnScaling()), [power(Atom(2))], []
 
     def compute(requests, stems):
         asked.append(sum(len(others) for _, others in requests))
-        return products.block_products(block, factors, requests, stems)
+        return products.compute_block_products(block, factors, requests, stems)
 
     exponents = [(0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (-1, 1)]
-    terms = [term_of({Atom(0): i, Atom(1): j}) for i, j in exponents]
-    cache = products.CrossProducts(1, compute)
+    terms = [build_term({Atom(0): i, Atom(1): j}) for i, j in exponents]
+    cache = products.CrossProductCache(1, compute)
     ((cross, _),) = cache.look_up([(terms, terms)])
     ((part, _),) = cache.look_up([(terms[1:], [ONE, terms[3]])])
     np.testing.assert_array_equal(part, cross[1:, [0, 3]])
@@ -75,8 +75,8 @@ def test_products_are_right_when_their_columns_overflow_the_cache():
     x = np.random.default_rng(0).uniform(0.5, 1, (3, 140_000))  # 100 columns of so many rows take 112 MB
     block = columns.DesignColumns(Block(x, np.zeros(x.shape[1])), columns.ColumnScaling())
     exponents = [(i, j) for i in range(10) for j in range(10)]
-    terms = [term_of({Atom(0): i, Atom(1): j}) for i, j in exponents]
-    sums = products.block_products(block, [power(Atom(2))], [(ONE, terms + terms[:10])], [])
+    terms = [build_term({Atom(0): i, Atom(1): j}) for i, j in exponents]
+    sums = products.compute_block_products(block, [power(Atom(2))], [(ONE, terms + terms[:10])], [])
     first, second = (np.vander(values, 10, increasing=True) for values in x[:2])
     expected = ((first.T * x[2]) @ second).ravel()
     np.testing.assert_allclose(sums[:, 0], [*expected, *expected[:10]], rtol=1e-10)
@@ -89,10 +89,10 @@ def test_products_are_computed_again_when_they_overflow_the_cache():
 
     def compute(requests, stems):
         passes.append(requests)
-        return products.block_products(block, factors, requests, stems)
+        return products.compute_block_products(block, factors, requests, stems)
 
     terms = [power(Atom(0)), power(Atom(1))]
-    cache = products.CrossProducts(len(factors), compute)
+    cache = products.CrossProductCache(len(factors), compute)
     ((cross, _),) = cache.look_up([(terms, [ONE])])
     ((again, _),) = cache.look_up([(terms[::-1], [ONE])])
     assert len(passes) == 2
@@ -130,8 +130,8 @@ def test_pruning_only_saves_fits(planted, score):
 
 def test_each_low_monomial_is_screened_once():
     rng = np.random.default_rng(3)
-    alphabet = build_polynomial_alphabet(prepare(rng.normal(size=(20, 3)), rng.normal(size=20)))
-    grid = Refiner(EXTENDED, alphabet, Constraints(max_degree=4)).build_move_table(())
-    terms = [dict(grid.incoming(column)) for column in range(len(grid.products))]
+    alphabet = build_polynomial_alphabet(prepare_table(rng.normal(size=(20, 3)), rng.normal(size=20)))
+    grid = Refiner(EXTENDED_OPERATOR, alphabet, Constraints(max_degree=4)).build_move_table(())
+    terms = [dict(grid.get_added_term(column)) for column in range(len(grid.product_indices))]
     exponents = [tuple(term.get(Atom(column), 0) for column in range(3)) for term in terms]
     assert sorted(exponents) == [powers for powers in itertools.product(range(5), repeat=3) if 0 < sum(powers) <= 4]

@@ -9,11 +9,11 @@ from symciper.algebra.notation import Column, Notation
 from symciper.algebra.terms import Atom, compound, multiply, power
 from symciper.data.block import Block
 from symciper.fitting.columns import ColumnScaling, DesignColumns
-from symciper.fitting.screen import orthonormal
-from symciper.laws.grid_screen import Openings, best_of_grids
-from symciper.laws.pairs import best_pairs
+from symciper.fitting.screen import compute_orthonormal_basis
+from symciper.laws.grid_screen import OpeningBatch, screen_grids
+from symciper.laws.pairs import find_best_pairs
 from symciper.laws.rational import fit_ratio
-from symciper.laws.relaxation import Logs, Relaxation
+from symciper.laws.relaxation import LogVariables, Relaxation
 
 NOTATION = Notation((Column("a"), Column("b")))
 A, B = power(Atom(0)), power(Atom(1))
@@ -23,11 +23,11 @@ INPUTS = np.random.default_rng(0).uniform(1, 3, (2, 120))
 def test_relaxation_moves_the_exponents_inside_a_function():
     a, b = INPUTS
     columns = DesignColumns(Block(INPUTS, 3 * a**2 / b * np.exp(-0.4 * a * b**2)), ColumnScaling())
-    start = multiply(A, power(compound("exp(k0*u0)", multiply(A, B), numbers=[-0.6])))
-    relaxation = Relaxation(Logs(columns, [Atom(0), Atom(1)]), NOTATION, {start: 1.0}).descend(60)
+    start = multiply(A, power(compound("exp(k0*u0)", multiply(A, B), parameters=[-0.6])))
+    relaxation = Relaxation(LogVariables(columns, [Atom(0), Atom(1)]), NOTATION, {start: 1.0}).fit(60)
     top = relaxation.round_exponents(lambda atom, exponent, *_: (round(exponent), power(atom, round(exponent))))
     ((term, coefficient),) = top.items()
-    assert (NOTATION.name(term), coefficient) == ("a^2*exp(-0.4*a*b^2)/b", pytest.approx(3, rel=1e-4))
+    assert (NOTATION.format_term(term), coefficient) == ("a^2*exp(-0.4*a*b^2)/b", pytest.approx(3, rel=1e-4))
 
 
 def test_a_ratio_of_polynomials_is_exact_and_sparse():
@@ -44,15 +44,15 @@ def misfit_of(columns, target):
 def test_the_best_of_each_grid_and_of_each_two_are_those_of_brute_force():
     rng, starts = np.random.default_rng(1), np.array([0, 1, 7, 12])
     columns, known, target = rng.normal(size=(12, 40)), rng.normal(size=(2, 40)), rng.normal(size=40)
-    basis = orthonormal(known)
+    basis = compute_orthonormal_basis(known)
     residual = target - basis @ (target @ basis)
     grids = [range(*ends) for ends in itertools.pairwise(starts)]
-    openings = Openings(np.ones((1, 40)), np.vstack([residual, basis.T])[None])
-    best, misfits = best_of_grids(openings, columns, columns**2, starts)
+    openings = OpeningBatch(np.ones((1, 40)), np.vstack([residual, basis.T])[None])
+    best, misfits = screen_grids(openings, columns, columns**2, starts)
     for grid, row, misfit in zip(grids, best[:, 0], misfits[:, 0], strict=True):
         assert row == min(grid, key=lambda one: misfit_of([*known, columns[one]], target))
         assert misfit <= misfit_of([*known, columns[row]], target) + 1e-9
-    pairs = best_pairs(basis, residual, columns, starts)
+    pairs = find_best_pairs(basis, residual, columns, starts)
     for (first, second), rows in zip(pairs.grids, pairs.rows, strict=True):
         if 0 <= first < second:
             choices = itertools.product(grids[first], grids[second])

@@ -127,7 +127,7 @@ def test_relative_errors_are_recognised():
 def test_a_wave_advised_at_a_wrong_frequency_does_not_bar_the_right_one(monkeypatch):
     def adviser(_, parent):
         frequency = 1.01 if parent.terms else 40.0
-        yield (power(compound("sin(k0*u0)", power(Atom(0)), numbers=[frequency])),)
+        yield (power(compound("sin(k0*u0)", power(Atom(0)), parameters=[frequency])),)
 
     def build_proposers(space, context):
         return [functools.partial(function, context) for function in (registry.ask_advisers, propose_refinements)]

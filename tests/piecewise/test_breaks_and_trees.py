@@ -14,13 +14,13 @@ from symciper import InputError, SymciperWarning
 from symciper.algebra.shapes.breaks import BREAKS
 from symciper.algebra.terms import ONE, Atom, power
 from symciper.fitting.problem import Problem
-from symciper.fitting.screen import loss_after_moves
-from symciper.piecewise.break_screen import Cuts, offers
-from symciper.piecewise.breakpoints import Gaps, between
-from symciper.piecewise.leaves import Stand
+from symciper.fitting.screen import compute_move_losses
+from symciper.piecewise.break_screen import ColumnBreakpoints, screen_breaks
+from symciper.piecewise.breakpoints import StepProfile, choose_round_between
+from symciper.piecewise.leaves import TreeData
 from symciper.piecewise.space import PiecewiseSpace
 from symciper.request.options import Options
-from symciper.request.request import Request, read_rows
+from symciper.request.request import Request, read_user_table
 from tests.pictures import assert_legible, texts
 
 
@@ -46,7 +46,7 @@ def stepped(seed, place=4.2, rows=150):
 
 def regimes(rows=400):
     rng, X = table(rows)
-    X["site"] = rng.choice(["north", "south", "west"], rows)
+    X["site"] = rng.read_choice(["north", "south", "west"], rows)
     truth = np.where(X["a"] <= 4, 1 + X["c"] ** 2, np.where(X["site"] == "south", 90 - 7 * X["b"], X["b"] * X["c"]))
     return X, truth + rng.normal(0, 0.3, rows)
 
@@ -55,16 +55,18 @@ def regimes(rows=400):
 @given(st.integers(0, 10**6))
 def test_the_screen_picks_the_break_that_fitting_them_all_would(seed):
     X, y = bent(seed, rows=60)
-    request = Request(read_rows(X, y, options := Options(language="piecewise", intercept=True)), options)
+    request = Request(read_user_table(X, y, options := Options(language="piecewise", intercept=True)), options)
     problem = Problem(request.table, PiecewiseSpace(request.noises[0]).build_model_class(request))
     stems, places = [ONE, power(Atom(1))], np.linspace(2, 8, 7)
     ((parent,),) = problem.fit([(power(Atom(0)),)])
-    found = offers(problem, parent, stems, [Cuts(0, places, np.zeros(7, bool))], 2)
-    misfits = loss_after_moves(found.geometry, hopeful=False)[-1, :-1]
+    found = screen_breaks(problem, parent, stems, [ColumnBreakpoints(0, places, np.zeros(7, bool))], 2)
+    misfits = compute_move_losses(found.projections, hopeful=False)[-1, :-1]
     assert len(misfits) == len(stems) * len(BREAKS)
     a = X["a"]
     pieces = [lambda k: np.maximum(a - k, 0), lambda k: np.maximum(k - a, 0), lambda k: a > k, lambda k: a <= k]
-    for stem, shape, place, misfit in zip(found.stems, found.shapes, found.places, misfits, strict=True):
+    for stem, shape, place, misfit in zip(
+        found.stem_indices, found.shape_indices, found.breakpoint_indices, misfits, strict=True
+    ):
         tried = [squares([a, pieces[shape](k) * [1, X["b"]][stem]], y) for k in places]
         assert tried[place] == pytest.approx(min(tried)) and misfit == pytest.approx(min(tried), rel=1e-5)
 
@@ -73,12 +75,14 @@ def test_the_screen_picks_the_break_that_fitting_them_all_would(seed):
 @settings(derandomize=True)
 def test_a_step_lies_between_its_rows(one, other):
     low, high = sorted((one, other))
-    assert low == high or low <= between(low, high) < high
+    assert low == high or low <= choose_round_between(low, high) < high
 
 
 def test_a_step_that_could_be_anywhere_in_a_gap_has_the_error_of_a_uniform_distribution():
-    gaps = Gaps.of(np.array([0.0, 1, 4, 5]), np.array([-1e3, -1e3, 1e3, 1e3]))
-    assert gaps.best() == 2 and gaps.error(2.5, 1.0) == pytest.approx(3 / math.sqrt(12))
+    gaps = StepProfile.from_gains(np.array([0.0, 1, 4, 5]), np.array([-1e3, -1e3, 1e3, 1e3]))
+    assert gaps.find_best_breakpoint() == 2 and gaps.compute_standard_error(2.5, 1.0) == pytest.approx(
+        3 / math.sqrt(12)
+    )
 
 
 def test_a_kink_is_where_least_squares_puts_it():
@@ -175,7 +179,7 @@ def test_a_tree_keeps_within_limits(limit):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_decision_tree_has_the_lectures_code(seed):
     rng, X = table(400, seed)
-    X["flag"] = rng.choice(["off", "on"], 400)
+    X["flag"] = rng.read_choice(["off", "on"], 400)
     y = (X["a"] > 5) ^ (X["flag"] == "on") ^ (rng.uniform(size=400) < 0.05)
     model = symciper.discover(X, y, language="tree").best
     leaves = [y[model.predict(X) == chance] for chance in np.unique(model.predict(X))]
@@ -189,10 +193,10 @@ def test_a_decision_tree_has_the_lectures_code(seed):
 def test_a_leaf_is_a_least_squares_fit_with_a_constant_only_if_that_pays(constant):
     rng, X = table(100)
     values, y = np.column_stack([np.ones(100), *X.values()]), constant + 2 * X["b"] + rng.normal(0, 0.1, 100)
-    stand = Stand([ONE] * 4, values, np.full(4, 6.0), 4, y, np.ones(100), np.ones(100), 1e-20)
-    leaf = stand.leaf(np.arange(100), 3)
-    assert leaf.places == [0, 2][not constant :]
-    assert leaf.numbers == pytest.approx(np.linalg.lstsq(values[:, leaf.places], y, rcond=None)[0])
+    stand = TreeData([ONE] * 4, values, np.full(4, 6.0), 4, y, np.ones(100), np.ones(100), 1e-20)
+    leaf = stand.fit_leaf(np.arange(100), 3)
+    assert leaf.term_indices == [0, 2][not constant :]
+    assert leaf.coefficients == pytest.approx(np.linalg.lstsq(values[:, leaf.term_indices], y, rcond=None)[0])
 
 
 @pytest.mark.parametrize(("language", "make"), [("piecewise", lambda: stepped(0)), ("tree", regimes)])

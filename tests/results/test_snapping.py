@@ -12,8 +12,8 @@ import symciper
 from symciper import InputError
 from symciper.algebra.shapes.roots import FITTED_POWER
 from symciper.algebra.terms import compound, power
-from symciper.data.table import prepare
-from symciper.formula.terms import fit_given
+from symciper.data.table import prepare_table
+from symciper.formula.terms import fit_terms
 from symciper.request.options import Options
 from symciper.request.request import Request
 from tests import zoo
@@ -70,8 +70,8 @@ def test_the_rest_is_refitted_by_least_squares(sigma):
 def test_a_coefficient_follows_its_snapped_exponent():
     large = 1e9 * X
     y = 1.234e-3 * large ** (2 / 3) * (1 + 0.01 * NOISE)
-    table, terms = prepare({"x": large}, y), [power(compound(FITTED_POWER, zoo.A, numbers=[0.66]))]
-    snapped = symciper.Model(fit_given(Request(table, Options()), terms, False)).snapped()
+    table, terms = prepare_table({"x": large}, y), [power(compound(FITTED_POWER, zoo.A, parameters=[0.66]))]
+    snapped = symciper.Model(fit_terms(Request(table, Options()), terms, False)).snapped()
     (wanted,), covariance = curve_fit(lambda x, c: c * x ** (2 / 3), large, y, [1e-3])
     assert snapped.terms == (x ** sympy.Rational(2, 3),) and str(snapped).endswith("*x^(2/3)")
     assert snapped.coefficients[0] == pytest.approx(wanted, abs=0.1 * covariance[0, 0] ** 0.5)

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import symciper
-from symciper.export.formats.tables import measured
-from symciper.results.significance import simes_limit
+from symciper.export.formats.tables import format_measurement
+from symciper.results.significance import compute_simes_limit
 from tests import paths, zoo
 
 NIST = paths.PUBLIC_DATA / "nist"
@@ -147,13 +147,13 @@ def test_simes_limit_accepts_what_the_stepwise_procedure_does(p_values):
         if p >= 0.01 * (len(accepted) + 1):
             break
         accepted.append(p)
-    assert [p for p in sorted(p_values) if p < simes_limit(p_values, 0.01)] == accepted
+    assert [p for p in sorted(p_values) if p < compute_simes_limit(p_values, 0.01)] == accepted
 
 
 @quick
 @given(st.floats(-1e20, 1e20, allow_subnormal=False), st.floats(1e-20, 1e20))
 def test_a_printed_value_is_well_within_its_error(value, error):
-    assert abs(float(measured(value, error)) - value) <= 0.051 * error + 1e-9 * abs(value)
+    assert abs(float(format_measurement(value, error)) - value) <= 0.051 * error + 1e-9 * abs(value)
 
 
 def test_an_exact_fit_tells_needed_terms_from_round_off():

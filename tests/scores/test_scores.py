@@ -107,10 +107,10 @@ def test_proper_codes_an_exact_fit_in_one_bit_a_row(planted):
 
 def test_integer_codes():
     integers = [0, 1, 2, 3, 16, 17, 65537, 10**12]
-    np.testing.assert_allclose(codes.universal(integers), list(map(uic, integers)))
-    assert np.sum(2.0 ** (1 - codes.universal(np.arange(1, 10**5)))) < 1
+    np.testing.assert_allclose(codes.compute_universal_bits(integers), list(map(uic, integers)))
+    assert np.sum(2.0 ** (1 - codes.compute_universal_bits(np.arange(1, 10**5)))) < 1
     for length, size in [(0, 0), (1, 1), (9, 4), (20, 7), (70, 2), (70, 3)]:
-        assert codes.partitions(length, size) == int(nT(length, size))
+        assert codes.count_partitions(length, size) == int(nT(length, size))
 
 
 @pytest.mark.parametrize("name", SCORES)

@@ -14,10 +14,10 @@ import symciper
 from symciper import InputError
 from symciper.algebra.alphabet import Alphabet, Powers
 from symciper.algebra.notation import Column, Notation
-from symciper.algebra.terms import Atom, term_of
+from symciper.algebra.terms import Atom, build_term
 from symciper.command import main
 from symciper.units.dimensions import read_unit
-from symciper.units.monomials import monomials
+from symciper.units.monomials import generate_monomials
 
 pint = pytest.importorskip("pint")
 
@@ -198,8 +198,8 @@ def test_monomials_of_a_dimension_match_enumeration(vectors):
     rows = (
         row for row in itertools.product(range(-3, 4), repeat=3) if any(row) and (np.dot(row, rest) == wanted).all()
     )
-    assert set(monomials(alphabet, dimensions, wanted)) == {
-        term_of(dict(zip(dimensions, r, strict=True))) for r in rows
+    assert set(generate_monomials(alphabet, dimensions, wanted)) == {
+        build_term(dict(zip(dimensions, r, strict=True))) for r in rows
     }
 
 

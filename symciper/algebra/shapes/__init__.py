@@ -4,6 +4,6 @@
 module here is imported automatically, so a new shape needs only a new file.
 """
 
-from symciper import parts
+from symciper import importing
 
-parts.load_all(__name__, __path__)
+importing.import_submodules(__name__, __path__)

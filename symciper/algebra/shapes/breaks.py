@@ -17,17 +17,17 @@ class Break(Shape):
         Whether the function is a step, and not a kink.
     """
 
-    rises: bool = True
-    jumps: bool = False
+    is_zero_below: bool = True
+    is_step: bool = False
 
-    def role(self, index: int) -> str:
+    def describe_parameter(self, index: int) -> str:
         return "break"
 
 
 RISING = register(Break("Larger(u0 - k0, 0)"))
-FALLING = register(Break("Larger(k0 - u0, 0)", rises=False))
-ABOVE = register(Break("Step(u0 - k0)", jumps=True))
-BELOW = register(Break("Upto(u0 - k0)", rises=False, jumps=True))
+FALLING = register(Break("Larger(k0 - u0, 0)", is_zero_below=False))
+ABOVE = register(Break("Step(u0 - k0)", is_step=True))
+BELOW = register(Break("Upto(u0 - k0)", is_zero_below=False, is_step=True))
 BREAKS = (RISING, FALLING, ABOVE, BELOW)
 
 # A tree tests one level of a category by a step in the indicator of that level.

@@ -7,9 +7,9 @@ from symciper.algebra.shapes.shape import Shape, register
 class Exponential(Shape):
     """``exp(x)``, which suits only a variable of moderate size."""
 
-    absorbs = True
+    absorbs_powers = True
 
-    def suits(self, low: float, high: float) -> bool:
+    def suits_range(self, low: float, high: float) -> bool:
         is_wide_enough = high - low > ALGEBRA_SETTINGS.min_unscaled_range
         return is_wide_enough and max(-low, high) < ALGEBRA_SETTINGS.max_unscaled_exp_argument
 
@@ -17,27 +17,27 @@ class Exponential(Shape):
 class Logarithm(Shape):
     """``log(x)``, which needs a positive variable."""
 
-    def suits(self, low: float, high: float) -> bool:
+    def suits_range(self, low: float, high: float) -> bool:
         return low > 0
 
 
 class AbsoluteValue(Shape):
     """``abs(x)``, which is new only for a variable that takes both signs."""
 
-    def suits(self, low: float, high: float) -> bool:
+    def suits_range(self, low: float, high: float) -> bool:
         return low < 0 < high
 
 
 class SumShape(Shape):
     """The sum of two variables."""
 
-    joins = True
+    needs_equal_units = True
 
 
 class Difference(SumShape):
     """The difference of two variables."""
 
-    subtracts = True
+    is_difference = True
 
 
 register(Shape("sin(u0)", family="sin", price=1, exponents=(1, 2)))

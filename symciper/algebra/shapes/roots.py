@@ -17,18 +17,18 @@ class Root(Shape):
 
     denominator: int = 1
 
-    def exponent(self, parameters: Sequence[float]) -> Fraction:
+    def get_exponent(self, parameters: Sequence[float]) -> Fraction:
         return Fraction(1, self.denominator)
 
 
 class FittedPower(Shape):
     """The power ``u0**k0``. Its exponent is a fraction once it has been snapped to one."""
 
-    grows = True
+    has_log_coefficient = True
 
-    def exponent(self, parameters: Sequence[float]) -> Fraction | float:
+    def get_exponent(self, parameters: Sequence[float]) -> Fraction | float:
         exponent = parameters[0]
-        if isinstance(exponent, Exact) and not exponent.pi:
+        if isinstance(exponent, Exact) and not exponent.pi_exponent:
             return exponent.ratio
         return exponent
 

@@ -18,19 +18,19 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import sympy
 
-from symciper.algebra.formula import CALLABLE, FUNCTIONS, parse
+from symciper.algebra.parser import ALLOWED_FUNCTIONS, FUNCTIONS, parse
 from symciper.algebra.settings import ALGEBRA_SETTINGS
 from symciper.algebra.switches import Switch
 from symciper.arrays import Floats
 from symciper.errors import InputError
 
 OPERANDS = sympy.symbols("u:256")
-NUMBERS = sympy.symbols("k:200")
+PARAMETERS = sympy.symbols("k:200")
 SHAPE_REGISTRY: "dict[str, Shape]" = {}
 
 ShapeT = TypeVar("ShapeT", bound="Shape")
 
-_SYMBOLS_BY_NAME = {symbol.name: symbol for symbol in (*OPERANDS, *NUMBERS)}
+_SYMBOLS_BY_NAME = {symbol.name: symbol for symbol in (*OPERANDS, *PARAMETERS)}
 # The values of max|k0*u0| in the starting grid of a shape with one parameter.
 _GRID_ARGUMENTS = np.array(
     [*ALGEBRA_SETTINGS.small_grid_arguments, *np.geomspace(*ALGEBRA_SETTINGS.large_grid_arguments)]
@@ -66,18 +66,18 @@ class Shape(str):
     parity: int = 0
 
     # Traits that subclasses switch on.
-    periodic = False  # a periodogram gives the starting parameters, in place of `build_start_grid`
-    grows = False  # the logarithm of the best coefficient moves with the parameters
-    absorbs = False  # a power of the shape is the shape of a multiple of its operand, as exp(u)**2 = exp(2*u)
-    subtracts = False  # the shape is u0 - u1, in which the arbitrary zero of a unit cancels
-    joins = False  # the operands must have the same unit
+    is_periodic = False  # a periodogram gives the starting parameters, in place of `build_start_grid`
+    has_log_coefficient = False  # the logarithm of the best coefficient moves with the parameters
+    absorbs_powers = False  # a power of the shape is the shape of a multiple of its operand, as exp(u)**2 = exp(2*u)
+    is_difference = False  # the shape is u0 - u1, in which the arbitrary zero of a unit cancels
+    needs_equal_units = False  # the operands must have the same unit
 
     def __new__(cls, formula: str, *_: Any, **__: Any) -> Self:
         return super().__new__(cls, formula)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Registered shapes are compared by identity, so unpickling must return the registered object.
-        return shape_of, (self.formula,)
+        return get_shape, (self.formula,)
 
     @functools.cached_property
     def template(self) -> sympy.Expr:
@@ -96,7 +96,7 @@ class Shape(str):
     @functools.cached_property
     def parameters(self) -> list[sympy.Symbol]:
         """The parameter symbols in the formula, in order."""
-        return [symbol for symbol in NUMBERS if symbol in self._symbols]
+        return [symbol for symbol in PARAMETERS if symbol in self._symbols]
 
     @functools.cached_property
     def value(self) -> Callable[..., Floats]:
@@ -114,7 +114,7 @@ class Shape(str):
         return self._compile(_differentiate(self.template, self.operands))
 
     @functools.cached_property
-    def divisors(self) -> Callable[..., list[Floats]]:
+    def denominators(self) -> Callable[..., list[Floats]]:
         """The NumPy function that returns everything that the formula divides by. Their zeros are its poles."""
         denominators = [part.base for part in self.template.atoms(sympy.Pow) if part.exp.is_negative]
         denominators += [sympy.cos(*part.args) for part in self.template.atoms(sympy.tan)]
@@ -122,7 +122,7 @@ class Shape(str):
             return lambda *_: []
         return self._compile(denominators)
 
-    def linear_among(self, indices: Sequence[int]) -> tuple[int, ...]:
+    def choose_linear_parameters(self, indices: Sequence[int]) -> tuple[int, ...]:
         """Choose, among the parameters with these indices, a set in which the formula is jointly linear.
 
         The choice is greedy, and starts with the outermost parameters. ``k0*u0 + k1*exp(k2*u0)`` gives (0, 1).
@@ -130,14 +130,14 @@ class Shape(str):
         return _choose_linear_parameters(self, tuple(indices))
 
     @functools.lru_cache(maxsize=64)  # noqa: B019  # shapes are few, and are kept anyway
-    def linear_parts(self, indices: tuple[int, ...]) -> Callable[..., list[Floats]]:
+    def compile_with_derivatives(self, indices: tuple[int, ...]) -> Callable[..., list[Floats]]:
         """Return a NumPy function for the value, followed by the derivatives by the parameters with these indices."""
         derivatives = _differentiate(self.template, [self.parameters[index] for index in indices])
         return self._compile([self.template, *derivatives])
 
     def substitute(self, operands: Sequence[sympy.Expr], parameters: Sequence[sympy.Expr] = ()) -> sympy.Expr:
         """Return the formula in standard SymPy functions, with expressions for its operands and parameters."""
-        values = dict(zip(OPERANDS, operands, strict=False)) | dict(zip(NUMBERS, parameters, strict=False))
+        values = dict(zip(OPERANDS, operands, strict=False)) | dict(zip(PARAMETERS, parameters, strict=False))
 
         def rebuild(part: sympy.Expr) -> sympy.Expr:
             if not part.args:
@@ -151,7 +151,7 @@ class Shape(str):
 
         return rebuild(self.template)
 
-    def role(self, index: int) -> str:
+    def describe_parameter(self, index: int) -> str:
         """Return the word for a parameter in a table of results."""
         if f"**k{index}" in self.formula:
             return "exponent"
@@ -159,7 +159,7 @@ class Shape(str):
             return "scale"
         return "offset"
 
-    def grid(self, sorted_values: Floats) -> Floats:
+    def build_start_grid(self, sorted_values: Floats) -> Floats:
         """Return starting values for the parameters, one row for each start, given the operand's sorted values."""
         if len(self.parameters) > 1:
             return self._build_scale_and_offset_grid(sorted_values)
@@ -176,16 +176,16 @@ class Shape(str):
         midpoints = [sorted_values[int(quantile * len(sorted_values))] for quantile in quantiles]
         return np.array([(scale, -scale * midpoint) for scale in scales for midpoint in midpoints])
 
-    def suits(self, low: float, high: float) -> bool:
+    def suits_range(self, low: float, high: float) -> bool:
         """Return whether the shape, with no fitted scale, is defined and neither straight nor wild over a range."""
         is_wide_enough = high - low > ALGEBRA_SETTINGS.min_unscaled_range
         return is_wide_enough and max(-low, high) < ALGEBRA_SETTINGS.max_unscaled_argument
 
-    def exponent(self, parameters: Sequence[float]) -> Fraction | float | None:
+    def get_exponent(self, parameters: Sequence[float]) -> Fraction | float | None:
         """Return p if the shape is ``u0**p``, and otherwise None."""
         return None
 
-    def canonical_parameters(
+    def canonicalize_parameters(
         self, parameters: Sequence[float], first_coefficient: float
     ) -> tuple[list[float], int, int]:
         """Bring the parameters into canonical form, in which a symmetric shape has a positive first parameter.
@@ -220,14 +220,14 @@ def register(shape: ShapeT) -> ShapeT:
 _build_unregistered_shape = functools.lru_cache(maxsize=1024)(Shape)
 
 
-def shape_of(formula: str) -> Shape:
+def get_shape(formula: str) -> Shape:
     """Return the registered shape with this text or, if there is none, a plain `Shape`."""
     if formula in SHAPE_REGISTRY:
         return SHAPE_REGISTRY[formula]
     return _build_unregistered_shape(formula)
 
 
-def shape_from(expr: sympy.Expr) -> Shape:
+def build_shape(expr: sympy.Expr) -> Shape:
     """Return the shape that computes an expression in operand and parameter symbols, just as it is written.
 
     Raises
@@ -238,10 +238,10 @@ def shape_from(expr: sympy.Expr) -> Shape:
     for part in sympy.preorder_traversal(expr):
         is_arithmetic = part.is_Add or part.is_Mul or part.is_Pow
         is_leaf = part.is_Symbol or part.is_Number or part in (sympy.pi, sympy.E)
-        if not (is_arithmetic or is_leaf or part.func in CALLABLE):
+        if not (is_arithmetic or is_leaf or part.func in ALLOWED_FUNCTIONS):
             raise InputError(f"A formula cannot hold {part.func}. Its functions are {', '.join(FUNCTIONS)}, max, min.")
     full_precision = {number: sympy.Float(float(number), 17) for number in expr.atoms(sympy.Float)}
-    shape = shape_of(str(expr.xreplace(full_precision)))
+    shape = get_shape(str(expr.xreplace(full_precision)))
     if not _is_valid_shape(shape, expr):
         raise InputError("A part of the formula is too long, too deeply nested, too extreme or undefined in places.")
     return shape
@@ -255,7 +255,7 @@ def _is_valid_shape(shape: Shape, expr: sympy.Expr) -> bool:
         if not expr.has(Switch):
             return True
         # Only in standard SymPy functions does it show that 1/[x > 0] divides by 0, or that sqrt(-[x > 0]) is not real.
-        return not shape.substitute(OPERANDS, NUMBERS).has(sympy.zoo, sympy.nan, sympy.I)
+        return not shape.substitute(OPERANDS, PARAMETERS).has(sympy.zoo, sympy.nan, sympy.I)
     except (InputError, TypeError, ValueError, ZeroDivisionError):
         return False
 

@@ -9,7 +9,7 @@ from symciper.algebra.shapes.shape import Shape, register
 class Growth(Shape):
     """Exponential growth or decay."""
 
-    grows = True
+    has_log_coefficient = True
 
 
 GROWTH = register(Growth("exp(k0*u0)", family="exp"))

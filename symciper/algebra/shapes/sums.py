@@ -33,7 +33,7 @@ class Outer(NamedTuple):
     """
 
     formula: str
-    slope: Callable[[Floats], Floats]
+    derivative: Callable[[Floats], Floats]
     family: str
     exponents: tuple[float, ...]
 

@@ -9,16 +9,16 @@ from symciper.algebra.shapes.shape import Shape, register
 class Wave(Shape):
     """A sine or a cosine. In canonical form its frequency is positive."""
 
-    periodic = True
+    is_periodic = True
 
 
 class PhasedWave(Wave):
     """A sine with a phase. In canonical form its amplitude is positive too, and its phase lies between -π and π."""
 
-    def canonical_parameters(
+    def canonicalize_parameters(
         self, parameters: Sequence[float], first_coefficient: float
     ) -> tuple[list[float], int, int]:
-        values, parameter_sign, value_sign = super().canonical_parameters(parameters, first_coefficient)
+        values, parameter_sign, value_sign = super().canonicalize_parameters(parameters, first_coefficient)
         *frequencies, phase = values
         shift = 0.0
         if first_coefficient * value_sign < 0:  # -sin(z) = sin(z + π)

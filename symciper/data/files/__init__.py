@@ -61,7 +61,7 @@ def read_table(
     InputError
         If the file is unreadable or ambiguous. The message names the place and the way out.
     """
-    options = FileOptions.checked(
+    options = FileOptions.from_arguments(
         separator=separator, decimal=decimal, header_row=header_row, sheet=sheet, encoding=encoding, names=names
     )
     return read_file(Path(path), options).to_pandas()

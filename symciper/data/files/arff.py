@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symciper.data.files.contents import FileContents
+from symciper.data.files.header import resolve_names
 from symciper.data.files.numerals import convert_column, convert_text_column
-from symciper.data.files.outline import resolve_names
-from symciper.errors import InputError, listing
+from symciper.errors import InputError, format_items
 from symciper.extras import require
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
@@ -133,6 +133,6 @@ def _convert_attribute(attribute: Attribute, cells: Sequence[str], line_numbers:
         row = next(row for row, cell in enumerate(cells) if cell in unknown)
         raise InputError(
             f"line {line_numbers[row]} has {cells[row]!r} for {attribute.name!r}, whose levels are "
-            f"{listing(attribute.levels)}. Correct it, or add it to the @attribute line."
+            f"{format_items(attribute.levels)}. Correct it, or add it to the @attribute line."
         )
     return require("pandas", "files").Categorical([cell or None for cell in cells], attribute.levels)

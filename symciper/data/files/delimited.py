@@ -11,7 +11,7 @@ from symciper.data.files.contents import FileContents
 from symciper.data.files.dialect import COMMENT_MARKS, Dialect, detect_dialect, split_head, split_lines
 from symciper.data.files.file_options import FileOptions
 from symciper.data.files.grid import convert_grid
-from symciper.data.files.outline import Row, TableStart, find_table_start, measure_width
+from symciper.data.files.header import Row, TableStart, find_table_start, measure_width
 from symciper.data.files.settings import FILE_SETTINGS
 from symciper.errors import InputError
 

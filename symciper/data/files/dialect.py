@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+from symciper.data.files.header import Row, is_settings_line, measure_width, select_typical_rows
 from symciper.data.files.numerals import is_number
-from symciper.data.files.outline import Row, is_settings_line, measure_width, select_typical_rows
 from symciper.data.files.settings import FILE_SETTINGS
 from symciper.errors import InputError
 
@@ -119,11 +119,11 @@ def split_head(lines: Sequence[str], dialect: Dialect, start: int) -> list[Row]:
     for number, cells in islice(rows, FILE_SETTINGS.head_rows):
         line = lines[number - 1].strip()
         is_opening_comment = (
-            line.startswith("#") and all(row.comment for row in head) and not any(map(is_number, cells))
+            line.startswith("#") and all(row.is_comment for row in head) and not any(map(is_number, cells))
         )
         if is_opening_comment or dialect.is_comment(line, cells):
-            follows_comment = bool(head) and head[-1].comment
-            head.append(Row(number, _split_comment(line, dialect, follows_comment), comment=True))
+            follows_comment = bool(head) and head[-1].is_comment
+            head.append(Row(number, _split_comment(line, dialect, follows_comment), is_comment=True))
         else:
             head.append(Row(number, cells))
     return _resplit_header(head, lines, dialect)
@@ -144,7 +144,7 @@ def _resplit_header(head: list[Row], lines: Sequence[str], dialect: Dialect) -> 
     That row may have another separator than the records, or spaces inside names such as "time (s)".
     """
     for index, (row, below) in enumerate(pairwise(head)):
-        if row.comment or any(map(is_number, row.cells)):
+        if row.is_comment or any(map(is_number, row.cells)):
             continue
         if measure_width(row.cells) == dialect.width:
             break

@@ -25,7 +25,7 @@ class FileOptions:
     text_columns: frozenset[str] = frozenset()
 
     @classmethod
-    def checked(
+    def from_arguments(
         cls,
         separator: str | None,
         decimal: str | None,

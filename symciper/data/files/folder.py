@@ -18,8 +18,8 @@ from symciper.data.files.contents import NoRows
 from symciper.data.files.file_options import FileOptions
 from symciper.data.frame import Frame
 from symciper.data.partitions import Partitions
-from symciper.data.passes import later, merged
-from symciper.errors import InputError, listing
+from symciper.data.passes import make_delayed, run_and_merge
+from symciper.errors import InputError, format_items
 from symciper.extras import require
 
 _PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -74,7 +74,7 @@ def read_folder(folder: Path, options: FileOptions) -> Partitions:
     """Survey a folder's files in one pass, and return the table that they make together."""
     require("pandas", "files")
     files, notes = _list_data_files(folder)
-    survey = merged([later(_survey_file, file, options)() for file in files], _FileSurvey.merge)
+    survey = run_and_merge([make_delayed(_survey_file, file, options)() for file in files], _FileSurvey.merge)
     if survey.head is None:
         raise InputError(f"{folder}: none of its files has any rows.")
     marks = survey.decimal_marks
@@ -93,7 +93,7 @@ def read_folder(folder: Path, options: FileOptions) -> Partitions:
     # Read alone, a file whose regions are all "NA" would have a column of missing numbers.
     text_columns = frozenset(name for name, excess in survey.excess_words.items() if excess > 0)
     options = replace(options, text_columns=text_columns)
-    return Partitions(head, [later(_read_partition, file, options, head)() for file in files])
+    return Partitions(head, [make_delayed(_read_partition, file, options, head)() for file in files])
 
 
 def _list_data_files(folder: Path) -> tuple[list[Path], list[str]]:
@@ -105,7 +105,8 @@ def _list_data_files(folder: Path) -> tuple[list[Path], list[str]]:
     subfolders = [path.name for path in entries if path.is_dir()]
     if subfolders:
         raise InputError(
-            f"{folder}: it holds the folders {listing(subfolders, 3)}, and only a flat folder is read. Move them, or "
+            f"{folder}: it holds the folders {format_items(subfolders, 3)}, and only a flat folder is read. Move "
+            "them, or "
             "open it in Python with dask.dataframe.read_parquet, which makes columns of names such as year=2020."
         )
     suffixes = _PARQUET_SUFFIXES + _TEXT_SUFFIXES
@@ -116,9 +117,9 @@ def _list_data_files(folder: Path) -> tuple[list[Path], list[str]]:
             f"{folder}: it holds both {parquet_files[0].name} and {text_files[0].name}. Keep one format in it."
         )
     if not parquet_files and not text_files:
-        raise InputError(f"{folder}: it holds no file that ends in {listing(suffixes)}.")
+        raise InputError(f"{folder}: it holds no file that ends in {format_items(suffixes)}.")
     others = [path.name for path in entries if path.suffix.lower() not in suffixes]
-    notes = [f"Skipped {listing(others, 4)}: not Parquet, CSV or TSV."] if others else []
+    notes = [f"Skipped {format_items(others, 4)}: not Parquet, CSV or TSV."] if others else []
     return parquet_files or text_files, notes
 
 
@@ -147,9 +148,9 @@ def _count_excess_words(frame: Frame, position: int) -> int:
     if values.dtype.kind in "iuf":
         return -int(np.sum(~np.isnan(values)))
     excess = 0
-    for level, count in cells.tally(frame, position).items():
+    for level, count in cells.count_labels(frame, position).items():
         if not isinstance(level, bool):
-            excess += count if cells.number(level) is None else -count
+            excess += count if cells.parse_number(level) is None else -count
     return excess
 
 
@@ -159,7 +160,7 @@ def _merge_heads(left: Frame, right: Frame) -> Frame:
         lacking = [name for name in reference.names if name not in other.names]
         if lacking:
             raise InputError(
-                f"{other.origin} lacks the columns {listing(lacking)}, which {reference.origin} has. "
+                f"{other.origin} lacks the columns {format_items(lacking)}, which {reference.origin} has. "
                 "All files in the folder must have the same columns."
             )
     columns = tuple(map(_choose_common_type, left.columns, right.select(left.names).columns))

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from symciper.data.files.contents import FileContents
 from symciper.data.files.file_options import FileOptions
+from symciper.data.files.header import TableStart
 from symciper.data.files.numerals import convert_column, convert_text_column, is_word
-from symciper.data.files.outline import TableStart
 from symciper.data.files.settings import FILE_SETTINGS
 from symciper.data.files.summaries import check_closing_rows
 from symciper.errors import InputError

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from symciper.data.files.contents import FileContents, explain_decoding_errors
-from symciper.data.files.outline import resolve_names
+from symciper.data.files.header import resolve_names
 from symciper.extras import require
 
 # pandas and Dask store an index under these names if it has no name, or has that of a column.

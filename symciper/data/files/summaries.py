@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.arrays import Array, Floats
-from symciper.data.cells import label
+from symciper.data.cells import to_label
 from symciper.data.files.settings import FILE_SETTINGS
 from symciper.errors import InputError
 
@@ -69,7 +69,7 @@ def _find_summary_labels(columns: Mapping[str, Array]) -> Iterator[_SummaryLabel
             match = _SUMMARY_LABEL.fullmatch(" ".join(words))
             if match and (values == cell).sum() == 1:
                 first_cells = values[: min(row, FILE_SETTINGS.label_probe_rows)].tolist()
-                cells_above = [other for other in first_cells if label(other) is not None]
+                cells_above = [other for other in first_cells if to_label(other) is not None]
                 yield _SummaryLabel(row=row, text=cell, is_certain=bool(match["certain"]), cells_above=cells_above)
 
 
@@ -88,7 +88,7 @@ def _ends_in_totals(columns: Mapping[str, Array], numbers: Floats) -> bool:
     if not np.isclose(last_values, sums, rtol=1e-6, atol=0).all():
         return False
     # A single sum may be an accident, unless the row also has an empty cell.
-    has_empty_cell = any(label(values[-1]) is None for values in columns.values())
+    has_empty_cell = any(to_label(values[-1]) is None for values in columns.values())
     min_sums = 1 if has_empty_cell else 2
     return bool(np.count_nonzero(last_values) >= min_sums)
 

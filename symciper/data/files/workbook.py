@@ -12,10 +12,10 @@ import numpy as np
 from symciper.data.files.contents import FileContents, explain_decoding_errors
 from symciper.data.files.file_options import FileOptions
 from symciper.data.files.grid import convert_grid
+from symciper.data.files.header import Row, find_table_start
 from symciper.data.files.numerals import AMBIGUOUS_NUMBER, is_number
-from symciper.data.files.outline import Row, find_table_start
 from symciper.data.files.settings import FILE_SETTINGS
-from symciper.errors import InputError, listing, suggestion
+from symciper.errors import InputError, format_items, suggest_name
 from symciper.extras import require
 
 Grid = list[Sequence[object]]
@@ -31,7 +31,7 @@ def read_workbook(file: Path, options: FileOptions) -> FileContents:
     notes = []
     skipped = [other for other, rows in sheets.items() if other != name and rows]
     if options.sheet is None and skipped:
-        notes.append(f"Read sheet {name!r} and skipped {listing(skipped)}, with no table of numbers.")
+        notes.append(f"Read sheet {name!r} and skipped {format_items(skipped)}, with no table of numbers.")
     try:
         return _convert_sheet(sheets[name], options, notes)
     except InputError as error:
@@ -107,7 +107,7 @@ def _choose_sheet(sheets: dict[str, list[Row]], wanted: str | int | None) -> str
             return str(wanted)
         names_by_number = {str(number): name for number, name in enumerate(sheets, 1)}
         if str(wanted) not in names_by_number:
-            raise InputError(f"--sheet {wanted!r} is not one of its sheets. {suggestion(wanted, sheets)}")
+            raise InputError(f"--sheet {wanted!r} is not one of its sheets. {suggest_name(wanted, sheets)}")
         return names_by_number[str(wanted)]
     filled = [name for name, rows in sheets.items() if rows]
     with_tables = [name for name in filled if _has_table_of_numbers(sheets[name])]
@@ -115,7 +115,7 @@ def _choose_sheet(sheets: dict[str, list[Row]], wanted: str | int | None) -> str
     if not candidates:
         raise InputError("there is no data in it.")
     if len(candidates) > 1:
-        raise InputError(f"several sheets hold data: {listing(candidates)}. Choose one with --sheet.")
+        raise InputError(f"several sheets hold data: {format_items(candidates)}. Choose one with --sheet.")
     return candidates[0]
 
 

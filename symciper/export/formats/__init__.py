@@ -1,5 +1,5 @@
 """The text formats. Each module here enters its formats in `FORMATS`, and ``symciper export`` offers them all."""
 
-from symciper import parts
+from symciper import importing
 
-parts.load_all(__name__, __path__)
+importing.import_submodules(__name__, __path__)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from symciper.algebra.equation import Equation
 from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column
-from symciper.algebra.terms import Term, columns_in
+from symciper.algebra.terms import Term, list_columns
 from symciper.errors import InputError
 from symciper.export.printer import POWER, PRODUCT, Piece
-from symciper.export.programs import Program
+from symciper.export.programs import ProgramPrinter
 from symciper.export.settings import EXPORT_SETTINGS
 from symciper.results.fitted_model import FittedModel
 
@@ -44,17 +44,17 @@ _LIBRARY = re.compile(
 def generate_source(model: FittedModel, name: str = "predict") -> str:
     """Write a model as a function of doubles."""
     equation = model.equation
-    printer = C(equation.notation.columns, name)
-    body = [*printer.build_preamble(equation.terms), f"    return {printer.formula(equation)};"]
+    printer = CPrinter(equation.notation.columns, name)
+    body = [*printer.build_preamble(equation.terms), f"    return {printer.format_equation(equation)};"]
     return printer.build_file(f"Returns {equation.notation.target!r}. Written by symciper.", body)
 
 
-def comment(text: str) -> str:
+def format_comment(text: str) -> str:
     """Put text in a comment, with a backslash in anything that would end one, start one or be a trigraph."""
     return "/* " + re.sub(r"(?<=\*)/|(?<=/)\*|(?<=\?)\?", r"\\\g<0>", text) + " */"
 
 
-class C(Program):
+class CPrinter(ProgramPrinter):
     """Writes C in which every argument is a number. A category with text among its levels takes their indices.
 
     Attributes
@@ -85,7 +85,7 @@ class C(Program):
         lines = [
             "#include <math.h>",
             "",
-            comment(description),
+            format_comment(description),
             f"{self.dtype} {self.function_name}(",
             *(declarations or ["    void"]),
             ")",
@@ -97,7 +97,7 @@ class C(Program):
 
     def build_preamble(self, terms: Sequence[Term]) -> list[str]:
         """Return the lines that mark unused arguments, fill missing ones, and return NAN for invalid ones."""
-        used = set(columns_in(terms))
+        used = set(list_columns(terms))
         lines = [f"    (void){self.names[index]};" for index in range(self.argument_count) if index not in used]
         for index in sorted(used):
             column = self.columns[index]
@@ -106,7 +106,7 @@ class C(Program):
             if column.levels:
                 fill = self._encode_level(index, column.fill)
             else:
-                fill = self.text(self.format_number(float(column.fill)))
+                fill = self.render(self.format_number(float(column.fill)))
             name = self.names[index]
             lines.append(f"    if ({name} != {name}) {{ {name} = {fill}; }}")
         for name in self.find_nan_checks(terms):
@@ -116,7 +116,7 @@ class C(Program):
             lines.append(f"    if ({is_unknown}) {{ return NAN; }}")
         return lines
 
-    def indicator(self, column: int, level: Level) -> Piece:
+    def format_indicator(self, column: int, level: Level) -> Piece:
         return self.format_truth_value(self.format_level_condition(column, level, equal=True))
 
     def format_level_condition(self, column: int, level: Level, equal: bool) -> str:
@@ -129,25 +129,25 @@ class C(Program):
     def format_extremum(self, function: str, first: Piece, second: Piece) -> Piece:
         """Write fmax or fmin, but pass on a NaN, for which those would return the other side."""
         call = super().format_extremum(f"f{function}", first, second).text
-        return Piece(f"(isunordered({self.text(first)}, {self.text(second)}) ? ({self.dtype})NAN : {call})")
+        return Piece(f"(isunordered({self.render(first)}, {self.render(second)}) ? ({self.dtype})NAN : {call})")
 
     def format_tree(self, equation: Equation) -> str:
         return self.format_conditionals(equation, "({test}{line}? {yes}{line}: {no})", indent="    ")
 
-    def call(self, function: str, argument: Piece) -> Piece:
+    def format_call(self, function: str, argument: Piece) -> Piece:
         name = "fabs" if function == "Abs" else function
-        return Piece(f"{name}({self.text(argument)})")
+        return Piece(f"{name}({self.render(argument)})")
 
-    def power(self, base: Piece, exponent: Piece) -> Piece:
-        return Piece(f"pow({self.text(base)}, {self.text(exponent)})")
+    def format_power(self, base: Piece, exponent: Piece) -> Piece:
+        return Piece(f"pow({self.render(base)}, {self.render(exponent)})")
 
     def format_simple_power(self, base: Piece, exponent: float) -> Piece:
         """Write x^2.5 as ``x*x*sqrt(x)``, unless that would be too long."""
         if self.is_too_long_to_multiply(base, exponent):
             return super().format_simple_power(base, exponent)
-        factors = [self.text(base, POWER)] * int(exponent)
+        factors = [self.render(base, POWER)] * int(exponent)
         if exponent % 1:
-            factors.append(self.call("sqrt", base).text)
+            factors.append(self.format_call("sqrt", base).text)
         return Piece(self.join_factors(factors), PRODUCT)
 
     def is_too_long_to_multiply(self, base: Piece, exponent: float) -> bool:
@@ -177,7 +177,7 @@ class C(Program):
         if index < self.argument_count - 1:
             line += ","
         if remarks:
-            line += f"  {comment(': '.join(remarks))}"
+            line += f"  {format_comment(': '.join(remarks))}"
         return line
 
     def _encode_level(self, column: int, level: Level) -> str:
@@ -185,7 +185,7 @@ class C(Program):
         if has_text_levels(self.columns[column]):
             levels = self.columns[column].levels or ()
             return str(levels.index(level))
-        return self.text(self.format_number(float(level))).removesuffix(".0")
+        return self.render(self.format_number(float(level))).removesuffix(".0")
 
     def _describe_level(self, column: int, level: Level) -> str:
         """Write a level's code, and what the code stands for unless that is the same number."""

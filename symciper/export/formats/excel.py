@@ -9,11 +9,11 @@ import sympy
 from symciper.algebra.equation import Equation
 from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column, NumberFormat
-from symciper.algebra.terms import columns_in
-from symciper.algebra.times import UNITS, Epoch
-from symciper.data.dates import EIGHT_DIGITS
-from symciper.errors import InputError, listing, suggestion
-from symciper.export.printer import FORMATS, POWER, PRODUCT, WHOLE, Piece, Printer
+from symciper.algebra.terms import list_columns
+from symciper.algebra.times import SECONDS_PER_UNIT, Epoch
+from symciper.data.dates import EIGHT_DIGIT_RANGE
+from symciper.errors import InputError, format_items, suggest_name
+from symciper.export.printer import FORMATS, POWER, PRIMARY, PRODUCT, Piece, Printer
 from symciper.results.fitted_model import FittedModel
 
 # Excel's limits.
@@ -28,15 +28,15 @@ _CELL_REFERENCE = re.compile(
 )
 
 
-def formula(model: FittedModel, cells: Sequence[str] | Mapping[str, str] | None = None) -> str:
+def generate_formula(model: FittedModel, cells: Sequence[str] | Mapping[str, str] | None = None) -> str:
     """Write a model as a formula that reads its inputs from ``cells``, by default A2, B2, ...."""
     model.check_exportable()
     equation = model.equation
     printer = ExcelPrinter(equation.notation.columns, _resolve_cells(equation, cells))
-    value = printer.formula(equation)
+    value = printer.format_equation(equation)
 
     checks = []
-    for index in columns_in(equation.terms):
+    for index in list_columns(equation.terms):
         if check := printer.format_input_check(index):
             checks.append(check)
     if not checks:
@@ -81,15 +81,15 @@ class ExcelPrinter(Printer):
         date = cell
         if epoch.eight_digits:  # the cell may hold a number such as 20240301
             from_digits = f"DATE(INT({cell}/10000),MOD(INT({cell}/100),100),MOD({cell},100))"
-            date = f"IF({cell}+0<{EIGHT_DIGITS[0]},{cell},{from_digits})"
+            date = f"IF({cell}+0<{EIGHT_DIGIT_RANGE[0]},{cell},{from_digits})"
         # Spreadsheets have no dates before 1900, so the origin is given by its distance from a later date.
         origin_seconds = (epoch.origin - datetime.datetime(2000, 1, 1)).total_seconds()
-        offset = self.format_number(-origin_seconds / UNITS["days"])
+        offset = self.format_number(-origin_seconds / SECONDS_PER_UNIT["days"])
         plus = "" if offset.negative else "+"
-        days = f"({date}-DATE(2000,1,1){plus}{self.text(offset)})"
+        days = f"({date}-DATE(2000,1,1){plus}{self.render(offset)})"
         if epoch.unit == "days":
             return days
-        return f"({days}*{UNITS['days'] // UNITS[epoch.unit]})"
+        return f"({days}*{SECONDS_PER_UNIT['days'] // SECONDS_PER_UNIT[epoch.unit]})"
 
     def format_input_check(self, index: int) -> str | None:
         """Write the condition that a column's cell is valid, or return None if no check is needed.
@@ -116,10 +116,10 @@ class ExcelPrinter(Printer):
             return f"OR({','.join(alternatives)})"
         if isinstance(level, str):
             return _format_text_match(cell, level, levels)
-        value = boolean if isinstance(level, bool) else self.text(self.format_number(level))
+        value = boolean if isinstance(level, bool) else self.render(self.format_number(level))
         return f"EXACT(TRIM({cell}),{value})"
 
-    def indicator(self, column: int, level: Level) -> Piece:
+    def format_indicator(self, column: int, level: Level) -> Piece:
         return self.format_truth_value(self._format_level_match(column, level))
 
     def format_level_condition(self, column: int, level: Level, equal: bool) -> str:
@@ -135,9 +135,9 @@ class ExcelPrinter(Printer):
     def format_tree(self, equation: Equation) -> str:
         return self.format_conditionals(equation, "IF({test},{yes},{no})")
 
-    def call(self, function: str, argument: Piece) -> Piece:
+    def format_call(self, function: str, argument: Piece) -> Piece:
         name = _EXCEL_NAMES.get(function, function.upper())
-        inside = self.text(argument)
+        inside = self.render(argument)
         call = f"{name}({inside})"
         if name in ("EXP", "SINH", "COSH"):
             self._clamped_calls[call] = f"{name}(MEDIAN(-100,{inside},100))"
@@ -145,17 +145,17 @@ class ExcelPrinter(Printer):
 
     def format_division(self, numerator: Piece, denominator: Piece) -> Piece:
         """Divide. A spreadsheet has no infinity, so a divisor that fails only by overflowing is made to give 0."""
-        divisor = self.text(denominator, POWER)
+        divisor = self.render(denominator, POWER)
         clamped = divisor
         for call, clamped_call in reversed(self._clamped_calls.items()):  # outer calls first
             clamped = clamped.replace(call, clamped_call)
         if clamped == divisor:
             return super().format_division(numerator, denominator)
         reciprocal = f"IFERROR(1/{divisor},IF(ABS({clamped})>1E+20,0,NA()))"
-        return Piece(f"{self.text(numerator, PRODUCT)}*{reciprocal}", PRODUCT)
+        return Piece(f"{self.render(numerator, PRODUCT)}*{reciprocal}", PRODUCT)
 
-    def power(self, base: Piece, exponent: Piece) -> Piece:
-        return Piece(f"{self.text(base, WHOLE)}^{self.text(exponent, WHOLE)}", POWER)
+    def format_power(self, base: Piece, exponent: Piece) -> Piece:
+        return Piece(f"{self.render(base, PRIMARY)}^{self.render(exponent, PRIMARY)}", POWER)
 
     def format_magnitude(self, magnitude: float) -> Piece:
         return Piece(repr(magnitude).upper().removesuffix(".0"))
@@ -182,7 +182,7 @@ def _format_text_match(cell: str, level: str, levels: Sequence[Level]) -> str:
 def _format_amount(cell: str, number_format: NumberFormat) -> str:
     """Write the number that a cell shows, with its unit or without. A spreadsheet stores 12% as 0.12."""
     without_unit = cell
-    for unit in number_format.spellings:
+    for unit in number_format.unit_forms:
         if unit:
             without_unit = f'SUBSTITUTE({without_unit},{_quote_text(unit)},"")'
     separators = '".",","' if number_format.decimal == "." else '",","."'  # decimal, then thousands
@@ -221,17 +221,17 @@ def _resolve_cells(equation: Equation, cells: Sequence[str] | Mapping[str, str] 
 
     if isinstance(cells, Mapping):
         if unknown := [name for name in cells if name not in names]:
-            raise InputError(f"cells names {unknown[0]!r}, which is not an input. {suggestion(unknown[0], names)}")
-        used = [names[index] for index in columns_in(equation.terms)]
+            raise InputError(f"cells names {unknown[0]!r}, which is not an input. {suggest_name(unknown[0], names)}")
+        used = [names[index] for index in list_columns(equation.terms)]
         if absent := [name for name in used if name not in cells]:
-            raise InputError(f"The equation uses {listing(absent)}. Add a cell for each to cells.")
+            raise InputError(f"The equation uses {format_items(absent)}. Add a cell for each to cells.")
         return [_check_cell(cells[name]) if name in cells else "" for name in names]
 
     if isinstance(cells, Iterable) and not isinstance(cells, str | set):
         listed = list(cells)
         if len(listed) == len(names):
             return [_check_cell(cell) for cell in listed]
-    raise InputError(f"cells must list a cell for each of {listing(names)}, or map names to cells, not {cells!r}.")
+    raise InputError(f"cells must list a cell for each of {format_items(names)}, or map names to cells, not {cells!r}.")
 
 
 def _check_cell(cell: object) -> str:
@@ -254,4 +254,4 @@ def _name_sheet_column(index: int) -> str:
     return _name_sheet_column(index // 26 - 1) + last_letter
 
 
-FORMATS["excel"] = (formula, ("cells",))
+FORMATS["excel"] = (generate_formula, ("cells",))

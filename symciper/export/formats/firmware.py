@@ -19,10 +19,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symciper.algebra.equation import Equation, Summand
-from symciper.algebra.horner import Nest, nest_of, operations
+from symciper.algebra.horner import HornerForm, build_horner_form, count_operations
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.pieces import Fork, Summands
-from symciper.algebra.terms import ONE, Atom, Term, centred, columns_in, multiply, power
+from symciper.algebra.terms import ONE, Atom, Term, centred_column, list_columns, multiply, power
 from symciper.arrays import Floats
 from symciper.errors import InputError, warn
 from symciper.export.formats import c
@@ -30,9 +30,9 @@ from symciper.export.printer import CONTINUATION, FORMATS, SUM, Piece
 from symciper.export.programs import find_compared_columns
 from symciper.export.settings import EXPORT_SETTINGS
 from symciper.fitting.box import Box
-from symciper.fitting.columns import ColumnScaling, DesignColumns, columns_at
+from symciper.fitting.columns import ColumnScaling, DesignColumns, build_columns_at
 from symciper.fitting.linearization import evaluate
-from symciper.piecewise.breakpoints import roundest
+from symciper.piecewise.breakpoints import round_within
 from symciper.results.fitted_model import FittedModel
 
 NUMPY_TYPES: dict[str, Any] = {"double": np.float64, "float": np.float32}
@@ -71,7 +71,7 @@ class Scheme(NamedTuple):
     tolerance_share: float
 
 
-def source(model: FittedModel, name: str = "predict", dtype: str = "double", clamp: bool = False) -> str:
+def generate_source(model: FittedModel, name: str = "predict", dtype: str = "double", clamp: bool = False) -> str:
     """Write a model as a C function. With the default ``dtype`` and ``clamp``, it is the equation as it prints."""
     model.check_exportable()
     if not isinstance(dtype, str) or dtype not in NUMPY_TYPES:
@@ -85,7 +85,7 @@ def source(model: FittedModel, name: str = "predict", dtype: str = "double", cla
 
     sentences = [f"Returns {model.target!r}. Written by symciper."]
     body = printer.build_preamble(model.equation.terms)
-    for index in columns_in(model.equation.terms):
+    for index in list_columns(model.equation.terms):
         if columns[index].levels:
             continue
         low = float(model.statistics.low[index])
@@ -97,7 +97,7 @@ def source(model: FittedModel, name: str = "predict", dtype: str = "double", cla
         sentences.append(f"{validity}.")
     sentences.append(_describe_accuracy(model, scheme, dtype))
     body += printer.declare_variables(scheme.variables)
-    body.append(f"    return {printer.formula(scheme.equation)};")
+    body.append(f"    return {printer.format_equation(scheme.equation)};")
 
     comment_lines = []
     for sentence in sentences:
@@ -114,7 +114,7 @@ def _describe_accuracy(model: FittedModel, scheme: Scheme, dtype: str) -> str:
     )
 
 
-class FirmwarePrinter(c.C):
+class FirmwarePrinter(c.CPrinter):
     """Writes sums by Horner's rule in one type. The columns after the first ``argument_count`` are local variables."""
 
     def __init__(self, columns: tuple[Column, ...], function_name: str, dtype: str, argument_count: int) -> None:
@@ -131,15 +131,15 @@ class FirmwarePrinter(c.C):
         name = self.names[index]
         lines = []
         for operator, bound in (("<", low), (">", high)):
-            literal = self.text(self.format_number(bound))
+            literal = self.render(self.format_number(bound))
             lines.append(f"    if ({name} {operator} {literal}) {{ {name} = {literal}; }}")
         return lines
 
     def declare_variables(self, variables: list[LocalVariable]) -> list[str]:
         lines = []
         for name, variable in zip(self.names[self.argument_count :], variables, strict=True):
-            value = self.format_term(power(centred(variable.column, variable.centre)), variable.scale)
-            lines.append(f"    const {self.dtype} {name} = {self.text(value)};")
+            value = self.format_term(power(centred_column(variable.column, variable.centre)), variable.scale)
+            lines.append(f"    const {self.dtype} {name} = {self.render(value)};")
         return lines
 
     def format_magnitude(self, magnitude: float) -> Piece:
@@ -148,20 +148,20 @@ class FirmwarePrinter(c.C):
             shortest = str(NUMPY_TYPES[self.dtype](magnitude))
         return Piece(repr(float(shortest)) + self.suffix)
 
-    def call(self, function: str, argument: Piece) -> Piece:
+    def format_call(self, function: str, argument: Piece) -> Piece:
         name = "fabs" if function == "Abs" else function
-        return super().call(name + self.suffix, argument)
+        return super().format_call(name + self.suffix, argument)
 
-    def power(self, base: Piece, exponent: Piece) -> Piece:
-        return self.call("pow", Piece(f"{self.text(base)}, {self.text(exponent)}"))
+    def format_power(self, base: Piece, exponent: Piece) -> Piece:
+        return self.format_call("pow", Piece(f"{self.render(base)}, {self.render(exponent)}"))
 
     def is_too_long_to_multiply(self, base: Piece, exponent: float) -> bool:
         return len(base.text) * exponent > EXPORT_SETTINGS.max_firmware_product_length
 
     def format_summands(self, summands: list[Summand]) -> Piece:
-        return self._format_horner(nest_of(summands))
+        return self._format_horner(build_horner_form(summands))
 
-    def _format_horner(self, horner: Nest) -> Piece:
+    def _format_horner(self, horner: HornerForm) -> Piece:
         pieces = [self.format_term(term, coefficient) for coefficient, term in horner.summands]
         for atom, inner in horner.factored:
             pieces.append(self.format_fraction([self.format_term(power(atom)), self._format_horner(inner)], []))
@@ -176,7 +176,7 @@ class FirmwarePrinter(c.C):
 
 def _check_levels(model: FittedModel, dtype: str) -> None:
     """Refuse a category whose levels are numbers that the type cannot tell apart."""
-    for index in columns_in(model.equation.terms):
+    for index in list_columns(model.equation.terms):
         column = model.equation.notation.columns[index]
         if c.has_text_levels(column):
             continue  # the function takes the levels' indices
@@ -198,7 +198,9 @@ def _choose_scheme(model: FittedModel, dtype: str) -> Scheme:
     equation = model.equation
     statistics = model.statistics
     is_discrete = np.array([column.levels is not None for column in equation.notation.columns], bool)
-    points = Box(statistics.low[:-1], statistics.high[:-1], is_discrete).probes(EXPORT_SETTINGS.rounding_test_points)
+    points = Box(statistics.low[:-1], statistics.high[:-1], is_discrete).sample_points(
+        EXPORT_SETTINGS.rounding_test_points
+    )
     arguments = points.astype(NUMPY_TYPES[dtype])
     exact = evaluate(equation, points).value
 
@@ -222,7 +224,7 @@ def _choose_scheme(model: FittedModel, dtype: str) -> Scheme:
     acceptable = [
         scheme for scheme in schemes if scheme.rounding_error <= max_error and scheme.tolerance_share <= max_share
     ]
-    return min(acceptable, key=lambda scheme: operations(scheme.equation))
+    return min(acceptable, key=lambda scheme: count_operations(scheme.equation))
 
 
 def _measure_scheme(model: FittedModel, variables: list[LocalVariable], arguments: Floats, exact: Floats) -> Scheme:
@@ -240,7 +242,7 @@ def _measure_scheme(model: FittedModel, variables: list[LocalVariable], argument
         equation=rewritten,
         variables=variables,
         rounding_error=float(errors.max(initial=0)),
-        tolerance_share=tolerance.share_with(errors, exact[is_defined]) if tolerance else 0.0,
+        tolerance_share=tolerance.compute_share_with(errors, exact[is_defined]) if tolerance else 0.0,
     )
 
 
@@ -311,7 +313,7 @@ def _choose_variables(model: FittedModel, recentre: bool, dtype: str) -> list[Lo
         high = model.statistics.high[atom.column]
         centre = atom.centre
         if recentre:
-            centre = roundest(low / 2 + high / 2, (high - low) / EXPORT_SETTINGS.centre_range_divisor)
+            centre = round_within(low / 2 + high / 2, (high - low) / EXPORT_SETTINGS.centre_range_divisor)
         centre = float(NUMPY_TYPES[dtype](centre))
         degree = max(exponent for other, exponent in factors if other.column == atom.column)
         scale = _choose_scale(max(high - centre, centre - low), degree)
@@ -396,23 +398,25 @@ def _simulate_code(equation: Equation, variables: list[LocalVariable], arguments
         (arguments[variable.column] - float_type(variable.centre)) * float_type(variable.scale)
         for variable in variables
     ]
-    columns = columns_at(np.vstack([arguments, *variable_values]), ColumnScaling())
+    columns = build_columns_at(np.vstack([arguments, *variable_values]), ColumnScaling())
 
     def evaluate_branch(tree: Fork[Summands] | Summands) -> Floats:
         if isinstance(tree, Fork):
-            return np.where(columns.unscaled(tree.test) > 0, evaluate_branch(tree.yes), evaluate_branch(tree.no))
-        return _evaluate_horner(nest_of(tree), columns, float_type)
+            return np.where(
+                columns.evaluate_unscaled(tree.test) > 0, evaluate_branch(tree.yes), evaluate_branch(tree.no)
+            )
+        return _evaluate_horner(build_horner_form(tree), columns, float_type)
 
     return equation.link.inverse.value(evaluate_branch(equation.tree))
 
 
-def _evaluate_horner(horner: Nest, columns: DesignColumns, float_type: Any) -> Floats:
+def _evaluate_horner(horner: HornerForm, columns: DesignColumns, float_type: Any) -> Floats:
     """Evaluate a sum in the order in which `FirmwarePrinter` writes it."""
-    total = np.zeros(columns.samples, float_type)
+    total = np.zeros(columns.sample_count, float_type)
     for coefficient, term in horner.summands:
         product = float_type(coefficient)
         for atom, exponent in term:
-            base = columns.unscaled(atom).astype(float_type)
+            base = columns.evaluate_unscaled(atom).astype(float_type)
             if _is_positive_whole(exponent):
                 for _ in range(int(exponent)):
                     product = product * base
@@ -420,8 +424,8 @@ def _evaluate_horner(horner: Nest, columns: DesignColumns, float_type: Any) -> F
                 product = product * base ** float_type(exponent)
         total += product
     for atom, inner in horner.factored:
-        total += columns.unscaled(atom).astype(float_type) * _evaluate_horner(inner, columns, float_type)
+        total += columns.evaluate_unscaled(atom).astype(float_type) * _evaluate_horner(inner, columns, float_type)
     return total
 
 
-FORMATS["c"] = (source, ("name", "dtype", "clamp"))
+FORMATS["c"] = (generate_source, ("name", "dtype", "clamp"))

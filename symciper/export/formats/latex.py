@@ -16,15 +16,15 @@ from symciper.algebra.exact import Exact
 from symciper.algebra.labels import Level
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.notation import Notation
-from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, shape_from
+from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, build_shape
 from symciper.algebra.terms import Atom, indicator, power
 from symciper.errors import InputError
 from symciper.export import rounding
 from symciper.export.formats import tables
-from symciper.export.latex_names import format_upright, symbols
-from symciper.export.printer import FORMATS, POWER, PRODUCT, SUM, WHOLE, Piece, Printer
+from symciper.export.latex_names import format_symbols, format_upright
+from symciper.export.printer import FORMATS, POWER, PRIMARY, PRODUCT, SUM, Piece, Printer
 from symciper.export.settings import EXPORT_SETTINGS
-from symciper.results.coefficient_table import Coefficient, Place, places_in
+from symciper.results.coefficient_table import Coefficient, ParameterRole, iterate_parameter_roles
 from symciper.results.fitted_model import FittedModel
 from symciper.results.outcome import SearchOutcome
 
@@ -41,17 +41,17 @@ _LINK_WIDTH = 8  # the characters of a line that are left for an inverse link ar
 # Equations.
 
 
-def equation(model: FittedModel, width: int | None = 70, names: bool = False) -> str:
+def format_model(model: FittedModel, width: int | None = 70, names: bool = False) -> str:
     """Write a model for math mode, in lines of about ``width`` characters, or with its parameters' ``names``."""
     model.check_exportable()
     check_width(width)
-    rounded_equation = rounding.rounded(model)
-    target = Latex(rounded_equation.notation).target
+    rounded_equation = rounding.round_equation(model)
+    target = LatexPrinter(rounded_equation.notation).target
     if names:
         return f"{target} = {_format_with_parameter_names(model)}"
     if width is not None:
         width = max(width - _estimate_width(target) - len(" = "), width // 2, 1)
-    right = formula(rounded_equation, width)
+    right = format_formula(rounded_equation, width)
     if right.startswith(_BEGIN_HANGING):  # one environment is easier to edit, and KaTeX does not know [t]
         return f"\\begin{{aligned}}\n{target} = {{}} &{right.removeprefix(_BEGIN_HANGING)}"
     return f"{target} = {right}"
@@ -62,14 +62,14 @@ def check_width(width: object) -> None:
         raise InputError(f"width must be a number of characters above 0, or None for no breaks, not {width!r}.")
 
 
-def formula(equation: Equation, width: int | None, max_lines: int | None = None) -> str:
+def format_formula(equation: Equation, width: int | None, max_lines: int | None = None) -> str:
     """Write a right-hand side without rounding its parameters. Lines after the first hang below it."""
     has_link = equation.link != IDENTITY
     sum_width: float = math.inf
     if width is not None:
         sum_width = width - _LINK_WIDTH if has_link else width
-    printer = Latex(equation.notation, width=sum_width, max_lines=max_lines, hanging=not has_link)
-    return printer.formula(equation)
+    printer = LatexPrinter(equation.notation, width=sum_width, max_lines=max_lines, hanging=not has_link)
+    return printer.format_equation(equation)
 
 
 # Formulas with named parameters.
@@ -102,9 +102,9 @@ class _GroupedParameter(NamedTuple):
 
 def _format_with_parameter_names(model: FittedModel) -> str:
     """Write the user's own formula with the names of its parameters instead of their values."""
-    if not model.statistics.parameters:
+    if not model.statistics.named_parameters:
         raise InputError("Only a formula that was fitted with `parameters` has names to show. Leave out names=True.")
-    printer = Latex(model.equation.notation)
+    printer = LatexPrinter(model.equation.notation)
     (atom,) = model.equation.fitted_atoms
     template = atom.shape.template
     split_names = _split_parameter_names(model)
@@ -114,14 +114,14 @@ def _format_with_parameter_names(model: FittedModel) -> str:
     # That sum is reduced to k0, which is then labelled with the column instead of its level.
     for grouped in _find_grouped_parameters(model, atom):
         first, *others = grouped.indices
-        template = template.xreplace({NUMBERS[index]: 0 for index in others})
-        template = template.xreplace({NUMBERS[first]: NUMBERS[first] / grouped.indicators[0]})
+        template = template.xreplace({PARAMETERS[index]: 0 for index in others})
+        template = template.xreplace({PARAMETERS[first]: PARAMETERS[first] / grouped.indicators[0]})
         stem = names[first].removesuffix(format_upright(split_names[first].level))
         names[first] = stem + format_upright(f"[{grouped.column_name}]")
 
     operands = [printer.format_term(operand) for operand in atom.operands]
     parameters = [Piece(name, POWER) for name in names]
-    return printer.text(printer.format_shape(shape_from(template), operands, parameters))
+    return printer.render(printer.format_shape(build_shape(template), operands, parameters))
 
 
 def _find_grouped_parameters(model: FittedModel, atom: Atom) -> list[_GroupedParameter]:
@@ -145,13 +145,13 @@ def _are_multiplied_in_pairs(template: sympy.Expr, indices: list[int], operands:
     if len(indices) != len(operands):
         return False
     products = [set(product.args) for product in template.atoms(sympy.Mul)]
-    pairs = [{NUMBERS[index], operand} for index, operand in zip(indices, operands, strict=True)]
+    pairs = [{PARAMETERS[index], operand} for index, operand in zip(indices, operands, strict=True)]
     return all(any(pair <= factors for factors in products) for pair in pairs)
 
 
 def _split_parameter_names(model: FittedModel) -> list[_ParameterName]:
     names = []
-    for parameter in model.statistics.parameters:
+    for parameter in model.statistics.named_parameters:
         if match := _PARAMETER_NAME.fullmatch(parameter.name):
             names.append(_ParameterName(stem=match["stem"], level=match["level"] or ""))
     return names
@@ -161,14 +161,14 @@ def _format_parameter_names(model: FittedModel) -> list[str]:
     """Write each named parameter as a symbol, with any level after it."""
     names = _split_parameter_names(model)
     stems = list(dict.fromkeys(name.stem for name in names))
-    symbol_of = dict(zip(stems, symbols(stems), strict=True))
+    symbol_of = dict(zip(stems, format_symbols(stems), strict=True))
     return [symbol_of[stem] + (format_upright(level) if level else "") for stem, level in names]
 
 
 # Tables.
 
 
-def front(outcome: SearchOutcome) -> str:
+def format_front(outcome: SearchOutcome) -> str:
     """Tabulate the front. A star marks the best model, and dots end any other that is too long for a table."""
     lines_each = max(EXPORT_SETTINGS.latex_front_lines // len(outcome.front), 1)
     rows = []
@@ -176,25 +176,28 @@ def front(outcome: SearchOutcome) -> str:
         is_best = model is outcome.best
         star = r"{}^{\ast}" if is_best else ""
         max_lines = None if is_best else lines_each
-        right_side = formula(rounding.rounded(model), EXPORT_SETTINGS.latex_front_width, max_lines)
+        right_side = format_formula(rounding.round_equation(model), EXPORT_SETTINGS.latex_front_width, max_lines)
         rmse = _typeset_number(f"{model.statistics.rmse:.4g}")
         extra_bits = f"{model.bits - outcome.best.bits:.1f}"
         rows.append([star + str(model.size), rmse, extra_bits, r"\displaystyle " + right_side])
-    target = Latex(outcome.best.equation.notation).target
+    target = LatexPrinter(outcome.best.equation.notation).target
     return _build_tabular("rrrl", ["Terms", "RMSE", "Extra bits", f"Equation for ${target}$"], rows)
 
 
-def coefficients(model: FittedModel, level: float = 0.95) -> str:
+def format_coefficients(model: FittedModel, level: float = 0.95) -> str:
     """Tabulate each parameter with its standard error, its interval and its p-value."""
     model.check_exportable()
-    summary = tables.statistics_of(model, level)
-    printer = Latex(model.equation.notation)
+    summary = tables.tabulate_model(model, level)
+    printer = LatexPrinter(model.equation.notation)
     labels = _format_parameter_names(model)
     if not labels:
-        labels = [_describe_parameter(printer, location) for location in places_in(rounding.rounded(model))]
+        labels = [
+            _describe_parameter(printer, location)
+            for location in iterate_parameter_roles(rounding.round_equation(model))
+        ]
     rows = [[label, *_format_estimate(printer, row)] for label, row in zip(labels, summary.rows, strict=True)]
     header = [
-        "Parameter" if model.statistics.parameters else "Term",
+        "Parameter" if model.statistics.named_parameters else "Term",
         "Value",
         "Std.\\ error",
         rf"{100 * summary.level:.10g}\% interval",
@@ -208,16 +211,16 @@ def _format_estimate(printer: Printer, row: Coefficient) -> list[str]:
     """Return the cells for a parameter's value, standard error, interval and p-value."""
     dash = _typeset_number("-")
     if isinstance(row.value, Exact):
-        return [printer.text(printer.format_number(row.value)), r"\text{exact}", dash, dash]
+        return [printer.render(printer.format_number(row.value)), r"\text{exact}", dash, dash]
     cells = tables.format_cells(row)
     interval = dash if math.isnan(row.p) else f"[{_typeset_number(cells.low)}, {_typeset_number(cells.high)}]"
     p_value = "< 10^{-12}" if row.p < 1e-12 else _typeset_number(cells.p_value)
     return [_typeset_number(cells.value), _typeset_number(cells.standard_error), interval, p_value]
 
 
-def _describe_parameter(printer: Printer, location: Place) -> str:
+def _describe_parameter(printer: Printer, location: ParameterRole) -> str:
     """Name a parameter by its term, and by its role unless it is the coefficient."""
-    term = printer.text(printer.format_term(location.term)) if location.term else r"\text{constant}"
+    term = printer.render(printer.format_term(location.term)) if location.term else r"\text{constant}"
     if location.role == "coefficient":
         return term
     return rf"\text{{{location.role} in }} {term}"
@@ -237,7 +240,7 @@ def _build_tabular(alignment: str, header: Sequence[str], rows: Iterable[Sequenc
     return "\n".join(lines)
 
 
-class Latex(Printer):
+class LatexPrinter(Printer):
     """Writes LaTeX for math mode.
 
     Parameters
@@ -256,7 +259,7 @@ class Latex(Printer):
         self, notation: Notation, width: float = math.inf, max_lines: int | None = None, hanging: bool = False
     ) -> None:
         column_names = [column.name for column in notation.columns]
-        self.target, *column_symbols = symbols([notation.target, *column_names])
+        self.target, *column_symbols = format_symbols([notation.target, *column_names])
         super().__init__(notation.columns, column_symbols)
         self.width = width
         self.max_lines = max_lines
@@ -269,18 +272,18 @@ class Latex(Printer):
         if re.search(r"\+|(^| )[-−]", name):
             return Piece(symbol, SUM)
         if re.fullmatch(r"\w+", name) and "^" not in symbol:
-            return Piece(symbol, WHOLE)
+            return Piece(symbol, PRIMARY)
         return Piece(symbol, POWER)
 
-    def indicator(self, column: int, level: Level) -> Piece:
+    def format_indicator(self, column: int, level: Level) -> Piece:
         return self.format_truth_value(self.format_level_condition(column, level, equal=True))
 
     def format_weekday(self, column: int, day: int) -> Piece:
-        day_name = self.columns[column].label(day)[-4:-1]  # a label ends in three letters in brackets
+        day_name = self.columns[column].format_level(day)[-4:-1]  # a label ends in three letters in brackets
         return self.format_truth_value(rf"{self.names[column]} \text{{ on {day_name}}}")
 
     def format_level_condition(self, column: int, level: Level, equal: bool) -> str:
-        value = self.text(self.format_number(level)) if isinstance(level, float) else format_upright(str(level))
+        value = self.render(self.format_number(level)) if isinstance(level, float) else format_upright(str(level))
         operator = "=" if equal else r"\neq"
         return f"{self.names[column]} {operator} {value}"
 
@@ -295,38 +298,38 @@ class Latex(Printer):
             cases = [*cases[: self.max_lines], r"\cdots"]
         return "\\begin{cases}\n" + " \\\\\n".join(cases) + "\n\\end{cases}"
 
-    def call(self, function: str, argument: Piece) -> Piece:
-        inside = self.text(argument)
+    def format_call(self, function: str, argument: Piece) -> Piece:
+        inside = self.render(argument)
         if function == "sqrt":
             return Piece(rf"\sqrt{{{inside}}}", POWER)
         if function == "Abs":
             return Piece(rf"\left|{inside}\right|")
         return Piece(rf"\{_LATEX_NAMES.get(function, function)}{self.add_brackets(inside)}", POWER)
 
-    def power(self, base: Piece, exponent: Piece) -> Piece:
-        return Piece(f"{self.text(base, WHOLE)}^{{{self.text(exponent)}}}", POWER)
+    def format_power(self, base: Piece, exponent: Piece) -> Piece:
+        return Piece(f"{self.render(base, PRIMARY)}^{{{self.render(exponent)}}}", POWER)
 
     def format_simple_power(self, base: Piece, exponent: float) -> Piece:
         """Write a power. A whole power of a trigonometric function has its exponent on the name, as in sin²(x)."""
         if exponent % 1:
-            return self.power(base, Piece(f"{2 * exponent:g}/2"))
+            return self.format_power(base, Piece(f"{2 * exponent:g}/2"))
         call = _TRIGONOMETRIC_CALL.fullmatch(base.text)
         if call and base.precedence == POWER and not base.negative:
             return Piece(f"{call['function']}^{{{exponent:g}}}{call['argument']}", POWER)
-        return self.power(base, Piece(f"{exponent:g}"))
+        return self.format_power(base, Piece(f"{exponent:g}"))
 
     def format_rational(self, exponent: Fraction) -> Piece:
         return Piece(str(abs(exponent)), PRODUCT, negative=exponent < 0)
 
     def format_magnitude(self, magnitude: float) -> Piece:
-        number = _typeset_number(rounding.digits(magnitude))
-        return Piece(number, PRODUCT if "^" in number else WHOLE)
+        number = _typeset_number(rounding.format_shortest(magnitude))
+        return Piece(number, PRODUCT if "^" in number else PRIMARY)
 
     def format_constant(self, constant: sympy.NumberSymbol) -> Piece:
         return Piece(r"\pi" if constant == sympy.pi else r"\mathrm{e}")
 
     def format_division(self, numerator: Piece, denominator: Piece) -> Piece:
-        return Piece(rf"\frac{{{self.text(numerator)}}}{{{self.text(denominator)}}}", POWER)
+        return Piece(rf"\frac{{{self.render(numerator)}}}{{{self.render(denominator)}}}", POWER)
 
     def add_brackets(self, text: str) -> str:
         is_tall = re.search(r"\\frac|\\sqrt|\\begin", text)
@@ -381,6 +384,6 @@ def _typeset_number(number: str) -> str:
     return number.replace("inf", r"\infty")
 
 
-FORMATS["latex"] = (equation, ())
-FORMATS["latex-table"] = (coefficients, ())
-FORMATS["latex-names"] = (functools.partial(equation, names=True), ())
+FORMATS["latex"] = (format_model, ())
+FORMATS["latex-table"] = (format_coefficients, ())
+FORMATS["latex-names"] = (functools.partial(format_model, names=True), ())

@@ -8,12 +8,12 @@ import sympy
 from symciper.algebra.equation import Equation
 from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column
-from symciper.algebra.terms import Term, columns_in
-from symciper.algebra.times import UNITS, plausible_counts
+from symciper.algebra.terms import Term, list_columns
+from symciper.algebra.times import SECONDS_PER_UNIT, compute_plausible_range
 from symciper.errors import InputError
 from symciper.export.formats import python_readers
-from symciper.export.printer import FORMATS, POWER, WHOLE, Piece
-from symciper.export.programs import Program
+from symciper.export.printer import FORMATS, POWER, PRIMARY, Piece
+from symciper.export.programs import ProgramPrinter
 from symciper.results.fitted_model import FitStatistics, FittedModel
 
 _NUMPY_NAMES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "Abs": "abs", "max": "maximum", "min": "minimum"}
@@ -21,13 +21,13 @@ _NUMPY_NAMES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "Abs": "ab
 _BUILT_INS = frozenset(["enumerate", "getattr", "hasattr", "int", "isinstance", "len", "str"])
 
 
-def source(model: FittedModel, name: str = "predict") -> str:
+def generate_source(model: FittedModel, name: str = "predict") -> str:
     """Write a module that defines the model as one function."""
     model.check_exportable()
     equation = model.equation
-    printer = Python(equation.notation.columns, name)
+    printer = PythonPrinter(equation.notation.columns, name)
 
-    value = printer.formula(equation)
+    value = printer.format_equation(equation)
     if not equation.terms:  # a constant still gives one value for each row
         arguments = ", ".join(printer.names)
         value = f"np.full(np.broadcast_shapes(*map(np.shape, [{arguments}])), {value})"
@@ -50,7 +50,7 @@ def source(model: FittedModel, name: str = "predict") -> str:
     return "\n".join(lines) + "\n"
 
 
-class Python(Program):
+class PythonPrinter(ProgramPrinter):
     """Writes Python in which every argument is a number or an array, and a category takes its labels."""
 
     language = "Python"
@@ -63,7 +63,7 @@ class Python(Program):
 
     def build_header(self, terms: Sequence[Term]) -> str:
         """Return the import, and the helper functions that the columns of the terms need."""
-        columns = [self.columns[index] for index in columns_in(terms)]
+        columns = [self.columns[index] for index in list_columns(terms)]
         readers = []
         if any(column.levels for column in columns):
             readers.append(python_readers.INDICATORS)
@@ -93,7 +93,7 @@ class Python(Program):
     def build_preamble(self, terms: Sequence[Term], statistics: FitStatistics) -> list[str]:
         """Return the lines that convert the arguments which the terms use, and that fill their missing values."""
         lines = []
-        for index in columns_in(terms):
+        for index in list_columns(terms):
             name = self.names[index]
             column = self.columns[index]
             lines.append(f"    {name} = {self._format_conversion(index, statistics)}")
@@ -110,15 +110,15 @@ class Python(Program):
             return f"_indicators({column.name!r}, {name}, {list(column.levels)!r}{fill})"
         if column.epoch:
             origin = column.epoch.origin.isoformat()
-            seconds = UNITS[column.epoch.unit]
-            low, high = plausible_counts(statistics.low[index], statistics.high[index])
+            seconds = SECONDS_PER_UNIT[column.epoch.unit]
+            low, high = compute_plausible_range(statistics.low[index], statistics.high[index])
             return f"_elapsed({column.name!r}, {name}, '{origin}', {seconds}, {low!r}, {high!r})"
         if column.number_format:
-            units = column.number_format.spellings
+            units = column.number_format.unit_forms
             return f"_amounts({column.name!r}, {name}, {units!r}, {column.number_format.decimal!r})"
         return f"np.asarray({name}, dtype=float)"  # integers would overflow in silence
 
-    def indicator(self, column: int, level: Level) -> Piece:
+    def format_indicator(self, column: int, level: Level) -> Piece:
         return Piece(f"{self.names[column]}[{level!r}]")
 
     def format_truth_value(self, condition: str) -> Piece:
@@ -127,17 +127,17 @@ class Python(Program):
     def format_tree(self, equation: Equation) -> str:
         return self.format_conditionals(equation, "np.where({test},{line}{yes},{line}{no})", indent="    ")
 
-    def call(self, function: str, argument: Piece) -> Piece:
-        return Piece(f"np.{_NUMPY_NAMES.get(function, function)}({self.text(argument)})")
+    def format_call(self, function: str, argument: Piece) -> Piece:
+        return Piece(f"np.{_NUMPY_NAMES.get(function, function)}({self.render(argument)})")
 
-    def power(self, base: Piece, exponent: Piece) -> Piece:
-        return Piece(f"{self.text(base, WHOLE)}**{self.text(exponent, WHOLE)}", POWER)
+    def format_power(self, base: Piece, exponent: Piece) -> Piece:
+        return Piece(f"{self.render(base, PRIMARY)}**{self.render(exponent, PRIMARY)}", POWER)
 
     def format_simple_power(self, base: Piece, exponent: float) -> Piece:
-        return self.power(base, Piece(f"{exponent:g}"))
+        return self.format_power(base, Piece(f"{exponent:g}"))
 
     def format_constant(self, constant: sympy.NumberSymbol) -> Piece:
         return Piece("np.pi" if constant == sympy.pi else "np.e")
 
 
-FORMATS["python"] = (source, ("name",))
+FORMATS["python"] = (generate_source, ("name",))

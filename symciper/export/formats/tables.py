@@ -8,9 +8,15 @@ from typing import NamedTuple
 from symciper.algebra.exact import Exact
 from symciper.export.formats import text
 from symciper.export.printer import FORMATS
-from symciper.export.rounding import rounded
+from symciper.export.rounding import round_equation
 from symciper.noise.likelihood import NOISES
-from symciper.results.coefficient_table import Coefficient, CoefficientTable, Place, places_in, summarise
+from symciper.results.coefficient_table import (
+    Coefficient,
+    CoefficientTable,
+    ParameterRole,
+    build_coefficient_table,
+    iterate_parameter_roles,
+)
 from symciper.results.fitted_model import FittedModel
 
 
@@ -28,27 +34,30 @@ class RowCells(NamedTuple):
     simes: str = "-"
 
 
-def statistics_of(model: FittedModel, level: float) -> CoefficientTable:
+def tabulate_model(model: FittedModel, level: float) -> CoefficientTable:
     """Compute a model's table at a confidence level, with a name in plain text for each row."""
-    equation = rounded(model)
-    names = [describe_parameter(location, text.term(equation, location.term)) for location in places_in(equation)]
-    if model.statistics.parameters:
-        names[1:] = [text.printable(parameter.name) for parameter in model.statistics.parameters]
-    return summarise(model, level, text.equation(model), names)
+    equation = round_equation(model)
+    names = [
+        describe_parameter(location, text.format_term(equation, location.term))
+        for location in iterate_parameter_roles(equation)
+    ]
+    if model.statistics.named_parameters:
+        names[1:] = [text.make_printable(parameter.name) for parameter in model.statistics.named_parameters]
+    return build_coefficient_table(model, level, text.format_model(model), names)
 
 
-def printed(model: FittedModel, level: float = 0.95) -> str:
+def format_summary(model: FittedModel, level: float = 0.95) -> str:
     """Write a model's summary: its equation, its table, the statistics of its fit, and its notes."""
-    summary = statistics_of(model, level)
-    row_noun = "parameter" if model.statistics.parameters else "term"
+    summary = tabulate_model(model, level)
+    row_noun = "parameter" if model.statistics.named_parameters else "term"
     rows = [build_header(summary, row_noun), *map(format_cells, summary.rows)]
     lines = [
-        text.wrapped(summary.equation),
+        text.wrap_equation(summary.equation),
         "",
-        *grid(rows),
+        *align_columns(rows),
         "",
         *format_footer(summary, row_noun),
-        *text.noted(summary.notes),
+        *text.format_notes(summary.notes),
     ]
     return "\n".join(lines)
 
@@ -63,7 +72,7 @@ def build_header(summary: CoefficientTable, row_noun: str = "term") -> RowCells:
         standard_error="std. error",
         low=f"{level} low",
         high=f"{level} high",
-        t_statistic="z" if noise.known or noise.implied else "t",
+        t_statistic="z" if noise.has_known_size or noise.has_implied_size else "t",
         p_value="p",
         bonferroni="Bonferroni",
         simes="Simes",
@@ -80,10 +89,10 @@ def format_cells(row: Coefficient) -> RowCells:
     has_underflowed = row.p < 1e-300 and math.isfinite(row.t)
     return RowCells(
         name=row.term,
-        value=measured(row.value, row.standard_error),
-        standard_error=measured(row.standard_error, row.standard_error),
-        low=measured(row.low, row.standard_error),
-        high=measured(row.high, row.standard_error),
+        value=format_measurement(row.value, row.standard_error),
+        standard_error=format_measurement(row.standard_error, row.standard_error),
+        low=format_measurement(row.low, row.standard_error),
+        high=format_measurement(row.high, row.standard_error),
         t_statistic=f"{row.t:.2f}" if abs(row.t) < 1e4 else f"{row.t:.2g}",
         p_value="<1e-300" if has_underflowed else f"{row.p:.2g}",
         bonferroni="yes" if row.bonferroni else "no",
@@ -91,11 +100,13 @@ def format_cells(row: Coefficient) -> RowCells:
     )
 
 
-def measured(value: float, error: float) -> str:
+def format_measurement(value: float, error: float) -> str:
     """Write a number as far as the second digit of its error, but to no more than ten digits.
 
-    >>> measured(2.99971, 0.013), measured(-1234.5, 210.0), measured(3.00012e-9, 4e-13), measured(2.0, 1e-16)
-    ('3.000', '-1230', '3.00012e-09', '2')
+    >>> format_measurement(2.99971, 0.013), format_measurement(-1234.5, 210.0)
+    ('3.000', '-1230')
+    >>> format_measurement(3.00012e-9, 4e-13), format_measurement(2.0, 1e-16)
+    ('3.00012e-09', '2')
     """
     if not value or not 1e-9 * abs(value) < error < math.inf:
         return f"{value:.10g}"
@@ -112,30 +123,30 @@ def format_footer(summary: CoefficientTable, row_noun: str = "term") -> list[str
     """Return the lines under the table: the accuracy, the noise, the bits, and the family of the multiple tests."""
     lines = [
         f"RMSE {summary.rmse:.4g}, largest error {summary.max_error:.4g} and R² {summary.r2:.6g} "
-        f"on {counted(summary.observations, 'row')}"
+        f"on {format_count(summary.observations, 'row')}"
     ]
     if summary.freedom > 0:
         noise = replace(NOISES[summary.noise], **summary.noise_numbers)
-        lines.append(f"{noise.describe(summary.scatter)}, with {counted(summary.freedom, 'degree')} of freedom")
+        lines.append(f"{noise.describe(summary.scatter)}, with {format_count(summary.freedom, 'degree')} of freedom")
     structure_bits, coefficient_bits, residual_bits = summary.code
     lines.append(
         f"{sum(summary.code):,.1f} bits: "
         f"{structure_bits:,.1f} structure, {coefficient_bits:,.1f} coefficients, {residual_bits:,.1f} errors"
     )
-    family_size = counted(summary.choices, row_noun)
+    family_size = format_count(summary.choices, row_noun)
     family = "that could have been chosen" if summary.searched else "given"
     lines.append(f"Bonferroni and Simes test at {1 - summary.level:.6g}, over the {family_size} {family}")
     return lines
 
 
-def counted(count: float, noun: str) -> str:
+def format_count(count: float, noun: str) -> str:
     """Write a count with its noun, such as "1 row" or "2,500 rows"."""
     digit_count = 12 if count < 1e12 else 2
     plural = "" if count == 1 else "s"
     return f"{count:,.{digit_count}g} {noun}{plural}"
 
 
-def grid(rows: Sequence[Sequence[str]], left: int = 0) -> list[str]:
+def align_columns(rows: Sequence[Sequence[str]], left: int = 0) -> list[str]:
     """Line up cells in columns. The column of index ``left`` is aligned left, and the others right."""
     specifications = []
     for index, column in enumerate(zip(*rows, strict=True)):
@@ -144,7 +155,7 @@ def grid(rows: Sequence[Sequence[str]], left: int = 0) -> list[str]:
     return ["  ".join(map(format, row, specifications)).rstrip() for row in rows]
 
 
-def describe_parameter(location: Place, term_text: str) -> str:
+def describe_parameter(location: ParameterRole, term_text: str) -> str:
     """Name a parameter by its term, and by its role unless it is the coefficient. The term may be in any markup."""
     name = term_text if location.term else "(constant)"
     if location.role == "coefficient":
@@ -152,4 +163,4 @@ def describe_parameter(location: Place, term_text: str) -> str:
     return f"{location.role} in {name}"
 
 
-FORMATS["summary"] = (printed, ())
+FORMATS["summary"] = (format_summary, ())

@@ -9,20 +9,20 @@ from fractions import Fraction
 import sympy
 
 from symciper.algebra.equation import Equation
-from symciper.algebra.formula import quoted
 from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column
+from symciper.algebra.parser import quote_name
 from symciper.algebra.terms import Atom, Term
-from symciper.export.printer import FORMATS, POWER, PRODUCT, WHOLE, Piece, Printer
-from symciper.export.rounding import digits, rounded
+from symciper.export.printer import FORMATS, POWER, PRIMARY, PRODUCT, Piece, Printer
+from symciper.export.rounding import format_shortest, round_equation
 from symciper.export.settings import EXPORT_SETTINGS
-from symciper.piecewise.breakpoints import roundest
-from symciper.results.estimates import estimated_breaks
+from symciper.piecewise.breakpoints import round_within
+from symciper.results.estimates import estimate_breakpoints
 from symciper.results.fitted_model import FittedModel
 from symciper.results.outcome import SearchOutcome, Verdict
 
 # Line widths in characters: the default, and the range within which a result follows the terminal.
-WIDTH = 100
+DEFAULT_WIDTH = 100
 _MIN_WIDTH = 60
 _MAX_WIDTH = 120
 
@@ -44,38 +44,38 @@ class _FormulaPrinter(Printer):
     def format_variable(self, column: int) -> Piece:
         return self._format_name(self.names[column])
 
-    def indicator(self, column: int, level: Level) -> Piece:
+    def format_indicator(self, column: int, level: Level) -> Piece:
         category = self.columns[column]
         levels = category.levels or ()
-        return self._format_name(category.label(levels.index(level)))
+        return self._format_name(category.format_level(levels.index(level)))
 
     def format_weekday(self, column: int, day: int) -> Piece:
-        return self._format_name(self.columns[column].label(day))
+        return self._format_name(self.columns[column].format_level(day))
 
-    def call(self, function: str, argument: Piece) -> Piece:
-        return Piece(f"{function}({self.text(argument)})")
+    def format_call(self, function: str, argument: Piece) -> Piece:
+        return Piece(f"{function}({self.render(argument)})")
 
-    def power(self, base: Piece, exponent: Piece) -> Piece:
-        return Piece(f"{self.text(base, WHOLE)}^{self.text(exponent, WHOLE)}", POWER)
+    def format_power(self, base: Piece, exponent: Piece) -> Piece:
+        return Piece(f"{self.render(base, PRIMARY)}^{self.render(exponent, PRIMARY)}", POWER)
 
     def format_simple_power(self, base: Piece, exponent: float) -> Piece:
-        return self.power(base, self.format_rational(Fraction(exponent)))
+        return self.format_power(base, self.format_rational(Fraction(exponent)))
 
     def format_magnitude(self, magnitude: float) -> Piece:
-        return Piece(digits(magnitude))
+        return Piece(format_shortest(magnitude))
 
     def format_constant(self, constant: sympy.NumberSymbol) -> Piece:
         return Piece(str(constant))
 
     def _format_name(self, name: str) -> Piece:
-        return Piece(printable(quoted(name, self.names)))
+        return Piece(make_printable(quote_name(name, self.names)))
 
 
 class _ReaderPrinter(_FormulaPrinter):
     """Writes for a person: a tree has one rule on each line, and a condition on a level is the level's name."""
 
     def format_level_condition(self, column: int, level: Level, equal: bool) -> str:
-        name = self.indicator(column, level).text
+        name = self.format_indicator(column, level).text
         return name if equal else f"not {name}"
 
     def format_tree(self, equation: Equation) -> str:
@@ -83,7 +83,7 @@ class _ReaderPrinter(_FormulaPrinter):
         return "\n".join(f"{value}  if {' and '.join(conditions)}" for value, conditions in rules)
 
 
-def printable(name: str) -> str:
+def make_printable(name: str) -> str:
     """Replace by a space each character that cannot be printed, and so might move a terminal's cursor."""
     return "".join(character if character.isprintable() else " " for character in name)
 
@@ -91,22 +91,22 @@ def printable(name: str) -> str:
 # Equations and their parts.
 
 
-def equation(model: FittedModel) -> str:
+def format_model(model: FittedModel) -> str:
     """Write a model's whole equation, rounded. The rules of a tree are aligned under the first."""
-    left = f"{printable(model.target)} = "
-    right = format_for_reader(rounded(model)).replace("\n", "\n" + " " * len(left))
+    left = f"{make_printable(model.target)} = "
+    right = format_for_reader(round_equation(model)).replace("\n", "\n" + " " * len(left))
     remark = "" if model.statistics.converged else "  (not converged)"
     return left + right + remark
 
 
 def format_for_reader(equation: Equation) -> str:
     """Write an equation's right-hand side for a person."""
-    return _ReaderPrinter(equation.notation.columns).formula(equation)
+    return _ReaderPrinter(equation.notation.columns).format_equation(equation)
 
 
-def formula(equation: Equation) -> str:
+def format_formula(equation: Equation) -> str:
     """Write an equation's right-hand side as one sum that `symciper.fit` can read, with its terms in their order."""
-    return _FormulaPrinter(equation.notation.columns).formula(equation)
+    return _FormulaPrinter(equation.notation.columns).format_equation(equation)
 
 
 def format_rules(equation: Equation) -> list[tuple[str, list[str]]]:
@@ -119,18 +119,18 @@ def format_test(equation: Equation, test: Atom) -> str:
     return _ReaderPrinter(equation.notation.columns).format_test(test)
 
 
-def term(equation: Equation, factors: Term) -> str:
+def format_term(equation: Equation, factors: Term) -> str:
     """Write one term, with its factors in the order of the columns."""
     printer = _ReaderPrinter(equation.notation.columns)
-    return printer.text(printer.format_term(factors), PRODUCT)
+    return printer.render(printer.format_term(factors), PRODUCT)
 
 
 def format_number(value: float) -> str:
     printer = _FormulaPrinter(())
-    return printer.text(printer.format_number(value))
+    return printer.render(printer.format_number(value))
 
 
-def wrapped(text: str, width: int = WIDTH) -> str:
+def wrap_equation(text: str, width: int = DEFAULT_WIDTH) -> str:
     """Break an equation into lines between its outermost summands. A tree has its lines already."""
     if "\n" in text:
         return text
@@ -166,19 +166,19 @@ def _split_outermost_summands(text: str) -> list[str]:
 # The result of a search.
 
 
-def result(outcome: SearchOutcome) -> str:
+def format_result(outcome: SearchOutcome) -> str:
     """Write the result of a search to the terminal's width: the equation, the verdict, the front and the notes."""
     best = outcome.best
     statistics = best.statistics
     effort = outcome.stats
-    terminal_width = shutil.get_terminal_size(fallback=(WIDTH, 24)).columns
+    terminal_width = shutil.get_terminal_size(fallback=(DEFAULT_WIDTH, 24)).columns
     width = min(max(terminal_width, _MIN_WIDTH), _MAX_WIDTH)
-    verdict = f"Verdict: {outcome.verdict.name}. {reason(outcome.verdict)}"
+    verdict = f"Verdict: {outcome.verdict.name}. {format_reason(outcome.verdict)}"
     structure_bits, coefficient_bits, residual_bits = statistics.bits
     lines = [
-        wrapped(equation(best), width),
+        wrap_equation(format_model(best), width),
         "",
-        textwrap.fill(printable(verdict), width, subsequent_indent="  "),
+        textwrap.fill(make_printable(verdict), width, subsequent_indent="  "),
         "",
         f"RMSE {statistics.rmse:.4g} and R² {_format_r2(statistics.r2)} on {statistics.rows:,} rows",
         f"{best.bits:,.1f} bits: "
@@ -189,21 +189,21 @@ def result(outcome: SearchOutcome) -> str:
         "",
         f"{_STOP_REASONS[outcome.stop_reason]} after {effort.seconds:.2f} s: "
         f"{effort.generated:,} refinements, {effort.fitted:,} fitted.",
-        *noted(statistics.notes, width),
+        *format_notes(statistics.notes, width),
     ]
     return "\n".join(lines)
 
 
-def reason(verdict: Verdict) -> str:
+def format_reason(verdict: Verdict) -> str:
     """Write the reason for a verdict, with the rival equation if there is one."""
     if verdict.rival:
-        return f"{verdict.reason} The rival is {equation(verdict.rival)}"
+        return f"{verdict.reason} The rival is {format_model(verdict.rival)}"
     return verdict.reason
 
 
-def noted(notes: Iterable[object], width: int = WIDTH) -> list[str]:
+def format_notes(notes: Iterable[object], width: int = DEFAULT_WIDTH) -> list[str]:
     """Return a wrapped paragraph for each note."""
-    return [textwrap.fill(f"Note: {printable(str(note))}", width, subsequent_indent="      ") for note in notes]
+    return [textwrap.fill(f"Note: {make_printable(str(note))}", width, subsequent_indent="      ") for note in notes]
 
 
 def _format_r2(r2: float) -> str:
@@ -214,11 +214,13 @@ def _format_r2(r2: float) -> str:
 def _format_breakpoints(model: FittedModel) -> list[str]:
     """Return a line for each breakpoint, or none if there are too many to mean thresholds."""
     lines = []
-    for name, estimates in estimated_breaks(model).items():
+    for name, estimates in estimate_breakpoints(model).items():
         for estimate in estimates:
             error = estimate.standard_error
-            value = roundest(estimate.value, error / 20)  # to about the second digit of the error
-            lines.append(f"Break in {printable(name)}: {digits(value)}, with a standard error of {error:.2g}")
+            value = round_within(estimate.value, error / 20)  # to about the second digit of the error
+            lines.append(
+                f"Break in {make_printable(name)}: {format_shortest(value)}, with a standard error of {error:.2g}"
+            )
     if len(lines) > EXPORT_SETTINGS.max_listed_breakpoints:
         return []
     return lines
@@ -231,7 +233,7 @@ def _format_front(outcome: SearchOutcome, width: int) -> list[str]:
         mark = ">" if model is outcome.best else " "
         extra_bits = model.bits - outcome.best.bits
         numbers = f"{mark} {model.size:5} {model.statistics.rmse:10.4g} {extra_bits:11,.1f}  "
-        right_side = format_for_reader(rounded(model)).replace("\n", "; ").replace("  if ", " if ")
+        right_side = format_for_reader(round_equation(model)).replace("\n", "; ").replace("  if ", " if ")
         lines.append(numbers + _truncate(right_side, width - len(numbers)))
     return lines
 
@@ -261,4 +263,4 @@ def _truncate(line: str, width: int) -> str:
     return head + ending
 
 
-FORMATS["text"] = (equation, ())
+FORMATS["text"] = (format_model, ())

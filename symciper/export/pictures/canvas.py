@@ -14,7 +14,7 @@ import numpy as np
 
 from symciper import extras
 from symciper.arrays import Floats
-from symciper.export.formats.text import printable
+from symciper.export.formats.text import make_printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,7 +35,7 @@ LITERAL_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 SMALL_FONT = 8.0  # in points
 DPI = 150
 POINTS_PER_INCH = 72
-MAX_VECTOR = 1500  # more marks than this go into SVG and PDF as one image, or viewers crawl
+MAX_VECTOR_MARKS = 1500  # more marks than this go into SVG and PDF as one image, or viewers crawl
 
 # Text stays text, and the same figure always gives the same bytes.
 _FILE_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "symciper", "pdf.fonttype": 42, "text.hinting": "none"}
@@ -54,7 +54,7 @@ class CurveStyle(NamedTuple):
     marker: str
 
 
-def matplotlib(module: str) -> Any:
+def import_matplotlib(module: str) -> Any:
     """Import a submodule of Matplotlib, or raise an error that names the extra to install."""
     return extras.require(f"matplotlib.{module}", "plot")
 
@@ -62,7 +62,7 @@ def matplotlib(module: str) -> Any:
 # Figures.
 
 
-def rendered(draw: Callable[[Figure], object], file_format: str) -> bytes:
+def render_figure(draw: Callable[[Figure], object], file_format: str) -> bytes:
     """Draw on a figure that pyplot never sees, and return it as "svg", "png" or "pdf".
 
     Of the user's Matplotlib settings only the fonts apply, which names in other scripts may need.
@@ -71,23 +71,23 @@ def rendered(draw: Callable[[Figure], object], file_format: str) -> bytes:
         user_settings = extras.require("matplotlib", "plot").rcParams
         fonts = {key: user_settings[key] for key in ("font.family", "font.sans-serif", "font.serif")}
         stream = io.BytesIO()
-        with matplotlib("style").context(["default", fonts, _FILE_SETTINGS]), warnings.catch_warnings():
+        with import_matplotlib("style").context(["default", fonts, _FILE_SETTINGS]), warnings.catch_warnings():
             if file_format == "svg":  # its text stays text, and the viewer finds a font for it
                 warnings.filterwarnings("ignore", "Glyph .* missing from")
-            figure = matplotlib("figure").Figure()
+            figure = import_matplotlib("figure").Figure()
             draw(figure)
             figure.savefig(stream, format=file_format, dpi=DPI, metadata=_METADATA_WITHOUT_DATE[file_format])
         return stream.getvalue()
 
 
-def single(figure: Figure, size: tuple[float, float] = (5.2, 3.7)) -> Axes:
+def add_single_axes(figure: Figure, size: tuple[float, float] = (5.2, 3.7)) -> Axes:
     """Give a figure its size in inches and its one Axes."""
     figure.set_size_inches(size)
     figure.set_layout_engine("constrained")
     return figure.add_subplot()
 
 
-def panels(figure: Figure, count: int) -> list[Axes]:
+def add_panels(figure: Figure, count: int) -> list[Axes]:
     """Give a figure some Axes in rows of up to three, and the size that they need. Four make a square."""
     column_count = 2 if count == 4 else min(count, 3)
     row_count = math.ceil(count / column_count)
@@ -110,7 +110,7 @@ def set_page_size(page: Axes, figure: Figure, width: float, height: float) -> No
     page.set(xlim=(0, width), ylim=(height, 0))
 
 
-def extent(ax: Axes) -> tuple[float, float]:
+def measure_axes(ax: Axes) -> tuple[float, float]:
     """Return the width and the height of Axes in points."""
     dpi = ax.figure.dpi
     return ax.bbox.width * POINTS_PER_INCH / dpi, ax.bbox.height * POINTS_PER_INCH / dpi
@@ -126,18 +126,18 @@ def compute_jitter(count: int) -> Floats:
 
 def measure_text(text: str, size: float = SMALL_FONT) -> float:
     """Return the width of a line of text in points."""
-    font = matplotlib("font_manager").FontProperties(size=size)
-    width, _, _ = matplotlib("textpath").text_to_path.get_text_width_height_descent(text, font, ismath=False)
+    font = import_matplotlib("font_manager").FontProperties(size=size)
+    width, _, _ = import_matplotlib("textpath").text_to_path.get_text_width_height_descent(text, font, ismath=False)
     return float(width)
 
 
-def clipped(text: str, max_width: float, size: float = SMALL_FONT) -> str:
+def shorten_text(text: str, max_width: float, size: float = SMALL_FONT) -> str:
     """Shorten a line to a width in points. The middle is cut out, since names often differ only at their ends.
 
-    >>> clipped("outlet temperature of the second stage (K)", 100)
+    >>> shorten_text("outlet temperature of the second stage (K)", 100)
     'outlet temp…d stage (K)'
     """
-    text = printable(text)
+    text = make_printable(text)
     shortened = text
     kept = min(len(text) // 2, int(max_width / size * 2))  # characters at each end
     while kept > 0 and measure_text(shortened, size) > max_width:
@@ -161,7 +161,7 @@ def wrap_text(pieces: Sequence[str], max_width: float, max_lines: int, size: flo
                     lines[-1] += " …"
                     return lines
                 lines.append("")
-            lines[-1] = clipped((lines[-1] + part).lstrip(), max_width, size)
+            lines[-1] = shorten_text((lines[-1] + part).lstrip(), max_width, size)
     return lines
 
 
@@ -174,22 +174,24 @@ def draw_text(ax: Axes, x: float, y: float, text: str, **style: Any) -> None:
 # Axes.
 
 
-def label(ax: Axes, x_label: str, y_label: str, caption: str = "") -> None:
+def label_axes(ax: Axes, x_label: str, y_label: str, caption: str = "") -> None:
     """Name the axes, put a small caption above their right end, and thin out x ticks that would collide."""
-    width, height = extent(ax)
-    ax.set_xlabel(clipped(x_label, width, ax.xaxis.label.get_fontproperties().get_size()), **LITERAL_TEXT)
-    ax.set_ylabel(clipped(y_label, height, ax.yaxis.label.get_fontproperties().get_size()), **LITERAL_TEXT)
+    width, height = measure_axes(ax)
+    ax.set_xlabel(shorten_text(x_label, width, ax.xaxis.label.get_fontproperties().get_size()), **LITERAL_TEXT)
+    ax.set_ylabel(shorten_text(y_label, height, ax.yaxis.label.get_fontproperties().get_size()), **LITERAL_TEXT)
     ax.set_title(caption, loc="right", size=SMALL_FONT, color=GREY, **LITERAL_TEXT)
     ax.spines[["top", "right"]].set_visible(False)
     _thin_x_ticks(ax)
 
 
 def use_integer_x_ticks(ax: Axes) -> None:
-    ax.xaxis.set_major_locator(matplotlib("ticker").MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(
+        import_matplotlib("ticker").MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+    )
 
 
 def _thin_x_ticks(ax: Axes) -> None:
-    ticker = matplotlib("ticker")
+    ticker = import_matplotlib("ticker")
     if ax.get_xscale() == "log":  # a short range has its minor ticks labelled, and all nine would collide
         ax.xaxis.set_minor_locator(ticker.LogLocator(subs=(2, 5)))
     locator = ax.xaxis.get_major_locator()
@@ -209,16 +211,16 @@ def _x_ticks_have_room(ax: Axes) -> bool:
     widest = max((measure_text(text, size) for text in labels if text and "$" not in text), default=0)
     if len(ticks) < 2:
         return True
-    axes_width, _ = extent(ax)
+    axes_width, _ = measure_axes(ax)
     spacing = (ticks[1] - ticks[0]) / (high - low) * axes_width
     return bool(spacing > widest + size)
 
 
-def legend(ax: Axes, entries: Sequence[LegendEntry]) -> None:
+def add_legend(ax: Axes, entries: Sequence[LegendEntry]) -> None:
     """Put a legend along the top, and raise the upper limit of y so that the legend covers nothing."""
-    width, height = extent(ax)
+    width, height = measure_axes(ax)
     handles = [handle for handle, _ in entries]
-    labels = [clipped(text, width - 40) for _, text in entries]
+    labels = [shorten_text(text, width - 40) for _, text in entries]
     row_count = math.ceil(len(labels) / _count_legend_columns(labels, width))
     box = ax.legend(
         handles,

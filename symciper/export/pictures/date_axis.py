@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 from typing import TYPE_CHECKING
 
-from symciper.algebra.times import UNITS, Epoch
+from symciper.algebra.times import SECONDS_PER_UNIT, Epoch
 from symciper.export.pictures import canvas
 
 if TYPE_CHECKING:
@@ -16,12 +16,12 @@ _TICK_SPACING = 45  # in points
 
 def set_date_ticks(ax: Axes, epoch: Epoch, low: float, high: float) -> None:
     """Label the x axis with dates between two counts since the epoch's origin."""
-    dates = canvas.matplotlib("dates")
-    unit = datetime.timedelta(seconds=UNITS[epoch.unit])
-    width, _ = canvas.extent(ax)
+    dates = canvas.import_matplotlib("dates")
+    unit = datetime.timedelta(seconds=SECONDS_PER_UNIT[epoch.unit])
+    width, _ = canvas.measure_axes(ax)
     locator = dates.AutoDateLocator(minticks=3, maxticks=max(int(width / _TICK_SPACING), 7))
     tick_dates = locator.tick_values(epoch.origin + low * unit, epoch.origin + high * unit)
-    positions = (tick_dates - dates.date2num(epoch.origin)) * (UNITS["days"] / UNITS[epoch.unit])
+    positions = (tick_dates - dates.date2num(epoch.origin)) * (SECONDS_PER_UNIT["days"] / SECONDS_PER_UNIT[epoch.unit])
     in_range = (low - 1e-6 <= positions) & (positions <= high)
 
     formatter = dates.ConciseDateFormatter(locator)

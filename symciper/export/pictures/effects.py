@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symciper.algebra.notation import Column
-from symciper.algebra.terms import atoms_in
+from symciper.algebra.terms import list_atoms
 from symciper.arrays import Floats
 from symciper.export.pictures import canvas
 from symciper.export.pictures.canvas import CurveStyle, LegendEntry
-from symciper.export.pictures.scene import Scene
+from symciper.export.pictures.plot_data import PlotData
 from symciper.export.settings import EXPORT_SETTINGS
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _BAR_WIDTH = 0.7  # for a level of a category, whose neighbours are 1 away
 _ROUND_OFF = 1e-9  # a relative change that counts as none
 
 
-def draw(ax: Axes, data: Scene, index: int) -> None:
+def draw(ax: Axes, data: PlotData, index: int) -> None:
     """Draw the effect of the column of some index."""
     column = data.columns[index]
     is_adjusted = _uses_other_columns(data, index)
@@ -57,24 +57,24 @@ def draw(ax: Axes, data: Scene, index: int) -> None:
 
     data.set_target_scale(ax, y, data.predict(_vary_column(typical, index, data.rows.inputs[index])))
     caption = f"{data.caption}; other columns typical" if is_adjusted else data.caption
-    canvas.label(ax, column.name, data.model.target, caption)
+    canvas.label_axes(ax, column.name, data.model.target, caption)
     if column.levels:
-        used_levels = {atom.level or 0 for atom in atoms_in(data.model.equation.terms) if atom.column == index}
+        used_levels = {atom.level or 0 for atom in list_atoms(data.model.equation.terms) if atom.column == index}
         _label_levels(ax, column, used_levels)
     entries += data.draw_outliers(ax, locate)
-    canvas.legend(ax, entries)
+    canvas.add_legend(ax, entries)
 
 
 def get_level_name(column: Column, level: int) -> str:
     """Return "south" for the level whose label is "site[south]"."""
-    return column.label(level)[len(column.name) + 1 : -1]
+    return column.format_level(level)[len(column.name) + 1 : -1]
 
 
-def _uses_other_columns(data: Scene, index: int) -> bool:
-    return any(other != index for other in data.used)
+def _uses_other_columns(data: PlotData, index: int) -> bool:
+    return any(other != index for other in data.used_columns)
 
 
-def _set_up_grid(ax: Axes, data: Scene, index: int) -> Floats:
+def _set_up_grid(ax: Axes, data: PlotData, index: int) -> Floats:
     """Return the values of a column at which the equation is drawn. For a numeric column, also scale the x axis."""
     column = data.columns[index]
     if column.levels:
@@ -88,20 +88,20 @@ def _set_up_grid(ax: Axes, data: Scene, index: int) -> Floats:
 
 
 @np.errstate(all="ignore")
-def _compute_partial_residuals(typical: Floats, index: int, data: Scene) -> tuple[Floats, Floats]:
+def _compute_partial_residuals(typical: Floats, index: int, data: PlotData) -> tuple[Floats, Floats]:
     """Return where to draw the rows. Each keeps its residual, as a ratio if the noise grows with the prediction."""
     x = data.rows.inputs[index]
     y = data.rows.target
     if _uses_other_columns(data, index):
         at_typical = data.predict(_vary_column(typical, index, x))
-        noise_grows = np.ndim(data.model.statistics.noise.deviation(1, y)) > 0
+        noise_grows = np.ndim(data.model.statistics.noise.compute_deviation(1, y)) > 0
         y = y / data.predicted * at_typical if noise_grows else y - data.predicted + at_typical
     if data.columns[index].levels and not data.is_binned:
         x = x + 0.6 * canvas.compute_jitter(len(x))
     return x, y
 
 
-def _draw_equation(ax: Axes, data: Scene, inputs: Floats, index: int, name: str) -> list[LegendEntry]:
+def _draw_equation(ax: Axes, data: PlotData, inputs: Floats, index: int, name: str) -> list[LegendEntry]:
     """Draw the equation and its 95% band: as a curve, or as a bar for each level of a category."""
     grid = inputs[index]
     curve = _compute_curve(data, inputs, index)
@@ -135,7 +135,7 @@ def _has_many_jumps(curve: Floats) -> bool:
     return bool(np.count_nonzero(is_jump) > EXPORT_SETTINGS.dense_curve_jumps)
 
 
-def _compute_curve(data: Scene, inputs: Floats, index: int) -> Floats:
+def _compute_curve(data: PlotData, inputs: Floats, index: int) -> Floats:
     """Evaluate the equation along a grid, with NaN near a pole between the rows, which would dwarf all else."""
     curve = data.predict(inputs)
     at_rows = data.predict(_vary_column(inputs[:, 0], index, data.rows.inputs[index]))
@@ -148,7 +148,7 @@ def _compute_curve(data: Scene, inputs: Floats, index: int) -> Floats:
     return np.where(is_near_rows, curve, np.nan)
 
 
-def _find_interaction(data: Scene, index: int, inputs: Floats) -> tuple[int, list[float]]:
+def _find_interaction(data: PlotData, index: int, inputs: Floats) -> tuple[int, list[float]]:
     """Return the column that most changes this one's effect, and the values of it to show.
 
     There are no values if no column changes the effect by more than the noise. A single curve would hide an
@@ -161,7 +161,7 @@ def _find_interaction(data: Scene, index: int, inputs: Floats) -> tuple[int, lis
     largest_change = max(noise, _ROUND_OFF * np.nanmax(np.abs(curve), initial=0))
     partner = index
     partner_values: list[float] = []
-    for other in data.used:
+    for other in data.used_columns:
         if other == index:
             continue
         # A mere shift of the curve is no interaction, so a change is measured by its range.
@@ -178,7 +178,7 @@ def _find_interaction(data: Scene, index: int, inputs: Floats) -> tuple[int, lis
     return partner, sorted(partner_values)
 
 
-def _choose_contrasting_values(data: Scene, index: int) -> list[float]:
+def _choose_contrasting_values(data: PlotData, index: int) -> list[float]:
     """Return a low and a high value of a numeric column, or all the levels that occur in a category."""
     values = data.rows.inputs[index]
     if data.columns[index].levels:
@@ -188,14 +188,14 @@ def _choose_contrasting_values(data: Scene, index: int) -> list[float]:
 
 
 def _describe_value(column: Column, value: float) -> str:
-    name = canvas.clipped(column.name, 90)
+    name = canvas.shorten_text(column.name, 90)
     if column.levels:
-        return f"at {name} = {canvas.clipped(get_level_name(column, int(value)), 70)}"
+        return f"at {name} = {canvas.shorten_text(get_level_name(column, int(value)), 70)}"
     number = f"{value:.4g}".replace("-", "−")
     return f"at {name} = {number}"
 
 
-def _compute_typical_row(data: Scene) -> Floats:
+def _compute_typical_row(data: PlotData) -> Floats:
     """Return each numeric column's median, and each category's commonest level."""
     typical = np.empty(len(data.columns))
     for index, (column, values) in enumerate(zip(data.columns, data.rows.inputs, strict=True)):
@@ -245,9 +245,9 @@ def _label_levels(ax: Axes, column: Column, used_levels: set[int]) -> None:
         if all(abs(level - other) >= min_spacing for other in labelled):
             labelled.add(level)
     ticks = sorted(labelled)
-    names = [canvas.clipped(get_level_name(column, level), 100) for level in ticks]
+    names = [canvas.shorten_text(get_level_name(column, level), 100) for level in ticks]
 
-    axes_width, _ = canvas.extent(ax)
+    axes_width, _ = canvas.measure_axes(ax)
     is_crowded = max(canvas.measure_text(name, size=10) for name in names) > 0.9 * axes_width / len(names)
     style: dict[str, Any] = {"rotation": 90, "size": canvas.SMALL_FONT} if is_crowded else {}
     ax.set_xticks(ticks, names, **style, **canvas.LITERAL_TEXT)

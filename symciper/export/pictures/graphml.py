@@ -8,10 +8,10 @@ import re
 import networkx as nx
 
 from symciper.export import typeset
-from symciper.export.pictures.trail import Trail
+from symciper.export.pictures.search_trace import SearchTrace
 
 
-def build_document(trace: Trail) -> bytes:
+def build_document(trace: SearchTrace) -> bytes:
     """Write every node and edge. GraphML has no null and readers differ on infinity, so such values are left out."""
     graph = trace.lattice.graph
     ids = {node: f"n{index}" for index, node in enumerate(graph)}

@@ -14,7 +14,7 @@ import numpy as np
 from symciper.arrays import Array
 from symciper.export.pictures import canvas
 from symciper.export.pictures.effects import get_level_name
-from symciper.export.pictures.scene import Scene
+from symciper.export.pictures.plot_data import PlotData
 from symciper.export.settings import EXPORT_SETTINGS
 
 if TYPE_CHECKING:
@@ -45,10 +45,10 @@ class Grouping(NamedTuple):
     curves: list[tuple[str, Array]]
 
 
-def find_grouping(data: Scene) -> Grouping | None:
+def find_grouping(data: PlotData) -> Grouping | None:
     """Return the curves, or None if the equation is of another kind or has more curves than there are styles."""
-    categories = [index for index in data.used if data.columns[index].levels]
-    numeric = [index for index in data.used if index not in categories]
+    categories = [index for index in data.used_columns if data.columns[index].levels]
+    numeric = [index for index in data.used_columns if index not in categories]
     if not categories or len(numeric) != 1:
         return None
     column = numeric[0]
@@ -72,7 +72,7 @@ def find_grouping(data: Scene) -> Grouping | None:
     return Grouping(column, categories, curves)
 
 
-def _merge_equal_curves(data: Scene, column: int, first_rows: Array) -> Array:
+def _merge_equal_curves(data: PlotData, column: int, first_rows: Array) -> Array:
     """Number the groups, given a row of each, so that those whose curves agree at a few points share a number."""
     count = EXPORT_SETTINGS.group_probe_points
     inputs = data.rows.inputs
@@ -83,7 +83,7 @@ def _merge_equal_curves(data: Scene, column: int, first_rows: Array) -> Array:
     return curve_of_group.ravel()
 
 
-def draw(ax: Axes, data: Scene, grouping: Grouping) -> None:
+def draw(ax: Axes, data: PlotData, grouping: Grouping) -> None:
     """Draw each curve over the range of its own rows."""
     column = grouping.column
     point_count = EXPORT_SETTINGS.curve_points
@@ -100,7 +100,7 @@ def draw(ax: Axes, data: Scene, grouping: Grouping) -> None:
 
     data.set_target_scale(ax, data.rows.target, data.predicted)
     category_names = " and ".join(data.columns[index].name for index in grouping.categories)
-    caption = f"by {canvas.clipped(category_names, 90)}; {data.caption}"
-    canvas.label(ax, data.columns[column].name, data.model.target, caption)
+    caption = f"by {canvas.shorten_text(category_names, 90)}; {data.caption}"
+    canvas.label_axes(ax, data.columns[column].name, data.model.target, caption)
     entries += data.draw_outliers(ax, lambda subset: (subset.rows.inputs[column], subset.rows.target))
-    canvas.legend(ax, entries)
+    canvas.add_legend(ax, entries)

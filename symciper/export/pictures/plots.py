@@ -9,7 +9,7 @@ import numpy as np
 from symciper.arrays import Floats
 from symciper.export import typeset
 from symciper.export.pictures import canvas, effects, group_curves
-from symciper.export.pictures.scene import Scene
+from symciper.export.pictures.plot_data import PlotData
 from symciper.export.settings import EXPORT_SETTINGS
 from symciper.results.outcome import SearchOutcome
 
@@ -17,15 +17,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def find_only_variable(data: Scene) -> int | None:
+def find_only_variable(data: PlotData) -> int | None:
     """Return the column if the equation uses just one and it is numeric. For a constant, all the inputs count."""
-    indices = data.used or range(len(data.columns))
+    indices = data.used_columns or range(len(data.columns))
     if len(indices) == 1 and not data.columns[indices[0]].levels:
         return indices[0]
     return None
 
 
-def fit(ax: Axes, data: Scene) -> None:
+def draw_fit(ax: Axes, data: PlotData) -> None:
     """Draw curves through the rows if the equation has one numeric column, or else measured against predicted."""
     index = find_only_variable(data)
     if index is not None:
@@ -36,7 +36,7 @@ def fit(ax: Axes, data: Scene) -> None:
         _draw_parity_plot(ax, data)
 
 
-def _draw_parity_plot(ax: Axes, data: Scene) -> None:
+def _draw_parity_plot(ax: Axes, data: PlotData) -> None:
     """Draw the measured values against the predicted ones, with the line on which they agree."""
     dots = data.draw_rows(ax, data.predicted, data.rows.target, data.rows.sigma)
     all_values = np.concatenate([data.rows.target, data.predicted])
@@ -45,17 +45,17 @@ def _draw_parity_plot(ax: Axes, data: Scene) -> None:
     (line,) = ax.plot(ends, ends, color=canvas.RED, linewidth=1.2, zorder=1)
     scale = data.choose_scale(all_values)
     ax.set(xscale=scale, yscale=scale)
-    canvas.label(ax, f"predicted {data.model.target}", f"measured {data.model.target}", data.caption)
+    canvas.label_axes(ax, f"predicted {data.model.target}", f"measured {data.model.target}", data.caption)
     outlier_entries = data.draw_outliers(ax, lambda subset: (subset.predicted, subset.rows.target))
-    canvas.legend(ax, [(dots, "rows"), (line, "perfect agreement"), *outlier_entries])
+    canvas.add_legend(ax, [(dots, "rows"), (line, "perfect agreement"), *outlier_entries])
 
 
-def residuals(ax: Axes, data: Scene) -> None:
+def draw_residuals(ax: Axes, data: PlotData) -> None:
     """Draw the residuals against the equation's only numeric column, or else against the prediction."""
-    grouping = group_curves.find_grouping(data) if data.model.statistics.parameters else None
+    grouping = group_curves.find_grouping(data) if data.model.statistics.named_parameters else None
     index = grouping.column if grouping else find_only_variable(data)
 
-    def locate(subset: Scene) -> tuple[Floats, Floats]:
+    def locate(subset: PlotData) -> tuple[Floats, Floats]:
         x = subset.predicted if index is None else subset.rows.inputs[index]
         y, _ = _compute_scaled_residuals(subset)
         return x, y
@@ -75,13 +75,13 @@ def residuals(ax: Axes, data: Scene) -> None:
     y_limit = 1.08 * largest if largest else 1
     ax.set(ylim=(-y_limit, y_limit))
     _, y_label = _compute_scaled_residuals(data)
-    canvas.label(ax, x_label, y_label, data.caption)
+    canvas.label_axes(ax, x_label, y_label, data.caption)
     if outlier_entries := data.draw_outliers(ax, locate):
-        canvas.legend(ax, outlier_entries)
+        canvas.add_legend(ax, outlier_entries)
 
 
 @np.errstate(all="ignore")
-def _compute_scaled_residuals(data: Scene) -> tuple[Floats, str]:
+def _compute_scaled_residuals(data: PlotData) -> tuple[Floats, str]:
     """Return the residuals on a scale where they should all have the same spread, and the label of that scale."""
     raw = data.rows.target - data.predicted
     if data.rows.sigma is not None:
@@ -89,13 +89,13 @@ def _compute_scaled_residuals(data: Scene) -> tuple[Floats, str]:
     if data.has_relative_noise:
         return 100 * raw / np.abs(data.predicted), "residual, % of the prediction"
     statistics = data.model.statistics
-    deviations = statistics.noise.deviation(statistics.sigma, data.predicted)
+    deviations = statistics.noise.compute_deviation(statistics.sigma, data.predicted)
     if np.ndim(deviations):  # the noise differs from row to row
         return raw / deviations, "residual, standardised"
     return raw, "measured − predicted"
 
 
-def front(ax: Axes, outcome: SearchOutcome) -> None:
+def draw_front(ax: Axes, outcome: SearchOutcome) -> None:
     """Draw the RMSE of the best model of each size. On a short front, each model is labelled with its extra bits."""
     best = outcome.best
     sizes = [model.size for model in outcome.front]
@@ -121,5 +121,5 @@ def front(ax: Axes, outcome: SearchOutcome) -> None:
         for model in others:
             extra_bits = typeset.format_extra_bits(model.bits - best.bits)
             ax.annotate(extra_bits, xy=(model.size, model.statistics.rmse), xytext=(2, 5), **style)
-    canvas.label(ax, "terms", f"RMSE of {best.target}", caption)
-    canvas.legend(ax, [(line, "best of its size"), (star, "chosen")])
+    canvas.label_axes(ax, "terms", f"RMSE of {best.target}", caption)
+    canvas.add_legend(ax, [(line, "best of its size"), (star, "chosen")])

@@ -11,7 +11,7 @@ import numpy as np
 from symciper.arrays import Array, Floats
 from symciper.export.pictures import canvas
 from symciper.export.pictures.canvas import LegendEntry
-from symciper.export.pictures.trail import Trail, describe_change
+from symciper.export.pictures.search_trace import SearchTrace, describe_change
 from symciper.export.settings import EXPORT_SETTINGS
 
 if TYPE_CHECKING:
@@ -23,24 +23,24 @@ _MAX_LABEL_WIDTH = 110  # in points
 _LABEL_DIRECTIONS = ((-1, -1), (1, 1), (0, -1.3), (0, 1.3), (-1.2, 0), (1.2, 0), (1, -1), (-1, 1))
 
 
-def build_colour_map(trace: Trail) -> Any:
+def build_colour_map(trace: SearchTrace) -> Any:
     """Return the ScalarMappable that turns extra bits into colours."""
     extra_bits = np.array([trace.compute_extra_bits(node) for node in trace.lattice.graph])
     linear_bits = EXPORT_SETTINGS.linear_bits
     max_bits = extra_bits[np.isfinite(extra_bits)].max(initial=linear_bits)
-    norm = canvas.matplotlib("colors").SymLogNorm(linear_bits, linscale=_LINEAR_DECADES, vmin=0, vmax=max_bits)
-    return canvas.matplotlib("cm").ScalarMappable(norm, "viridis")
+    norm = canvas.import_matplotlib("colors").SymLogNorm(linear_bits, linscale=_LINEAR_DECADES, vmin=0, vmax=max_bits)
+    return canvas.import_matplotlib("cm").ScalarMappable(norm, "viridis")
 
 
-def alone(ax: Axes, trace: Trail) -> None:
+def draw_standalone(ax: Axes, trace: SearchTrace) -> None:
     """Draw the map without the tables of `search_picture`. Each step is then labelled by what it changed."""
     labels = {}
     for step, (before, after) in enumerate(itertools.pairwise(trace.steps), start=1):
-        labels[step] = canvas.clipped(" ".join(describe_change(before, after)), _MAX_LABEL_WIDTH)
+        labels[step] = canvas.shorten_text(" ".join(describe_change(before, after)), _MAX_LABEL_WIDTH)
     draw(ax, trace, labels)
 
 
-def draw(ax: Axes, trace: Trail, labels: Mapping[int, str]) -> None:
+def draw(ax: Axes, trace: SearchTrace, labels: Mapping[int, str]) -> None:
     """Draw the map. ``labels`` has text for some steps of the derivation, which is shown where there is room."""
     graph = trace.lattice.graph
     colour_map = build_colour_map(trace)
@@ -68,7 +68,7 @@ def draw(ax: Axes, trace: Trail, labels: Mapping[int, str]) -> None:
     node_entries = _draw_nodes(ax, points, is_scored, is_pruned, colour_map)
     derivation = points[step_indices]
     derivation_entries = _draw_derivation(ax, derivation, colour_map)
-    canvas.legend(ax, [*derivation_entries, edge_entry, *node_entries])
+    canvas.add_legend(ax, [*derivation_entries, edge_entry, *node_entries])
     _label_steps(ax, derivation, labels)
 
 
@@ -87,14 +87,14 @@ def _set_up_axes(ax: Axes, points: Floats) -> None:
     ax.set_yticks(ticks, [f"{tick:,}" for tick in ticks])
     ax.minorticks_off()
     canvas.use_integer_x_ticks(ax)
-    canvas.label(ax, "length (the sum of the terms' degrees)", "bits above the chosen equation")
+    canvas.label_axes(ax, "length (the sum of the terms' degrees)", "bits above the chosen equation")
 
 
 def _draw_edges(ax: Axes, segments: list[Floats], node_count: int) -> LegendEntry:
-    collections = canvas.matplotlib("collections")
+    collections = canvas.import_matplotlib("collections")
     lines = collections.LineCollection(segments, colors=canvas.LIGHT_GREY, linewidths=0.35, zorder=1)
     ax.add_collection(lines, autolim=False)
-    handle = canvas.matplotlib("lines").Line2D([], [], color=canvas.LIGHT_GREY, linewidth=1)
+    handle = canvas.import_matplotlib("lines").Line2D([], [], color=canvas.LIGHT_GREY, linewidth=1)
     if node_count <= EXPORT_SETTINGS.max_joined_nodes:
         return handle, "refinement"
     return handle, f"refinements among the best {EXPORT_SETTINGS.max_joined_nodes}"
@@ -104,7 +104,7 @@ def _draw_nodes(ax: Axes, points: Floats, is_scored: Array, is_pruned: Array, co
     """Draw a ring for a pruned structure, a cross for one without a score, and a coloured dot for any other."""
     style: dict[str, Any] = {
         "s": float(np.clip(400 / len(points) ** 0.5, 4, 24)),
-        "rasterized": len(points) > canvas.MAX_VECTOR,
+        "rasterized": len(points) > canvas.MAX_VECTOR_MARKS,
         "zorder": 2,
     }
     rings = ax.scatter(*points[is_pruned].T, facecolors="none", edgecolors=canvas.GREY, linewidths=0.4, **style)
@@ -135,8 +135,8 @@ def _label_steps(ax: Axes, derivation: Floats, labels: Mapping[int, str]) -> Non
 
     The last step chooses first. Positions are worked out in points from the bottom left of the Axes.
     """
-    make_box = canvas.matplotlib("transforms").Bbox
-    width, height = canvas.extent(ax)
+    make_box = canvas.import_matplotlib("transforms").Bbox
+    width, height = canvas.measure_axes(ax)
     to_fractions = ax.transAxes.inverted()
     positions = to_fractions.transform(ax.transData.transform(derivation)) * np.array([width, height])
     occupied = [make_box([position - 3, position + 3]) for position in positions]
@@ -148,7 +148,7 @@ def _label_steps(ax: Axes, derivation: Floats, labels: Mapping[int, str]) -> Non
         "size": canvas.SMALL_FONT,
         "ha": "center",
         "va": "center",
-        "path_effects": [canvas.matplotlib("patheffects").withStroke(linewidth=2.5, foreground="white")],
+        "path_effects": [canvas.import_matplotlib("patheffects").withStroke(linewidth=2.5, foreground="white")],
         **canvas.LITERAL_TEXT,
     }
 

@@ -14,9 +14,9 @@ import sympy
 
 from symciper.algebra.pieces import Fork
 from symciper.export import typeset
-from symciper.export.formats.tables import counted
+from symciper.export.formats.tables import format_count
 from symciper.export.pictures import canvas, search_map
-from symciper.export.pictures.trail import Trail, describe_change
+from symciper.export.pictures.search_trace import SearchTrace, describe_change
 from symciper.export.settings import EXPORT_SETTINGS
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ ALTERNATIVE_X = 316  # the dots of the alternatives beside them
 DOT_TO_TEXT = 11
 
 
-def draw_figure(trace: Trail, figure: Figure) -> Axes:
+def draw_figure(trace: SearchTrace, figure: Figure) -> Axes:
     """Size and fill a figure, and return the Axes of the map."""
     page = canvas.add_page(figure)
     map_bottom = _draw_title(page, trace) + MAP_HEIGHT
@@ -59,7 +59,7 @@ def draw_figure(trace: Trail, figure: Figure) -> Axes:
     return ax
 
 
-def _draw_title(page: Axes, trace: Trail) -> float:
+def _draw_title(page: Axes, trace: SearchTrace) -> float:
     """Write the equation and a line of counts, and return the y below them."""
     lines = canvas.wrap_text(_split_title(trace), PAGE_WIDTH - 3 * MARGIN, MAX_LINES, TITLE_FONT_SIZE)
     for index, line in enumerate(lines):
@@ -77,7 +77,7 @@ class _NodeTables:
     """
 
     page: Axes
-    trace: Trail
+    trace: SearchTrace
     colour_map: Any
 
     def draw_derivation(self, top: float) -> float:
@@ -171,28 +171,28 @@ def _choose_listed_steps(step_count: int) -> list[int | None]:
     return [*first, None, *last]
 
 
-def _split_title(trace: Trail) -> list[str]:
+def _split_title(trace: SearchTrace) -> list[str]:
     """Return the chosen equation, or else its structure, in the pieces between which a line may break."""
     if trace.model is None:
         return _split_structure(trace.chosen)
-    *earlier, last = typeset.summands(trace.model, typeset.UNICODE)
+    *earlier, last = typeset.format_summands(trace.model, typeset.UNICODE)
     if isinstance(trace.model.equation.tree, Fork):
         earlier = [f"{rule};" for rule in earlier]
     return [f"{typeset.UNICODE.format_name(trace.model.target)} =", *earlier, last]
 
 
 def _split_structure(node: sympy.Expr) -> list[str]:
-    monomials = [typeset.monomial(term) for term in typeset.terms(node)]
+    monomials = [typeset.format_monomial(term) for term in typeset.list_monomials(node)]
     if not monomials:
         return ["constant"]
     return [monomials[0], *(f"+ {monomial}" for monomial in monomials[1:])]
 
 
-def _describe_counts(trace: Trail) -> str:
+def _describe_counts(trace: SearchTrace) -> str:
     graph = trace.lattice.graph
-    term_count = len(typeset.terms(trace.chosen))
+    term_count = len(typeset.list_monomials(trace.chosen))
     fitted_count = sum(state == "fitted" for _, state in graph.nodes(data="state"))
     return (
-        f"{counted(term_count, 'term')}, reached in {counted(len(trace.steps) - 1, 'step')}. "
-        f"The lattice holds {counted(len(graph), 'structure')}, {fitted_count:,} of them fitted."
+        f"{format_count(term_count, 'term')}, reached in {format_count(len(trace.steps) - 1, 'step')}. "
+        f"The lattice holds {format_count(len(graph), 'structure')}, {fitted_count:,} of them fitted."
     )

@@ -8,11 +8,11 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from symciper.algebra.pieces import Fork, Summands, opposite
+from symciper.algebra.pieces import Fork, Summands, negate_test
 from symciper.algebra.terms import Atom
 from symciper.export import typeset
 from symciper.export.pictures import canvas
-from symciper.export.rounding import rounded
+from symciper.export.rounding import round_equation
 from symciper.results.fitted_model import FittedModel
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ MAX_LEAF_WIDTH = 340
 MAX_LEAF_LINES = 3
 
 
-def picture(model: FittedModel, figure: Figure) -> Axes:
+def draw_figure(model: FittedModel, figure: Figure) -> Axes:
     """Draw a tree on a figure, and give the figure the size that the tree needs."""
     page = canvas.add_page(figure)
     width, height = draw(page, model)
@@ -52,18 +52,18 @@ class _TreeDrawing:
 
     def __init__(self, ax: Axes, model: FittedModel) -> None:
         self.ax = ax
-        self.equation = rounded(model)
+        self.equation = round_equation(model)
         self.right = 0.0
         self.bottom = MARGIN
-        target = canvas.clipped(model.target, MAX_TARGET_WIDTH)
-        self._left_side = f"P({target})" if model.statistics.noise.implied else target
+        target = canvas.shorten_text(model.target, MAX_TARGET_WIDTH)
+        self._left_side = f"P({target})" if model.statistics.noise.has_implied_size else target
         self._leaf_formulas = iter(typeset.format_leaves(model, typeset.UNICODE))  # in the order of drawing
 
     def draw_subtree(self, tree: Fork[Summands] | Summands, x: float) -> float:
         """Draw a subtree from x to the right, below all that is drawn, and return the y of its root."""
         if not isinstance(tree, Fork):
             return self._draw_next_leaf(x)
-        no_text = self._format_condition(opposite(tree.test))
+        no_text = self._format_condition(negate_test(tree.test))
         yes_text = self._format_condition(tree.test)
         child_x = x + GAP + max(canvas.measure_text(no_text), canvas.measure_text(yes_text))
         no_y = self.draw_subtree(tree.no, child_x)
@@ -86,4 +86,4 @@ class _TreeDrawing:
         return y
 
     def _format_condition(self, test: Atom) -> str:
-        return canvas.clipped(typeset.format_test(self.equation, test, typeset.UNICODE), MAX_CONDITION_WIDTH)
+        return canvas.shorten_text(typeset.format_test(self.equation, test, typeset.UNICODE), MAX_CONDITION_WIDTH)

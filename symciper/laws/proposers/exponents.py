@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symciper.algebra import nests
+from symciper.algebra import nested_sums
 from symciper.algebra.alphabet import Alphabet
-from symciper.algebra.nests import Sum
+from symciper.algebra.nested_sums import Sum
 from symciper.algebra.shapes.roots import FITTED_POWER, ROOTS
-from symciper.algebra.terms import ONE, Atom, Term, compound, fitted_atoms, is_fitted, power
+from symciper.algebra.terms import ONE, Atom, Term, compound, is_fitted, list_fitted_atoms, power
 from symciper.arrays import Floats
-from symciper.fitting.screen import orthonormal
+from symciper.fitting.screen import compute_orthonormal_basis
 from symciper.laws.context import UNWRITABLE, LawContext
 from symciper.laws.relaxation import Relaxation
 from symciper.laws.settings import LAW_SETTINGS
-from symciper.laws.sites import sites_of
+from symciper.laws.sites import find_sites
 from symciper.search.beams import Proposal
 from symciper.search.hall_of_fame import ScoredFit
 
@@ -69,40 +69,40 @@ def _relax_parent(context: LawContext, parent: ScoredFit) -> Iterator[Sum]:
     relaxation = Relaxation(logs, notation, law)
     linearization = relaxation.linearize()  # at the parent, before the exponents move
     is_short = parent.size < LAW_SETTINGS.short_size
-    is_simple = is_short and len(fitted_atoms(law)) <= parent.size
-    yield from list_roundings(context, relaxation.descend(), any_exponent=is_simple)
+    is_simple = is_short and len(list_fitted_atoms(law)) <= parent.size
+    yield from list_roundings(context, relaxation.fit(), any_exponent=is_simple)
     if context.beam.is_simplifying or not has_several_variables:
         return
     if ONE in law and is_short:
-        yield from list_roundings(context, Relaxation(logs, notation, law, frees_constant=True).descend())
+        yield from list_roundings(context, Relaxation(logs, notation, law, frees_constant=True).fit())
     if np.isfinite(linearization).all():
         for longer in _add_monomials(context, law, jacobian=linearization[:-1], residual=linearization[-1]):
             yield longer
-            yield from list_roundings(context, Relaxation(logs, notation, longer).descend())
+            yield from list_roundings(context, Relaxation(logs, notation, longer).fit())
 
 
 def _add_monomials(context: LawContext, law: Sum, jacobian: Floats, residual: Floats) -> Iterator[Sum]:
     """Yield a law with one more term at each of its first sites: the best term, given that all exponents may adjust."""
     monomials = context.library.monomials
     columns = context.library.logs.columns
-    basis = orthonormal(jacobian)
+    basis = compute_orthonormal_basis(jacobian)
     residual = residual - basis @ (residual @ basis)
-    sites = sites_of(columns, law, columns.whiten(np.ones(columns.samples)))
+    sites = find_sites(columns, law, columns.whiten(np.ones(columns.sample_count)))
     for site in sites[: LAW_SETTINGS.extended_sites]:
         starts = [*site.terms, *map(_keep_fitted_factors, site.terms)]
-        weights = site.gain / (np.abs(site.gain).max() or 1)
+        weights = site.derivative / (np.abs(site.derivative).max() or 1)
         candidates = monomials.find_best(weights, residual, basis, starts)
         new_term = next((term for term in candidates if term not in site.terms), None)
         if new_term is None:
             continue
-        column = site.gain * columns.operand(new_term)
+        column = site.derivative * columns.evaluate_operand(new_term)
         terms = site.terms | {new_term: float(column @ residual / (column @ column))}
         with contextlib.suppress(*UNWRITABLE):
             if site.atom is None or site.outer is None:
-                yield nests.normalize(terms)
+                yield nested_sums.normalize(terms)
             else:
-                replacements = {site.atom: nests.apply_outer(site.outer, terms)}
-                yield nests.normalize(law, replacements.get)
+                replacements = {site.atom: nested_sums.apply_outer(site.outer, terms)}
+                yield nested_sums.normalize(law, replacements.get)
 
 
 def _keep_fitted_factors(term: Term) -> Term:
@@ -129,7 +129,7 @@ def _round_exponent(
         value = numerator / denominator if denominator > 1 else numerator
         if denominator <= 2:
             factor = power(atom, value)
-            is_allowed = value == 0 or powers.allow(value)
+            is_allowed = value == 0 or powers.allows(value)
         else:
             factor = power(compound(ROOTS[denominator], power(atom)), numerator)
             is_allowed = alphabet.allows(factor)
@@ -139,7 +139,7 @@ def _round_exponent(
                 nats += LAW_SETTINGS.exponent_nats + abs(value) + LAW_SETTINGS.denominator_nats * math.log(denominator)
             choices.append(_Choice(nats, value, factor))
     if max_denominator == math.inf and powers.halves and FITTED_POWER in alphabet.families:
-        fitted_power = power(compound(FITTED_POWER, power(atom), numbers=[exponent]))
+        fitted_power = power(compound(FITTED_POWER, power(atom), parameters=[exponent]))
         choices.append(_Choice(LAW_SETTINGS.fitted_exponent_nats - math.log(variance) / 2, exponent, fitted_power))
     best = min(choices)
     return best.exponent, best.factor

@@ -20,23 +20,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symciper.algebra import nests
-from symciper.algebra.nests import Sum
+from symciper.algebra import nested_sums
+from symciper.algebra.nested_sums import Sum
 from symciper.algebra.shapes.roots import FITTED_POWER, ROOTS
 from symciper.algebra.shapes.sums import COS, PLAIN, SIN
-from symciper.algebra.terms import ONE, Atom, Term, compound, fitted_atoms, power, without_parameters
+from symciper.algebra.terms import ONE, Atom, Term, compound, erase_parameters, list_fitted_atoms, power
 from symciper.arrays import Floats
 from symciper.fitting.least_squares import solve_scaled
 from symciper.fitting.linearization import Linearization
-from symciper.fitting.screen import orthonormal
+from symciper.fitting.screen import compute_orthonormal_basis
 from symciper.laws import simplify
 from symciper.laws.context import UNWRITABLE, LawContext
-from symciper.laws.grid_screen import Openings, best_of_grids, pair_gains
+from symciper.laws.grid_screen import OpeningBatch, compute_pair_gains, screen_grids
 from symciper.laws.grids import CandidateGrid
 from symciper.laws.library import CandidateMatrix, count_inner_parameters
 from symciper.laws.relaxation import LARGEST_EXPONENT
 from symciper.laws.settings import LAW_SETTINGS
-from symciper.laws.sites import Site, sites_of
+from symciper.laws.sites import Site, find_sites
 from symciper.search.beams import Proposal
 from symciper.search.hall_of_fame import ScoredFit
 from symciper.search.settings import SEARCH_SETTINGS
@@ -121,11 +121,11 @@ class _SiteRefiner:
         self.columns = context.library.columns
         self.law = context.convert_to_sum(parent.fit)
         linearization = Linearization(self.columns, parent.fit.equation)
-        self.residual = linearization.weighted_residuals()
-        derivative = self.columns.whiten(linearization.gained(np.ones(self.columns.samples)))
+        self.residual = linearization.compute_weighted_residuals()
+        derivative = self.columns.whiten(linearization.apply_gain(np.ones(self.columns.sample_count)))
         # A refinement may want an intercept that the parent has dropped.
         intercept = {} if context.problem.model_class.intercept is False else {ONE: 0.0}
-        self.sites = sites_of(self.columns, intercept | self.law, derivative)
+        self.sites = find_sites(self.columns, intercept | self.law, derivative)
         self.jacobian = {
             (site.atom, term): self._compute_column(site, term) for site in self.sites for term in site.terms
         }
@@ -162,14 +162,14 @@ class _SiteRefiner:
     def _list_simplifications(self) -> Iterator[Sum]:
         """Yield the law multiplied out, mirrored, in canonical form, with a parameter rounded, or two atoms merged."""
         with contextlib.suppress(*UNWRITABLE):
-            multiplied_out = nests.normalize(simplify.expanded(self.law))
+            multiplied_out = nested_sums.normalize(simplify.expand_brackets(self.law))
             if _count_parameters(multiplied_out) <= _count_parameters(self.law):
                 yield multiplied_out
             yield from simplify.mirror_steps(self.law)
         if ONE in self.law and self.context.scorer.is_exact(self.parent.fit):  # the intercept may be within precision
             yield {term: value for term, value in self.law.items() if term}
 
-        atoms = fitted_atoms(term for _, term in self.jacobian)
+        atoms = list_fitted_atoms(term for _, term in self.jacobian)
         replacements: list[dict[Atom, Sum]] = [{}]  # replacing nothing gives the canonical form
         for atom in atoms:
             replacements.extend({atom: rounded} for rounded in _round_parameters(atom))
@@ -178,25 +178,25 @@ class _SiteRefiner:
                 replacements.append({first: {power(second): 1.0}})
         for replacement in replacements:
             with contextlib.suppress(*UNWRITABLE):
-                yield nests.normalize(self.law, replacement.get)
+                yield nested_sums.normalize(self.law, replacement.get)
 
     def _add_like_pairs(self) -> Iterator[Sum]:
         """Yield a plain parent plus two functions of one kind, such as two decays. One would settle between them."""
-        if len(self.law) > 2 or fitted_atoms(self.law):
+        if len(self.law) > 2 or list_fitted_atoms(self.law):
             return
-        basis = orthonormal(np.array(list(self.jacobian.values())).reshape(-1, len(self.residual)))
+        basis = compute_orthonormal_basis(np.array(list(self.jacobian.values())).reshape(-1, len(self.residual)))
         pairs = []
         for grid in (*self.library.smooth_factors.grids, *self.library.local_features.grids):
             if grid.comes_in_pairs:
-                gains = np.triu(pair_gains(basis, self.residual, grid.values * self.sites[0].gain), 1)
+                gains = np.triu(compute_pair_gains(basis, self.residual, grid.values * self.sites[0].derivative), 1)
                 pairs.append(_LikePair(gains.max(), divmod(int(gains.argmax()), len(gains)), grid))
         pairs.sort(key=lambda pair: (-pair.gain, pair.rows))
         for pair in pairs[: LAW_SETTINGS.like_pair_fits]:
             summands = [(self.law, 1)]
             for row in pair.rows:
-                term, _ = nests.as_term(pair.grid.to_sum(row))
+                term, _ = nested_sums.wrap_as_term(pair.grid.to_sum(row))
                 summands.append(({term: 1.0}, 1))
-            yield nests.add_sums(summands)
+            yield nested_sums.add_sums(summands)
 
     # Openings and their linear problems
 
@@ -212,7 +212,7 @@ class _SiteRefiner:
         whole_sum = {term: value for term, value in site.terms.items() if value}
         if len(whole_sum) > 1 and not _is_bracket(site):  # a bracket is multiplied at the site that holds it
             with contextlib.suppress(*UNWRITABLE):
-                bracket, _ = nests.as_term(whole_sum)
+                bracket, _ = nested_sums.wrap_as_term(whole_sum)
                 changes.append((tuple(site.terms), bracket))
 
         openings = []
@@ -228,19 +228,19 @@ class _SiteRefiner:
         ``keeps_removed_atoms`` says that the removed terms come back inside the new factor, with their parameters.
         """
         site, removed, stem = opening
-        key = (site.atom, removed, keeps_removed_atoms, tuple(fitted_atoms([stem])), opening.multiplies_constant)
+        key = (site.atom, removed, keeps_removed_atoms, tuple(list_fitted_atoms([stem])), opening.multiplies_constant)
         if key not in self._cached_rows:
             lost_atoms: set[Atom] = set()
             if not keeps_removed_atoms:
                 staying = [term for term in site.terms if term not in removed]
-                lost_atoms = set(fitted_atoms(removed)) - set(fitted_atoms([stem, *staying]))
+                lost_atoms = set(list_fitted_atoms(removed)) - set(list_fitted_atoms([stem, *staying]))
             not_free = (*removed, *_choose_anchor(opening))
             free_columns = []
             for (atom, term), column in self.jacobian.items():
                 if atom not in lost_atoms and not (atom == site.atom and term in not_free):
                     free_columns.append(column)
             residual = self._compute_residual_without(opening)
-            basis = orthonormal(np.array(free_columns).reshape(len(free_columns), len(residual)))
+            basis = compute_orthonormal_basis(np.array(free_columns).reshape(len(free_columns), len(residual)))
             self._cached_rows[key] = np.vstack([residual - residual @ basis @ basis.T, basis.T])
         return _LinearProblem(opening, self._compute_column(site, stem), self._cached_rows[key])
 
@@ -253,7 +253,7 @@ class _SiteRefiner:
 
     def _compute_column(self, site: Site, term: Term) -> Floats:
         """Return the derivative of the weighted prediction by the coefficient of a term at a site."""
-        column = site.gain * self.columns.operand(term)
+        column = site.derivative * self.columns.evaluate_operand(term)
         column[~np.isfinite(column)] = 0
         return column
 
@@ -263,7 +263,7 @@ class _SiteRefiner:
 
     def _compute_complexity(self, terms: Sequence[Term]) -> float:
         """Return the cost of some terms, plus 1 for each coefficient and each inner parameter."""
-        return sum(self.context.refiner.cost(term) + 1 for term in terms) + count_inner_parameters(terms)
+        return sum(self.context.refiner.compute_cost(term) + 1 for term in terms) + count_inner_parameters(terms)
 
     # The screen
 
@@ -306,7 +306,7 @@ class _SiteRefiner:
         for problem in problems:
             site, removed, stem = problem.opening
             if site.atom is None or not removed:
-                is_first_wave = not removed and stem == ONE and not fitted_atoms(self.law)
+                is_first_wave = not removed and stem == ONE and not list_fitted_atoms(self.law)
                 waves = self.library.build_waves(problem.rows[0] * problem.weights, is_first_wave)
                 yield from self._screen_factors([problem], waves)
 
@@ -319,7 +319,7 @@ class _SiteRefiner:
             if _is_bracket(site) and len(wrapped) == len(site.terms):
                 continue
             with contextlib.suppress(*UNWRITABLE):
-                operand, _ = nests.as_term({term: site.terms[term] for term in wrapped})
+                operand, _ = nested_sums.wrap_as_term({term: site.terms[term] for term in wrapped})
                 problem = self._build_problem(Opening(site, wrapped, ONE), keeps_removed_atoms=True)
                 yield from self._screen_factors([problem], CandidateMatrix(self.library.build_functions_of(operand)))
 
@@ -330,8 +330,8 @@ class _SiteRefiner:
         rows = np.zeros((len(problems), max(len(problem.rows) for problem in problems), len(self.residual)))
         for padded, problem in zip(rows, problems, strict=True):
             padded[: len(problem.rows)] = problem.rows
-        batch = Openings(np.array([problem.weights for problem in problems]), rows)
-        all_best, all_losses = best_of_grids(batch, candidates.values, candidates.squares, candidates.starts)
+        batch = OpeningBatch(np.array([problem.weights for problem in problems]), rows)
+        all_best, all_losses = screen_grids(batch, candidates.values, candidates.squares, candidates.starts)
         all_losses = all_losses + SCREEN_RESOLUTION * self.loss
 
         for problem, best_rows, losses in zip(problems, all_best.T, all_losses.T, strict=True):
@@ -359,19 +359,21 @@ class _SiteRefiner:
         site, removed, stem = move.opening
         terms = {term: value for term, value in site.terms.items() if term not in removed}
         if move.grid is not None:
-            new_term, _ = nests.as_term(nests.product([({stem: 1.0}, 1), (move.grid.to_sum(move.row), 1)]))
+            new_term, _ = nested_sums.wrap_as_term(
+                nested_sums.multiply_sums([({stem: 1.0}, 1), (move.grid.to_sum(move.row), 1)])
+            )
             terms.setdefault(new_term, 0.0)
         outer = site.outer
         if site.atom is None or outer is None:  # the outermost coefficients are linear, and need no start
-            return nests.normalize(dict.fromkeys(terms, 1.0))
+            return nested_sums.normalize(dict.fromkeys(terms, 1.0))
 
         if outer is SIN and ONE in removed and abs(math.tan(site.terms[ONE])) > 1:  # the phase is nearer a cosine's
             outer = COS
         only_drops_phase = move.grid is None and outer in (SIN, COS) and removed == (ONE,)
         if not only_drops_phase:
             terms = self._update_coefficients(move.opening, terms)
-        replacement = {site.atom: nests.apply_outer(outer, nests.normalize(terms))}
-        return nests.normalize(self.law, replacement.get)
+        replacement = {site.atom: nested_sums.apply_outer(outer, nested_sums.normalize(terms))}
+        return nested_sums.normalize(self.law, replacement.get)
 
     def _update_coefficients(self, opening: Opening, terms: Sum) -> Sum:
         """Return a site's new terms after one Gauss-Newton step, in which the outermost coefficients are free too."""
@@ -439,16 +441,16 @@ def _round_parameters(atom: Atom) -> Iterator[Sum]:
 
     if atom.shape is FITTED_POWER and abs(atom.parameters[0]) < LARGEST_EXPONENT:
         exponent = atom.parameters[0]
-        yield nests.product([({atom.operands[0]: 1.0}, round(2 * exponent) / 2)])
+        yield nested_sums.multiply_sums([({atom.operands[0]: 1.0}, round(2 * exponent) / 2)])
         fractions = [Fraction(round(exponent * order), order) for order in ROOTS]
         nearest = min(fractions, key=lambda fraction: abs(fraction - exponent) * fraction.denominator**2)
         is_near = abs(nearest - exponent) < LAW_SETTINGS.root_tolerance
-        if nearest.denominator in ROOTS and is_near and not fitted_atoms(atom.operands):
+        if nearest.denominator in ROOTS and is_near and not list_fitted_atoms(atom.operands):
             yield {power(compound(ROOTS[nearest.denominator], *atom.operands), nearest.numerator): 1.0}
 
 
 def _are_nearly_equal(first: Atom, second: Atom) -> bool:
     """Return whether two atoms differ only in their parameters, and little in those."""
-    if without_parameters(power(first)) != without_parameters(power(second)):
+    if erase_parameters(power(first)) != erase_parameters(power(second)):
         return False
     return np.allclose(first.parameters, second.parameters, rtol=LAW_SETTINGS.merging_tolerance, atol=0)

@@ -10,14 +10,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from symciper.algebra import nests
-from symciper.algebra.nests import Sum
+from symciper.algebra import nested_sums
+from symciper.algebra.nested_sums import Sum
 from symciper.algebra.shapes.fixed import ABS, DIFFERENCE, DISTANCE
 from symciper.algebra.shapes.sums import SIN
-from symciper.algebra.terms import ONE, Term, compound, fitted_atoms, multiply, power
+from symciper.algebra.terms import ONE, Term, compound, list_fitted_atoms, multiply, power
 from symciper.arrays import Floats
 from symciper.fitting import periodogram
-from symciper.fitting.screen import orthonormal
+from symciper.fitting.screen import compute_orthonormal_basis
 from symciper.laws.context import UNWRITABLE, LawContext
 from symciper.laws.proposers.exponents import list_roundings
 from symciper.laws.relaxation import Relaxation
@@ -33,7 +33,7 @@ def propose_functions_of_monomials(context: LawContext, parents: list[ScoredFit]
         return
     for parent in parents:
         law = context.convert_to_sum(parent.fit)
-        if parent.size and len(fitted_atoms(law)) <= LAW_SETTINGS.max_scanned_atoms:
+        if parent.size and len(list_fitted_atoms(law)) <= LAW_SETTINGS.max_scanned_atoms:
             is_short = parent.size <= LAW_SETTINGS.short_size
             for new_law in scan_for_functions(context, law, multiplies=is_short, adds_waves=True):
                 yield from context.propose(new_law, parent)
@@ -46,19 +46,19 @@ def scan_for_functions(context: LawContext, law: Sum, multiplies: bool, adds_wav
     with contextlib.suppress(*UNWRITABLE):
         if multiplies:
             for trial in scanner.multiply_terms():
-                trials.append(trial.descend(LAW_SETTINGS.first_trial_steps, fixes_operands=True))
+                trials.append(trial.fit(LAW_SETTINGS.first_trial_steps, fixes_operands=True))
         if adds_waves:
             for trial in scanner.add_waves():
-                trials.append(trial.descend(LAW_SETTINGS.first_trial_steps, fixes_operands=True))
+                trials.append(trial.fit(LAW_SETTINGS.first_trial_steps, fixes_operands=True))
 
     max_loss = LAW_SETTINGS.max_trial_loss_ratio * float(scanner.residual @ scanner.residual)
     promising = sorted((trial for trial in trials if trial.loss < max_loss), key=lambda trial: trial.loss)
     laws: list[Sum] = []
     for rank, trial in enumerate(promising[: LAW_SETTINGS.relaxed_trials]):
         with contextlib.suppress(*UNWRITABLE):
-            laws.extend(list_roundings(context, trial.descend(LAW_SETTINGS.further_trial_steps, fixes_operands=True)))
+            laws.extend(list_roundings(context, trial.fit(LAW_SETTINGS.further_trial_steps, fixes_operands=True)))
             if rank < LAW_SETTINGS.freed_trials:
-                laws.extend(list_roundings(context, trial.descend()))
+                laws.extend(list_roundings(context, trial.fit()))
     return laws
 
 
@@ -80,7 +80,7 @@ class _Scanner:
         self.columns = self.logs.columns
         self.notation = context.problem.table.notation
         self.families = [shape for shape in context.refiner.alphabet.families if shape.family]
-        self.contributions = {term: value * self.columns.operand(term) for term, value in law.items()}
+        self.contributions = {term: value * self.columns.evaluate_operand(term) for term, value in law.items()}
         predicted = np.sum(list(self.contributions.values()), axis=0)
         self.residual = self.columns.whiten(self.columns.block.target - predicted)
         self.terms = [term for term in law if term]
@@ -101,16 +101,16 @@ class _Scanner:
 
     def add_waves(self) -> Iterator[Relaxation]:
         """Yield the law with one more term: a wave of a monomial, times one of the strongest terms or alone."""
-        if not any(shape.periodic for shape in self.families):
+        if not any(shape.is_periodic for shape in self.families):
             return
         jacobian = Relaxation(self.logs, self.notation, self.law).linearize()[:-1]
-        basis = orthonormal(np.nan_to_num(jacobian, posinf=0, neginf=0))
+        basis = compute_orthonormal_basis(np.nan_to_num(jacobian, posinf=0, neginf=0))
         residual = self.residual - basis @ (self.residual @ basis)
         min_gain = LAW_SETTINGS.significant_rows * (residual @ residual) / len(residual)
         for term in (*self.strongest, ONE):
-            amplitude = self.columns.whiten(self.columns.operand(term))
+            amplitude = self.columns.whiten(self.columns.evaluate_operand(term))
             for wave in self._find_waves(residual * amplitude):
-                column = amplitude * self.columns.operand(wave)
+                column = amplitude * self.columns.evaluate_operand(wave)
                 projected = column - basis @ (column @ basis)
                 gain = (projected @ residual) ** 2 / (projected @ projected)
                 if gain > min_gain:
@@ -129,10 +129,12 @@ class _Scanner:
         return LogLinearFit(self.logs, wanted / actual, weights, other_terms)
 
     def _multiply_group(self, group: list[Term], missing: MissingFactor) -> Relaxation:
-        factor = nests.normalize({missing.factor: missing.coefficient})
-        changed = nests.add_sums((nests.product([({term: 1.0}, 1), (factor, 1)]), self.law[term]) for term in group)
+        factor = nested_sums.normalize({missing.factor: missing.coefficient})
+        changed = nested_sums.add_sums(
+            (nested_sums.multiply_sums([({term: 1.0}, 1), (factor, 1)]), self.law[term]) for term in group
+        )
         unchanged = {term: value for term, value in self.law.items() if term not in group}
-        new_law = nests.add_sums([(unchanged, 1), (changed, 1)])
+        new_law = nested_sums.add_sums([(unchanged, 1), (changed, 1)])
         return Relaxation(self.logs, self.notation, new_law, shifts=dict.fromkeys(changed, missing.shifts))
 
     def _suggest_operands(self, log_fit: LogLinearFit) -> list[Term]:
@@ -160,13 +162,15 @@ class _Scanner:
         if not operands:
             return
         max_periods = min(len(signal) / 4, LAW_SETTINGS.max_monomial_periods)
-        heights = periodogram.periodogram(values[:, None], signal, max_periods)
-        heights[:, : periodogram.FINE // 2] = 0  # it takes half a period to tell a wave from a curve
+        heights = periodogram.compute_periodogram(values[:, None], signal, max_periods)
+        heights[:, : periodogram.OVERSAMPLING // 2] = 0  # it takes half a period to tell a wave from a curve
         for index in np.argsort(-heights.max(axis=1), kind="stable")[: LAW_SETTINGS.operands_per_source].tolist():
-            frequency = math.tau * int(heights[index].argmax()) / periodogram.FINE / float(np.ptp(values[index]))
+            frequency = (
+                math.tau * int(heights[index].argmax()) / periodogram.OVERSAMPLING / float(np.ptp(values[index]))
+            )
             angle = frequency * values[index]
             phase = math.atan2(signal @ np.cos(angle), signal @ np.sin(angle))
-            (wave,) = nests.apply_outer(SIN, {operands[index]: frequency, ONE: phase})
+            (wave,) = nested_sums.apply_outer(SIN, {operands[index]: frequency, ONE: phase})
             yield wave
 
 

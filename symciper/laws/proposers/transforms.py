@@ -18,27 +18,37 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symciper.algebra import nests
+from symciper.algebra import nested_sums
 from symciper.algebra.equation import Equation
-from symciper.algebra.nests import Sum
+from symciper.algebra.nested_sums import Sum
 from symciper.algebra.shapes.fixed import LOG
 from symciper.algebra.shapes.sums import ACOS, ASIN, EXP, PLAIN, Outer
-from symciper.algebra.terms import COMPOUND, ONE, Term, columns_in, compound, fitted_atoms, multiply, power, term_of
+from symciper.algebra.terms import (
+    COMPOUND,
+    ONE,
+    Term,
+    build_term,
+    compound,
+    list_columns,
+    list_fitted_atoms,
+    multiply,
+    power,
+)
 from symciper.arrays import Floats
 from symciper.data.block import Block
 from symciper.fitting.columns import DesignColumns
 from symciper.fitting.least_squares import solve_scaled
 from symciper.fitting.linearization import Linearization
-from symciper.fitting.screen import orthonormal
+from symciper.fitting.screen import compute_orthonormal_basis
 from symciper.laws import simplify
 from symciper.laws.context import UNWRITABLE, LawContext
 from symciper.laws.grids import write_fitted_power
 from symciper.laws.library import CandidateMatrix
-from symciper.laws.pairs import NO_PARTNER, best_pairs
+from symciper.laws.pairs import NO_PARTNER, find_best_pairs
 from symciper.laws.proposers.exponents import list_roundings
 from symciper.laws.proposers.scales import scan_for_functions
 from symciper.laws.rational import fit_ratio
-from symciper.laws.relaxation import Logs, Relaxation
+from symciper.laws.relaxation import LogVariables, Relaxation
 from symciper.laws.settings import LAW_SETTINGS
 from symciper.noise.normal import ERROR_BARS
 from symciper.search.beams import Proposal
@@ -60,7 +70,7 @@ class Transform(NamedTuple):
         are then those of the target.
         """
         target = columns.block.target
-        weights = columns.whiten(np.ones(columns.samples))
+        weights = columns.whiten(np.ones(columns.sample_count))
         if self == SUM:
             return target, weights
         if self.outer in (ASIN, ACOS):
@@ -82,9 +92,9 @@ class Transform(NamedTuple):
     def write_laws(self, inner: Sum) -> Iterator[Sum]:
         """Yield the law for the target, given the sum. A power comes first with its terms' common factor in front."""
         if self.outer is EXP:  # the constant becomes the law's coefficient, which is fitted anyway
-            yield nests.apply_outer(EXP, inner | {ONE: 0.0})
+            yield nested_sums.apply_outer(EXP, inner | {ONE: 0.0})
         elif self.outer is not PLAIN:
-            yield nests.apply_outer(self.outer, inner)
+            yield nested_sums.apply_outer(self.outer, inner)
         elif self.exponent == 1:
             yield inner
         elif not _is_multiple_of_half(self.exponent):
@@ -93,8 +103,8 @@ class Transform(NamedTuple):
             shared = simplify.find_common_factor(inner)
             if shared and all(_is_multiple_of_half(exponent * self.exponent) for _, exponent in shared):
                 rest = {multiply(term, shared, -1): value for term, value in inner.items()}
-                yield nests.product([({shared: 1.0}, self.exponent), (rest, self.exponent)])
-            yield nests.product([(inner, self.exponent)])
+                yield nested_sums.multiply_sums([({shared: 1.0}, self.exponent), (rest, self.exponent)])
+            yield nested_sums.multiply_sums([(inner, self.exponent)])
 
     def _transform_angle(self, target: Floats, weights: Floats) -> tuple[Floats, Floats] | None:
         """Return the sine or the cosine of a target that lies in the range of the inverse, and the weights."""
@@ -146,7 +156,7 @@ def _fit_power_laws(context: LawContext) -> Iterator[Sum]:
     assert transformed is not None
     target, weights = transformed
     weights = np.minimum(weights, np.quantile(weights, LAW_SETTINGS.power_law_weight_quantile))
-    letters = [atom for atom in alphabet.letters if atom.column == COMPOUND and columns.atom(atom).all()]
+    letters = [atom for atom in alphabet.letters if atom.column == COMPOUND and columns.evaluate_atom(atom).all()]
     letter_logs = np.log(np.abs(columns.stack([power(atom) for atom in letters]))) * weights
     design = np.vstack([np.ones(len(target)), logs.values]) * weights
     first_letter = len(design)
@@ -157,18 +167,20 @@ def _fit_power_laws(context: LawContext) -> Iterator[Sum]:
         term = ONE
         for index, exponent in zip(chosen, solution[first_letter:].tolist(), strict=True):
             letter = letters[index]
-            allows_halves = alphabet.letters[letter].halves and columns.atom(letter).min() > 0
+            allows_halves = alphabet.letters[letter].halves and columns.evaluate_atom(letter).min() > 0
             term = multiply(term, power(letter, round(2 * exponent) / 2 if allows_halves else round(exponent)))
         if logs.atoms and (not term or alphabet.allows(term)):
-            term = multiply(term, _find_sign_factor(logs, columns.block.target * weights * np.sign(columns.term(term))))
+            term = multiply(
+                term, _find_sign_factor(logs, columns.block.target * weights * np.sign(columns.evaluate_term(term)))
+            )
             present_exponents, _ = logs.split_term(term)
             shifts = {term: solution[1:first_letter] - present_exponents}
             relaxation = Relaxation(logs, alphabet.notation, {term: 1.0}, shifts, frees_constant=True)
-            yield from list_roundings(context, relaxation.descend(), any_exponent=not chosen)
+            yield from list_roundings(context, relaxation.fit(), any_exponent=not chosen)
 
         residual = target * weights - solution @ design
         loss = residual @ residual
-        gains = _compute_gains(orthonormal(design), residual, letter_logs)
+        gains = _compute_gains(compute_orthonormal_basis(design), residual, letter_logs)
         is_exact = loss < ROUND_OFF * (weights @ weights)
         if is_exact or not gains.max(initial=0) > (1 - LAW_SETTINGS.power_law_loss_share) * loss:
             return
@@ -188,14 +200,14 @@ def _fit_power_law_with_function(context: LawContext) -> Iterator[Sum]:
     logs = context.library.logs
     if logs.atoms:
         term = _find_sign_factor(logs, logs.columns.target)
-        coefficient = np.median(logs.columns.block.target / logs.columns.operand(term))
+        coefficient = np.median(logs.columns.block.target / logs.columns.evaluate_operand(term))
         yield from scan_for_functions(context, {term: float(coefficient)}, multiplies=True, adds_waves=False)
 
 
-def _find_sign_factor(logs: Logs, target: Floats) -> Term:
+def _find_sign_factor(logs: LogVariables, target: Floats) -> Term:
     """Return the product of variables whose sign agrees best with the target's, or with its opposite."""
     signed = list(itertools.compress(logs.atoms, logs.changes_sign))[: LAW_SETTINGS.max_signed_variables]
-    is_negative = np.array([logs.columns.atom(atom) < 0 for atom in signed], dtype=float)
+    is_negative = np.array([logs.columns.evaluate_atom(atom) < 0 for atom in signed], dtype=float)
     subsets = np.array(list(itertools.product((0, 1), repeat=len(signed))))
     negative_factors = subsets @ is_negative.reshape(len(signed), len(target))
     product_signs = 1 - 2 * (negative_factors % 2)
@@ -221,11 +233,11 @@ def _fit_sums_of_monomials(transform: Transform, context: LawContext) -> Iterato
     # Exponents are relaxed on a table that has the transformed target, with the weights as its error bars.
     block = Block(columns.block.inputs, target, sigma=1 / weights)
     scaling = replace(columns.scaling, noise=ERROR_BARS, typical_error=1.0)
-    logs = Logs(DesignColumns(block, scaling), library.logs.atoms)
+    logs = LogVariables(DesignColumns(block, scaling), library.logs.atoms)
 
     def relax(inner: Sum) -> Iterator[Sum]:
         if transform != EXPONENTIAL and len(logs.atoms) > 1 and len(inner) <= LAW_SETTINGS.relaxed_size:
-            yield from list_roundings(context, Relaxation(logs, context.problem.table.notation, inner).descend())
+            yield from list_roundings(context, Relaxation(logs, context.problem.table.notation, inner).fit())
 
     searches = []
     if library.variables:
@@ -258,12 +270,12 @@ def _write_laws(
     terms = [term for term in inner if term]
     design = columns.stack(terms) * weights
     projected_constant = weights - solve_scaled(design.T, weights, 1e-12) @ design
-    predicted = sum(value * columns.operand(term) for term, value in inner.items()) * weights
+    predicted = sum(value * columns.evaluate_operand(term) for term, value in inner.items()) * weights
     min_gain = loss * LAW_SETTINGS.significant_rows / len(weights) + ROUND_OFF * np.square(predicted).sum()
     if transform != EXPONENTIAL and inner[ONE] ** 2 * (projected_constant @ projected_constant) < min_gain:
         inner = {term: inner[term] for term in terms}
     with contextlib.suppress(*UNWRITABLE):
-        yield from map(nests.normalize, transform.write_laws(inner))
+        yield from map(nested_sums.normalize, transform.write_laws(inner))
 
 
 def _multiply_by_power_law(context: LawContext, law: Sum, log_target: Floats, weights: Floats) -> Iterator[Sum]:
@@ -271,13 +283,13 @@ def _multiply_by_power_law(context: LawContext, law: Sum, log_target: Floats, we
     logs = context.library.logs
     (exponential,) = law
     design = np.vstack([np.ones(len(log_target)), logs.values]) * weights
-    rest = np.nan_to_num(log_target - np.log(logs.columns.operand(exponential)), posinf=0, neginf=0)
+    rest = np.nan_to_num(log_target - np.log(logs.columns.evaluate_operand(exponential)), posinf=0, neginf=0)
     exponents = solve_scaled(design.T, rest * weights, 1e-10)[1:]
     sign_factor = _find_sign_factor(logs, logs.columns.block.target)
     present_exponents, _ = logs.split_term(sign_factor)
     term = multiply(exponential, sign_factor)
     relaxation = Relaxation(logs, context.problem.table.notation, {term: 1.0}, {term: exponents - present_exponents})
-    yield from list_roundings(context, relaxation.descend(fixes_operands=True), any_exponent=True)
+    yield from list_roundings(context, relaxation.fit(fixes_operands=True), any_exponent=True)
 
 
 # Ratios of polynomials
@@ -287,19 +299,19 @@ def _fit_ratios(context: LawContext) -> Iterator[Sum]:
     """Yield ratios of two polynomials of ever higher degree, wherever a degree fits far better than the lower ones."""
     columns = context.library.logs.columns
     target = columns.block.target / np.abs(columns.block.target).max()
-    weights = columns.whiten(np.ones(columns.samples))
-    max_terms = min(LAW_SETTINGS.ratio_monomials, columns.samples / LAW_SETTINGS.rows_per_ratio_monomial)
-    slack = LAW_SETTINGS.significant_rows / columns.samples
+    weights = columns.whiten(np.ones(columns.sample_count))
+    max_terms = min(LAW_SETTINGS.ratio_monomials, columns.sample_count / LAW_SETTINGS.rows_per_ratio_monomial)
+    slack = LAW_SETTINGS.significant_rows / columns.sample_count
     terms = [ONE]
     best_loss = math.inf
 
     def write_polynomial(coefficients: Floats) -> Sum:
         nonzero = [(term, value) for term, value in zip(terms, coefficients, strict=True) if value]
-        return {term: value / columns.scaling.scale(term) for term, value in nonzero}
+        return {term: value / columns.scaling.compute_scale(term) for term, value in nonzero}
 
     for degree in range(1, LAW_SETTINGS.ratio_degree + 1):
         for atoms in itertools.combinations_with_replacement(context.library.variables, degree):
-            terms.append(term_of(dict(Counter(atoms))))
+            terms.append(build_term(dict(Counter(atoms))))
         if not 1 < len(terms) <= max_terms:
             return
         above, below, loss = fit_ratio(columns.stack(terms), target, weights, slack)
@@ -318,7 +330,7 @@ def _write_ratio(numerator: Sum, denominator: Sum) -> Sum:
         shared = simplify.find_common_factor(polynomial)
         rest = {multiply(term, shared, -1): float(value) for term, value in polynomial.items()}
         factors += [({shared: 1.0}, exponent), (rest, exponent)]
-    return nests.product(factors)
+    return nested_sums.multiply_sums(factors)
 
 
 # Pairs of functions
@@ -346,7 +358,7 @@ def _fit_pairs_of_functions(transform: Transform, context: LawContext) -> Iterat
         for inner in _add_best_pairs(library.select_cheapest(), columns, base, target, weights):
             with contextlib.suppress(*UNWRITABLE):
                 laws = list(transform.write_laws(inner))
-                yield nests.normalize(laws[-1])
+                yield nested_sums.normalize(laws[-1])
 
 
 def _refit_parts_in_one_variable(context: LawContext) -> Iterator[Sum]:
@@ -360,23 +372,23 @@ def _refit_parts_in_one_variable(context: LawContext) -> Iterator[Sum]:
     law = context.convert_to_sum(best)
     if not library.has_few_variables:
         return
-    weights = columns.whiten(np.ones(columns.samples))
-    strengths = {term: np.std(value * columns.operand(term) * weights) for term, value in law.items()}
+    weights = columns.whiten(np.ones(columns.sample_count))
+    strengths = {term: np.std(value * columns.evaluate_operand(term) * weights) for term, value in law.items()}
     for atom in library.variables:
-        replaced = [term for term in law if columns_in([term]) == [atom.column]]
-        if len(replaced) + len(fitted_atoms(replaced)) < LAW_SETTINGS.short_size:
+        replaced = [term for term in law if list_columns([term]) == [atom.column]]
+        if len(replaced) + len(list_fitted_atoms(replaced)) < LAW_SETTINGS.short_size:
             continue
         min_strength = LAW_SETTINGS.faint_term_share * max(strengths.values())
         kept = [term for term in law if term and term not in replaced and strengths[term] > min_strength]
         kept_equation = Equation(best.equation.notation, tuple(kept), (1.0,) * len(kept), None)
-        by_inner_parameters = Linearization(columns, kept_equation).jacobian()[len(kept) :]
+        by_inner_parameters = Linearization(columns, kept_equation).compute_jacobian()[len(kept) :]
         line = (ONE, *kept, power(atom))
         parabola = (*line, power(atom, 2))
         for base in (line, parabola):
             candidates = library.select_cheapest(atom)
             for inner in _add_best_pairs(candidates, columns, base, columns.block.target, weights, by_inner_parameters):
                 with contextlib.suppress(*UNWRITABLE):
-                    yield nests.normalize(inner)
+                    yield nested_sums.normalize(inner)
 
 
 def _add_best_pairs(
@@ -391,13 +403,13 @@ def _add_best_pairs(
 
     While the candidates are chosen, any multiple of the ``free_columns`` is fitted too.
     """
-    known = np.array([*map(columns.operand, base), *free_columns]) * weights
+    known = np.array([*map(columns.evaluate_operand, base), *free_columns]) * weights
     weighted_target = target * weights
     if not (candidates.grids and np.isfinite(known).all() and np.isfinite(weighted_target).all()):
         return
-    basis = orthonormal(known)
+    basis = compute_orthonormal_basis(known)
     residual = weighted_target - weighted_target @ basis @ basis.T
-    pairs = best_pairs(basis, residual, candidates.values * weights, candidates.starts)
+    pairs = find_best_pairs(basis, residual, candidates.values * weights, candidates.starts)
     # A candidate costs 1 more for its coefficient. The index `NO_PARTNER` selects the 0 at the end.
     costs = np.append(candidates.costs + 1, 0)[pairs.grids].sum(axis=1)
     best_loss = math.inf
@@ -410,9 +422,9 @@ def _add_best_pairs(
             terms = list(base)
             for grid, row in zip(pairs.grids[index], pairs.rows[index], strict=True):
                 if grid != NO_PARTNER:
-                    term, _ = nests.as_term(candidates.grids[grid].to_sum(row - candidates.starts[grid]))
+                    term, _ = nested_sums.wrap_as_term(candidates.grids[grid].to_sum(row - candidates.starts[grid]))
                     terms.append(term)
-            design = np.nan_to_num(np.array([columns.operand(term) for term in terms]) * weights)
+            design = np.nan_to_num(np.array([columns.evaluate_operand(term) for term in terms]) * weights)
             yield dict(zip(terms, solve_scaled(design.T, weighted_target, 1e-10).tolist(), strict=True))
 
 

@@ -11,14 +11,14 @@ import sympy
 
 from symciper.arrays import Array, Floats
 from symciper.data.frame import Frame, is_dask
-from symciper.data.partitions import mapped
+from symciper.data.partitions import map_rows
 from symciper.errors import InputError, warn
 from symciper.export import notebook
 from symciper.export.formats import excel, firmware, latex, python, tables, text
 from symciper.formula.parameters import read_expression
-from symciper.formula.terms import refitted
+from symciper.formula.terms import refit_model
 from symciper.results import intervals, inversion, snapping
-from symciper.results.estimates import Estimate, estimate_function, estimated_breaks
+from symciper.results.estimates import Estimate, estimate_breakpoints, estimate_function
 from symciper.results.fitted_model import Bits, FittedModel
 from symciper.results.public.summary import Summary
 from symciper.results.storage import models
@@ -48,7 +48,7 @@ class Model:
     @functools.cached_property
     def expr(self) -> sympy.Expr:
         """The equation in the user's names and units. It equals what `predict` computes."""
-        return self._equation.expr()
+        return self._equation.build_expr()
 
     @property
     def symbols(self) -> tuple[sympy.Symbol, ...]:
@@ -63,7 +63,7 @@ class Model:
     @functools.cached_property
     def terms(self) -> tuple[sympy.Expr, ...]:
         """The monomials, without coefficients. The constant term is not one of them."""
-        return tuple(self._equation.notation.term(term) for term in self._equation.terms)
+        return tuple(self._equation.notation.build_term_expr(term) for term in self._equation.terms)
 
     @property
     def coefficients(self) -> Floats:
@@ -162,12 +162,12 @@ class Model:
 
         Only a search's best model has standard errors for its breakpoints. To get them for another, `refit` it.
         """
-        return estimated_breaks(self._fitted_model)
+        return estimate_breakpoints(self._fitted_model)
 
     @property
     def rules(self) -> tuple[tuple[sympy.Basic, sympy.Expr], ...]:
         """A condition and an expression for each leaf of a tree. Any other model has one, whose condition is true."""
-        return tuple(self._equation.rules())
+        return tuple(self._equation.build_rules())
 
     def derive(self, formula: Any, level: float = 0.95) -> Estimate:
         """Estimate a function of the `parameters`, allowing for their correlation.
@@ -217,7 +217,7 @@ class Model:
             A Dask DataFrame gives a Dask Series and a Dask array gives a Dask array, not yet computed.
         """
         if is_dask(X):
-            return cast(Floats, mapped(self.predict, X, self.target))
+            return cast(Floats, map_rows(self.predict, X, self.target))
         values = self._fitted_model.evaluate(X).value
         undefined_rows = np.flatnonzero(~np.isfinite(values))
         if len(undefined_rows):
@@ -245,7 +245,7 @@ class Model:
             For a model fitted with error bars, those of the new measurements. Without them the range
             is that of the equation's own value.
         """
-        return intervals.prediction_interval(self._fitted_model, X, level, sigma)
+        return intervals.compute_prediction_interval(self._fitted_model, X, level, sigma)
 
     def outside(self, X: Any) -> Array:
         """Return, for each row, whether a column that the equation uses is outside its training range."""
@@ -253,7 +253,7 @@ class Model:
 
     def summary(self, level: float = 0.95) -> Summary:
         """Return each coefficient's standard error, interval and p-value. Print it for a table."""
-        table = tables.statistics_of(self._fitted_model, level)
+        table = tables.tabulate_model(self._fitted_model, level)
         return Summary(**vars(table), _fitted_model=self._fitted_model)
 
     def refit(self, X: Any, y: Any = None, **options: Any) -> "Model":
@@ -267,7 +267,7 @@ class Model:
             ``sample_weight``, ``sigma``, ``missing``, ``score`` and ``precision``, as for `discover`. Requirements
             such as ``max_error`` and ``increasing`` hold only if they are given again.
         """
-        return Model(refitted(self._fitted_model, X, y, options))
+        return Model(refit_model(self._fitted_model, X, y, options))
 
     def snapped(self, level: float = 0.99) -> "Model":
         """Return the model with simple exact numbers where the data allow them, and the other parameters refitted.
@@ -286,7 +286,7 @@ class Model:
         >>> print(symciper.fit({"r": [1, 2, 3, 4]}, [4.2, 33.5, 113.1, 268.1], "r^3", intercept=False).snapped())
         y = 4*pi*r^3/3
         """
-        if self._statistics.required:
+        if self._statistics.has_requirements:
             raise InputError("Other numbers might break this model's requirements. Fix them with `coefficients`.")
         return Model(snapping.snap_parameters(self._fitted_model, level))
 
@@ -300,7 +300,7 @@ class Model:
         names
             Whether to show the names of a formula's parameters, in place of their values.
         """
-        return latex.equation(self._fitted_model, width, names)
+        return latex.format_model(self._fitted_model, width, names)
 
     def to_c(self, name: str = "predict", *, dtype: str = "double", clamp: bool = False) -> str:
         """Return C99 source of a function with one argument for each input column.
@@ -317,11 +317,11 @@ class Model:
         clamp
             Whether inputs beyond the range of the data are moved to its nearest end. Dates never are.
         """
-        return firmware.source(self._fitted_model, name, dtype, clamp)
+        return firmware.generate_source(self._fitted_model, name, dtype, clamp)
 
     def to_python(self, name: str = "predict") -> str:
         """Return Python source of a function with one argument for each input column. It needs only NumPy."""
-        return python.source(self._fitted_model, name)
+        return python.generate_source(self._fitted_model, name)
 
     def to_excel(self, cells: Sequence[str] | Mapping[str, str] | None = None) -> str:
         """Return a spreadsheet formula.
@@ -331,17 +331,17 @@ class Model:
         cells
             The cell of each input column, in order or by name. By default they are A2, B2, ...
         """
-        return excel.formula(self._fitted_model, cells)
+        return excel.generate_formula(self._fitted_model, cells)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which `load` reads back."""
-        models.write(models.to_data(self._fitted_model), path, models.from_data)
+        models.write_file(models.encode_model(self._fitted_model), path, models.decode_model)
 
     def _repr_html_(self) -> str:
-        return notebook.finding(self._fitted_model)
+        return notebook.format_model(self._fitted_model)
 
     def __str__(self) -> str:
-        return text.equation(self._fitted_model)
+        return text.format_model(self._fitted_model)
 
     def __repr__(self) -> str:
         return f"<Model {self}>"

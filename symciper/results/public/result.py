@@ -59,7 +59,7 @@ class Result:
         """What was dropped, set aside or left in doubt."""
         if self.verdict == "law":
             return self.best.notes
-        return (*self.best.notes, text.reason(self._verdict))
+        return (*self.best.notes, text.format_reason(self._verdict))
 
     def select(
         self, *, max_size: int | None = None, rmse: float | None = None, max_error: float | None = None
@@ -83,17 +83,17 @@ class Result:
 
     def to_latex(self) -> str:
         """Return the front as a LaTeX ``tabular``."""
-        return latex.front(unwrap_result(self))
+        return latex.format_front(unwrap_result(self))
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page: the equation, the front, the coefficients, plots and the lattice."""
-        report.write(unwrap_result(self), path)
+        report.write_report(unwrap_result(self), path)
 
     def _repr_html_(self) -> str:
-        return notebook.result(unwrap_result(self))
+        return notebook.format_result(unwrap_result(self))
 
     def __repr__(self) -> str:
-        return text.result(unwrap_result(self))
+        return text.format_result(unwrap_result(self))
 
 
 def build_result(outcome: SearchOutcome) -> Result:

@@ -46,7 +46,7 @@ class Summary(CoefficientTable):
 
     def to_latex(self) -> str:
         """Return a LaTeX ``tabular`` of the parameters, with their standard errors, intervals and p-values."""
-        return latex.coefficients(self._fitted_model, self.level)
+        return latex.format_coefficients(self._fitted_model, self.level)
 
     def __repr__(self) -> str:
-        return tables.printed(self._fitted_model, self.level)
+        return tables.format_summary(self._fitted_model, self.level)

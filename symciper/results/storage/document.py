@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from symciper.arrays import Floats
-from symciper.errors import InputError, listing
+from symciper.errors import InputError, format_items
 
 LINE_WIDTH = 116
 MAX_INTEGER = 10**300  # still converts to a float
@@ -21,18 +21,18 @@ NON_FINITE_TEXTS = ("NaN", "Infinity", "-Infinity")
 PACKED_DTYPE = "<f8"  # little-endian 64-bit floats
 
 
-def plain(value: Any) -> Any:
+def convert_to_json_types(value: Any) -> Any:
     """Convert a value to JSON's own types. JSON has only finite numbers, so the others become text.
 
-    >>> plain({"spread": np.array([0.5, np.nan])})
+    >>> convert_to_json_types({"spread": np.array([0.5, np.nan])})
     {'spread': [0.5, 'NaN']}
     """
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: convert_to_json_types(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [convert_to_json_types(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return json.dumps(value)
     return value
@@ -79,54 +79,54 @@ def _build_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Node:
+class JsonNode:
     """An unchecked JSON value with its path in the document. Each method raises an `InputError` that gives the path.
 
-    >>> Node({"evidence": {"rmse": "small"}})["evidence"]["rmse"].read_number()
+    >>> JsonNode({"evidence": {"rmse": "small"}})["evidence"]["rmse"].read_number()
     Traceback (most recent call last):
     symciper.errors.InputError: evidence.rmse should be a finite number, but is 'small'.
     """
 
     value: Any
-    place: str = ""
+    path: str = ""
 
-    def wrong(self, wanted: str) -> InputError:
+    def build_error(self, wanted: str) -> InputError:
         """Return the error which says that the value should be ``wanted``, such as "a list"."""
-        return InputError(f"{self.place or 'it'} should be {wanted}, but is {reprlib.repr(self.value)}.")
+        return InputError(f"{self.path or 'it'} should be {wanted}, but is {reprlib.repr(self.value)}.")
 
     def __contains__(self, key: str) -> bool:
         self._check_type(dict, "an object")
         return key in self.value
 
-    def __getitem__(self, key: str) -> "Node":
-        path = f"{self.place}.{key}" if self.place else key
+    def __getitem__(self, key: str) -> "JsonNode":
+        path = f"{self.path}.{key}" if self.path else key
         if key not in self:
             raise InputError(f"the field {path!r} is missing.")
-        return Node(self.value[key], path)
+        return JsonNode(self.value[key], path)
 
-    def only(self, *keys: str) -> "Node":
+    def check_keys(self, *keys: str) -> "JsonNode":
         """Refuse an object with any other key, so that a misspelt key does not pass for an absent one. Return self."""
         self._check_type(dict, "an object")
         for key in self.value:
             if key not in keys:
-                raise InputError(f"{self.place or 'it'} has the unknown field {reprlib.repr(key)}.")
+                raise InputError(f"{self.path or 'it'} has the unknown field {reprlib.repr(key)}.")
         return self
 
-    def items(self, min_length: int = 0, max_length: int = 100_000) -> list["Node"]:
+    def read_list(self, min_length: int = 0, max_length: int = 100_000) -> list["JsonNode"]:
         """Return a node for each item of a list."""
         self._check_type(list, "a list")
         if not min_length <= len(self.value) <= max_length:
             if min_length == max_length:
-                raise self.wrong(f"a list of {min_length:,} items")
-            raise self.wrong(f"a list of {min_length} to {max_length:,} items")
-        return [Node(item, f"{self.place}[{index}]") for index, item in enumerate(self.value)]
+                raise self.build_error(f"a list of {min_length:,} items")
+            raise self.build_error(f"a list of {min_length} to {max_length:,} items")
+        return [JsonNode(item, f"{self.path}[{index}]") for index, item in enumerate(self.value)]
 
     def check_distinct(self, decoded_items: Sequence[Hashable]) -> None:
         """Refuse a list in which two items were decoded to the same thing."""
         if len(set(decoded_items)) < len(decoded_items):
-            raise InputError(f"{self.place} lists something twice.")
+            raise InputError(f"{self.path} lists something twice.")
 
-    def text(self) -> str:
+    def read_text(self) -> str:
         self._check_type(str, "text")
         return str(self.value)
 
@@ -134,43 +134,43 @@ class Node:
         self._check_type(bool, "true or false")
         return bool(self.value)
 
-    def choice(self, known: Collection[Any]) -> Any:
+    def read_choice(self, known: Collection[Any]) -> Any:
         """Return a value that is among the known ones."""
         if isinstance(self.value, list | dict) or self.value not in known:
-            raise self.wrong(f"one of {listing(known)}")
+            raise self.build_error(f"one of {format_items(known)}")
         return self.value
 
-    def integer(self, minimum: int) -> int:
+    def read_integer(self, minimum: int) -> int:
         # `isinstance` would take a boolean for an integer.
         if type(self.value) is not int or not minimum <= self.value <= MAX_INTEGER:
-            raise self.wrong(f"a whole number from {minimum} up")
+            raise self.build_error(f"a whole number from {minimum} up")
         return self.value
 
     def read_number(self) -> float:
         """Return a finite number."""
         if type(self.value) not in (int, float) or not abs(self.value) <= sys.float_info.max:
-            raise self.wrong("a finite number")
+            raise self.build_error("a finite number")
         return float(self.value)
 
-    def statistic(self, minimum: float = -math.inf) -> float:
+    def read_statistic(self, minimum: float = -math.inf) -> float:
         """Return a number that may also be NaN or infinite."""
         value = float(self.value) if self.value in NON_FINITE_TEXTS else self.read_number()
         if value < minimum:
-            raise self.wrong(f"at least {minimum:g}")
+            raise self.build_error(f"at least {minimum:g}")
         return value
 
     def read_array(self, length: int, minimum: float = -math.inf) -> Floats:
         """Return a list of numbers that may also be NaN or infinite."""
-        return np.array([item.statistic(minimum) for item in self.items(length, length)], dtype=float)
+        return np.array([item.read_statistic(minimum) for item in self.read_list(length, length)], dtype=float)
 
     def read_packed_row(self, length: int) -> Floats:
         """Undo `pack_row`."""
         try:
-            row = np.frombuffer(base64.b64decode(self.text(), validate=True), PACKED_DTYPE)
+            row = np.frombuffer(base64.b64decode(self.read_text(), validate=True), PACKED_DTYPE)
             return np.concatenate([np.zeros(length - len(row)), row])
         except ValueError:
-            raise self.wrong(f"the base64 of at most {length:,} floats") from None
+            raise self.build_error(f"the base64 of at most {length:,} floats") from None
 
     def _check_type(self, expected_type: type, wanted: str) -> None:
         if not isinstance(self.value, expected_type):
-            raise self.wrong(wanted)
+            raise self.build_error(wanted)

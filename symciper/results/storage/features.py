@@ -7,9 +7,9 @@ refuses the file, so a model is never read in part.
 from collections.abc import Callable, Sequence
 
 from symciper.algebra.links import LOGIT
-from symciper.algebra.pieces import is_held
+from symciper.algebra.pieces import is_fixed_break
 from symciper.algebra.switches import Larger, Step
-from symciper.algebra.terms import Term, atoms_in, fitted_atoms
+from symciper.algebra.terms import Term, list_atoms, list_fitted_atoms
 from symciper.noise.likelihood import NOISES
 from symciper.noise.normal import ABSOLUTE, ERROR_BARS
 from symciper.noise.relative import RELATIVE
@@ -23,13 +23,13 @@ MIN_PACKED_PARAMETERS = 65
 # Each feature, with the test of whether a model uses it.
 FEATURES: dict[str, Callable[[FittedModel], bool]] = {
     "nested atoms": lambda model: _has_nested_atoms(model),
-    "parameters": lambda model: bool(model.statistics.parameters),
+    "parameters": lambda model: bool(model.statistics.named_parameters),
     "noise": lambda model: model.statistics.noise.name not in PLAIN_NOISES,
     "noise numbers": lambda model: model.statistics.noise != NOISES[model.statistics.noise.name],
     "outliers": lambda model: bool(model.statistics.outliers),
     "classes": lambda model: bool(model.equation.notation.classes) or model.equation.link == LOGIT,
     "breaks": lambda model: _has_kinks_or_steps(model.equation.terms),
-    "requirements": lambda model: model.statistics.required,
+    "requirements": lambda model: model.statistics.has_requirements,
     "tolerance": lambda model: model.statistics.tolerance is not None,
     "dates": lambda model: any(column.epoch for column in model.equation.notation.columns),
     "fill": lambda model: any(column.fill is not None for column in model.equation.notation.columns),
@@ -45,14 +45,14 @@ def list_features(model: FittedModel) -> list[str]:
 
 def _has_nested_atoms(model: FittedModel) -> bool:
     return any(
-        len(atom.parameters) > MAX_PLAIN_ATOM_PARAMETERS or fitted_atoms(atom.operands)
+        len(atom.parameters) > MAX_PLAIN_ATOM_PARAMETERS or list_fitted_atoms(atom.operands)
         for atom in model.equation.fitted_atoms
     )
 
 
 def _has_kinks_or_steps(terms: Sequence[Term]) -> bool:
-    for atom in atoms_in(terms):
-        has_shape = bool(atom.operands) or is_held(atom)
+    for atom in list_atoms(terms):
+        has_shape = bool(atom.operands) or is_fixed_break(atom)
         if has_shape and (atom.shape.template.has(Larger, Step) or _has_kinks_or_steps(atom.operands)):
             return True
     return False

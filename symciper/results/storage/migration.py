@@ -13,8 +13,8 @@ import sympy
 
 from symciper.algebra.equation import Equation
 from symciper.algebra.exact import Exact
-from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape, shape_from, shape_of
-from symciper.algebra.terms import COMPOUND, ONE, Atom, Term, blanks, multiply, power, term_of
+from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, Shape, build_shape, get_shape
+from symciper.algebra.terms import COMPOUND, ONE, Atom, Term, build_term, erase_structure_parameters, multiply, power
 from symciper.errors import InputError
 from symciper.results.fitted_model import FittedModel, NamedParameter
 
@@ -46,7 +46,7 @@ def migrate_law(model: FittedModel, link_name: str, numerator_size: int) -> Fitt
         How many of the terms belong to P.
     """
     old_equation, statistics = model.equation, model.statistics
-    inverse_link = shape_of(INVERSE_LINKS[link_name])
+    inverse_link = get_shape(INVERSE_LINKS[link_name])
     if not old_equation.terms:
         return _migrate_constant(model, inverse_link)
 
@@ -60,7 +60,7 @@ def migrate_law(model: FittedModel, link_name: str, numerator_size: int) -> Fitt
         covariance_root=np.pad(statistics.covariance_root, (1, 0)),
         sensitivities=np.append(largest_target, statistics.sensitivities),
         degrees=(sum(statistics.degrees),),
-        parameters=tuple(NamedParameter(name, -math.inf, math.inf) for name in names),
+        named_parameters=tuple(NamedParameter(name, -math.inf, math.inf) for name in names),
         break_errors=(),
     )
     return FittedModel(equation, statistics)
@@ -88,11 +88,13 @@ def _migrate_constant(model: FittedModel, inverse_link: Shape) -> FittedModel:
 
 def _build_formula_atom(equation: Equation, inverse_link: Shape, numerator_size: int) -> Atom:
     """Return the atom whose shape is ``inverse_link(P / (1 + Q))``."""
-    if len(equation.parameters) > len(NUMBERS):
-        raise InputError(f"its law has {len(equation.parameters):,} numbers, and one formula can hold {len(NUMBERS)}.")
+    if len(equation.parameters) > len(PARAMETERS):
+        raise InputError(
+            f"its law has {len(equation.parameters):,} numbers, and one formula can hold {len(PARAMETERS)}."
+        )
     writer = _FormulaWriter(equation)
-    intercept_symbols = NUMBERS[: equation.coefficient_slice.start]  # one symbol, or none
-    coefficient_symbols = NUMBERS[equation.coefficient_slice]
+    intercept_symbols = PARAMETERS[: equation.coefficient_slice.start]  # one symbol, or none
+    coefficient_symbols = PARAMETERS[equation.coefficient_slice]
     summands = [
         symbol * writer.write_term(term) for symbol, term in zip(coefficient_symbols, equation.terms, strict=True)
     ]
@@ -100,7 +102,7 @@ def _build_formula_atom(equation: Equation, inverse_link: Shape, numerator_size:
     denominator = sympy.Add(1, *summands[numerator_size:])
     if numerator == 0:
         raise InputError("it has a denominator, but nothing to divide by it.")
-    shape = shape_from(inverse_link.template.xreplace({OPERANDS[0]: numerator / denominator}))
+    shape = build_shape(inverse_link.template.xreplace({OPERANDS[0]: numerator / denominator}))
     return Atom(COMPOUND, shape, tuple(writer.operands), tuple(equation.parameters))
 
 
@@ -117,8 +119,8 @@ class _FormulaWriter:
             return self._write_operand(term)
         # Divisors get an operand of their own, or 2*exp(-a)/b would print as 2*1/b*exp(-a).
         others = {atom: exponent for atom, exponent in term if atom not in fitted}
-        positive_powers = term_of({atom: exponent for atom, exponent in others.items() if exponent > 0})
-        negative_powers = term_of({atom: exponent for atom, exponent in others.items() if exponent < 0})
+        positive_powers = build_term({atom: exponent for atom, exponent in others.items() if exponent > 0})
+        negative_powers = build_term({atom: exponent for atom, exponent in others.items() if exponent < 0})
         factors = [self._write_fitted_atom(atom) ** sympy.Rational(exponent) for atom, exponent in fitted.items()]
         numerator = sympy.Mul(self._write_operand(positive_powers), *factors)
         return numerator / self._write_operand(multiply(ONE, negative_powers, -1))
@@ -126,9 +128,9 @@ class _FormulaWriter:
     def _write_fitted_atom(self, atom: Atom) -> sympy.Expr:
         """Return an atom's shape with its operands written out, and its parameters numbered as in the equation."""
         operands = [self.write_term(operand) for operand in atom.operands]
-        parameter_symbols = NUMBERS[self.equation.fitted_atoms[atom]]
+        parameter_symbols = PARAMETERS[self.equation.fitted_atoms[atom]]
         substitutions = dict(zip(OPERANDS, operands, strict=False))
-        substitutions.update(zip(NUMBERS, parameter_symbols, strict=False))
+        substitutions.update(zip(PARAMETERS, parameter_symbols, strict=False))
         return atom.shape.template.xreplace(substitutions)
 
     def _write_operand(self, term: Term) -> sympy.Expr:
@@ -146,15 +148,15 @@ def _name_parameters(equation: Equation, numerator_size: int) -> list[str]:
     """Name each parameter by its role in the old law. The names hold no fitted values, as a refit changes those."""
 
     def format_term(term: Term) -> str:
-        return str(equation.notation.monomial(term)).replace("**", "^")
+        return str(equation.notation.build_lattice_monomial(term)).replace("**", "^")
 
-    term_names = [format_term(term) for term in blanks(equation.terms)]
+    term_names = [format_term(term) for term in erase_structure_parameters(equation.terms)]
     names = [] if equation.intercept is None else ["(constant)"]
     names += term_names[:numerator_size]
     names += [f"{name} (denominator)" for name in term_names[numerator_size:]]
     for atom in equation.fitted_atoms:
         for index in range(len(atom.parameters)):
-            names.append(f"{atom.shape.role(index)} in {format_term(power(atom))}")
+            names.append(f"{atom.shape.describe_parameter(index)} in {format_term(power(atom))}")
 
     distinct_names: list[str] = []
     for name in names:

@@ -15,9 +15,9 @@ import sympy
 from symciper.algebra.equation import Equation
 from symciper.algebra.links import IDENTITY, LOG_RATE, LOGIT
 from symciper.algebra.notation import Notation
-from symciper.algebra.terms import atoms_in
+from symciper.algebra.terms import list_atoms
 from symciper.atomic import write_atomically
-from symciper.errors import InputError, listing
+from symciper.errors import InputError, format_items
 from symciper.fitting.linearization import evaluate
 from symciper.results.fitted_model import FittedModel
 from symciper.results.storage.columns import (
@@ -27,7 +27,7 @@ from symciper.results.storage.columns import (
     encode_column,
     encode_number_format,
 )
-from symciper.results.storage.document import Node, format_json, parse_json, plain
+from symciper.results.storage.document import JsonNode, convert_to_json_types, format_json, parse_json
 from symciper.results.storage.features import FEATURES, list_features
 from symciper.results.storage.migration import INVERSE_LINKS, LAST_FORMAT_WITH_DENOMINATORS, migrate_law
 from symciper.results.storage.statistics import (
@@ -67,7 +67,7 @@ class SavedEquation(NamedTuple):
     numerator_size: int
 
 
-def write(data: dict[str, Any], path: str | os.PathLike[str], decode: Callable[[Any, int], object]) -> None:
+def write_file(data: dict[str, Any], path: str | os.PathLike[str], decode: Callable[[Any, int], object]) -> None:
     """Write the number of the format and then some fields, provided that ``decode`` accepts those fields."""
     try:
         decode(data, FORMAT)
@@ -81,7 +81,7 @@ def write(data: dict[str, Any], path: str | os.PathLike[str], decode: Callable[[
     write_atomically(path, content)
 
 
-def read(path: str | os.PathLike[str], decode: Callable[[Any, int], Decoded]) -> Decoded:
+def read_file(path: str | os.PathLike[str], decode: Callable[[Any, int], Decoded]) -> Decoded:
     """Read a file, and return what ``decode`` makes of its fields and of the number of its format."""
     try:
         with open(os.fspath(path), "rb") as stream:
@@ -92,7 +92,7 @@ def read(path: str | os.PathLike[str], decode: Callable[[Any, int], Decoded]) ->
         raise _build_damage_error(path, f"it is larger than {MAX_BYTES >> 20} MB.")
     try:
         data = parse_json(content)
-        version = Node(data)["format"].integer(1)
+        version = JsonNode(data)["format"].read_integer(1)
         if version > FORMAT:
             raise NewerFormatError(f"has format {version}, and this version of symciper reads up to format {FORMAT}.")
         del data["format"]
@@ -103,7 +103,7 @@ def read(path: str | os.PathLike[str], decode: Callable[[Any, int], Decoded]) ->
         raise _build_damage_error(path, error) from error
 
 
-def to_data(model: FittedModel) -> dict[str, Any]:
+def encode_model(model: FittedModel) -> dict[str, Any]:
     """Return the fields of a model, as values that strict JSON can hold."""
     equation, statistics = model.equation, model.statistics
     notation = equation.notation
@@ -119,29 +119,29 @@ def to_data(model: FittedModel) -> dict[str, Any]:
     data["terms"] = encode_summands(equation)
     data["evidence"] = encode_statistics(statistics, features)
     if "parameters" in features:
-        data["parameters"] = encode_named_parameters(statistics.parameters)
+        data["parameters"] = encode_named_parameters(statistics.named_parameters)
         data["converged"] = statistics.converged
     if "classes" in features:
         data["classes"] = notation.classes
     if notation.target_format:
         data["target_format"] = encode_number_format(notation.target_format)
-    return {key: plain(value) for key, value in data.items()}
+    return {key: convert_to_json_types(value) for key, value in data.items()}
 
 
-def from_data(data: Any, version: int, json_path: str = "") -> FittedModel:
+def decode_model(data: Any, version: int, json_path: str = "") -> FittedModel:
     """Return the model that some fields describe, or raise an `InputError` that names the damaged field.
 
     ``version`` is the number of the format. ``json_path`` says where the fields stand in a larger document.
     """
-    root = Node(data, json_path)
+    root = JsonNode(data, json_path)
     features = _decode_features(root)
     is_old_format = version <= LAST_FORMAT_WITH_DENOMINATORS
-    root.only(*_list_allowed_keys(features, is_old_format))
+    root.check_keys(*_list_allowed_keys(features, is_old_format))
     saved = _decode_equation(root, features, is_old_format)
     statistics = decode_statistics(root["evidence"], saved.equation, features)
     if "parameters" in features:
         named_parameters = decode_named_parameters(root["parameters"], saved.equation)
-        statistics = replace(statistics, parameters=named_parameters, converged=root["converged"].read_boolean())
+        statistics = replace(statistics, named_parameters=named_parameters, converged=root["converged"].read_boolean())
     _check_computable(saved.equation)
     model = FittedModel(saved.equation, statistics)
 
@@ -157,13 +157,13 @@ def _build_damage_error(path: str | os.PathLike[str], problem: object) -> InputE
     return InputError(f"{path} is damaged, or is not a saved model: {problem} Restore it, or save the model again.")
 
 
-def _decode_features(root: Node) -> list[str]:
+def _decode_features(root: JsonNode) -> list[str]:
     if "uses" not in root:
         return []
-    features = [item.text() for item in root["uses"].items()]
+    features = [item.read_text() for item in root["uses"].read_list()]
     unknown = [feature for feature in features if feature not in FEATURES]
     if unknown:
-        raise NewerFormatError(f"uses {listing(unknown)}, which this version of symciper does not know.")
+        raise NewerFormatError(f"uses {format_items(unknown)}, which this version of symciper does not know.")
     return features
 
 
@@ -180,7 +180,7 @@ def _list_allowed_keys(features: list[str], is_old_format: bool) -> list[str]:
     return keys
 
 
-def _decode_equation(root: Node, features: list[str], is_old_format: bool) -> SavedEquation:
+def _decode_equation(root: JsonNode, features: list[str], is_old_format: bool) -> SavedEquation:
     classes = None
     if "classes" in features and root["classes"].value is not None:
         classes = decode_levels(root["classes"], 2, 2)
@@ -189,7 +189,7 @@ def _decode_equation(root: Node, features: list[str], is_old_format: bool) -> Sa
     allowed_links = list(INVERSE_LINKS) if is_old_format else list(LINKS)
     if "classes" not in features:
         allowed_links.remove(LOGIT.name)
-    link_name = root["link"].choice(allowed_links)
+    link_name = root["link"].read_choice(allowed_links)
 
     decoder = TermDecoder(columns)
     numerator = decoder.decode_summands(root["terms"])
@@ -197,7 +197,7 @@ def _decode_equation(root: Node, features: list[str], is_old_format: bool) -> Sa
     summands = numerator + denominator
     notation = Notation(
         columns=columns,
-        target=root["target"].text(),
+        target=root["target"].read_text(),
         named=root["named"].read_boolean(),
         classes=classes,
         target_format=decode_number_format(root, "target_format"),
@@ -217,10 +217,10 @@ def _check_computable(equation: Equation) -> None:
     try:
         row_of_ones = np.ones((len(equation.notation.columns), 1))
         with np.errstate(all="ignore"):
-            evaluate(equation, row_of_ones).jacobian()
-        for atom in atoms_in(equation.terms):
-            equation.notation.symbol(atom)
-        expr = equation.expr()
+            evaluate(equation, row_of_ones).compute_jacobian()
+        for atom in list_atoms(equation.terms):
+            equation.notation.build_lattice_symbol(atom)
+        expr = equation.build_expr()
         # One over a step fails on one side of the step only, so steps are hidden from the test.
         steps = {part: sympy.Dummy() for part in expr.atoms(sympy.Piecewise) if part.args[0].expr == 1}
         if expr.xreplace(steps).has(sympy.zoo, sympy.nan):

@@ -7,14 +7,14 @@ import numpy as np
 
 from symciper.algebra.equation import Equation
 from symciper.algebra.links import IDENTITY
-from symciper.algebra.pieces import breaks_in, is_held
+from symciper.algebra.pieces import is_fixed_break, list_breakpoints
 from symciper.algebra.terms import power
 from symciper.arrays import Floats
 from symciper.errors import InputError
 from symciper.noise.likelihood import NOISES, Noise
 from symciper.notes import Note, Topic
 from symciper.results.fitted_model import Bits, FitStatistics, MetTolerance, NamedParameter
-from symciper.results.storage.document import Node, pack_row
+from symciper.results.storage.document import JsonNode, pack_row
 from symciper.results.storage.noise import decode_noise_parameters, encode_noise_parameters
 from symciper.results.storage.terms import MAX_TERMS
 
@@ -76,10 +76,10 @@ def encode_named_parameters(parameters: Sequence[NamedParameter]) -> list[dict[s
     return [{"name": parameter.name, "low": parameter.low, "high": parameter.high} for parameter in parameters]
 
 
-def decode_statistics(node: Node, equation: Equation, features: list[str]) -> FitStatistics:
+def decode_statistics(node: JsonNode, equation: Equation, features: list[str]) -> FitStatistics:
     """Undo `encode_statistics`, and check that each list has the length that the equation calls for."""
     optional_keys = [key for feature, key in FEATURE_KEYS.items() if feature in features]
-    node.only(*REQUIRED_KEYS, *optional_keys)
+    node.check_keys(*REQUIRED_KEYS, *optional_keys)
     term_count = len(equation.terms)
     range_count = len(equation.notation.columns) + 1  # the inputs and the target
     parameter_count = len(equation.parameters)
@@ -87,83 +87,84 @@ def decode_statistics(node: Node, equation: Equation, features: list[str]) -> Fi
         raise InputError(f"its equation has {parameter_count:,} numbers, and the limit is {MAX_PARAMETERS:,}.")
     covariance_root = _decode_square_matrix(node["spread"], parameter_count, is_packed="packed" in features)
     return FitStatistics(
-        rows=node["rows"].integer(1),
+        rows=node["rows"].read_integer(1),
         degrees_of_freedom=node["freedom"].read_number(),
-        rmse=node["rmse"].statistic(0),
-        r2=node["r2"].statistic(),
-        max_error=node["max_error"].statistic(0),
+        rmse=node["rmse"].read_statistic(0),
+        r2=node["r2"].read_statistic(),
+        max_error=node["max_error"].read_statistic(0),
         noise=_decode_noise(node, features),
-        sigma=node["sigma"].statistic(0),
+        sigma=node["sigma"].read_statistic(0),
         covariance_root=covariance_root,
         sensitivities=node["reach"].read_array(parameter_count, minimum=0),
         low=node["low"].read_array(range_count),
         high=node["high"].read_array(range_count),
-        degrees=tuple(item.integer(1) for item in node["degrees"].items(term_count, term_count)),
-        score=node["score"].text(),
+        degrees=tuple(item.read_integer(1) for item in node["degrees"].read_list(term_count, term_count)),
+        score=node["score"].read_text(),
         bits=_decode_bits(node["bits"]),
-        candidate_count=node["choices"].integer(0),
-        notes=tuple(Note(Topic.OTHER, item.text()) for item in node["notes"].items()),
+        candidate_count=node["choices"].read_integer(0),
+        notes=tuple(Note(Topic.OTHER, item.read_text()) for item in node["notes"].read_list()),
         outliers=_decode_outliers(node["outliers"]) if "outliers" in features else (),
-        required="requirements" in features,
+        has_requirements="requirements" in features,
         tolerance=_decode_tolerance(node["tolerance"]) if "tolerance" in features else None,
         break_errors=_decode_break_errors(node["break_errors"], equation) if "breaks" in features else (),
     )
 
 
-def decode_named_parameters(node: Node, equation: Equation) -> tuple[NamedParameter, ...]:
+def decode_named_parameters(node: JsonNode, equation: Equation) -> tuple[NamedParameter, ...]:
     """Undo `encode_named_parameters`. The equation has to be one atom with the coefficient 1, as `fit` makes it."""
     atoms = list(equation.fitted_atoms)
     if len(atoms) != 1 or equation.summands_with_constant != [(1, power(atoms[0]))] or equation.link != IDENTITY:
-        raise InputError(f"{node.place} names the numbers of one shape, but the equation is more than that.")
+        raise InputError(f"{node.path} names the numbers of one shape, but the equation is more than that.")
     count = len(atoms[0].parameters)
-    items = [item.only("name", "low", "high") for item in node.items(count, count)]
+    items = [item.check_keys("name", "low", "high") for item in node.read_list(count, count)]
     parameters = tuple(
-        NamedParameter(item["name"].text(), item["low"].statistic(), item["high"].statistic()) for item in items
+        NamedParameter(item["name"].read_text(), item["low"].read_statistic(), item["high"].read_statistic())
+        for item in items
     )
     for item, parameter in zip(items, parameters, strict=True):
         if not parameter.name:
-            raise item["name"].wrong("a name")
+            raise item["name"].build_error("a name")
         if not parameter.low <= parameter.high:
-            raise item["high"].wrong(f"at least the low bound, {parameter.low:g}")
+            raise item["high"].build_error(f"at least the low bound, {parameter.low:g}")
     node.check_distinct([parameter.name for parameter in parameters])
     return parameters
 
 
-def _decode_square_matrix(node: Node, size: int, is_packed: bool) -> Floats:
-    items = node.items(size, size)
+def _decode_square_matrix(node: JsonNode, size: int, is_packed: bool) -> Floats:
+    items = node.read_list(size, size)
     rows = [item.read_packed_row(size) if is_packed else item.read_array(size) for item in items]
     return np.array(rows).reshape(size, size)
 
 
-def _decode_noise(evidence: Node, features: list[str]) -> Noise:
-    default = NOISES[evidence["noise"].choice(list(NOISES))]
+def _decode_noise(evidence: JsonNode, features: list[str]) -> Noise:
+    default = NOISES[evidence["noise"].read_choice(list(NOISES))]
     if "noise numbers" in features:
         return decode_noise_parameters(evidence["noise_numbers"], default)
     return default
 
 
-def _decode_bits(node: Node) -> Bits:
-    node.only("structure", "coefficients", "errors")
+def _decode_bits(node: JsonNode) -> Bits:
+    node.check_keys("structure", "coefficients", "errors")
     return Bits(
-        structure=node["structure"].statistic(),
-        coefficients=node["coefficients"].statistic(),
-        errors=node["errors"].statistic(),
+        structure=node["structure"].read_statistic(),
+        coefficients=node["coefficients"].read_statistic(),
+        errors=node["errors"].read_statistic(),
     )
 
 
-def _decode_outliers(node: Node) -> tuple[int, ...]:
-    return tuple(item.integer(0) for item in node.items(1, MAX_OUTLIERS))
+def _decode_outliers(node: JsonNode) -> tuple[int, ...]:
+    return tuple(item.read_integer(0) for item in node.read_list(1, MAX_OUTLIERS))
 
 
-def _decode_tolerance(node: Node) -> MetTolerance:
-    node.only("max_error", "max_relative_error", "share")
+def _decode_tolerance(node: JsonNode) -> MetTolerance:
+    node.check_keys("max_error", "max_relative_error", "share")
     return MetTolerance(
-        max_error=node["max_error"].statistic(0),
-        max_relative_error=node["max_relative_error"].statistic(0),
-        share=node["share"].statistic(0),
+        max_error=node["max_error"].read_statistic(0),
+        max_relative_error=node["max_relative_error"].read_statistic(0),
+        share=node["share"].read_statistic(0),
     )
 
 
-def _decode_break_errors(node: Node, equation: Equation) -> tuple[float, ...]:
-    breakpoint_count = len(breaks_in(equation.terms, is_held))
+def _decode_break_errors(node: JsonNode, equation: Equation) -> tuple[float, ...]:
+    breakpoint_count = len(list_breakpoints(equation.terms, is_fixed_break))
     return tuple(node.read_array(breakpoint_count, minimum=0).tolist())

@@ -13,15 +13,15 @@ import sympy
 
 from symciper.algebra.equation import Equation, Summand
 from symciper.algebra.exact import Exact
-from symciper.algebra.formula import CALLABLE, CONSTANTS
 from symciper.algebra.notation import Column
-from symciper.algebra.pieces import is_held
+from symciper.algebra.parser import ALLOWED_FUNCTIONS, CONSTANTS
+from symciper.algebra.pieces import is_fixed_break
 from symciper.algebra.shapes.breaks import BREAKS
-from symciper.algebra.shapes.shape import NUMBERS, OPERANDS, Shape, shape_of
-from symciper.algebra.terms import COMPOUND, Atom, Term, centred, indicator
+from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, Shape, get_shape
+from symciper.algebra.terms import COMPOUND, Atom, Term, centred_column, indicator
 from symciper.data.frame import MAX_COLUMNS
 from symciper.errors import InputError
-from symciper.results.storage.document import Node
+from symciper.results.storage.document import JsonNode
 
 MAX_TERMS = 2_000
 MAX_FACTORS = MAX_COLUMNS
@@ -34,7 +34,7 @@ PI_POWERS = range(-2, 3)
 def encode_parameter(value: float | None) -> Any:
     """Return a fitted value as it is, or a snapped one as a fraction and a power of π."""
     if isinstance(value, Exact):
-        return {"numerator": value.ratio.numerator, "denominator": value.ratio.denominator, "pi": value.pi}
+        return {"numerator": value.ratio.numerator, "denominator": value.ratio.denominator, "pi": value.pi_exponent}
     return value
 
 
@@ -59,7 +59,7 @@ def _encode_atom(atom: Atom, columns: Sequence[Column]) -> dict[str, Any]:
             "numbers": [encode_parameter(value) for value in atom.parameters],
         }
     column = columns[atom.column]
-    if is_held(atom):
+    if is_fixed_break(atom):
         return {"column": column.name, "piece": atom.shape.formula, "break": atom.parameters[0]}
     if atom.level is not None:
         levels = column.levels or ()
@@ -73,16 +73,16 @@ def _convert_to_int_if_whole(exponent: float) -> float:
     return int(exponent) if exponent % 1 == 0 else exponent
 
 
-def decode_parameter(node: Node) -> float:
+def decode_parameter(node: JsonNode) -> float:
     """Undo `encode_parameter`."""
     if not isinstance(node.value, dict):
         return node.read_number()
-    node.only("numerator", "denominator", "pi")
-    numerator = node["numerator"].integer(-MAX_FRACTION_PRODUCT)
-    denominator = node["denominator"].integer(1)
+    node.check_keys("numerator", "denominator", "pi")
+    numerator = node["numerator"].read_integer(-MAX_FRACTION_PRODUCT)
+    denominator = node["denominator"].read_integer(1)
     if not 0 < abs(numerator * denominator) <= MAX_FRACTION_PRODUCT:
-        raise node.wrong(f"a fraction other than 0 whose parts multiply to at most {MAX_FRACTION_PRODUCT:,}")
-    return Exact(Fraction(numerator, denominator), int(node["pi"].choice(PI_POWERS)))
+        raise node.build_error(f"a fraction other than 0 whose parts multiply to at most {MAX_FRACTION_PRODUCT:,}")
+    return Exact(Fraction(numerator, denominator), int(node["pi"].read_choice(PI_POWERS)))
 
 
 class TermDecoder:
@@ -92,9 +92,9 @@ class TermDecoder:
         self._columns = columns
         self._column_indices = {column.name: index for index, column in enumerate(columns)}
 
-    def decode_summands(self, node: Node) -> list[Summand]:
+    def decode_summands(self, node: JsonNode) -> list[Summand]:
         """Undo `encode_summands`."""
-        items = [item.only("coefficient", "factors") for item in node.items(0, MAX_TERMS)]
+        items = [item.check_keys("coefficient", "factors") for item in node.read_list(0, MAX_TERMS)]
         summands = []
         for item in items:
             coefficient = decode_parameter(item["coefficient"])
@@ -102,66 +102,66 @@ class TermDecoder:
         node.check_distinct([term for _, term in summands])
         return summands
 
-    def _decode_term(self, node: Node, depth: int) -> Term:
+    def _decode_term(self, node: JsonNode, depth: int) -> Term:
         """Decode a term that lies inside ``depth`` shapes."""
         factors = []
-        for factor in node.items(1, MAX_FACTORS):
+        for factor in node.read_list(1, MAX_FACTORS):
             atom = self._decode_compound_atom(factor, depth) if "shape" in factor else self._decode_column_atom(factor)
             factors.append((atom, _decode_exponent(factor)))
         node.check_distinct([atom for atom, _ in factors])
         return tuple(factors)
 
-    def _decode_compound_atom(self, node: Node, depth: int) -> Atom:
-        node.only("shape", "operands", "numbers", "power")
+    def _decode_compound_atom(self, node: JsonNode, depth: int) -> Atom:
+        node.check_keys("shape", "operands", "numbers", "power")
         if depth == MAX_NESTING:
-            raise node.wrong(f"a column, as shapes are nested at most {MAX_NESTING} deep")
-        operands = tuple(self._decode_term(item, depth + 1) for item in node["operands"].items(1, len(OPERANDS)))
-        parameters = tuple(decode_parameter(item) for item in node["numbers"].items(0, len(NUMBERS)))
-        symbols = {*OPERANDS[: len(operands)], *NUMBERS[: len(parameters)]}
+            raise node.build_error(f"a column, as shapes are nested at most {MAX_NESTING} deep")
+        operands = tuple(self._decode_term(item, depth + 1) for item in node["operands"].read_list(1, len(OPERANDS)))
+        parameters = tuple(decode_parameter(item) for item in node["numbers"].read_list(0, len(PARAMETERS)))
+        symbols = {*OPERANDS[: len(operands)], *PARAMETERS[: len(parameters)]}
         shape = _decode_shape(node["shape"], symbols)
         return Atom(COMPOUND, shape, operands, parameters)
 
-    def _decode_column_atom(self, node: Node) -> Atom:
-        index = self._column_indices[node["column"].choice(self._column_indices)]
+    def _decode_column_atom(self, node: JsonNode) -> Atom:
+        index = self._column_indices[node["column"].read_choice(self._column_indices)]
         levels = self._columns[index].levels
         if levels is not None:
-            node.only("column", "level", "power")
-            return indicator(index, levels.index(node["level"].choice(levels)))
+            node.check_keys("column", "level", "power")
+            return indicator(index, levels.index(node["level"].read_choice(levels)))
         if "piece" in node:
-            node.only("column", "piece", "break", "power")
-            formula = node["piece"].choice([shape.formula for shape in BREAKS])
-            return Atom(index, shape_of(formula), (), (node["break"].read_number(),))
-        node.only("column", "centre", "power")
+            node.check_keys("column", "piece", "break", "power")
+            formula = node["piece"].read_choice([shape.formula for shape in BREAKS])
+            return Atom(index, get_shape(formula), (), (node["break"].read_number(),))
+        node.check_keys("column", "centre", "power")
         centre = node["centre"].read_number() if "centre" in node else 0
-        return centred(index, centre)
+        return centred_column(index, centre)
 
 
-def _decode_exponent(factor: Node) -> float:
+def _decode_exponent(factor: JsonNode) -> float:
     exponent = factor["power"].read_number()
     if "level" in factor and exponent != 1:
-        raise factor["power"].wrong("1, for a level")
+        raise factor["power"].build_error("1, for a level")
     if not 0 < abs(exponent) <= MAX_POWER or exponent % 0.5 != 0:
-        raise factor["power"].wrong(f"a multiple of 0.5 from -{MAX_POWER} to {MAX_POWER}, other than 0")
+        raise factor["power"].build_error(f"a multiple of 0.5 from -{MAX_POWER} to {MAX_POWER}, other than 0")
     return _convert_to_int_if_whole(exponent)
 
 
-def _decode_shape(node: Node, symbols: set[sympy.Symbol]) -> Shape:
+def _decode_shape(node: JsonNode, symbols: set[sympy.Symbol]) -> Shape:
     """Parse a shape's formula, which has to use all of these symbols and no others."""
-    shape = shape_of(node.text())
+    shape = get_shape(node.read_text())
     try:
         template = shape.template
     except Exception as error:  # SymPy gives up on absurd numbers in many ways
-        raise InputError(f"{node.place} is not a formula. {error}") from error
+        raise InputError(f"{node.path} is not a formula. {error}") from error
     # SymPy rewrites as it builds, so the parser's functions can become others: tan(u0 + pi/2) is -cot(u0).
     if not all(_is_allowed_in_shape(part) for part in sympy.preorder_traversal(template)):
-        raise node.wrong("a formula of finite numbers and known functions")
+        raise node.build_error("a formula of finite numbers and known functions")
     if template.free_symbols != symbols:
-        raise node.wrong(f"a formula in {', '.join(sorted(map(str, symbols)))}")
+        raise node.build_error(f"a formula in {', '.join(sorted(map(str, symbols)))}")
     return shape
 
 
 def _is_allowed_in_shape(part: sympy.Basic) -> bool:
-    if part.is_Add or part.is_Mul or part.is_Pow or part.func in CALLABLE:
+    if part.is_Add or part.is_Mul or part.is_Pow or part.func in ALLOWED_FUNCTIONS:
         return True
     if part.is_Symbol or part in CONSTANTS.values():
         return True

@@ -3,6 +3,6 @@
 Every module here is imported, so that an adviser in a new file registers itself.
 """
 
-from symciper import parts
+from symciper import importing
 
-parts.load_all(__name__, __path__)
+importing.import_submodules(__name__, __path__)

@@ -16,7 +16,7 @@ from symciper.algebra.terms import Term
 from symciper.arrays import Array, Floats
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
-from symciper.fitting.screen import loss_after_moves
+from symciper.fitting.screen import compute_move_losses
 from symciper.search.beams import Proposal
 from symciper.search.context import SearchContext
 from symciper.search.hall_of_fame import ScoredFit
@@ -41,7 +41,8 @@ def propose_refinements(context: SearchContext, parents: list[ScoredFit]) -> Ite
     beam = context.beam
     use_screen = context.options.screen
     tables = [
-        context.refiner.build_move_table(parent.fit.terms, far=beam.allows_far_moves(parent)) for parent in parents
+        context.refiner.build_move_table(parent.fit.terms, with_common_multiples=beam.allows_far_moves(parent))
+        for parent in parents
     ]
     context.stats.generated += sum(int(np.count_nonzero(table.marked)) for table in tables)
 
@@ -60,12 +61,12 @@ def propose_refinements(context: SearchContext, parents: list[ScoredFit]) -> Ite
             full_sizes.add(size)
             continue
         table = tables[parent_index]
-        term = table.incoming(column)
+        term = table.get_added_term(column)
         move = (parent_index, row, term)
         if move in proposed:
             context.stats.duplicates += 1
             continue
-        child = table.with_term(row, term)
+        child = table.replace_term(row, term)
         if child is not None:
             proposed.add(move)
             yield Proposal(child, parents[parent_index], estimate, bound=estimate if is_exhaustive else -math.inf)
@@ -96,9 +97,9 @@ def _screen_cells(
     """Estimate the bits of every legal cell, or of each parent's short list, and sort the cells by them."""
     summaries_per_parent = []
     positions_per_parent = []
-    geometries = problem.geometries(parents, tables)
-    for index, (parent, table, geometry) in enumerate(zip(parents, tables, geometries, strict=True)):
-        loss = loss_after_moves(geometry, hopeful=is_exhaustive)
+    all_projections = problem.project_moves(parents, tables)
+    for index, (parent, table, projections) in enumerate(zip(parents, tables, all_projections, strict=True)):
+        loss = compute_move_losses(projections, hopeful=is_exhaustive)
         if is_exhaustive:
             rows, columns = np.nonzero(table.marked)
         else:
@@ -137,10 +138,12 @@ def _select_short_list(
     """
     size = len(parent.terms)
     degrees = [scorer.lattice_builder.degree(term) for term in parent.terms]
-    exponents = scorer.naming_bits(max([int(table.costs.max()), *degrees])) * (2 / problem.rows)
+    exponents = scorer.get_naming_bits(max([int(table.costs.max()), *degrees])) * (2 / problem.rows)
     factor_by_degree = np.exp2(np.minimum(exponents, MAX_EXPONENT))
 
-    rss = np.maximum(problem.model_class.noise.squares(loss[:, :-1], problem.rows), scorer.loss_floor)
+    rss = np.maximum(
+        problem.model_class.noise.compute_equivalent_squares(loss[:, :-1], problem.rows), scorer.loss_floor
+    )
     np.copyto(rss, np.inf, where=~table.marked[:, :-1])
     addition_rss = rss[-1]
     replacement_rss = rss[:-1]

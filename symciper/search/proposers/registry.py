@@ -25,7 +25,7 @@ def adviser(function: Adviser) -> Adviser:
 def ask_advisers(context: SearchContext, parents: list[ScoredFit]) -> Iterator[Proposal]:
     """Propose what each registered adviser derives from the parents that the beam selects for advice."""
     for advise in _ADVISERS:
-        for parent in context.beam.advised(parents):
+        for parent in context.beam.select_for_advisers(parents):
             for structure in advise(context, parent.fit):
                 context.stats.generated += 1
                 yield Proposal(structure, parent)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from symciper.algebra.terms import Structure
 from symciper.fitting.model_class import Fit
-from symciper.fitting.screen import needed_terms
+from symciper.fitting.screen import eliminate_weak_terms
 from symciper.request.settings import REQUEST_SETTINGS
 from symciper.search.beams import Proposal
 from symciper.search.context import SearchContext
@@ -23,7 +23,7 @@ def propose_from_sweep(context: SearchContext, parents: list[ScoredFit]) -> Iter
         return
     best = context.beam.best
     refiner = context.refiner
-    monomials = context.problem.sweep(best.fit, refiner.pool_degree, refiner.constraints.max_degree)
+    monomials = context.problem.sweep_monomials(best.fit, refiner.pool_degree, refiner.constraints.max_degree)
     new_terms = [term for term in monomials if term not in best.fit.terms and refiner.alphabet.allows(term)]
 
     additions = [[term] for term in new_terms[: SEARCH_SETTINGS.single_sweep_terms]]
@@ -40,7 +40,7 @@ def remove_weak_terms(context: SearchContext, parent: Fit) -> Iterator[Structure
     if len(context.refiner.constraints.require) > REQUEST_SETTINGS.max_size:
         return
     problem = context.problem
-    variance = max(problem.rms_residual(parent) ** 2, problem.round_off)
-    kept = needed_terms(parent, variance * (SEARCH_SETTINGS.weak_term_margin + math.log(problem.rows)))
+    variance = max(problem.compute_rms_residual(parent) ** 2, problem.round_off)
+    kept = eliminate_weak_terms(parent, variance * (SEARCH_SETTINGS.weak_term_margin + math.log(problem.rows)))
     if len(kept) < len(parent.terms) - 1:
         yield kept

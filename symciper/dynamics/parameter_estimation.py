@@ -23,10 +23,10 @@ from symciper.dynamics.time_series import read_time_series
 from symciper.dynamics.user_system import UserSystem, read_user_system
 from symciper.dynamics.variances import WhitenedResiduals
 from symciper.dynamics.verdict import describe_lack_of_fit
-from symciper.errors import InputError, listing, warn
+from symciper.errors import InputError, format_items, warn
 from symciper.fitting.identifiability import Identifiability
-from symciper.fitting.linear import norms, upper
-from symciper.formula.parameters import bounds_of
+from symciper.fitting.linear import compute_norms, factor_matrix
+from symciper.formula.parameters import get_bounds
 from symciper.noise.normal import ABSOLUTE
 from symciper.notes import Note, Topic
 from symciper.request.options import Options
@@ -92,7 +92,7 @@ def fit_dynamics(
     >>> [round(system.parameters[name].value, 4) for name in ("k", "x(0)")]
     [0.25, 8.0]
     """
-    checked = Options.of(options, ("names", "time_limit"))
+    checked = Options.from_keywords(options, ("names", "time_limit"))
     timer = Timer(checked.time_limit, False)
     series = read_time_series(states, t, names=checked.names, missing="keep")
     system = read_user_system(series, equations, parameters, start)
@@ -106,7 +106,7 @@ def fit_dynamics(
 
     fits: list[WhitenedResiduals] = []
     with np.errstate(all="ignore"):
-        timer.within(functools.partial(_collect_fits, multistart, timer, fits))
+        timer.run_interruptibly(functools.partial(_collect_fits, multistart, timer, fits))
         if not fits:
             raise InputError(
                 "The equations are undefined along the samples, for every value of their parameters that was tried. "
@@ -116,7 +116,7 @@ def fit_dynamics(
         best = min(fits, key=lambda fit: (not fit.converged, round(fit.nats)))
         uncertainty = _assess_uncertainty(best, multistart)
         estimates = _compute_estimates(best, multistart, uncertainty.covariance_root)
-        flaws = _list_flaws(best, fits, system, estimates, uncertainty, was_cut_short=bool(timer.stopped))
+        flaws = _list_flaws(best, fits, system, estimates, uncertainty, was_cut_short=bool(timer.stop_reason))
         models = tuple(
             _build_model(system, best, state, uncertainty.covariance_root)
             for state in range(len(system.right_hand_sides))
@@ -175,8 +175,8 @@ def _find_patterned_states(fit: WhitenedResiduals) -> list[int]:
     patterned = []
     for state in fit.find_noisy_states():
         rows = np.flatnonzero(fit.ode.samples.is_observed[:, state])
-        p_value = patterns.chance_along(signs[rows, state], rows.astype(float))
-        if p_value < patterns.CHANCE:
+        p_value = patterns.compute_smoothness_p_value(signs[rows, state], rows.astype(float))
+        if p_value < patterns.PATTERN_P_VALUE:
             patterned.append(int(state))
     return patterned
 
@@ -189,17 +189,17 @@ def _assess_uncertainty(fit: WhitenedResiduals, multistart: Multistart) -> _Unce
     if fit.noise.measurement.min() > VARIANCE_FLOOR:
         residual_scale = math.sqrt(fit.loss / (fit.row_count - is_free.sum()))
     covariance_root = np.zeros((len(is_free), len(is_free)))
-    covariance_root[np.ix_(is_free, is_free)] = residual_scale * identifiability.covariance_root()
+    covariance_root[np.ix_(is_free, is_free)] = residual_scale * identifiability.compute_covariance_root()
 
     # A parameter that acts only on unmeasured states gets its effect from their prior. If that prior is made 5 times
     # wider, the effect shrinks with it.
-    effects = identifiability.sizes
+    effects = identifiability.column_norms
     wider_prior = WhitenedResiduals(fit.ode, fit.noise, 25 * fit.diffuse_variance)
-    acts_only_on_prior = norms(wider_prior.jacobian[:, is_free]) < effects / 3
+    acts_only_on_prior = compute_norms(wider_prior.jacobian[:, is_free]) < effects / 3
     magnitudes = np.abs(fit.ode.parameters[is_free])
     has_tiny_effect = effects * np.maximum(magnitudes, multistart.scales.max()) < 1e-3
     is_ineffective = acts_only_on_prior | has_tiny_effect
-    is_confounded = identifiability.confounded(residual_scale, magnitudes, get_jacobian_resolution(fit))
+    is_confounded = identifiability.find_confounded(residual_scale, magnitudes, get_jacobian_resolution(fit))
 
     names = np.array(list(multistart.system.parameters), dtype=object)[is_free]
     return _Uncertainty(
@@ -251,10 +251,14 @@ def _list_flaws(
 
     if uncertainty.ineffective:
         advice = "Fix that, or measure what it acts on."
-        flaws.append(_Flaw("ambiguous", f"The samples do not depend on {listing(uncertainty.ineffective)}. {advice}"))
+        flaws.append(
+            _Flaw("ambiguous", f"The samples do not depend on {format_items(uncertainty.ineffective)}. {advice}")
+        )
     if uncertainty.confounded:
         advice = "only a combination of them is fixed. Fix one, give a start, or measure another state."
-        flaws.append(_Flaw("ambiguous", f"The samples cannot tell {listing(uncertainty.confounded)} apart: {advice}"))
+        flaws.append(
+            _Flaw("ambiguous", f"The samples cannot tell {format_items(uncertainty.confounded)} apart: {advice}")
+        )
     is_identifiable = not uncertainty.ineffective and not uncertainty.confounded
     if is_identifiable and (values := _describe_other_solution(best, fits, estimates)):
         flaws.append(_Flaw("ambiguous", f"Other values fit as well: {values}. Give bounds that rule one set out."))
@@ -306,14 +310,14 @@ def _build_model(system: UserSystem, fit: WhitenedResiduals, state: int, covaria
     if formula.input_indices:
         # The whole formula is one atom, whose coefficient is exactly 1 and has no error.
         operands = [power(Atom(index)) for index in formula.input_indices]
-        atom = compound(formula.shape, *operands, numbers=ode.parameters[indices])
+        atom = compound(formula.shape, *operands, parameters=ode.parameters[indices])
         equation = Equation(notation, terms=(power(atom),), coefficients=(Exact(Fraction(1)),), intercept=None)
-        square_root = upper(covariance_root[indices].T).T.reshape(len(indices), len(indices))
+        square_root = factor_matrix(covariance_root[indices].T).T.reshape(len(indices), len(indices))
         model_root = np.pad(square_root, (1, 0))
         sensitivities = np.sqrt(np.square([rates.ravel(), *jacobian[indices]]).mean(axis=1))
         declared = list(system.parameters.items())
         used = [declared[index] for index in indices]
-        named_parameters = tuple(NamedParameter(name, *bounds_of(parameter)) for name, parameter in used)
+        named_parameters = tuple(NamedParameter(name, *get_bounds(parameter)) for name, parameter in used)
     else:
         equation = Equation(notation, terms=(), coefficients=(), intercept=float(rates[0, 0]))
         model_root = np.array([[np.linalg.norm(jacobian[:, 0] @ covariance_root)]])
@@ -340,7 +344,7 @@ def _build_model(system: UserSystem, fit: WhitenedResiduals, state: int, covaria
         score="nml",
         bits=Bits(0.0, 0.0, fit.nats / math.log(2)),
         candidate_count=0,
-        parameters=named_parameters,
+        named_parameters=named_parameters,
         converged=fit.converged or not named_parameters,
     )
     return FittedModel(equation, statistics)

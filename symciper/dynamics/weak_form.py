@@ -72,7 +72,7 @@ def build_window_batches(segments: Sequence[Run], variables: Variables) -> list[
     piece_counts = [len(splines.place_breakpoints(segment.t, smoothing.span)) - 1 for segment in segments]
     stride = _choose_stride(sum(piece_counts))
 
-    batch_size = DYNAMICS_SETTINGS.window_batch
+    batch_size = DYNAMICS_SETTINGS.windows_per_batch
     batches: dict[int, list[Run]] = {}
     window_count = 0
     for segment, piece_count in zip(segments, piece_counts, strict=True):

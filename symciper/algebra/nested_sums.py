@@ -47,14 +47,14 @@ from symciper.algebra.terms import (
     ONE,
     Atom,
     Term,
-    atoms_in,
-    centred,
+    centred_column,
     compound,
+    erase_parameters,
     get_sole_atom,
     is_fitted,
+    list_atoms,
     multiply,
     power,
-    without_parameters,
 )
 
 Sum = dict[Term, float]
@@ -69,7 +69,7 @@ _SHIFTED_OPERAND = SHAPE_BY_LAYOUT[SumLayout(PLAIN, size=1, has_constant=True, n
 _OUTER_BY_FUNCTION = {sympy.exp: EXP, sympy.sin: SIN, sympy.cos: COS}
 
 
-class Unwritable(ArithmeticError):
+class UnwritableSumError(ArithmeticError):
     """A sum cannot be wrapped: no shape has its layout, or a coefficient is not finite."""
 
 
@@ -84,11 +84,11 @@ class Scale(NamedTuple):
         1 if the parameter multiplies the operand, and -1 if it divides the operand.
     """
 
-    place: int
+    parameter_index: int
     exponent: int = 1
 
 
-def scale_of_operand(shape: Shape, operand_index: int) -> Scale | None:
+def find_operand_scale(shape: Shape, operand_index: int) -> Scale | None:
     """Return the parameter that can absorb a rescaling of one of a shape's operands, or None if there is none."""
     if shape in LAYOUT_BY_SHAPE:
         if LAYOUT_BY_SHAPE[shape].normalized != "operand":
@@ -154,7 +154,7 @@ def _unwrap_logistic(atom: Atom) -> tuple[Outer, Sum] | None:
         if abs(rate * midpoint) > _MAX_UNCENTRED_EXPONENT:
             decimals = 1 + math.ceil(math.log10(abs(rate)))  # enough to keep r*(c - m) small
             centre = round(midpoint, decimals)
-        operand = power(centred(column_atom.column, centre))
+        operand = power(centred_column(column_atom.column, centre))
     log_coefficient = rate * (centre - midpoint)
     if abs(log_coefficient) > _MAX_LOG_FACTOR:
         return None
@@ -207,9 +207,9 @@ def _apply_wave(outer: Outer, inner: Sum) -> Sum:
     return {wave: sign if outer is SIN else 1}  # the sine is odd, and the cosine is even
 
 
-def logarithm(inner: Sum) -> Sum:
+def apply_log(inner: Sum) -> Sum:
     """Return the logarithm of a sum, up to an additive constant."""
-    term, _ = as_term(inner, positive=True, as_shift=inner.get(ONE, 0) < 0)
+    term, _ = wrap_as_term(inner, positive=True, as_shift=inner.get(ONE, 0) < 0)
     if not term:
         return {ONE: 1.0}
     atom, exponent = term[0]
@@ -222,7 +222,7 @@ def logarithm(inner: Sum) -> Sum:
     return add_sums([(log_of_atom, exponent)])
 
 
-def as_term(inner: Sum, positive: bool = False, as_shift: bool = True) -> tuple[Term, float]:
+def wrap_as_term(inner: Sum, positive: bool = False, as_shift: bool = True) -> tuple[Term, float]:
     """Write a sum as one term and its coefficient: ``2 + 6*x*z`` gives the term ``(1 + 3*x*z)`` and the coefficient 2.
 
     Parameters
@@ -263,7 +263,7 @@ def as_term(inner: Sum, positive: bool = False, as_shift: bool = True) -> tuple[
     return _wrap(layout, terms, parameters), scale
 
 
-def product(factors: Iterable[tuple[Sum, float]]) -> Sum:
+def multiply_sums(factors: Iterable[tuple[Sum, float]]) -> Sum:
     """Multiply powers of sums, given as (sum, exponent) pairs.
 
     Sums are not multiplied out: each becomes an atom. The exception is a single sum times constants, which stays a sum.
@@ -283,7 +283,7 @@ def product(factors: Iterable[tuple[Sum, float]]) -> Sum:
 
     total = ONE
     for inner, exponent in varying_factors:
-        term, coefficient = as_term(inner, positive=exponent % 1 != 0)
+        term, coefficient = wrap_as_term(inner, positive=exponent % 1 != 0)
         total = multiply(total, term, exponent)
         scale *= math.pow(coefficient, exponent)
     return {term: scale * coefficient for term, coefficient in _merge_exponentials(total).items()}
@@ -311,7 +311,7 @@ def normalize(inner: Sum, substitute: Substitution = lambda atom: None) -> Sum:
     def normalize_term(term: Term) -> Sum:
         if not any(is_fitted(atom) for atom, _ in term):
             return {term: 1.0}
-        return product((normalize_atom(atom), exponent) for atom, exponent in term)
+        return multiply_sums((normalize_atom(atom), exponent) for atom, exponent in term)
 
     return add_sums((normalize_term(term), coefficient) for term, coefficient in inner.items())
 
@@ -323,7 +323,7 @@ def add_sums(sums: Iterable[tuple[Sum, float]]) -> Sum:
         for term, coefficient in inner.items():
             total[term] = total.get(term, 0.0) + weight * coefficient
     if not all(map(math.isfinite, total.values())):
-        raise Unwritable
+        raise UnwritableSumError
     return {term: coefficient for term, coefficient in total.items() if coefficient}
 
 
@@ -348,14 +348,14 @@ def _convert_expr(expr: sympy.Expr, values: dict[sympy.Symbol, Sum]) -> Sum:
     if expr.is_Add:
         return add_sums((summand, 1) for summand in arguments)
     if expr.is_Mul:
-        return product((factor, 1) for factor in arguments)
+        return multiply_sums((factor, 1) for factor in arguments)
     if expr.is_Pow:
         base, exponent = arguments
         if expr.exp.is_Rational and expr.exp.q <= 2:  # a term can have a whole or half exponent
-            return product([(base, float(expr.exp))])
-        return apply_outer(EXP, product([(logarithm(base), 1), (exponent, 1)]))
+            return multiply_sums([(base, float(expr.exp))])
+        return apply_outer(EXP, multiply_sums([(apply_log(base), 1), (exponent, 1)]))
     if expr.func == sympy.log:
-        return logarithm(arguments[0])
+        return apply_log(arguments[0])
     return apply_outer(_OUTER_BY_FUNCTION[expr.func], arguments[0])
 
 
@@ -375,7 +375,7 @@ def _merge_exponentials(term: Term) -> Sum:
 
     fitted_bases = {atom.operands[0] for atom in logarithms if atom.shape is FITTED_POWER}
     for atom, _ in term:
-        if atom.shape.absorbs:  # exp(u), with no parameter
+        if atom.shape.absorbs_powers:  # exp(u), with no parameter
             logarithms[atom] = {atom.operands[0]: 1.0}
         elif power(atom) in fitted_bases:
             logarithms[atom] = {_log_term(power(atom)): 1.0}
@@ -404,7 +404,7 @@ def _wrap_exponential(terms: list[Term], coefficients: list[float]) -> Term:
         for atom, exponent in term:
             if atom.shape is LOG and exponent == 1:  # exp(k*v*log(u)) = u**(k*v)
                 other_factors = multiply(term, power(atom), -1)
-                return power(compound(VARIABLE_POWER, *atom.operands, other_factors, numbers=coefficients))
+                return power(compound(VARIABLE_POWER, *atom.operands, other_factors, parameters=coefficients))
     return _wrap(SumLayout(EXP, size=len(terms), has_constant=False), terms, coefficients)
 
 
@@ -420,7 +420,7 @@ def _match_sigmoid_denominator(term: Term, coefficient: float) -> Term | None:
     if growth is None:
         return None
     operand = growth.operands[0]
-    if coefficient == 1 and not any(atom.centre for atom in atoms_in([term])):
+    if coefficient == 1 and not any(atom.centre for atom in list_atoms([term])):
         return _shape_term(ONE_PLUS_EXP, operand, *growth.parameters)
     column_atom = _get_column_atom(operand)
     if column_atom is not None and coefficient > 0:
@@ -435,7 +435,7 @@ def _sort_terms(inner: Sum) -> list[Term]:
 
     def sort_key(term: Term) -> tuple[float, Term, Term]:
         total_degree = sum(abs(exponent) for _, exponent in term)
-        return total_degree, without_parameters(term), term
+        return total_degree, erase_parameters(term), term
 
     return sorted((term for term in inner if term), key=sort_key)
 
@@ -457,12 +457,12 @@ def _get_atom_of_shape(term: Term, shape: Shape, exponent: float = 1) -> Atom | 
 def _wrap(layout: SumLayout, terms: list[Term], parameters: list[float]) -> Term:
     """Return the term whose one atom holds a sum with this layout."""
     if layout not in SHAPE_BY_LAYOUT:
-        raise Unwritable
-    return power(compound(SHAPE_BY_LAYOUT[layout], *terms, numbers=parameters))
+        raise UnwritableSumError
+    return power(compound(SHAPE_BY_LAYOUT[layout], *terms, parameters=parameters))
 
 
 def _shape_term(shape: Shape, operand: Term, *parameters: float) -> Term:
-    return power(compound(shape, operand, numbers=parameters))
+    return power(compound(shape, operand, parameters=parameters))
 
 
 def _log_term(operand: Term) -> Term:

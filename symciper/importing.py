@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterable, Iterator
 
 
-def load_all(package: str, path: Iterable[str]) -> None:
+def import_submodules(package: str, path: Iterable[str]) -> None:
     """Import each module of a package, in alphabetical order. ``path`` is the package's ``__path__``."""
     for module in pkgutil.iter_modules(path):
         importlib.import_module(f"{package}.{module.name}")

@@ -11,14 +11,14 @@ from typing import Any
 
 import sympy
 
-from symciper.algebra.formula import MAX_EXPONENT, is_real, parse
 from symciper.algebra.notation import Notation
+from symciper.algebra.parser import MAX_EXPONENT, is_real, parse
 from symciper.algebra.shapes.fixed import DIFFERENCE, SUM
-from symciper.algebra.shapes.shape import OPERANDS, shape_from
-from symciper.algebra.switches import with_switches
-from symciper.algebra.terms import ONE, Atom, Term, centred, compound, indicator, multiply, power
+from symciper.algebra.shapes.shape import OPERANDS, build_shape
+from symciper.algebra.switches import convert_to_switches
+from symciper.algebra.terms import ONE, Atom, Term, centred_column, compound, indicator, multiply, power
 from symciper.algebra.times import build_weekday_atoms
-from symciper.errors import InputError, suggestion
+from symciper.errors import InputError, suggest_name
 
 MAX_TERMS = 2_000
 MAX_COLUMNS_PER_FACTOR = 16
@@ -52,7 +52,7 @@ def read_terms(formula: Any, notation: Notation, *, pairs: bool = False, all_lev
     for term in terms:
         if any(abs(exponent) > MAX_EXPONENT for _, exponent in term):
             raise InputError(
-                f"The formula has the term {notation.name(term)}. Exponents may be at most {MAX_EXPONENT}."
+                f"The formula has the term {notation.format_term(term)}. Exponents may be at most {MAX_EXPONENT}."
             )
     return tuple(terms)[1:]
 
@@ -85,8 +85,8 @@ class _TermReader:
             levels = [indicator(index, level) for level in range(len(column.levels or ()))]
             indicators = build_weekday_atoms(index) if column.epoch else levels
             for atom in indicators:
-                symbol = notation.symbol(atom)
-                self.indicator_symbols[notation.atom(atom)] = symbol
+                symbol = notation.build_lattice_symbol(atom)
+                self.indicator_symbols[notation.build_atom_expr(atom)] = symbol
                 self.atoms_by_name.setdefault(symbol.name, [atom])
 
             if column.levels is None:
@@ -105,7 +105,7 @@ class _TermReader:
         if isinstance(formula, sympy.Expr):
             if not is_real(formula):
                 raise InputError(f"{formula} holds a number that is not real, or too large or small for a float.")
-            return [with_switches(formula.xreplace(self.indicator_symbols))]
+            return [convert_to_switches(formula.xreplace(self.indicator_symbols))]
         if isinstance(formula, numbers.Real):
             return []
         if isinstance(formula, Collection) and not isinstance(formula, bytes):
@@ -115,7 +115,9 @@ class _TermReader:
 
     def get_atoms(self, symbol: sympy.Symbol) -> list[Atom]:
         if symbol.name not in self.atoms_by_name:
-            raise InputError(f"There is no input column {symbol.name!r}. {suggestion(symbol.name, self.atoms_by_name)}")
+            raise InputError(
+                f"There is no input column {symbol.name!r}. {suggest_name(symbol.name, self.atoms_by_name)}"
+            )
         return self.atoms_by_name[symbol.name]
 
     def get_operand(self, symbol: sympy.Symbol) -> Term:
@@ -149,7 +151,7 @@ class _TermReader:
         if variable.is_Symbol:
             atoms = self.get_atoms(variable)
             if not any(atom.shape for atom in atoms):
-                return centred(atoms[0].column, -float(offset / scale))
+                return centred_column(atoms[0].column, -float(offset / scale))
 
         if not self.pairs or len(expr.args) != 2:
             return None
@@ -177,7 +179,7 @@ class _TermReader:
         symbols = sorted(expr.free_symbols, key=self.get_operand)
         if len(symbols) > MAX_COLUMNS_PER_FACTOR:
             raise InputError(f"One factor may read at most {MAX_COLUMNS_PER_FACTOR} columns, and {expr} reads more.")
-        shape = shape_from(expr.xreplace(dict(zip(symbols, OPERANDS, strict=False))))
+        shape = build_shape(expr.xreplace(dict(zip(symbols, OPERANDS, strict=False))))
         return compound(shape, *map(self.get_operand, symbols))
 
 

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from symciper.algebra.notation import Column
-from symciper.algebra.terms import columns_in
+from symciper.algebra.terms import list_columns
 from symciper.arrays import Floats
 from symciper.data.block import Block
 from symciper.data.profile import SAMPLE_ROWS
-from symciper.errors import without_warnings
-from symciper.export.formats.tables import counted
+from symciper.errors import silence_warnings
+from symciper.export.formats.tables import format_count
 from symciper.export.pictures import canvas, date_axis
 from symciper.export.settings import EXPORT_SETTINGS
 from symciper.fitting.linearization import evaluate
 from symciper.results.fitted_model import FittedModel
-from symciper.results.intervals import prediction_interval
+from symciper.results.intervals import compute_prediction_interval
 from symciper.results.outcome import SearchOutcome
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class _Dots(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class PlotData:
     """A model, and the rows to show with it.
 
     Attributes
@@ -63,7 +63,7 @@ class Scene:
     outliers: Block | None = None
 
     @classmethod
-    def of(cls, outcome: SearchOutcome) -> Scene:
+    def from_outcome(cls, outcome: SearchOutcome) -> PlotData:
         """Pair the best model of a search with the rows that the search kept."""
         is_sample = len(outcome.sample) > SAMPLE_ROWS
         return cls(
@@ -78,9 +78,9 @@ class Scene:
         return self.model.equation.notation.columns
 
     @property
-    def used(self) -> list[int]:
+    def used_columns(self) -> list[int]:
         """The indices of the columns that the equation reads."""
-        return columns_in(self.model.equation.terms)
+        return list_columns(self.model.equation.terms)
 
     @property
     def has_relative_noise(self) -> bool:
@@ -89,7 +89,7 @@ class Scene:
     @property
     def is_binned(self) -> bool:
         """Whether the rows are averaged in bins, as those of a yes-or-no target are."""
-        return self.model.statistics.noise.implied
+        return self.model.statistics.noise.has_implied_size
 
     @functools.cached_property
     def predicted(self) -> Floats:
@@ -102,7 +102,7 @@ class Scene:
         if self.total_rows and self.total_rows > len(self.rows):
             caption = f"a sample of {len(self.rows):,} of {self.total_rows:,} rows"
         else:
-            caption = counted(len(self.rows), "distinct row" if has_counts else "row")
+            caption = format_count(len(self.rows), "distinct row" if has_counts else "row")
         if self.is_binned:
             caption += ", in bins"
         elif has_counts:
@@ -119,7 +119,7 @@ class Scene:
     def compute_band(self, inputs: Floats) -> Band | None:
         """Return the 95% band, or None if the fit left no degrees of freedom to estimate the noise from."""
         statistics = self.model.statistics
-        if statistics.degrees_of_freedom <= 0 and not statistics.noise.known:
+        if statistics.degrees_of_freedom <= 0 and not statistics.noise.has_known_size:
             return None
         table = {}
         for column, values in zip(self.columns, inputs, strict=True):
@@ -127,9 +127,9 @@ class Scene:
                 table[column.name] = np.array(column.levels, dtype=object)[values.astype(int)]
             else:
                 table[column.name] = values
-        with without_warnings():  # where the equation is undefined, the band has a gap
-            low, high = prediction_interval(self.model, table, 0.95, None)
-        return Band(low, high, "95% prediction" if statistics.noise.estimated else "95% confidence")
+        with silence_warnings():  # where the equation is undefined, the band has a gap
+            low, high = compute_prediction_interval(self.model, table, 0.95, None)
+        return Band(low, high, "95% prediction" if statistics.noise.has_estimated_size else "95% confidence")
 
     def choose_scale(self, values: Floats, is_input: bool = False) -> str:
         """Return "log" for an axis whose values span decades and lie mostly in the lower ones, or else "linear"."""
@@ -187,7 +187,7 @@ class Scene:
             dots = _average_in_bins(x, y, probabilities=self.predicted, counts=self.rows.weights)
         else:
             dots = _Dots(x=x, y=y, error_bars=error_bars, weights=self.rows.weights)
-        rasterized = len(dots.x) > canvas.MAX_VECTOR
+        rasterized = len(dots.x) > canvas.MAX_VECTOR_MARKS
         crowding = max(len(dots.x), 40) / 40
         alpha = max(0.9 * crowding**-0.22, 0.3)
         areas = max(20 * crowding**-0.35, 3) * np.clip(dots.weights / np.median(dots.weights), 0.2, 12)
@@ -198,7 +198,7 @@ class Scene:
             ax.vlines(dots.x, low, high, alpha=0.8 * alpha, linewidth=0.8, **style)
         return ax.scatter(dots.x, dots.y, s=areas, marker=marker, alpha=alpha, linewidths=0, zorder=2, **style)
 
-    def draw_outliers(self, ax: Axes, locate: Callable[[Scene], tuple[Floats, Floats]]) -> list[canvas.LegendEntry]:
+    def draw_outliers(self, ax: Axes, locate: Callable[[PlotData], tuple[Floats, Floats]]) -> list[canvas.LegendEntry]:
         """Draw a cross for each outlier, or a diamond at the edge for one that is so far out as to flatten the plot.
 
         ``locate`` returns the x and y of some rows, as it did for the rows that are drawn already.

@@ -14,7 +14,7 @@ from symciper.arrays import Array, Floats
 from symciper.data.block import Block
 from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
 
-GROSS = DIAGNOSTICS_SETTINGS.gross_residual
+GROSS_RESIDUAL = DIAGNOSTICS_SETTINGS.gross_residual
 CORNERS = 4  # of a pair of inputs
 
 
@@ -49,7 +49,7 @@ class LargeResiduals:
         """Return the rows with gross residuals of this row's sign, if they are significantly many. Else return none."""
         from scipy.special import bdtrc
 
-        gross: Array = self._suspects[np.abs(self.residuals[self._suspects]) > GROSS]
+        gross: Array = self._suspects[np.abs(self.residuals[self._suspects]) > GROSS_RESIDUAL]
         no_rows = gross[:0]
         same_side: Array = gross[self.residuals[gross] * self.residuals[row] > 0]
         if row not in same_side:

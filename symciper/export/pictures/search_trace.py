@@ -16,7 +16,7 @@ from symciper.results.outcome import SearchOutcome
 
 
 @dataclass(frozen=True)
-class Trail:
+class SearchTrace:
     """A lattice, with the derivation of its chosen structure.
 
     Attributes
@@ -33,7 +33,7 @@ class Trail:
     model: FittedModel | None = None
 
     @classmethod
-    def of(cls, source: SearchOutcome | Lattice) -> "Trail":
+    def from_source(cls, source: SearchOutcome | Lattice) -> "SearchTrace":
         """Trace the best model of a search or, in a bare lattice, the fitted structure with the fewest bits."""
         if isinstance(source, SearchOutcome):
             steps = source.lattice.derivation(source.best.equation.structure)
@@ -83,10 +83,10 @@ def describe_change(before: sympy.Expr, after: sympy.Expr) -> list[str]:
     >>> describe_change(x, x + y), describe_change(x + y, x + y**2), describe_change(x + y, x * y)
     (['add y'], ['y', '→ y²'], ['drop x,', 'drop y,', 'add x·y'])
     """
-    old_terms = typeset.terms(before)
-    new_terms = typeset.terms(after)
-    dropped = [typeset.monomial(term) for term in old_terms if term not in new_terms]
-    added = [typeset.monomial(term) for term in new_terms if term not in old_terms]
+    old_terms = typeset.list_monomials(before)
+    new_terms = typeset.list_monomials(after)
+    dropped = [typeset.format_monomial(term) for term in old_terms if term not in new_terms]
+    added = [typeset.format_monomial(term) for term in new_terms if term not in old_terms]
     if len(dropped) == len(added) == 1:
         return [dropped[0], f"→ {added[0]}"]
     changes = [f"drop {term}" for term in dropped] + [f"add {term}" for term in added]

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import sympy
 
 from symciper.algebra.switches import Larger, OnDay, Smaller, Step, Switch, Turn, Upto, build_comparison
-from symciper.errors import InputError, suggestion
+from symciper.errors import InputError, suggest_name
 
 MAX_CHARACTERS = 20_000
 MAX_NESTING = 30
@@ -60,7 +60,7 @@ SWITCHES: Mapping[str, type[Switch]] = {
     "OnDay": OnDay,
     "Turn": Turn,
 }
-CALLABLE = {*FUNCTIONS.values(), *SWITCHES.values()}
+ALLOWED_FUNCTIONS = {*FUNCTIONS.values(), *SWITCHES.values()}
 CONSTANTS = {"pi": sympy.pi, "E": sympy.E}
 
 _TOKEN_PATTERN = re.compile(
@@ -118,10 +118,10 @@ def parse(text: str, symbols: Mapping[str, sympy.Expr], kind: str = "input colum
     return summands
 
 
-def quoted(name: str, names: Iterable[str]) -> str:
+def quote_name(name: str, names: Iterable[str]) -> str:
     """Put a name in backticks if, in a formula over these names, it could be read as something else.
 
-    >>> [quoted(name, ["km/h", "h", "flow (m/s)"]) for name in ("km/h", "h", "flow (m/s)", "2020")]
+    >>> [quote_name(name, ["km/h", "h", "flow (m/s)"]) for name in ("km/h", "h", "flow (m/s)", "2020")]
     ['`km/h`', '`h`', 'flow (m/s)', '`2020`']
     """
     if _is_ambiguous(name, names) and "`" not in name:
@@ -351,8 +351,8 @@ class _Parser:
         if name in CONSTANTS:
             return CONSTANTS[name]
         if self.is_at("("):
-            raise self.build_error(token, f"{name!r} is not a function. {suggestion(name, FUNCTIONS)}")
-        raise self.build_error(token, f"there is no {self.name_kind} {name!r}. {suggestion(name, self.symbols)}")
+            raise self.build_error(token, f"{name!r} is not a function. {suggest_name(name, FUNCTIONS)}")
+        raise self.build_error(token, f"there is no {self.name_kind} {name!r}. {suggest_name(name, self.symbols)}")
 
     def build_power(self, token: Token, base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
         self.check_exponent(token, exponent)

@@ -20,9 +20,9 @@ from symciper.data.files.contents import NoRows
 from symciper.data.files.file_options import FileOptions
 from symciper.data.files.numerals import find_proven_marks, is_number, is_word
 from symciper.data.files.unit_rows import is_unit_row
-from symciper.errors import InputError, listing
+from symciper.errors import InputError, format_items
 
-TAIL = 20  # the last rows of a file's head, which are past any title and show how wide a record is
+TAIL_ROWS = 20  # the last rows of a file's head, which are past any title and show how wide a record is
 
 _RULED_LINE = re.compile(r"[-=_*~+]{3}[-=_*~+\s]*")  # a line drawn under the names
 _ASSIGNMENT = re.compile(r"([^=:]+?) *(?:=|: ) *\S.*")
@@ -34,7 +34,7 @@ class Row(NamedTuple):
 
     line: int
     cells: list[str]
-    comment: bool = False
+    is_comment: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ _PERFECT_MATCH = _Mismatch(unnamed_columns=0, is_too_wide=False)
 def find_table_start(head: Sequence[Row], options: FileOptions, separator: str | None = None) -> TableStart:
     """Tell the title, the header, the units and the records apart in the first rows of a file."""
     head = [row for row in head if any(row.cells) and not _RULED_LINE.fullmatch("".join(row.cells))]
-    rows = [row for row in head if not row.comment]
+    rows = [row for row in head if not row.is_comment]
     if not rows:
         raise NoRows("there is no data in it.")
 
@@ -106,7 +106,7 @@ def resolve_names(file_names: Sequence[str], given: Sequence[str] | None, where:
     names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in given or file_names]
     repeated = [name for name, count in Counter(names).items() if name and count > 1]
     if repeated:
-        raise InputError(f"{where} repeats the name {listing(repeated)}. Rename a column, or pass --names.")
+        raise InputError(f"{where} repeats the name {format_items(repeated)}. Rename a column, or pass --names.")
     return names
 
 
@@ -114,7 +114,7 @@ def select_typical_rows(rows: Sequence[Row]) -> list[Row]:
     """Return the rows that have as many cells as most of the last rows have."""
     if not rows:
         return []
-    last_rows = rows[-TAIL:]
+    last_rows = rows[-TAIL_ROWS:]
     # In a short file under a long title, the records are the last rows that hold nothing but numbers.
     numeric_rows = [row for row in last_rows if all(is_number(cell) for cell in row.cells if cell)]
     if len(numeric_rows) > 1 and numeric_rows[-1] is last_rows[-1]:
@@ -212,7 +212,7 @@ def _detect_header(
     header = min(candidates, key=measure_mismatch, default=None)
 
     if numeric and records and (header is None or not is_perfect(header)):
-        comments = [row for row in head if row.comment and row.line < records[0].line]
+        comments = [row for row in head if row.is_comment and row.line < records[0].line]
         perfect_comments = [row for row in comments if _could_be_names(row, numeric, separator) and is_perfect(row)]
         # R and pandas leave the first name out, and such a row is still the header.
         lacks_only_first_name = header is not None and used - _find_filled_positions([header]) == {0}
@@ -242,7 +242,7 @@ def _could_be_names(row: Row, numeric: set[int], separator: str | None) -> bool:
     """Return whether a row has words and no numbers above the numeric columns, and is no line of settings."""
     if not numeric:
         return True
-    if is_settings_line(row.cells, prose=row.comment or separator == " "):
+    if is_settings_line(row.cells, prose=row.is_comment or separator == " "):
         return False
     return _count_words(row, numeric) > 0 and _count_numbers(row, numeric) == 0
 
@@ -368,7 +368,7 @@ def _check_start(header: Row | None, body: Sequence[Row], numeric: set[int], opt
     is_mostly_words = 2 * _count_words(first, numeric) >= max(len(numeric), 1)
     if header and is_mostly_words and not _count_numbers(first, numeric):
         raise InputError(
-            f"line {first.line} has text ({listing(filter(None, first.cells), 4)}) where numbers belong, "
+            f"line {first.line} has text ({format_items(filter(None, first.cells), 4)}) where numbers belong, "
             f"like a second header or unknown units. Correct or delete it, or pass --header-row {first.line} "
             "to start there, with --names if it does not hold the names."
         )

@@ -15,7 +15,7 @@ import sympy
 from symciper.algebra.lattice import Degrees, Lattice
 from symciper.errors import InputError
 from symciper.export import typeset
-from symciper.export.formats.tables import counted
+from symciper.export.formats.tables import format_count
 from symciper.export.pictures import canvas
 from symciper.export.settings import EXPORT_SETTINGS
 
@@ -78,13 +78,13 @@ def draw(ax: Axes, lattice: Lattice) -> None:
     """Fill some Axes, with text as large as they allow."""
     columns = _build_columns(lattice)
     width, height = _measure_picture(columns)
-    axes_width, axes_height = canvas.extent(ax)
+    axes_width, axes_height = canvas.measure_axes(ax)
     font_size = canvas.SMALL_FONT * min(axes_width / width, axes_height / height)
     ax.set(xlim=(0, width), ylim=(height, 0))
     ax.set_axis_off()
 
     group_count = sum(len(column) for column in columns)
-    title = f"{counted(len(lattice.graph), 'structure')} in {counted(group_count, 'group')}"
+    title = f"{format_count(len(lattice.graph), 'structure')} in {format_count(group_count, 'group')}"
     subtitle = "Each box is a group: the degrees of its terms, and how many structures it has."
     canvas.draw_text(ax, MARGIN, MARGIN, title, size=1.25 * font_size)
     canvas.draw_text(ax, MARGIN, MARGIN + 14, subtitle, size=font_size, color=canvas.GREY)
@@ -108,7 +108,9 @@ def draw(ax: Axes, lattice: Lattice) -> None:
         start = anchors[parent]
         end = anchors[child]
         segments.append([(start.right, start.y), (end.left, end.y)])
-    lines = canvas.matplotlib("collections").LineCollection(segments, colors=canvas.GREY, linewidths=font_size / 20)
+    lines = canvas.import_matplotlib("collections").LineCollection(
+        segments, colors=canvas.GREY, linewidths=font_size / 20
+    )
     ax.add_collection(lines)
 
 
@@ -124,7 +126,7 @@ def _draw_box(
     ax: Axes, box: _GroupBox, left: float, right: float, top: float, font_size: float
 ) -> dict[object, _Anchor]:
     """Draw a box, and return the anchors of its degrees and of each listed structure."""
-    rectangle = canvas.matplotlib("patches").Rectangle
+    rectangle = canvas.import_matplotlib("patches").Rectangle
     corner = (left, top)
     width = right - left
     ax.add_patch(rectangle(corner, width, LINE_HEIGHT + 2, color=canvas.SKY_BLUE, alpha=0.3, linewidth=0))
@@ -176,4 +178,4 @@ def _measure_column_height(column: list[_GroupBox]) -> float:
 
 
 def _format_member(node: sympy.Expr) -> str:
-    return canvas.clipped(typeset.format_structure(node), MAX_TEXT_WIDTH)
+    return canvas.shorten_text(typeset.format_structure(node), MAX_TEXT_WIDTH)
