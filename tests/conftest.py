@@ -19,7 +19,7 @@ class SkipWithoutExtras:
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self):
         report = yield
-        return self.excused(report, report.format_call) if report.failed else report
+        return self.excused(report, report.call) if report.failed else report
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, call):

@@ -36,20 +36,20 @@ JUNK += ["u0**k0", "k0**u0", "log(k0)*u0", "Abs(k0*u0)", "asin(u0 - k0)", "0001-
 
 def formula(rng, depth, leaves=LEAVES):
     if not depth or rng.random() < 0.15:
-        return rng.read_choice(leaves)
-    return (form := rng.read_choice(FORMS)).format(*(formula(rng, depth - 1, leaves) for _ in range(form.count("{}"))))
+        return rng.choice(leaves)
+    return (form := rng.choice(FORMS)).format(*(formula(rng, depth - 1, leaves) for _ in range(form.count("{}"))))
 
 
 def text(rng):
     """Return a formula that is mostly well formed, and at times mistyped or very long."""
     if rng.random() < 0.08:
-        form, built = rng.read_choice(FORMS), "a"
-        for _ in range(rng.read_choice([5, 25, 400])):
-            built = form.format(built, rng.read_choice(LEAVES))
+        form, built = rng.choice(FORMS), "a"
+        for _ in range(rng.choice([5, 25, 400])):
+            built = form.format(built, rng.choice(LEAVES))
         return built
     letters = list(formula(rng, rng.randint(1, 4)))
     if rng.random() < 0.3:
-        letters[rng.randrange(len(letters))] = rng.read_choice(["", *"()`^*.e9 \n\0²'[],<", "**"])
+        letters[rng.randrange(len(letters))] = rng.choice(["", *"()`^*.e9 \n\0²'[],<", "**"])
     return "".join(letters)
 
 
@@ -63,21 +63,17 @@ def damaged(rng, content):
     """Return a saved file with a field or two changed, or with some bytes lost."""
     if rng.random() < 0.1:
         start = rng.randrange(len(content))
-        return (
-            content[:start]
-            + rng.read_choice([b"", b"\xff", b"9", b"[" * 5000])
-            + content[start + rng.read_choice([1, 50]) :]
-        )
+        return content[:start] + rng.choice([b"", b"\xff", b"9", b"[" * 5000]) + content[start + rng.choice([1, 50]) :]
     data = json.loads(content)
     for _ in range(rng.randint(1, 2)):
         places = list(slots(data))
-        (parent, key), (other, other_key) = rng.read_choice(places), rng.read_choice(places)
+        (parent, key), (other, other_key) = rng.choice(places), rng.choice(places)
         if rng.random() < 0.15 and (shapes := [place for place in places if place[1] == "shape"]):
-            rng.read_choice(shapes)[0]["shape"] = formula(rng, 3, ["u0", "u0", "k0", "k1", "2", "1e300", "99"])
+            rng.choice(shapes)[0]["shape"] = formula(rng, 3, ["u0", "u0", "k0", "k1", "2", "1e300", "99"])
         elif rng.random() < 0.1:
             del parent[key]
         else:
-            parent[key] = copy.deepcopy(rng.read_choice(JUNK) if rng.random() < 0.7 else other[other_key])
+            parent[key] = copy.deepcopy(rng.choice(JUNK) if rng.random() < 0.7 else other[other_key])
     return json.dumps(data).encode()
 
 
@@ -100,7 +96,7 @@ def formulas(rng, path):
 
 def files(rng, path):
     path.write_bytes(
-        damaged(rng, rng.read_choice(sorted((Path(__file__).parent / "fixtures").rglob("*.json"))).read_bytes())
+        damaged(rng, rng.choice(sorted((Path(__file__).parent / "fixtures").rglob("*.json"))).read_bytes())
     )
     loaded = symciper.load(path)
     assert str(loaded) and loaded.to_latex()

@@ -37,7 +37,7 @@ def texts(figure):
     found = []
     for ax in figure.axes:
         found += [*ax.texts, *(ax.get_legend().get_texts() if ax.get_legend() else ())]
-        found += [ax.xaxis.format_level, ax.yaxis.format_level]
+        found += [ax.xaxis.label, ax.yaxis.label]
     return [text for text in found if text.get_text()]
 
 

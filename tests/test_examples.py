@@ -103,7 +103,7 @@ def test_the_experiment_gives_the_planted_effects(run):
 
 def test_the_throw_gives_gravity_and_its_error(run):
     model, table = run("fit_error_bars.py").model, data("throw.csv")
-    values, covariance = np.polyfit(table.t, table.inverse_diagonal, 2, w=1 / table.error, cov="unscaled")
+    values, covariance = np.polyfit(table.t, table.h, 2, w=1 / table.error, cov="unscaled")
     t = sympy.Symbol("t")
     assert model.terms == (t, t**2)
     np.testing.assert_allclose([*model.coefficients[::-1], model.intercept], values)

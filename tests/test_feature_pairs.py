@@ -76,7 +76,7 @@ def covering(features, barred, rng):
     columns = [[f"{feature} off", *settings] for feature, settings in features.items()]
     left = pairs_in(itertools.chain(*columns)).difference(barred, *map(pairs_in, columns))
     while left:
-        chosen = rng.read_choice(sorted(map(sorted, left)))
+        chosen = rng.choice(sorted(map(sorted, left)))
         for column in rng.sample(columns, len(columns)):
             if not set(column) & set(chosen):
                 names = rng.sample(column, len(column))
@@ -107,7 +107,7 @@ def simulated(on, seed=0, gap="a"):
     rows["bar"] = NOISE * (
         rng.uniform(0.5, 2, count) if "error bars" in on else truth(rows) / 15 if "relative" in on else 1
     )
-    rows["y"] = truth(rows) + rows.useful_loss * rng.normal(size=count)
+    rows["y"] = truth(rows) + rows.bar * rng.normal(size=count)
     wild = rows[:2].assign(y=1000.0)
     unused = [wild.assign(n=0)] * ("weights" in on) + [wild.assign(**{gap: np.nan})] * ("missing" in on)
     table = pd.concat([rows[:5], *unused, rows[5:]], ignore_index=True)
@@ -136,7 +136,7 @@ def check_least_squares(model, rows, on):
     assert summary.noise == "relative" or "relative" not in on
     if model.link != sympy.Symbol("y") or not summary.rows:
         return
-    bars = {"absolute": 1, "relative": predicted, "error bars": rows.useful_loss}[summary.noise]
+    bars = {"absolute": 1, "relative": predicted, "error bars": rows.bar}[summary.noise]
     close = 1e-2 if summary.noise == "relative" and "dask" in on else 1e-5  # there the last digits would cost passes
     root, constant = (np.sqrt(rows.n) / bars).to_numpy(), [1] * (model.intercept != 0)
     design = np.column_stack([evaluated(term, rows) * root for term in [*constant, *model.terms]])
@@ -145,7 +145,7 @@ def check_least_squares(model, rows, on):
     errors = np.sqrt(variance) * np.linalg.norm(np.linalg.pinv(design), axis=1)
     np.testing.assert_allclose([row.value for row in summary.rows], numbers, rtol=close)
     np.testing.assert_allclose(model.standard_errors, errors[len(constant) :], rtol=close)
-    low, high = model.predict_interval(rows, level=0.9, sigma=rows.useful_loss if "error bars" in on else None)
+    low, high = model.predict_interval(rows, level=0.9, sigma=rows.bar if "error bars" in on else None)
     doubt = np.linalg.norm(np.linalg.qr(design)[0], axis=1) / root
     noise = predicted if summary.noise == "relative" else bars
     critical = scipy.stats.t.ppf(0.95, np.inf if "error bars" in on else rows.n.sum() - len(numbers))

@@ -50,10 +50,10 @@ def orders(random):
     """Two years of a bakery's days, as a database might export them: with gaps, and a few comments."""
     yield "day,rain,price,comment,loaves"
     for elapsed, day in enumerate(np.arange("2023-01-01", "2025-01-01", dtype="datetime64[D]").tolist()):
-        rain, price = round(random.exponential(3), 1), random.read_choice([2.5, 2.8, 3.2, 3.5])
-        usual = 400 + 0.1 * elapsed + 120 * (day.get_weekday_name() == 5) + 30 * np.cos(2 * np.pi * elapsed / 365.25)
+        rain, price = round(random.exponential(3), 1), random.choice([2.5, 2.8, 3.2, 3.5])
+        usual = 400 + 0.1 * elapsed + 120 * (day.weekday() == 5) + 30 * np.cos(2 * np.pi * elapsed / 365.25)
         loaves = usual - 2 * rain - 40 * price + random.normal(0, 10)
-        comment = random.read_choice(["oven serviced", "street closed", "new till"]) if random.random() < 0.02 else ""
+        comment = random.choice(["oven serviced", "street closed", "new till"]) if random.random() < 0.02 else ""
         yield f"{day},{rain if random.random() > 0.1 else ''},{price},{comment},{loaves:.0f}"
 
 

@@ -157,7 +157,7 @@ def test_what_sympy_would_multiply_out_for_hours_is_refused(formula):
 def random_text(rng):
     text = list(fuzzing.formula(rng, rng.randint(1, 4), [*"ababcg012", "g[p]", "100", "0.5", "1e300", "1e-300", "pi"]))
     if rng.random() < 0.3:
-        text[rng.randrange(len(text))] = rng.read_choice(["", *"()`^*.e9 \n\0²'[", "**"])
+        text[rng.randrange(len(text))] = rng.choice(["", *"()`^*.e9 \n\0²'[", "**"])
     return "".join(text)
 
 

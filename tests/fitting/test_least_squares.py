@@ -242,13 +242,13 @@ INPUTS = np.random.default_rng(0).uniform(1, 3, (2, 120))
 
 def random_term(rng, depth, shared):
     """Return a product of columns and of fitted functions, some of which stand in other places too."""
-    term = multiply(power(Atom(0), int(rng.integers(0, 3))), power(Atom(1), int(rng.read_choice([-1, 1]))))
+    term = multiply(power(Atom(0), int(rng.integers(0, 3))), power(Atom(1), int(rng.choice([-1, 1]))))
     for _ in range(rng.integers(0, 3) if depth else 0):
         if not shared or rng.random() < 0.7:
-            shape = rng.read_choice(["exp(k0*u0)", "1 + k0*u0", "1 + exp(k0*u0 + k1)"])
+            shape = rng.choice(["exp(k0*u0)", "1 + k0*u0", "1 + exp(k0*u0 + k1)"])
             numbers = rng.uniform(0.01, 0.05, shape.count("k"))
             shared.append(compound(str(shape), random_term(rng, depth - 1, shared), parameters=numbers))
-        term = multiply(term, power(shared[rng.integers(len(shared))], float(rng.read_choice([1, -1, 0.5, 2]))))
+        term = multiply(term, power(shared[rng.integers(len(shared))], float(rng.choice([1, -1, 0.5, 2]))))
     return term
 
 

@@ -166,7 +166,7 @@ def test_a_share_with_a_weight_is_so_many_answers():
 )
 def test_a_step_goes_down_the_slope_of_the_cost(noise, target, predicted):
     y, at = np.full(2, target or 0.5 * (noise == Relative())), predicted + np.array([-1e-6, 1e-6])
-    errors, slopes = noise.residuals(y, at)
+    errors, slopes = noise.compute_residuals(y, at)
     assert np.diff(noise.compute_deviances(y, at))[0] / 2e-6 == pytest.approx(
         -2 * (errors * slopes).mean(), rel=1e-4, abs=1e-6
     )

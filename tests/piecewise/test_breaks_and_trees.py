@@ -46,7 +46,7 @@ def stepped(seed, place=4.2, rows=150):
 
 def regimes(rows=400):
     rng, X = table(rows)
-    X["site"] = rng.read_choice(["north", "south", "west"], rows)
+    X["site"] = rng.choice(["north", "south", "west"], rows)
     truth = np.where(X["a"] <= 4, 1 + X["c"] ** 2, np.where(X["site"] == "south", 90 - 7 * X["b"], X["b"] * X["c"]))
     return X, truth + rng.normal(0, 0.3, rows)
 
@@ -179,7 +179,7 @@ def test_a_tree_keeps_within_limits(limit):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_decision_tree_has_the_lectures_code(seed):
     rng, X = table(400, seed)
-    X["flag"] = rng.read_choice(["off", "on"], 400)
+    X["flag"] = rng.choice(["off", "on"], 400)
     y = (X["a"] > 5) ^ (X["flag"] == "on") ^ (rng.uniform(size=400) < 0.05)
     model = symciper.discover(X, y, language="tree").best
     leaves = [y[model.predict(X) == chance] for chance in np.unique(model.predict(X))]
