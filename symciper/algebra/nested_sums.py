@@ -13,6 +13,16 @@ One function can be written in many ways, but must be one node of the lattice. S
 
 Gaussians, logistic curves, Hill's equation and powers take their textbook forms. Wrapping can thus leave a coefficient
 outside the atom, which is why most functions here return a sum and not a term.
+
+In the formulas of shapes, u0, u1, ... are operands and k0, k1, ... are parameters. These shapes are used by name:
+
+    GROWTH    exp(k0*u0)               BELL  exp(-u0/k0), a Gaussian when u0 is (x + k)**2
+    LOGISTIC  1 + exp(k0*(u0 - k1))    HILL  1 + (u0/k0)**k1
+
+The last two are the denominators of their curves. A *fitted atom* is one that holds a parameter, at any depth.
+
+A plain sum is *normalized* by dividing it by one summand's coefficient, so that summand has no parameter. A layout's
+``normalized`` says which it is, the "constant" or the first "operand", and its ``sign`` whether 1 or -1 is left.
 """
 
 import functools
@@ -96,6 +106,7 @@ def find_operand_scale(shape: Shape, operand_index: int) -> Scale | None:
         return Scale(operand_index - 1) if operand_index >= 1 else None  # the first operand has no parameter
     if shape is BELL:
         return Scale(0, exponent=-1)
+    # A shape that a `Language` can name (by its family) reads its operand as k0*u0, if it has parameters at all.
     return Scale(0) if shape.family and shape.parameters else None
 
 
@@ -208,7 +219,8 @@ def _apply_wave(outer: Outer, inner: Sum) -> Sum:
 
 
 def apply_log(inner: Sum) -> Sum:
-    """Return the logarithm of a sum, up to an additive constant."""
+    """Return the logarithm of a sum, up to an additive constant: ``2 + 6*x`` gives ``log(1 + 3*x)``, without log(2)."""
+    # A negative constant gives log(x + k), and not log(k*x - 1).
     term, _ = wrap_as_term(inner, positive=True, as_shift=inner.get(ONE, 0) < 0)
     if not term:
         return {ONE: 1.0}
@@ -232,7 +244,8 @@ def wrap_as_term(inner: Sum, positive: bool = False, as_shift: bool = True) -> t
     positive
         Whether to make the coefficient of a sum of several summands positive, so that a root can be taken.
     as_shift
-        Whether to write ``a + b*x``, for a column x, as ``b*(x + k)`` and not as ``a*(1 + k*x)``.
+        Whether to write ``a + b*x``, for a column x, as ``b*(x + k)`` and not as ``a*(1 + k*x)``. The parameter
+        is then a shift of x, and not a scale. This has no effect on any other sum.
     """
     if len(inner) <= 1:
         return next(iter(inner.items()), (ONE, 0.0))
@@ -292,7 +305,11 @@ def multiply_sums(factors: Iterable[tuple[Sum, float]]) -> Sum:
 def normalize(inner: Sum, substitute: Substitution = lambda atom: None) -> Sum:
     """Return a sum in canonical form, at every depth.
 
-    ``substitute`` may replace atoms by sums on the way. It is asked only about the atoms of terms with a fitted atom.
+    ``substitute`` may replace atoms by sums on the way. A term without a fitted atom is kept as it is, so in
+    ``x + z*exp(k*t)`` it can replace z and the exponential, but not x.
+
+    The value of the sum can change, because `apply_log` drops the scale of its argument. For example,
+    ``(x + 1/3)**k`` becomes ``(1 + 3*x)**k``, and the coefficient outside does not make up for it.
     """
 
     def normalize_atom(atom: Atom) -> Sum:
@@ -375,7 +392,7 @@ def _merge_exponentials(term: Term) -> Sum:
 
     fitted_bases = {atom.operands[0] for atom in logarithms if atom.shape is FITTED_POWER}
     for atom, _ in term:
-        if atom.shape.absorbs_powers:  # exp(u), with no parameter
+        if atom.shape.absorbs_powers:  # exp(u), with no parameter, whose power n is exp(n*u)
             logarithms[atom] = {atom.operands[0]: 1.0}
         elif power(atom) in fitted_bases:
             logarithms[atom] = {_log_term(power(atom)): 1.0}

@@ -166,7 +166,7 @@ def _limit_samples(
     if total > max_samples:
         segments, represented = reduce_samples(segments, len(variables.states), int(max_samples))
         used = min(represented, total)
-        if used < 0.99 * total:
+        if used < DYNAMICS_SETTINGS.min_unremarked_fraction * total:
             notes.append(f"Only the first {used:,} of {total:,} samples were used, to save time.")
     if used < DYNAMICS_SETTINGS.few_samples:
         notes.append(f"With only {used} samples, a term has to be strong to be found.")

@@ -78,7 +78,7 @@ def minimize(
             previous_step_count = fit.ode.step_count
             previous_nats = fit.nats
             fit, predicted_gain = take_step(fit, bound_step)
-            if iteration % 3 == 1:
+            if iteration % DYNAMICS_SETTINGS.steps_per_profile_update == 1:
                 fit = fit.update_profile()
             updated_once = fit.update_variances(fit_process_noise=fit_process_noise)
             fit = updated_once.update_variances(fit_process_noise=fit_process_noise)
@@ -159,9 +159,11 @@ def _refine_mesh(fit: WhitenedResiduals) -> WhitenedResiduals:
     # An unmeasured state is held to about the noise from which its diffuse prior was derived.
     variances = np.where(ode.samples.is_measured_state, noise.mean_measurement, fit.diffuse_variance / 1e7)
     allowed_errors = DYNAMICS_SETTINGS.mesh_error_fraction * np.sqrt(variances + noise.process)
-    allowed_errors = np.maximum(allowed_errors, 0.1 * noise.floor**0.5)
+    allowed_errors = np.maximum(allowed_errors, DYNAMICS_SETTINGS.min_mesh_error_fraction * noise.floor**0.5)
     # The estimate of a step's error is of order 4 in its length, and the true error of order 6.
-    part_counts = ode.count_subdivisions(0.3 * allowed_errors ** (2 / 3) * noise.scales)
+    part_counts = ode.count_subdivisions(
+        DYNAMICS_SETTINGS.mesh_tolerance_factor * allowed_errors ** (2 / 3) * noise.scales
+    )
 
     steps_in_interval = np.bincount(mesh.interval)[mesh.interval]
     part_counts[steps_in_interval >= DYNAMICS_SETTINGS.max_steps_per_interval] = 1

@@ -8,6 +8,10 @@ To first order, for the interval from sample k to sample k + 1,
 
 where ``noise`` is measurement noise, and a *forcing* is anything that is added to the rates, such as process noise.
 No solver ever runs ahead of the trajectory, so a bad candidate equation cannot blow up.
+
+Time is divided at four levels. A *run* is one experiment, and a *sample* is its measurement at one time. An *interval*
+lies between two consecutive samples, and the mesh divides it into *steps*. A step has four *points*: its start and its
+three *nodes*, the last of which is its end. An axis of length ``3 * states`` runs over nodes and, within each, states.
 """
 
 import functools
@@ -16,12 +20,17 @@ import numpy as np
 
 from symciper.arrays import Array, Floats
 from symciper.dynamics.collocation import EXTRAPOLATE_TO_START, RADAU_MATRIX, RADAU_NODES, RADAU_WEIGHTS, Trajectory
+from symciper.dynamics.settings import DYNAMICS_SETTINGS
 from symciper.dynamics.vector_field import Jumps, VectorField
 
 RELATIVE_DIFFERENCE_STEP = 1e-7
 MAX_RATE = 1e100
 # The weight of the step's start in the embedded error estimate, as in Hairer and Wanner's RADAU5.
 ERROR_ESTIMATE_GAMMA = 0.27
+
+# Among a step's four points: the three nodes, and the point before each node.
+_NODES = slice(1, None)
+_BEFORE_NODES = slice(None, -1)
 
 # Each node stands for a slice of its step that is as long as its quadrature weight. In units of that weight, these are
 # the times from the previous point (a node, or the step's start) to the node, and to the beginning of its slice.
@@ -70,19 +79,20 @@ class LinearizedODE:
         self.samples = samples = mesh.samples
         self.step_count: int = trajectory.at_nodes.shape[0]
         self.state_count: int = trajectory.at_nodes.shape[2]
-        self.inputs = trajectory.inputs[..., 1:].reshape(len(trajectory.inputs), -1)
+        self.inputs = trajectory.inputs[..., _NODES].reshape(len(trajectory.inputs), -1)
 
         self.rates, self._rates_by_states = self._differentiate_rates(scales)
         rates_by_parameters = field.jacobian(self.inputs, parameters)
         if field.jumps:
-            previous_inputs = trajectory.inputs[..., :-1].reshape(len(self.inputs), -1)
+            previous_inputs = trajectory.inputs[..., _BEFORE_NODES].reshape(len(self.inputs), -1)
             jumps = field.jumps(previous_inputs, self.inputs, parameters)
             self.rates, rates_by_parameters = _correct_for_jumps(self.rates, rates_by_parameters, jumps)
+        # The axes become (step, node and rate, parameter).
         self._rates_by_parameters = zero_non_finite(rates_by_parameters).T.reshape(
             self.step_count, 3 * self.state_count, -1
         )
 
-        rises = trajectory.at_nodes - trajectory.points[:, :1]
+        rises = trajectory.at_nodes - trajectory.points[:, :1]  # from each step's start to its nodes
         self.defects = np.linalg.inv(RADAU_MATRIX) @ rises / mesh.length[:, None, None] - self.rates
 
         self._nodes_by_start, self._nodes_by_forcing = self._solve_steps()
@@ -124,9 +134,12 @@ class LinearizedODE:
 
         With the step length h, the Butcher matrix A and J = df/dx, the linearized collocation equations are
         ``(I - h A J) nodes = start + h A forcing``.
+
+        The results have the shapes (steps, 3 * states, states) and (steps, 3 * states, 3 * states).
         """
         states, steps = self.state_count, self.step_count
         h = self.mesh.length[:, None, None]
+        # h A J, whose axes before the reshaping are (step, node, rate, other node, state).
         coupling = h * (RADAU_MATRIX[:, None, :, None] * self._rates_by_states[:, None]).reshape(steps, 3 * states, -1)
         try:
             inverse = np.linalg.inv(np.eye(3 * states) - coupling)
@@ -142,6 +155,8 @@ class LinearizedODE:
         last_node = slice(-states, None)
         # The derivative of an interval's end by the end of each of its steps.
         to_end = np.tile(np.eye(states), (self.step_count, 1, 1))
+        # `later_steps` lists the second steps of all intervals, then the third, and so on. So this loop goes backwards
+        # through all intervals at once, and `steps - 1` are the steps just before.
         for steps in reversed(mesh.later_steps):
             to_end[steps - 1] = to_end[steps] @ self._nodes_by_start[steps, last_node]
         transitions = to_end[mesh.first_steps] @ self._nodes_by_start[mesh.first_steps, last_node]
@@ -158,11 +173,16 @@ class LinearizedODE:
         The axes are (noisy rate, interval, state, state).
         """
         responses = self.forcing_responses.reshape(-1, self.state_count, 3, self.state_count)
+        # From (step, state, node, noisy rate) to (step, noisy rate, state, node). The mean of white noise over a time w
+        # has the variance 1/w.
         roots = (responses / np.sqrt(self.mesh.weights)[:, None, :, None]).transpose(0, 3, 1, 2)
         return np.moveaxis(self.mesh.sum_by_interval(roots @ roots.swapaxes(2, 3)), 1, 0)
 
     def backpropagate_to_samples(self, multipliers: Floats) -> Floats:
         """Apply the transpose of the map from measurement noise to mismatches.
+
+        That map is ``noise[k + 1] - transition @ noise[k]``. Applied to the Lagrange multipliers of the mismatches, its
+        transpose gives the most likely measurement noise, divided by the variance of that noise.
 
         The argument has the shape (intervals, states, columns), and the result (samples, states, columns).
         """
@@ -188,7 +208,11 @@ class LinearizedODE:
     def compute_trajectory_change(
         self, parameter_change: Floats, measurement_noise: Floats, forcing: Floats
     ) -> tuple[Floats, Floats]:
-        """Return how the trajectory moves, at the samples and at the nodes, to agree with these three estimates."""
+        """Return how the trajectory moves, at the samples and at the nodes, in one Gauss-Newton step.
+
+        To first order, the moved trajectory lies ``measurement_noise`` below the measurements, and solves the ODE with
+        ``parameter_change`` added to its parameters and ``forcing`` added to its rates.
+        """
         mesh, starts = self.mesh, self.samples.interval_starts
         last_node = slice(-self.state_count, None)
 
@@ -199,7 +223,7 @@ class LinearizedODE:
         added_rates = (forcing - self.defects).reshape(len(forcing), -1) + self._rates_by_parameters @ parameter_change
         at_nodes = _multiply_each(self._nodes_by_forcing, added_rates)
         at_nodes[mesh.first_steps] += _multiply_each(self._nodes_by_start[mesh.first_steps], at_samples[starts])
-        for steps in mesh.later_steps:
+        for steps in mesh.later_steps:  # each starts where the step before it has ended
             at_nodes[steps] += _multiply_each(self._nodes_by_start[steps], at_nodes[steps - 1, last_node])
 
         # The last node of an interval is its last sample.
@@ -208,7 +232,7 @@ class LinearizedODE:
         return at_samples, at_nodes.reshape(forcing.shape)
 
     def count_subdivisions(self, tolerances: Floats) -> Array:
-        """Return into how many parts, from 1 to 4, to divide each step so that its error meets each state's tolerance.
+        """Return into how many parts to divide each step so that its error meets each state's tolerance.
 
         The error estimate compares the rate at a step's start with its extrapolation from the nodes, and is of fourth
         order in the step length. It is filtered by (I - γ h J)⁻¹, so that stiff decay does not force short steps.
@@ -216,11 +240,13 @@ class LinearizedODE:
         h = self.mesh.length[:, None]
         start_rates = self.field.rates(self.trajectory.inputs[..., 0], self.parameters).T
         raw_errors = ERROR_ESTIMATE_GAMMA * h * (start_rates - EXTRAPOLATE_TO_START @ self.rates)
-        stiffness = ERROR_ESTIMATE_GAMMA * h[..., None] * self._rates_by_states[:, :, 0]
+        stiffness = ERROR_ESTIMATE_GAMMA * h[..., None] * self._rates_by_states[:, :, 0]  # J at the first node
         stiff_filter = np.linalg.pinv(np.eye(len(tolerances)) - stiffness)
         errors = _multiply_each(stiff_filter, np.nan_to_num(raw_errors))
         error_ratios = (np.abs(errors) / tolerances).max(axis=1)
-        return np.asarray(np.ceil(np.nan_to_num(error_ratios).clip(1e-9, 4**4) ** 0.25).astype(int))
+        # Dividing a step into n parts divides the estimate by n⁴.
+        max_ratio = DYNAMICS_SETTINGS.max_step_parts**4
+        return np.asarray(np.ceil(np.nan_to_num(error_ratios).clip(1e-9, max_ratio) ** 0.25).astype(int))
 
 
 def zero_non_finite(values: Floats) -> Floats:
@@ -233,6 +259,11 @@ def _correct_for_jumps(rates: Floats, jacobian: Floats, jumps: Jumps) -> tuple[F
 
     The quadrature acts as if a rate jumped where one node's slice of time ends. The node after the jump makes up the
     difference to the true time of the jump.
+
+    ``rates`` has the axes (step, node, rate), and ``jacobian`` (parameter, rate, span). A *span* leads from the point
+    before a node to that node, so there are three for each step. The sizes and delays of ``jumps`` are by (rate, span).
+    A correction is the size of the jump times (the time that the quadrature assumes - the true time), divided by the
+    node's quadrature weight.
     """
     time_to_node = np.tile(_TIME_TO_NODE, len(rates))
     time_to_slice = np.tile(_TIME_TO_SLICE, len(rates))

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
 from symciper.algebra.terms import COMPOUND, Atom, build_structure, build_term
-from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
 from symciper.dynamics.settings import DYNAMICS_SETTINGS
 from symciper.errors import InputError
 from symciper.laws.space import LawSpace
@@ -50,7 +49,7 @@ def propose_law_start(scheduler: Scheduler, *, current: FittedModel) -> Iterator
         return
     terms = build_structure(current.equation.terms)
     is_law = any(atom.column == COMPOUND or exponent < 0 for term in terms for atom, exponent in term)
-    if is_law or len(terms) <= DIAGNOSTICS_SETTINGS.max_certain_law_parameters:
+    if is_law or len(terms) <= DYNAMICS_SETTINGS.max_law_start_terms:
         yield SearchTask(space, starts=(terms,))
 
 

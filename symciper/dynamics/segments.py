@@ -102,7 +102,7 @@ def _merge_samples(segment: Run, group_size: int) -> Run:
 
     The group's mean would round off the bends. A group too small for a parabola is replaced by its first sample.
     """
-    if group_size < 4:
+    if group_size < DYNAMICS_SETTINGS.min_parabola_samples:
         return segment.select(slice(None, None, group_size))
     t = segment.t[: len(segment.t) // group_size * group_size].reshape(-1, group_size)
     values = segment.values[:, : t.size].reshape(len(segment.values), -1, group_size)

@@ -21,10 +21,14 @@ class DynamicsSettings:
     samples_per_second: int = 2000
     # Samples that are used on top of those, however short the time limit is.
     base_samples: int = 200
+    # A note tells the user if less than this fraction of the samples was used.
+    min_unremarked_fraction: float = 0.99
     # With fewer samples, a note tells the user that weak terms will be missed.
     few_samples: int = 50
     # Neighbouring samples are merged only while the longest segment has at least this many.
     min_samples_to_merge: int = 80
+    # The fewest samples that are merged by a parabola. Through three, it would pass exactly and remove no noise.
+    min_parabola_samples: int = 4
     # Samples that a segment keeps when segments are truncated. Raising it keeps longer segments, but fewer.
     min_truncated_samples: int = 40
 
@@ -84,6 +88,24 @@ class DynamicsSettings:
     # later rounds. Both are lower than for a table, because a system needs many searches.
     first_law_work_limit: int = 4
     law_work_limit: int = 14
+    # The nats by which the system's fit must have improved before an equation is searched for again: among
+    # polynomials, and among laws, whose search is far more expensive.
+    repeat_search_nats: float = 5.0
+    repeat_law_search_nats: float = 50.0
+    # No law is sought for a polynomial that needs no process noise, and has at most these terms and this degree.
+    unbeatable_terms: int = 3
+    unbeatable_degree: int = 2
+    # A polynomial with more terms and a higher degree than these is taken for the series of some other function.
+    series_terms: int = 8
+    series_degree: int = 5
+    # A polynomial of up to this many terms is a start for the search for laws.
+    max_law_start_terms: int = 5
+    # A polynomial with more terms than this is first searched for a law on the trajectory's points.
+    long_polynomial_terms: int = 6
+    # That search is not repeated once the equation has at most this many parameters.
+    short_law_parameters: int = 5
+    # The points that it reads. Raising it makes every fit slower.
+    pointwise_rows: int = 320
     # Points along the trajectory from which laws are proposed. Raising it makes proposals slower.
     max_proposal_points: int = 1000
     # The most finalists of one search that are fitted to the samples. Each is fitted only if those before it lose.
@@ -108,6 +130,8 @@ class DynamicsSettings:
 
     # The most steps in one fit. A fit that needs more has the wrong equations.
     max_gauss_newton_steps: int = 15
+    # How the measurement noise grows with a state's value is estimated once in this many steps, from the second on.
+    steps_per_profile_update: int = 3
     # The fractions of a step that the line search tries, in turn.
     line_search_fractions: tuple[float, ...] = (1, 0.4, 0.15, 0.05, 0.01)
     # A fit has converged when a step is predicted to gain less loss than the first, and the likelihood changes by fewer
@@ -118,9 +142,15 @@ class DynamicsSettings:
     # for more.
     max_extra_mesh_steps: int = 1500
     max_steps_per_interval: int = 128
+    # The most parts into which one refinement divides a mesh step. The next Gauss-Newton step may divide them again.
+    max_step_parts: int = 4
     # The integration error that the mesh aims at, as a fraction of the noise's standard deviation. Lowering it adds
     # mesh steps.
     mesh_error_fraction: float = 0.003
+    # The least error that it aims at, as a fraction of the standard deviation at the variance floor.
+    min_mesh_error_fraction: float = 0.1
+    # The factor in the tolerance for a step's estimated error. Lowering it adds mesh steps.
+    mesh_tolerance_factor: float = 0.3
 
     # --- Estimating the noise ---
 

@@ -3,6 +3,9 @@
 Each equation is searched for in the regression near the current trajectory. That regression is only a linearization,
 so the search's best models are then fitted to the samples. One of them replaces the current equation if the whole
 system then has a shorter description.
+
+*Process noise* is white noise that the fit adds to a rate, to make up for what its equation leaves out. A correct
+equation needs none. The fit's negative log likelihood is in *nats*, and one nat is 1/log(2) bits.
 """
 
 import contextlib
@@ -16,12 +19,10 @@ import numpy as np
 from symciper.algebra.equation import Equation
 from symciper.algebra.terms import erase_structure_parameters
 from symciper.data.table import Table
-from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
 from symciper.diagnostics.verdict import RIVAL_BITS, compare_with_rival
 from symciper.discovery.conclusion import run_and_report
 from symciper.discovery.finishing import finish_fits
 from symciper.discovery.rules import RULES
-from symciper.discovery.settings import DISCOVERY_SETTINGS
 from symciper.dynamics import gauss_newton
 from symciper.dynamics.equation_fit import replace_equations
 from symciper.dynamics.regression import Regression
@@ -31,7 +32,6 @@ from symciper.dynamics.trajectory_regression import build_trajectory_regression
 from symciper.dynamics.variances import WhitenedResiduals
 from symciper.fitting.model_class import ModelClass
 from symciper.fitting.problem import Problem
-from symciper.laws.settings import LAW_SETTINGS
 from symciper.notes import Topic
 from symciper.request.options import Options
 from symciper.request.request import Request
@@ -39,7 +39,6 @@ from symciper.results.fitted_model import FittedModel
 from symciper.results.outcome import SearchOutcome, Verdict
 from symciper.search.clock import Clock, Timer
 from symciper.search.scheduler import Rule, Scheduler
-from symciper.search.settings import SEARCH_SETTINGS
 
 # Builds the table that the search reads, from the index of a state and its regression.
 TableBuilder = Callable[[int, Regression], Table]
@@ -51,7 +50,8 @@ class SystemSearch:
     Attributes
     ----------
     fit
-        The collocation fit of the current equations.
+        The collocation fit of the current equations. Besides the whitened residuals, it holds the parameters and the
+        trajectory (``fit.ode``), the noise variances (``fit.noise``) and the likelihood (``fit.nats``).
     models
         Each state's model as its last search returned it. The current parameters are in `equations`.
     verdicts
@@ -91,6 +91,7 @@ class SystemSearch:
         first_options = dict(enumerate(state_options))
         law_options = {}
         for state, options in enumerate(state_options):
+            # Options that name particular terms may not hold for a polynomial, so such a state goes straight to laws.
             if options.laws and not options.names_terms:
                 law_options[state] = options
                 max_size = options.max_size or DYNAMICS_SETTINGS.max_pilot_terms
@@ -115,6 +116,7 @@ class SystemSearch:
         fits = problem.fit([tuple(sorted(equation.terms))])[0]
         if fits:
             statistics = model.statistics
+            # Warnings about the search's own fit (see `diagnostics.hazards`) are not carried over to the new fit.
             notes = tuple(note for note in statistics.notes if note.topic != Topic.HAZARD)
             scored_fits = [(fits[0], statistics.bits)]
             model = finish_fits(problem, scored_fits, statistics.score, statistics.candidate_count, notes)[0]
@@ -143,10 +145,11 @@ class SystemSearch:
     def _is_worth_searching(self, state: int, options: Options, nats_at_last_search: float) -> bool:
         """Whether the fit has improved enough since an equation's last search, and the equation could still change."""
         if options.laws:
-            has_improved = self.fit.nats < nats_at_last_search - SEARCH_SETTINGS.local_optimum_bits
+            has_improved = self.fit.nats < nats_at_last_search - DYNAMICS_SETTINGS.repeat_law_search_nats
             return has_improved and not self._is_unbeatable(state)
-        has_improved = self.fit.nats < nats_at_last_search - DISCOVERY_SETTINGS.near_noise_bits
+        has_improved = self.fit.nats < nats_at_last_search - DYNAMICS_SETTINGS.repeat_search_nats
         was_searched = nats_at_last_search < math.inf
+        # An equation with at most one term to spare has too little room for another search to pay.
         is_at_size_limit = self.models[state].size >= (options.max_size or math.inf) - 1
         return has_improved and not (was_searched and is_at_size_limit)
 
@@ -164,16 +167,19 @@ class SystemSearch:
         if len(self.models) == 1:  # a search in one variable is quick enough to run anyway
             return False
         degrees = model.statistics.degrees
-        return len(degrees) <= LAW_SETTINGS.short_size and max(degrees, default=0) <= 2
+        return (
+            len(degrees) <= DYNAMICS_SETTINGS.unbeatable_terms
+            and max(degrees, default=0) <= DYNAMICS_SETTINGS.unbeatable_degree
+        )
 
     def _replace_long_polynomials(self, law_options: dict[int, Options]) -> None:
         """Search for a law in place of each long polynomial.
 
-        Where a long series pays, the trajectory is so certain that its points can be searched as an ordinary table,
-        which is quicker.
+        A polynomial earns the bits of many terms only if the samples have little noise. The trajectory is then so
+        certain that its points can be searched as an ordinary table, which is quicker.
         """
-        short_size = DIAGNOSTICS_SETTINGS.max_certain_law_parameters
-        queue = [state for state in law_options if self.models[state].size > short_size + 1]
+        short_count = DYNAMICS_SETTINGS.short_law_parameters
+        queue = [state for state in law_options if self.models[state].size > DYNAMICS_SETTINGS.long_polynomial_terms]
         for position, state in enumerate(queue):
             # A law that is still long may have improved the points, so the search is repeated.
             for _ in range(DYNAMICS_SETTINGS.max_law_rounds):
@@ -181,13 +187,16 @@ class SystemSearch:
                 clock = self._timer.build_clock(DYNAMICS_SETTINGS.pointwise_time_share / (len(queue) - position))
                 self._search_points(state, law_options[state], clock)
                 new_equation = self.models[state].equation
-                if _have_same_terms(new_equation, old_equation) or len(new_equation.parameters) <= short_size:
+                if _have_same_terms(new_equation, old_equation) or len(new_equation.parameters) <= short_count:
                     break
 
     def _search_regression(
         self, state: int, options: Options, clock: Clock, work_limit: float, *, try_dense: bool
     ) -> None:
-        """Search for one equation in the regression near the trajectory, and record the verdict."""
+        """Search for one equation in the regression near the trajectory, and record the verdict.
+
+        With ``try_dense``, the search also starts from all monomials of a low degree, and eliminates terms from there.
+        """
         current = replace(self.models[state], equation=self.equations[state])
         regression = build_trajectory_regression(self.fit, self.equations, state)
         table = self._build_table(state, regression)
@@ -208,8 +217,10 @@ class SystemSearch:
     def _search_points(self, state: int, options: Options, clock: Clock) -> None:
         """Search for one equation in a table of the trajectory's points and their estimated derivatives."""
         table = self._build_table(state, build_trajectory_regression(self.fit, self.equations, state))
-        point_table = table.with_rows(table.points[: LAW_SETTINGS.screen_rows])
+        point_table = table.with_rows(table.points[: DYNAMICS_SETTINGS.pointwise_rows])
         noise, index = self.fit.noise, self._get_rate_index(state)
+        # The variances are relative to the state's scale. So the noise in a state is deviation * scale, and that in a
+        # slope is about as much per interval. Residuals below a multiple of the latter buy no terms.
         deviation = (noise.process + noise.measurement)[index] ** 0.5
         floor = DYNAMICS_SETTINGS.pointwise_precision_factor * deviation * noise.scales[index] / noise.mean_interval
 
@@ -247,7 +258,7 @@ class SystemSearch:
         """Record whether a state's equation is a series, after a search that began with ``old`` and found ``best``."""
         model = self.models[state]
         degrees = model.statistics.degrees
-        if len(degrees) > LAW_SETTINGS.max_size and max(degrees) > DIAGNOSTICS_SETTINGS.max_certain_law_parameters:
+        if len(degrees) > DYNAMICS_SETTINGS.series_terms and max(degrees) > DYNAMICS_SETTINGS.series_degree:
             self.is_series[state] = True
         elif _have_same_terms(model.equation, best):
             self.is_series[state] = best_is_series
@@ -294,4 +305,5 @@ def _list_finalists(outcome: SearchOutcome) -> list[FittedModel]:
 def _have_same_terms(first: Equation, second: Equation) -> bool:
     """Whether two equations differ only in their parameters and in the order of their terms."""
     same_terms = sorted(erase_structure_parameters(first.terms)) == sorted(erase_structure_parameters(second.terms))
-    return same_terms and first.coefficient_slice == second.coefficient_slice
+    same_intercept = (first.intercept is None) == (second.intercept is None)
+    return same_terms and same_intercept

@@ -78,7 +78,7 @@ def _build_integration_matrix(ode: LinearizedODE, rate_index: int) -> Any:
     from scipy.sparse import csr_array
 
     count = ode.state_count
-    entries = ode.forcing_responses.reshape(-1, count, 3, count)[..., rate_index]
+    entries = ode.forcing_responses.reshape(-1, count, 3, count)[..., rate_index]  # by (step, state, node)
     steps, states, nodes = np.indices(entries.shape).reshape(3, -1)
     rows = ode.mesh.interval[steps] * count + states
     columns = 3 * steps + nodes
@@ -108,7 +108,7 @@ def _choose_proposal_nodes(trajectory: Trajectory) -> Array:
 
     If they were evenly spaced in time, most would lie where the trajectory has come to rest.
     """
-    inputs = trajectory.inputs
+    inputs = trajectory.inputs  # by (input, step, point); the first point is a step's start, and the last its end
     ranges = np.ptp(inputs, axis=(1, 2))[:, None] + 1e-300
     moves = (inputs[..., -1] - inputs[..., 0]) / ranges
     step_count = moves.shape[1]
@@ -116,4 +116,4 @@ def _choose_proposal_nodes(trajectory: Trajectory) -> Array:
     arc_lengths = np.cumsum(np.linalg.norm(moves, axis=0) + 0.5 / step_count)
     point_count = min(step_count, DYNAMICS_SETTINGS.max_proposal_points)
     steps = np.searchsorted(arc_lengths, np.linspace(0, arc_lengths[-1], point_count, endpoint=False))
-    return np.asarray(3 * steps + 1)
+    return np.asarray(3 * steps + 1)  # the second of each step's three nodes

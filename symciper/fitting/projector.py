@@ -4,9 +4,15 @@ There are three ways to get them:
 
 - For a linear model class, they are sums over all rows that do not depend on the parent's coefficients. They come
   from a cache that all parents share.
-- For a nonlinear model class, or rows that an operator mixes, they come from the parent's linearization on the sample.
+- For a nonlinear model class they come from the parent's linearization on the sample. So they do if each row of the
+  regression combines several rows of the table (`DesignColumns.operator`), as under serial correlation or in dynamics.
 - A *guided* search of a large table takes the cross products among columns from the sample, and scales them up. Only
   the cross products with the parent's residuals, which the sample cannot estimate well, come from all rows.
+
+A candidate is a *stem* times a *factor*, which is one of the alphabet's listed powers of an atom. A *triangle* is the
+triangular factor R of a QR factorisation. `Fit.factor` is a triangle that several fits may share, and whose last column
+is for the target. `Fit.columns` has the indices of one fit's columns in it: first the constant's, even if the fit has
+no constant, and then those of its other parameters. The module `screen` defines the fields of `Projections`.
 """
 
 import operator
@@ -37,9 +43,9 @@ from symciper.fitting.screen import Projections, project_candidates
 T = TypeVar("T")
 
 # A term can be absent from the sample, as a rare level is. It then counts as half a row, so that nothing is singular.
-ABSENT_SQUARES = 0.5
-ABSENT_NORM = 0.7
-SAMPLE_ROUND_OFF_FACTOR = 1e4  # how much less a sum of squares is trusted when it was scaled up from the sample
+ABSENT_SQUARES = 0.5  # the sum of squares of such a candidate
+ABSENT_NORM = 0.7  # the norm of such a column of a parent: about the square root of ABSENT_SQUARES
+SAMPLE_ROUND_OFF_RATIO = 1e4  # how much less a sum of squares is trusted when it was scaled up from the sample
 MIN_CONSTANT_PIVOT = 1e-6  # If terms leave less than this share of the constant's column, they span it.
 
 
@@ -50,7 +56,7 @@ class ScreenedProblem(Protocol):
     model_class: ModelClass
     rows: float
     sample: DesignColumns
-    check: Callable[[], None]
+    check: Callable[[], None]  # raises an exception if the search has to stop, as when its time is up
 
     def reduce(self, work: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T: ...
 
@@ -104,12 +110,12 @@ class Projector:
         if self._problem.model_class.intercept is False:
             return False
         # With the constant last, the last pivot is what the parent's other columns leave of it.
-        factor = linear.factor_columns(parent.factor[:, [*parent.columns[1:], 0]].T)
-        is_square = len(factor) == factor.shape[1]
-        return is_square and bool(abs(factor[-1, -1]) > MIN_CONSTANT_PIVOT * abs(parent.factor[0, 0]))
+        triangle = linear.factor_columns(parent.factor[:, [*parent.columns[1:], 0]].T)
+        is_square = len(triangle) == triangle.shape[1]
+        return is_square and bool(abs(triangle[-1, -1]) > MIN_CONSTANT_PIVOT * abs(parent.factor[0, 0]))
 
     def _project_from_cache(self, parent: Fit, moves: MoveTable, cross: Floats, squares: Floats) -> Projections:
-        """Project with a linear parent's own factor, and the cached cross products of `_list_columns`."""
+        """Project with a linear parent's own triangle, and the cached cross products of `_list_columns`."""
         self._problem.check()
         columns = parent.columns
         first_term = 1
@@ -117,10 +123,10 @@ class Projector:
             columns = columns[1:]
             cross = cross[1:]
             first_term = 0
-        factor = linear.factor_matrix(parent.factor[:, [*columns, -1]])
+        triangle = linear.factor_matrix(parent.factor[:, [*columns, -1]])  # the target stays last
         term_columns = slice(first_term, None)
         return project_candidates(
-            factor, term_columns, cross.take(moves.product_indices, axis=1), squares[moves.product_indices]
+            triangle, term_columns, cross.take(moves.product_indices, axis=1), squares[moves.product_indices]
         )
 
     def _project_on_sample(self, parent: Fit, moves: MoveTable, with_constant: bool) -> Projections:
@@ -129,10 +135,11 @@ class Projector:
         linearization = Linearization(sample, parent.equation)
         jacobian = sample.whiten(linearization.compute_jacobian(with_constant))
         vectors = np.vstack([jacobian, linearization.compute_weighted_residuals()])
-        factor = _compute_regular_factor(vectors)
+        triangle = _compute_invertible_triangle(vectors)
 
         if self._is_guided and self._can_use_cache:
-            # The last row is for the target and not for the residuals, but `_project_guided` does not use it.
+            # The last row of the cached `cross` is for the target, where the residuals belong. That spoils only the
+            # result's `residual_products`, which `_project_guided` replaces by those from all rows.
             ((cross, squares),) = self._cache.look_up([(_list_columns(parent), moves.stems)])
             if not with_constant:
                 cross = cross[1:]
@@ -143,12 +150,13 @@ class Projector:
         first_term = 1 if with_constant else 0
         term_columns = slice(first_term, first_term + len(parent.terms))
         result = project_candidates(
-            factor, term_columns, cross.take(moves.product_indices, axis=1), squares[moves.product_indices]
+            triangle, term_columns, cross.take(moves.product_indices, axis=1), squares[moves.product_indices]
         )
 
         deviance = linearization.compute_deviance()
         if deviance is not None:
-            predicted_gain = float(factor[:-1, -1] @ factor[:-1, -1])
+            explained = triangle[:-1, -1]  # the part of the residuals that the Jacobian spans
+            predicted_gain = float(explained @ explained)
             result = result._replace(loss=max(deviance - predicted_gain, 0))
         # A regression of the residuals gives the changes in the coefficients.
         return result._replace(coefficients=result.coefficients + parent.equation.coefficients)
@@ -157,7 +165,10 @@ class Projector:
         """Scale the sample's projections up, and join them to the residuals' cross products on all rows."""
         on_sample = self._project_on_sample(parent, moves, parent.has_constant)
         ratio = self._problem.rows / self._problem.table.sample.weights.sum()
+        # A candidate's round-off is 0 only if its sum of squares is, which means that it is 0 throughout the sample.
         is_in_sample = on_sample.round_off > 0
+        # Sums of squares (`unexplained`) grow with the number of rows, and the diagonal of their inverse shrinks.
+        # Regression coefficients (`slopes`) stay as they are.
         return Projections(
             loss=parent.loss,
             coefficients=np.array(parent.equation.coefficients),
@@ -165,7 +176,7 @@ class Projector:
             slopes=on_sample.slopes,
             unexplained=np.where(is_in_sample, on_sample.unexplained, ABSENT_SQUARES) * ratio,
             residual_products=products[moves.product_indices],
-            round_off=SAMPLE_ROUND_OFF_FACTOR * ratio * on_sample.round_off,
+            round_off=SAMPLE_ROUND_OFF_RATIO * ratio * on_sample.round_off,
         )
 
 
@@ -174,13 +185,13 @@ def _list_columns(parent: Fit) -> tuple[Term, ...]:
     return (ONE, *parent.terms, power(TARGET))
 
 
-def _compute_regular_factor(vectors: Floats) -> Floats:
-    """Return a square factor of a Jacobian and its residuals, in which the Jacobian's part can be inverted."""
-    factor = np.zeros((len(vectors), len(vectors)))
-    factor[: min(vectors.shape)] = linear.factor_columns(vectors)
-    absent = np.flatnonzero(~(np.abs(np.diag(factor)[:-1]) > 0))
-    factor[absent, absent] = ABSENT_NORM
-    return factor
+def _compute_invertible_triangle(vectors: Floats) -> Floats:
+    """Return a square triangle of a Jacobian and its residuals, in which the Jacobian's part can be inverted."""
+    triangle = np.zeros((len(vectors), len(vectors)))
+    triangle[: min(vectors.shape)] = linear.factor_columns(vectors)
+    absent = np.flatnonzero(~(np.abs(np.diag(triangle)[:-1]) > 0))
+    triangle[absent, absent] = ABSENT_NORM
+    return triangle
 
 
 def _compute_residual_products(

@@ -2,6 +2,11 @@
 
 A step towards a law often fits worse than a long approximation, which would crowd it out of a beam that is ranked by
 bits. So parents are chosen one at a time, by scores that care less for the loss and more for what has not been tried.
+
+*Complexity* is a rough length of an equation: the cost of its terms plus the number of its parameters, with the
+corrections in `_compute_traits`. It steers the search, but bits still decide the winner. A *transform fit* is a whole
+equation from a linear fit to a transformed target, such as log(y). The *general screen* is the one that all languages
+share (`search.proposers.refinements`). It tries only the alphabet's listed factors, and only in the outermost sum.
 """
 
 import functools
@@ -21,6 +26,8 @@ from symciper.search.hall_of_fame import ScoredFit
 from symciper.search.scorer import Scorer
 from symciper.search.settings import SEARCH_SETTINGS
 
+_NO_FUNCTION = 0  # stands in for a hash, so that fits without a fitted atom count as similar to each other
+
 
 class _Traits(NamedTuple):
     """What the choice of a parent needs to know of a fit.
@@ -28,7 +35,7 @@ class _Traits(NamedTuple):
     Attributes
     ----------
     functions
-        The hashes of its fitted atoms without their parameters. Fits that have no such atom all share the entry 0.
+        The hashes of its fitted atoms without their parameters. A fit that has none has `_NO_FUNCTION`.
     """
 
     complexity: float
@@ -42,7 +49,7 @@ class LawBeam(Beam):
     Attributes
     ----------
     explored
-        The parents that have been explored from.
+        The parents that have been explored from. The inherited `refined` also has those that were only simplified.
     transform_rounds
         How many rounds of transform fits have begun. Each is a step without a parent.
     work_done
@@ -72,13 +79,16 @@ class LawBeam(Beam):
 
     @property
     def best_complexity(self) -> float:
+        """The complexity of the fit with the fewest bits."""
         return self._get_traits(self.best.fit).complexity
 
     @property
     def hopeless_loss(self) -> float:
+        """The loss above which an iterative fit may stop early, as it is far behind the best."""
         return LAW_SETTINGS.hopeless_loss_ratio * self.best.fit.loss
 
     def get_retry_threshold(self, earlier_bits: float) -> float:
+        """Fit a structure again only if its estimate is so much better that the earlier fit was a local optimum."""
         return earlier_bits - SEARCH_SETTINGS.local_optimum_bits
 
     def select_parents(self) -> list[ScoredFit] | None:
@@ -114,6 +124,7 @@ class LawBeam(Beam):
         self._queued_by_size.clear()
 
     def select_for_advisers(self, parents: list[ScoredFit]) -> list[ScoredFit]:
+        """Let the advisers read every parent, and not only the best."""
         return parents
 
     def has_room(self, estimate: float, size: int) -> bool:
@@ -122,11 +133,14 @@ class LawBeam(Beam):
         if self.is_simplifying:
             return size <= self._parent_size and queued == 0 and estimate < self.best.bits
         room = LAW_SETTINGS.listed_fits
-        if self.scorer.problem.table.stand_in_points is not None:
+        # In dynamics a row is a window of time. The other proposers then read points that only resemble the rows.
+        has_windows = self.scorer.problem.table.stand_in_points is not None
+        if has_windows:
             room += LAW_SETTINGS.extra_listed_fits_for_windows
         return queued < room
 
     def offer(self, proposal: Proposal, size: int) -> None:
+        """Queue a proposal, and count it for `has_room`. The screen at the sites gives a start, and is not counted."""
         super().offer(proposal, size)
         is_from_general_screen = proposal.estimate is not None and proposal.start is None
         if is_from_general_screen:
@@ -143,21 +157,26 @@ class LawBeam(Beam):
         return work * min(max(factor, 1), LAW_SETTINGS.max_work_factor)
 
     def _choose_parent(self) -> ScoredFit | None:
-        """Return the fit with the best trade of complexity for loss, or None if all have been explored."""
+        """Return the fit with the best trade of complexity for loss, or None if all have been explored.
+
+        The lowest score wins: ``complexity + loss_weight * log(loss) + max(complexity - soft_limit, 0)**2``, plus a
+        penalty for each explored parent that the fit resembles. The weight and the limit change with every turn.
+        """
         candidates = self.hall_of_fame.fitted
         traits = [self._get_traits(scored.fit) for scored in candidates]
         complexities = np.array([trait.complexity for trait in traits])
         log_losses = np.array([trait.log_loss for trait in traits])
 
         turn = len(self.explored)
-        if self._variable_count > 2:  # the first parent is then the power law, and not the constant
+        if self._variable_count >= LAW_SETTINGS.min_variables_for_power_law_start:
             turn += 1
-        loss_weight, free_complexity = LAW_SETTINGS.trade_offs[turn % len(LAW_SETTINGS.trade_offs)]
-        scores = complexities + loss_weight * log_losses + np.maximum(complexities - free_complexity, 0) ** 2
+        loss_weight, soft_limit = LAW_SETTINGS.trade_offs[turn % len(LAW_SETTINGS.trade_offs)]
+        scores = complexities + loss_weight * log_losses + np.maximum(complexities - soft_limit, 0) ** 2
 
         for explored in map(self._get_traits, self.explored):
             is_similar = np.array([not explored.functions.isdisjoint(trait.functions) for trait in traits])
-            scores[is_similar & (complexities >= explored.complexity - 1)] += LAW_SETTINGS.similarity_penalty
+            is_no_simpler = complexities >= explored.complexity - LAW_SETTINGS.similarity_margin
+            scores[is_similar & is_no_simpler] += LAW_SETTINGS.similarity_penalty
             # A fit with the loss of a simpler parent is that parent, rewritten or with a term that does nothing.
             tolerance = np.where(is_similar, LAW_SETTINGS.same_log_loss_if_similar, 0) + LAW_SETTINGS.same_log_loss
             has_same_loss = np.abs(log_losses - explored.log_loss) < tolerance
@@ -165,6 +184,7 @@ class LawBeam(Beam):
         return candidates[scores.argmin()] if scores.min() < np.inf else None
 
     def _compute_traits(self, fit: Fit) -> _Traits:
+        """Return a fit's complexity, log loss and functions. A term's "degree" is its cost in the alphabet."""
         atoms = fit.equation.fitted_atoms
         further_variables = max(len(list_columns(fit.terms)) - 1, 0)
         fixed_functions = sum(atom.column == COMPOUND and not is_fitted(atom) for atom in list_atoms(fit.terms))
@@ -180,7 +200,7 @@ class LawBeam(Beam):
         return _Traits(
             complexity=complexity,
             log_loss=math.log(max(fit.loss, self.scorer.loss_floor)),
-            functions=functions or frozenset([0]),
+            functions=functions or frozenset([_NO_FUNCTION]),
         )
 
     def _is_slow_wave(self, atom: Atom) -> bool:
@@ -189,4 +209,5 @@ class LawBeam(Beam):
         if unwrapped is None:
             return False
         _, angle = unwrapped
+        # Unlike `<=`, `not >` also counts an angle that is NaN somewhere as slow.
         return not np.ptp(evaluate_sum(self.scorer.problem.sample, angle)) > math.tau

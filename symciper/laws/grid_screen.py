@@ -28,12 +28,12 @@ class OpeningBatch(NamedTuple):
     ----------
     weights
         What a factor is multiplied by at the opening.
-    rows
-        The residual, and then an orthonormal basis that the residual is orthogonal to, padded with rows of zeros.
+    vectors
+        Along the middle axis: the residual, then an orthonormal basis that it is orthogonal to, then zeros as padding.
     """
 
     weights: Floats
-    rows: Floats
+    vectors: Floats
 
 
 def compute_pair_gains(basis: Floats, residual: Floats, columns: Floats) -> Floats:
@@ -78,9 +78,10 @@ def screen_grids(openings: OpeningBatch, factors: Floats, squares: Floats, start
     best, losses
         The row of the best factor and its estimated loss, with a row for each grid and a column for each opening.
     """
-    opening_count, row_count, samples = openings.rows.shape
-    weighted_rows = (openings.rows * openings.weights[:, None]).reshape(-1, samples)
-    products = (factors @ weighted_rows.T).reshape(len(factors), opening_count, row_count)
+    opening_count, vector_count, samples = openings.vectors.shape
+    weighted_vectors = (openings.vectors * openings.weights[:, None]).reshape(-1, samples)
+    # The axes are (factor, opening, vector). Vector 0 is the residual, and the others are the basis.
+    products = (factors @ weighted_vectors.T).reshape(len(factors), opening_count, vector_count)
     full_squares = squares @ np.square(openings.weights).T
     projected_squares = full_squares - np.einsum("ijk,ijk->ij", products[..., 1:], products[..., 1:])
     gains = np.square(products[..., 0]) / (np.maximum(projected_squares, 0) + 1e-11 * full_squares + 1e-300)
@@ -100,7 +101,7 @@ def screen_grids(openings: OpeningBatch, factors: Floats, squares: Floats, start
         interpolated = _interpolate_gains(factors[rows] * openings.weights[opening], products[rows, opening])
         best_gains[long_grids, opening] = np.fmax(best_gains[long_grids, opening], interpolated)
 
-    losses_before = np.square(openings.rows[:, 0]).sum(axis=1)
+    losses_before = np.square(openings.vectors[:, 0]).sum(axis=1)
     return best, np.maximum(losses_before - best_gains, 0)
 
 

@@ -63,8 +63,13 @@ class LawSettings:
     # Pairs that are used in turn: the complexity that a factor of e in the loss is worth, and the complexity above
     # which a parent is penalized. Taking turns explores both short, rough parents and long, accurate ones.
     trade_offs: tuple[tuple[float, int], ...] = ((0.5, 5), (2.5, 9), (1.0, 7), (4.0, 13), (6.0, 30))
+    # With this many variables, the turns begin at the second pair. The first would choose the constant as the first
+    # parent, whereas the second can choose the power law that the first transform fit has found.
+    min_variables_for_power_law_start: int = 3
     # The complexity that counts against a parent for each explored one that shares a fitted function with it.
     similarity_penalty: float = 1.0
+    # A fit escapes that penalty if it is simpler than the explored parent by more than this complexity.
+    similarity_margin: float = 1
     # Two fits are taken for the same function if their log losses are this close, ...
     same_log_loss: float = 1e-3
     # ... with this much more if they share a fitted function.
@@ -79,7 +84,8 @@ class LawSettings:
     hopeless_loss_ratio: float = 1.5
     # Fits of each size, for each parent, that the general screen of listed factors may queue.
     listed_fits: int = 1
-    # Further such fits in dynamics. There only that screen is exact, as the others read stand-in points.
+    # Further such fits in dynamics, where a row is a window of time. Only that screen reads the windows. The others
+    # read single points with estimated derivatives, which stand in for them.
     extra_listed_fits_for_windows: int = 2
 
     # --- The screen at the sites ---
@@ -92,6 +98,10 @@ class LawSettings:
     # The most complexity that a factor of e in the loss is worth to a move. It is generous, because the screen sees
     # only a part of the gain.
     max_move_trade_off: float = 30.0
+    # The complexity that a move may add without paying for it, so that an exchange at equal cost needs no gain.
+    free_move_cost: float = 1
+    # The most moves of a parent that are turned into proposals. Many are known already, and take no fit.
+    max_tried_moves: int = 48
     # The bits that one unit of complexity is taken to cost, in the estimate of a move.
     bits_per_complexity: float = 4
     # Moves of each cost that are kept at one opening. More give the fits more near copies.
@@ -100,6 +110,8 @@ class LawSettings:
     max_wrapped_terms: int = 4
     # Sums of two functions of the same kind, such as two decays, that are fitted for a parent without functions.
     like_pair_fits: int = 4
+    # The most summands of such a parent, counting its intercept. Raising it costs those fits for more parents.
+    max_summands_for_like_pairs: int = 2
     # The powers of a parent's own fitted atoms that are tried as new factors.
     reused_atom_exponents: tuple[float, ...] = (1, -1, 0.5, -0.5, 2)
     # The powers of each variable that are tried as factors, besides the alphabet's single steps.

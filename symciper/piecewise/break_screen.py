@@ -73,6 +73,7 @@ def screen_breaks(
     has_intercept = parent.has_constant or may_gain_intercept
     factor, all_bin_sums = problem.reduce(_sum_block, _merge_blocks, parent.equation, has_intercept, stems, cuts)
     factor = _make_invertible(factor)
+    # The last column of the factor, and of `cross` below, is for the residuals. The others are for the Jacobian.
     inverse = np.linalg.inv(factor[:-1, :-1])
 
     selections = []
@@ -111,7 +112,10 @@ def _make_invertible(factor: Floats) -> Floats:
 
 
 def _select_best_breakpoints(column_index: int, gains: Floats, cross: Floats, squares: Floats) -> _Selection:
-    """Select the best breakpoint for each shape and stem. A negative gain marks a candidate that is not eligible."""
+    """Select the best breakpoint for each shape and stem. A negative gain marks a candidate that is not eligible.
+
+    The arrays have the axes (shape, breakpoint, stem), and ``cross`` has one more for the parent's columns.
+    """
     shapes, stems = np.nonzero(gains.max(axis=1) >= 0)
     breakpoints = gains.argmax(axis=1)[shapes, stems]
     return _Selection(

@@ -19,7 +19,6 @@ from symciper.fitting.least_squares import invert_factor
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
-from symciper.fitting.settings import FITTING_SETTINGS
 from symciper.piecewise.settings import PIECEWISE_SETTINGS
 
 
@@ -46,12 +45,13 @@ def move_kinks(terms: Structure, moves: Mapping[Breakpoint, float]) -> Structure
 
 def fit_kink_pairs(problem: Problem, fit: Fit, tolerance: float) -> Fit:
     """Move a fit's kink pairs until a step promises less than the share ``tolerance`` of the loss."""
-    for _ in range(FITTING_SETTINGS.solver_steps):
+    for _ in range(PIECEWISE_SETTINGS.max_paired_kink_steps):
         pairs = find_kink_pairs(fit.terms)
         linearized = _linearize(problem, fit.equation) if pairs else None
         if linearized is None:
             break
         inverse, rotated_residuals = linearized
+        # The breakpoints are the last parameters, so the last entries belong to them.
         promised_gain = np.square(rotated_residuals[-len(pairs) :]).sum()
         if promised_gain <= tolerance * fit.loss + problem.round_off:
             break

@@ -51,6 +51,8 @@ class PiecewiseSettings:
     max_paired_kinks_size: int = 12
     # During a search, moving stops at a step that promises less than this many rows' share of the loss.
     moving_tolerance_rows: float = 0.01
+    # The most Gauss-Newton steps for the breakpoints of paired kinks. Each takes at least one fit.
+    max_paired_kink_steps: int = 14
     # The shares of a Gauss-Newton step that are tried in turn for the breakpoints of paired kinks.
     step_lengths: tuple[float, ...] = (1, 1 / 2, 1 / 8)
     # The standard errors by which the breakpoint of a kink may be rounded, and that of paired kinks, which is final.

@@ -8,6 +8,9 @@ times a new factor comes in. Here are the openings that the term x·exp(k·t) gi
 
 The screen estimates the loss with every candidate factor at every opening. An opening with its factor is a *move*, and
 the moves with the best trade of complexity for loss are proposed. So are some algebraic simplifications.
+
+A proposal joins the beam's queue of fits as soon as it is yielded, if the search loop admits it. So the queue grows
+while the generators here run. In a step that only *simplifies* (see `beam`), only moves that shorten are screened.
 """
 
 import contextlib
@@ -23,7 +26,7 @@ import numpy as np
 from symciper.algebra import nested_sums
 from symciper.algebra.nested_sums import Sum
 from symciper.algebra.shapes.roots import FITTED_POWER, ROOTS
-from symciper.algebra.shapes.sums import COS, PLAIN, SIN
+from symciper.algebra.shapes.sums import COS, PLAIN, SIN, Outer
 from symciper.algebra.terms import ONE, Atom, Term, compound, erase_parameters, list_fitted_atoms, power
 from symciper.arrays import Floats
 from symciper.fitting.least_squares import solve_scaled
@@ -39,7 +42,6 @@ from symciper.laws.settings import LAW_SETTINGS
 from symciper.laws.sites import Site, find_sites
 from symciper.search.beams import Proposal
 from symciper.search.hall_of_fame import ScoredFit
-from symciper.search.settings import SEARCH_SETTINGS
 
 SCREEN_RESOLUTION = 1e-4  # of the parent's loss: the screen cannot tell smaller losses apart
 
@@ -52,13 +54,14 @@ class Opening(NamedTuple):
     stem: Term
 
     @property
-    def multiplies_term(self) -> bool:
-        """Whether one term is replaced by itself times the factor."""
+    def replaces_term_by_multiple(self) -> bool:
+        """Whether one term is replaced by itself times the factor. Without a factor, the term is just removed."""
         return self.removed == (self.stem,)
 
     @property
-    def multiplies_constant(self) -> bool:
-        return self.multiplies_term and self.stem == ONE
+    def replaces_constant(self) -> bool:
+        """Whether the site's constant, such as a sine's phase, is replaced by the factor alone."""
+        return self.replaces_term_by_multiple and self.stem == ONE
 
 
 class _LinearProblem(NamedTuple):
@@ -68,17 +71,35 @@ class _LinearProblem(NamedTuple):
     ----------
     weights
         What the factor is multiplied by: the stem, and the derivative by the site.
-    rows
+    vectors
         The residual, and then an orthonormal basis of the columns that stay free. The residual is orthogonal to it.
+        The axes are (vector, sample).
     """
 
     opening: Opening
     weights: Floats
-    rows: Floats
+    vectors: Floats
+
+    @property
+    def residual(self) -> Floats:
+        return np.asarray(self.vectors[0])
+
+
+class _VectorsKey(NamedTuple):
+    """All that a `_LinearProblem`'s vectors depend on. Openings that differ only in a stem's plain factors share them.
+
+    The first four fields decide which columns stay free. The last decides how much of a sine's phase is removed.
+    """
+
+    site_atom: Atom | None
+    removed: tuple[Term, ...]
+    keeps_removed_atoms: bool
+    stem_atoms: tuple[Atom, ...]
+    replaces_constant: bool
 
 
 class Move(NamedTuple):
-    """An opening, the row of a grid that fills it, and the expected loss and change of complexity.
+    """An opening, a grid and the index of its candidate that fills it, and the expected loss and change of complexity.
 
     A move without a grid only removes terms.
     """
@@ -87,14 +108,14 @@ class Move(NamedTuple):
     cost: float
     opening: Opening
     grid: CandidateGrid | None = None
-    row: int = 0
+    candidate: int = 0
 
 
 class _LikePair(NamedTuple):
-    """The best two rows of one grid, and their gain together."""
+    """The indices of the best two candidates of one grid, and their gain together."""
 
     gain: float
-    rows: tuple[int, int]
+    candidates: tuple[int, int]
     grid: CandidateGrid
 
 
@@ -122,6 +143,8 @@ class _SiteRefiner:
         self.law = context.convert_to_sum(parent.fit)
         linearization = Linearization(self.columns, parent.fit.equation)
         self.residual = linearization.compute_weighted_residuals()
+        # The derivative of the weighted prediction by the outermost sum: a unit change of that sum goes through the
+        # link and the noise (`apply_gain`), and then gets each row's weight (`whiten`).
         derivative = self.columns.whiten(linearization.apply_gain(np.ones(self.columns.sample_count)))
         # A refinement may want an intercept that the parent has dropped.
         intercept = {} if context.problem.model_class.intercept is False else {ONE: 0.0}
@@ -130,7 +153,7 @@ class _SiteRefiner:
             (site.atom, term): self._compute_column(site, term) for site in self.sites for term in site.terms
         }
         self.loss = max(float(self.residual @ self.residual), context.problem.round_off * len(derivative))
-        self._cached_rows: dict[object, Floats] = {}
+        self._cached_vectors: dict[_VectorsKey, Floats] = {}
 
     def propose(self) -> Iterator[Proposal]:
         """Yield the simplifications, and then the screen's moves until the beam's queue has its share of them."""
@@ -149,7 +172,7 @@ class _SiteRefiner:
             max_queue = len(context.beam.queue) + LAW_SETTINGS.simplifying_site_fits
         else:
             max_queue = len(context.beam.queue) + LAW_SETTINGS.site_fits
-        for move in itertools.islice(_sort_by_pareto_fronts(moves, self.loss), SEARCH_SETTINGS.short_list):
+        for move in itertools.islice(_sort_by_pareto_fronts(moves, self.loss), LAW_SETTINGS.max_tried_moves):
             if len(context.beam.queue) >= max_queue:
                 return
             residual_bits = context.problem.rows / 2 * math.log2(move.loss / self.loss)
@@ -181,8 +204,12 @@ class _SiteRefiner:
                 yield nested_sums.normalize(self.law, replacement.get)
 
     def _add_like_pairs(self) -> Iterator[Sum]:
-        """Yield a plain parent plus two functions of one kind, such as two decays. One would settle between them."""
-        if len(self.law) > 2 or list_fitted_atoms(self.law):
+        """Yield a plain parent plus two functions of one kind, such as two decays.
+
+        A single function would be fitted as a compromise of the two, which is a poor start for adding the second. A
+        plain parent has few summands and no fitted atom.
+        """
+        if len(self.law) > LAW_SETTINGS.max_summands_for_like_pairs or list_fitted_atoms(self.law):
             return
         basis = compute_orthonormal_basis(np.array(list(self.jacobian.values())).reshape(-1, len(self.residual)))
         pairs = []
@@ -190,11 +217,11 @@ class _SiteRefiner:
             if grid.comes_in_pairs:
                 gains = np.triu(compute_pair_gains(basis, self.residual, grid.values * self.sites[0].derivative), 1)
                 pairs.append(_LikePair(gains.max(), divmod(int(gains.argmax()), len(gains)), grid))
-        pairs.sort(key=lambda pair: (-pair.gain, pair.rows))
+        pairs.sort(key=lambda pair: (-pair.gain, pair.candidates))
         for pair in pairs[: LAW_SETTINGS.like_pair_fits]:
             summands = [(self.law, 1)]
-            for row in pair.rows:
-                term, _ = nested_sums.wrap_as_term(pair.grid.to_sum(row))
+            for candidate in pair.candidates:
+                term, _ = nested_sums.wrap_as_term(pair.grid.to_sum(candidate))
                 summands.append(({term: 1.0}, 1))
             yield nested_sums.add_sums(summands)
 
@@ -228,8 +255,14 @@ class _SiteRefiner:
         ``keeps_removed_atoms`` says that the removed terms come back inside the new factor, with their parameters.
         """
         site, removed, stem = opening
-        key = (site.atom, removed, keeps_removed_atoms, tuple(list_fitted_atoms([stem])), opening.multiplies_constant)
-        if key not in self._cached_rows:
+        key = _VectorsKey(
+            site_atom=site.atom,
+            removed=removed,
+            keeps_removed_atoms=keeps_removed_atoms,
+            stem_atoms=tuple(list_fitted_atoms([stem])),
+            replaces_constant=opening.replaces_constant,
+        )
+        if key not in self._cached_vectors:
             lost_atoms: set[Atom] = set()
             if not keeps_removed_atoms:
                 staying = [term for term in site.terms if term not in removed]
@@ -241,13 +274,17 @@ class _SiteRefiner:
                     free_columns.append(column)
             residual = self._compute_residual_without(opening)
             basis = compute_orthonormal_basis(np.array(free_columns).reshape(len(free_columns), len(residual)))
-            self._cached_rows[key] = np.vstack([residual - residual @ basis @ basis.T, basis.T])
-        return _LinearProblem(opening, self._compute_column(site, stem), self._cached_rows[key])
+            self._cached_vectors[key] = np.vstack([residual - residual @ basis @ basis.T, basis.T])
+        return _LinearProblem(opening, self._compute_column(site, stem), self._cached_vectors[key])
 
     def _compute_residual_without(self, opening: Opening) -> Floats:
-        """Return the residual once an opening's terms are gone. A sine's phase goes to the nearest quarter turn."""
+        """Return the residual once an opening's terms are gone.
+
+        Removing a sine's whole phase would be too large a change for a linearization. Only its distance from the
+        nearest multiple of π/2 is removed, which leaves ±sin or ±cos. `_choose_outer` tells which of the two.
+        """
         site = opening.site
-        if site.outer is SIN and opening.multiplies_constant:
+        if site.outer is SIN and opening.replaces_constant:
             return self.residual + math.remainder(site.terms[ONE], math.pi / 2) * self.jacobian[site.atom, ONE]
         return self.residual + sum(site.terms[term] * self.jacobian[site.atom, term] for term in opening.removed)
 
@@ -269,7 +306,9 @@ class _SiteRefiner:
 
     def _screen_shortening_moves(self, openings: list[Opening]) -> list[Move]:
         """Return the moves that remove a term or a factor."""
-        shortening = [opening for opening in openings if opening.multiplies_term or self._compute_cost(opening) < 0]
+        shortening = [
+            opening for opening in openings if opening.replaces_term_by_multiple or self._compute_cost(opening) < 0
+        ]
         problems = [self._build_problem(opening) for opening in shortening]
         moves = [*self._screen_removals(problems), *self._screen_factors(problems, self.library.constant)]
         return [move for move in moves if move.cost < 0]
@@ -293,8 +332,8 @@ class _SiteRefiner:
     def _screen_removals(self, problems: list[_LinearProblem]) -> Iterator[Move]:
         """Yield the removal of each term, with nothing to replace it."""
         for problem in problems:
-            if problem.opening.multiplies_term:
-                residual = problem.rows[0]
+            if problem.opening.replaces_term_by_multiple:
+                residual = problem.residual
                 yield Move(
                     loss=float(residual @ residual) + SCREEN_RESOLUTION * self.loss,
                     cost=-self._compute_complexity(problem.opening.removed),
@@ -307,7 +346,7 @@ class _SiteRefiner:
             site, removed, stem = problem.opening
             if site.atom is None or not removed:
                 is_first_wave = not removed and stem == ONE and not list_fitted_atoms(self.law)
-                waves = self.library.build_waves(problem.rows[0] * problem.weights, is_first_wave)
+                waves = self.library.build_waves(problem.residual * problem.weights, is_first_wave)
                 yield from self._screen_factors([problem], waves)
 
     def _screen_wrappings(self, site: Site) -> Iterator[Move]:
@@ -327,14 +366,15 @@ class _SiteRefiner:
         """Yield, for each opening, the best factor of each of the best grids."""
         if not problems or not candidates.grids:
             return
-        rows = np.zeros((len(problems), max(len(problem.rows) for problem in problems), len(self.residual)))
-        for padded, problem in zip(rows, problems, strict=True):
-            padded[: len(problem.rows)] = problem.rows
-        batch = OpeningBatch(np.array([problem.weights for problem in problems]), rows)
+        # The axes are (opening, vector, sample). Smaller bases are padded with zeros.
+        vectors = np.zeros((len(problems), max(len(problem.vectors) for problem in problems), len(self.residual)))
+        for padded, problem in zip(vectors, problems, strict=True):
+            padded[: len(problem.vectors)] = problem.vectors
+        batch = OpeningBatch(np.array([problem.weights for problem in problems]), vectors)
         all_best, all_losses = screen_grids(batch, candidates.values, candidates.squares, candidates.starts)
         all_losses = all_losses + SCREEN_RESOLUTION * self.loss
 
-        for problem, best_rows, losses in zip(problems, all_best.T, all_losses.T, strict=True):
+        for problem, best_candidates, losses in zip(problems, all_best.T, all_losses.T, strict=True):
             opening_cost = self._compute_cost(problem.opening)
             order = np.argsort(losses)
             costs = candidates.costs[order]
@@ -349,7 +389,7 @@ class _SiteRefiner:
                         cost=cost + opening_cost,
                         opening=problem.opening,
                         grid=candidates.grids[index],
-                        row=best_rows[index] - candidates.starts[index],
+                        candidate=best_candidates[index] - candidates.starts[index],
                     )
 
     # From a move to an equation
@@ -360,15 +400,14 @@ class _SiteRefiner:
         terms = {term: value for term, value in site.terms.items() if term not in removed}
         if move.grid is not None:
             new_term, _ = nested_sums.wrap_as_term(
-                nested_sums.multiply_sums([({stem: 1.0}, 1), (move.grid.to_sum(move.row), 1)])
+                nested_sums.multiply_sums([({stem: 1.0}, 1), (move.grid.to_sum(move.candidate), 1)])
             )
             terms.setdefault(new_term, 0.0)
         outer = site.outer
         if site.atom is None or outer is None:  # the outermost coefficients are linear, and need no start
             return nested_sums.normalize(dict.fromkeys(terms, 1.0))
 
-        if outer is SIN and ONE in removed and abs(math.tan(site.terms[ONE])) > 1:  # the phase is nearer a cosine's
-            outer = COS
+        outer = _choose_outer(outer, move.opening)
         only_drops_phase = move.grid is None and outer in (SIN, COS) and removed == (ONE,)
         if not only_drops_phase:
             terms = self._update_coefficients(move.opening, terms)
@@ -392,6 +431,13 @@ def _is_bracket(site: Site) -> bool:
     return site.outer is PLAIN
 
 
+def _choose_outer(outer: Outer, opening: Opening) -> Outer:
+    """Return a site's function after a move. A sine that loses a phase nearer to ±π/2 than to 0 or π is a cosine."""
+    if outer is SIN and ONE in opening.removed and abs(math.tan(opening.site.terms[ONE])) > 1:
+        return COS
+    return outer
+
+
 def _choose_anchor(opening: Opening) -> list[Term]:
     """Return the one term of a bracket whose coefficient is held fixed, in a list. Other sites have none.
 
@@ -408,16 +454,24 @@ def _count_parameters(law: Sum) -> int:
 
 
 def _sort_by_pareto_fronts(moves: list[Move], parent_loss: float) -> Iterator[Move]:
-    """Yield the worthwhile moves by non-dominated sorting in loss and cost: the first front, then the next, and so on.
+    """Yield the worthwhile moves in passes, each of which is about the Pareto front in loss and cost of those left.
 
-    A move is worthwhile if its gain could pay for its cost, or if it saves more complexity than it adds log loss.
+    Both kinds of worthwhile move set the change of complexity (the cost) against the change of the log loss:
+
+    - A *gaining* move pays for its cost at the generous rate `max_move_trade_off`, apart from `free_move_cost`.
+    - A *shortening* move raises the log loss, but by less than the complexity that it saves.
+
+    A pass goes down the list, and yields each move that is cheaper than all before it. On one list in order of loss,
+    that would be non-dominated sorting. Here the shortening moves are sorted apart, and stand behind the gaining ones.
+    A move of both kinds is listed twice, and so can be yielded twice.
     """
 
     def sort_key(move: Move) -> tuple[float, float]:
         return move.loss, move.cost
 
     trade_off = LAW_SETTINGS.max_move_trade_off
-    gaining = [move for move in moves if move.cost < trade_off * math.log(parent_loss / move.loss) + 1]
+    free_cost = LAW_SETTINGS.free_move_cost
+    gaining = [move for move in moves if move.cost < trade_off * math.log(parent_loss / move.loss) + free_cost]
     shortening = [move for move in moves if move.cost < 0 and 0 < math.log(move.loss / parent_loss) < -move.cost]
     waiting = sorted(gaining, key=sort_key) + sorted(shortening, key=sort_key)
     while waiting:
