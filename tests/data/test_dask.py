@@ -36,6 +36,7 @@ from symciper.data.block import BLOCK_ROWS, never_cancel
 from symciper.data.files import FileOptions
 from symciper.data.files.folder import read_folder
 from symciper.data.partitions import PartitionSource
+from symciper.data.settings import DATA_SETTINGS
 from symciper.data.table import prepare_table
 from symciper.fitting.columns import ColumnScaling, DesignColumns
 from symciper.fitting.linearization import Linearization
@@ -221,7 +222,7 @@ def test_results_do_not_pile_up():
 
     with dask.config.set(num_workers=2):
         passes.run_and_merge([passes.make_delayed(result)(number) for number in range(512)], result)
-    assert len(most) == 1023 and max(most) < 5 * passes.FAN_IN
+    assert len(most) == 1023 and max(most) < 5 * DATA_SETTINGS.merge_fan_in
 
 
 @pytest.mark.parametrize(

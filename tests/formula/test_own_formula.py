@@ -249,7 +249,7 @@ def test_a_start_chooses_its_minimum_and_a_lower_one_is_named(width):
     x = np.linspace(0, 10, 200)
     y = noisy(2 * np.exp(-4 * (x - 3) ** 2) + 1.5 * np.exp(-4 * (x - 7) ** 2), 0.02)
     with pytest.warns(SymciperWarning, match="local minimum, with an RMSE") as caught:
-        model = fitted({"a": None, "m": 7.2, "s": width}, x, y, "a*exp(-((x - m)/s)^2)")
+        model = symciper.fit({"x": x}, y, "a*exp(-((x - m)/s)^2)", parameters={"a": None, "m": 7.2, "s": width})
     assert values(model) == pytest.approx([1.5, 7, 0.5], rel=0.02) and caught[0].filename == __file__
 
 
