@@ -1,6 +1,10 @@
 """The likelihood of the samples under measurement noise and process noise, and estimates of both variances.
 
-The mismatches of a `LinearizedODE` are correlated, because two adjacent intervals share a sample. Their covariance is
+An interval's *mismatch* is its last sample less the state to which the ODE carries its first sample. Its *transition*
+is the derivative of that state by the first sample. `linearized` derives both. The *multipliers* are the inverse
+covariance of the mismatches times their values. In `einsum`, k is a sample, i a state and c a column.
+
+The mismatches are correlated, because two adjacent intervals share a sample. Their covariance is
 block tridiagonal, so a banded Cholesky factor whitens them in linear time. Fitting the whitened mismatches is
 generalized least squares, and gives the likelihood that a Kalman filter would.
 """
@@ -18,6 +22,10 @@ from symciper.dynamics.settings import DYNAMICS_SETTINGS
 # A value that was not measured has a diffuse prior, whose standard deviation is this multiple of the noise. With a
 # larger multiple, round-off would swamp the measurements.
 DIFFUSE_PRIOR_RATIO = 3e3
+# For that prior, a state's noise is its measurement variance, but at least its process variance divided by this.
+DIFFUSE_PROCESS_DIVISOR = 100
+# The least and the most that one update multiplies a variance by.
+VARIANCE_FACTOR_LIMITS = (1e-3, 1e3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,12 +116,13 @@ class Whitener:
         carried_variances = ode.transitions * sample_variances[starts, None]
 
         # Each interval has its diagonal block of the covariance, the block under that, and a block of zeros.
+        # The zeros are padding, for the bands that reach below the second block.
         blocks = np.zeros((intervals, 3 * states, states))
         process_covariances = np.tensordot(process_intensities, ode.process_covariances, 1)
         blocks[:, :states] = carried_variances @ ode.transitions.swapaxes(1, 2) + process_covariances
         # The last factor keeps the matrix positive definite under round-off.
         blocks[:, diagonal, diagonal] = (blocks[:, diagonal, diagonal] + sample_variances[starts + 1]) * (1 + 1e-14)
-        shares_a_sample = np.diff(starts) == 1
+        shares_a_sample = np.diff(starts) == 1  # false where one run ends and the next begins
         blocks[:-1, states : 2 * states] = -carried_variances[1:] * shares_a_sample[:, None, None]
 
         # LAPACK's band storage holds each column from its diagonal entry downwards.
@@ -160,7 +169,7 @@ class WhitenedResiduals:
     row_count
         The number of residuals, less the number of unmeasured values that they have to determine.
     converged
-        Whether Gauss-Newton steps have ended here because no step gained any more.
+        Whether Gauss-Newton steps have ended here because no step gained any more. `gauss_newton.minimize` sets it.
 
     Raises
     ------
@@ -175,11 +184,13 @@ class WhitenedResiduals:
         samples = ode.samples
 
         if not diffuse_variance:
-            noise_levels = np.maximum(noise.measurement, noise.process / 100)
+            noise_levels = np.maximum(noise.measurement, noise.process / DIFFUSE_PROCESS_DIVISOR)
+            # The least noisy state sets the prior, as round-off would swamp its measurements first.
             diffuse_variance = DIFFUSE_PRIOR_RATIO**2 * float(noise_levels[samples.is_measured_state].min())
         self.diffuse_variance = diffuse_variance
         is_unknown = ~samples.is_observed
         if ode.field.initial_states:
+            # The parameters give each run's first state, so it needs no prior.
             is_unknown[samples.run_starts] = False
         variances = noise.measurement * noise.profile * noise.scales**2
         self._measurement_variances = np.where(samples.is_observed, variances, 0)
@@ -215,8 +226,10 @@ class WhitenedResiduals:
     def compute_trajectory_loss(self, ode: LinearizedODE) -> float:
         """Return the weighted squares of a trajectory's sample residuals and defects, under these variances.
 
+        A *defect* is the trajectory's slope less the ODE's rate at a node: the process noise that it implies there.
         Unlike `loss`, this sum does not rely on the linearization.
         """
+        # An infinite variance leaves out the values that were not measured.
         variances = np.where(self._measurement_variances > 0, self._measurement_variances, np.inf)
         measurement_losses = np.square(ode.sample_residuals) / variances
         process_losses = np.square(ode.defects) * ode.mesh.weights[..., None] / self.noise.process_intensities
@@ -228,6 +241,9 @@ class WhitenedResiduals:
         Each variance is multiplied by the sum of squares that it explains, over the sum that it would be expected to
         explain if the variances were right. That expectation is a trace, which Hutchinson's method estimates from
         random probes. The probes are projected off the Jacobian, as the residuals of a fit are.
+
+        The variances are relative, so their limit of 1 is a noise as large as the state. Without ``fit_process_noise``,
+        only those of the measurements are estimated.
         """
         ode, noise = self.ode, self.noise
         probes = _draw_probes(len(self.residuals))
@@ -266,6 +282,7 @@ class WhitenedResiduals:
             best = 0  # the constant profile
             if min(nats) < nats[0] - DYNAMICS_SETTINGS.proportional_noise_nats:
                 best = int(np.argmin(nats))
+            # The REML estimate is rescaled to suit the new profile, and stays as it is if the profile does.
             present_level = np.mean(squares / profile[rows, state])
             measurement[state] = measurement[state] * levels[best] / present_level
             profile[:, state] = candidates[best]
@@ -283,7 +300,7 @@ class WhitenedResiduals:
 
 def _divide_by_expectation(explained: Floats) -> Floats:
     """Return column 0, from the residuals, over the mean of the other columns, from the probes."""
-    return np.asarray((explained[:, 0] / (explained[:, 1:].mean(axis=1) + 1e-300)).clip(1e-3, 1e3))
+    return np.asarray((explained[:, 0] / (explained[:, 1:].mean(axis=1) + 1e-300)).clip(*VARIANCE_FACTOR_LIMITS))
 
 
 @functools.lru_cache(maxsize=4)

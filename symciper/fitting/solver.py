@@ -26,6 +26,7 @@ from symciper.fitting.linear import compute_norms
 from symciper.fitting.settings import FITTING_SETTINGS
 
 RCOND = 1e-10  # Derivatives of unit norm that come nearer than this to dependence cannot be told apart.
+PREDICTION_RCOND = 1e-7  # The same for `predict_gain`, which thus counts no gain along barely determined directions.
 MAX_SQUARABLE = 1e150  # The square of anything larger may overflow.
 TINY = 1e-300  # It is added to a norm, so that a column of zeros can be divided by it.
 INVISIBLE_GAIN = 1e-13  # Round-off hides a gain below this share of the loss.
@@ -39,7 +40,8 @@ class Iterate(NamedTuple):
     Attributes
     ----------
     factor
-        The triangular factor of the Jacobian and the residuals.
+        The triangular factor of the Jacobian and the residuals. Its last column has been updated for the best linear
+        parameters. Its columns have the cross products of ``[J, r]``, and so stand in for them.
     linear_response
         How the best linear parameters (rows) change with each nonlinear one (columns).
     """
@@ -109,6 +111,7 @@ class Solver:
             # A scale never falls, or a parameter whose derivative has faded would run away.
             scales = np.maximum(scales, compute_norms(current.factor[:, self.nonlinear]) + TINY)
             if radius == math.inf:  # The first step may about double the parameters.
+                # The norm of the residuals gives room to parameters that start at 0.
                 radius = math.hypot(*(scales * current.parameters[self.nonlinear]), current.loss**0.5)
             jacobian = self._project_jacobian(current) / scales
             if not np.isfinite(jacobian).all():
@@ -127,6 +130,7 @@ class Solver:
             previous_gain = gain
 
             if self.max_changes is not None:
+                # The step is shortened as a whole. It is still judged against the gain of its full length.
                 step /= max(1.0, np.abs(step / scales / self.max_changes[self.nonlinear]).max())
             trial = yield from self._solve_linear(self._move(current, step / scales), current.loss)
 
@@ -143,7 +147,7 @@ class Solver:
     def predict_gain(self, iterate: Iterate) -> float:
         """Return the fall in the loss that the linearization predicts for an undamped step."""
         jacobian = self._project_jacobian(iterate) / (compute_norms(iterate.factor[:, self.nonlinear]) + TINY)
-        step = np.linalg.lstsq(jacobian, iterate.factor[:, -1], rcond=1e-7)[0]
+        step = np.linalg.lstsq(jacobian, iterate.factor[:, -1], rcond=PREDICTION_RCOND)[0]
         return float(np.square(jacobian @ step).sum())
 
     def _is_hopeless(self, loss: float, gain: float, full_gain: float) -> bool:
@@ -174,12 +178,17 @@ class Solver:
         jacobian: Floats = factor[:, self.nonlinear] + factor[:, self.linear] @ iterate.linear_response
         if self.bounds is not None:
             low, high = self.bounds
-            bound_ahead = np.where(factor[:, -1] @ jacobian < 0, low, high)
+            downhill = factor[:, -1] @ jacobian  # positive where raising the parameter lowers the loss
+            bound_ahead = np.where(downhill < 0, low, high)
             jacobian[:, iterate.parameters[self.nonlinear] == bound_ahead] = 0
         return jacobian
 
     def _solve_linear(self, parameters: Floats, loss_to_beat: float, may_repeat: bool = True) -> Descent:
-        """Request the factor at some parameters, and solve for the linear ones with the others as they are."""
+        """Request the factor at some parameters, and solve for the linear ones with the others as they are.
+
+        If solving more than halves the loss, the factor is requested once more. A point that does not get below
+        ``loss_to_beat`` is about to be rejected, and is spared that pass.
+        """
         factor = yield parameters
         if factor is None or not np.abs(factor).max(initial=0) < MAX_SQUARABLE:
             return None
@@ -218,5 +227,6 @@ def _compute_damped_step(jacobian: Floats, residuals: Floats, radius: float) -> 
     if math.hypot(*full_step) <= radius:
         return full_step @ right, full_gain
     steps = singular_values * components / (singular_values**2 + largest**2 * _DAMPINGS)
+    # Steps shorten as the damping grows, so the number that are too long is the index of the first that is not.
     too_long = int((compute_norms(steps.T) > radius).sum())
     return steps[min(too_long, len(steps) - 1)] @ right, full_gain

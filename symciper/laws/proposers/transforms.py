@@ -4,6 +4,10 @@ The screen changes one part of a parent at a time, and so misses parts that pay 
 such parts add up. For example, y = 1/sqrt(a² + b²) is hard to reach by single moves, but 1/y² is a sum of two
 monomials. The transform only proposes: each result is written as a nested sum, and is fitted to the target itself.
 
+A `Sum` maps terms to coefficients, and its constant has the empty term `ONE`. A proposal drops a law's outermost
+coefficients, so the target may be rescaled freely. An array of several columns holds them one under another.
+`library.columns` and `library.logs.columns` both read the first rows of the sample, and differ in how many.
+
 `ROUNDS`, at the end of this module, lists what is tried in which order.
 """
 
@@ -54,7 +58,7 @@ from symciper.noise.normal import ERROR_BARS
 from symciper.search.beams import Proposal
 from symciper.search.hall_of_fame import ScoredFit
 
-ROUND_OFF = 1e-20  # of a sum of squares
+ROUND_OFF = 1e-20  # A loss below this share of a sum of squares counts as 0.
 
 
 class Transform(NamedTuple):
@@ -82,6 +86,7 @@ class Transform(NamedTuple):
             slopes = np.abs(target)
         else:
             transformed = 1 / target if self.exponent == -1 else np.abs(target) ** (1 / self.exponent)
+            # At a target of 0, a positive power has an infinite or zero slope. So its slope is taken a little way off.
             near_zero = LAW_SETTINGS.near_zero_share * np.median(np.abs(target) * weights) / weights
             sizes = np.abs(target) if self.exponent < 0 else np.hypot(target, near_zero)
             slopes = sizes ** (1 - 1 / self.exponent)
@@ -108,11 +113,13 @@ class Transform(NamedTuple):
 
     def _transform_angle(self, target: Floats, weights: Floats) -> tuple[Floats, Floats] | None:
         """Return the sine or the cosine of a target that lies in the range of the inverse, and the weights."""
+        # The offset moves the range to (0, π). Some rows may stray outside it, as noise can carry them there.
         offset = math.pi / 2 if self.outer is ASIN else 0
         low, high = np.quantile(target, [0.05, 0.95]) + offset
         if not (0 < low < high - LAW_SETTINGS.min_angle_span and high < math.pi):
             return None
         transformed = np.sin(target) if self.outer is ASIN else np.cos(target)
+        # The slope of the inverse is 1/sqrt(1 - u²), which is kept finite at u = ±1.
         return transformed, weights / np.sqrt(1 - transformed**2 + LAW_SETTINGS.near_zero_share**2)
 
 
@@ -123,7 +130,8 @@ RECIPROCAL = Transform(PLAIN, -1)
 SQUARE_ROOTS = (Transform(PLAIN, 0.5), Transform(PLAIN, -0.5))
 SQUARES = (Transform(PLAIN, 2), Transform(PLAIN, -2))
 ANGLES = (Transform(ASIN), Transform(ACOS))
-FITTED_POWERS = (Transform(PLAIN, 8 / 3), Transform(PLAIN, -8 / 3))  # these exponents are only the start of a fit
+# An exponent that is no multiple of 1/2 is written as a parameter, so these are only the start of a fit.
+FITTED_POWERS = (Transform(PLAIN, 8 / 3), Transform(PLAIN, -8 / 3))
 
 Method = Callable[[LawContext], Iterator[Sum]]
 
@@ -133,8 +141,9 @@ def propose_transform_fits(context: LawContext, parents: list[ScoredFit]) -> Ite
     if parents:
         return
     beam = context.beam
+    # A proposal needs a parent in the lattice, so the fit with the fewest terms stands in.
     root = min(beam.hall_of_fame.fitted, key=lambda scored: scored.size)
-    for method in ROUNDS[beam.transform_rounds - 1]:
+    for method in ROUNDS[beam.transform_rounds - 1]:  # the beam has counted this round already
         with contextlib.suppress(*UNWRITABLE):
             for law in method(context):
                 yield from context.propose(law, root)
@@ -148,13 +157,18 @@ def _is_multiple_of_half(exponent: float) -> bool:
 
 
 def _fit_power_laws(context: LawContext) -> Iterator[Sum]:
-    """Regress log|y| on the logarithms of the variables, and add those of listed factors by forward selection."""
+    """Regress log|y| on the logarithms of the variables, and add those of listed factors by forward selection.
+
+    The listed factors are the alphabet's compound letters, such as ``sin(x)``. Each pass proposes the power law with
+    the factors chosen so far, and then chooses one more.
+    """
     logs = context.library.logs
     columns = logs.columns
     alphabet = context.refiner.alphabet
     transformed = EXPONENTIAL.transform_target(columns)
     assert transformed is not None
     target, weights = transformed
+    # The weights grow with |y|. They are capped, so that the few largest rows do not decide the exponents.
     weights = np.minimum(weights, np.quantile(weights, LAW_SETTINGS.power_law_weight_quantile))
     letters = [atom for atom in alphabet.letters if atom.column == COMPOUND and columns.evaluate_atom(atom).all()]
     letter_logs = np.log(np.abs(columns.stack([power(atom) for atom in letters]))) * weights
@@ -174,6 +188,9 @@ def _fit_power_laws(context: LawContext) -> Iterator[Sum]:
                 term, _find_sign_factor(logs, columns.block.target * weights * np.sign(columns.evaluate_term(term)))
             )
             present_exponents, _ = logs.split_term(term)
+            # The relaxation refits the variables' exponents on the target itself, starting from the regression's. A
+            # shift is the part of an exponent that the term lacks. `frees_constant` lets the term have exponents even
+            # if it is `ONE`, and adds no intercept.
             shifts = {term: solution[1:first_letter] - present_exponents}
             relaxation = Relaxation(logs, alphabet.notation, {term: 1.0}, shifts, frees_constant=True)
             yield from list_roundings(context, relaxation.fit(), any_exponent=not chosen)
@@ -199,7 +216,7 @@ def _fit_power_law_with_function(context: LawContext) -> Iterator[Sum]:
     """Scan for one function of a monomial, beside a power law whose exponents are all still open."""
     logs = context.library.logs
     if logs.atoms:
-        term = _find_sign_factor(logs, logs.columns.target)
+        term = _find_sign_factor(logs, logs.columns.target)  # the whitened target
         coefficient = np.median(logs.columns.block.target / logs.columns.evaluate_operand(term))
         yield from scan_for_functions(context, {term: float(coefficient)}, multiplies=True, adds_waves=False)
 
@@ -226,7 +243,7 @@ def _fit_sums_of_monomials(transform: Transform, context: LawContext) -> Iterato
     if transformed is None:
         return
     target, weights = transformed
-    known = np.ones((1, len(target)))
+    known = np.ones((1, len(target)))  # the columns that are in every regression
     if transform == EXPONENTIAL:
         known = np.vstack([known, library.logs.values])
 
@@ -236,9 +253,11 @@ def _fit_sums_of_monomials(transform: Transform, context: LawContext) -> Iterato
     logs = LogVariables(DesignColumns(block, scaling), library.logs.atoms)
 
     def relax(inner: Sum) -> Iterator[Sum]:
+        """Offer the stepwise search the same sum with its exponents fitted and rounded."""
         if transform != EXPONENTIAL and len(logs.atoms) > 1 and len(inner) <= LAW_SETTINGS.relaxed_size:
             yield from list_roundings(context, Relaxation(logs, context.problem.table.notation, inner).fit())
 
+    # Stepwise regressions: first on products of the columns alone, and then on those of all letters.
     searches = []
     if library.variables:
         searches.append(library.plain_monomials)
@@ -250,7 +269,7 @@ def _fit_sums_of_monomials(transform: Transform, context: LawContext) -> Iterato
         previous_loss = math.inf
         for inner, loss in search.find_sums(target, weights, known, max_terms, relax):
             is_knee = loss < previous_loss / LAW_SETTINGS.knee_ratio
-            is_short = transform == SUM and len(inner) <= LAW_SETTINGS.short_size + 1
+            is_short = transform == SUM and len(inner) <= LAW_SETTINGS.short_size + 1  # 1 for the constant
             if (is_knee or is_short) and loss < earlier_search_loss:
                 for law in _write_laws(transform, inner, columns, weights, loss):
                     if transform == EXPONENTIAL and logs.atoms:
@@ -269,8 +288,10 @@ def _write_laws(
     """Yield the laws for a fitted sum, without the sum's constant if that is not significant."""
     terms = [term for term in inner if term]
     design = columns.stack(terms) * weights
+    # Dropping the constant c raises the loss by c² times the squared norm of what the terms leave of its column.
     projected_constant = weights - solve_scaled(design.T, weights, 1e-12) @ design
     predicted = sum(value * columns.evaluate_operand(term) for term, value in inner.items()) * weights
+    # A gain is significant if it is as large as the loss of `significant_rows` average rows.
     min_gain = loss * LAW_SETTINGS.significant_rows / len(weights) + ROUND_OFF * np.square(predicted).sum()
     if transform != EXPONENTIAL and inner[ONE] ** 2 * (projected_constant @ projected_constant) < min_gain:
         inner = {term: inner[term] for term in terms}
@@ -301,11 +322,13 @@ def _fit_ratios(context: LawContext) -> Iterator[Sum]:
     target = columns.block.target / np.abs(columns.block.target).max()
     weights = columns.whiten(np.ones(columns.sample_count))
     max_terms = min(LAW_SETTINGS.ratio_monomials, columns.sample_count / LAW_SETTINGS.rows_per_ratio_monomial)
-    slack = LAW_SETTINGS.significant_rows / columns.sample_count
+    # A monomial is dropped if that adds less than this share to the loss.
+    insignificant_share = LAW_SETTINGS.significant_rows / columns.sample_count
     terms = [ONE]
     best_loss = math.inf
 
     def write_polynomial(coefficients: Floats) -> Sum:
+        """Return the sum in the user's units, from coefficients of the scaled columns that `stack` gives."""
         nonzero = [(term, value) for term, value in zip(terms, coefficients, strict=True) if value]
         return {term: value / columns.scaling.compute_scale(term) for term, value in nonzero}
 
@@ -314,7 +337,7 @@ def _fit_ratios(context: LawContext) -> Iterator[Sum]:
             terms.append(build_term(dict(Counter(atoms))))
         if not 1 < len(terms) <= max_terms:
             return
-        above, below, loss = fit_ratio(columns.stack(terms), target, weights, slack)
+        above, below, loss = fit_ratio(columns.stack(terms), target, weights, insignificant_share)
         numerator = write_polynomial(above)
         denominator = write_polynomial(below)
         if loss < best_loss / LAW_SETTINGS.knee_ratio and len(denominator) > 1:
@@ -345,7 +368,8 @@ def _fit_pairs_of_functions(transform: Transform, context: LawContext) -> Iterat
         return
     target, weights = transformed
     if transform != SUM:  # the other transforms need a target of one sign, so rows of the rarer sign are left out
-        oriented = columns.block.target * np.sign(np.sum(columns.block.target**3))
+        main_sign = np.sign(np.sum(columns.block.target**3))  # cubes let the large values outvote noise around 0
+        oriented = columns.block.target * main_sign
         if np.square(oriented[oriented <= 0]).sum() > LAW_SETTINGS.max_wrong_sign_share * (oriented @ oriented):
             return
         weights = weights * (oriented > 0)
@@ -358,7 +382,7 @@ def _fit_pairs_of_functions(transform: Transform, context: LawContext) -> Iterat
         for inner in _add_best_pairs(library.select_cheapest(), columns, base, target, weights):
             with contextlib.suppress(*UNWRITABLE):
                 laws = list(transform.write_laws(inner))
-                yield nested_sums.normalize(laws[-1])
+                yield nested_sums.normalize(laws[-1])  # the form with no common factor in front
 
 
 def _refit_parts_in_one_variable(context: LawContext) -> Iterator[Sum]:
@@ -377,10 +401,11 @@ def _refit_parts_in_one_variable(context: LawContext) -> Iterator[Sum]:
     for atom in library.variables:
         replaced = [term for term in law if list_columns([term]) == [atom.column]]
         if len(replaced) + len(list_fitted_atoms(replaced)) < LAW_SETTINGS.short_size:
-            continue
+            continue  # this variable's part is simple already
         min_strength = LAW_SETTINGS.faint_term_share * max(strengths.values())
         kept = [term for term in law if term and term not in replaced and strengths[term] > min_strength]
         kept_equation = Equation(best.equation.notation, tuple(kept), (1.0,) * len(kept), None)
+        # The Jacobian begins with the coefficients. Its other rows let the kept functions adjust, to the first order.
         by_inner_parameters = Linearization(columns, kept_equation).compute_jacobian()[len(kept) :]
         line = (ONE, *kept, power(atom))
         parabola = (*line, power(atom, 2))
@@ -402,6 +427,9 @@ def _add_best_pairs(
     """Yield the ``base`` terms plus the best one or two candidates of each cost, if no cheaper ones fit nearly as well.
 
     While the candidates are chosen, any multiple of the ``free_columns`` is fitted too.
+
+    A *grid* is one function at many values of its parameters, and a candidate is one of its rows. ``pairs.rows``
+    counts through all grids, so the grid's start is subtracted to get the row within it.
     """
     known = np.array([*map(columns.evaluate_operand, base), *free_columns]) * weights
     weighted_target = target * weights
@@ -433,6 +461,7 @@ def _bind_each(method: Callable[[Transform, LawContext], Iterator[Sum]], *transf
 
 
 # The methods of each round, the cheap ones first. `LawSettings.parents_before_round` has an entry for each round.
+# The last method starts from the best equation so far, so it runs again after more parents have been explored.
 ROUNDS: list[list[Method]] = [
     [_fit_power_laws],
     [_fit_power_law_with_function, *_bind_each(_fit_sums_of_monomials, SUM, RECIPROCAL)],
