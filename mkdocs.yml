@@ -11,6 +11,8 @@ nav:
   - index.md
   - tutorial.md
   - Find a law:
+      - measurements.md
+      - gallery.md
       - laws.md
       - verdicts.md
       - units.md

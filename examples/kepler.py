@@ -17,7 +17,7 @@ planets = {
     "mass": [0.055, 0.815, 1.000, 0.107, 317.8, 95.2, 14.5, 17.1],
     "period": [0.241, 0.615, 1.000, 1.881, 11.86, 29.45, 84.02, 164.8],
 }
-found = symciper.discover(planets, "period", language="laws")
+found = symciper.discover(planets, "period")
 print(found)
 print("\nWith a simple coefficient:", found.best.snapped())
 

@@ -80,9 +80,14 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
     coefficients : dict, optional
         For some terms, a coefficient's value or its range, as in ``{"t^2": -4.9, "t": (0, None)}``. "1" is the
         constant. A term whose range has 0 may be left out.
-    language : {"polynomial", "laws", "piecewise", "tree", "auto"} or Language
-        What an equation may be made of. "piecewise" adds kinks and steps to polynomials, "tree" has an equation or a
-        class in each leaf, and "auto" searches all of these for the shortest description.
+    language : {"polynomial", "laws", "piecewise", "tree", "auto"} or Language, optional
+        What an equation may be made of. By default the table decides. Polynomials are searched first. If few inputs
+        matter, familiar laws follow, and if the best equation still leaves a pattern, a short search for other laws
+        and for breaks. "laws" has roots, ratios and functions as well as the familiar laws, "piecewise" adds kinks
+        and steps to polynomials, "tree" has an equation or a class in each leaf, and "auto" searches all of these in
+        full. The default is "polynomial" for yes-or-no targets and counts, and with any of the options from
+        ``max_size`` to ``coefficients``, ``center=True``, ``units``, ``precision``, ``initial``, ``improvement``,
+        or another ``score`` or ``refinement``.
     intercept, center : "auto", True or False
         Whether there is a constant, and whether variables are measured from round centres, as in
         ``(year - 2010)^2``. By default the shorter code decides. Naming terms turns automatic centring off.
@@ -98,9 +103,10 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
         The RMSE that is good enough. Errors below it buy no terms.
     noise : {"auto", "absolute", "relative", "robust", "serial", "binomial", "counts"}, optional
         The kind of error: the same size everywhere, in proportion to the fitted value, with heavy tails, drifting
-        from row to row, that of a yes-or-no target, or that of counts. "auto" chooses between the first two, and is
-        the default for laws; polynomials take the first. Unless a kind is named, a few gross outliers may be set
-        aside, and a target of booleans or two labels is yes-or-no.
+        from row to row, that of a yes-or-no target, or that of counts. "auto" lets the first two compete, and is the
+        default for laws. Where the table decides the language, it is the default too, and serial noise also
+        competes. Other languages take the first. Unless a kind is named, a few gross outliers may be set aside, and a
+        target of booleans or two labels is yes-or-no.
     guard : "auto", True or False
         Whether to pass over a high degree that leans on a few outlying rows. By default it does for
         polynomials, unless ``max_degree`` is given.
@@ -178,6 +184,7 @@ def fit(X: Any, y: Any, formula: Any, *, parameters: Any = None, **options: Any)
         The terms, such as ``"x + x^2 + x*sin(t)"``. Coefficients in it are ignored, ``(x - 2010)`` is a
         centred variable, and a category's name stands for its levels. With ``parameters`` it is any
         formula of those and the columns, such as ``"Vmax*conc/(Km + conc)"``, and is fitted just as written.
+        It may call a familiar law, as in ``"michaelis_menten(conc, Vmax, Km)"``.
     parameters : list of str, or dict, optional
         The names of the formula's unknown numbers. A dict gives for each None, a start, or a `Parameter`.
         Starts are not needed.
@@ -204,12 +211,12 @@ def fit(X: Any, y: Any, formula: Any, *, parameters: Any = None, **options: Any)
     """
     if parameters is None:
         return _fit_terms(X, y, formula, options)
-    return _fit_formula(X, y, formula, read_parameters(parameters), Options.from_keywords(options, FORMULA_OPTIONS))
+    return _fit_formula(X, y, formula, read_parameters(parameters), Options.for_fit(options, FORMULA_OPTIONS))
 
 
 def _fit_terms(X: Any, y: Any, formula: Any, given: dict[str, Any]) -> Model:
     """Fit the coefficients of a list of terms."""
-    options = Options.from_keywords({"intercept": True} | given, FIT_OPTIONS)
+    options = Options.for_fit({"intercept": True} | given, FIT_OPTIONS)
     request = Request(read_user_table(X, y, options), options)
     terms = read_terms(formula, request.table.notation, pairs=bool(options.laws))
 

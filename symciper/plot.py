@@ -17,7 +17,15 @@ from symciper.dynamics import run_picture
 from symciper.dynamics.system import System, unwrap_system
 from symciper.dynamics.time_series import read_runs_of_system
 from symciper.errors import InputError, format_items
-from symciper.export.pictures import canvas, complete_lattice_picture, lattice_file, plots, search_map, tree_picture
+from symciper.export.pictures import (
+    canvas,
+    complete_lattice_picture,
+    lattice_file,
+    plots,
+    rival_curves,
+    search_map,
+    tree_picture,
+)
 from symciper.export.pictures.effects import draw as draw_effect
 from symciper.export.pictures.plot_data import PlotData
 from symciper.export.pictures.search_trace import SearchTrace
@@ -33,7 +41,15 @@ if TYPE_CHECKING:
 __all__ = ["dynamics", "effect", "effects", "fit", "front", "lattice", "residuals", "tree"]
 
 
-def fit(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes | None = None, **options: Any) -> Axes:
+def fit(
+    source: Result | Model,
+    X: Any = None,
+    y: Any = None,
+    *,
+    ax: Axes | None = None,
+    rivals: bool = False,
+    **options: Any,
+) -> Axes:
     """Plot an equation against the data.
 
     An equation in one numeric column is a curve through the rows, with its 95% band: that of a new
@@ -50,12 +66,25 @@ def fit(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes | None
         Of more than 5,000 rows a sample is shown, and the plot says so.
     ax : matplotlib.axes.Axes, optional
         Where to draw.
+    rivals : bool
+        Whether to draw a result's rivals too, and to go on beyond the rows, where the curves part. The equation has
+        to be in one numeric column. Rivals that use other columns are only counted.
     **options
         ``sample_weight``, ``sigma`` and ``missing`` for those rows, as for `discover`.
     """
     scene = _build_scene(source, X, y, options)
+    if not rivals:
+        ax = _ensure_axes(ax)
+        plots.draw_fit(ax, scene)
+        return ax
+
+    if not isinstance(source, Result):
+        raise InputError("Only the result of a search has rivals. Pass that, or leave out rivals=True.")
+    index = plots.find_only_variable(scene)
+    if index is None:
+        raise InputError("Rivals are drawn only for an equation in one numeric column. Leave out rivals=True.")
     ax = _ensure_axes(ax)
-    plots.draw_fit(ax, scene)
+    rival_curves.draw(ax, scene, index, unwrap_result(source).rivals)
     return ax
 
 
@@ -63,7 +92,7 @@ def residuals(source: Result | Model, X: Any = None, y: Any = None, *, ax: Axes 
     """Plot the residuals against the prediction, or against the equation's only column.
 
     The residuals are in units of the error bars if the rows have them, in per cent if the noise is relative, and in
-    standard deviations for counts. The parameters are those of `fit`.
+    standard deviations for counts. The parameters are those of `fit`, without ``rivals``.
     """
     scene = _build_scene(source, X, y, options)
     ax = _ensure_axes(ax)

@@ -77,7 +77,7 @@ class Gentle(Noise):
 """,
         """
 y = 1 + 2 * x**2 + rng.normal(0, 0.01, 200) + 50 * (np.arange(200) % 20 == 0)
-model = symciper.discover({"x": x}, y, noise="gentle").best
+model = symciper.discover({"x": x}, y, noise="gentle", language="polynomial").best
 assert str(model.structure) == "x**2" and abs(model.intercept - 1) < 0.01 and abs(model.coefficients[0] - 2) < 0.01
 model.save("model.json")
 assert json.load(open("model.json"))["format"] == 3 and symciper.load("model.json").summary().noise == "gentle"
@@ -92,8 +92,8 @@ from symciper.scores.base import SCORES
 SCORES["one"] = lambda fits: np.log2(fits.rss) + 1000 * (fits.sizes > 1)
 """,
         """
-assert symciper.discover({"x": x}, np.exp(x), score="one").best.size == 1
-assert symciper.discover({"x": x}, np.exp(x)).best.size > 1
+assert symciper.discover({"x": x}, np.exp(x), score="one", language="polynomial").best.size == 1
+assert symciper.discover({"x": x}, np.exp(x), language="polynomial").best.size > 1
 """,
     ),
     "export/formats/lua.py": (

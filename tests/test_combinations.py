@@ -48,9 +48,6 @@ def cases():
     for case in itertools.product(LANGUAGES, NOISES, REQUIREMENTS):
         slow = case[0] in ("laws", "auto") and case[1:] not in quick and not is_impossible(*case)
         marks = [pytest.mark.slow] if slow else []
-        if case == ("laws", "binomial", "sign"):
-            reason = "the constrained fit passes a matrix that is not finite to SciPy's nnls"
-            marks.append(pytest.mark.xfail(raises=ValueError, reason=reason))
         yield pytest.param(*case, marks=marks)
 
 

@@ -78,7 +78,7 @@ def test_the_firmware_meets_the_tolerance_at_every_count(run):
 
 def test_the_calibration_is_the_shortest_that_will_do(run):
     job = run("calibrate_sensor.py")
-    assert job.model.size < symciper.discover(job.table, "celsius").best.size
+    assert job.model.size < symciper.discover(job.table, "celsius", language="polynomial").best.size
     assert all(model.max_error > 0.25 for model in job.found.front if model.size < job.model.size)
 
 

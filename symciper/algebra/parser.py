@@ -18,11 +18,13 @@ from typing import NamedTuple
 
 import sympy
 
+from symciper.algebra.catalog import LAWS
 from symciper.algebra.switches import Larger, OnDay, Smaller, Step, Switch, Turn, Upto, build_comparison
 from symciper.errors import InputError, suggest_name
 
 MAX_CHARACTERS = 20_000
 MAX_NESTING = 30
+MAX_LAW_ARGUMENT_PARTS = 200  # names, numbers and operations
 MAX_EXPONENT = 100
 MAX_EXPANDED_TERMS = 400  # in the argument of a hyperbolic function that is inside another function
 MAX_DENOMINATOR_BITS = 1000
@@ -301,6 +303,8 @@ class _Parser:
             return self.parse_function_call(token, depth)
         if token.text in SWITCHES and self.is_at("("):
             return self.parse_switch_call(token, depth)
+        if token.text in LAWS and self.is_at("("):
+            return self.parse_law_call(token, depth)
         return self.resolve_name(token)
 
     def parse_sum_until(self, closing_sign: str, depth: int) -> sympy.Expr:
@@ -343,6 +347,26 @@ class _Parser:
             raise self.build_error(name, "a weekday is one of a time, and not of another weekday.")
         return self.validate(name, switch(*arguments))
 
+    def parse_law_call(self, name: Token, depth: int) -> sympy.Expr:
+        """Parse the arguments of a familiar law, and return the law's formula in them."""
+        law = LAWS[name.text]
+        names = [*law.inputs, *law.parameters]
+        arguments: list[sympy.Expr] = []
+        while not arguments or self.is_at(","):
+            self.advance()  # the opening bracket, or a comma
+            start = self.lookahead
+            arguments.append(self.validate(start, sympy.Add(*self.parse_summands(depth + 1))))
+        self.expect(")", "')'")
+        if len(arguments) != len(names):
+            raise self.build_error(name, f"{law.signature} takes {len(names)} arguments, and has {len(arguments)}.")
+        # A law repeats its arguments, so calls within calls would grow exponentially.
+        if sum(1 for argument in arguments for _ in sympy.preorder_traversal(argument)) > MAX_LAW_ARGUMENT_PARTS:
+            raise self.build_error(name, f"the arguments of a law may have {MAX_LAW_ARGUMENT_PARTS} parts in all.")
+        try:
+            return self.validate(name, sympy.Add(*parse(law.formula, dict(zip(names, arguments, strict=True)))))
+        except InputError:
+            raise self.build_error(name, f"{law.formula} is undefined or too large with these arguments.") from None
+
     def resolve_name(self, token: Token) -> sympy.Expr:
         """Return the symbol or the constant that a name stands for."""
         name = token.text
@@ -351,7 +375,7 @@ class _Parser:
         if name in CONSTANTS:
             return CONSTANTS[name]
         if self.is_at("("):
-            raise self.build_error(token, f"{name!r} is not a function. {suggest_name(name, FUNCTIONS)}")
+            raise self.build_error(token, f"{name!r} is not a function. {suggest_name(name, [*FUNCTIONS, *LAWS])}")
         raise self.build_error(token, f"there is no {self.name_kind} {name!r}. {suggest_name(name, self.symbols)}")
 
     def build_power(self, token: Token, base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:

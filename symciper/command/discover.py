@@ -2,6 +2,7 @@
 
 examples:
   symciper discover trees.csv --target Volume
+  symciper discover enzyme.csv --target rate --plot rate.png --rivals
   symciper discover cars.xlsx --target mpg --ignore name --missing drop --report cars.html
   symciper discover sensor.csv --target celsius --max-error 0.1 --export celsius.c --dtype float --clamp
   symciper discover runs.csv --target yield --hierarchy --summary
@@ -12,13 +13,16 @@ examples:
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import symciper
 from symciper.command import flags, input_table, outputs
 from symciper.command.destinations import LATTICE, WEB_PAGE
 from symciper.command.records import build_result_record
-from symciper.command.terminal import format_json, print_result, write_data
+from symciper.command.terminal import format_json, print_message, print_result, write_data
 from symciper.errors import InputError
+from symciper.export.pictures import plots
+from symciper.export.pictures.plot_data import PlotData
 from symciper.results.outcome import Verdict
 from symciper.results.public.model import Model
 from symciper.results.public.result import Result, unwrap_result
@@ -33,7 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     input_table.add_input_flags(parser)
     parser.add_argument("--published", action="store_true", help="start from the published algorithm's options")
     output = outputs.add_arguments(parser)
-    output.add_argument("--summary", action="store_true", help="also print standard errors, intervals and p-values")
+    output.add_argument("--summary", action="store_true", help="also print the front, standard errors and p-values")
+    output.add_argument("--rivals", action="store_true", help="with --plot, draw the rivals too, beyond the data")
     output.add_argument("--report", metavar="PATH", type=Path, help="write a self-contained HTML page")
     output.add_argument("--lattice", metavar="PATH", type=Path, help="draw the search as .svg, .png, .pdf or .graphml")
     front = parser.add_argument_group("choosing from the front, in place of the equation with the fewest bits")
@@ -46,6 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     outputs.check_arguments(arguments, report=WEB_PAGE, lattice=LATTICE)
+    if arguments.rivals and not arguments.plot:
+        raise InputError("--rivals is for a picture. Add --plot with a name such as fit.png, or drop it.")
     table, options = input_table.read_table_and_options(arguments)
     search = symciper.ciper if arguments.published else symciper.discover
     result = search(table, arguments.target, **options)
@@ -54,15 +61,25 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.json:
             write_data(format_json(build_result_record(result)))
         elif arguments.summary:
-            print_result(f"{result}\n\n{result.best.summary()}")
+            print_result(f"{result}\n\n{result.summary()}")
         else:
             print_result(str(result))
     finally:  # a reader that stops early, as `head` does, must not cost the files
-        outputs.write_files(arguments, result.best, plot_arguments={"source": result})
+        outputs.write_files(arguments, result.best, plot_arguments=_build_plot_arguments(result, arguments))
         if arguments.report:
             result.report(arguments.report)
         if arguments.lattice:
             symciper.draw_lattice(result, arguments.lattice)
+
+
+def _build_plot_arguments(result: Result, arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the arguments of `plot.fit`. Rivals that cannot be drawn must not cost the picture after a search."""
+    if not arguments.rivals:
+        return {"source": result}
+    if plots.find_only_variable(PlotData.from_outcome(unwrap_result(result))) is None:
+        print_message("The plot has no rivals, which are drawn only for an equation in one numeric column.")
+        return {"source": result}
+    return {"source": result, "rivals": True}
 
 
 def _apply_selection(result: Result, arguments: argparse.Namespace) -> Result:
@@ -75,7 +92,8 @@ def _apply_selection(result: Result, arguments: argparse.Namespace) -> Result:
         verdict = Verdict("approximation", "It is not the best by its score. Leave out the --select flags to see that.")
     verdict = verdict._replace(reason=flags.rewrite_with_flags(verdict.reason))
     front = tuple(best if model is selected else model for model in result.front)
-    return replace(result, best=best, front=front, _verdict=verdict)
+    rivals = result.rivals if selected is result.best else ()  # they are rivals of the best alone
+    return replace(result, best=best, front=front, rivals=rivals, _verdict=verdict)
 
 
 def _select_model(result: Result, arguments: argparse.Namespace) -> tuple[Model, list[str]]:

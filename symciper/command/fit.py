@@ -42,7 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     input_table.add_input_flags(parser)
     outputs.add_arguments(parser)
-    flags.add_options(parser, only=set(api.FIT_OPTIONS) - {"bounds"}, defaults={"intercept": True})
+    flags.add_options(
+        parser,
+        only=set(api.FIT_OPTIONS) - {"bounds"},
+        defaults={"intercept": True, "language": "polynomial"},
+        helps={"language": "the language of the search whose bits the terms get"},
+    )
     input_table.add_file_arguments(parser, allow_folder=True)
 
 

@@ -79,13 +79,18 @@ _NEVER_PROSE = ("require", "forbid", "hierarchy", "initial")
 
 
 def add_options(
-    parser: argparse.ArgumentParser, only: Collection[str] = FIELDS, defaults: Mapping[str, Any] | None = None
+    parser: argparse.ArgumentParser,
+    only: Collection[str] = FIELDS,
+    defaults: Mapping[str, Any] | None = None,
+    helps: Mapping[str, str] | None = None,
 ) -> None:
     """Add a flag for each option in ``only``, under the heading of its topic.
 
-    ``defaults`` has those that differ for this command. They change only the help.
+    ``defaults`` has those that differ for this command. They change only the help. ``helps`` has the words for options
+    that mean something else here.
     """
     defaults = defaults or {}
+    helps = helps or {}
     groups = {}
     for name, field in FIELDS.items():
         if name not in only:
@@ -93,7 +98,8 @@ def add_options(
         topic = field.metadata["about"]
         if topic not in groups:
             groups[topic] = parser.add_argument_group(topic)
-        help_text = _build_help(field.metadata, defaults.get(name, field.default))
+        metadata = {**field.metadata, "help": helps.get(name, field.metadata["help"])}
+        help_text = _build_help(metadata, defaults.get(name, field.default))
         keywords = ARGUMENTS_BY_KIND.get(field.metadata["kind"].name, {"metavar": "NAME"})
         groups[topic].add_argument(FLAGS[name], help=help_text, **keywords)
 

@@ -9,7 +9,7 @@ from symciper.results.public.result import Result
 
 
 def build_model_record(model: Model) -> dict[str, Any]:
-    """Describe a model. Breakpoints, rules and named parameters appear only if it has them."""
+    """Describe a model. Breakpoints, rules, a name and named parameters appear only if it has them."""
     fitted = unwrap_model(model)
     record = {
         "target": model.target,
@@ -26,8 +26,9 @@ def build_model_record(model: Model) -> dict[str, Any]:
     rules = text.format_rules(fitted.equation)
     if len(rules) > 1:
         record["rules"] = [{"conditions": conditions, "formula": formula} for formula, conditions in rules]
+    record |= _build_law_record(model)
     if fitted.statistics.named_parameters:
-        record["parameters"] = {name: estimate._asdict() for name, estimate in model.parameters.items()}
+        record["parameters"] = _build_parameter_record(model)
         record["converged"] = fitted.statistics.converged
     return record
 
@@ -40,7 +41,19 @@ def build_result_record(result: Result) -> dict[str, Any]:
         "stop_reason": result.stop_reason,
         "stats": dataclasses.asdict(result.stats),
         "front": [_build_equation_record(model) for model in result.front],
+        "rivals": [_build_equation_record(model) | _build_law_record(model) for model in result.rivals],
     }
+
+
+def _build_law_record(model: Model) -> dict[str, Any]:
+    """Describe the familiar law that a model is. The record is empty if it is none."""
+    if model.name is None:
+        return {}
+    return {"name": model.name, "parameters": _build_parameter_record(model)}
+
+
+def _build_parameter_record(model: Model) -> dict[str, Any]:
+    return {name: estimate._asdict() for name, estimate in model.parameters.items()}
 
 
 def _build_equation_record(model: Model) -> dict[str, Any]:

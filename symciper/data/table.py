@@ -130,9 +130,16 @@ class Table:
 
     def without_rows(self, rows: Block) -> "Table":
         """Read the table again, and set aside as outliers the rows that are equal to some given ones."""
+        return replace(self._read_again(outlier_hashes=tuple(rows.compute_hashes().tolist())), outlier_rows=rows)
+
+    def with_row_order(self) -> "Table":
+        """Read the table again, and keep the index of each row."""
+        return self._read_again(ordered=True)
+
+    def _read_again(self, **layout_changes: Any) -> "Table":
         assert self.origin is not None
         raw, layout = self.origin
-        source, profile = raw.read(replace(layout, outlier_hashes=tuple(rows.compute_hashes().tolist())))
+        source, profile = raw.read(replace(layout, **layout_changes))
         fresh = _build_table(self.notation, source, profile)
         return replace(
             fresh,
@@ -141,7 +148,6 @@ class Table:
             rounding=self.rounding,
             remarks=self.remarks,
             origin=self.origin,
-            outlier_rows=rows,
             stand_in_points=self.stand_in_points,
             noise_loss=self.noise_loss,
         )

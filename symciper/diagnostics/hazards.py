@@ -48,14 +48,15 @@ def _describe_hazard_between_rows(inputs: Floats, model: FittedModel) -> str | N
         return None
     if is_exact(model.statistics) and 2 * len(equation.parameters) < inputs.shape[1]:
         return None  # An exact fit with rows to spare is right between them too.
-    return _describe_swing(np.hstack(gap_points), model)
+    return _describe_swing(np.hstack(gap_points), inputs, model)
 
 
-def _describe_swing(points: Floats, model: FittedModel) -> str | None:
+def _describe_swing(points: Floats, inputs: Floats, model: FittedModel) -> str | None:
     low = model.statistics.low[-1]
     high = model.statistics.high[-1]
     values = evaluate(model.equation, points).value
-    overshoots = np.nan_to_num(np.maximum(values - high, low - values))
+    at_rows = evaluate(model.equation, inputs).value  # An equation that misses an outer row does not swing for that.
+    overshoots = np.nan_to_num(np.maximum(values - max(high, at_rows.max()), min(low, at_rows.min()) - values))
     if not overshoots.max(initial=0) > DIAGNOSTICS_SETTINGS.max_swing * (high - low):
         return None
     worst = overshoots.argmax()

@@ -5,6 +5,7 @@ This costs no pass over the rows. A large table is judged by its sample, its col
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -106,6 +107,19 @@ class Leverage:
         stretched_distance = np.square(stretched.whiten(self._on_stretched.value) - stretched_design @ plane).sum()
         plane_loss = self._table_to_sample_ratio * sample_distance + self._fit.loss
         return float((stretched_distance - sample_distance) / plane_loss)
+
+
+def is_designed(table: Table, columns: Sequence[int]) -> bool:
+    """Return whether some columns look like a designed experiment: each has a few levels, balanced about its middle."""
+    for column in columns:
+        values = table.sample.inputs[column]
+        low, high = table.low[column], table.high[column]
+        imbalance = abs(np.average(values, weights=table.sample.weights) - (low + high) / 2) / (high - low)
+        level_count = len(np.unique(values))
+        has_few_levels = level_count <= DIAGNOSTICS_SETTINGS.max_design_levels and level_count < table.rows
+        if level_count > 2 and not (has_few_levels and imbalance <= DIAGNOSTICS_SETTINGS.max_design_imbalance):
+            return False
+    return True
 
 
 def _stretch_sample(table: Table) -> Block:

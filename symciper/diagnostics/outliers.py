@@ -90,7 +90,7 @@ class OutlierAnalysis:
         self._table = table
         self._rows = rows
         linearization = Linearization(DesignColumns(rows, ColumnScaling(noise=noise)), equation)
-        residuals = linearization.compute_weighted_residuals()
+        residuals = _compute_symmetric_residuals(linearization)
         self._predicted = linearization.value
         self._design = linearization.columns.whiten(linearization.compute_jacobian())
         # Entry k is the state after k deletions. The last deletion is only there for comparison.
@@ -110,7 +110,8 @@ class OutlierAnalysis:
         With ``keep_tails``, a one-sided tail of residuals is signal. A tail is told from slipped decimal points by the
         predictions, so that option suits only an equation whose predictions are sound.
         """
-        best = Outliers(self._rows[:0], saved_bits=0.0, has_heavy_tails=self._has_gross_residual)
+        can_judge = len(self._rows) - len(self._design) >= 2 * DIAGNOSTICS_SETTINGS.min_degrees_of_freedom
+        best = Outliers(self._rows[:0], saved_bits=0.0, has_heavy_tails=self._has_gross_residual and can_judge)
         checked_count = 0
         for count in range(1, len(self._deletions) - 1):
             deleted = self._list_deleted(count)
@@ -223,6 +224,18 @@ class OutlierAnalysis:
         z_scores = sizes / self._estimate_deviation(last)
         row_costs = math.log2(self._table.weight) + 2 * np.log2(np.maximum(z_scores, 2))
         return float(gain - weights[self._list_deleted(count)] @ row_costs)
+
+
+def _compute_symmetric_residuals(linearization: Linearization) -> Floats:
+    """Return the weighted residuals. Large relative errors are skewed, so for those these are deviance residuals."""
+    columns = linearization.columns
+    residuals = linearization.compute_weighted_residuals()
+    if not columns.scaling.noise.proportional:
+        return residuals
+    deviances = columns.scaling.noise.compute_deviances(columns.block.target, linearization.value)
+    if deviances is None:
+        return residuals
+    return np.asarray(np.sign(residuals) * columns.whiten(np.sqrt(np.maximum(deviances, 0))))
 
 
 def _delete_rows(residuals: Floats, design: Floats, counts: Floats, max_weight: float) -> Iterator[_Deletion]:

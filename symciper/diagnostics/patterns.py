@@ -49,6 +49,14 @@ def compute_smoothness_p_value(residuals: Floats, coordinate: Floats) -> float:
     return min(1.0, len(p_values) * min(p_values))
 
 
+def is_serial(residuals: Floats, target: Floats) -> bool:
+    """Return whether residuals are correlated in the order of their rows, unless the rows were sorted by the target."""
+    steps = np.diff(target)
+    if (steps >= 0).all() or (steps <= 0).all():  # Sorting by the target puts the noise in order too.
+        return False
+    return compute_smoothness_p_value(residuals, np.arange(len(residuals), dtype=float)) < PATTERN_P_VALUE
+
+
 @functools.lru_cache(maxsize=2)
 def _build_slow_cosines(row_count: int) -> tuple[Floats, Floats]:
     """Return an even number of the slowest cosines, at most one for every four rows, and their squares."""

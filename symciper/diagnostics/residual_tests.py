@@ -1,4 +1,4 @@
-"""Two quick tests of a fit's residuals on the sample, which steer the search."""
+"""Quick tests of a fit's residuals on the sample, which steer the search."""
 
 import math
 
@@ -11,7 +11,7 @@ from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
 
 
-def leaves_pattern(problem: Problem, fit: Fit) -> bool:
+def leaves_pattern(problem: Problem, fit: Fit, p_value: float = patterns.PATTERN_P_VALUE) -> bool:
     """Return whether a fit's residuals are more than noise. For the windows of dynamics, only their size is judged."""
     sample = problem.table.sample
     if sample.windows is not None:
@@ -21,7 +21,7 @@ def leaves_pattern(problem: Problem, fit: Fit) -> bool:
         p_values = patterns.compute_pattern_p_values(
             linearization.compute_weighted_residuals(), sample.inputs, linearization.value
         )
-        return bool(p_values.min() < patterns.PATTERN_P_VALUE)
+        return bool(p_values.min() < p_value)
 
 
 @np.errstate(all="ignore")
@@ -33,3 +33,12 @@ def has_growing_residuals(problem: Problem, fit: Fit) -> bool:
     count = len(prediction_ranks)
     correlation = 1 - 6 * np.square(residual_ranks - prediction_ranks).sum() / (count * (count**2 - 1))
     return bool(correlation > DIAGNOSTICS_SETTINGS.growth_z_score / math.sqrt(count))
+
+
+@np.errstate(all="ignore")
+def compute_unexplained_share(problem: Problem, fit: Fit) -> float:
+    """Return the share of the target's variance that a fit leaves, with no weights from the noise."""
+    rows = problem.table.sample
+    residuals = rows.target - Linearization(problem.sample, fit.equation).value
+    deviations = rows.target - np.average(rows.target, weights=rows.weights)
+    return float(rows.weights @ residuals**2 / (rows.weights @ deviations**2))

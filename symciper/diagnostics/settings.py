@@ -162,5 +162,26 @@ class DiagnosticsSettings:
     # An equation that misses half of the rows by more than this share of their value is no law.
     max_median_relative_error: float = 0.3
 
+    # The p-value of a pattern that is enough to steer a search, though not to be reported.
+    hint_p_value: float = 0.02
+    # Bits within which a rival leaves the winner in doubt, even if no single measurement could tell the two apart.
+    tie_bits: float = 3.0
+    # Standard deviations of a measurement. Equations that differ by less at every probe are one function.
+    same_function_gap: float = 0.05
+    # An equation with more parameters that differs from the winner by less than this only imitates it.
+    imitation_gap: float = 0.5
+    # An input that comes within this share of 1 or of 100, and stays below it, may be a fraction or a percentage.
+    share_fullness: float = 0.85
+    # The share of a constant's loss that a law has to explain. An equation that explains less is only a trend.
+    min_law_share: float = 0.8
+    # Half is enough if the signal's sum of squares is this many times the noise's variance. The tests for a pattern
+    # then see a departure of a few percent of the signal.
+    ample_signal: float = 10_000.0
+
+    # A column of a designed experiment has at most this many levels. A central composite design has five.
+    max_design_levels: int = 7
+    # Its mean is within this share of its range from the middle of that range.
+    max_design_imbalance: float = 0.1
+
 
 DIAGNOSTICS_SETTINGS = DiagnosticsSettings()

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from symciper.algebra.terms import list_columns
+from symciper.algebra.terms import Structure, list_columns
 from symciper.errors import format_items
-from symciper.fitting.model_class import Fit
 from symciper.notes import Note, Topic
 from symciper.search.loop import Search
 
@@ -14,10 +13,9 @@ ROUND_OFF_MARGIN = 1e7  # a term takes part in an alias if its share exceeds the
 MAX_NAMED_ALIASES = 4
 
 
-def describe_aliases(search: Search, fit: Fit) -> Iterator[Note]:
-    """Yield a note for each term of a fit that has aliases in other columns, of at most one degree more."""
+def describe_aliases(search: Search, terms: Structure) -> Iterator[Note]:
+    """Yield a note for each of some terms that has aliases in other columns, of at most one degree more."""
     problem = search.problem
-    terms = fit.terms
     if (
         not terms
         or not problem.table.in_memory
@@ -25,9 +23,12 @@ def describe_aliases(search: Search, fit: Fit) -> Iterator[Note]:
         or problem.model_class.alphabet.breakpoints
     ):
         return
+    (fits,) = problem.fit([terms])
+    if not fits or fits[0].terms != terms:
+        return
     name = problem.table.notation.format_term
     moves = search.refiner.build_move_table(terms)
-    (projections,) = problem.project_moves([fit], [moves])
+    (projections,) = problem.project_moves(fits[:1], [moves])
 
     # A candidate term is a combination of the fit's terms if its distance from their span is only round-off.
     is_dependent = (moves.costs[:-1] > 0) & (projections.unexplained < projections.round_off)

@@ -1,18 +1,22 @@
 """Running a scheduler, and building the outcome that the user gets from its winning search."""
 
 import functools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from symciper.algebra.links import IDENTITY
+from symciper.algebra.pieces import list_breakpoints
 from symciper.algebra.terms import ONE, Structure, build_structure, list_columns
 from symciper.diagnostics.hazards import add_hazard_notes
-from symciper.diagnostics.verdict import Competitor, SearchSummary, decide_verdict
+from symciper.diagnostics.rivals import Competitor, Rivalry
+from symciper.diagnostics.verdict import SearchSummary, decide_verdict
 from symciper.discovery.aliases import describe_aliases
 from symciper.discovery.finishing import finish_fits
 from symciper.discovery.settings import DISCOVERY_SETTINGS
+from symciper.familiar.rules import list_few_inputs
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
 from symciper.laws import simplify
@@ -24,7 +28,7 @@ from symciper.request.settings import REQUEST_SETTINGS
 from symciper.requirements.choice import add_requirement_notes, choose_under_requirements
 from symciper.results.fitted_model import FittedModel
 from symciper.results.outcome import SearchOutcome, Verdict
-from symciper.search.hall_of_fame import ScoredFit
+from symciper.search.hall_of_fame import TIE_BITS, ScoredFit
 from symciper.search.loop import Search
 from symciper.search.scheduler import Scheduler
 
@@ -53,7 +57,7 @@ def run_and_report(scheduler: Scheduler) -> SearchOutcome:
     if choice is not None:
         model = add_requirement_notes(search.problem, model, choice.excess)
     model = add_hazard_notes(search.problem, model)
-    verdict = _decide_winner_verdict(scheduler, best, model, cut_short)
+    verdict, rivals = _judge_winner(scheduler, best, model, cut_short)
     if not cut_short and choice is None:
         model = _simplify_law(scheduler, best, model)
     models[best.fit] = model
@@ -63,6 +67,7 @@ def run_and_report(scheduler: Scheduler) -> SearchOutcome:
         best=model,
         front=_select_pareto_front([models[scored.fit] for scored in front], model),
         runners_up=tuple(models[scored.fit] for scored in runners_up),
+        rivals=rivals if choice is None else (),
         lattice=search.lattice_builder.lattice,
         stop_reason=early_stop or _describe_regular_stop(scheduler, best),
         stats=scheduler.stats,
@@ -164,7 +169,11 @@ def _collect_notes(scheduler: Scheduler, best: ScoredFit, cut_short: bool) -> li
     notes = list(scheduler.notes)
     # The search for aliases is skipped when the time is up and the equation is very long.
     if not (cut_short and best.size > REQUEST_SETTINGS.max_size):
-        notes += describe_aliases(scheduler.searches[scheduler.winner], best.fit)
+        # Aliases do not depend on the noise, and the first noise is the quickest to fit under.
+        space = replace(scheduler.winner, noise=scheduler.request.noises[0])
+        notes += describe_aliases(
+            scheduler.searches[space if space in scheduler.eligible else scheduler.winner], best.fit.terms
+        )
     if _has_reached_default_cap(scheduler, best):
         text = f"The equation has reached the default cap of {best.size} terms. Raise max_size for more."
         notes.append(Note(Topic.SEARCH, text))
@@ -207,36 +216,68 @@ def _add_final_node(search: Search, terms: Structure, best: ScoredFit) -> None:
 # The verdict
 
 
-def _decide_winner_verdict(scheduler: Scheduler, best: ScoredFit, model: FittedModel, cut_short: bool) -> Verdict:
-    """Gather the fits of all searches, and ask for the verdict on their winner."""
+def _judge_winner(
+    scheduler: Scheduler, best: ScoredFit, model: FittedModel, cut_short: bool
+) -> tuple[Verdict, tuple[FittedModel, ...]]:
+    """Gather the fits of all searches, and return the verdict on their winner and its rivals."""
     winner = scheduler.searches[scheduler.winner]
     statistics = model.statistics
 
+    @functools.cache
     def finish(search: Search, fit: Fit) -> FittedModel:
         (bits,) = search.scorer.split_bits([fit])
-        (finished,) = finish_fits(search.problem, [(fit, bits)], statistics.score, statistics.candidate_count, ())
+        notes = scheduler.table.collect_notes(list_columns(fit.terms))
+        (finished,) = finish_fits(search.problem, [(fit, bits)], statistics.score, statistics.candidate_count, notes)
         return finished
 
     def build_competitor(search: Search, scored: ScoredFit) -> Competitor:
         return Competitor(scored.bits, scored.fit, search.problem, functools.partial(finish, search, scored.fit))
 
     searches = scheduler.eligible.values()
-    on_same_rows = [search for search in searches if search.problem.table is winner.problem.table]
-    competitors = (
-        build_competitor(search, scored) for search in on_same_rows for scored in search.beam.hall_of_fame.fitted
-    )
+    alike = [search for search in searches if search.problem.table is winner.problem.table]
+    competitors = (build_competitor(search, scored) for search in alike for scored in search.beam.hall_of_fame.fitted)
+    champion = build_competitor(winner, best)
+    is_listed = scheduler.table.stand_in_points is None and best.size > 0 and not cut_short
+    rivalry = Rivalry(competitors, champion, model, DISCOVERY_SETTINGS.listed_rivals if is_listed else 0)
     no_longer_than_best = [search for search in searches if search.best.fit.parameter_count <= best.fit.parameter_count]
     summary = SearchSummary(
-        competitors=competitors,
+        rivalry=rivalry,
+        has_skipped_familiar_laws=_has_skipped_familiar_laws(scheduler),
+        has_passed_over_forms=bool(scheduler.passed_over),
         is_series=any(search.checks.is_series for search in no_longer_than_best),
         cut_short=cut_short,
         advice=_suggest_next_try(scheduler.options),
     )
-    return decide_verdict(build_competitor(winner, best), model, summary)
+    rivals = _select_distinct(model, [rival.competitor.finish() for rival in rivalry.rivals]) if is_listed else ()
+    return decide_verdict(champion, model, summary), rivals
+
+
+def _select_distinct(best: FittedModel, rivals: Iterable[FittedModel]) -> tuple[FittedModel, ...]:
+    """Drop the rivals that the guard passed over, and those that became a better one when their kinks were fitted."""
+    kept = [best]
+    for rival in rivals:
+        is_copy = any(
+            rival.size == other.size and math.isclose(rival.statistics.rmse, other.statistics.rmse, rel_tol=1e-4)
+            for other in kept
+            if list_breakpoints(other.equation.terms)
+        )
+        if rival.bits >= best.bits - TIE_BITS and not is_copy:
+            kept.append(rival)
+    return tuple(kept[1:])
+
+
+def _has_skipped_familiar_laws(scheduler: Scheduler) -> bool:
+    """Whether few inputs matter, and yet the options allowed no law of any kind. Units leave no choice of form."""
+    options = scheduler.options
+    if options.tries_familiar_laws or options.laws or options.units or scheduler.winner.noise.link != IDENTITY:
+        return False
+    return scheduler.table.stand_in_points is None and bool(list_few_inputs(scheduler))
 
 
 def _suggest_next_try(options: Options) -> str:
     """Return the advice for the case that the equation is only an approximation."""
+    if options.is_adaptive:
+        return 'try language="auto" for a longer search, look for a missing input, or fit a formula of your own'
     if not options.laws:
         return 'try language="laws", or "auto" to allow for breaks too'
     advice = "look for a missing input, or fit a formula of your own"
@@ -276,7 +317,9 @@ def _simplify_law(scheduler: Scheduler, best: ScoredFit, model: FittedModel) -> 
 def _may_simplify(scheduler: Scheduler, model: FittedModel) -> bool:
     """Whether the language has nested laws, and nothing ties the equation to the terms that were found."""
     options = scheduler.options
-    if not (options.laws and options.laws.nested):
+    if options.is_adaptive:
+        return scheduler.winner.language == "laws"
+    if not (options.laws and options.laws.nested) or scheduler.winner.language == "familiar":
         return False
     return (
         scheduler.winner.language not in BREAK_SPACES

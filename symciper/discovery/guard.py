@@ -9,6 +9,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from symciper.algebra.terms import list_columns
+from symciper.diagnostics.leverage import is_designed
 from symciper.discovery.settings import DISCOVERY_SETTINGS
 from symciper.notes import Note, Topic
 from symciper.piecewise.space import BREAK_SPACES
@@ -29,6 +31,8 @@ def schedule_lower_degrees(scheduler: Scheduler) -> Iterator[SearchTask]:
     uncapped = [space for space in rivals if space.max_degree == math.inf]
     uncapped.sort(key=lambda space: rivals[space].best.bits)
     leader = rivals[uncapped[0]]
+    if not _is_guarded(scheduler, uncapped[0]):
+        return
     harmless_inflation = _compute_harmless_inflation(leader.problem.rows)
     if leader.beam.is_exact or _compute_degree(leader) < 2 or leader.checks.leverage.inflation < harmless_inflation:
         return
@@ -55,8 +59,15 @@ def schedule_lower_degrees(scheduler: Scheduler) -> Iterator[SearchTask]:
         scheduler.notes.append(Note(Topic.SEARCH, text))
 
 
+def _is_guarded(scheduler: Scheduler, space: SearchSpace) -> bool:
+    """Whether a space is worth searching at a lower degree. Laws have few terms, and are only if the user asked."""
+    return space.language != "familiar" and not (space.language == "laws" and scheduler.options.is_adaptive)
+
+
 def _schedule_caps(scheduler: Scheduler, space: SearchSpace, could_win: bool) -> Iterator[SearchTask]:
     """Ask for searches below the degree of a space's best. ``could_win`` says that only its leverage holds it back."""
+    if not _is_guarded(scheduler, space):
+        return
     search = scheduler.searches[space]
     caps = DISCOVERY_SETTINGS.guard_degrees
     if space.language in BREAK_SPACES and space.all_rows:
@@ -85,7 +96,9 @@ def _compute_degree(search: Search) -> int:
 
 
 def _compute_lowest_cap(scheduler: Scheduler, space: SearchSpace) -> int:
-    """Return the lowest degree cap that the user's own starting terms allow."""
+    """Return the lowest degree cap that the user's own starting terms and the table allow."""
     model_class, _, starts = space.set_up(scheduler.request)
     degrees = [model_class.alphabet.compute_cost(term) for start in starts for term in start]
-    return max([1, *degrees])
+    # A designed experiment has its outer runs on purpose, to measure the curvature.
+    is_design = is_designed(scheduler.table, list_columns(scheduler.searches[space].best.fit.terms))
+    return max([2 if is_design else 1, *degrees])

@@ -24,18 +24,18 @@ from symciper.fitting.linearization import Linearization, evaluate
 from symciper.noise.likelihood import Noise
 from symciper.request.request import Request
 from symciper.results.fitted_model import FittedModel
-from symciper.results.outcome import SearchOutcome
+from symciper.results.outcome import SearchOutcome, Stats
 from symciper.search.clock import Clock
 from symciper.search.scheduler import Rule, Scheduler, SearchTask
 
 
-def search_with_fitted_noise(request: Request, clock: Clock) -> SearchOutcome:
+def search_with_fitted_noise(request: Request, clock: Clock, stats: Stats | None = None) -> SearchOutcome:
     """Alternate between searching and estimating the noise's parameters, until an estimate comes up again."""
-    scheduler = Scheduler(request, clock, RULES)
+    scheduler = Scheduler(request, clock, RULES, stats)
     outcome = run_and_report(scheduler)
     tried = {request.noises[0]}
     while len(tried) <= DISCOVERY_SETTINGS.max_revisions and not outcome.is_cut_short:
-        noise = _choose_noise(scheduler.table, outcome)
+        _, noise = choose_noise(scheduler.table, scheduler.table.sample, outcome, scheduler.request.noises[0])
         if noise in tried:
             break
         tried.add(noise)
@@ -72,16 +72,15 @@ def _schedule_earlier_finalists(earlier: Scheduler, scheduler: Scheduler) -> Ite
             yield SearchTask(space, source=earlier.searches[earlier_space])
 
 
-def _choose_noise(table: Table, outcome: SearchOutcome) -> Noise:
-    """Estimate the noise from each pilot, and return the estimate that gives its pilot the shortest code."""
+def choose_noise(table: Table, rows: Block, outcome: SearchOutcome, noise: Noise) -> tuple[float, Noise]:
+    """Fit a noise's parameters to each pilot on some rows. Return the least bits of any, and its noise."""
     estimates = []
     for pilot in select_pilots(outcome):
-        noise = _estimate_noise(table.sample, pilot)
-        present_bits = _compute_residual_bits(table, pilot.equation, pilot.statistics.noise)
-        saving = present_bits - _compute_residual_bits(table, pilot.equation, noise)
-        estimates.append((pilot.bits - saving, noise))
-    _, best_noise = min(estimates, key=lambda estimate: estimate[0])
-    return best_noise
+        fitted_noise = noise.fit_parameters(rows, evaluate(pilot.equation, rows.inputs).value)
+        present_bits = _compute_residual_bits(table, rows, pilot.equation, pilot.statistics.noise)
+        saving = present_bits - _compute_residual_bits(table, rows, pilot.equation, fitted_noise)
+        estimates.append((pilot.bits - saving, fitted_noise))
+    return min(estimates, key=lambda estimate: estimate[0])
 
 
 def _estimate_noise(rows: Block, pilot: FittedModel) -> Noise:
@@ -90,9 +89,8 @@ def _estimate_noise(rows: Block, pilot: FittedModel) -> Noise:
     return pilot.statistics.noise.fit_parameters(rows, predictions)
 
 
-def _compute_residual_bits(table: Table, equation: Equation, noise: Noise) -> float:
-    """Return the code length (n/2) log2(RSS) of an equation's residuals under a noise, up to a constant."""
-    rows = table.sample
+def _compute_residual_bits(table: Table, rows: Block, equation: Equation, noise: Noise) -> float:
+    """Return the code length (n/2) log2(RSS) of a table's residuals, as judged from some rows, up to a constant."""
     error_bars = noise.compute_error_bars(rows)
     typical_error = 1.0
     if error_bars is not None:

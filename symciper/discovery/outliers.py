@@ -17,6 +17,7 @@ from symciper.diagnostics.wild_inputs import find_wild_inputs, is_outside_predic
 from symciper.discovery.conclusion import run_and_report
 from symciper.discovery.pilots import fit_reduced_pilots, select_pilots
 from symciper.discovery.rules import RULES
+from symciper.discovery.serial import search_under_serial_noise
 from symciper.discovery.settings import DISCOVERY_SETTINGS
 from symciper.fitting.linearization import evaluate
 from symciper.notes import Note, Topic
@@ -32,6 +33,8 @@ HEAVY_TAILS_NOTE = Note(Topic.ERRORS, 'Some errors are far larger than the rest,
 def search_without_outliers(request: Request, clock: Clock) -> SearchOutcome:
     """Search a table, and set aside the rows that have a wild input or a gross residual."""
     scheduler, outcome = _search_without_wild_inputs(request, clock)
+    if serial_outcome := search_under_serial_noise(scheduler, outcome):
+        return serial_outcome  # a drift is no run of outliers
     if not outcome.is_cut_short:
         scheduler, outcome = _repeat_until_outliers_settle(scheduler, outcome)
     if not (request.table.filled and outcome.outliers):

@@ -22,7 +22,7 @@ def select_pilots(outcome: SearchOutcome) -> list[FittedModel]:
 def fit_reduced_pilots(scheduler: Scheduler, best: FittedModel) -> list[FittedModel]:
     """Refit a law without each of its nested terms in turn. A pole can hide an outlier in every law of the front."""
     terms = best.equation.terms
-    if scheduler.winner.language != "laws" or not scheduler.table.in_memory or len(terms) < 2:
+    if scheduler.winner.language not in ("laws", "familiar") or not scheduler.table.in_memory or len(terms) < 2:
         return []
     nested_terms = [term for term in terms if list_fitted_atoms([term])]
     if not nested_terms:

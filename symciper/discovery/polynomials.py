@@ -20,7 +20,7 @@ def schedule_polynomials(scheduler: Scheduler) -> Iterator[SearchTask]:
         return  # the leaves of a classification tree hold no equations
 
     ranked = scheduler.rank_spaces()
-    noise = ranked[0].noise if ranked and ranked[0].language != "laws" else default_noise
+    noise = ranked[0].noise if ranked and ranked[0].language not in ("laws", "familiar") else default_noise
     spaces = _list_spaces(scheduler, SearchSpace(noise))
     if not scheduler.operator.is_extended:
         for space in spaces:

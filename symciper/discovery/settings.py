@@ -40,5 +40,30 @@ class DiscoverySettings:
     # A simplified law may have this multiple of the original's loss. Raising it admits forms that are not quite equal.
     simplified_loss_ratio: float = 1.001
 
+    # On a few rows, noise that grows with the value is tried if the target's sizes differ by more than this factor.
+    # Within it, the two noises fit alike.
+    growing_noise_ratio: float = 3.0
+    # In many inputs, growing noise is tried only for a short equation that leaves less than this share of the variance.
+    close_fit_share: float = 0.05
+    # A fit under growing noise visibly misses the large values if it leaves more than this share of the target's
+    # variance, and more than this many times what a fit under absolute noise leaves.
+    visible_miss_share: float = 0.01
+    visible_miss_ratio: float = 3.0
+    # The work that the default search spends on open laws, in the units of `LawSettings.work_limit`: about a second.
+    open_law_work: int = 6
+    # The most rivals that a result lists.
+    listed_rivals: int = 5
+    # Serial noise is refused if its innovations are correlated by more than this and one standard error. The residuals
+    # are then a smooth curve that the equation has missed, either alone (positive) or under white noise (negative).
+    max_innovation_correlation: float = 0.15
+    # A polynomial with a higher power of one input is likely to imitate some function, so open laws are searched too.
+    max_usual_exponent: int = 4
+    # Such a polynomial, an open law or breaks have to beat the best familiar law by these bits for each row, which is a
+    # quarter of the residuals' variance, or else by the second number in all.
+    unusual_form_bits_per_row: float = 0.2
+    max_unusual_form_bits: float = 40.0
+    # Any saving will do for a form that removes a pattern, with at most this many more terms.
+    pattern_terms: int = 2
+
 
 DISCOVERY_SETTINGS = DiscoverySettings()

@@ -37,8 +37,8 @@ def schedule_other_noises(scheduler: Scheduler) -> Iterator[SearchTask]:
 def _is_ready_for_other_noises(scheduler: Scheduler, space: SearchSpace) -> bool:
     """Whether the leading search has settled on an equation whose residuals look like noise."""
     leader = scheduler.searches[space]
-    if space.language == "laws":
-        return False  # laws have a rule of their own for this
+    if space.language in ("laws", "familiar"):
+        return False  # the rule for laws does this
     if scheduler.options.laws and space.language == "polynomial" and leader.checks.leaves_pattern:
         return False  # a law may yet be found
     return not leader.beam.is_exact and leader.best.size > 0 and leader.best.fit in leader.beam.refined

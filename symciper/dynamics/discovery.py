@@ -23,7 +23,7 @@ from symciper.dynamics.search_starts import propose_polynomial_starts
 from symciper.dynamics.segments import MIN_TRAJECTORY_SAMPLES, count_samples, reduce_samples, split_into_segments
 from symciper.dynamics.settings import DYNAMICS_SETTINGS
 from symciper.dynamics.splines import MIN_SPLINE_SAMPLES
-from symciper.dynamics.state_options import read_shared_options, read_state_options
+from symciper.dynamics.state_options import default_to_polynomials, read_shared_options, read_state_options
 from symciper.dynamics.system import System
 from symciper.dynamics.system_search import SystemSearch, TableBuilder, limit_precision
 from symciper.dynamics.time_series import Run, TimeSeries, Variables, read_time_series
@@ -69,7 +69,8 @@ def discover_dynamics(states: Any, t: Any = None, *, controls: Any = None, order
         As for `discover`: ``names``, ``missing``, ``time_limit`` (for the whole system) and ``progress``; the
         constraints; ``language``, ``intercept``, ``center`` (by default False), ``score``, ``precision``,
         ``initial`` and ``beam_width``. All but the first four may be a dict by state, as in
-        ``require={"x": "y"}``.
+        ``require={"x": "y"}``. Without a ``language``, polynomials are searched, and then laws if the polynomials
+        are only an approximation and read at most three inputs.
 
     Returns
     -------
@@ -107,7 +108,8 @@ def discover_dynamics(states: Any, t: Any = None, *, controls: Any = None, order
     build_table = functools.partial(_build_table, series, unusable_inputs)
 
     with np.errstate(all="ignore"):  # candidates may overflow or be undefined, and such fits are refused
-        models = _find_first_models(segments, variables, state_options, build_table, timer, as_pilots=use_collocation)
+        first_options = [default_to_polynomials(options) for options in state_options]
+        models = _find_first_models(segments, variables, first_options, build_table, timer, as_pilots=use_collocation)
         search = None
         if use_collocation and not timer.stop_reason:
             with contextlib.suppress(ArithmeticError):

@@ -76,7 +76,9 @@ def _collect_samples(segments: Sequence[Run], variables: Variables) -> tuple[Sam
     states = [measured]
     observations = [measured]
     if variables.order == 2:
-        rates = np.vstack([np.gradient(segment.values[:count].T, segment.t, axis=0) for segment in segments])
+        # With the first sample subtracted, a constant state has a rate of exactly 0 rather than of round-off.
+        changes = [(segment.values[:count].T - segment.values[:count, 0], segment.t) for segment in segments]
+        rates = np.vstack([np.gradient(change, t, axis=0) for change, t in changes])
         states.append(rates)
         observations.append(np.full_like(rates, np.nan))
     samples = Samples(

@@ -221,5 +221,8 @@ class DynamicsSettings:
     # The most evaluations in that fit. Each costs a few simulations.
     plot_start_evaluations: int = 6
 
+    # By default, laws are searched where polynomials fail only if the equations read at most this many inputs.
+    max_inputs_for_default_laws: int = 3
+
 
 DYNAMICS_SETTINGS = DynamicsSettings()

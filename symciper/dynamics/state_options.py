@@ -1,6 +1,7 @@
 """The options of `discover_dynamics`: those of `discover` that suit differential equations, for each state."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from symciper.dynamics.time_series import Variables
@@ -37,7 +38,7 @@ def read_shared_options(given: Mapping[str, Any]) -> Options:
     if given.get("missing") == "fill":
         raise InputError('A mean is no stand-in for a sample of a time series. Use missing="drop".')
     shared = {name: value for name, value in given.items() if name not in PER_STATE_OPTIONS}
-    return Options.from_keywords(shared, SHARED_OPTIONS + PER_STATE_OPTIONS)
+    return Options.for_fit(shared, SHARED_OPTIONS + PER_STATE_OPTIONS)
 
 
 def read_state_options(given: Mapping[str, Any], variables: Variables) -> list[Options]:
@@ -59,3 +60,8 @@ def read_state_options(given: Mapping[str, Any], variables: Variables) -> list[O
             )
         checked.append(options)
     return checked
+
+
+def default_to_polynomials(options: Options) -> Options:
+    """Return a state's options for the searches that come first, in which no language means polynomials."""
+    return replace(options, language=options.language or "polynomial")

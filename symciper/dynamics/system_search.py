@@ -17,9 +17,9 @@ from dataclasses import replace
 import numpy as np
 
 from symciper.algebra.equation import Equation
-from symciper.algebra.terms import erase_structure_parameters
+from symciper.algebra.terms import erase_structure_parameters, list_columns
 from symciper.data.table import Table
-from symciper.diagnostics.verdict import RIVAL_BITS, compare_with_rival
+from symciper.diagnostics.rivals import RIVAL_BITS, compare_with_rival
 from symciper.discovery.conclusion import run_and_report
 from symciper.discovery.finishing import finish_fits
 from symciper.discovery.rules import RULES
@@ -28,6 +28,7 @@ from symciper.dynamics.equation_fit import replace_equations
 from symciper.dynamics.regression import Regression
 from symciper.dynamics.search_starts import propose_law_start, propose_polynomial_starts
 from symciper.dynamics.settings import DYNAMICS_SETTINGS
+from symciper.dynamics.state_options import default_to_polynomials
 from symciper.dynamics.trajectory_regression import build_trajectory_regression
 from symciper.dynamics.variances import WhitenedResiduals
 from symciper.fitting.model_class import ModelClass
@@ -82,13 +83,13 @@ class SystemSearch:
         return [model.equation.with_parameters(parameters.tolist()) for model, parameters in pairs]
 
     def run(self, state_options: Sequence[Options]) -> None:
-        """Search for polynomials first, and then for laws where the options ask for them.
+        """Search for polynomials first, and then for laws: where the options ask, and by default if polynomials fail.
 
         The polynomials give a trajectory that is good enough to look for laws near, and a law has to beat them.
         """
         self.fit = gauss_newton.minimize_and_test_process_noise(self.fit, self._timer.check)
 
-        first_options = dict(enumerate(state_options))
+        first_options = dict(enumerate(map(default_to_polynomials, state_options)))
         law_options = {}
         for state, options in enumerate(state_options):
             # Options that name particular terms may not hold for a polynomial, so such a state goes straight to laws.
@@ -98,6 +99,10 @@ class SystemSearch:
                 first_options[state] = replace(options, language="polynomial", max_size=max_size)
 
         self._search_in_rounds(first_options, DYNAMICS_SETTINGS.max_rounds, DYNAMICS_SETTINGS.law_work_limit)
+        if self._is_small_approximation():
+            for state, options in enumerate(state_options):
+                if options.is_adaptive:
+                    law_options[state] = replace(options, language="laws")
         self._replace_long_polynomials(law_options)
         # A short search improves the trajectory, and with it the estimate of the noise that a longer search relies on.
         self._search_in_rounds(law_options, 1, DYNAMICS_SETTINGS.first_law_work_limit)
@@ -152,6 +157,12 @@ class SystemSearch:
         # An equation with at most one term to spare has too little room for another search to pay.
         is_at_size_limit = self.models[state].size >= (options.max_size or math.inf) - 1
         return has_improved and not (was_searched and is_at_size_limit)
+
+    def _is_small_approximation(self) -> bool:
+        """Whether the equations miss something or are series, and read so few inputs that laws are quick to search."""
+        inputs = list_columns(term for model in self.models for term in model.equation.terms)
+        is_approximation = self.fit.noise.has_process_noise.any() or any(self.is_series.values())
+        return bool(is_approximation) and len(inputs) <= DYNAMICS_SETTINGS.max_inputs_for_default_laws
 
     def _is_unbeatable(self, state: int) -> bool:
         """Whether an equation is so short, and fits so well, that no law could do better."""

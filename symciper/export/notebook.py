@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from symciper.algebra.pieces import Fork
 from symciper.export import typeset
-from symciper.export.formats import tables
+from symciper.export.formats import results, tables
 from symciper.export.settings import EXPORT_SETTINGS
 from symciper.export.typeset import escape_html
 from symciper.results.fitted_model import FittedModel
+from symciper.results.naming import name_law
 from symciper.results.outcome import SearchOutcome
 
 STYLE = """
@@ -23,30 +24,45 @@ STYLE = """
 .symciper th { border-bottom: 1px solid; }
 .symciper td { border-bottom: 1px solid #8883; }
 .symciper .words { text-align: left; white-space: normal; }
+.symciper .law table { width: auto; }
 .symciper tr.chosen td { background: #56b4e930; }
 """
 
 
 def format_model(model: FittedModel) -> str:
     """Return what a notebook shows for a model."""
-    return build_fragment(format_equation(model), format_accuracy(model), format_notes(model.statistics.notes))
+    accuracy = f"{results.format_accuracy(model)}; {model.bits:,.1f} bits."
+    return build_fragment(
+        format_equation(model),
+        format_law(model),
+        format_aside(accuracy.replace(" -", " −")),
+        format_notes(model.statistics.notes),
+    )
 
 
 def format_result(outcome: SearchOutcome) -> str:
-    """Return what a notebook shows for the result of a search. A long front is thinned evenly."""
+    """Return what a notebook shows for the result of a search."""
+    best = outcome.best
+    early_stop = results.format_early_stop(outcome)
+    return build_fragment(
+        format_equation(best),
+        format_law(best),
+        format_verdict(outcome),
+        format_rivals(outcome, results.choose_rivals(outcome)),
+        format_front(_thin_front(outcome), best) if results.needs_front(outcome) else "",
+        format_accuracy(best),
+        format_aside(early_stop) if early_stop else "",
+        format_notes(best.statistics.notes),
+    )
+
+
+def _thin_front(outcome: SearchOutcome) -> list[FittedModel]:
+    """Choose the models to list. A long front is thinned evenly."""
     best = outcome.best
     nearby = [model for model in outcome.front if model.size <= best.size + EXPORT_SETTINGS.front_extra_terms]
     stride = math.ceil(len(nearby) / EXPORT_SETTINGS.notebook_front_rows)
     thinned = nearby[::stride]
-    shown = [model for model in nearby if model in thinned or model is best]
-    return build_fragment(
-        format_equation(best),
-        format_verdict(outcome),
-        format_accuracy(best),
-        format_front(shown, best),
-        format_search_effort(outcome),
-        format_notes(best.statistics.notes),
-    )
+    return [model for model in nearby if model in thinned or model is best]
 
 
 def build_fragment(*parts: str) -> str:
@@ -59,17 +75,51 @@ def format_equation(model: FittedModel) -> str:
     return f'<p class="equation">{typeset.HTML.format_name(model.target)} = {_format_formula(model)}</p>'
 
 
+def format_law(model: FittedModel) -> str:
+    """Return the name, the formula and the parameters of a model's familiar law, or "" if it is none."""
+    law = name_law(model)
+    if law is None:
+        return ""
+    rows = []
+    for row in tables.tabulate_law(model, law, results.LAW_LEVEL):
+        interval = row.standard_error if row.low == "-" else f"{row.low} to {row.high}"
+        numbers = [escape_html(cell).replace("-", "−") for cell in (row.value, interval)]
+        rows.append([typeset.HTML.format_name(row.name), *numbers])
+    name = escape_html(tables.capitalize_name(law.name))
+    formula = escape_html(f"{model.target} = {law.formula}")
+    table = format_table(("parameter", "value", f"{results.LAW_LEVEL:.0%} interval"), rows, words=0)
+    return f'<p><b>{name}:</b> <code>{formula}</code></p><div class="law">{table}</div>'
+
+
 def format_verdict(outcome: SearchOutcome) -> str:
     name, reason, rival = outcome.verdict
-    about_rival = f" The rival is {_format_formula(rival)}" if rival else ""
+    about_rival = ""
+    if results.find_contender(outcome) is not None:
+        about_rival = f" The rival is marked {results.RIVAL_MARK} below."
+    elif rival:
+        about_rival = f" The rival is {_format_formula(rival)}"
     return f"<p><b>Verdict: {name}.</b> {escape_html(reason)}{about_rival}</p>"
 
 
+def format_rivals(outcome: SearchOutcome, rivals: Sequence[FittedModel]) -> str:
+    """Return a table of some of a search's rivals, or "" if there are none."""
+    if not rivals:
+        return ""
+    contender = results.find_contender(outcome)
+    rows = []
+    for rival in rivals:
+        extra_bits = typeset.format_extra_bits(rival.bits - outcome.best.bits)
+        if rival is contender:
+            extra_bits = f"{results.RIVAL_MARK} {extra_bits}"
+        # The verdict does not repeat its rival, so that one is never cut.
+        formula = _format_formula(rival, None if rival is contender else EXPORT_SETTINGS.max_table_summands)
+        rows.append([extra_bits, formula, escape_html(results.format_short_name(rival))])
+    name_heading = "name" if any(name for _, _, name in rows) else ""
+    return format_table(("extra bits", results.name_alternative(outcome), name_heading), rows, words=(1, 2))
+
+
 def format_accuracy(model: FittedModel) -> str:
-    statistics = model.statistics
-    rows = tables.format_count(statistics.rows, "row")
-    sentence = f"RMSE {statistics.rmse:.4g} and R² {statistics.r2:.6g} on {rows}; {model.bits:,.1f} bits."
-    return format_aside(sentence.replace(" -", " −"))
+    return format_aside(results.format_accuracy(model).replace(" -", " −") + ".")
 
 
 def format_search_effort(outcome: SearchOutcome) -> str:
@@ -103,17 +153,18 @@ def format_front(models: Sequence[FittedModel], best: FittedModel) -> str:
 
 
 def format_table(
-    header: Sequence[str], rows: Iterable[Sequence[str]], words: int, chosen_row: int | None = None
+    header: Sequence[str], rows: Iterable[Sequence[str]], words: int | tuple[int, ...], chosen_row: int | None = None
 ) -> str:
     """Return a table of cells that are HTML already.
 
-    ``words`` is the index of the one column that holds text, and is aligned left. The others hold numbers.
+    ``words`` is the index of the column that holds text and is aligned left, or several. The others hold numbers.
     """
+    word_columns = (words,) if isinstance(words, int) else words
 
     def format_row(tag: str, cells: Sequence[str], is_chosen: bool = False) -> str:
         content = ""
         for index, cell in enumerate(cells):
-            attributes = ' class="words"' if index == words else ""
+            attributes = ' class="words"' if index in word_columns else ""
             content += f"<{tag}{attributes}>{cell}</{tag}>"
         return f'<tr class="chosen">{content}</tr>' if is_chosen else f"<tr>{content}</tr>"
 

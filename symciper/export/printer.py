@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import sympy
 
+from symciper.algebra.catalog import LAWS
 from symciper.algebra.equation import Equation, Summand
 from symciper.algebra.exact import Exact
 from symciper.algebra.labels import Level
@@ -31,6 +32,7 @@ from symciper.algebra.pieces import (
     is_test,
     walk_leaves,
 )
+from symciper.algebra.recognition import find_match, split_law
 from symciper.algebra.shapes.breaks import ABOVE, IS
 from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, Shape
 from symciper.algebra.switches import Larger, OnDay, Step, Turn
@@ -65,6 +67,9 @@ class Printer(abc.ABC):
     names
         The text that stands for each column.
     """
+
+    # Whether the text is for a person, who expects a familiar law in its textbook form.
+    is_for_reading = False
 
     def __init__(self, columns: Sequence[Column], names: Sequence[str]) -> None:
         self.columns = columns
@@ -241,7 +246,10 @@ class Printer(abc.ABC):
 
     def _format_as_sum(self, equation: Equation) -> str:
         """Write a right-hand side as one sum inside the inverse link, even if the equation is a tree."""
-        total = self.format_summands(equation.summands_with_constant or [(0.0, ())])
+        summands = equation.summands_with_constant or [(0.0, ())]
+        if self.is_for_reading and _is_law_with_leading_minus(equation):
+            summands = sorted(summands, key=lambda summand: summand[0] < 0)
+        total = self.format_summands(summands)
         return self.render(self.format_shape(equation.link.inverse, [total]))
 
     def _format_leaf(self, equation: Equation, summands: Summands, digits: int = 17) -> str:
@@ -270,13 +278,21 @@ class Printer(abc.ABC):
             return self._format_sum([variable, self.format_number(-atom.centre)])
         return variable
 
-    def _format_compound_atom(self, atom: Atom) -> Piece:
+    def _format_compound_atom(self, atom: Atom, is_inverted: bool = False) -> Piece:
         """Write a function of terms. A scale becomes the coefficient of its operand: -500/T, and not -500*1/T."""
         template, scaled_operands = _merge_scales(atom.shape)
+        if is_inverted:
+            template = 1 / template
         values = dict(zip(OPERANDS, map(self.format_term, atom.operands), strict=False))
         values |= dict(zip(PARAMETERS, map(self.format_number, atom.parameters), strict=False))
         for symbol, (parameter_index, operand_index) in scaled_operands.items():
             values[symbol] = self.format_term(atom.operands[operand_index], atom.parameters[parameter_index])
+        squared_ratios = _find_squared_ratios(template)
+        if self.is_for_reading and squared_ratios and atom.shape in _collect_familiar_shapes():
+            for index, (square, ratio) in enumerate(squared_ratios.items()):
+                symbol = sympy.Symbol(f"square{index}")
+                values[symbol] = self.format_simple_power(self._format_expression(ratio, values), 2)
+                template = template.xreplace({square: symbol, -square: -symbol})
         return self._format_expression(template, values)
 
     def _format_factor(self, atom: Atom, exponent: float) -> tuple[Piece, float]:
@@ -284,6 +300,8 @@ class Printer(abc.ABC):
         if atom.shape.absorbs_powers:
             operand = self.format_term(atom.operands[0], Exact(Fraction(exponent)))
             return self.format_shape(atom.shape, [operand]), 1
+        if self.is_for_reading and atom.column == COMPOUND and _is_familiar_divisor(atom.shape):
+            return self._format_compound_atom(atom, is_inverted=True), -exponent
         inner_exponent = atom.shape.get_exponent(atom.parameters)
         if not isinstance(inner_exponent, Fraction):
             return self._format_atom(atom), exponent
@@ -421,6 +439,41 @@ def _merge_scales(shape: Shape) -> tuple[sympy.Expr, dict[sympy.Symbol, tuple[in
             indices[symbol] = (parameter_index, operand_index)
             replacements[parameter * operand] = symbol
     return shape.template.xreplace(replacements), indices
+
+
+@functools.cache
+def _collect_familiar_shapes() -> set[Shape | None]:
+    """Return the shapes that the laws of the catalog are made of."""
+    terms = [term for law in LAWS.values() for term in split_law(law).terms]
+    return {factor.shape for term in terms for factor in term}
+
+
+def _is_law_with_leading_minus(equation: Equation) -> bool:
+    """Tell whether an equation is a familiar law of several terms that would start with a minus sign."""
+    if equation.intercept is not None or len(equation.terms) < 2 or equation.coefficients[0] >= 0:
+        return False
+    match = find_match(equation.terms, has_intercept=False)
+    return match is not None and not match.other_terms
+
+
+def _is_familiar_divisor(shape: Shape) -> bool:
+    """Tell whether a shape is a sum to a fitted power by which a familiar law divides, as in a/(1 + x)^p."""
+    template = shape.template
+    if not (template.is_Pow and template.base.is_Add and template.exp.could_extract_minus_sign()):
+        return False
+    return shape in _collect_familiar_shapes()
+
+
+@functools.lru_cache(maxsize=1024)
+def _find_squared_ratios(template: sympy.Expr) -> dict[sympy.Expr, sympy.Expr]:
+    """Map each part such as x^2/k^2 to its root. SymPy has multiplied it out of (x/k)^2."""
+    ratios = {}
+    for product in template.atoms(sympy.Mul):
+        number, factors = product.as_coeff_mul()
+        bases = {factor.exp: factor.base for factor in factors if factor.is_Pow}
+        if abs(number) == 1 and len(factors) == 2 and set(bases) == {2, -2}:
+            ratios[sympy.Mul(*factors)] = bases[2] / bases[-2]
+    return ratios
 
 
 def _sort_summands(total: sympy.Expr) -> list[sympy.Expr]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import base64
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from symciper.algebra.pieces import Fork
 from symciper.atomic import write_atomically
 from symciper.export import notebook, typeset
-from symciper.export.formats import tables
-from symciper.export.pictures import canvas, effects, lattice_file, plots, tree_picture
+from symciper.export.formats import results, tables
+from symciper.export.pictures import canvas, effects, lattice_file, plots, rival_curves, tree_picture
 from symciper.export.pictures.plot_data import PlotData
 from symciper.export.pictures.search_trace import SearchTrace
 from symciper.export.rounding import round_equation
@@ -52,6 +52,7 @@ def build_page(outcome: SearchOutcome) -> str:
     best = outcome.best
     data = PlotData.from_outcome(outcome)
     title = f"An equation for {escape_html(best.target)}"
+    early_stop = results.format_early_stop(outcome)
     parts = [
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{_CONTENT_SECURITY_POLICY}">',
@@ -59,12 +60,14 @@ def build_page(outcome: SearchOutcome) -> str:
         f"<title>{title}</title><style>{notebook.STYLE}{_STYLE}</style></head>",
         f'<body><main class="symciper"><h1>{title}</h1>',
         notebook.format_equation(best),
+        notebook.format_law(best),
         notebook.format_verdict(outcome),
+        notebook.format_rivals(outcome, outcome.rivals),
         notebook.format_accuracy(best),
-        notebook.format_search_effort(outcome),
+        notebook.format_aside(early_stop) if early_stop else "",
         notebook.format_notes(best.statistics.notes),
         *_build_tree_section(best),
-        *_build_fit_section(data),
+        *_build_fit_section(data, outcome.rivals),
         *_build_coefficient_section(best),
         *_build_effect_section(data),
         *_build_front_section(outcome),
@@ -81,11 +84,14 @@ def _build_tree_section(model: FittedModel) -> list[str]:
     return ["<h2>The tree</h2>", f'<div class="tree">{image}</div>']
 
 
-def _build_fit_section(data: PlotData) -> list[str]:
+def _build_fit_section(data: PlotData, rivals: Sequence[FittedModel]) -> list[str]:
     images = [
         _embed_plot("The fit", lambda ax: plots.draw_fit(ax, data)),
         _embed_plot("The residuals", lambda ax: plots.draw_residuals(ax, data)),
     ]
+    index = plots.find_only_variable(data)
+    if index is not None and rival_curves.select_drawable(rivals, index):
+        images.append(_embed_plot("The rivals, beyond the data", lambda ax: rival_curves.draw(ax, data, index, rivals)))
     return ["<h2>Fit</h2>", _arrange_in_grid(images)]
 
 
@@ -149,7 +155,8 @@ def _build_front_section(outcome: SearchOutcome) -> list[str]:
 
 def _build_lattice_section(outcome: SearchOutcome) -> list[str]:
     draw = functools.partial(lattice_file.draw_figure, SearchTrace.from_source(outcome))
-    return ["<h2>Why this equation</h2>", _embed_figure("The lattice of the search", draw)]
+    effort = notebook.format_search_effort(outcome)
+    return ["<h2>Why this equation</h2>", effort, _embed_figure("The lattice of the search", draw)]
 
 
 def _arrange_in_grid(images: list[str]) -> str:

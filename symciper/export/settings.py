@@ -21,6 +21,10 @@ class ExportSettings:
     # Rows of the front in printed text, and in a notebook. A longer front is thinned.
     text_front_rows: int = 12
     notebook_front_rows: int = 12
+    # Rivals that are listed beside the front. Those of an equation of many terms are near copies of it.
+    rivals_beside_front: int = 3
+    # Characters that the names in a printed list of rivals keep, if the equations have to be cut for them.
+    rival_name_width: int = 24
     # Summands of an equation in a row of an HTML table. A longer equation is cut to its first few.
     max_table_summands: int = 11
     leading_table_summands: int = 3
@@ -98,6 +102,15 @@ class ExportSettings:
     max_level_ticks: int = 30
     # Models on a plot of the front that can each carry a label. More would overlap.
     max_annotated_models: int = 9
+
+    # Plots of rivals.
+
+    # How far the x axis reaches beyond each end of the rows, as a share of their range on that axis.
+    rival_reach: float = 1.0
+    # The same for a logarithmic axis, on which that share would be many decades.
+    rival_log_reach: float = 0.3
+    # How far the y axis may follow the curves beyond the rows, as a share of their range. More flattens the rows.
+    rival_headroom: float = 0.4
 
     # Pictures of a lattice.
 

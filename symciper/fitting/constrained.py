@@ -165,6 +165,8 @@ def _solve_least_distance(normals: Floats, lower_bounds: Floats) -> Floats | Non
         return np.zeros(normals.shape[1])
     # Distant bounds are drawn in, and all bounds are relaxed by round-off.
     matrix = np.vstack([normals.T, np.maximum(lower_bounds / scale, -1e6) - 1e-11])
+    if not np.isfinite(matrix).all():
+        return None
     target = np.eye(len(matrix))[-1]
     try:
         weights, _ = nnls(matrix, target, maxiter=50 * len(matrix) + len(lower_bounds))

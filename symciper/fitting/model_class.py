@@ -8,6 +8,7 @@ from symciper.algebra.links import IDENTITY, Link
 from symciper.algebra.terms import Structure, list_fitted_atoms
 from symciper.arrays import Floats
 from symciper.fitting.requirements import Requirements
+from symciper.fitting.settings import FITTING_SETTINGS
 from symciper.noise.likelihood import Noise
 from symciper.noise.normal import ABSOLUTE
 
@@ -27,6 +28,8 @@ class ModelClass:
         The default only keeps the parameters finite where the likelihood has no peak, as for separable classes.
     requirements
         What its equations are required to do, if anything.
+    solver_steps
+        The most steps of an iterative fit.
     """
 
     alphabet: Alphabet
@@ -35,6 +38,7 @@ class ModelClass:
     bits: float = 0.0
     prior_precision: float = 1e-6
     requirements: Requirements | None = None
+    solver_steps: int = FITTING_SETTINGS.solver_steps
 
     @property
     def link(self) -> Link:

@@ -196,7 +196,7 @@ def descend(
     solver = Solver(
         linear=indices[is_linear],
         nonlinear=indices[~is_linear],
-        max_steps=FITTING_SETTINGS.solver_steps if steps is None else steps,
+        max_steps=model_class.solver_steps if steps is None else steps,
         tolerance=tolerance,
         loss_floor=FLOOR_SHARE * problem.round_off * problem.rows,
         useful_loss=useful_loss,

@@ -14,10 +14,12 @@ from symciper.algebra.equation import Equation
 from symciper.algebra.lattice import LatticeBuilder
 from symciper.algebra.notation import Notation
 from symciper.algebra.pieces import Fork, build_tree, is_test, list_breakpoints
+from symciper.algebra.recognition import find_matches, match_formula
 from symciper.algebra.shapes.roots import ROOTS
 from symciper.algebra.term_reader import read_terms
 from symciper.algebra.terms import COMPOUND, ONE, Atom, Term, compound, list_atoms, list_columns, multiply, power
 from symciper.errors import InputError
+from symciper.familiar.space import FamiliarSpace
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
 from symciper.formula.parameters import get_formula_atom
@@ -60,17 +62,20 @@ def _choose_space(terms: Sequence[Term], noise: Noise) -> SearchSpace:
     is_polynomial = all(atom.column != COMPOUND and exponent > 0 and exponent % 1 == 0 for atom, exponent in factors)
     if is_polynomial:
         return SearchSpace(noise, centred=any(atom.centre for atom, _ in factors))
-    return LawSpace(noise)
+    return FamiliarSpace(noise) if any(find_matches(terms)) else LawSpace(noise)
 
 
 def compute_formula_bits(request: Request, problem: Problem, fit: Fit) -> Bits:
     """Price a fitted formula by the terms that it multiplies out to, and by its own number of free parameters."""
     notation = problem.table.notation
-    summands = _list_summands(get_formula_atom(fit.terms), notation)
+    atom = get_formula_atom(fit.terms)
+    summands = _list_summands(atom, notation)
     try:
         terms = tuple(rewrite_with_parameters(request, term) for term in read_terms(summands, notation))
     except InputError:
         terms = fit.terms  # the formula is no sum of terms, and is priced as one atom
+    if match := match_formula(atom):
+        terms = match.terms
 
     free_count = len(fit.free_indices or ())
     has_intercept = free_count > 0 and any(summand.is_number for summand in summands)

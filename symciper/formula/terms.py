@@ -21,6 +21,7 @@ from symciper.formula.collinearity import drop_collinear_terms, fit_structure
 from symciper.formula.fitting import refit_formula
 from symciper.formula.pricing import build_scorer, check_columns_usable, rewrite_in_letters, rewrite_with_parameters
 from symciper.noise.likelihood import Noise
+from symciper.noise.relative import Relative
 from symciper.notes import Note, Topic
 from symciper.piecewise.breakpoints import fit_steps
 from symciper.request.options import REQUIREMENT_OPTIONS, Options
@@ -48,10 +49,12 @@ def refit_model(model: FittedModel, X: Any, y: Any, given: Mapping[str, Any]) ->
     """Fit a model's terms or formula to other rows. Its score and noise are kept, unless ``given`` overrides them."""
     statistics = model.statistics
     default_score = statistics.score if statistics.score in SCORES else "nml"
-    options = Options.from_keywords({"score": default_score, **given}, REFIT_OPTIONS)
+    options = Options.for_fit({"score": default_score, **given}, REFIT_OPTIONS)
     if options.sigma is None and not statistics.noise.has_known_size:
         options = replace(options, noise=statistics.noise.name)
-    request = Request(read_user_table(X, model.target if y is None else y, options, model.training_columns), options)
+    table = read_user_table(X, model.target if y is None else y, options, model.training_columns)
+    has_floor = options.sigma is None and isinstance(statistics.noise, Relative) and statistics.noise.least > 0
+    request = Request(table, options, statistics.noise if has_floor else None)
 
     if not statistics.named_parameters:
         equation = model.equation

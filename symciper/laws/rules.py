@@ -16,8 +16,6 @@ from symciper.search.scheduler import Scheduler, SearchTask
 
 def schedule_first_laws(scheduler: Scheduler) -> Iterator[SearchTask]:
     """Take the first steps for laws before any for polynomials, which a short law soon outruns."""
-    if not scheduler.options.laws:
-        return
     yield SearchTask(LawSpace(scheduler.request.noises[0]), refine=False)
     space = _choose_space(scheduler, _choose_first_noise(scheduler))
     yield SearchTask(space, refine=False)
@@ -32,8 +30,6 @@ def schedule_first_laws(scheduler: Scheduler) -> Iterator[SearchTask]:
 
 def schedule_laws(scheduler: Scheduler) -> Iterator[SearchTask]:
     """Search under the first noise until the residuals show no pattern, and from then on under the leading noise."""
-    if not scheduler.options.laws:
-        return
     first = _choose_space(scheduler, _choose_first_noise(scheduler))
     if not scheduler.searches[first].has_started:
         return
@@ -110,13 +106,14 @@ def _rescore_finalists(scheduler: Scheduler, space: LawSpace, noise: Noise) -> I
 
 
 def _continue_search(scheduler: Scheduler, space: LawSpace) -> Iterator[SearchTask]:
-    """Take in any short polynomial that leaves only noise, and then ask for a step. An exact polynomial ends it."""
+    """Take in familiar laws and short polynomials that leave only noise, and ask for a step unless one is exact."""
     for other_space, search in scheduler.eligible.items():
-        is_polynomial = other_space.language == "polynomial" and not other_space.all_rows
-        if not is_polynomial or search.checks.is_series:  # a series that reaches round-off must not end the search
+        is_source = other_space.language in ("polynomial", "familiar") and not other_space.all_rows
+        if not is_source or search.checks.is_series:  # a series that reaches round-off must not end the search
             continue
         if search.beam.is_exact and not (space.approximates_noise and scheduler.request.spans_decades):
             return
-        if not other_space.centred and search.best.size <= LAW_SETTINGS.max_size and not search.checks.leaves_pattern:
+        is_short = not other_space.centred and search.best.size <= LAW_SETTINGS.max_size
+        if other_space.language == "familiar" or (is_short and not search.checks.leaves_pattern):
             yield SearchTask(space, search, refine=False)
     yield SearchTask(space)

@@ -55,7 +55,7 @@ class LawSpace(SearchSpace):
         return model_class
 
     def get_default_max_size(self, request: Request) -> int:
-        if request.options.laws and not self.initial:
+        if (request.options.laws or request.options.is_adaptive) and not self.initial:
             return LAW_SETTINGS.max_size
         return REQUEST_SETTINGS.max_size
 

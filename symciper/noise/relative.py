@@ -13,7 +13,7 @@ import numpy as np
 from symciper.arrays import Floats
 from symciper.data.block import Block
 from symciper.data.table import Table
-from symciper.noise.likelihood import Noise
+from symciper.noise.likelihood import Forecast, Noise
 from symciper.noise.settings import NOISE_SETTINGS
 
 # The deviance of predicting 0. It has to be finite, because a search without a constant term starts from there.
@@ -132,16 +132,41 @@ class Relative(ByMeasured):
         return np.asarray(np.where(np.abs(residual) < 1e-4, series, integral) * error_bars**2)
 
     def is_credible(self, scatter: float) -> bool:
+        if not self.least:  # This is the gamma distribution, which is a true likelihood.
+            return scatter < NOISE_SETTINGS.max_credible_gamma_error
         return scatter < NOISE_SETTINGS.max_credible_relative_error
 
     def compute_deviation(self, scatter: float, values: Floats) -> Floats:
         return scatter * np.hypot(values, self.least)
 
+    def compute_interval(self, scatter: float, forecast: Forecast) -> tuple[Floats, Floats]:
+        low, high = super().compute_interval(scatter, forecast)
+        if self.least:
+            return low, high
+        # Noise in proportion cannot take a value across 0.
+        return np.where(forecast.values > 0, np.maximum(low, 0), low), np.where(
+            forecast.values < 0, np.minimum(high, 0), high
+        )
+
     def describe(self, scatter: float) -> str:
-        return f"Residual standard deviation {100 * scatter:.3g}% of the value"
+        floor = f", with a floor of {scatter * self.least:.3g}" if self.least else ""
+        return f"Residual standard deviation {100 * scatter:.3g}% of the value{floor}"
 
 
 RELATIVE = Relative()
+
+
+def list_floored_noises(table: Table) -> tuple[Noise, ...]:
+    """Return relative noise with a floor amid the target's sizes, if those differ enough for that to be another model.
+
+    This is the combined error model of analytical chemistry: small values have the instrument's constant noise, and
+    large ones have an error in proportion.
+    """
+    sizes = np.abs(_select_nonzero_rows(table).target)
+    if not len(sizes) or sizes.max() < NOISE_SETTINGS.min_floored_ratio * sizes.min():
+        return ()
+    geometric_middle = math.sqrt(sizes.min()) * math.sqrt(sizes.max())
+    return (Relative(least=float(max(geometric_middle, NOISE_SETTINGS.min_floor_share * sizes.max()))),)
 
 
 def estimate_relative_round_off(table: Table) -> float:

@@ -19,6 +19,12 @@ class NoiseSettings:
     envelope_floor_share: float = 0.3
     # The relative standard deviation from which a quasi-likelihood no longer gives a fair code length.
     max_credible_relative_error: float = 0.35
+    # The same for a target that keeps its sign. The gamma code is then off by a quarter of a bit for each row.
+    max_credible_gamma_error: float = 1.5
+    # Relative noise is also tried with a floor, if the target's largest size is this many times its smallest.
+    min_floored_ratio: float = 30.0
+    # That floor is at least this share of the largest size. A lower one would leave the plain relative noise.
+    min_floor_share: float = 0.02
     # The standard deviation of log|y| from which a target spans decades: its middle 90% then span about two.
     min_log_size_deviation: float = 1.3
     # The share of exact zeros above which a target is not taken to span decades. A zero has no logarithm.

@@ -1,6 +1,6 @@
 """The scheduler's rule for piecewise equations and trees."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from symciper.piecewise.settings import PIECEWISE_SETTINGS
@@ -9,15 +9,15 @@ from symciper.search.scheduler import Scheduler, SearchTask
 from symciper.search.space import SearchSpace
 
 
-def schedule_piecewise(scheduler: Scheduler) -> Iterator[SearchTask]:
-    """Search each language with breaks under the leading noise, unless a short equation without breaks is exact."""
+def schedule_piecewise(scheduler: Scheduler, languages: Sequence[str]) -> Iterator[SearchTask]:
+    """Search some languages with breaks under the leading noise, unless a short equation without breaks is exact."""
     ranked = scheduler.rank_spaces()
     if ranked:
         leader = scheduler.searches[ranked[0]]
         if leader.beam.is_exact and not leader.checks.is_series and ranked[0].language not in BREAK_SPACES:
             return
     noise = ranked[0].noise if ranked else scheduler.request.noises[0]
-    for language in scheduler.options.break_languages:
+    for language in languages:
         space = BREAK_SPACES[language](noise)
         yield SearchTask(space)
         if language == "piecewise":

@@ -15,12 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symciper.algebra.language import Language
+from symciper.algebra.links import IDENTITY
 from symciper.algebra.refinement import OPERATORS
 from symciper.errors import InputError, find_closest_name, format_items, suggest_name
 from symciper.noise.likelihood import NOISES, Noise
 from symciper.noise.normal import ABSOLUTE, ERROR_BARS
 from symciper.noise.relative import RELATIVE
 from symciper.scores import SCORES
+from symciper.scores.nml import NML
 
 # The options whose values are formulas that name terms.
 TERM_OPTIONS = ("initial", "sub_of", "super_of", "require", "forbid")
@@ -155,10 +157,10 @@ class Options:
     coefficients: Any = _option(None, RANGES, "requirements", "the value or the range of a term's coefficient")
 
     language: Any = _option(
-        "polynomial",
+        None,
         _choice(("polynomial", "laws", "piecewise", "tree", "auto"), accepts_object=_is_language),
         "language",
-        "what an equation may be made of",
+        "what an equation may be made of (by default, polynomials and familiar laws, and more if those fail)",
     )
     intercept: Any = _option("auto", AUTO, "language", "whether the equation has a constant")
     center: Any = _option("auto", AUTO, "language", "whether variables are measured from round centres")
@@ -203,6 +205,29 @@ class Options:
                 raise InputError(f"There is no option {name!r} here. {suggest_name(name, known)}")
         return cls(**given)
 
+    @classmethod
+    def for_fit(cls, given: Mapping[str, Any], allowed: Collection[str]) -> "Options":
+        """Build the options of a fit that makes no search, and so has no language or noise to choose."""
+        options = cls.from_keywords(given, allowed)
+        return dataclasses.replace(options, language=options.language or "polynomial")
+
+    @functools.cached_property
+    def tries_familiar_laws(self) -> bool:
+        """Whether the language has the familiar laws, and no option is set that is about the terms of polynomials."""
+        if self.language not in (None, "laws", "auto", Language()):
+            return False
+        limits = (self.max_size, self.max_length, self.max_degree, self.precision, self.improvement, self.units)
+        if any(limit is not None for limit in limits) or self.names_terms or self.hierarchy or self.has_requirements:
+            return False
+        is_centred = _is_flag(self.center) and self.center
+        has_link = self.noise in NOISES and NOISES[self.noise].link != IDENTITY
+        return type(self.score_function) is NML and self.refinement == "extended" and not (is_centred or has_link)
+
+    @property
+    def is_adaptive(self) -> bool:
+        """Whether the table decides which languages are searched. That is the default."""
+        return self.language is None and self.tries_familiar_laws
+
     @functools.cached_property
     def laws(self) -> Language | None:
         """The language of laws to search, or None if laws are not searched."""
@@ -235,7 +260,7 @@ class Options:
             return (ERROR_BARS,)
         name = self.noise
         if name is None:
-            name = "auto" if self.laws else ABSOLUTE.name
+            name = "auto" if self.laws or self.is_adaptive else ABSOLUTE.name
         if name == "auto":
             return (ABSOLUTE, RELATIVE)
         return (NOISES[name],)
@@ -327,7 +352,7 @@ class Options:
         is_set = {
             "units": bool(self.units),
             'refinement="paper"': self.refinement == "paper",
-            "center=True": self.center is True,
+            "center=True": _is_flag(self.center) and bool(self.center),
         }
         if language == "tree":
             is_set |= {name: getattr(self, name) is not None for name in TERM_OPTIONS}

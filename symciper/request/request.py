@@ -29,7 +29,7 @@ from symciper.errors import InputError
 from symciper.fitting.model_class import ModelClass
 from symciper.noise.binomial import BINOMIAL
 from symciper.noise.likelihood import Noise
-from symciper.noise.relative import spans_decades
+from symciper.noise.relative import RELATIVE, list_floored_noises, spans_decades
 from symciper.request.float_range import build_range_test
 from symciper.request.options import TERM_OPTIONS, Options, list_column_names
 from symciper.request.requirements import read_requirements
@@ -122,6 +122,8 @@ class Request:
         noises = (BINOMIAL,) if table.notation.classes else options.noises
         self.noises = tuple(model.initialize(table) for model in noises) if noise is None else (noise,)
         _check_noise(noises[0], table, options)
+        if options.is_adaptive and noise is None and RELATIVE in noises:
+            self.noises += list_floored_noises(table)
 
         self.options = options
         self.table = table

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.equation import Equation
+from symciper.algebra.recognition import find_match
+from symciper.algebra.shapes.shape import SHAPE_REGISTRY
 from symciper.algebra.terms import Term, power
 from symciper.arrays import Floats
 from symciper.noise.likelihood import NOISES
@@ -52,7 +54,7 @@ class ParameterRole(NamedTuple):
     Attributes
     ----------
     role
-        "coefficient" or, for a parameter inside an atom, "exponent", "scale" or "offset".
+        "coefficient" or, for a parameter inside an atom, "exponent", "scale", "offset" or its name in a familiar law.
     term
         The term that the coefficient multiplies, which is empty for the intercept, or else the atom as a term.
     """
@@ -117,9 +119,13 @@ def iterate_parameter_roles(equation: Equation) -> Iterator[ParameterRole]:
     """Yield the role of each parameter, in the order of `Equation.parameters`."""
     for _, term in equation.summands_with_constant:
         yield ParameterRole("coefficient", term)
+    match = find_match(equation.terms, equation.intercept is not None)
+    law_names = {} if match is None else {(atom, index): name for name, (atom, index, _) in match.atoms.items()}
     for atom in equation.fitted_atoms:
         for index in range(len(atom.parameters)):
-            yield ParameterRole(atom.shape.describe_parameter(index), power(atom))
+            # The form of a shape that only the catalog has does not show what its parameters do.
+            law_name = None if atom.shape in SHAPE_REGISTRY else law_names.get((atom, index))
+            yield ParameterRole(law_name or atom.shape.describe_parameter(index), power(atom))
 
 
 def _count_tests(model: FittedModel) -> int:

@@ -54,7 +54,7 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SearchOutcome:
-    """The internal counterpart of `Result`, which describes the first six attributes.
+    """The internal counterpart of `Result`, which describes the first seven attributes.
 
     Attributes
     ----------
@@ -69,6 +69,7 @@ class SearchOutcome:
     best: FittedModel
     front: tuple[FittedModel, ...]
     runners_up: tuple[FittedModel, ...]
+    rivals: tuple[FittedModel, ...]
     lattice: Lattice
     stop_reason: str
     stats: Stats

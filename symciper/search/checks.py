@@ -4,6 +4,7 @@ import functools
 
 from symciper.diagnostics import residual_tests, series
 from symciper.diagnostics.leverage import Leverage
+from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
 from symciper.search.beams import Beam
 
 
@@ -19,12 +20,27 @@ class BestChecks:
         self._problem = problem
         self._test_for_pattern = functools.cache(functools.partial(residual_tests.leaves_pattern, problem))
         self._test_for_growth = functools.lru_cache(1)(functools.partial(residual_tests.has_growing_residuals, problem))
+        self._compute_unexplained = functools.lru_cache(1)(
+            functools.partial(residual_tests.compute_unexplained_share, problem)
+        )
         self._compute_leverage = functools.lru_cache(1)(functools.partial(Leverage, problem))
 
     @property
     def leaves_pattern(self) -> bool:
         """Whether the residuals are more than noise and round-off."""
         return not self._beam.is_exact and self._test_for_pattern(self._beam.best.fit)
+
+    @property
+    def hints_at_pattern(self) -> bool:
+        """Whether the residuals show a pattern by a more lenient test."""
+        return not self._beam.is_exact and self._test_for_pattern(
+            self._beam.best.fit, DIAGNOSTICS_SETTINGS.hint_p_value
+        )
+
+    @property
+    def unexplained_share(self) -> float:
+        """1 - R², with no weights from the noise."""
+        return self._compute_unexplained(self._beam.best.fit)
 
     @property
     def residuals_grow(self) -> bool:

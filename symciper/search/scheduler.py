@@ -74,6 +74,10 @@ class Scheduler:
     penalties
         Bits that a rule adds to each space's best when the winner is chosen. Once there are any penalties, a space
         without one cannot win.
+    excluded
+        The spaces whose present best a rule has found not to be credible.
+    passed_over
+        The spaces whose present best has fewer bits than a familiar law, but too few fewer to be preferred.
     forced_winner
         The winning space, if something other than the bits has decided it.
     work_limit
@@ -99,6 +103,8 @@ class Scheduler:
 
         self.searches: dict[SearchSpace, Search] = {}
         self.penalties: dict[SearchSpace, float] = {}
+        self.excluded: set[SearchSpace] = set()
+        self.passed_over: set[SearchSpace] = set()
         self.forced_winner: SearchSpace | None = None
         self.work_limit: float | None = None
         self.notes: list[Note] = []
@@ -240,7 +246,7 @@ class Scheduler:
 
     def _is_eligible(self, space: SearchSpace, search: Search) -> bool:
         """Whether a search has a final answer. A noise other than the default must also be credible for that answer."""
-        if not (search.has_started and space.is_final):
+        if not (search.has_started and space.is_final) or space in self.excluded or space in self.passed_over:
             return False
         return space.noise == self.request.noises[0] or search.problem.is_credible(search.best.fit)
 

@@ -28,7 +28,7 @@ from symciper.algebra.lattice import Degrees, Lattice, LatticeBuilder
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.pieces import Breakpoint, list_breakpoints
 from symciper.algebra.refinement import EXTENDED_OPERATOR, MoveTable, Refiner
-from symciper.algebra.terms import Structure, Term
+from symciper.algebra.terms import Structure, Term, generate_lower_neighbours
 from symciper.arrays import Array, Floats
 from symciper.errors import InputError
 from symciper.fitting.model_class import Fit
@@ -98,6 +98,7 @@ class Scorer:
         self._has_link = problem.model_class.noise.link != IDENTITY
         self._default_score = Informed() if self._has_link else NML()
         self.score: Any = self._default_score if type(options.score_function) is NML else options.score_function
+        self._codes_only_top_terms = constraints.hierarchy and self.score is self._default_score
         self.can_estimate = not hasattr(self.score, "residual_code")
         self.has_lower_bound = hasattr(self.score, "lower_bound")
         self._screening_score = self.score if self.can_estimate else self._default_score
@@ -228,7 +229,11 @@ class Scorer:
 
     def compute_structure_bits(self, structure: Structure) -> float:
         """Return the code length of a structure: that of its terms, and that of its breakpoints."""
-        degrees = tuple(sorted(map(self.lattice_builder.degree, structure)))
+        named_terms = structure
+        if self._codes_only_top_terms:  # Under a hierarchy, a term's divisors come with it and need no names.
+            implied = {lower for term in structure for lower in generate_lower_neighbours(term)}
+            named_terms = tuple(term for term in structure if term not in implied)
+        degrees = tuple(sorted(map(self.lattice_builder.degree, named_terms)))
         return self._get_degree_bits(degrees) + self._compute_breakpoint_bits(structure)
 
     def compute_degree_bits(self, lattice: Lattice, degrees: Degrees) -> float:

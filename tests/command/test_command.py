@@ -1,6 +1,7 @@
 """The command gives the library's answers, or a plain message."""
 
 import argparse
+import contextlib
 import csv
 import dataclasses
 import io
@@ -65,13 +66,35 @@ def write(name, text):
 
 
 def test_json_is_the_least_squares_fit(run, table):
-    found = strict(run(*DISCOVER, "--json").out)
+    unlimited = DISCOVER[:4]  # a cap on the size rules out the familiar laws, and a note would say so
+    found = strict(run(*unlimited, "--json").out)
     slope, intercept = np.polyfit(table.a * table.b, table.y, 1)
     assert (found["rows"], found["terms"], found["stop_reason"], found["notes"]) == (40, ["a*b"], "converged", [])
     assert [found["intercept"], *found["coefficients"]] == pytest.approx([intercept, slope])
     assert [model["size"] for model in found["front"]][:2] == [0, 1]
-    assert run(*DISCOVER).out.startswith(found["equation"] + "\n")
+    assert run(*unlimited).out.startswith(found["equation"] + "\n")
     assert strict(run(*FIT, "--json").out)["coefficients"] == pytest.approx([slope])
+
+
+def test_a_familiar_law_has_its_name_parameters_and_rivals(run):
+    dose = np.repeat([0.02, 0.06, 0.11, 0.22, 0.56, 1.1], 2)
+    pd.DataFrame({"dose": dose, "y": 200 * dose / (0.06 + dose) + np.tile([6, -6], 6)}).to_csv("e.csv", index=False)
+    words = ("discover", "e.csv", "--target", "y")
+    found = strict(run(*words, "--json", "--plot", "e.svg", "--rivals").out)
+    assert found["name"].startswith("Michaelis-Menten") and list(found["parameters"]) == ["Vmax", "Km"]
+    assert found["parameters"]["Km"]["low"] < 0.06 < found["parameters"]["Km"]["high"]
+    assert found["rivals"] and all("equation" in rival for rival in found["rivals"])
+    labels = list(ElementTree.parse("e.svg").getroot().itertext())
+    assert sum(label.endswith(" bits") for label in labels) == len(found["rivals"])
+    printed = run(*words, "--summary").out
+    assert all(part in printed for part in (found["name"], "extra bits:", "refinements", "std. error"))
+    selected = strict(run(*words, "--json", "--select-size", 0).out)
+    assert selected["rivals"] == [] and "name" not in selected and "parameters" not in selected
+
+
+def test_rivals_need_a_plot_and_do_not_cost_it(run):
+    assert "Add --plot" in run(*DISCOVER, "--rivals", status=2).err
+    assert "one numeric column" in run(*DISCOVER, "--rivals", "--plot", "p.svg").err and os.path.exists("p.svg")
 
 
 def test_json_is_strict():
@@ -156,6 +179,13 @@ def test_help_has_examples(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([command, "--help"])
     assert f"examples:\n  symciper {command} " in capsys.readouterr().out
+
+
+def test_only_a_search_says_that_it_tries_familiar_laws(capsys):
+    for command, is_said in [("discover", True), ("fit", False)]:
+        with contextlib.suppress(SystemExit):
+            main([command, "--help"])
+        assert ("familiar laws" in " ".join(capsys.readouterr().out.split())) == is_said
 
 
 def test_version(capsys):

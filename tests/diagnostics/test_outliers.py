@@ -63,8 +63,16 @@ SIGNALS = {
 @pytest.mark.parametrize("signal", SIGNALS)
 def test_rows_that_go_wrong_together_are_kept_and_deny_a_law(signal):
     rows = line(250, 1)
-    found = symciper.discover(rows | {"y": SIGNALS[signal](**rows)}, "y")
+    found = symciper.discover(rows | {"y": SIGNALS[signal](**rows)}, "y", language="polynomial")
     assert (found.best.rows, found.verdict) == (250, "approximation")
+
+
+@pytest.mark.parametrize("signal", ["a step in another input", "a narrow dip", "a detector that saturates"])
+def test_by_default_rows_that_go_wrong_together_are_explained(signal):
+    rows = line(250, 1)
+    found = symciper.discover(rows | {"y": SIGNALS[signal](**rows)}, "y")
+    assert found.best.rows == 250 and found.best.rmse < 0.25
+    assert f"The rival is {found.best}" not in " ".join(str(found).split())
 
 
 def test_a_tail_on_one_side_counts_in_the_mean():

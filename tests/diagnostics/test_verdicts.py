@@ -25,7 +25,7 @@ def test_a_true_polynomial_is_a_law(size):
 
 def test_noise_is_nothing():
     found = symciper.discover({"x": X}, noise(1))
-    assert found.verdict == "nothing" and 'language="laws"' in found.notes[-1]
+    assert found.verdict == "nothing" and 'language="auto"' in found.notes[-1]
 
 
 def test_a_pattern_names_its_column():
@@ -34,7 +34,7 @@ def test_a_pattern_names_its_column():
 
 
 def test_a_series_that_reaches_round_off_is_an_approximation():
-    found = symciper.discover({"x": X / 5}, np.exp(X / 5))
+    found = symciper.discover({"x": X / 5}, np.exp(X / 5), language="polynomial")
     assert found.best.rmse < 1e-10 and found.verdict == "approximation"
 
 
@@ -49,7 +49,7 @@ def test_rows_sorted_by_the_target_show_no_drift():
 
 
 def test_errors_beyond_the_error_bars_are_an_approximation():
-    honest, narrow = (symciper.discover({"x": X}, 2 * X + noise(0.1), sigma=bar, max_size=1) for bar in (0.1, 0.05))
+    honest, narrow = (symciper.discover({"x": X}, 2 * X + noise(0.1), sigma=bar) for bar in (0.1, 0.05))
     assert (honest.verdict, narrow.verdict) == ("law", "approximation") and "error bars" in narrow.notes[-1]
 
 

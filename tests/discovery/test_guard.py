@@ -14,7 +14,8 @@ def skewed(rows, seed):
 
 @pytest.mark.parametrize("rows", [200, 20_000])  # the larger table is scouted on a sample
 def test_a_long_tail_holds_the_degree_down(rows):
-    found, bold = symciper.discover(*skewed(rows, 1)), symciper.discover(*skewed(rows, 1), max_degree=12).best
+    found = symciper.discover(*skewed(rows, 1), language="polynomial")
+    bold = symciper.discover(*skewed(rows, 1), max_degree=12).best
     X, y = skewed(50_000, 2)
     assert np.std(found.best.predict(X) - y) < np.std(y) < np.std(bold.predict(X) - y)
     assert "leans on a few outlying rows" in found.notes[0]
@@ -27,6 +28,6 @@ def test_a_true_high_degree_stays():
 
 
 def test_the_guard_is_a_choice_of_its_own():
-    guarded = symciper.discover(*skewed(200, 1)).best
+    guarded = symciper.discover(*skewed(200, 1), language="polynomial").best
     assert symciper.discover(*skewed(200, 1), max_degree=100, guard=True).best.terms == guarded.terms
-    assert symciper.discover(*skewed(200, 1), guard=False).best.degree > guarded.degree
+    assert symciper.discover(*skewed(200, 1), language="polynomial", guard=False).best.degree > guarded.degree

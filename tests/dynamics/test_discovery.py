@@ -245,8 +245,16 @@ def test_a_saturating_rate_is_a_nested_sum(tmp_path):
 
 def test_a_series_is_no_law():
     t = np.linspace(0, 5, 100)
-    system = discover_dynamics(solved([0.2 - sympy.sin(x)], [3], t), t)
+    system = discover_dynamics(solved([0.2 - sympy.sin(x)], [3], t), t, language="polynomial")
     assert system.verdict == "approximation" and 'language="laws"' in system.notes[-1]
+
+
+def test_the_default_goes_on_to_laws_where_polynomials_are_a_series():
+    t = np.linspace(0, 5, 100)
+    system = discover_dynamics(solved([0.2 - sympy.sin(x)], [3], t), t)
+    grid = np.linspace(-6, 6)
+    assert system.verdict == "law"
+    assert system.models["x"].predict({"x": grid}) == pytest.approx(0.2 - np.sin(grid), abs=1e-4)
 
 
 def test_a_conserved_sum_is_ambiguous_until_a_run_breaks_it():

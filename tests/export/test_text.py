@@ -76,9 +76,8 @@ def test_a_result_prints_its_equation_front_and_notes(planted, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     found = symciper.discover(planted | {"odd\x1b[2J": [1] * 80}, "y")
     text = str(found)
-    assert (
-        text.startswith(f"{found.best}\n") and "on 80 rows" in text and "Converged" in text and "Note: Column" in text
-    )
+    assert text.startswith(f"{found.best}\n") and "on 80 rows" in text and "Note: Column" in text
+    assert "Converged" in str(found.summary()) and "Converged" not in text
     assert [line.split()[1] for line in text.splitlines() if line.startswith(">")] == ["2"]
     assert all(line.isprintable() and len(line) <= 80 for line in text.splitlines())
 

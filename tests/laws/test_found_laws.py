@@ -126,7 +126,7 @@ def test_the_command(tmp_path, capsys, monkeypatch):
     np.savetxt("t.csv", np.transpose([*inputs.values(), y]), delimiter=",", header="a,b,y", comments="")
     assert main(["discover", "t.csv", "--target", "y", "--language", "laws", "--save", "law.json", "--json"]) == 0
     assert "exp(-1." in json.loads(capsys.readouterr().out)["equation"]
-    assert main(["export", "law.json", "--to", "latex-table"]) == 0 and "scale in" in capsys.readouterr().out
+    assert main(["export", "law.json", "--to", "latex-table"]) == 0 and "B in" in capsys.readouterr().out
 
 
 def test_a_search_keeps_to_terms_that_a_float_can_hold():

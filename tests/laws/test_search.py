@@ -193,13 +193,13 @@ def test_a_peak_is_found_in_any_unit_and_at_any_offset(unit, origin):
 def test_the_errors_of_nested_numbers_are_those_of_least_squares():
     from scipy.optimize import curve_fit
 
-    def peak(x, base, height, shift, width):
-        return base + height * np.exp(-((x + shift) ** 2) / width)
+    def peak(x, base, height, center, sigma):
+        return base + height * np.exp(-((x - center) ** 2) / (2 * sigma**2))
 
     x = np.linspace(584, 595, 150)
-    y = peak(x, 2, 7, -589.2, 0.72) + np.random.default_rng(0).normal(0, 0.05, len(x))
+    y = peak(x, 2, 7, 589.2, 0.6) + np.random.default_rng(0).normal(0, 0.05, len(x))
     rows = symciper.discover({"x": x}, y, language="laws").best.summary().rows
-    values, covariance = curve_fit(peak, x, y, (2, 7, -589.2, 0.72))
+    values, covariance = curve_fit(peak, x, y, (2, 7, 589.2, 0.6))
     ours, theirs = (
         sorted((row.value, row.standard_error) for row in rows),
         zip(values, np.diag(covariance) ** 0.5, strict=True),

@@ -202,9 +202,10 @@ def test_relative_noise_takes_a_target_of_zero():
     assert model.predict({"x": [20]}) == pytest.approx(1200, rel=0.02)
 
 
-def test_drift_is_no_law_unless_it_is_named():
+def test_drift_is_no_law():
     x, y = np.random.default_rng(3).normal(size=(2, 300)).cumsum(axis=1)
-    plain = symciper.discover({"x": x}, y)
+    assert symciper.discover({"x": x}, y).verdict == "nothing"
+    plain = symciper.discover({"x": x}, y, noise="absolute")
     assert plain.verdict == "approximation"
     assert 'noise="serial"' in plain.notes[-1]
     assert symciper.discover({"x": x}, y, noise="serial").verdict == "nothing"

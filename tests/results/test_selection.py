@@ -10,7 +10,7 @@ from tests import zoo
 @pytest.fixture(scope="module")
 def calibration():
     x = np.linspace(-1, 1, 80)
-    return x, symciper.discover({"x": x}, zoo.noisy(np.exp(x), 1e-5))
+    return x, symciper.discover({"x": x}, zoo.noisy(np.exp(x), 1e-5), language="polynomial")
 
 
 def test_select_takes_the_shortest_that_is_good_enough(calibration):

@@ -255,6 +255,8 @@ class LatexPrinter(Printer):
         Whether a broken sum is aligned with its surroundings at its first line, and not at its middle.
     """
 
+    is_for_reading = True
+
     def __init__(
         self, notation: Notation, width: float = math.inf, max_lines: int | None = None, hanging: bool = False
     ) -> None:

@@ -1,11 +1,13 @@
 """The table of a model's coefficients as plain text, and the parts of it that the other formats share."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from symciper.algebra.exact import Exact
+from symciper.errors import silence_warnings
 from symciper.export.formats import text
 from symciper.export.printer import FORMATS
 from symciper.export.rounding import round_equation
@@ -17,7 +19,9 @@ from symciper.results.coefficient_table import (
     build_coefficient_table,
     iterate_parameter_roles,
 )
+from symciper.results.estimates import Estimate
 from symciper.results.fitted_model import FittedModel
+from symciper.results.naming import NamedLaw, estimate_parameters, name_law
 
 
 class RowCells(NamedTuple):
@@ -47,19 +51,61 @@ def tabulate_model(model: FittedModel, level: float) -> CoefficientTable:
 
 
 def format_summary(model: FittedModel, level: float = 0.95) -> str:
-    """Write a model's summary: its equation, its table, the statistics of its fit, and its notes."""
+    """Write a model's summary: its equation, any familiar law, its table, the statistics of its fit, and its notes."""
     summary = tabulate_model(model, level)
     row_noun = "parameter" if model.statistics.named_parameters else "term"
     rows = [build_header(summary, row_noun), *map(format_cells, summary.rows)]
     lines = [
         text.wrap_equation(summary.equation),
         "",
+        *format_law(model, level),
         *align_columns(rows),
         "",
         *format_footer(summary, row_noun),
         *text.format_notes(summary.notes),
     ]
     return "\n".join(lines)
+
+
+def format_law(model: FittedModel, level: float, width: int = text.DEFAULT_WIDTH) -> list[str]:
+    """Return the name, formula and parameters of a model's familiar law and then an empty line, or else no lines."""
+    law = name_law(model)
+    if law is None:
+        return []
+    name = text.make_printable(capitalize_name(law.name)) + ":"
+    formula = text.make_printable(f"{model.target} = {law.formula}")
+    if len(name) + len(formula) < width:
+        lines = [f"{name} {formula}"]
+    else:
+        lines = [textwrap.fill(name, width), text.wrap_equation(f"  {formula}", width)]
+
+    rows = tabulate_law(model, law, level)
+    name_width = max(len(row.name) for row in rows)
+    value_width = max(len(row.value) for row in rows)
+    for row in rows:
+        remark = row.standard_error if row.low == "-" else f"{100 * level:.10g}% interval {row.low} to {row.high}"
+        lines.append(f"  {row.name:{name_width}} = {row.value:{value_width}}  ({remark})")
+    return [*lines, ""]
+
+
+def tabulate_law(model: FittedModel, law: NamedLaw, level: float) -> list[RowCells]:
+    """Write each parameter of a model's familiar law, with its standard error and its interval."""
+    with silence_warnings():  # the equation says so itself if its fit did not converge
+        estimates = estimate_parameters(model, law, level)
+    return [_format_estimate(name, estimate) for name, estimate in estimates.items()]
+
+
+def _format_estimate(name: str, estimate: Estimate) -> RowCells:
+    if not 0 < estimate.standard_error < math.inf or math.isnan(estimate.low):
+        remark = "exact" if estimate.standard_error == 0 else "no interval"
+        return RowCells(name, f"{estimate.value:.6g}", standard_error=remark)
+    value, error, low, high = (format_measurement(number, estimate.standard_error) for number in estimate)
+    return RowCells(name, value, error, low, high)
+
+
+def capitalize_name(name: str) -> str:
+    """Start a law's name with a capital. `str.capitalize` would take those of the people in it."""
+    return name[:1].upper() + name[1:]
 
 
 def build_header(summary: CoefficientTable, row_noun: str = "term") -> RowCells:

@@ -1,7 +1,6 @@
-"""Equations and the results of searches as plain text."""
+"""Equations, reasons and notes as plain text."""
 
 import re
-import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
@@ -15,24 +14,10 @@ from symciper.algebra.parser import quote_name
 from symciper.algebra.terms import Atom, Term
 from symciper.export.printer import FORMATS, POWER, PRIMARY, PRODUCT, Piece, Printer
 from symciper.export.rounding import format_shortest, round_equation
-from symciper.export.settings import EXPORT_SETTINGS
-from symciper.piecewise.breakpoints import round_within
-from symciper.results.estimates import estimate_breakpoints
 from symciper.results.fitted_model import FittedModel
-from symciper.results.outcome import SearchOutcome, Verdict
+from symciper.results.outcome import Verdict
 
-# Line widths in characters: the default, and the range within which a result follows the terminal.
-DEFAULT_WIDTH = 100
-_MIN_WIDTH = 60
-_MAX_WIDTH = 120
-
-_STOP_REASONS = {
-    "converged": "Converged",
-    "precision": "Reached the precision asked for",
-    "max_size": "Stopped at the cap on size",
-    "time_limit": "Stopped at the time limit",
-    "interrupted": "Interrupted",
-}
+DEFAULT_WIDTH = 100  # of a line, in characters
 
 
 class _FormulaPrinter(Printer):
@@ -73,6 +58,8 @@ class _FormulaPrinter(Printer):
 
 class _ReaderPrinter(_FormulaPrinter):
     """Writes for a person: a tree has one rule on each line, and a condition on a level is the level's name."""
+
+    is_for_reading = True
 
     def format_level_condition(self, column: int, level: Level, equal: bool) -> str:
         name = self.format_indicator(column, level).text
@@ -163,35 +150,7 @@ def _split_outermost_summands(text: str) -> list[str]:
     return summands
 
 
-# The result of a search.
-
-
-def format_result(outcome: SearchOutcome) -> str:
-    """Write the result of a search to the terminal's width: the equation, the verdict, the front and the notes."""
-    best = outcome.best
-    statistics = best.statistics
-    effort = outcome.stats
-    terminal_width = shutil.get_terminal_size(fallback=(DEFAULT_WIDTH, 24)).columns
-    width = min(max(terminal_width, _MIN_WIDTH), _MAX_WIDTH)
-    verdict = f"Verdict: {outcome.verdict.name}. {format_reason(outcome.verdict)}"
-    structure_bits, coefficient_bits, residual_bits = statistics.bits
-    lines = [
-        wrap_equation(format_model(best), width),
-        "",
-        textwrap.fill(make_printable(verdict), width, subsequent_indent="  "),
-        "",
-        f"RMSE {statistics.rmse:.4g} and R² {_format_r2(statistics.r2)} on {statistics.rows:,} rows",
-        f"{best.bits:,.1f} bits: "
-        f"{structure_bits:,.1f} structure, {coefficient_bits:,.1f} coefficients, {residual_bits:,.1f} errors",
-        *_format_breakpoints(best),
-        "",
-        *_format_front(outcome, width),
-        "",
-        f"{_STOP_REASONS[outcome.stop_reason]} after {effort.seconds:.2f} s: "
-        f"{effort.generated:,} refinements, {effort.fitted:,} fitted.",
-        *format_notes(statistics.notes, width),
-    ]
-    return "\n".join(lines)
+# Reasons and notes.
 
 
 def format_reason(verdict: Verdict) -> str:
@@ -206,52 +165,7 @@ def format_notes(notes: Iterable[object], width: int = DEFAULT_WIDTH) -> list[st
     return [textwrap.fill(f"Note: {make_printable(str(note))}", width, subsequent_indent="      ") for note in notes]
 
 
-def _format_r2(r2: float) -> str:
-    """Write R², with more digits where four would show only nines."""
-    return f"{r2:.4f}" if r2 < 0.9999 else f"{r2:.8g}"
-
-
-def _format_breakpoints(model: FittedModel) -> list[str]:
-    """Return a line for each breakpoint, or none if there are too many to mean thresholds."""
-    lines = []
-    for name, estimates in estimate_breakpoints(model).items():
-        for estimate in estimates:
-            error = estimate.standard_error
-            value = round_within(estimate.value, error / 20)  # to about the second digit of the error
-            lines.append(
-                f"Break in {make_printable(name)}: {format_shortest(value)}, with a standard error of {error:.2g}"
-            )
-    if len(lines) > EXPORT_SETTINGS.max_listed_breakpoints:
-        return []
-    return lines
-
-
-def _format_front(outcome: SearchOutcome, width: int) -> list[str]:
-    """Return a table of the front with one line for each model, and the chosen one marked."""
-    lines = ["  terms       RMSE  extra bits  equation"]
-    for model in _thin_front(outcome):
-        mark = ">" if model is outcome.best else " "
-        extra_bits = model.bits - outcome.best.bits
-        numbers = f"{mark} {model.size:5} {model.statistics.rmse:10.4g} {extra_bits:11,.1f}  "
-        right_side = format_for_reader(round_equation(model)).replace("\n", "; ").replace("  if ", " if ")
-        lines.append(numbers + _truncate(right_side, width - len(numbers)))
-    return lines
-
-
-def _thin_front(outcome: SearchOutcome) -> list[FittedModel]:
-    """Choose the models to list. Of a long front, these are the first, the best, and some at geometric spacing."""
-    max_size = outcome.best.size + EXPORT_SETTINGS.front_extra_terms
-    models = [model for model in outcome.front if model.size <= max_size]
-    if len(models) <= EXPORT_SETTINGS.text_front_rows:
-        return models
-    spaced_count = EXPORT_SETTINGS.text_front_rows - 2
-    last_index = len(models) - 1
-    kept = {round(last_index ** (step / (spaced_count - 1))) for step in range(spaced_count)}
-    kept.add(0)
-    return [model for index, model in enumerate(models) if index in kept or model is outcome.best]
-
-
-def _truncate(line: str, width: int) -> str:
+def truncate(line: str, width: int) -> str:
     """Cut a line that is too long, and end it in dots. The cut is at a space, unless that loses half of the width."""
     if len(line) <= width:
         return line

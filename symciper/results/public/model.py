@@ -17,7 +17,7 @@ from symciper.export import notebook
 from symciper.export.formats import excel, firmware, latex, python, tables, text
 from symciper.formula.parameters import read_expression
 from symciper.formula.terms import refit_model
-from symciper.results import intervals, inversion, snapping
+from symciper.results import intervals, inversion, naming, snapping
 from symciper.results.estimates import Estimate, estimate_breakpoints, estimate_function
 from symciper.results.fitted_model import Bits, FittedModel
 from symciper.results.public.summary import Summary
@@ -151,9 +151,20 @@ class Model:
         """What was dropped, set aside or left in doubt."""
         return tuple(map(str, self._statistics.notes))
 
+    @functools.cached_property
+    def _law(self) -> naming.NamedLaw | None:
+        return naming.name_law(self._fitted_model)
+
+    @property
+    def name(self) -> str | None:
+        """The name of the familiar law that the equation is, such as "Gaussian peak", or None."""
+        return naming.name_formula(self._fitted_model) if self._law is None else self._law.name
+
     @property
     def parameters(self) -> dict[str, Estimate]:
-        """Each parameter with its 95% interval, by name. Unnamed parameters have their labels in `summary`."""
+        """Each parameter with its 95% interval, by its name in a formula or familiar law, or its label in `summary`."""
+        if self._law is not None:
+            return naming.estimate_parameters(self._fitted_model, self._law, 0.95)
         return {row.term: Estimate(row.value, row.standard_error, row.low, row.high) for row in self.summary().rows}
 
     @property
@@ -180,7 +191,11 @@ class Model:
             The confidence level of the interval, which is symmetric because it comes from the delta method.
         """
         names = [row.term for row in self.summary().rows]
-        expr = read_expression(formula, names, "parameter")
+        law_parameters = {} if self._law is None else self._law.parameters
+        expr = read_expression(formula, [*law_parameters, *names], "parameter")
+        if law_parameters:
+            labels = dict(zip(naming.list_symbols(self._fitted_model), map(sympy.Symbol, names), strict=True))
+            expr = expr.xreplace({sympy.Symbol(name): value.xreplace(labels) for name, value in law_parameters.items()})
         return estimate_function(self._fitted_model, names, expr, level)
 
     def invert(self, y: Any, others: Any = None) -> Floats:
@@ -252,7 +267,10 @@ class Model:
         return intervals.flag_extrapolations(self._fitted_model, X)
 
     def summary(self, level: float = 0.95) -> Summary:
-        """Return each coefficient's standard error, interval and p-value. Print it for a table."""
+        """Return each coefficient's standard error, interval and p-value. Print it for a table.
+
+        The table of a familiar law starts with the law's name and `parameters`.
+        """
         table = tables.tabulate_model(self._fitted_model, level)
         return Summary(**vars(table), _fitted_model=self._fitted_model)
 

@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 from symciper.algebra.lattice import Lattice
 from symciper.data.block import Block
 from symciper.export import notebook, report
-from symciper.export.formats import latex, text
+from symciper.export.formats import latex, results, text
 from symciper.results.outcome import SearchOutcome, Stats, Verdict
 from symciper.results.public import selection
 from symciper.results.public.model import Model, unwrap_model
+from symciper.results.public.summary import SearchSummary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """The outcome of a search. Print it for a summary.
+    """The outcome of a search. Print it for the equation, the verdict and the rivals, and `summary` for the details.
 
     Attributes
     ----------
@@ -24,6 +25,8 @@ class Result:
         The best model of each size, each more accurate than the one before.
     runners_up : tuple of Model
         The next best models by score.
+    rivals : tuple of Model
+        Up to six models of other forms that fit about as well, the best first.
     lattice : Lattice
         Every structure that the search met in the model class that won.
     stop_reason : str
@@ -39,6 +42,7 @@ class Result:
     lattice: Lattice
     stop_reason: str
     stats: Stats
+    rivals: tuple[Model, ...] = field(default=(), kw_only=True)
     _sample: Block = field(kw_only=True)  # up to 5,001 of the rows, for pictures
     _verdict: Verdict = field(kw_only=True)
     _outliers: Block | None = field(default=None, kw_only=True)
@@ -81,6 +85,19 @@ class Result:
         """
         return selection.select_model(self.front, max_size, rmse, max_error)
 
+    def summary(self, level: float = 0.95) -> SearchSummary:
+        """Return the details of the search, to be printed.
+
+        They are the front, the counts of refinements and the time, and then the `Model.summary` of ``best``, which has
+        the coefficients and the split of the bits.
+
+        Parameters
+        ----------
+        level
+            The confidence level of the intervals.
+        """
+        return SearchSummary(results.format_summary(unwrap_result(self), level))
+
     def to_latex(self) -> str:
         """Return the front as a LaTeX ``tabular``."""
         return latex.format_front(unwrap_result(self))
@@ -93,17 +110,18 @@ class Result:
         return notebook.format_result(unwrap_result(self))
 
     def __repr__(self) -> str:
-        return text.format_result(unwrap_result(self))
+        return results.format_result(unwrap_result(self))
 
 
 def build_result(outcome: SearchOutcome) -> Result:
     """Wrap the outcome of a search for the user."""
     # Each fitted model is wrapped once, so that ``best`` is the same object as its entry on the front.
-    models = {fitted: Model(fitted) for fitted in (outcome.best, *outcome.front, *outcome.runners_up)}
+    models = {fitted: Model(fitted) for fitted in (outcome.best, *outcome.front, *outcome.runners_up, *outcome.rivals)}
     return Result(
         best=models[outcome.best],
         front=tuple(models[fitted] for fitted in outcome.front),
         runners_up=tuple(models[fitted] for fitted in outcome.runners_up),
+        rivals=tuple(models[fitted] for fitted in outcome.rivals),
         lattice=outcome.lattice,
         stop_reason=outcome.stop_reason,
         stats=outcome.stats,
@@ -119,6 +137,7 @@ def unwrap_result(result: Result) -> SearchOutcome:
         best=unwrap_model(result.best),
         front=tuple(unwrap_model(model) for model in result.front),
         runners_up=tuple(unwrap_model(model) for model in result.runners_up),
+        rivals=tuple(unwrap_model(model) for model in result.rivals),
         lattice=result.lattice,
         stop_reason=result.stop_reason,
         stats=result.stats,

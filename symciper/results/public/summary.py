@@ -1,4 +1,4 @@
-"""`Summary`, the public regression table of a model."""
+"""`Summary`, the public regression table of a model, and `SearchSummary`, the details of a search."""
 
 from dataclasses import dataclass, field
 
@@ -50,3 +50,13 @@ class Summary(CoefficientTable):
 
     def __repr__(self) -> str:
         return tables.format_summary(self._fitted_model, self.level)
+
+
+@dataclass(frozen=True, repr=False)
+class SearchSummary:
+    """The details of a search as text, which a prompt or a notebook shows without quotes."""
+
+    _text: str
+
+    def __repr__(self) -> str:
+        return self._text
