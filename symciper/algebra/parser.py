@@ -19,6 +19,7 @@ from typing import NamedTuple
 import sympy
 
 from symciper.algebra.catalog import LAWS
+from symciper.algebra.special import SPECIAL_BY_NAME, SPECIAL_FUNCTIONS
 from symciper.algebra.switches import Larger, OnDay, Smaller, Step, Switch, Turn, Upto, build_comparison
 from symciper.errors import InputError, suggest_name
 
@@ -62,7 +63,8 @@ SWITCHES: Mapping[str, type[Switch]] = {
     "OnDay": OnDay,
     "Turn": Turn,
 }
-ALLOWED_FUNCTIONS = {*FUNCTIONS.values(), *SWITCHES.values()}
+ALLOWED_FUNCTIONS = {*FUNCTIONS.values(), *SWITCHES.values(), *(special.call_class for special in SPECIAL_FUNCTIONS)}
+FUNCTION_NAMES = (*FUNCTIONS, "max", "min", *(special.name for special in SPECIAL_FUNCTIONS))  # for messages
 CONSTANTS = {"pi": sympy.pi, "E": sympy.E}
 
 _TOKEN_PATTERN = re.compile(
@@ -303,6 +305,8 @@ class _Parser:
             return self.parse_function_call(token, depth)
         if token.text in SWITCHES and self.is_at("("):
             return self.parse_switch_call(token, depth)
+        if token.text in SPECIAL_BY_NAME and self.is_at("("):
+            return self.parse_special_call(token, depth)
         if token.text in LAWS and self.is_at("("):
             return self.parse_law_call(token, depth)
         return self.resolve_name(token)
@@ -347,18 +351,32 @@ class _Parser:
             raise self.build_error(name, "a weekday is one of a time, and not of another weekday.")
         return self.validate(name, switch(*arguments))
 
-    def parse_law_call(self, name: Token, depth: int) -> sympy.Expr:
-        """Parse the arguments of a familiar law, and return the law's formula in them."""
-        law = LAWS[name.text]
-        names = [*law.inputs, *law.parameters]
+    def parse_arguments(self, name: Token, signature: str, count: int, depth: int) -> list[sympy.Expr]:
+        """Parse the brackets of a call, which must hold so many arguments."""
         arguments: list[sympy.Expr] = []
         while not arguments or self.is_at(","):
             self.advance()  # the opening bracket, or a comma
             start = self.lookahead
             arguments.append(self.validate(start, sympy.Add(*self.parse_summands(depth + 1))))
         self.expect(")", "')'")
-        if len(arguments) != len(names):
-            raise self.build_error(name, f"{law.signature} takes {len(names)} arguments, and has {len(arguments)}.")
+        if len(arguments) != count:
+            wanted = "1 argument" if count == 1 else f"{count} arguments"
+            raise self.build_error(name, f"{signature} takes {wanted}, and has {len(arguments)}.")
+        return arguments
+
+    def parse_special_call(self, name: Token, depth: int) -> sympy.Expr:
+        function = SPECIAL_BY_NAME[name.text]
+        arguments = self.parse_arguments(name, function.signature, len(function.arguments), depth)
+        self.check_hyperbolic_arguments(name, *arguments)
+        if function.needs_whole_order and not (arguments[0].is_Integer and arguments[0] >= 0):
+            raise self.build_error(name, f"the n of {function.signature} must be a whole number, 0 or more.")
+        return self.validate(name, function.call_class(*arguments))
+
+    def parse_law_call(self, name: Token, depth: int) -> sympy.Expr:
+        """Parse the arguments of a familiar law, and return the law's formula in them."""
+        law = LAWS[name.text]
+        names = [*law.inputs, *law.parameters]
+        arguments = self.parse_arguments(name, law.signature, len(names), depth)
         # A law repeats its arguments, so calls within calls would grow exponentially.
         if sum(1 for argument in arguments for _ in sympy.preorder_traversal(argument)) > MAX_LAW_ARGUMENT_PARTS:
             raise self.build_error(name, f"the arguments of a law may have {MAX_LAW_ARGUMENT_PARTS} parts in all.")
@@ -375,7 +393,7 @@ class _Parser:
         if name in CONSTANTS:
             return CONSTANTS[name]
         if self.is_at("("):
-            raise self.build_error(token, f"{name!r} is not a function. {suggest_name(name, [*FUNCTIONS, *LAWS])}")
+            raise self.build_error(token, f"{name!r} is not a function. {suggest_name(name, [*FUNCTION_NAMES, *LAWS])}")
         raise self.build_error(token, f"there is no {self.name_kind} {name!r}. {suggest_name(name, self.symbols)}")
 
     def build_power(self, token: Token, base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:

@@ -15,6 +15,7 @@ from symciper.algebra.notation import Notation
 from symciper.algebra.parser import MAX_EXPONENT, is_real, parse
 from symciper.algebra.shapes.fixed import DIFFERENCE, SUM
 from symciper.algebra.shapes.shape import OPERANDS, build_shape
+from symciper.algebra.special import convert_to_special_calls
 from symciper.algebra.switches import convert_to_switches
 from symciper.algebra.terms import ONE, Atom, Term, centred_column, compound, indicator, multiply, power
 from symciper.algebra.times import build_weekday_atoms
@@ -105,7 +106,7 @@ class _TermReader:
         if isinstance(formula, sympy.Expr):
             if not is_real(formula):
                 raise InputError(f"{formula} holds a number that is not real, or too large or small for a float.")
-            return [convert_to_switches(formula.xreplace(self.indicator_symbols))]
+            return [convert_to_switches(convert_to_special_calls(formula).xreplace(self.indicator_symbols))]
         if isinstance(formula, numbers.Real):
             return []
         if isinstance(formula, Collection) and not isinstance(formula, bytes):

@@ -17,6 +17,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from symciper.algebra.shapes.shape import Shape, get_shape, register
+from symciper.algebra.special import SpecialCall
 
 # The `Atom.column` of a function of other terms. It sorts after every real column, so a term that has any
 # compound atom ends with one.
@@ -242,3 +243,11 @@ def _group_fitted_atoms(terms: list[Term], erased_terms: list[Term]) -> dict[Ato
                 if atom not in group:
                     group.append(atom)
     return groups
+
+
+def has_special_functions(terms: Iterable[Term]) -> bool:
+    """Return whether some terms call a special function, at any depth."""
+    return any(
+        atom.operands and (atom.shape.template.has(SpecialCall) or has_special_functions(atom.operands))
+        for atom in list_atoms(terms)
+    )

@@ -12,7 +12,7 @@ from symciper.export import notebook, rounding
 from symciper.export.formats import tables, text
 from symciper.export.formats.c import CPrinter, format_comment
 from symciper.export.formats.latex import LatexPrinter, check_width
-from symciper.export.formats.python import PythonPrinter
+from symciper.export.formats.python import PythonPrinter, format_imports
 from symciper.export.latex_names import format_symbols
 from symciper.export.programs import ProgramPrinter
 from symciper.export.typeset import escape_html
@@ -191,7 +191,7 @@ def format_python(system: FittedSystem, name: str) -> str:
     function = _translate(system, name, PythonPrinter)
     arguments = [function.time, function.state_array, *function.controls]
     lines = [
-        "import numpy as np",
+        format_imports([term for model in system.models for term in model.equation.terms]),
         "",
         "",
         f"def {name}({', '.join(arguments)}):",

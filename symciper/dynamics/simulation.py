@@ -16,6 +16,7 @@ import numpy as np
 import sympy
 
 from symciper.algebra.notation import Column, Notation
+from symciper.algebra.special import convert_to_special_calls
 from symciper.arrays import Floats
 from symciper.data.names import match_names
 from symciper.dynamics.fitted_system import FittedSystem
@@ -86,6 +87,7 @@ class Integrator:
         notation = Notation(tuple(Column(f"v{index}") for index in range(len(variables.inputs))))
         position_rates = notation.symbols[len(variables.states) : state_count]  # none in a first-order system
         right_hand_sides = [replace(model.equation, notation=notation).build_expr() for model in system.models]
+        right_hand_sides = [convert_to_special_calls(side) for side in right_hand_sides]  # NumPy has none of SymPy's
         self._compiled_rates = sympy.lambdify(notation.symbols, [*position_rates, *right_hand_sides], "numpy")
 
         statistics = system.models[0].statistics

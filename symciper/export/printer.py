@@ -35,6 +35,7 @@ from symciper.algebra.pieces import (
 from symciper.algebra.recognition import find_match, split_law
 from symciper.algebra.shapes.breaks import ABOVE, IS
 from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, Shape
+from symciper.algebra.special import SpecialCall, SpecialFunction
 from symciper.algebra.switches import Larger, OnDay, Step, Turn
 from symciper.algebra.terms import COMPOUND, Atom, Term, list_columns
 from symciper.algebra.times import get_weekday
@@ -115,6 +116,10 @@ class Printer(abc.ABC):
     def format_extremum(self, function: str, first: Piece, second: Piece) -> Piece:
         """Write the "max" or the "min" of two values."""
         return self.format_call(function, Piece(f"{self.render(first)}, {self.render(second)}"))
+
+    def format_special_call(self, function: SpecialFunction, arguments: Sequence[Piece]) -> Piece:
+        """Write a call of a special function, or raise an `InputError` if the format lacks that function."""
+        return self.format_call(function.name, Piece(", ".join(map(self.render, arguments))))
 
     def format_comparison(self, left: Piece, operator: str, right: Piece) -> str:
         """Write a condition whose operator is ">", "<=" or "=="."""
@@ -335,6 +340,8 @@ class Printer(abc.ABC):
         if isinstance(expression, Turn):  # 2*pi*time/period
             time, period = self._format_arguments(expression, values)
             return self._format_monomial(2, [(self.format_constant(sympy.pi), 1), (time, 1), (period, -1)])
+        if isinstance(expression, SpecialCall):
+            return self.format_special_call(expression.function, self._format_arguments(expression, values))
         if expression.is_Function:
             return self.format_call(expression.func.__name__, self._format_expression(expression.args[0], values))
         if expression.is_Pow and not _is_simple_power(expression):

@@ -24,7 +24,7 @@ _TOKEN = re.compile(
     r"v(?P<column>\d+)(?:\[(?P<level>\d+)\])?"  # a placeholder: v3, or v3[1] for a level
     r"|\^(?P<exponent>\((?:[^()]|\([^()]*\))*\)|-?[\d.]+(?:e[-+]\d+)?)"  # an exponent, in brackets or a number
     r"|(?P<mantissa>[\d.]+)e(?P<decades>[-+]\d+)"  # a number in scientific notation
-    r"|sqrt|pi|<=|[-*]"
+    r"|sqrt|\bpi|<=|[-*]"
 )
 _UNICODE_SIGNS = {"sqrt": "√", "pi": "π", "-": "−", "*": "·", "<=": "≤"}
 # The name of a lattice's symbol for a root of a column, such as (x^(1/3)).

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 
+from symciper.algebra.special import SpecialCall
 from symciper.algebra.switches import Switch
 from symciper.arrays import Floats
 
@@ -56,7 +57,7 @@ class Guesser:
     count
         The number of guesses.
     waves
-        The period counts for the argument of each sine and cosine that varies over the samples.
+        The period counts for the argument of each sine, cosine or other wave that varies over the samples.
     """
 
     def __init__(
@@ -105,6 +106,8 @@ class Guesser:
             self._guess_free_power(expr.base, expr.exp, value)
         elif isinstance(expr, Switch):
             self._guess_switch(expr, value)
+        elif isinstance(expr, SpecialCall):
+            self._guess_special_call(expr)
         else:
             self._guess_function(expr, value, spread)
 
@@ -211,6 +214,29 @@ class Guesser:
         else:
             self._guess_argument(argument, argument_value)
 
+    def _guess_special_call(self, expr: SpecialCall) -> None:
+        """Guess the arguments of a special function, by its kind."""
+        kind = expr.function.kind
+        if kind == "density":
+            self._guess_density(*expr.args)
+            return
+        if expr.function.has_order:
+            self._guess(expr.args[0], self._draw_sizes(0.1, 10))
+        argument = expr.args[-1]
+        if kind == "positive" or not self._varies(argument):
+            self._guess(argument, self._draw_signs(0.9) * self._draw_sizes(0.03, 30))
+        elif kind == "wave":
+            self._guess_wave(argument)
+        else:
+            self._guess_argument(argument, self._no_wish)
+
+    def _guess_density(self, position: sympy.Expr, *widths: sympy.Expr) -> None:
+        """Place a peak, and then give it widths from a sliver of the position's range to all of it."""
+        self._guess_argument(position, self._no_wish)
+        spread = self._compute_spread(position, if_constant=1)
+        for width in widths:
+            self._guess(width, spread * self._draw_sizes(0.001, 1))
+
     def _guess_wave(self, argument: sympy.Expr) -> None:
         """Make a wave's argument span any number of periods, a moderate number, or one that the periodogram shows."""
         maximum, likely = self._waves[argument]
@@ -266,7 +292,7 @@ def evaluate_expression(expr: sympy.Expr, values: Mapping[sympy.Symbol, Floats])
     if expr.is_number:
         return np.full((1, 1), float(expr))
     arguments = [evaluate_expression(argument, values) for argument in expr.args]
-    if isinstance(expr, Switch):
+    if isinstance(expr, Switch | SpecialCall):
         return np.asarray(expr._imp_(*arguments))
     name = expr.func.__name__
     function = getattr(np, _NUMPY_NAMES.get(name, name))

@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 import sympy
 
+from symciper.algebra.special import list_wave_arguments
 from symciper.arrays import Floats
 from symciper.fitting import periodogram
 from symciper.fitting.solver import MAX_SQUARABLE, Iterate
@@ -129,8 +130,7 @@ class _Multistart:
             residuals = best.factor[:, -1]
 
         waves = {}
-        for wave in shape.template.atoms(sympy.sin, sympy.cos):
-            argument = wave.args[0]
+        for argument in list_wave_arguments(shape.template):
             # The phase is left out, as it could swamp the rest in round-off.
             varying = [part for part in sympy.Add.make_args(argument) if part.has(*shape.operands)]
             x = np.broadcast_to(evaluate_expression(sympy.Add(*varying), values), (1, len(residuals)))[0]

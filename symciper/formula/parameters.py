@@ -12,6 +12,7 @@ import sympy
 from symciper.algebra.notation import Notation
 from symciper.algebra.parser import is_real, parse
 from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, Shape, build_shape
+from symciper.algebra.special import convert_to_special_calls
 from symciper.algebra.switches import convert_to_switches
 from symciper.algebra.terms import Atom, Structure, Term, indicator, power
 from symciper.errors import InputError, format_items, suggest_name
@@ -169,7 +170,7 @@ def read_expression(formula: Any, names: Collection[str], kind: str, target: str
     if unknown:
         raise InputError(f"There is no {kind} {unknown[0]!r}. {suggest_name(unknown[0], names)}")
     without_assumptions = {symbol: sympy.Symbol(symbol.name) for symbol in formula.free_symbols}
-    return convert_to_switches(formula.xreplace(without_assumptions))
+    return convert_to_switches(convert_to_special_calls(formula).xreplace(without_assumptions))
 
 
 def get_formula_atom(terms: Structure) -> Atom:

@@ -18,6 +18,7 @@ import sympy
 from symciper import extras
 from symciper.algebra.links import IDENTITY, Link
 from symciper.algebra.notation import Notation
+from symciper.algebra.special import SpecialCall
 from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, compound, get_sole_atom, power
 from symciper.arrays import Floats
 from symciper.errors import InputError
@@ -269,6 +270,10 @@ class Dimensions:
             if not all(self.is_dimensionless(dimension - known[0]) for dimension in known):
                 raise DimensionError("adds or subtracts quantities of different dimensions")
             return known[0] if known else None
+        if isinstance(expr, SpecialCall) and expr.function.kind == "density":
+            if not all(self.is_dimensionless(dimension - known[0]) for dimension in known):
+                raise DimensionError(f"gives {expr.function.name} a position and widths of different dimensions")
+            return -known[0] if known else None
         for dimension in known:
             if not self.is_dimensionless(dimension):
                 raise DimensionError(f"takes a function of a quantity that has {self.describe(dimension)}")

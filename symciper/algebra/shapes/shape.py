@@ -18,8 +18,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import sympy
 
-from symciper.algebra.parser import ALLOWED_FUNCTIONS, FUNCTIONS, parse
+from symciper.algebra.parser import ALLOWED_FUNCTIONS, FUNCTION_NAMES, parse
 from symciper.algebra.settings import ALGEBRA_SETTINGS
+from symciper.algebra.special import SpecialCall
 from symciper.algebra.switches import Switch
 from symciper.arrays import Floats
 from symciper.errors import InputError
@@ -118,6 +119,7 @@ class Shape(str):
         """The NumPy function that returns everything that the formula divides by. Their zeros are its poles."""
         denominators = [part.base for part in self.template.atoms(sympy.Pow) if part.exp.is_negative]
         denominators += [sympy.cos(*part.args) for part in self.template.atoms(sympy.tan)]
+        denominators += [1 / part for part in self.template.atoms(SpecialCall) if part.function.has_poles]
         if not denominators:
             return lambda *_: []
         return self._compile(denominators)
@@ -145,7 +147,7 @@ class Shape(str):
             arguments = [rebuild(argument) for argument in part.args]
             if part.is_Mul:
                 return multiply_unexpanded(*arguments)
-            if isinstance(part, Switch):
+            if isinstance(part, Switch | SpecialCall):
                 return part.to_standard_sympy(*arguments)
             return part.func(*arguments)
 
@@ -239,7 +241,7 @@ def build_shape(expr: sympy.Expr) -> Shape:
         is_arithmetic = part.is_Add or part.is_Mul or part.is_Pow
         is_leaf = part.is_Symbol or part.is_Number or part in (sympy.pi, sympy.E)
         if not (is_arithmetic or is_leaf or part.func in ALLOWED_FUNCTIONS):
-            raise InputError(f"A formula cannot hold {part.func}. Its functions are {', '.join(FUNCTIONS)}, max, min.")
+            raise InputError(f"A formula cannot hold {part.func}. Its functions are {', '.join(FUNCTION_NAMES)}.")
     full_precision = {number: sympy.Float(float(number), 17) for number in expr.atoms(sympy.Float)}
     shape = get_shape(str(expr.xreplace(full_precision)))
     if not _is_valid_shape(shape, expr):

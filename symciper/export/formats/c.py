@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from symciper.algebra.equation import Equation
 from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column
+from symciper.algebra.special import SPECIAL_FUNCTIONS, SpecialFunction
 from symciper.algebra.terms import Term, list_columns
 from symciper.errors import InputError
 from symciper.export.printer import POWER, PRODUCT, Piece
@@ -25,6 +26,7 @@ _RESERVED = """
     acos asin atan cos cosh exp fabs floor fmax fmin log pow sin sinh sqrt tan tanh main
     DOMAIN HUGE INFINITY MAXFLOAT NAN NULL OVERFLOW PI PLOSS SING TLOSS UNDERFLOW errno i386 linux math_errhandling unix
 """
+_SPECIAL_NAMES = [function.c + suffix for function in SPECIAL_FUNCTIONS if function.c for suffix in ("", "f")]
 _TYPE_SUFFIX = r"(?:[fl]|[fd](?:16|32|64|128)x?)?"  # as in sinf and sinl, for the other floating-point types
 # The macros of math.h, which no identifier may share.
 _MACRO = re.compile(
@@ -66,7 +68,7 @@ class CPrinter(ProgramPrinter):
     """
 
     language = "C"
-    reserved = frozenset(_RESERVED.split())
+    reserved = frozenset([*_RESERVED.split(), *_SPECIAL_NAMES])
     dtype = "double"
 
     def __init__(self, columns: Sequence[Column], function_name: str) -> None:
@@ -137,6 +139,13 @@ class CPrinter(ProgramPrinter):
     def format_call(self, function: str, argument: Piece) -> Piece:
         name = "fabs" if function == "Abs" else function
         return Piece(f"{name}({self.render(argument)})")
+
+    def format_special_call(self, function: SpecialFunction, arguments: Sequence[Piece]) -> Piece:
+        if function.c is None:
+            raise InputError(
+                f"The equation uses {function.name}, which standard C does not have. Export it as Python instead."
+            )
+        return self.format_call(function.c, Piece(", ".join(map(self.render, arguments))))
 
     def format_power(self, base: Piece, exponent: Piece) -> Piece:
         return Piece(f"pow({self.render(base)}, {self.render(exponent)})")

@@ -9,6 +9,7 @@ import sympy
 from symciper.algebra.equation import Equation
 from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column, NumberFormat
+from symciper.algebra.special import SpecialFunction
 from symciper.algebra.terms import list_columns
 from symciper.algebra.times import SECONDS_PER_UNIT, Epoch
 from symciper.data.dates import EIGHT_DIGIT_RANGE
@@ -142,6 +143,19 @@ class ExcelPrinter(Printer):
         if name in ("EXP", "SINH", "COSH"):
             self._clamped_calls[call] = f"{name}(MEDIAN(-100,{inside},100))"
         return Piece(call)
+
+    def format_special_call(self, function: SpecialFunction, arguments: Sequence[Piece]) -> Piece:
+        if function.excel is None:
+            raise InputError(
+                f"The equation uses {function.name}, which spreadsheets do not have. Export it as Python instead."
+            )
+        texts = [self.render(argument) for argument in arguments]
+        if function.has_order and not texts[0].isdigit():  # a spreadsheet would cut off the fraction in silence
+            raise InputError(
+                f"The equation uses {function.signature}, which spreadsheets have only where n is a whole number, "
+                "0 or more. Export it as Python instead."
+            )
+        return Piece(function.excel.format(*texts))
 
     def format_division(self, numerator: Piece, denominator: Piece) -> Piece:
         """Divide. A spreadsheet has no infinity, so a divisor that fails only by overflowing is made to give 0."""

@@ -17,6 +17,7 @@ from symciper.algebra.labels import Level
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.notation import Notation
 from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, build_shape
+from symciper.algebra.special import SpecialFunction
 from symciper.algebra.terms import Atom, indicator, power
 from symciper.errors import InputError
 from symciper.export import rounding
@@ -307,6 +308,13 @@ class LatexPrinter(Printer):
         if function == "Abs":
             return Piece(rf"\left|{inside}\right|")
         return Piece(rf"\{_LATEX_NAMES.get(function, function)}{self.add_brackets(inside)}", POWER)
+
+    def format_special_call(self, function: SpecialFunction, arguments: Sequence[Piece]) -> Piece:
+        symbol = function.latex
+        texts = [self.render(argument) for argument in arguments]
+        if function.has_order:
+            symbol += f"_{{{texts.pop(0)}}}"
+        return Piece(symbol + self.add_brackets(", ".join(texts)), POWER)
 
     def format_power(self, base: Piece, exponent: Piece) -> Piece:
         return Piece(f"{self.render(base, PRIMARY)}^{{{self.render(exponent)}}}", POWER)

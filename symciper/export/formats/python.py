@@ -1,4 +1,4 @@
-"""Equations as the source of a Python function that needs only NumPy."""
+"""Equations as the source of a Python function that needs only NumPy, and SciPy for a special function."""
 
 import keyword
 from collections.abc import Sequence
@@ -8,7 +8,8 @@ import sympy
 from symciper.algebra.equation import Equation
 from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column
-from symciper.algebra.terms import Term, list_columns
+from symciper.algebra.special import SpecialFunction
+from symciper.algebra.terms import Term, has_special_functions, list_columns
 from symciper.algebra.times import SECONDS_PER_UNIT, compute_plausible_range
 from symciper.errors import InputError
 from symciper.export.formats import python_readers
@@ -50,11 +51,18 @@ def generate_source(model: FittedModel, name: str = "predict") -> str:
     return "\n".join(lines) + "\n"
 
 
+def format_imports(terms: Sequence[Term]) -> str:
+    """Write the imports that the code of some terms needs."""
+    if has_special_functions(terms):
+        return "import numpy as np\nimport scipy.special"
+    return "import numpy as np"
+
+
 class PythonPrinter(ProgramPrinter):
     """Writes Python in which every argument is a number or an array, and a category takes its labels."""
 
     language = "Python"
-    reserved = frozenset([*keyword.kwlist, "np", "float", "map", "object", "sum", "ValueError"])
+    reserved = frozenset([*keyword.kwlist, "np", "scipy", "float", "map", "object", "sum", "ValueError"])
 
     def __init__(self, columns: Sequence[Column], function_name: str) -> None:
         super().__init__(columns, function_name)
@@ -62,7 +70,7 @@ class PythonPrinter(ProgramPrinter):
             raise InputError(f"{function_name!r} has a meaning of its own in Python. Choose another name.")
 
     def build_header(self, terms: Sequence[Term]) -> str:
-        """Return the import, and the helper functions that the columns of the terms need."""
+        """Return the imports, and the helper functions that the columns of the terms need."""
         columns = [self.columns[index] for index in list_columns(terms)]
         readers = []
         if any(column.levels for column in columns):
@@ -73,7 +81,7 @@ class PythonPrinter(ProgramPrinter):
             readers.append(python_readers.AMOUNTS)
         if readers:
             readers.insert(0, python_readers.CELLS)
-        return "import numpy as np\n" + "".join(readers)
+        return format_imports(terms) + "\n" + "".join(readers)
 
     def declare_arguments(self) -> list[str]:
         """Return a line for each argument, with its column's name in a comment where that differs."""
@@ -129,6 +137,9 @@ class PythonPrinter(ProgramPrinter):
 
     def format_call(self, function: str, argument: Piece) -> Piece:
         return Piece(f"np.{_NUMPY_NAMES.get(function, function)}({self.render(argument)})")
+
+    def format_special_call(self, function: SpecialFunction, arguments: Sequence[Piece]) -> Piece:
+        return Piece(function.python.format(*map(self.render, arguments)))
 
     def format_power(self, base: Piece, exponent: Piece) -> Piece:
         return Piece(f"{self.render(base, PRIMARY)}**{self.render(exponent, PRIMARY)}", POWER)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from symciper.algebra.links import LOGIT
 from symciper.algebra.pieces import is_fixed_break
 from symciper.algebra.switches import Larger, Step
-from symciper.algebra.terms import Term, list_atoms, list_fitted_atoms
+from symciper.algebra.terms import Term, has_special_functions, list_atoms, list_fitted_atoms
 from symciper.noise.likelihood import NOISES
 from symciper.noise.normal import ABSOLUTE, ERROR_BARS
 from symciper.noise.relative import RELATIVE
@@ -29,6 +29,7 @@ FEATURES: dict[str, Callable[[FittedModel], bool]] = {
     "outliers": lambda model: bool(model.statistics.outliers),
     "classes": lambda model: bool(model.equation.notation.classes) or model.equation.link == LOGIT,
     "breaks": lambda model: _has_kinks_or_steps(model.equation.terms),
+    "special functions": lambda model: has_special_functions(model.equation.terms),
     "requirements": lambda model: model.statistics.has_requirements,
     "tolerance": lambda model: model.statistics.tolerance is not None,
     "dates": lambda model: any(column.epoch for column in model.equation.notation.columns),
