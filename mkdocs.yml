@@ -32,6 +32,7 @@ nav:
       - own-equations.md
   - For every job:
       - options.md
+      - special-functions.md
       - files.md
       - judging.md
       - pictures.md

@@ -1,12 +1,14 @@
 """The public functions `discover`, `ciper` and `fit`, which check the user's input and hand it to the engine."""
 
 import functools
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
+from symciper.algebra.notation import Notation
 from symciper.algebra.term_reader import read_terms
-from symciper.algebra.terms import ONE
+from symciper.algebra.terms import ONE, list_columns
 from symciper.discovery.pipeline import search_table
 from symciper.formula.fitting import fit_formula
 from symciper.formula.parameters import Parameter, read_formula, read_parameters
@@ -26,6 +28,7 @@ CIPER_PRESET = {"refinement": "paper", "score": "proper", "improvement": 1.0, "i
 # The options that `fit` takes for a list of terms, and those that it takes for a formula with parameters.
 FIT_OPTIONS = (
     "names",
+    "inputs",
     "sample_weight",
     "sigma",
     "categorical",
@@ -39,7 +42,7 @@ FIT_OPTIONS = (
     "noise",
     *REQUIREMENT_OPTIONS,
 )
-FORMULA_OPTIONS = ("names", "sample_weight", "sigma", "categorical", "missing", "score", "precision", "noise")
+FORMULA_OPTIONS = ("names", "inputs", "sample_weight", "sigma", "categorical", "missing", "score", "precision", "noise")
 
 
 def discover(X: Any, y: Any = None, **options: Any) -> Result:
@@ -54,6 +57,9 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
         The name of the column to explain, or its values.
     names : list of str, optional
         Names for the columns of ``X``. An array's are otherwise ``x0, x1, ...``.
+    inputs : list of str, optional
+        The only columns that the equation may use. The others are not read, and the model does not have them. The
+        target, and the columns of weights, error bars and groups, need not be listed.
     sample_weight, sigma : array or str, optional
         How many times each row counts, and its absolute error bar: values, or a column's name.
     categorical : list of str, optional
@@ -179,7 +185,7 @@ def fit(X: Any, y: Any, formula: Any, *, parameters: Any = None, **options: Any)
     Parameters
     ----------
     X, y
-        The table and the target, as for `discover`.
+        The table and the target, as for `discover`. A column that the formula does not use may have gaps.
     formula : str, SymPy expression, or list of them
         The terms, such as ``"x + x^2 + x*sin(t)"``. Coefficients in it are ignored, ``(x - 2010)`` is a
         centred variable, and a category's name stands for its levels. With ``parameters`` it is any
@@ -189,7 +195,7 @@ def fit(X: Any, y: Any, formula: Any, *, parameters: Any = None, **options: Any)
         The names of the formula's unknown numbers. A dict gives for each None, a start, or a `Parameter`.
         Starts are not needed.
     **options
-        ``names``, ``sample_weight``, ``sigma``, ``categorical``, ``missing``, ``language``, ``units``,
+        ``names``, ``inputs``, ``sample_weight``, ``sigma``, ``categorical``, ``missing``, ``language``, ``units``,
         ``coefficient_units``, ``score``, ``precision``, ``noise`` and the requirements from ``max_error`` to
         ``coefficients`` as for `discover`, and ``intercept``,
         which is True by default unless the units rule a constant out. With ``parameters``, ``language``,
@@ -217,8 +223,9 @@ def fit(X: Any, y: Any, formula: Any, *, parameters: Any = None, **options: Any)
 def _fit_terms(X: Any, y: Any, formula: Any, given: dict[str, Any]) -> Model:
     """Fit the coefficients of a list of terms."""
     options = Options.for_fit({"intercept": True} | given, FIT_OPTIONS)
-    request = Request(read_user_table(X, y, options), options)
-    terms = read_terms(formula, request.table.notation, pairs=bool(options.laws))
+    read = functools.partial(read_terms, formula, pairs=bool(options.laws))
+    request = Request(read_user_table(X, y, options, find_used=lambda notation: list_columns(read(notation))), options)
+    terms = read(request.table.notation)
 
     intercept = options.has_intercept
     dimensions = request.build_dimensions(request.noises[0].link)
@@ -235,6 +242,12 @@ def _fit_terms(X: Any, y: Any, formula: Any, given: dict[str, Any]) -> Model:
 def _fit_formula(X: Any, y: Any, formula: Any, parameters: dict[str, Parameter], options: Options) -> Model:
     """Fit the named parameters of a formula."""
     groups = [parameter.by for parameter in parameters.values() if parameter.by is not None]
-    request = Request(read_user_table(X, y, options, groups=groups), options)
-    fit_model = functools.partial(fit_formula, formula=read_formula(formula, parameters, request.table.notation))
+    read = functools.partial(read_formula, formula, parameters)
+
+    def find_used(notation: Notation) -> Collection[int]:
+        return list_columns(read(notation).operands)
+
+    table = read_user_table(X, y, options, groups=groups, find_used=find_used)
+    request = Request(table, options)
+    fit_model = functools.partial(fit_formula, formula=read(request.table.notation))
     return Model(fit_and_warn(request, fit_model, stacklevel=4))

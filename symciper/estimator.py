@@ -215,8 +215,10 @@ def _set_nan_tag(estimator: Any, tags: Any) -> Any:
 def _check_inputs(estimator: Any, X: Any, **checks: Any) -> Any:
     """Check the columns by scikit-learn's rules. A DataFrame is not converted, so it keeps its categories."""
     if not hasattr(X, "columns"):
-        dtype = "numeric" if estimator.categorical is None else None
-        X = check_array(X, dtype=dtype, ensure_all_finite=estimator.missing == "raise", estimator=estimator)
+        reads_all = estimator.inputs is None  # otherwise only the chosen columns are checked, later
+        dtype = "numeric" if reads_all and estimator.categorical is None else None
+        ensure_all_finite = reads_all and estimator.missing == "raise"
+        X = check_array(X, dtype=dtype, ensure_all_finite=ensure_all_finite, estimator=estimator)
     _refuse_dask(X)
     validate_data(estimator, X, skip_check_array=True, **checks)
     return X

@@ -20,10 +20,11 @@ from symciper.data.block import Block
 from symciper.data.folds import FoldedTable, split_into_folds, split_off_groups
 from symciper.data.frame import Frame, as_frame, is_dask
 from symciper.data.passes import get_active_client, make_delayed, run_and_merge
+from symciper.data.table import ROLE_NAMES
 from symciper.errors import InputError, format_items
 from symciper.export.formats import tables, text
 from symciper.fitting.linearization import evaluate
-from symciper.request.options import Options
+from symciper.request.options import Options, list_column_names
 from symciper.request.request import Request, read_user_table
 from symciper.results.intervals import read_inputs_with_new_levels
 from symciper.results.public.model import Model, unwrap_model
@@ -137,9 +138,13 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
             "cross_validate keeps a prediction for each row, so it takes no Dask table. Pass a sample, such as "
             "table.sample(frac=0.01).compute(), or discover on some partitions and predict the others."
         )
-    frame, labels = split_off_groups(as_frame(X, checked.names), groups)
+    frame = as_frame(X, checked.names)
+    if checked.inputs is not None:
+        roles = zip(ROLE_NAMES, (y, checked.sample_weight, checked.sigma), strict=True)
+        frame = frame.select(frame.choose_columns(list_column_names(checked.inputs), [*roles, ("groups", groups)]))
+    frame, labels = split_off_groups(frame, groups)
     # Reading the whole table first reports a fault once, and by the user's own row numbers.
-    table = read_user_table(frame, y, replace(checked, names=None))
+    table = read_user_table(frame, y, replace(checked, names=None, inputs=None))
     split = split_into_folds(
         frame, table.notation, (y, checked.sample_weight, checked.sigma), labels, folds, checked.missing
     )

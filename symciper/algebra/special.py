@@ -111,10 +111,10 @@ class SpecialCall(sympy.Function):  # type: ignore[misc]
         return call, (self.function.name, *self.args)  # pickle could not find the class by its name
 
     def _sympystr(self, printer: Any) -> str:
-        return f"{self.function.name}({', '.join(map(printer._print, self.args))})"
+        return f"{self.function.name}({', '.join(map(printer.doprint, self.args))})"
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        text = rf"{self.function.latex}\left({', '.join(map(printer._print, self.args))}\right)"
+        text = rf"{self.function.latex}\left({', '.join(map(printer.doprint, self.args))}\right)"
         return text if exp is None else f"{text}^{{{exp}}}"
 
 

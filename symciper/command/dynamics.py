@@ -81,7 +81,8 @@ def _read_runs_and_controls(arguments: argparse.Namespace) -> tuple[Any, list[st
         raise InputError(f"Name the column of times with --time. The file has {columns}.")
     controls = input_table.parse_column_lists(arguments.controls or (), "--controls", names)
     required = [input_table.check_column(arguments.time, "--time", names), *controls]
-    used = input_table.select_columns(arguments, names, required, excluded=[arguments.run])
+    states = set(input_table.read_inputs(arguments, names)) - {arguments.run}
+    used = [name for name in names if name in required or name in states]
     if arguments.run is None:
         return table[used], controls
     return [rows[used] for rows in _split_into_runs(table, arguments.run)], controls

@@ -9,8 +9,8 @@ from typing import Any
 from symciper.request.options import Options
 
 # The field and the flag of each option. "names" is left out: the file reader has its own --names, which can also
-# supply a header.
-FIELDS = {field.name: field for field in dataclasses.fields(Options) if field.name != "names"}
+# supply a header. So is "inputs", which `input_table` works out from --inputs or --ignore.
+FIELDS = {field.name: field for field in dataclasses.fields(Options) if field.name not in ("names", "inputs")}
 FLAGS = {name: "--" + name.replace("_", "-") for name in FIELDS}
 
 

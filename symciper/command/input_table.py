@@ -3,7 +3,7 @@
 import argparse
 import contextlib
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +71,7 @@ def read_dataframe(arguments: argparse.Namespace) -> Any:
 
 
 def read_table_and_options(arguments: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
-    """Return the file or folder as a table of only the columns to use, and the library's options that were given."""
+    """Return the file or folder as a table, and the library's options that were given."""
     table: Frame | Partitions
     if os.path.isdir(arguments.file):
         table = read_folder(Path(arguments.file), _build_file_options(arguments))
@@ -82,7 +82,7 @@ def read_table_and_options(arguments: argparse.Namespace) -> tuple[Any, dict[str
     if arguments.target is None:
         raise InputError(f"Name a column with --target. The file has {format_items(names, MAX_LISTED_COLUMNS)}.")
 
-    required: list[str | float] = [check_column(arguments.target, "--target", names)]
+    check_column(arguments.target, "--target", names)
     options = get_given_options(arguments)
     for option, value in options.items():
         kind = FIELDS[option].metadata["kind"].name
@@ -90,21 +90,17 @@ def read_table_and_options(arguments: argparse.Namespace) -> tuple[Any, dict[str
             options[option] = parse_column_lists(value, FLAGS[option], names)
         elif kind == "column":
             options[option] = parse_column_or_number(value, FLAGS[option], names)
-            required.append(options[option])
-
-    used = select_columns(arguments, names, required)
-    if isinstance(table, Frame):
-        return table.select(used), options
-    return table[used], options
+    if arguments.inputs or arguments.ignore:
+        options["inputs"] = read_inputs(arguments, names)
+    return table, options
 
 
-def select_columns(
-    arguments: argparse.Namespace, names: Sequence[str], required: Collection[object], excluded: Collection[str] = ()
-) -> list[str]:
-    """Return the required columns and the inputs that --inputs or --ignore leave, in the order of the file."""
-    inputs = parse_column_lists(arguments.inputs, "--inputs", names) if arguments.inputs else names
-    ignored = [*excluded, *parse_column_lists(arguments.ignore or (), "--ignore", names)]
-    return [name for name in names if name in required or (name in inputs and name not in ignored)]
+def read_inputs(arguments: argparse.Namespace, names: Sequence[str]) -> list[str]:
+    """Return the columns that --inputs lists, or else those that --ignore leaves."""
+    if arguments.inputs:
+        return parse_column_lists(arguments.inputs, "--inputs", names)
+    ignored = parse_column_lists(arguments.ignore or (), "--ignore", names)
+    return [name for name in names if name not in ignored]
 
 
 def check_column(name: str, flag: str, names: Sequence[str]) -> str:

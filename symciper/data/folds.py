@@ -120,6 +120,7 @@ def split_into_folds(
 
     options = {
         "names": None,
+        "inputs": None,
         "sample_weight": None if roles.counts is None else frame.names[roles.counts],
         "sigma": None if roles.sigma is None else frame.names[roles.sigma],
         "categorical": categorical,

@@ -5,7 +5,7 @@ Tables of pandas, polars and Arrow are recognised by their attributes, so that n
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -66,6 +66,17 @@ class Frame:
         if name not in self.names:
             raise InputError(f"There is no column {name!r} for {role}. {suggest_name(name, self.names)}")
         return self.names.index(name)
+
+    def choose_columns(self, inputs: Sequence[str], others: Iterable[tuple[str, Any]]) -> list[str]:
+        """Return the names of the chosen inputs and of the columns that other options name, in the frame's order.
+
+        ``others`` has pairs of an option and its value, which names a column if it is text.
+        """
+        positions = {self.find_column(value, option) for option, value in others if isinstance(value, str)}
+        positions.update(self.find_column(name, "inputs") for name in inputs)
+        if not positions:
+            raise InputError(f"inputs is empty. Choose from {format_items(self.names)}.")
+        return [self.names[position] for position in sorted(positions)]
 
     def select(self, names: Sequence[str]) -> "Frame":
         """Return the frame with only some of its columns, in the given order."""

@@ -60,7 +60,8 @@ class Partitions:
         """The names of the columns, as a DataFrame gives them."""
         return self.head.names
 
-    def __getitem__(self, names: Sequence[str]) -> "Partitions":
+    def select(self, names: Sequence[str]) -> "Partitions":
+        """Return the table with only some of its columns."""
         select = make_delayed(functools.partial(Frame.select, names=names))
         return replace(self, head=self.head.select(names), frames=[select(frame) for frame in self.frames])
 

@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from symciper.algebra.labels import BLANK
-from symciper.algebra.notation import Notation
+from symciper.algebra.notation import Column, Notation
 from symciper.arrays import Floats
 from symciper.data import dates, remarks
 from symciper.data.block import Block, MemorySource, Source, never_cancel
@@ -35,7 +35,10 @@ from symciper.notes import Note, Topic
 
 T = TypeVar("T")
 
-_ROLE_NAMES = ("the target", "sample_weight", "sigma")  # in the order of the fields of `Roles`
+# Takes a table's notation, and returns the indices of the inputs that a formula uses.
+UsedInputs = Callable[[Notation], Collection[int]]
+
+ROLE_NAMES = ("the target", "sample_weight", "sigma")  # in the order of the fields of `Roles`
 _DOUBLE_PRECISION = float(np.finfo(float).eps)
 
 
@@ -160,6 +163,9 @@ class RawTable(Protocol):
     def head(self) -> Frame:
         """A frame with the table's names and types. It need not have any rows."""
 
+    def select(self, names: Sequence[str]) -> "RawTable":
+        """Return the table with only some of its columns."""
+
     def add_column(self, name: str, values: Any, role: str) -> "RawTable":
         """Return the table with one more column."""
 
@@ -175,6 +181,9 @@ class InMemoryTable:
     """A `RawTable` that is a single frame."""
 
     head: Frame
+
+    def select(self, names: Sequence[str]) -> "InMemoryTable":
+        return InMemoryTable(self.head.select(names))
 
     def add_column(self, name: str, values: Any, role: str) -> "InMemoryTable":
         return InMemoryTable(self.head.add_column(name, values, role))
@@ -192,6 +201,8 @@ def prepare_table(
     y: Any,
     *,
     names: Sequence[str] | None = None,
+    inputs: Sequence[str] | None = None,
+    find_used: UsedInputs | None = None,
     sample_weight: Any = None,
     sigma: Any = None,
     categorical: Collection[str] = (),
@@ -212,6 +223,10 @@ def prepare_table(
         The target, the counts and the error bars. Each is a column's name or its values.
     names
         Names that replace those of the columns of ``X``.
+    inputs
+        The only columns to take as inputs, beside the ``groups``.
+    find_used
+        If it is given, an input that has gaps and is not used is set aside.
     categorical, groups
         The inputs that the user declared as categories, with ``categorical=`` and with ``by=``.
     missing
@@ -228,6 +243,9 @@ def prepare_table(
     if is_dask(X):
         X = Partitions.from_dask(X, names, is_alone=not any(map(is_dask, (y, sample_weight, sigma))))
     raw: RawTable = replace(X, check=check) if isinstance(X, Partitions) else InMemoryTable(as_frame(X, names))
+    if inputs is not None:
+        others = [*zip(ROLE_NAMES, (y, sample_weight, sigma), strict=True), *(("by", name) for name in groups)]
+        raw = raw.select(raw.head.choose_columns(inputs, others))
     if like and isinstance(y, str):
         y = like.find_names(raw.head.names).get(y, y)
     raw, roles = assign_roles(raw, y, sample_weight, sigma)
@@ -238,13 +256,11 @@ def prepare_table(
         layout = _infer_inputs(raw, roles, categorical, groups, missing, also_survey)
         return replace(_infer_target(raw, layout, labels), ordered=ordered)
 
-    layout = infer_layout()
-    source, profile = raw.read(layout)
+    layout, source, profile = _read_around_gaps(raw, infer_layout(), find_used, groups)
     # Columns of numbers get no survey, which would cost a pass, unless their sample looks like 20240109.
     possible_dates = _find_possible_dates(layout, profile)
     if possible_dates:
-        layout = infer_layout(also_survey=possible_dates)
-        source, profile = raw.read(layout)
+        layout, source, profile = _read_around_gaps(raw, infer_layout(also_survey=possible_dates), find_used, groups)
     _check_profile(layout, profile)
 
     pruned_layout = _remove_absent_levels(layout, profile)
@@ -256,19 +272,50 @@ def prepare_table(
     return _annotate_table(table, raw, layout, profile, unused_reasons)
 
 
+def _read_around_gaps(
+    raw: RawTable, layout: Layout, find_used: UsedInputs | None, groups: Collection[str]
+) -> tuple[Layout, Source, Profile]:
+    """Read a table without the unused inputs that have gaps, so that those are no error and cost no rows.
+
+    The other unused inputs are read, because the bits of a formula compare with those of a search only on the same
+    columns. A table without gaps takes one pass.
+    """
+    if find_used is None:
+        return layout, *raw.read(layout)
+    source, profile = raw.read(replace(layout, drop_missing=True))
+    if not profile.report.dropped_rows:
+        return layout, source, profile
+
+    used = find_used(layout.notation)
+    columns = list(layout.notation.columns)
+    positions = dict(layout.positions)
+    unread = dict(layout.unread)
+    for index in layout.positions:
+        name = columns[index].name
+        if name in profile.report.dropped_columns and index not in used and name not in groups:
+            columns[index] = Column(name)
+            del positions[index]
+            unread[index] = "has gaps, and the formula does not use it"
+    if layout.drop_missing and unread == layout.unread:
+        return layout, source, profile
+    notation = replace(layout.notation, columns=tuple(columns))
+    layout = replace(layout, notation=notation, positions=positions, unread=unread)
+    return layout, *raw.read(layout)
+
+
 def assign_roles(raw: RawTable, y: Any, sample_weight: Any, sigma: Any) -> tuple[RawTable, Roles]:
     """Find the target, the counts and the error bars, and add a column for each that is given as values."""
     if y is None:
         raise InputError("Say what to explain: pass the target's values, or the name of its column.")
     positions: list[int | None] = []
-    for role, given in zip(_ROLE_NAMES, (y, sample_weight, sigma), strict=True):
+    for role, given in zip(ROLE_NAMES, (y, sample_weight, sigma), strict=True):
         if given is None:
             positions.append(None)
         elif isinstance(given, str):
             position = raw.head.find_column(given, role)
             if position in positions:
                 raise InputError(
-                    f"Column {given!r} cannot be both {_ROLE_NAMES[positions.index(position)]} and {role}. Give each "
+                    f"Column {given!r} cannot be both {ROLE_NAMES[positions.index(position)]} and {role}. Give each "
                     'its own column or, for errors in proportion to the target, pass noise="relative".'
                 )
             positions.append(position)

@@ -135,6 +135,7 @@ class Options:
     """The user's options, which are checked on construction. `symciper.discover` describes each of them."""
 
     names: Any = _option(None, NAMES, "data", "names for the columns")
+    inputs: Any = _option(None, NAMES, "data", "use only these columns as inputs")
     sample_weight: Any = _option(None, COLUMN, "data", "how many times each row counts")
     sigma: Any = _option(None, COLUMN, "data", "each row's error bar, in the target's units")
     categorical: Any = _option(None, NAMES, "data", "columns of numbers that stand for categories")

@@ -24,7 +24,7 @@ from symciper.algebra.terms import (
 )
 from symciper.data.block import never_cancel
 from symciper.data.layout import KnownColumns
-from symciper.data.table import Table, prepare_table
+from symciper.data.table import Table, UsedInputs, prepare_table
 from symciper.errors import InputError
 from symciper.fitting.model_class import ModelClass
 from symciper.noise.binomial import BINOMIAL
@@ -71,6 +71,7 @@ def read_user_table(
     like: KnownColumns | None = None,
     check: Callable[[], None] = never_cancel,
     groups: Sequence[str] = (),
+    find_used: UsedInputs | None = None,
 ) -> Table:
     """Check the user's data, and return it as a table.
 
@@ -82,12 +83,16 @@ def read_user_table(
         Called now and then during a long read.
     groups
         Columns that are categories whatever they hold.
+    find_used
+        Tells which inputs a formula uses. Gaps in the others then do not matter.
     """
     may_have_labels = options.sigma is None and (options.chooses_noise or options.noise == BINOMIAL.name)
     return prepare_table(
         X,
         y,
         names=options.names,
+        inputs=None if options.inputs is None else list_column_names(options.inputs),
+        find_used=find_used,
         sample_weight=options.sample_weight,
         sigma=options.sigma,
         categorical=list_column_names(options.categorical),
