@@ -124,7 +124,7 @@ def test_levels_of_one_category_multiply_as_indicators():
         ("a+" * 10_001, "20,000 characters"),
         ("log(a - 1.5)", r"log\(a - 1.5\) is undefined"),
         (a + sympy.nan * b, "not real"),
-        (sympy.gamma(a), "cannot hold gamma"),
+        (sympy.zeta(a), "cannot hold zeta"),
         (None, "A formula is text"),
     ],
     ids=lambda case: str(case)[:24],

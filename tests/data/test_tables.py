@@ -207,7 +207,7 @@ def test_levels_do_not_stand_in_for_the_constant():
 
 
 def test_a_level_that_was_only_in_rows_left_out_is_unseen(planted):
-    table = planted | {"g": spoilt(cycle("p", "q"), "east"), "a": spoilt(planted["a"], None)}
+    table = planted | {"g": spoilt(cycle("p", "q"), "east"), "y": spoilt(planted["y"], None)}
     model = symciper.fit(table, "y", "g", missing="drop")
     assert model.size == 1
     with pytest.raises(InputError, match="'g' has the category 'east' in row 1.* knows 'p', 'q'"):
