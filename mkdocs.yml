@@ -17,7 +17,10 @@ nav:
       - verdicts.md
       - units.md
       - error-bars.md
-  - Fit your formula: own-formula.md
+  - Use what you know:
+      - groups.md
+      - holes.md
+      - own-formula.md
   - A table from a database:
       - database.md
       - noise.md

@@ -11,8 +11,11 @@ from symciper.algebra.term_reader import read_terms
 from symciper.algebra.terms import ONE, list_columns
 from symciper.discovery.pipeline import search_table
 from symciper.formula.fitting import fit_formula
+from symciper.formula.groups import hide_long_categories
 from symciper.formula.parameters import Parameter, read_formula, read_parameters
 from symciper.formula.terms import fit_and_warn, fit_terms
+from symciper.knowledge.offsets import offer_offsets
+from symciper.knowledge.search import list_group_columns, search_with_knowledge
 from symciper.laws.space import get_law_alphabet
 from symciper.request.alphabets import build_polynomial_alphabet
 from symciper.request.options import REQUIREMENT_OPTIONS, Options
@@ -67,6 +70,15 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
     missing : {"raise", "drop", "fill"}
         Whether a missing cell is an error, its row is dropped, or it is filled with the column's mean or commonest
         level, here and in every prediction. A note says what was done. A row without a target is never filled.
+    by : str, optional
+        A column of groups, such as runs or subjects. They get one form, and bits decide which of its parameters have
+        a value for each group. No row is set aside as an outlier.
+    form : str, optional
+        A formula with holes, such as ``"exp(-E/T)*?(c)"``. Each ``?(columns)`` is searched for, under the other
+        options, and the rest is kept as it is written. Neither ``form`` nor ``by`` goes with the requirements from
+        ``max_error`` to ``coefficients``, and ``form`` does not go with ``units``.
+    parameters : list of str, or dict, optional
+        The unknown numbers of the ``form``, as for `fit`.
     max_size, max_length, max_degree : int, optional
         Limits on the number of terms (by default 60), the sum of their degrees, and the highest degree.
     sub_of, super_of : formula, optional
@@ -151,7 +163,7 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
     clock = Clock(checked.time_limit, checked.progress)
     with np.errstate(all="ignore"):  # candidates may overflow or be undefined, and such fits are refused
         try:
-            table = read_user_table(X, y, checked, check=clock.report_reading)
+            table = read_user_table(X, y, checked, check=clock.report_reading, groups=list_group_columns(checked))
             request = Request(table, checked)
         finally:
             clock.stop()  # otherwise an error about the table would be printed on the progress line
@@ -160,7 +172,9 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
                 get_law_alphabet(request) if checked.laws else request.build_once(build_polynomial_alphabet)
             )
             request.check_units(largest_alphabet)
-        return build_result(search_table(request, clock))
+        if checked.by is not None or checked.form is not None:
+            return build_result(search_with_knowledge(request, clock))
+        return build_result(offer_offsets(request, clock, search_table(request, clock)))
 
 
 def ciper(X: Any, y: Any = None, **options: Any) -> Result:
@@ -248,6 +262,6 @@ def _fit_formula(X: Any, y: Any, formula: Any, parameters: dict[str, Parameter],
         return list_columns(read(notation).operands)
 
     table = read_user_table(X, y, options, groups=groups, find_used=find_used)
-    request = Request(table, options)
+    request = Request(hide_long_categories(table), options)
     fit_model = functools.partial(fit_formula, formula=read(request.table.notation))
     return Model(fit_and_warn(request, fit_model, stacklevel=4))

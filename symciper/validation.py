@@ -24,6 +24,7 @@ from symciper.data.table import ROLE_NAMES
 from symciper.errors import InputError, format_items
 from symciper.export.formats import tables, text
 from symciper.fitting.linearization import evaluate
+from symciper.knowledge.search import list_group_columns
 from symciper.request.options import Options, list_column_names
 from symciper.request.request import Request, read_user_table
 from symciper.results.intervals import read_inputs_with_new_levels
@@ -79,7 +80,9 @@ class Validation:
         """Return the lines of a table with each fold's error and the beginning of its equation."""
         rows = [("fold", "rows", "RMSE", "terms", "equation")]
         for fold, (model, rmse) in enumerate(zip(self.models, self.fold_rmse, strict=True)):
-            lines = text.wrap_equation(str(model), text.DEFAULT_WIDTH - FOLD_COLUMNS_WIDTH).splitlines()
+            lines = text.wrap_equation(
+                text.format_model(unwrap_model(model)), text.DEFAULT_WIDTH - FOLD_COLUMNS_WIDTH
+            ).splitlines()
             equation = lines[0]
             if len(lines) > 1:
                 equation += " ..."
@@ -139,14 +142,20 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
             "table.sample(frac=0.01).compute(), or discover on some partitions and predict the others."
         )
     frame = as_frame(X, checked.names)
+    by_columns = list_group_columns(checked)
     if checked.inputs is not None:
+        by_roles = [("by", name) for name in by_columns]
         roles = zip(ROLE_NAMES, (y, checked.sample_weight, checked.sigma), strict=True)
-        frame = frame.select(frame.choose_columns(list_column_names(checked.inputs), [*roles, ("groups", groups)]))
+        frame = frame.select(
+            frame.choose_columns(list_column_names(checked.inputs), [*roles, *by_roles, ("groups", groups)])
+        )
+    if isinstance(groups, str) and groups in by_columns:
+        groups = frame.columns[frame.find_column(groups, "groups")]  # the search needs that column too
     frame, labels = split_off_groups(frame, groups)
     # Reading the whole table first reports a fault once, and by the user's own row numbers.
-    table = read_user_table(frame, y, replace(checked, names=None, inputs=None))
+    table = read_user_table(frame, y, replace(checked, names=None, inputs=None), groups=by_columns)
     split = split_into_folds(
-        frame, table.notation, (y, checked.sample_weight, checked.sigma), labels, folds, checked.missing
+        frame, table.notation, (y, checked.sample_weight, checked.sigma), labels, folds, checked.missing, by_columns
     )
 
     fold_options = options | split.options

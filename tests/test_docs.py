@@ -8,6 +8,7 @@ import doctest
 import itertools
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -57,8 +58,14 @@ def run_commands(script):
     return bool(ran) and all(ran)
 
 
+def link_examples(folder):
+    """Let a page read the example data as it would in a checkout."""
+    shutil.copytree(ROOT / "examples" / "data", folder / "examples" / "data")
+
+
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
+    link_examples(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "100")  # results are wrapped to the terminal
     yield

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import sympy
 
+from symciper.algebra.groups import PerGroup
 from symciper.algebra.links import IDENTITY, Link
 from symciper.algebra.notation import Notation, NumberConverter, convert_exactly
 from symciper.algebra.pieces import Fork, Summands, build_tree, drop_implied_tests, walk_leaves
@@ -81,6 +82,11 @@ class Equation:
             slices[atom] = slice(start, stop)
             start = stop
         return slices
+
+    @functools.cached_property
+    def per_group(self) -> dict[int, PerGroup]:
+        """The parameters that have a value for each group, by their index in `parameters`."""
+        return {index: value for index, value in enumerate(self.parameters) if isinstance(value, PerGroup)}
 
     def with_parameters(self, parameters: Iterable[float]) -> "Equation":
         """Return the equation with other values for its `parameters`."""

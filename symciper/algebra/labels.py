@@ -68,3 +68,8 @@ class Label(sympy.AtomicExpr):  # type: ignore[misc]
 
     _numpycode = _pythoncode = _sympystr
     _cxxcode = _fcode = _javascript = _julia = _octave = _rcode = _ccode
+
+
+def make_printable(name: str) -> str:
+    """Replace by a space each character that cannot be printed, and so might move a terminal's cursor."""
+    return "".join(character if character.isprintable() else " " for character in name)

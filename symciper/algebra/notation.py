@@ -14,10 +14,11 @@ from typing import NamedTuple
 import sympy
 
 from symciper.algebra.exact import Exact
+from symciper.algebra.groups import Groups, PerGroup
 from symciper.algebra.labels import BLANK, Label, Level
 from symciper.algebra.pieces import get_column_and_level, is_fixed_break, is_test
 from symciper.algebra.shapes.breaks import ABOVE, BELOW, IS, RISING
-from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, is_fitted, list_fitted_atoms
+from symciper.algebra.terms import COMPOUND, OFFSET, TARGET, Atom, Term, is_fitted, list_fitted_atoms
 from symciper.algebra.times import Epoch, get_weekday
 
 NumberConverter = Callable[[float], sympy.Expr]  # turns a fitted value into SymPy, and may round it
@@ -167,7 +168,30 @@ class Notation:
             if self.columns[column].epoch:
                 return sympy.Symbol(self.columns[column].format_level(day))
         operands = [self.build_term_expr(operand, number, labels) for operand in atom.operands]
-        return atom.shape.substitute(operands, [number(value) for value in atom.parameters])
+        parameters = [
+            self._build_lookup_expr(value, number, labels) if isinstance(value, PerGroup) else number(value)
+            for value in atom.parameters
+        ]
+        return atom.shape.substitute(operands, parameters)
+
+    def _build_lookup_expr(self, parameter: PerGroup, number: NumberConverter, labels: bool) -> sympy.Expr:
+        """Build the expression that picks a group's value, or with ``labels`` a Symbol such as ``height[run]``."""
+        index, keys = parameter.groups
+        column = self.columns[index]
+        if labels:
+            return sympy.Symbol(f"{parameter.name}[{column.name}]")
+        pieces = []
+        for key, value in zip(keys, parameter.values.tolist(), strict=True):
+            label = self._build_level_expr(index, int(key)) if column.levels else _convert_unfitted(key)
+            pieces.append((number(value), sympy.Eq(self.symbols[index], label, evaluate=False)))
+        return sympy.Piecewise(*pieces, (number(float(parameter)), True), evaluate=False)
+
+    def list_group_labels(self, groups: Groups) -> list[str]:
+        """Return the label of each group as text."""
+        column = self.columns[groups.column]
+        if column.levels:
+            return [column.format_level(int(key))[len(column.name) + 1 : -1] for key in groups.keys]
+        return [f"{key:.15g}" for key in groups.keys]
 
     def build_condition(self, test: Atom) -> sympy.Basic:
         """Build the SymPy condition under which a test is 1."""
@@ -206,7 +230,9 @@ class Notation:
         assignments = []
         for index in column_indices:
             column = self.columns[index]
-            value = column.levels[int(row[index])] if column.levels else f"{row[index]:.4g}"
+            value = f"{row[index]:.4g}"
+            if column.levels:
+                value = column.format_level(int(row[index]))[len(column.name) + 1 : -1]
             assignments.append(f"{column.name} = {value}")
         return ", ".join(assignments)
 
@@ -227,6 +253,9 @@ class Notation:
             sign = "-" if atom.centre > 0 else "+"
             centre = sympy.sstr(_convert_unfitted(abs(atom.centre)), full_prec=False)
             return f"({self.columns[atom.column].name} {sign} {centre})"
+
+        if atom.shape == OFFSET:
+            return "offsets"
 
         # `erase_structure_parameters` tells look-alike atoms apart by dummy parameters. Each becomes a prime.
         dummy_count = len(atom.parameters) - len(atom.shape.parameters) if atom.operands else 0

@@ -5,7 +5,8 @@ The grammar, from the loosest binding to the tightest, is:
     sum      = product (product that starts with + or -)*
     product  = signed (("*" | "/") signed)*
     signed   = ("+" | "-") signed | operand ("^" signed)?
-    operand  = number | name | function "(" arguments ")" | "(" sum ")" | "[" sum comparison sum "]"
+    operand  = number | name | function "(" arguments ")" | "(" sum ")" | "[" sum comparison sum "]" | hole
+    hole     = "?" "(" name ("," name)* ")"
 
 SymPy evaluates as it builds, and a short formula such as ``9^9^9^9`` could keep it busy for hours. So the parser checks
 each part against some limits before it builds on that part.
@@ -71,7 +72,7 @@ _TOKEN_PATTERN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     r"|(?P<word>[^\W\d]\w*)"
     r"|`(?P<quoted>[^`]*)`"
-    r"|(?P<sign>\*\*|[<>]=|[-+*/^()·,<>\[\]])"
+    r"|(?P<sign>\*\*|[<>]=|[-+*/^()·,<>\[\]?])"
 )
 _OPERATOR_SYNONYMS = {"**": "^", "·": "*"}
 
@@ -93,7 +94,13 @@ class Token(NamedTuple):
     position: int
 
 
-def parse(text: str, symbols: Mapping[str, sympy.Expr], kind: str = "input column") -> list[sympy.Expr]:
+class Hole(sympy.Function):  # type: ignore[misc]
+    """A part of a formula that is to be searched for. Its arguments are its place in the text, and then its columns."""
+
+
+def parse(
+    text: str, symbols: Mapping[str, sympy.Expr], kind: str = "input column", allow_holes: bool = False
+) -> list[sympy.Expr]:
     """Parse a sum, and return its summands in the order written.
 
     A name is written as it is, spaces and signs included, and the longest name that fits is taken.
@@ -107,6 +114,8 @@ def parse(text: str, symbols: Mapping[str, sympy.Expr], kind: str = "input colum
         The expression that each name stands for.
     kind
         What to call a name in the message for an unknown one.
+    allow_holes
+        Whether the formula may have parts such as ``?(a, b)``.
 
     Examples
     --------
@@ -116,7 +125,7 @@ def parse(text: str, symbols: Mapping[str, sympy.Expr], kind: str = "input colum
     """
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"A formula may have {MAX_CHARACTERS:,} characters, and this has {len(text):,}.")
-    parser = _Parser(text, symbols, kind)
+    parser = _Parser(text, symbols, kind, allow_holes)
     summands = parser.parse_summands(depth=0)
     parser.expect("end", "an operator (+ - * / ^)")
     return summands
@@ -228,7 +237,8 @@ class _Parser:
     The argument ``depth`` is the nesting so far. A token that is passed to a method locates any error in the text.
     """
 
-    def __init__(self, text: str, symbols: Mapping[str, sympy.Expr], name_kind: str) -> None:
+    def __init__(self, text: str, symbols: Mapping[str, sympy.Expr], name_kind: str, allow_holes: bool) -> None:
+        self.allow_holes = allow_holes
         self.text = text
         self.symbols = symbols
         self.name_kind = name_kind
@@ -299,6 +309,8 @@ class _Parser:
             return self.parse_sum_until(")", depth)
         if token.kind == "sign" and token.text == "[":
             return self.parse_comparison(depth)
+        if token.kind == "sign" and token.text == "?":
+            return self.parse_hole(token)
         if token.kind not in ("word", "quoted"):
             raise self.build_error(token, f"expected a name or a number, but found {token.text or 'the end'!r}.")
         if token.text in FUNCTIONS and self.is_at("("):
@@ -327,6 +339,23 @@ class _Parser:
         right = self.parse_sum_until("]", depth)
         self.check_hyperbolic_arguments(relation, left, right)
         return build_comparison(left, relation.text, right)
+
+    def parse_hole(self, mark: Token) -> sympy.Expr:
+        """Parse the names that follow a question mark."""
+        if not self.allow_holes:
+            raise self.build_error(mark, "only the `form` of a discovery may have a part with a question mark.")
+        advice = f"a hole lists the columns that it may use, as in ?({next(iter(self.symbols), 'x')})."
+        if not self.is_at("("):
+            raise self.build_error(mark, advice)
+        columns: list[sympy.Expr] = []
+        while not columns or self.is_at(","):
+            self.advance()  # the opening bracket, or a comma
+            name = self.advance()
+            if name.kind not in ("word", "quoted"):
+                raise self.build_error(name, advice)
+            columns.append(self.resolve_name(name))
+        self.expect(")", "a comma or ')' after a column of the hole")
+        return Hole(mark.position, *columns)
 
     def parse_function_call(self, name: Token, depth: int) -> sympy.Expr:
         self.advance()  # the opening bracket

@@ -232,7 +232,7 @@ def match_formula(atom: Atom) -> Match | None:
     for law in LAWS.values():
         if (len(law.inputs), len(law.parameters)) != (len(operands), len(atom.parameters)):
             continue
-        expr = _parse_law(law)
+        expr = parse_law(law)
         if sympy.count_ops(expr) != sympy.count_ops(atom.shape.template):
             continue
         symbols = [sympy.Symbol(name) for name in (*law.inputs, *law.parameters)]
@@ -240,7 +240,7 @@ def match_formula(atom: Atom) -> Match | None:
             for order in itertools.permutations(range(len(atom.parameters))):
                 targets = [*(OPERANDS[index] for index in inputs), *(PARAMETERS[index] for index in order)]
                 if expr.xreplace(dict(zip(symbols, targets, strict=True))) == atom.shape.template:
-                    values = {name: atom.parameters[index] for name, index in zip(law.parameters, order, strict=True)}
+                    values = dict(zip(law.parameters, (float(atom.parameters[index]) for index in order), strict=True))
                     split = split_law(law)
                     terms = split.build_terms([operands[index].column for index in inputs], values)
                     return find_match(terms, split.has_intercept)
@@ -248,7 +248,8 @@ def match_formula(atom: Atom) -> Match | None:
 
 
 @functools.cache
-def _parse_law(law: FamiliarLaw) -> sympy.Expr:
+def parse_law(law: FamiliarLaw) -> sympy.Expr:
+    """Return a law's formula in Symbols that have the names of its call."""
     return sympy.Add(*parse(law.formula, {name: sympy.Symbol(name) for name in (*law.inputs, *law.parameters)}))
 
 

@@ -16,6 +16,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from symciper.algebra.groups import PerGroup
 from symciper.algebra.shapes.shape import Shape, get_shape, register
 from symciper.algebra.special import SpecialCall
 
@@ -27,6 +28,8 @@ COMPOUND = sys.maxsize
 _PLAIN = register(Shape(""))
 _CENTRED = register(Shape("centred"))
 _LEVEL = register(Shape("level"))
+
+OFFSET = get_shape("k0")  # a parameter by itself, which is of use if it has a value for each group
 
 
 class Atom(NamedTuple):
@@ -162,6 +165,7 @@ def list_columns(terms: Iterable[Term]) -> list[int]:
     for atom in list_atoms(terms):
         if atom.column == COMPOUND:
             columns.update(list_columns(atom.operands))
+            columns.update(value.groups.column for value in atom.parameters if isinstance(value, PerGroup))
         else:
             columns.add(atom.column)
     return sorted(columns)
@@ -191,6 +195,11 @@ def list_fitted_atoms(terms: Iterable[Term]) -> list[Atom]:
                 atoms.add(atom)
                 pending_terms.extend(atom.operands)
     return sorted(atoms)
+
+
+def list_per_group(terms: Iterable[Term]) -> list[PerGroup]:
+    """Return the parameters of some terms that have a value for each group."""
+    return [value for atom in list_fitted_atoms(terms) for value in atom.parameters if isinstance(value, PerGroup)]
 
 
 @functools.lru_cache(maxsize=8192)

@@ -5,6 +5,8 @@ examples:
   symciper discover enzyme.csv --target rate --plot rate.png --rivals
   symciper discover cars.xlsx --target mpg --ignore name --missing drop --report cars.html
   symciper discover sensor.csv --target celsius --max-error 0.1 --export celsius.c --dtype float --clamp
+  symciper discover subjects.csv --target conc --by subject --plot subjects.png
+  symciper discover kinetics.csv --target rate --form "exp(-E/T)*?(c)" --parameters E
   symciper discover runs.csv --target yield --hierarchy --summary
   symciper discover housing.arff --target class --published --json
   symciper discover logs/ --target power --scheduler tcp://127.0.0.1:8786
@@ -16,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import symciper
-from symciper.command import flags, input_table, outputs
+from symciper.command import flags, input_table, outputs, parameter_flags
 from symciper.command.destinations import LATTICE, WEB_PAGE
 from symciper.command.records import build_result_record
 from symciper.command.terminal import format_json, print_message, print_result, write_data
@@ -45,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     front.add_argument("--select-size", metavar="N", type=int, help="the best with at most N terms")
     front.add_argument("--select-rmse", metavar="X", type=float, help="the shortest with an RMSE of at most X")
     front.add_argument("--select-error", metavar="X", type=float, help="the shortest that misses no row by over X")
+    parameter_flags.add_arguments(parser.add_argument_group("the numbers of a --form"), has_bounds=False)
     flags.add_options(parser)
     input_table.add_file_arguments(parser, allow_folder=True)
 
@@ -54,6 +57,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.rivals and not arguments.plot:
         raise InputError("--rivals is for a picture. Add --plot with a name such as fit.png, or drop it.")
     table, options = input_table.read_table_and_options(arguments)
+    if parameters := parameter_flags.read_parameters(arguments):
+        options["parameters"] = parameters
     search = symciper.ciper if arguments.published else symciper.discover
     result = search(table, arguments.target, **options)
     result = _apply_selection(result, arguments)

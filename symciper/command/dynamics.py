@@ -33,6 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--order", metavar="N", type=int, default=1, help="2 if only positions were measured")
     equations = parser.add_argument_group("equations of your own, in place of a search")
     equations.add_argument("--equation", metavar="STATE=RATE", action=flags.CollectPairs, help="one for each state")
+    equations.add_argument(
+        "--form",
+        dest="forms",
+        metavar="STATE=RATE",
+        action=flags.CollectPairs,
+        help="a rate in which each ?(states) is searched",
+    )
     parameter_flags.add_arguments(
         equations, start_help="a value to set out from or, for a state or the time, its first"
     )
@@ -51,9 +58,13 @@ def run(arguments: argparse.Namespace) -> None:
     check_destinations(arguments, [arguments.file], save=MODEL, plot=PICTURE)
     runs, controls = _read_runs_and_controls(arguments)
     options = flags.get_given_options(arguments)
+    if arguments.forms:
+        if arguments.equation:
+            raise InputError("--form searches and --equation does not. Give every known rate by --form.")
+        options |= {"form": arguments.forms, "parameters": parameter_flags.read_parameters(arguments)}
     if arguments.equation:
         system = _fit_given_equations(arguments, runs, options)
-    elif parameter_flags.has_any(arguments):
+    elif parameter_flags.has_any(arguments) and not arguments.forms:
         raise InputError("--parameters, --start, --bounds and --fix are for equations of your own. Add --equation.")
     else:
         system = symciper.discover_dynamics(runs, arguments.time, controls=controls, order=arguments.order, **options)

@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
     with silence_warnings():  # the notes say the same
         model = api.fit(table, arguments.target, arguments.formula, parameters=parameters, **options)
         model = outputs.rewrite_notes(model)
-    derived = {formula: model.derive(formula) for formula in arguments.derive}
+    derived = _derive(model, arguments.derive)
     try:
         if arguments.json:
             _print_json(model, derived)
@@ -69,6 +69,18 @@ def run(arguments: argparse.Namespace) -> None:
         outputs.write_files(arguments, model, plot_arguments={"source": model, "X": table, **row_options})
     if not unwrap_model(model).statistics.converged:
         raise InputError("The fit did not converge. Give --start or --bounds, or simplify the formula.")
+
+
+def _derive(model: Model, formulas: list[str]) -> dict[str, Estimate]:
+    """Estimate some formulas. One of a parameter that differs between groups gives an entry for each group."""
+    derived: dict[str, Estimate] = {}
+    for formula in formulas:
+        estimate = model.derive(formula)
+        if isinstance(estimate, dict):
+            derived |= {f"{formula} for {label}": value for label, value in estimate.items()}
+        else:
+            derived[formula] = estimate
+    return derived
 
 
 def _print_json(model: Model, derived: dict[str, Estimate]) -> None:

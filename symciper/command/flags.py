@@ -9,8 +9,10 @@ from typing import Any
 from symciper.request.options import Options
 
 # The field and the flag of each option. "names" is left out: the file reader has its own --names, which can also
-# supply a header. So is "inputs", which `input_table` works out from --inputs or --ignore.
-FIELDS = {field.name: field for field in dataclasses.fields(Options) if field.name not in ("names", "inputs")}
+# supply a header. So is "inputs", which `input_table` works out from --inputs or --ignore, and "parameters", which
+# has the several flags of `parameter_flags`.
+_OWN_FLAGS = ("names", "inputs", "parameters")
+FIELDS = {field.name: field for field in dataclasses.fields(Options) if field.name not in _OWN_FLAGS}
 FLAGS = {name: "--" + name.replace("_", "-") for name in FIELDS}
 
 
@@ -57,6 +59,7 @@ ARGUMENTS_BY_KIND: dict[str, dict[str, Any]] = {
     "flag": {"action": argparse.BooleanOptionalAction},
     "auto": {"action": argparse.BooleanOptionalAction},
     "column": {"metavar": "COLUMN"},
+    "text": {"metavar": "FORMULA"},
     "names": {"action": "append", "metavar": "A,B"},
     "formula": {"action": "append", "metavar": "TERMS"},
     "units": {"action": CollectPairs, "metavar": "NAME=UNIT"},

@@ -13,12 +13,15 @@ from symciper.formula.parameters import Parameter
 _PAIR_FLAGS = ("start", "bounds", "fix", "by")
 
 
-def add_arguments(group: argparse._ArgumentGroup, start_help: str = "a value to set out from") -> None:
-    """Add all the flags but --by, which only `fit` has."""
+def add_arguments(
+    group: argparse._ArgumentGroup, start_help: str = "a value to set out from", has_bounds: bool = True
+) -> None:
+    """Add all the flags but --by, which only `fit` has. In `discover`, --bounds is an option of the search."""
     group.add_argument("--parameters", metavar="A,B", action="append", help="their names; no starts are needed")
-    group.set_defaults(parameter_by={})
+    group.set_defaults(parameter_by={}, parameter_bounds={})
     add_pair_flag(group, "start", "NAME=X", start_help)
-    add_pair_flag(group, "bounds", "NAME=LOW:HIGH", "the least and the most that it may be; either may be left out")
+    if has_bounds:
+        add_pair_flag(group, "bounds", "NAME=LOW:HIGH", "the least and the most that it may be; either may be left out")
     add_pair_flag(group, "fix", "NAME=X", "a value to keep")
 
 

@@ -76,7 +76,13 @@ def split_off_groups(frame: Frame, groups: Any) -> tuple[Frame, GroupLabels | No
 
 
 def split_into_folds(
-    frame: Frame, notation: Notation, given: Sequence[Any], labels: GroupLabels | None, count: int, missing: str
+    frame: Frame,
+    notation: Notation,
+    given: Sequence[Any],
+    labels: GroupLabels | None,
+    count: int,
+    missing: str,
+    by: Sequence[str] = (),
 ) -> FoldedTable:
     """Assign the rows of a table to folds.
 
@@ -92,14 +98,16 @@ def split_into_folds(
         The number of folds.
     missing
         What to do about a missing cell: "raise", "drop" or "fill".
+    by
+        The columns of groups, which may have any number of levels.
     """
     if not isinstance(count, numbers.Integral) or int(count) < 2:
         raise InputError(f"folds must be a whole number, 2 or more, not {count!r}.")
     raw, roles = assign_roles(InMemoryTable(frame), *given)
     columns_by_position = dict(zip(roles.list_inputs(raw.head), notation.columns, strict=False))
     frame = _normalize_labels(raw.head, columns_by_position)
-    categorical = [column.name for column in notation.columns if column.levels is not None]
-    layout = _build_fold_layout(frame, roles, notation, categorical, missing)
+    categorical = [column.name for column in notation.columns if column.levels is not None and column.name not in by]
+    layout = _build_fold_layout(frame, roles, notation, categorical, by, missing)
 
     is_used = _flag_usable_rows(frame, layout)
     notes = []
@@ -143,11 +151,13 @@ def _normalize_labels(frame: Frame, columns_by_position: dict[int, Column]) -> F
     return replace(frame, columns=tuple(columns))
 
 
-def _build_fold_layout(frame: Frame, roles: Roles, notation: Notation, categorical: list[str], missing: str) -> Layout:
+def _build_fold_layout(
+    frame: Frame, roles: Roles, notation: Notation, categorical: list[str], by: Sequence[str], missing: str
+) -> Layout:
     """Survey the inputs, and return a layout that reads the target as ``notation`` does and drops incomplete rows."""
-    positions = find_inputs_to_survey(frame, roles, categorical, missing == "fill")
-    surveys = dict(zip(positions, survey_columns(frame, positions, categorical), strict=True))
-    layout = build_layout(frame, roles, surveys, categorical, missing)
+    positions = find_inputs_to_survey(frame, roles, [*categorical, *by], missing == "fill")
+    surveys = dict(zip(positions, survey_columns(frame, positions, categorical, groups=by), strict=True))
+    layout = build_layout(frame, roles, surveys, categorical, missing, by)
     fold_notation = replace(layout.notation, classes=notation.classes, target_format=notation.target_format)
     return replace(layout, drop_missing=True, notation=fold_notation)
 

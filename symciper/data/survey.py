@@ -17,7 +17,8 @@ from symciper.data.settings import DATA_SETTINGS
 from symciper.errors import InputError, format_items
 
 MAX_LEVELS = 200
-_MAX_LABELS = 4 * MAX_LEVELS  # labels that are counted: a level may occur in several letter cases
+MAX_GROUPS = 50_000  # levels of a column by which parameters vary, as those need no terms
+_LABELS_PER_LEVEL = 4  # that are counted, since a level may occur in several letter cases
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Survey:
     rows
         The number of cells, with the missing ones.
     label_counts
-        How often each label occurs, for at most one label more than `_MAX_LABELS`.
+        How often each label occurs, up to a few times ``max_levels`` labels.
     number_count, text_count
         How many cells are numbers, and how many other cells are filled.
     totals
@@ -38,6 +39,8 @@ class Survey:
         What the column holds if it is read as numbers with a unit, and as dates.
     has_times
         Whether it holds durations, or times of day without a date.
+    max_levels
+        The most levels that it may have as a category.
     """
 
     rows: int = 0
@@ -48,9 +51,10 @@ class Survey:
     as_amounts: AmountSurvey = field(default_factory=AmountSurvey)
     as_dates: DateSurvey = DateSurvey()
     has_times: bool = False
+    max_levels: int = MAX_LEVELS
 
     @classmethod
-    def from_column(cls, frame: Frame, position: int, is_categorical: bool) -> "Survey":
+    def from_column(cls, frame: Frame, position: int, is_categorical: bool, max_levels: int = MAX_LEVELS) -> "Survey":
         """Survey a column. If it is declared categorical, it is a category whatever its cells are."""
         values = frame.columns[position]
         label_counts = Counter[Level]()
@@ -64,7 +68,8 @@ class Survey:
         finite = numbers[np.isfinite(numbers)]
         survey = cls(
             rows=len(frame),
-            label_counts=_limit_labels(label_counts),
+            label_counts=_limit_labels(label_counts, max_levels),
+            max_levels=max_levels,
             number_count=len(numbers),
             text_count=max(label_counts.total() - len(numbers), 0),
             totals=Totals(
@@ -84,7 +89,8 @@ class Survey:
     def merge(self, other: "Survey") -> "Survey":
         return Survey(
             rows=self.rows + other.rows,
-            label_counts=_limit_labels(self.label_counts + other.label_counts),
+            label_counts=_limit_labels(self.label_counts + other.label_counts, self.max_levels),
+            max_levels=self.max_levels,
             number_count=self.number_count + other.number_count,
             text_count=self.text_count + other.text_count,
             totals=self.totals.merge(other.totals),
@@ -95,7 +101,7 @@ class Survey:
 
     def merge_case_variants(self) -> "Survey":
         """Return the survey with labels that differ only in letter case counted as their commonest variant."""
-        if len(self.label_counts) > _MAX_LABELS:
+        if len(self.label_counts) > _LABELS_PER_LEVEL * self.max_levels:
             return self
         label_counts = Counter[Level]()
         for variants in self.case_variants:
@@ -177,12 +183,13 @@ class Survey:
             reason = self._explain_why_no_category()
             if reason:
                 return reason
-        if len(self.label_counts) > MAX_LEVELS:
-            return f"has over {MAX_LEVELS} categories"
+        if len(self.label_counts) > self.max_levels:
+            return f"has over {self.max_levels:,} categories"
 
         # A level that occurs both as 4 and as "4" is kept as text.
         texts = sorted(level for level in self.label_counts if isinstance(level, str))
-        non_texts = sorted(level for level in self.label_counts if cells.format_level(level) not in texts)
+        known_texts = set(texts)
+        non_texts = sorted(level for level in self.label_counts if cells.format_level(level) not in known_texts)
         levels = (*non_texts, *texts)
 
         user_handles_blanks = is_categorical and missing != "raise"
@@ -209,9 +216,16 @@ class Survey:
         return None
 
 
-def survey_columns(frame: Frame, positions: list[int], categorical: Collection[str] = ()) -> list[Survey]:
-    """Survey some of a frame's columns, of which those named in ``categorical`` are declared categories."""
-    return [Survey.from_column(frame, position, frame.names[position] in categorical) for position in positions]
+def survey_columns(
+    frame: Frame, positions: list[int], categorical: Collection[str] = (), groups: Collection[str] = ()
+) -> list[Survey]:
+    """Survey some of a frame's columns. Those named in ``categorical`` and in ``groups`` are declared categories."""
+    surveys = []
+    for position in positions:
+        name = frame.names[position]
+        max_levels = MAX_GROUPS if name in groups else MAX_LEVELS
+        surveys.append(Survey.from_column(frame, position, name in categorical or name in groups, max_levels))
+    return surveys
 
 
 def merge_surveys(left: list[Survey], right: list[Survey]) -> list[Survey]:
@@ -279,8 +293,9 @@ def _extract_numbers(label_counts: Counter[Level]) -> Floats:
     return np.repeat(np.array(numbers, dtype=float), counts)
 
 
-def _limit_labels(label_counts: Counter[Level]) -> Counter[Level]:
+def _limit_labels(label_counts: Counter[Level], max_levels: int) -> Counter[Level]:
     """Keep just enough labels to show that there are too many."""
-    if len(label_counts) <= _MAX_LABELS:
+    limit = _LABELS_PER_LEVEL * max_levels
+    if len(label_counts) <= limit:
         return label_counts
-    return Counter(dict(list(label_counts.items())[: _MAX_LABELS + 1]))
+    return Counter(dict(list(label_counts.items())[: limit + 1]))

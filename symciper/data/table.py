@@ -6,7 +6,7 @@ that are not plainly numbers are surveyed, which gives a `Layout`. One pass then
 """
 
 import functools
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
@@ -130,6 +130,12 @@ class Table:
         """Return a table of some of the sample's rows, with the same columns."""
         weight = float(block.weights.sum())
         return replace(self, source=MemorySource(block), sample=block, in_memory=True, rows=len(block), weight=weight)
+
+    def without_columns(self, indices: Iterable[int], reason: str) -> "Table":
+        """Return the table with some more inputs set aside."""
+        names = {index: self.notation.columns[index].name for index in indices}
+        notes = {index: Note(Topic.TABLE, f"Column {name!r} {reason}.") for index, name in names.items()}
+        return replace(self, unused={**notes, **self.unused})
 
     def without_rows(self, rows: Block) -> "Table":
         """Read the table again, and set aside as outliers the rows that are equal to some given ones."""
@@ -422,7 +428,7 @@ def _infer_inputs(
     positions = sorted({*find_inputs_to_survey(head, roles, all_categories, missing == "fill"), *also_survey})
     surveys = {}
     if positions:
-        work = functools.partial(survey_columns, positions=positions, categorical=all_categories)
+        work = functools.partial(survey_columns, positions=positions, categorical=declared, groups=groups)
         surveys = dict(zip(positions, raw.reduce(work, merge_surveys), strict=True))
     return build_layout(head, roles, surveys, declared, missing, groups)
 

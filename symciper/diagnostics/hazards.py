@@ -13,6 +13,7 @@ from symciper.fitting.linearization import Linearization, evaluate
 from symciper.fitting.problem import Problem
 from symciper.notes import Note, Topic
 from symciper.results.fitted_model import FittedModel
+from symciper.results.groups import list_groupings
 from symciper.results.significance import is_exact
 
 UNDETERMINED_GROWTH = 1e8  # A coefficient whose variance grows by more without a row is undetermined without it.
@@ -35,7 +36,8 @@ def _describe_hazard_between_rows(inputs: Floats, model: FittedModel) -> str | N
     """Describe a pole between the rows, or else a swing far outside the target's range, if there is one."""
     equation = model.equation
     columns = equation.notation.columns
-    numeric = [index for index in list_columns(equation.terms) if not columns[index].levels]
+    labels = [groups.column for groups in list_groupings(equation)]
+    numeric = [index for index in list_columns(equation.terms) if not columns[index].levels and index not in labels]
     gap_points = [_build_gap_points(inputs, index) for index in numeric]
 
     pole_points = [inputs]
@@ -93,7 +95,7 @@ def _describe_term_on_one_row(problem: Problem, model: FittedModel) -> str | Non
     equation = model.equation
     noise = model.statistics.noise
     block = problem.table.sample
-    is_users_formula = bool(model.statistics.named_parameters)
+    is_users_formula = bool(model.statistics.named_parameters or equation.per_group)
     if is_users_formula or noise.is_nonlinear or noise.is_order_dependent or len(block) <= len(equation.parameters) + 2:
         return None
 

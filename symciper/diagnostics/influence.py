@@ -24,6 +24,7 @@ from symciper.fitting.columns import ColumnScaling, DesignColumns
 from symciper.fitting.linearization import Linearization, evaluate
 from symciper.notes import Note, Topic
 from symciper.results.fitted_model import FitStatistics, FittedModel
+from symciper.results.groups import ParameterValue, list_values, project_jacobian
 from symciper.results.significance import is_exact
 
 MIN_DIGITS = 4  # significant digits of a parameter in the note
@@ -108,8 +109,8 @@ def _find_suspects_in_block(model: FittedModel, inner_range: Floats, block: Bloc
 
     # The leverage, or the hat matrix's diagonal, is the variance of each fitted value over that of the noise.
     noise_size = 1 if statistics.noise.has_known_size else statistics.sigma
-    root = statistics.covariance_root / noise_size
-    leverages = np.square(root.T @ columns.whiten(linearization.compute_jacobian())).sum(axis=0) / copies
+    projections = project_jacobian(model, columns.whiten(linearization.compute_jacobian()), block.inputs)
+    leverages = np.square(projections / noise_size).sum(axis=0) / copies
     leverages = np.clip(np.nan_to_num(leverages), 0, 1)
 
     # A linear fit's loss falls by r²/(1 - h) without a row.
@@ -165,14 +166,18 @@ def _moves_parameters(model: FittedModel, refitted: FittedModel) -> bool:
     """Return whether the refit changes a parameter beyond its uncertainty, and in a digit that anyone reads."""
     if not refitted.statistics.converged or len(refitted.equation.parameters) != len(model.equation.parameters):
         return False
-    before = np.array(model.equation.parameters, dtype=float)
-    after = np.array(refitted.equation.parameters, dtype=float)
-    standard_errors = np.hypot.reduce(np.abs(refitted.statistics.covariance_root), axis=1)
+    before, _ = _stack_values(list_values(model))
+    after, standard_errors = _stack_values(list_values(refitted))
     thresholds = np.maximum(
         DIAGNOSTICS_SETTINGS.influence_shift * standard_errors,
         DIAGNOSTICS_SETTINGS.influence_relative_shift * np.abs(after),
     )
     return bool((np.abs(before - after) > thresholds).any())
+
+
+def _stack_values(values: list[ParameterValue]) -> tuple[Floats, Floats]:
+    """Return some values and their standard errors, as two arrays."""
+    return np.array([entry.value for entry in values], float), np.array([entry.standard_error for entry in values])
 
 
 def _is_outlier(table: Table, other_rows: Table, suspect: Suspect, model: FittedModel, refitted: FittedModel) -> bool:
@@ -242,18 +247,17 @@ def _compute_row_loss(model: FittedModel, row: Block) -> float:
 def _describe_change(other_rows: Table, model: FittedModel, refitted: FittedModel) -> str:
     """Name the row, and list the parameters that move by the most standard errors without it."""
     names = _name_parameters(model)
-    # A user's formula is one term, whose coefficient is always 1.
-    first = 1 if model.statistics.named_parameters else 0
-    before = model.equation.parameters[first:]
-    after = refitted.equation.parameters[first:]
-    standard_errors = np.hypot.reduce(np.abs(refitted.statistics.covariance_root[first:]), axis=1)
-    shifts = np.nan_to_num(np.abs(np.subtract(before, after, dtype=float)) / standard_errors)[: len(names)]
+    values = [entry for entry in list_values(model) if entry.parameter_index in names]
+    before, _ = _stack_values(values)
+    after, standard_errors = _stack_values([entry for entry in list_values(refitted) if entry.parameter_index in names])
+    shifts = np.nan_to_num(np.abs(before - after) / standard_errors)
     largest = np.argsort(-shifts, kind="stable")[: DIAGNOSTICS_SETTINGS.max_shown_parameters]
 
     changes = []
     for index in sorted(largest.tolist()):
         digits = _choose_digits(before[index], after[index])
-        changes.append(f"{names[index]} = {after[index]:.{digits}g} (not {before[index]:.{digits}g})")
+        name = names[values[index].parameter_index] + values[index].suffix
+        changes.append(f"{name} = {after[index]:.{digits}g} (not {before[index]:.{digits}g})")
     row_names = " and its copy ".join(name for _, name in other_rows.outliers[:2])
     return (
         f"One row decides this fit: {row_names}. Without it, {', '.join(changes)}, and the RMSE is "
@@ -261,15 +265,15 @@ def _describe_change(other_rows: Table, model: FittedModel, refitted: FittedMode
     )
 
 
-def _name_parameters(model: FittedModel) -> list[str]:
-    """Return the names of the parameters that may be shown: those of a user's formula, or else the coefficients."""
-    if model.statistics.named_parameters:
-        return [parameter.name for parameter in model.statistics.named_parameters]
+def _name_parameters(model: FittedModel) -> dict[int, str]:
+    """Name, by their indices, the parameters that may be shown: those of a user's formula, or else the coefficients."""
+    if model.statistics.named_parameters:  # The formula is one term, whose coefficient comes first and is always 1.
+        return {index: parameter.name for index, parameter in enumerate(model.statistics.named_parameters, start=1)}
     equation = model.equation
     names = [f"the coefficient of {equation.notation.format_term(term)}" for term in equation.terms]
     if equation.intercept is not None:
         names.insert(0, "the constant")
-    return names
+    return dict(enumerate(names))
 
 
 def _choose_digits(first: float, second: float) -> int:

@@ -110,6 +110,6 @@ def _evaluate_divisors(terms: Iterable[Term], points: DesignColumns) -> list[Flo
         if exponent < 0:
             divisors.append(points.evaluate_unscaled(atom))
         if atom.operands:
-            divisors += atom.shape.denominators(*map(points.evaluate_operand, atom.operands), *atom.parameters)
+            divisors += atom.shape.denominators(*points.evaluate_arguments(atom))
             divisors += _evaluate_divisors(atom.operands, points)
     return divisors

@@ -21,6 +21,7 @@ from symciper.fitting.linearization import Linearization, evaluate
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
 from symciper.results.fitted_model import FittedModel
+from symciper.results.groups import project_jacobian
 from symciper.results.outcome import Verdict
 
 RIVAL_BITS = DIAGNOSTICS_SETTINGS.rival_bits
@@ -57,6 +58,8 @@ class Rivalry:
         self._model = model
         self._table = best.problem.table
         is_numeric = [column.levels is None for column in self._table.notation.columns]
+        for parameter in model.equation.per_group.values():
+            is_numeric[parameter.groups.column] = False
         self._probes = _build_probes(self._table.points, model, is_numeric)
         self._predictions, self._uncertainties = _predict_with_uncertainty(best.problem, model, self._probes)
         self.rivals: list[Rival] = []
@@ -184,7 +187,7 @@ def _predict_with_uncertainty(problem: Problem, model: FittedModel, points: Floa
     linearization = evaluate(model.equation, points)
     predictions = linearization.value
     noise_variances = np.square(statistics.noise.compute_deviation(statistics.sigma, predictions))
-    fit_variances = np.square(statistics.covariance_root.T @ linearization.compute_jacobian()).sum(axis=0)
+    fit_variances = np.square(project_jacobian(model, linearization.compute_jacobian(), points)).sum(axis=0)
     resolutions = RESOLUTION * (problem.target_variance**0.5 + np.abs(predictions))
     return predictions, np.sqrt(noise_variances + fit_variances) + resolutions
 

@@ -31,7 +31,7 @@ from symciper.piecewise.paired_kinks import estimate_kink_pair_uncertainty
 from symciper.results.fitted_model import Bits, FitStatistics, FittedModel
 
 
-class _Conversion(NamedTuple):
+class Conversion(NamedTuple):
     """An equation in the user's units, and how its parameters follow from those of the fit.
 
     Each parameter of the fit is multiplied by its sign and divided by its scale. ``order`` then indexes the results.
@@ -105,7 +105,7 @@ def finish_fits(
         _, bits = fits[index]
         mean_square = float(mean_squares[index])
         sum_of_squares, effective_rows = sums_of_squares[index]
-        conversion = _convert_to_user_units(problem, fit, positions)
+        conversion = convert_to_user_units(problem, fit, positions)
         examine_breakpoints = fit is final_fits[0] and not model_class.requirements
         uncertainty = _estimate_uncertainty(problem, fit, sum_of_squares, effective_rows, examine_breakpoints)
         covariance_root = uncertainty.covariance_root * (conversion.signs / conversion.scales)[:, None]
@@ -142,7 +142,7 @@ def _refine(problem: Problem, fit: Fit) -> Fit:
     return polish.polish_fit(problem, fit) if relocated is fit else relocated
 
 
-def _convert_to_user_units(problem: Problem, fit: Fit, positions: Mapping[Term, int]) -> _Conversion:
+def convert_to_user_units(problem: Problem, fit: Fit, positions: Mapping[Term, int] | None = None) -> Conversion:
     """Undo the scaling of a fit's atoms, and sort its terms: by ``positions``, then by degree, then by their atoms."""
     parameter_count = len(fit.equation.parameters)
     if fit.free_indices is None:
@@ -161,13 +161,13 @@ def _convert_to_user_units(problem: Problem, fit: Fit, positions: Mapping[Term, 
     def sort_key(term: Term) -> tuple[object, ...]:
         high_powers_first = [(atom, -exponent) for atom, exponent in term]
         return (
-            positions.get(erase_parameters(term), 0),
+            positions.get(erase_parameters(term), 0) if positions else 0,
             problem.model_class.alphabet.compute_cost(term),
             high_powers_first,
         )
 
     equation, order = fit.equation.rearrange(unscaled, sort_key)
-    return _Conversion(equation=equation, signs=signs, scales=scales, order=order)
+    return Conversion(equation=equation, signs=signs, scales=scales, order=order)
 
 
 def _check_float_range(equation: Equation, scales: Floats) -> None:
@@ -192,7 +192,7 @@ def _estimate_uncertainty(
             covariance_root, paired_kink_errors = with_paired_kinks
 
     held_breakpoints = list_breakpoints(fit.terms, is_fixed_break)
-    degrees_of_freedom = problem.rows - rank - len(held_breakpoints)
+    degrees_of_freedom = problem.rows - rank - len(held_breakpoints) - fit.group_parameter_count
     scatter, degrees_of_freedom = _estimate_scatter(problem, sum_of_squares, effective_rows, degrees_of_freedom)
 
     # Error bars are absolute: they, and not the scatter, say how certain the parameters are.

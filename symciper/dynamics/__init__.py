@@ -41,7 +41,7 @@ Discovery
 Fitting given equations
 -----------------------
 `parameter_estimation` holds `fit_dynamics`. `user_system` parses the user's equations, and `multistart` runs the fit of
-stage 3 from many random starting values.
+stage 3 from many random starting values. `forms` fills the holes of partly known equations, and fits them in this way.
 
 Results
 -------

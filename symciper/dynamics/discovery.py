@@ -18,6 +18,7 @@ from symciper.discovery.rules import RULES
 from symciper.dynamics import gauss_newton
 from symciper.dynamics.equation_fit import build_initial_fit
 from symciper.dynamics.fitted_system import FittedSystem
+from symciper.dynamics.forms import search_forms
 from symciper.dynamics.regression import Regression
 from symciper.dynamics.search_starts import propose_polynomial_starts
 from symciper.dynamics.segments import MIN_TRAJECTORY_SAMPLES, count_samples, reduce_samples, split_into_segments
@@ -48,7 +49,16 @@ _STOP_NOTES = {
 }
 
 
-def discover_dynamics(states: Any, t: Any = None, *, controls: Any = None, order: int = 1, **options: Any) -> System:
+def discover_dynamics(
+    states: Any,
+    t: Any = None,
+    *,
+    controls: Any = None,
+    order: int = 1,
+    form: Any = None,
+    parameters: Any = None,
+    **options: Any,
+) -> System:
     """Find the shortest differential equation for each of some time series.
 
     Noisy samples are never differentiated: equations are integrated, and judged against the samples themselves.
@@ -65,6 +75,11 @@ def discover_dynamics(states: Any, t: Any = None, *, controls: Any = None, order
         as a control if the equations may depend on it.
     order : {1, 2}
         With 2 the states are positions. Each gets an equation for ``x''``, which may use the rates ``x'``.
+    form : dict, optional
+        For some states, what is known of the rate: a formula in which each ``?(names)`` is searched for, as in
+        ``{"x": "v", "v": "-k*x + ?(v)"}``. The other states are searched freely.
+    parameters : list of str, or dict, optional
+        The unknown numbers of those formulas, as for `fit_dynamics`. Several formulas may share one.
     **options
         As for `discover`: ``names``, ``missing``, ``time_limit`` (for the whole system) and ``progress``; the
         constraints; ``language``, ``intercept``, ``center`` (by default False), ``score``, ``precision``,
@@ -106,6 +121,10 @@ def discover_dynamics(states: Any, t: Any = None, *, controls: Any = None, order
     unusable_inputs = _find_unusable_inputs(segments, variables)
     segments, sample_count, size_notes = _limit_samples(segments, variables, shared.time_limit, use_collocation)
     build_table = functools.partial(_build_table, series, unusable_inputs)
+    if form is not None or parameters is not None:
+        fitted = search_forms(series, segments, form, parameters, state_options, timer)
+        notes = [Note(Topic.TABLE, text) for text in (*series.notes, *segment_notes, *size_notes)]
+        return System(fitted._replace(notes=(*notes, *fitted.notes), sample_count=sample_count))
 
     with np.errstate(all="ignore"):  # candidates may overflow or be undefined, and such fits are refused
         first_options = [default_to_polynomials(options) for options in state_options]

@@ -95,7 +95,14 @@ def fit_dynamics(
     checked = Options.from_keywords(options, ("names", "time_limit"))
     timer = Timer(checked.time_limit, False)
     series = read_time_series(states, t, names=checked.names, missing="keep")
-    system = read_user_system(series, equations, parameters, start)
+    fitted = estimate_system(read_user_system(series, equations, parameters, start), timer)
+    if fitted.verdict != "law":
+        warn(fitted.reason, stacklevel=2)
+    return System(fitted)
+
+
+def estimate_system(system: UserSystem, timer: Timer) -> FittedSystem:
+    """Fit a system from many starts, and judge the best fit."""
     multistart = Multistart(system)
     measurement_count = int(multistart.samples.is_observed.sum())
     free_count = int(multistart.is_free.sum())
@@ -124,13 +131,12 @@ def fit_dynamics(
 
     if flaws:
         verdict, reason = flaws[0]
-        warn(reason, stacklevel=2)
     else:
         verdict = "law"
         reason = "Its solution misses the samples only by noise."
     texts = [*system.notes, *_describe_active_bounds(estimates, multistart), *(flaw.reason for flaw in flaws[1:])]
     initial_states = best.ode.trajectory.at_samples[multistart.samples.run_starts]
-    fitted = FittedSystem(
+    return FittedSystem(
         variables=system.variables,
         models=models,
         sample_count=measurement_count,
@@ -141,7 +147,6 @@ def fit_dynamics(
         parameters=estimates,
         initial_states=tuple(tuple(row) for row in initial_states.tolist()),
     )
-    return System(fitted)
 
 
 def _collect_fits(multistart: Multistart, timer: Timer, fits: list[WhitenedResiduals]) -> None:

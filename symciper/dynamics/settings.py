@@ -203,6 +203,14 @@ class DynamicsSettings:
     # One step takes a parameter that keeps its sign at most this fraction of the way to zero.
     max_step_towards_zero: float = 0.9
 
+    # --- Forms with holes ---
+
+    # Rows of smoothed derivatives for each piece of the spline. More are not independent, and would buy false terms.
+    form_rows_per_piece: float = 2
+    max_form_rows: int = 1000
+    # The leading fillings of a state that are fitted to the samples, beside the best of each smaller size.
+    form_finalists: int = 4
+
     # --- Verdicts ---
 
     # The verdict names the states whose process noise is above this fraction of the largest.

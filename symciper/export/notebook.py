@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from symciper.algebra.pieces import Fork
 from symciper.export import typeset
-from symciper.export.formats import results, tables
+from symciper.export.formats import group_tables, results, tables, text
 from symciper.export.settings import EXPORT_SETTINGS
 from symciper.export.typeset import escape_html
 from symciper.results.fitted_model import FittedModel
-from symciper.results.naming import name_law
+from symciper.results.naming import name_formula, name_law
 from symciper.results.outcome import SearchOutcome
 
 STYLE = """
@@ -76,7 +76,9 @@ def format_equation(model: FittedModel) -> str:
 
 
 def format_law(model: FittedModel) -> str:
-    """Return the name, the formula and the parameters of a model's familiar law, or "" if it is none."""
+    """Return the name, the formula and the parameters of a model's familiar law or its groups, or else ""."""
+    if model.equation.per_group:
+        return _format_groups(model)
     law = name_law(model)
     if law is None:
         return ""
@@ -89,6 +91,25 @@ def format_law(model: FittedModel) -> str:
     formula = escape_html(f"{model.target} = {law.formula}")
     table = format_table(("parameter", "value", f"{results.LAW_LEVEL:.0%} interval"), rows, words=0)
     return f'<p><b>{name}:</b> <code>{formula}</code></p><div class="law">{table}</div>'
+
+
+def _format_groups(model: FittedModel) -> str:
+    """Return a grouped model's formula with names, its shared values, and a row for each group."""
+    parts = []
+    if model.statistics.named_parameters:
+        name = tables.capitalize_name(name_formula(model) or "form")
+        parts.append(f"<p><b>{escape_html(name)}:</b> <code>{escape_html(text.format_with_names(model))}</code></p>")
+    if shared := group_tables.tabulate_shared(model):
+        parts.append(format_aside("Shared: " + ", ".join(f"{name} = {value}" for name, value in shared.items())))
+    for table in group_tables.tabulate_groups(model):
+        header = [escape_html(name) for name in (model.equation.notation.columns[table.column].name, *table.names)]
+        rows = [
+            [escape_html(label), *(str(value).replace("-", "−") for value in values)] for label, values in table.rows
+        ]
+        parts.append(f'<div class="law">{format_table(header, rows, words=0)}</div>')
+        if table.hidden_count:
+            parts.append(format_aside(group_tables.describe_hidden(table)))
+    return "".join(parts)
 
 
 def format_verdict(outcome: SearchOutcome) -> str:

@@ -19,6 +19,7 @@ import sympy
 from symciper.algebra.catalog import LAWS
 from symciper.algebra.equation import Equation, Summand
 from symciper.algebra.exact import Exact
+from symciper.algebra.groups import PerGroup
 from symciper.algebra.labels import Level
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.notation import Column
@@ -134,6 +135,25 @@ class Printer(abc.ABC):
         """Write the number that is 1 where a condition holds, and 0 elsewhere."""
         return Piece(f"[{condition}]")
 
+    def format_per_group(self, parameter: PerGroup) -> Piece:
+        """Write a parameter that has a value for each group. The default is a sum over the groups."""
+        column, keys = parameter.groups
+        is_category = bool(self.columns[column].levels)
+        base = 0.0 if is_category else float(parameter)  # what a number that is no known label gets
+        pieces = [] if is_category else [self.format_number(base)]
+        for key, value in zip(keys, parameter.values.tolist(), strict=True):
+            is_member = self.format_truth_value(self.format_membership(column, key))
+            if is_category:
+                is_member = self.format_indicator(column, self._get_level(column, int(key)))
+            pieces.append(self._format_monomial(value - base, [(is_member, 1)]))
+        return self._format_sum(pieces)
+
+    def format_membership(self, column: int, key: float) -> str:
+        """Write the condition that a row belongs to a group."""
+        if self.columns[column].levels:
+            return self.format_level_condition(column, self._get_level(column, int(key)), equal=True)
+        return self.format_comparison(self.format_variable(column), "==", self.format_number(key))
+
     def format_weekday(self, column: int, day: int) -> Piece:
         """Write the number that is 1 on one day of the week. Days are counted from that of the column's origin."""
         return self._format_weekday_by_arithmetic(self.format_variable(column), self.format_number(day))
@@ -183,6 +203,8 @@ class Printer(abc.ABC):
         """Write a signed number. An exact one is written as a fraction, times any power of pi."""
         if isinstance(value, Exact):
             return self._format_monomial(value, [])
+        if isinstance(value, PerGroup):
+            return self.format_per_group(value)
         return self.format_magnitude(abs(float(value)))._replace(negative=bool(value < 0))
 
     def format_summands(self, summands: list[Summand]) -> Piece:
@@ -372,6 +394,9 @@ class Printer(abc.ABC):
 
     def _format_monomial(self, coefficient: float, powers: list[tuple[Piece, float]]) -> Piece:
         """Write a coefficient times some pairs of a base and an exponent. Negative powers go in the denominator."""
+        if isinstance(coefficient, PerGroup):
+            powers = [(self.format_per_group(coefficient), 1), *powers]
+            coefficient = 1
         if isinstance(coefficient, Exact):
             exact_powers: list[tuple[Piece, float]] = []
             if coefficient.ratio.denominator != 1:

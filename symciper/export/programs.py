@@ -4,13 +4,14 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 
+from symciper.algebra.groups import PerGroup
 from symciper.algebra.notation import Column
 from symciper.algebra.pieces import is_fixed_break
 from symciper.algebra.switches import OnDay, Step
 from symciper.algebra.terms import Term, list_atoms, list_columns
 from symciper.errors import InputError
 from symciper.export.latex_names import GREEK_NAMES
-from symciper.export.printer import CONTINUATION, Printer
+from symciper.export.printer import CONTINUATION, Piece, Printer
 
 MAX_IDENTIFIER_LENGTH = 40
 MAX_LINE_LENGTH = 80  # a longer sum is written with one summand to a line
@@ -43,9 +44,20 @@ class ProgramPrinter(Printer):
         if self.is_reserved(function_name):
             raise InputError(f"{function_name!r} has a meaning of its own in {self.language}. Choose another name.")
         super().__init__(columns, self._choose_identifiers(columns, function_name))
+        self._taken = {function_name, *self.names}
+        self._local_names: dict[str, str] = {}
 
     def is_reserved(self, name: str) -> bool:
         return name in self.reserved
+
+    def format_per_group(self, parameter: PerGroup) -> Piece:
+        """Write the local variable in which the function's preamble looks the value up."""
+        if parameter.name not in self._local_names:
+            name = _make_identifier(parameter.name) or "parameter"
+            name = _make_unique(f"{name}_of_group", self._taken)
+            self._taken.add(name)
+            self._local_names[parameter.name] = name
+        return Piece(self._local_names[parameter.name])
 
     def find_nan_checks(self, terms: Sequence[Term]) -> list[str]:
         """Return the arguments that have to be tested for NaN, because the formula would not pass it on."""

@@ -4,6 +4,7 @@ import math
 
 from symciper.algebra.equation import Equation
 from symciper.algebra.exact import Exact
+from symciper.algebra.groups import PerGroup
 from symciper.export.settings import EXPORT_SETTINGS
 from symciper.results.fitted_model import FittedModel
 
@@ -25,7 +26,7 @@ def round_equation(model: FittedModel) -> Equation:
 
     parameters: list[float] = []
     for value, sensitivity in zip(equation.parameters, statistics.sensitivities.tolist(), strict=True):
-        if isinstance(value, Exact):
+        if isinstance(value, Exact | PerGroup):  # a reader sees their exact form, or their name
             parameters.append(value)
         else:
             tolerance = change_each / sensitivity if sensitivity else math.inf

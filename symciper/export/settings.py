@@ -34,6 +34,8 @@ class ExportSettings:
     latex_front_lines: int = 32
     # Breakpoints that a printed result lists. More than this only bend a curve and mark no threshold.
     max_listed_breakpoints: int = 6
+    # Groups that a printed model lists. The summary has all of them.
+    listed_groups: int = 40
     # Effect plots in a report. More make the page larger and slower to write.
     max_report_effects: int = 12
 
@@ -89,6 +91,9 @@ class ExportSettings:
     date_curve_factor: int = 12
     # Points at which the curves of two groups are compared, to tell whether they are the same curve.
     group_probe_points: int = 5
+    # Groups with values of their own that share one pair of axes. More get a panel each, up to the second number.
+    max_overlaid_groups: int = 5
+    max_group_panels: int = 25
     # The quantiles of a second column at which an interaction is drawn.
     interaction_quantiles: tuple[float, float] = (0.1, 0.9)
     # In a binned plot an interaction is visible at 1/this of the RMSE, as the rows of a bin average the noise out.

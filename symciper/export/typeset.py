@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 import sympy
 
 from symciper.algebra.equation import Equation
+from symciper.algebra.groups import PerGroup
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.terms import Atom, Term
 from symciper.export.formats import text
@@ -86,12 +87,15 @@ def format_summands(model: FittedModel, markup: Markup) -> list[str]:
     equation = round_equation(model)
     plain = text.format_for_reader(_use_placeholders(equation))
     pieces = text.wrap_equation(plain, width=0).splitlines()
-    return [_restyle(piece.strip(), equation.notation.columns, markup) for piece in pieces]
+    return [_restyle(piece.strip(), _list_names(equation), markup) for piece in pieces]
 
 
 def format_term(equation: Equation, term: Term, markup: Markup) -> str:
-    plain = text.format_term(_use_placeholders(equation), term)
-    return _restyle(plain, equation.notation.columns, markup)
+    with_term = replace(equation, terms=(term,), coefficients=(1.0,))
+    renamed = _use_placeholders(with_term)
+    return _restyle(
+        text.format_term(renamed, renamed.terms[0] if renamed.per_group else term), _list_names(with_term), markup
+    )
 
 
 def format_leaves(model: FittedModel, markup: Markup) -> list[str]:
@@ -114,7 +118,17 @@ def _use_placeholders(equation: Equation) -> Equation:
         level_count = 7 if column.epoch else len(column.levels or ())
         levels = tuple(str(level) for level in range(level_count))
         columns.append(Column(f"v{index}", levels, column.epoch))
+    if equation.per_group:  # Each such parameter gets a placeholder after those of the columns.
+        parameters = equation.parameters
+        for number, (index, value) in enumerate(equation.per_group.items(), start=len(columns)):
+            parameters[index] = PerGroup(f"v{number}", value.groups, value.values)
+        equation = equation.with_parameters(parameters)
     return replace(equation, notation=Notation(tuple(columns)))
+
+
+def _list_names(equation: Equation) -> tuple[Column, ...]:
+    """Return what each placeholder stands for."""
+    return (*equation.notation.columns, *(Column(value.name) for value in equation.per_group.values()))
 
 
 def _restyle(plain: str, columns: tuple[Column, ...], markup: Markup) -> str:

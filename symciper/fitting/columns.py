@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import sympy
 
+from symciper.algebra.groups import look_up_parameters
 from symciper.algebra.pieces import is_fixed_break
 from symciper.algebra.terms import COMPOUND, ONE, TARGET, Atom, Term
 from symciper.arrays import Array, Floats
@@ -164,7 +165,7 @@ class DesignColumns:
     def evaluate_unscaled(self, atom: Atom) -> Floats:
         """Return an atom's values in the user's units."""
         if atom.column == COMPOUND:
-            return atom.shape.value(*map(self.evaluate_operand, atom.operands), *atom.parameters)
+            return atom.shape.value(*self.evaluate_arguments(atom))
         if atom == TARGET:
             return self.block.target
         values: Floats = self.block.inputs[atom.column]
@@ -175,6 +176,10 @@ class DesignColumns:
         if atom.centre:
             return values - atom.centre
         return values
+
+    def evaluate_arguments(self, atom: Atom) -> list[Any]:
+        """Return what a compound atom's shape takes: the values of its operands, and then its parameters."""
+        return [*map(self.evaluate_operand, atom.operands), *look_up_parameters(atom.parameters, self.block.inputs)]
 
     def _multiply(self, term: Term, bases: list[Floats]) -> Floats:
         if term == ONE:

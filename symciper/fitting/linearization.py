@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from symciper.algebra.equation import Equation
+from symciper.algebra.groups import look_up_parameters
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.terms import Term
 from symciper.arrays import Floats
@@ -15,6 +16,8 @@ from symciper.fitting.compiled import CompiledEquation
 
 class Linearization:
     """An equation evaluated at a block's samples, with its own parameters or with the given ones.
+
+    The parameters are a vector or, if they differ between groups, a matrix with a column for each sample.
 
     Attributes
     ----------
@@ -26,7 +29,7 @@ class Linearization:
 
     def __init__(self, columns: DesignColumns, equation: Equation, parameters: Floats | None = None) -> None:
         if parameters is None:
-            parameters = np.array(equation.parameters, dtype=float)
+            parameters = _stack_parameters(equation, columns)
         self.columns = columns
         self.equation = equation
         self.parameters: Floats = parameters
@@ -65,6 +68,14 @@ class Linearization:
         if root_weights is None:
             return float(deviances.sum())
         return float((deviances * root_weights) @ root_weights)
+
+    def compute_row_losses(self) -> Floats:
+        """Return each row's part of the loss."""
+        deviances = self.columns.scaling.noise.compute_deviances(self.columns.block.target, self.value)
+        if deviances is None:
+            return np.square(self.compute_weighted_residuals())
+        root_weights = self.columns.root_weights
+        return deviances if root_weights is None else deviances * root_weights**2
 
     @functools.cached_property
     def gain(self) -> Floats | None:
@@ -118,6 +129,12 @@ class Linearization:
                 candidates = self.columns.whiten(factor_values * self.apply_gain(self.columns.evaluate_term(stem)))
                 squares[stem] = np.square(candidates).sum(axis=1)
         return np.concatenate([squares[stem] for stem in stems])
+
+
+def _stack_parameters(equation: Equation, columns: DesignColumns) -> Floats:
+    if not (equation.fitted_atoms and equation.per_group):
+        return np.array(equation.parameters, dtype=float)
+    return np.array(np.broadcast_arrays(*look_up_parameters(equation.parameters, columns.block.inputs)), dtype=float)
 
 
 def evaluate(equation: Equation, inputs: Floats) -> Linearization:

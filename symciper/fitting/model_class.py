@@ -80,6 +80,8 @@ class Fit:
     free_indices
         For a fit whose parameters are final, the indices of those that were not fixed. The rows need not be able to
         tell these apart. None for every other fit.
+    group_parameter_count
+        How many further parameters the groups' own values amount to.
     """
 
     equation: Equation
@@ -88,6 +90,7 @@ class Fit:
     columns: list[int]
     hides_constant: bool = False
     free_indices: list[int] | None = None
+    group_parameter_count: int = 0
 
     @property
     def terms(self) -> Structure:
@@ -100,7 +103,7 @@ class Fit:
     @property
     def parameter_count(self) -> int:
         """The number of fitted parameters other than the constant term."""
-        return len(self.columns) - 1
+        return len(self.columns) - 1 + self.group_parameter_count
 
     @property
     def design(self) -> Floats:

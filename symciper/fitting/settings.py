@@ -26,6 +26,20 @@ class FittingSettings:
     # Descents that polish a reported fit whose weights depend on its predictions. Such weights settle slowly.
     polishing_rounds: int = 4
 
+    # --- The block solver, for parameters that differ between groups
+
+    # The damping of the first step, on normal equations with a unit diagonal. Starts are mostly good, so it is small.
+    first_damping: float = 1e-4
+    # A fit has converged if one more step would move each group by less than this many standard errors.
+    group_convergence_step: float = 0.1
+    # The first and the largest shrinkage, as multiples of what one group's rows say of a parameter.
+    first_shrinkage: float = 1e-4
+    max_shrinkage: float = 1e4
+    # The factor by which the shrinkage may grow in one step. A larger one can pin values before they have spread out.
+    max_shrinkage_leap: float = 5.0
+    # The shrinkage has settled when it changes by less than about this many of its standard errors.
+    shrinkage_tolerance: float = 0.05
+
     # --- The constant term of a nonlinear fit, where the score may choose. Both are in residual variances.
 
     # The fit is repeated without its constant if that would raise the loss by less. Raising it costs more fits.

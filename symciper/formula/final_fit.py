@@ -1,5 +1,6 @@
 """The final fit of a formula: a descent on all rows under the real noise, and the fitted model at its end."""
 
+import functools
 import math
 import sys
 from dataclasses import replace
@@ -8,10 +9,10 @@ from fractions import Fraction
 import numpy as np
 import sympy
 
-from symciper.algebra.equation import Equation
 from symciper.algebra.exact import Exact
+from symciper.algebra.groups import PerGroup
 from symciper.algebra.switches import Larger
-from symciper.algebra.terms import Atom, list_columns, power
+from symciper.algebra.terms import Atom, list_columns
 from symciper.arrays import Floats
 from symciper.diagnostics.hazards import add_hazard_notes
 from symciper.discovery.finishing import finish_fits
@@ -20,13 +21,15 @@ from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
 from symciper.fitting.solver import Iterate, Solver
 from symciper.formula.diagnosis import diagnose_fit
+from symciper.formula.groups import finish_groups, price_solution, solve_groups, summarize_solution
+from symciper.formula.parameters import build_formula_equation
 from symciper.formula.pricing import compute_formula_bits
 from symciper.formula.rescaling import build_solver
 from symciper.formula.settings import FORMULA_SETTINGS
 from symciper.formula.starts import prepare_start
 from symciper.formula.symmetries import find_phases
 from symciper.request.request import Request
-from symciper.results.fitted_model import FittedModel, NamedParameter
+from symciper.results.fitted_model import Bits, FittedModel, NamedParameter
 
 # A formula is fitted as the equation 1 * atom. In the solver's vector, the atom's parameters come after the intercept,
 # which is absent, and the coefficient, which is fixed at 1.
@@ -34,13 +37,18 @@ PARAMETER_OFFSET = 2
 
 
 def fit_from_start(
-    request: Request, problem: Problem, atom: Atom, named: tuple[NamedParameter, ...]
+    request: Request, problem: Problem, atom: Atom, named: tuple[NamedParameter, ...], bits: Bits | None = None
 ) -> FittedModel | None:
-    """Descend from the parameters of ``atom``, and return the model with its notes, or None if it is undefined."""
+    """Descend from the parameters of ``atom``, and return the model with its notes, or None if it is undefined.
+
+    A formula that a search has found brings its own ``bits``.
+    """
+    if any(isinstance(value, PerGroup) for value in atom.parameters):
+        return _fit_groups_from_start(request, problem, atom, named)
     low, high = stack_bounds(named)
     atom = prepare_start(problem, atom, low, high)
     solver = _build_final_solver(problem, atom, low, high)
-    start = Equation(problem.table.notation, (power(atom),), (1.0,), intercept=None)
+    start = build_formula_equation(problem.table.notation, atom)
     (minimum,) = nonlinear.run_fits(problem, [nonlinear.follow_descent(solver, start)])
     if minimum is None:
         return None
@@ -58,12 +66,36 @@ def fit_from_start(
     converged = _has_converged(problem, solver, minimum, has_kinks=atom.shape.template.has(Larger, sympy.Abs))
 
     notes = (*request.table.collect_notes(list_columns(equation.terms)), *diagnose_fit(fit, named, problem, converged))
-    bits = compute_formula_bits(request, problem, fit)
+    if bits is None:
+        bits = compute_formula_bits(request, problem, fit)
     (model,) = finish_fits(problem, [(fit, bits)], request.options.score_name, candidate_count=0, notes=notes)
-    statistics = replace(model.statistics, named_parameters=named, converged=converged)
-    if not converged:  # away from a minimum, the covariance means nothing
-        statistics = replace(statistics, covariance_root=statistics.covariance_root * math.nan)
-    return add_hazard_notes(problem, FittedModel(model.equation, statistics))
+    model = FittedModel(model.equation, replace(model.statistics, named_parameters=named))
+    return add_hazard_notes(problem, model if converged else _mark_unconverged(model))
+
+
+def _fit_groups_from_start(
+    request: Request, problem: Problem, atom: Atom, named: tuple[NamedParameter, ...]
+) -> FittedModel | None:
+    solution = solve_groups(problem, build_formula_equation(problem.table.notation, atom), named)
+    if solution is None:
+        return None
+    fit = summarize_solution(problem, solution, named)
+    bits = price_solution(solution, fit, functools.partial(compute_formula_bits, request, problem))
+    converged = solution.converged or atom.shape.template.has(Larger, sympy.Abs)  # at a kink, the slopes mislead
+    notes = list(diagnose_fit(fit, named, problem, converged))
+    model = finish_groups(problem, fit, named, bits, request.options.score_name, notes)
+    return model if converged else _mark_unconverged(model)
+
+
+def _mark_unconverged(model: FittedModel) -> FittedModel:
+    """Away from a minimum, the covariance means nothing."""
+    statistics = replace(
+        model.statistics,
+        converged=False,
+        covariance_root=model.statistics.covariance_root * math.nan,
+        group_roots=tuple(rows * math.nan for rows in model.statistics.group_roots),
+    )
+    return FittedModel(model.equation, statistics)
 
 
 def stack_bounds(named: tuple[NamedParameter, ...]) -> tuple[Floats, Floats]:

@@ -5,20 +5,27 @@ import numbers
 import re
 from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, NamedTuple
 
+import numpy as np
 import sympy
 
+from symciper.algebra.equation import Equation
+from symciper.algebra.exact import Exact
 from symciper.algebra.notation import Notation
-from symciper.algebra.parser import is_real, parse
+from symciper.algebra.parser import Hole, is_real, parse
 from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, Shape, build_shape
 from symciper.algebra.special import convert_to_special_calls
 from symciper.algebra.switches import convert_to_switches
 from symciper.algebra.terms import Atom, Structure, Term, indicator, power
+from symciper.arrays import Floats
 from symciper.errors import InputError, format_items, suggest_name
+from symciper.results.fitted_model import NamedParameter
 
 MAX_PARAMETERS = 40
-MAX_COLUMNS = len(OPERANDS) - len(PARAMETERS)  # the other operands are kept for the indicators of grouped parameters
+MAX_COLUMNS = 56
+MAX_HOLES = 8
 
 
 @dataclass(frozen=True)
@@ -69,11 +76,14 @@ class UserFormula(NamedTuple):
         The column or the level that each operand of the shape stands for.
     parameters
         The parameters by name, in the order of the shape's own.
+    holes
+        The columns that each hole may use. The holes are the shape's last operands.
     """
 
     shape: Shape
     operands: tuple[Term, ...]
     parameters: dict[str, Parameter]
+    holes: tuple[tuple[int, ...], ...] = ()
 
 
 def _check_number(field: str, value: Any, open_end: float | None = None) -> None:
@@ -116,15 +126,23 @@ def read_parameters(given: Any) -> dict[str, Parameter]:
     return parameters
 
 
-def read_formula(formula: Any, parameters: dict[str, Parameter], notation: Notation) -> UserFormula:
+def read_formula(
+    formula: Any, parameters: dict[str, Parameter], notation: Notation, allow_holes: bool = False
+) -> UserFormula:
     """Parse a formula in some parameters and a table's columns, and replace their names by internal symbols."""
     atoms = _map_names_to_atoms(notation)
     for name in parameters:
         if name in atoms or name == notation.target:
             raise InputError(f"{name!r} is both a parameter and a column. Rename one of them.")
 
-    expr = read_expression(formula, [*atoms, *parameters], "column or parameter", notation.target)
-    symbols = {symbol.name: symbol for symbol in expr.free_symbols}
+    expr = read_expression(formula, [*atoms, *parameters], "column or parameter", notation.target, allow_holes)
+    holes = sorted(expr.atoms(Hole), key=lambda hole: int(hole.args[0]))
+    if len(holes) > MAX_HOLES:
+        raise InputError(f"A formula may have {MAX_HOLES} holes, and this has {len(holes)}. Merge some.")
+    hole_symbols = {hole: sympy.Dummy() for hole in holes}
+    expr = expr.xreplace(hole_symbols)
+    hole_columns = tuple(_list_hole_columns(hole, notation) for hole in holes)
+    symbols = {symbol.name: symbol for symbol in expr.free_symbols if not symbol.is_Dummy}
     for name in parameters:
         if name not in symbols:
             raise InputError(f"The formula does not use the parameter {name!r}. Leave it out, or put it in.")
@@ -136,12 +154,22 @@ def read_formula(formula: Any, parameters: dict[str, Parameter], notation: Notat
             raise InputError(
                 f"{name!r} is a category. Give a parameter by={name!r}, or use a level, as in {column.format_level(0)}."
             )
-    if not 1 <= len(used) <= MAX_COLUMNS:
+    if not (used or holes) or len(used) > MAX_COLUMNS:
         raise InputError(f"A formula has to read from 1 to {MAX_COLUMNS} columns, not {len(used)}.")
 
-    internal = dict(zip(used, OPERANDS, strict=False)) | dict(zip(parameters, PARAMETERS, strict=False))
-    shape = build_shape(expr.xreplace({symbols[name]: symbol for name, symbol in internal.items()}))
-    return UserFormula(shape, tuple(power(atoms[name]) for name in used), parameters)
+    internal = dict(zip([*(symbols[name] for name in used), *hole_symbols.values()], OPERANDS, strict=False))
+    internal |= dict(zip((symbols[name] for name in parameters), PARAMETERS, strict=False))
+    shape = build_shape(expr.xreplace(internal))
+    return UserFormula(shape, tuple(power(atoms[name]) for name in used), parameters, hole_columns)
+
+
+def _list_hole_columns(hole: Hole, notation: Notation) -> tuple[int, ...]:
+    indices = {column.name: index for index, column in enumerate(notation.columns)}
+    names = [str(argument) for argument in hole.args[1:]]
+    for name in names:
+        if name not in indices:
+            raise InputError(f"A hole lists columns, and {name!r} is none. {suggest_name(name, indices)}")
+    return tuple(sorted({indices[name] for name in names}))
 
 
 def _map_names_to_atoms(notation: Notation) -> dict[str, Atom]:
@@ -153,7 +181,9 @@ def _map_names_to_atoms(notation: Notation) -> dict[str, Atom]:
     return atoms
 
 
-def read_expression(formula: Any, names: Collection[str], kind: str, target: str | None = None) -> sympy.Expr:
+def read_expression(
+    formula: Any, names: Collection[str], kind: str, target: str | None = None, allow_holes: bool = False
+) -> sympy.Expr:
     """Parse text, a SymPy expression or a list of summands, in which only some ``names`` may appear.
 
     ``kind`` says what the names are, for error messages. Text may begin with ``target =``.
@@ -162,7 +192,7 @@ def read_expression(formula: Any, names: Collection[str], kind: str, target: str
         return sympy.Add(*(read_expression(summand, names, kind, target) for summand in formula))
     if isinstance(formula, str):
         text = re.sub(rf"^\s*{re.escape(target)}\s*=", "", formula) if target else formula
-        return sympy.Add(*parse(text, {name: sympy.Symbol(name) for name in names}, kind))
+        return sympy.Add(*parse(text, {name: sympy.Symbol(name) for name in names}, kind, allow_holes))
 
     if not isinstance(formula, sympy.Expr) or not is_real(formula):
         raise InputError(f"A formula is text or a real SymPy expression, not {formula!r}.")
@@ -171,6 +201,21 @@ def read_expression(formula: Any, names: Collection[str], kind: str, target: str
         raise InputError(f"There is no {kind} {unknown[0]!r}. {suggest_name(unknown[0], names)}")
     without_assumptions = {symbol: sympy.Symbol(symbol.name) for symbol in formula.free_symbols}
     return convert_to_switches(convert_to_special_calls(formula).xreplace(without_assumptions))
+
+
+def build_formula_equation(notation: Notation, atom: Atom) -> Equation:
+    """Return the equation of a formula, which is its atom with the coefficient 1."""
+    return Equation(notation, (power(atom),), (Exact(Fraction(1)),), intercept=None)
+
+
+def name_parameters(parameters: dict[str, Parameter]) -> tuple[NamedParameter, ...]:
+    """Return what a model keeps of some parameters: their names and bounds."""
+    return tuple(NamedParameter(name, *get_bounds(parameter)) for name, parameter in parameters.items())
+
+
+def list_starts(parameters: dict[str, Parameter]) -> Floats:
+    """Return the user's start for each parameter, or NaN where there is none."""
+    return np.array([math.nan if parameter.start is None else parameter.start for parameter in parameters.values()])
 
 
 def get_formula_atom(terms: Structure) -> Atom:

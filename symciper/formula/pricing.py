@@ -7,6 +7,7 @@ canonical form that a search uses, and are then scored in the search space that 
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import sympy
 
 from symciper.algebra.constraints import Constraints
@@ -77,13 +78,19 @@ def compute_formula_bits(request: Request, problem: Problem, fit: Fit) -> Bits:
     if match := match_formula(atom):
         terms = match.terms
 
-    free_count = len(fit.free_indices or ())
+    free_count = len(fit.free_indices or ()) + fit.group_parameter_count
     has_intercept = free_count > 0 and any(summand.is_number for summand in summands)
-    equation = Equation(notation, terms, (1.0,) * len(terms), intercept=1.0 if has_intercept else None)
+    scorer = build_scorer(request, terms, problem.model_class.noise, has_intercept)
+    return price_terms(scorer, terms, has_intercept, free_count, fit.loss)
+
+
+def price_terms(scorer: Scorer, terms: Sequence[Term], has_intercept: bool, free_count: int, loss: float) -> Bits:
+    """Return the bits that some terms would have, with so many free parameters in all and at some loss."""
+    notation = scorer.problem.table.notation
+    equation = Equation(notation, tuple(terms), (1.0,) * len(terms), intercept=1.0 if has_intercept else None)
     # A scorer counts a fit's parameters by its columns. The first stands for the intercept, even if that is absent.
     column_count = free_count if has_intercept else free_count + 1
-    stand_in = Fit(equation=equation, loss=fit.loss, factor=fit.factor, columns=[0] * column_count)
-    (bits,) = build_scorer(request, terms, problem.model_class.noise, has_intercept).split_bits([stand_in])
+    (bits,) = scorer.split_bits([Fit(equation, loss, factor=np.zeros((0, 0)), columns=[0] * column_count)])
     return bits
 
 

@@ -47,9 +47,18 @@ class FormulaSettings:
     clear_gain_bits: float = 3
     # A fit with a lower R² is poor, and a lower minimum is looked for. Raising it makes more fits take that time.
     poor_r2: float = 0.9
-    # A level of a category leaves the minimum near the pooled fit only for one with less than this share of its loss.
-    # Levels are easiest to compare when their parameters have the same signs.
-    level_loss_ratio: float = 0.99
+
+    # A group leaves the minimum near the pooled fit only for one with less than this share of its loss. Groups are
+    # easiest to compare when their parameters have the same signs.
+    group_loss_ratio: float = 0.9
+    # The worst groups get starts of their own, until so many in a row have gained nothing by that.
+    group_patience: int = 12
+    # The quantile of the groups' losses that shows the size of the noise, even if most groups are fitted badly.
+    good_group_share: float = 0.2
+    # The share of the loss that a step of a grouped fit must promise.
+    group_tolerance: float = 1e-13
+    # The bits for the spread of a parameter's values about their mean, beside ½ log2 of the number of groups.
+    spread_bits: float = 2
 
     # The most reweightings of a start for counts. Each lowers the least variance tenfold.
     max_reweightings: int = 15

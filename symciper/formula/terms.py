@@ -18,7 +18,8 @@ from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
 from symciper.fitting.requirements import Requirements
 from symciper.formula.collinearity import drop_collinear_terms, fit_structure
-from symciper.formula.fitting import refit_formula
+from symciper.formula.fitting import refit_formula, refit_offsets
+from symciper.formula.groups import hide_long_categories
 from symciper.formula.pricing import build_scorer, check_columns_usable, rewrite_in_letters, rewrite_with_parameters
 from symciper.noise.likelihood import Noise
 from symciper.noise.relative import Relative
@@ -54,9 +55,13 @@ def refit_model(model: FittedModel, X: Any, y: Any, given: Mapping[str, Any]) ->
         options = replace(options, noise=statistics.noise.name)
     table = read_user_table(X, model.target if y is None else y, options, model.training_columns)
     has_floor = options.sigma is None and isinstance(statistics.noise, Relative) and statistics.noise.least > 0
-    request = Request(table, options, statistics.noise if has_floor else None)
+    request = Request(hide_long_categories(table), options, statistics.noise if has_floor else None)
 
-    if not statistics.named_parameters:
+    if model.equation.per_group and options.has_requirements:
+        raise InputError("A model with a value for each group takes no requirements. Drop them.")
+    if model.equation.per_group and not statistics.named_parameters:
+        fit_model = functools.partial(refit_offsets, model=model)
+    elif not statistics.named_parameters:
         equation = model.equation
         fit_model = functools.partial(fit_terms, terms=equation.terms, constant=equation.intercept is not None)
     elif options.has_requirements:

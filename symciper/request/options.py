@@ -111,6 +111,9 @@ NAMES = OptionKind("names", "a list of column names", lambda value: isinstance(v
 UNITS = OptionKind("units", "a dict from column names to units", lambda value: isinstance(value, Mapping))
 RANGE = OptionKind("range", "a pair (low, high), in which None leaves an end open", _is_range)
 RANGES = OptionKind("ranges", "a dict from terms to numbers, or to pairs (low, high)", _is_dict_of_ranges)
+COLUMN_NAME = OptionKind("column", "a column's name", lambda value: isinstance(value, str))
+TEXT = OptionKind("text", 'text, such as "exp(-E/T)*?(c)"', lambda value: isinstance(value, str))
+PARAMETERS = OptionKind("parameters", "a list of names, or a dict by name", lambda value: isinstance(value, Collection))
 # These two can only be checked against the table, which happens later.
 COLUMN = OptionKind("column", "an array or a column's name", lambda value: True)
 FORMULA = OptionKind("formula", "a formula", lambda value: True)
@@ -140,6 +143,7 @@ class Options:
     sigma: Any = _option(None, COLUMN, "data", "each row's error bar, in the target's units")
     categorical: Any = _option(None, NAMES, "data", "columns of numbers that stand for categories")
     missing: str = _option("raise", _choice(("raise", "drop", "fill")), "data", "what to do where a cell is missing")
+    by: str | None = _option(None, COLUMN_NAME, "data", "the column of groups that share a form, such as runs")
 
     max_size: int | None = _option(None, _whole_number(0), "constraints", "the most terms")
     max_length: int | None = _option(None, _whole_number(0), "constraints", "the largest sum of the terms' degrees")
@@ -163,6 +167,8 @@ class Options:
         "language",
         "what an equation may be made of (by default, polynomials and familiar laws, and more if those fail)",
     )
+    form: str | None = _option(None, TEXT, "language", "a formula in which each ?(columns) is searched for")
+    parameters: Any = _option(None, PARAMETERS, "language", "the names of the unknown numbers of the form")
     intercept: Any = _option("auto", AUTO, "language", "whether the equation has a constant")
     center: Any = _option("auto", AUTO, "language", "whether variables are measured from round centres")
     units: Any = _option(None, UNITS, "language", "a column's unit; give one for every column and the target")
@@ -196,6 +202,7 @@ class Options:
         self._check_each_value()
         self._check_noise_conflicts()
         self._check_language_conflicts()
+        self._check_form_conflicts()
 
     @classmethod
     def from_keywords(cls, given: Mapping[str, Any], allowed: Collection[str] | None = None) -> "Options":
@@ -347,6 +354,19 @@ class Options:
             raise InputError("center=True is for polynomials: a law is in its variables as they are. Drop it.")
         if is_centred and self.has_unitless_coefficients:
             raise InputError("center=True needs centres that have units. Pass coefficient_units=True, or drop it.")
+
+    def _check_form_conflicts(self) -> None:
+        if self.parameters is not None and self.form is None:
+            raise InputError("`parameters` names the numbers of a `form`. Pass that too, or drop them.")
+        if self.form is None and self.by is None:
+            return
+        option = "`by`" if self.form is None else "`form`"
+        refused = [*REQUIREMENT_OPTIONS] if self.form is None else [*REQUIREMENT_OPTIONS, "units"]
+        for name in refused:
+            if getattr(self, name) is not None:
+                raise InputError(f"{option} cannot go with `{name}`. Drop one of them.")
+        if hasattr(self.score_function, "residual_code"):
+            raise InputError(f"{option} cannot go with a score that has its own code for errors. Drop one of them.")
 
     def _find_conflict(self, language: str) -> str | None:
         """Return the first option that is set and that a language with breakpoints cannot honour, if any."""

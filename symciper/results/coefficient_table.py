@@ -1,8 +1,8 @@
 """The regression table of a model: each parameter with its standard error, confidence interval and p-value."""
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,12 @@ import numpy as np
 from symciper.algebra.equation import Equation
 from symciper.algebra.recognition import find_match
 from symciper.algebra.shapes.shape import SHAPE_REGISTRY
-from symciper.algebra.terms import Term, power
+from symciper.algebra.terms import Term, list_per_group, power
 from symciper.arrays import Floats
 from symciper.noise.likelihood import NOISES
 from symciper.results import significance
 from symciper.results.fitted_model import Bits, FitStatistics, FittedModel
+from symciper.results.groups import ParameterValue, list_values
 from symciper.results.storage.noise import encode_noise_parameters
 
 CHI_SQUARED_TAIL = 0.001  # error bars are called wrong if chi-squared lies this far out in either tail
@@ -89,13 +90,11 @@ class CoefficientTable:
         return self.scatter**2 if NOISES[self.noise].has_known_size else None
 
 
-def build_coefficient_table(model: FittedModel, level: float, text: str, names: Iterable[str]) -> CoefficientTable:
+def build_coefficient_table(model: FittedModel, level: float, text: str, names: Sequence[str]) -> CoefficientTable:
     """Build the table of a model. ``text`` is its printed equation, and ``names`` has a label for each parameter."""
     statistics = model.statistics
     test_count = _count_tests(model)
     rows = _build_rows(model, level, names, test_count)
-    if statistics.named_parameters:
-        rows = rows[1:]  # the coefficient of the user's own formula is always 1
     return CoefficientTable(
         equation=text,
         rows=tuple(rows),
@@ -128,40 +127,56 @@ def iterate_parameter_roles(equation: Equation) -> Iterator[ParameterRole]:
             yield ParameterRole(law_name or atom.shape.describe_parameter(index), power(atom))
 
 
+def list_shown_values(model: FittedModel) -> list[ParameterValue]:
+    """Return the values that have a row in the table. The coefficient of a formula, or of offsets, is always 1."""
+    equation = model.equation
+    hidden = [
+        index
+        for index, term in enumerate(equation.terms, equation.coefficient_slice.start)
+        if model.statistics.named_parameters or list_per_group([term])
+    ]
+    return [value for value in list_values(model) if value.parameter_index not in hidden]
+
+
 def _count_tests(model: FittedModel) -> int:
     """Count the hypotheses that Bonferroni's and Simes's procedures allow for."""
     statistics = model.statistics
-    free_parameters = [parameter for parameter in statistics.named_parameters if parameter.low < parameter.high]
-    return max(statistics.candidate_count, model.size, len(free_parameters), 1)
+    sizes = {index: len(parameter.values) for index, parameter in model.equation.per_group.items()}
+    named = enumerate(statistics.named_parameters, start=1)
+    free_count = sum(sizes.get(index, 1) for index, parameter in named if parameter.low < parameter.high)
+    return max(statistics.candidate_count, model.size, free_count, 1)
 
 
-def _build_rows(model: FittedModel, level: float, names: Iterable[str], test_count: int) -> list[Coefficient]:
-    """Test each parameter against zero, and compute its confidence interval within its bounds."""
+def _build_rows(model: FittedModel, level: float, names: Sequence[str], test_count: int) -> list[Coefficient]:
+    """Test each value against zero, and compute its confidence interval within its bounds."""
     equation, statistics = model.equation, model.statistics
-    values = np.array(equation.parameters, dtype=float)
-    standard_errors = np.array([math.hypot(*row) for row in statistics.covariance_root])
+    shown = list_shown_values(model)
+    indices = np.array([entry.parameter_index for entry in shown], dtype=int)
+    values = np.array([entry.value for entry in shown], dtype=float)
+    standard_errors = np.array([entry.standard_error for entry in shown])
     half_widths = significance.compute_critical_value(statistics, level) * standard_errors
-    lower_bounds, upper_bounds = _collect_bounds(statistics, len(values))
+    lower_bounds, upper_bounds = (bounds[indices] for bounds in _collect_bounds(statistics, len(equation.parameters)))
     lows = np.maximum(values - half_widths, lower_bounds)
     highs = np.minimum(values + half_widths, upper_bounds)
 
-    t_values, p_values = significance.run_t_tests(statistics, values, standard_errors)
+    by_value = replace(statistics, sensitivities=statistics.sensitivities[indices])
+    t_values, p_values = significance.run_t_tests(by_value, values, standard_errors)
+    is_fixed = lower_bounds == upper_bounds
     if statistics.named_parameters:
-        is_free = lower_bounds < upper_bounds
-        tested_p_values = p_values[1:][is_free[1:]]
+        tested_p_values = p_values[~is_fixed]
     else:
         # A search chooses only terms. The other parameters are held to the limits that the terms set.
-        tested_p_values = p_values[equation.coefficient_slice]
+        coefficients = equation.coefficient_slice
+        tested_p_values = p_values[(coefficients.start <= indices) & (indices < coefficients.stop)]
     bonferroni_threshold = (1 - float(level)) / test_count
     simes_threshold = significance.compute_simes_limit(tested_p_values, bonferroni_threshold)
-    is_fixed = lower_bounds == upper_bounds
     t_values[is_fixed] = math.nan
     p_values[is_fixed] = math.nan
 
     return [
         Coefficient(
-            term=name,
-            value=value,  # not from the array, so that a snapped value stays exact
+            term=names[entry.parameter_index] + entry.suffix,
+            value=entry.value,  # not from the array, so that a snapped value stays exact
             standard_error=float(standard_errors[index]),
             low=float(lows[index]),
             high=float(highs[index]),
@@ -170,7 +185,7 @@ def _build_rows(model: FittedModel, level: float, names: Iterable[str], test_cou
             bonferroni=bool(p_values[index] < bonferroni_threshold),
             simes=bool(p_values[index] < simes_threshold),
         )
-        for index, (name, value) in enumerate(zip(names, equation.parameters, strict=False))
+        for index, entry in enumerate(shown)
     ]
 
 

@@ -12,7 +12,9 @@ from symciper.algebra.shapes.shape import PARAMETERS, build_shape
 from symciper.algebra.terms import power
 from symciper.errors import InputError, warn
 from symciper.results import significance
+from symciper.results.coefficient_table import list_shown_values
 from symciper.results.fitted_model import FittedModel
+from symciper.results.groups import compute_standard_error, iterate_groups
 
 BREAKPOINT_LEVEL = 0.95  # the confidence level of `Model.breaks`
 
@@ -88,3 +90,49 @@ def warn_if_not_converged(model: FittedModel) -> None:
     """Warn the user of a failed fit. Call this from a function that a method of `Model` calls directly."""
     if not model.statistics.converged:
         warn("The fit did not converge, so this is no result.", stacklevel=4)
+
+
+def estimate_in_groups(
+    model: FittedModel, names: Sequence[str], expr: sympy.Expr, level: float
+) -> Estimate | dict[str, Estimate]:
+    """Estimate a function of a grouped model's values by the delta method. ``names`` are those in its summary.
+
+    If the function has a parameter that differs between groups, and names no group for it, each group gets an estimate.
+    """
+    shown = list_shown_values(model)
+    by_name = dict(zip(names, shown, strict=True))
+    parameters = {parameter.name: (index, parameter) for index, parameter in model.equation.per_group.items()}
+    symbols = sorted(expr.free_symbols, key=str)
+    if not 0 < len(symbols) <= len(PARAMETERS):
+        raise InputError(f"What is derived has to use from 1 to {len(PARAMETERS)} parameters, and {expr} does not.")
+    function = build_shape(expr.xreplace(dict(zip(symbols, PARAMETERS, strict=False))))
+    critical_value = significance.compute_critical_value(model.statistics, level)
+    bounds = dict(enumerate(model.statistics.named_parameters, start=1))
+    by_position = {(entry.parameter_index, entry.group): entry for entry in shown}
+
+    def estimate(group: int | None) -> Estimate:
+        entries = [
+            by_name[symbol.name] if symbol.name in by_name else by_position[parameters[symbol.name][0], group]
+            for symbol in symbols
+        ]
+        arguments = np.array([entry.value for entry in entries])
+        with np.errstate(all="ignore"):
+            value = float(function.value(*arguments))
+            gradient = np.array(function.parameter_derivatives(*arguments), dtype=float)
+            standard_error = compute_standard_error(model, entries, gradient)
+        low, high = value - critical_value * standard_error, value + critical_value * standard_error
+        if expr.is_Symbol and bounds:
+            parameter = bounds[entries[0].parameter_index]
+            low, high = max(low, parameter.low), min(high, parameter.high)
+        return Estimate(value, standard_error, low, high)
+
+    warn_if_not_converged(model)
+    groupings = {parameters[symbol.name][1].groups for symbol in symbols if symbol.name not in by_name}
+    if len(groupings) > 1:
+        raise InputError(f"The parameters of {expr} vary by different columns. Name a group for some of them.")
+    if groupings:
+        return {label: estimate(group) for group, label in iterate_groups(model.equation, *groupings)}
+    single = estimate(None)
+    if not math.isfinite(single.value):
+        raise InputError(f"{expr} is undefined or too large at the fitted values.")
+    return single

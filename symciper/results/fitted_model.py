@@ -34,10 +34,7 @@ class Bits(NamedTuple):
 
 
 class NamedParameter(NamedTuple):
-    """The name and the bounds of a parameter in the user's own formula. Equal bounds fix the parameter.
-
-    A parameter that has a value for each level of a category is several of these.
-    """
+    """The name and the bounds of a parameter in the user's own formula. Equal bounds fix the parameter."""
 
     name: str
     low: float
@@ -80,6 +77,9 @@ class FitStatistics:
     covariance_root
         A matrix R with a row for each of the equation's parameters, such that R Rᵀ is their covariance.
         The length of a row is that parameter's standard error.
+    group_roots, private_columns
+        If some parameters differ between groups: for each parameter the rows of a covariance root, one for each group
+        and a last one for the typical value, and how many of the last columns are a group's alone. See `groups`.
     sensitivities
         For each parameter, the root mean square of the prediction's derivative with respect to it.
     low, high
@@ -128,6 +128,8 @@ class FitStatistics:
     break_errors: tuple[float, ...] = ()
     has_requirements: bool = False
     tolerance: MetTolerance | None = None
+    group_roots: tuple[Floats, ...] = ()
+    private_columns: int = 0
 
 
 @dataclass(frozen=True, eq=False)

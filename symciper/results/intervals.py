@@ -15,6 +15,7 @@ from symciper.errors import InputError, warn
 from symciper.noise.likelihood import Forecast
 from symciper.results import significance
 from symciper.results.fitted_model import FittedModel
+from symciper.results.groups import list_groupings, project_jacobian
 
 
 def compute_prediction_interval(model: FittedModel, table: Any, level: float, sigma: Any) -> tuple[Floats, Floats]:
@@ -38,7 +39,8 @@ def compute_prediction_interval(model: FittedModel, table: Any, level: float, si
     low: Floats
     high: Floats
     with np.errstate(all="ignore"):
-        standard_errors = np.hypot.reduce(statistics.covariance_root.T @ linearization.compute_jacobian(), initial=0)
+        projections = project_jacobian(model, linearization.compute_jacobian(), linearization.columns.block.inputs)
+        standard_errors = np.hypot.reduce(projections, initial=0)
         if statistics.noise.has_known_size:
             error_bars = 0.0 if sigma is None else _read_error_bars(frame, sigma)
             half_widths = critical_value * np.hypot(error_bars, standard_errors)
@@ -63,10 +65,31 @@ def compute_prediction_interval(model: FittedModel, table: Any, level: float, si
 def flag_extrapolations(model: FittedModel, table: Any) -> Array:
     """Flag the rows where a column in use is beyond its training range, or has a level not seen in training."""
     used_columns = list(model.training_columns.used)
-    inputs = read_inputs_with_new_levels(model.training_columns, as_frame(table))[used_columns]
+    all_inputs = read_inputs_with_new_levels(model.training_columns, as_frame(table))
+    inputs = all_inputs[used_columns]
     is_below = inputs < model.statistics.low[used_columns, None]
     is_above = inputs > model.statistics.high[used_columns, None]
-    return np.asarray((is_below | is_above).any(axis=0))
+    return np.asarray((is_below | is_above).any(axis=0) | _flag_unknown_groups(model, all_inputs))
+
+
+def warn_of_unknown_groups(model: FittedModel, inputs: Floats) -> None:
+    """Warn if a column of numbers that was taken as labels has a new one. A new level of a category is an error."""
+    rows = np.flatnonzero(_flag_unknown_groups(model, inputs))
+    if len(rows):
+        columns = [groups.column for groups in list_groupings(model.equation)]
+        point = model.equation.notation.format_point(inputs[:, rows[0]].tolist(), columns)
+        warn(
+            f"{len(rows):,} of {inputs.shape[1]:,} rows belong to groups that the model has not seen, first row "
+            f"{rows[0]} with {point}. They get the mean of the known groups.",
+            stacklevel=3,
+        )
+
+
+def _flag_unknown_groups(model: FittedModel, inputs: Floats) -> Array:
+    is_unknown = np.zeros(inputs.shape[1], bool)
+    for groups in list_groupings(model.equation):
+        is_unknown |= groups.locate(inputs) == len(groups.keys)
+    return is_unknown
 
 
 def read_inputs_with_new_levels(like: KnownColumns, frame: Frame) -> Floats:

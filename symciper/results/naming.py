@@ -9,6 +9,8 @@ import sympy
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.parser import quote_name
 from symciper.algebra.recognition import Match, find_match, match_formula
+from symciper.algebra.shapes.shape import build_shape
+from symciper.algebra.terms import compound
 from symciper.results.estimates import Estimate, estimate_function
 from symciper.results.fitted_model import FittedModel
 
@@ -36,6 +38,8 @@ class NamedLaw(NamedTuple):
 def name_law(model: FittedModel) -> NamedLaw | None:
     """Return the familiar law that a model is, if any. Terms that the user listed keep their own labels."""
     equation = model.equation
+    if equation.per_group:
+        return None
     if model.statistics.named_parameters or not (model.statistics.candidate_count or equation.fitted_atoms):
         return None
     match = find_match(equation.terms, equation.intercept is not None) if equation.link == IDENTITY else None
@@ -70,8 +74,15 @@ def name_formula(model: FittedModel) -> str | None:
     if not model.statistics.named_parameters:
         return None
     atom, _ = model.equation.terms[0][0]
-    match = match_formula(atom)
-    return None if match is None else match.split.law.name
+    if match := match_formula(atom):
+        return match.split.law.name
+    # A baseline is a last parameter that is only added.
+    last = atom.shape.parameters[-1]
+    rest = atom.shape.template - last
+    if rest.has(last) or not atom.operands:
+        return None
+    match = match_formula(compound(build_shape(rest), *atom.operands, parameters=atom.parameters[:-1]))
+    return None if match is None else f"{match.split.law.name}, on a baseline"
 
 
 def estimate_parameters(model: FittedModel, law: NamedLaw, level: float) -> dict[str, Estimate]:

@@ -18,12 +18,14 @@ import numpy as np
 
 from symciper.algebra.equation import Equation
 from symciper.algebra.exact import Exact
+from symciper.algebra.groups import PerGroup
 from symciper.arrays import Array, Floats
 from symciper.errors import InputError
 from symciper.fitting.linear import factor_matrix
 from symciper.notes import Note, Topic
 from symciper.results import significance
 from symciper.results.fitted_model import FitStatistics, FittedModel
+from symciper.results.groups import follow_shared_parameters
 from symciper.results.settings import RESULTS_SETTINGS
 
 # The logarithm of an arbitrary parameter is uniform over an interval of this width, which the fractions span too.
@@ -86,17 +88,21 @@ def snap_parameters(model: FittedModel, level: float) -> FittedModel:
     if is_exact_fit:
         z_scores = [0.0] * len(z_scores)  # the moves only undid round-off
     square_root = factor_matrix(covariance_root.T / margin).T
-    return FittedModel(equation.with_parameters(values), _update_statistics(statistics, square_root, z_scores))
+    snapped = FittedModel(equation.with_parameters(values), _update_statistics(statistics, square_root, z_scores))
+    if equation.per_group:
+        held = [index for index in _find_free_parameters(model) if isinstance(values[index], Exact)]
+        return follow_shared_parameters(model, snapped, held)
+    return snapped
 
 
 def _find_free_parameters(model: FittedModel) -> list[int]:
-    """Return the indices of the parameters that are neither exact already nor fixed by the user."""
+    """Return the indices of the parameters that are shared, and neither exact already nor fixed by the user."""
     named = enumerate(model.statistics.named_parameters, start=1)  # they follow the formula's coefficient
     fixed_indices = {index for index, parameter in named if parameter.low == parameter.high}
     return [
         index
         for index, value in enumerate(model.equation.parameters)
-        if not isinstance(value, Exact) and index not in fixed_indices
+        if not isinstance(value, Exact | PerGroup) and index not in fixed_indices
     ]
 
 

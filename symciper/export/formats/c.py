@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 
 from symciper.algebra.equation import Equation
+from symciper.algebra.groups import PerGroup
 from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column
 from symciper.algebra.special import SPECIAL_FUNCTIONS, SpecialFunction
-from symciper.algebra.terms import Term, list_columns
+from symciper.algebra.terms import Term, list_columns, list_per_group
 from symciper.errors import InputError
 from symciper.export.printer import POWER, PRODUCT, Piece
 from symciper.export.programs import ProgramPrinter
@@ -116,6 +117,18 @@ class CPrinter(ProgramPrinter):
         for index, levels in self.find_categories(terms).items():
             is_unknown = " && ".join(self.format_level_condition(index, level, equal=False) for level in levels)
             lines.append(f"    if ({is_unknown}) {{ return NAN; }}")
+        for parameter in list_per_group(terms):
+            lines += self._build_lookup(parameter)
+        return lines
+
+    def _build_lookup(self, parameter: PerGroup) -> list[str]:
+        """Return the lines that give a variable the value of the argument's group."""
+        name = self.format_per_group(parameter).text
+        column, keys = parameter.groups
+        lines = [f"    {self.dtype} {name} = {self.render(self.format_number(float(parameter)))};"]
+        for key, value in zip(keys, parameter.values.tolist(), strict=True):
+            number = self.render(self.format_number(value))
+            lines.append(f"    if ({self.format_membership(column, key)}) {{ {name} = {number}; }}")
         return lines
 
     def format_indicator(self, column: int, level: Level) -> Piece:

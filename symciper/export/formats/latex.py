@@ -13,19 +13,18 @@ import sympy
 
 from symciper.algebra.equation import Equation
 from symciper.algebra.exact import Exact
+from symciper.algebra.groups import PerGroup
 from symciper.algebra.labels import Level
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.notation import Notation
-from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, build_shape
 from symciper.algebra.special import SpecialFunction
-from symciper.algebra.terms import Atom, indicator, power
 from symciper.errors import InputError
 from symciper.export import rounding
-from symciper.export.formats import tables
+from symciper.export.formats import group_tables, tables
 from symciper.export.latex_names import format_symbols, format_upright
 from symciper.export.printer import FORMATS, POWER, PRIMARY, PRODUCT, SUM, Piece, Printer
 from symciper.export.settings import EXPORT_SETTINGS
-from symciper.results.coefficient_table import Coefficient, ParameterRole, iterate_parameter_roles
+from symciper.results.coefficient_table import Coefficient, ParameterRole, iterate_parameter_roles, list_shown_values
 from symciper.results.fitted_model import FittedModel
 from symciper.results.outcome import SearchOutcome
 
@@ -50,6 +49,10 @@ def format_model(model: FittedModel, width: int | None = 70, names: bool = False
     target = LatexPrinter(rounded_equation.notation).target
     if names:
         return f"{target} = {_format_with_parameter_names(model)}"
+    if model.equation.per_group:
+        has_names = bool(model.statistics.named_parameters)
+        right = _format_with_parameter_names(model) if has_names else format_formula(rounded_equation, width)
+        return _format_grouped_model(model, f"{target} = {right}")
     if width is not None:
         width = max(width - _estimate_width(target) - len(" = "), width // 2, 1)
     right = format_formula(rounded_equation, width)
@@ -83,71 +86,41 @@ class _ParameterName(NamedTuple):
     level: str
 
 
-class _GroupedParameter(NamedTuple):
-    """A parameter with one value for each level of a column.
-
-    Attributes
-    ----------
-    indices
-        The indices of its values among the parameters.
-    indicators
-        The operand that each value multiplies in the formula's template.
-    column_name
-        The column whose levels those are.
-    """
-
-    indices: list[int]
-    indicators: list[sympy.Symbol]
-    column_name: str
-
-
 def _format_with_parameter_names(model: FittedModel) -> str:
     """Write the user's own formula with the names of its parameters instead of their values."""
     if not model.statistics.named_parameters:
         raise InputError("Only a formula that was fitted with `parameters` has names to show. Leave out names=True.")
     printer = LatexPrinter(model.equation.notation)
     (atom,) = model.equation.fitted_atoms
-    template = atom.shape.template
-    split_names = _split_parameter_names(model)
-    names = _format_parameter_names(model)
-
-    # A grouped parameter stands in the template as k0*u0 + k1*u1 + ..., with an indicator u for each level.
-    # That sum is reduced to k0, which is then labelled with the column instead of its level.
-    for grouped in _find_grouped_parameters(model, atom):
-        first, *others = grouped.indices
-        template = template.xreplace({PARAMETERS[index]: 0 for index in others})
-        template = template.xreplace({PARAMETERS[first]: PARAMETERS[first] / grouped.indicators[0]})
-        stem = names[first].removesuffix(format_upright(split_names[first].level))
-        names[first] = stem + format_upright(f"[{grouped.column_name}]")
-
-    operands = [printer.format_term(operand) for operand in atom.operands]
-    parameters = [Piece(name, POWER) for name in names]
-    return printer.render(printer.format_shape(build_shape(template), operands, parameters))
+    parameters = [
+        printer.format_per_group(value) if isinstance(value, PerGroup) else Piece(name, POWER)
+        for name, value in zip(_format_parameter_names(model), atom.parameters, strict=True)
+    ]
+    return printer.render(printer.format_shape(atom.shape, list(map(printer.format_term, atom.operands)), parameters))
 
 
-def _find_grouped_parameters(model: FittedModel, atom: Atom) -> list[_GroupedParameter]:
-    """Find, for each parameter that has levels, the first column whose indicators multiply its values."""
-    names = _split_parameter_names(model)
-    grouped_stems = dict.fromkeys(name.stem for name in names if name.level)
-    grouped = []
-    for stem in grouped_stems:
-        indices = [index for index, name in enumerate(names) if name.stem == stem]
-        for column_index, column in enumerate(model.equation.notation.columns):
-            terms = [power(indicator(column_index, level)) for level in range(len(column.levels or ()))]
-            indicators = [OPERANDS[atom.operands.index(term)] for term in terms if term in atom.operands]
-            if _are_multiplied_in_pairs(atom.shape.template, indices, indicators):
-                grouped.append(_GroupedParameter(indices, indicators, column.name))
-                break
-    return grouped
+def _format_grouped_model(model: FittedModel, equation: str) -> str:
+    """Set an equation above its shared values, and above a table with a row for each group."""
+    printer = LatexPrinter(model.equation.notation)
+    lines = [equation]
+    shared = group_tables.tabulate_shared(model)
+    if shared:
+        pairs = zip(format_symbols(list(shared)), shared.values(), strict=True)
+        lines.append(r", \quad ".join(f"{symbol} = {_typeset_measurement(value)}" for symbol, value in pairs))
+    for table in group_tables.tabulate_groups(model):
+        rows = [" & ".join([printer.names[table.column], *format_symbols(table.names)])]
+        for label, values in table.rows:
+            rows.append(" & ".join([format_upright(label), *map(_typeset_measurement, values)]))
+        if table.hidden_count:
+            rows.append(r"\vdots")
+        body = f"{rows[0]} \\\\ \\hline\n" + " \\\\\n".join(rows[1:])
+        lines.append(f"\\begin{{array}}{{l{'r' * len(table.names)}}}\n{body}\n\\end{{array}}")
+    return "\\begin{gathered}\n" + " \\\\\n".join(lines) + "\n\\end{gathered}"
 
 
-def _are_multiplied_in_pairs(template: sympy.Expr, indices: list[int], operands: list[sympy.Symbol]) -> bool:
-    """Tell whether the parameter of each index stands in some product with the matching operand."""
-    if len(indices) != len(operands):
-        return False
-    products = [set(product.args) for product in template.atoms(sympy.Mul)]
-    pairs = [{PARAMETERS[index], operand} for index, operand in zip(indices, operands, strict=True)]
-    return all(any(pair <= factors for factors in products) for pair in pairs)
+def _typeset_measurement(measurement: group_tables.Measurement) -> str:
+    value = _typeset_number(measurement.value).replace("pi", r"\pi ").replace("*", "")
+    return rf"{value} \pm {_typeset_number(measurement.error)}" if measurement.error else value
 
 
 def _split_parameter_names(model: FittedModel) -> list[_ParameterName]:
@@ -196,7 +169,14 @@ def format_coefficients(model: FittedModel, level: float = 0.95) -> str:
             _describe_parameter(printer, location)
             for location in iterate_parameter_roles(rounding.round_equation(model))
         ]
-    rows = [[label, *_format_estimate(printer, row)] for label, row in zip(labels, summary.rows, strict=True)]
+    else:
+        labels.insert(0, "")  # the formula's coefficient has no row
+    for index, parameter in model.equation.per_group.items():
+        (labels[index],) = format_symbols([parameter.name])
+    rows = []
+    for value, row in zip(list_shown_values(model), summary.rows, strict=True):
+        label = labels[value.parameter_index] + (format_upright(value.suffix) if value.suffix else "")
+        rows.append([label, *_format_estimate(printer, row)])
     header = [
         "Parameter" if model.statistics.named_parameters else "Term",
         "Value",
@@ -280,6 +260,10 @@ class LatexPrinter(Printer):
 
     def format_indicator(self, column: int, level: Level) -> Piece:
         return self.format_truth_value(self.format_level_condition(column, level, equal=True))
+
+    def format_per_group(self, parameter: PerGroup) -> Piece:
+        (symbol,) = format_symbols([parameter.name])
+        return Piece(symbol + format_upright(f"[{self.columns[parameter.groups.column].name}]"), POWER)
 
     def format_weekday(self, column: int, day: int) -> Piece:
         day_name = self.columns[column].format_level(day)[-4:-1]  # a label ends in three letters in brackets

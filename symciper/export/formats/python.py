@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import sympy
 
 from symciper.algebra.equation import Equation
+from symciper.algebra.groups import PerGroup
 from symciper.algebra.labels import Level
 from symciper.algebra.notation import Column
 from symciper.algebra.special import SpecialFunction
-from symciper.algebra.terms import Term, has_special_functions, list_columns
+from symciper.algebra.terms import Term, has_special_functions, list_columns, list_per_group
 from symciper.algebra.times import SECONDS_PER_UNIT, compute_plausible_range
 from symciper.errors import InputError
 from symciper.export.formats import python_readers
@@ -107,7 +108,23 @@ class PythonPrinter(ProgramPrinter):
             lines.append(f"    {name} = {self._format_conversion(index, statistics)}")
             if column.fill is not None and not column.levels:
                 lines.append(f"    {name} = np.where(np.isnan({name}), {column.fill!r}, {name})")
+        for parameter in list_per_group(terms):
+            lines += self._build_lookup(parameter)
         return lines
+
+    def _build_lookup(self, parameter: PerGroup) -> list[str]:
+        """Return the lines that give a variable the value of each row's group."""
+        index, keys = parameter.groups
+        levels = self.columns[index].levels
+        name = self.format_per_group(parameter).text
+        labels = [levels[int(key)] for key in keys] if levels else keys
+        is_member = f"{self.names[index]}[_label] > 0" if levels else f"{self.names[index]} == _label"
+        return [
+            f"    {name} = {{",
+            *(f"        {label!r}: {value!r}," for label, value in zip(labels, parameter.values.tolist(), strict=True)),
+            "    }",
+            f"    {name} = np.select([{is_member} for _label in {name}], [*{name}.values()], {float(parameter)!r})",
+        ]
 
     def _format_conversion(self, index: int, statistics: FitStatistics) -> str:
         """Write the call that turns one argument into floats, or into indicators if it is a category."""

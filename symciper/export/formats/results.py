@@ -6,13 +6,13 @@ import textwrap
 
 from symciper.algebra.pieces import Fork
 from symciper.algebra.terms import erase_parameters
-from symciper.export.formats import tables, text
+from symciper.export.formats import group_tables, tables, text
 from symciper.export.rounding import format_shortest, round_equation
 from symciper.export.settings import EXPORT_SETTINGS
 from symciper.piecewise.breakpoints import round_within
 from symciper.results.estimates import estimate_breakpoints
 from symciper.results.fitted_model import FittedModel
-from symciper.results.naming import name_law
+from symciper.results.naming import name_formula, name_law
 from symciper.results.outcome import SearchOutcome
 
 LAW_LEVEL = 0.95  # the confidence level of `Model.parameters`
@@ -38,8 +38,9 @@ def format_result(outcome: SearchOutcome) -> str:
     best = outcome.best
     width = _measure_width()
     lines = [
-        text.wrap_equation(text.format_model(best), width),
+        group_tables.format_model(best, width),
         "",
+        *_format_formula_name(best),
         *tables.format_law(best, LAW_LEVEL, width),
         _format_verdict(outcome, width),
         "",
@@ -66,7 +67,11 @@ def format_summary(outcome: SearchOutcome, level: float) -> str:
 
 def needs_front(outcome: SearchOutcome) -> bool:
     """Tell whether to show the front. It says what each term buys, which is of no use for a law that comes whole."""
-    if name_law(outcome.best) is not None:
+    if (
+        name_law(outcome.best) is not None
+        or outcome.best.statistics.named_parameters
+        or outcome.best.equation.per_group
+    ):
         return False
     return outcome.best.size > 1 or not outcome.rivals
 
@@ -96,9 +101,8 @@ def name_alternative(outcome: SearchOutcome) -> str:
 def format_short_name(model: FittedModel) -> str:
     """Write the name of a model's familiar law without its other names, or "" if it is none."""
     law = name_law(model)
-    if law is None:
-        return ""
-    return text.make_printable(_OTHER_NAMES.sub(r"\g<name>", law.name))
+    name = name_formula(model) if law is None else law.name
+    return text.make_printable(_OTHER_NAMES.sub(r"\g<name>", name or ""))
 
 
 def format_accuracy(model: FittedModel) -> str:
@@ -131,6 +135,12 @@ def format_effort(outcome: SearchOutcome) -> str:
 def _measure_width() -> int:
     terminal_width = shutil.get_terminal_size(fallback=(text.DEFAULT_WIDTH, 24)).columns
     return min(max(terminal_width, _MIN_WIDTH), _MAX_WIDTH)
+
+
+def _format_formula_name(model: FittedModel) -> list[str]:
+    """Return the name of the familiar law that a formula with named parameters is and an empty line, or no lines."""
+    name = name_formula(model)
+    return [] if name is None else [f"Law: {name}", ""]
 
 
 def _format_verdict(outcome: SearchOutcome, width: int) -> str:

@@ -47,6 +47,8 @@ def tabulate_model(model: FittedModel, level: float) -> CoefficientTable:
     ]
     if model.statistics.named_parameters:
         names[1:] = [text.make_printable(parameter.name) for parameter in model.statistics.named_parameters]
+    for index, parameter in equation.per_group.items():
+        names[index] = text.make_printable(parameter.name)
     return build_coefficient_table(model, level, text.format_model(model), names)
 
 

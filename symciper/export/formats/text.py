@@ -8,11 +8,13 @@ from fractions import Fraction
 import sympy
 
 from symciper.algebra.equation import Equation
+from symciper.algebra.groups import PerGroup
 from symciper.algebra.labels import Level
+from symciper.algebra.labels import make_printable as make_printable
 from symciper.algebra.notation import Column
 from symciper.algebra.parser import quote_name
 from symciper.algebra.terms import Atom, Term
-from symciper.export.printer import FORMATS, POWER, PRIMARY, PRODUCT, Piece, Printer
+from symciper.export.printer import POWER, PRIMARY, PRODUCT, Piece, Printer
 from symciper.export.rounding import format_shortest, round_equation
 from symciper.results.fitted_model import FittedModel
 from symciper.results.outcome import Verdict
@@ -61,6 +63,9 @@ class _ReaderPrinter(_FormulaPrinter):
 
     is_for_reading = True
 
+    def format_per_group(self, parameter: PerGroup) -> Piece:
+        return Piece(make_printable(f"{parameter.name}[{self.columns[parameter.groups.column].name}]"))
+
     def format_level_condition(self, column: int, level: Level, equal: bool) -> str:
         name = self.format_indicator(column, level).text
         return name if equal else f"not {name}"
@@ -68,11 +73,6 @@ class _ReaderPrinter(_FormulaPrinter):
     def format_tree(self, equation: Equation) -> str:
         rules = self.format_rules(equation)
         return "\n".join(f"{value}  if {' and '.join(conditions)}" for value, conditions in rules)
-
-
-def make_printable(name: str) -> str:
-    """Replace by a space each character that cannot be printed, and so might move a terminal's cursor."""
-    return "".join(character if character.isprintable() else " " for character in name)
 
 
 # Equations and their parts.
@@ -89,6 +89,22 @@ def format_model(model: FittedModel) -> str:
 def format_for_reader(equation: Equation) -> str:
     """Write an equation's right-hand side for a person."""
     return _ReaderPrinter(equation.notation.columns).format_equation(equation)
+
+
+def format_with_names(model: FittedModel) -> str:
+    """Write a model's whole equation, with the names of its parameters if it has any."""
+    named = model.statistics.named_parameters
+    if not named:
+        return format_model(model)
+    printer = _ReaderPrinter(model.equation.notation.columns)
+    (atom,) = model.equation.fitted_atoms
+    parameters = [
+        printer.format_per_group(value) if isinstance(value, PerGroup) else Piece(make_printable(parameter.name))
+        for parameter, value in zip(named, atom.parameters, strict=True)
+    ]
+    formula = printer.format_shape(atom.shape, list(map(printer.format_term, atom.operands)), parameters)
+    remark = "" if model.statistics.converged else "  (not converged)"
+    return f"{make_printable(model.target)} = {printer.render(formula)}{remark}"
 
 
 def format_formula(equation: Equation) -> str:
@@ -175,6 +191,3 @@ def truncate(line: str, width: int) -> str:
     if 2 * len(whole_words) > width:
         return whole_words + ending
     return head + ending
-
-
-FORMATS["text"] = (format_model, ())

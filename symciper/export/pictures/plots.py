@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def find_only_variable(data: PlotData) -> int | None:
     """Return the column if the equation uses just one and it is numeric. For a constant, all the inputs count."""
     indices = data.used_columns or range(len(data.columns))
-    if len(indices) == 1 and not data.columns[indices[0]].levels:
+    if len(indices) == 1 and not data.columns[indices[0]].levels and not data.model.equation.per_group:
         return indices[0]
     return None
 

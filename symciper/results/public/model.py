@@ -14,11 +14,11 @@ from symciper.data.frame import Frame, is_dask
 from symciper.data.partitions import map_rows
 from symciper.errors import InputError, warn
 from symciper.export import notebook
-from symciper.export.formats import excel, firmware, latex, python, tables, text
+from symciper.export.formats import excel, firmware, group_tables, latex, python, tables, text
 from symciper.formula.parameters import read_expression
 from symciper.formula.terms import refit_model
 from symciper.results import intervals, inversion, naming, snapping
-from symciper.results.estimates import Estimate, estimate_breakpoints, estimate_function
+from symciper.results.estimates import Estimate, estimate_breakpoints, estimate_function, estimate_in_groups
 from symciper.results.fitted_model import Bits, FittedModel
 from symciper.results.public.summary import Summary
 from symciper.results.storage import models
@@ -180,7 +180,7 @@ class Model:
         """A condition and an expression for each leaf of a tree. Any other model has one, whose condition is true."""
         return tuple(self._equation.build_rules())
 
-    def derive(self, formula: Any, level: float = 0.95) -> Estimate:
+    def derive(self, formula: Any, level: float = 0.95) -> Any:
         """Estimate a function of the `parameters`, allowing for their correlation.
 
         Parameters
@@ -189,8 +189,18 @@ class Model:
             Such as ``"Vmax/Km"``.
         level
             The confidence level of the interval, which is symmetric because it comes from the delta method.
+
+        Returns
+        -------
+        Estimate or dict
+            If the formula has a parameter that differs between groups, and names no group as ``Vmax[treated]`` does,
+            this is a dict with an `Estimate` for each group's label.
         """
         names = [row.term for row in self.summary().rows]
+        if self._equation.per_group:
+            stems = [parameter.name for parameter in self._equation.per_group.values()]
+            expr = read_expression(formula, [*stems, *names], "parameter")
+            return estimate_in_groups(self._fitted_model, names, expr, level)
         law_parameters = {} if self._law is None else self._law.parameters
         expr = read_expression(formula, [*law_parameters, *names], "parameter")
         if law_parameters:
@@ -233,13 +243,16 @@ class Model:
         """
         if is_dask(X):
             return cast(Floats, map_rows(self.predict, X, self.target))
-        values = self._fitted_model.evaluate(X).value
+        linearization = self._fitted_model.evaluate(X)
+        intervals.warn_of_unknown_groups(self._fitted_model, linearization.columns.block.inputs)
+        values = linearization.value
         undefined_rows = np.flatnonzero(~np.isfinite(values))
         if len(undefined_rows):
             origin = X.origin if isinstance(X, Frame) else ""
             warn(
                 f"{len(undefined_rows):,} of {len(values):,} rows lie outside the equation's domain, first row "
-                f"{undefined_rows[0]}{origin}: {self} is undefined there. Their predictions are NaN.",
+                f"{undefined_rows[0]}{origin}: {text.format_model(self._fitted_model)} is undefined there. "
+                "Their predictions are NaN.",
                 stacklevel=2,
             )
             values[undefined_rows] = np.nan
@@ -359,10 +372,10 @@ class Model:
         return notebook.format_model(self._fitted_model)
 
     def __str__(self) -> str:
-        return text.format_model(self._fitted_model)
+        return group_tables.format_model(self._fitted_model)
 
     def __repr__(self) -> str:
-        return f"<Model {self}>"
+        return f"<Model {text.format_model(self._fitted_model)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._fitted_model,)  # a pickled expression would come back multiplied out

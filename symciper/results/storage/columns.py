@@ -8,7 +8,7 @@ from symciper.algebra.notation import Column, NumberFormat
 from symciper.algebra.times import FIRST_YEAR, SECONDS_PER_UNIT, Epoch
 from symciper.data.cells import to_label
 from symciper.data.frame import MAX_COLUMNS
-from symciper.data.survey import MAX_LEVELS
+from symciper.data.survey import MAX_GROUPS
 from symciper.results.storage.document import JsonNode
 
 EPOCH_KEYS = ("origin", "unit", "day_first", "first_year", "eight_digits")
@@ -63,7 +63,7 @@ def decode_levels(node: JsonNode, min_count: int, max_count: int) -> tuple[Level
 def _decode_column(node: JsonNode, features: list[str]) -> Column:
     levels = None
     if "levels" in node:
-        levels = decode_levels(node["levels"], 0, MAX_LEVELS + 1)  # one more for the blank level
+        levels = decode_levels(node["levels"], 0, MAX_GROUPS + 1)  # one more for the blank level
 
     allowed_keys = ["name", "levels"]
     if "fill" in features:

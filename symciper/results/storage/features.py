@@ -35,6 +35,7 @@ FEATURES: dict[str, Callable[[FittedModel], bool]] = {
     "dates": lambda model: any(column.epoch for column in model.equation.notation.columns),
     "fill": lambda model: any(column.fill is not None for column in model.equation.notation.columns),
     "number formats": lambda model: _has_number_formats(model),
+    "groups": lambda model: bool(model.equation.per_group),
     "packed": lambda model: len(model.statistics.covariance_root) >= MIN_PACKED_PARAMETERS,
 }
 

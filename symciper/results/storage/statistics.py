@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from symciper.algebra.equation import Equation
+from symciper.algebra.groups import PerGroup
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.pieces import is_fixed_break, list_breakpoints
 from symciper.algebra.terms import power
@@ -20,6 +21,7 @@ from symciper.results.storage.terms import MAX_TERMS
 
 MAX_PARAMETERS = 2 * MAX_TERMS + 500
 MAX_OUTLIERS = 1_000_000
+MAX_GROUP_ROOT_SIZE = 12_000_000  # numbers, which is about what a file of the largest size holds
 
 REQUIRED_KEYS = (
     *("rows", "freedom", "rmse", "r2", "max_error", "noise", "sigma", "spread"),
@@ -31,6 +33,7 @@ FEATURE_KEYS = {
     "outliers": "outliers",
     "breaks": "break_errors",
     "tolerance": "tolerance",
+    "groups": "group_spread",
 }
 
 
@@ -63,6 +66,12 @@ def encode_statistics(statistics: FitStatistics, features: list[str]) -> dict[st
         data["outliers"] = statistics.outliers
     if "breaks" in features:
         data["break_errors"] = statistics.break_errors
+    if "groups" in features:
+        data["group_spread"] = {
+            "columns": statistics.group_roots[0].shape[1],
+            "private": statistics.private_columns,
+            "rows": [pack_row(roots.ravel()) for roots in statistics.group_roots],
+        }
     if statistics.tolerance is not None:
         data["tolerance"] = {
             "max_error": statistics.tolerance.max_error,
@@ -86,6 +95,8 @@ def decode_statistics(node: JsonNode, equation: Equation, features: list[str]) -
     if parameter_count > MAX_PARAMETERS:
         raise InputError(f"its equation has {parameter_count:,} numbers, and the limit is {MAX_PARAMETERS:,}.")
     covariance_root = _decode_square_matrix(node["spread"], parameter_count, is_packed="packed" in features)
+    if bool(equation.per_group) != ("groups" in features):
+        raise InputError('it has to list "groups" under "uses" if, and only if, a number has a value for each group.')
     return FitStatistics(
         rows=node["rows"].read_integer(1),
         degrees_of_freedom=node["freedom"].read_number(),
@@ -107,6 +118,8 @@ def decode_statistics(node: JsonNode, equation: Equation, features: list[str]) -
         has_requirements="requirements" in features,
         tolerance=_decode_tolerance(node["tolerance"]) if "tolerance" in features else None,
         break_errors=_decode_break_errors(node["break_errors"], equation) if "breaks" in features else (),
+        group_roots=_decode_group_roots(node["group_spread"], equation) if "groups" in features else (),
+        private_columns=node["group_spread"]["private"].read_integer(0) if "groups" in features else 0,
     )
 
 
@@ -134,6 +147,18 @@ def _decode_square_matrix(node: JsonNode, size: int, is_packed: bool) -> Floats:
     items = node.read_list(size, size)
     rows = [item.read_packed_row(size) if is_packed else item.read_array(size) for item in items]
     return np.array(rows).reshape(size, size)
+
+
+def _decode_group_roots(node: JsonNode, equation: Equation) -> tuple[Floats, ...]:
+    node.check_keys("columns", "private", "rows")
+    width = node["columns"].read_integer(node["private"].read_integer(0))
+    heights = [len(value.values) + 1 if isinstance(value, PerGroup) else 1 for value in equation.parameters]
+    if sum(heights) * width > MAX_GROUP_ROOT_SIZE:
+        raise node.build_error(f"at most {MAX_GROUP_ROOT_SIZE:,} numbers")
+    items = node["rows"].read_list(len(heights), len(heights))
+    return tuple(
+        item.read_packed_row(height * width).reshape(height, width) for item, height in zip(items, heights, strict=True)
+    )
 
 
 def _decode_noise(evidence: JsonNode, features: list[str]) -> Noise:

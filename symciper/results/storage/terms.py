@@ -13,6 +13,7 @@ import sympy
 
 from symciper.algebra.equation import Equation, Summand
 from symciper.algebra.exact import Exact
+from symciper.algebra.groups import Groups, PerGroup
 from symciper.algebra.notation import Column
 from symciper.algebra.parser import ALLOWED_FUNCTIONS, CONSTANTS
 from symciper.algebra.pieces import is_fixed_break
@@ -20,6 +21,7 @@ from symciper.algebra.shapes.breaks import BREAKS
 from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, Shape, get_shape
 from symciper.algebra.terms import COMPOUND, Atom, Term, centred_column, indicator
 from symciper.data.frame import MAX_COLUMNS
+from symciper.data.survey import MAX_GROUPS
 from symciper.errors import InputError
 from symciper.results.storage.document import JsonNode
 
@@ -56,7 +58,10 @@ def _encode_atom(atom: Atom, columns: Sequence[Column]) -> dict[str, Any]:
         return {
             "shape": atom.shape.formula,
             "operands": [_encode_term(operand, columns) for operand in atom.operands],
-            "numbers": [encode_parameter(value) for value in atom.parameters],
+            "numbers": [
+                _encode_per_group(value, columns) if isinstance(value, PerGroup) else encode_parameter(value)
+                for value in atom.parameters
+            ],
         }
     column = columns[atom.column]
     if is_fixed_break(atom):
@@ -67,6 +72,13 @@ def _encode_atom(atom: Atom, columns: Sequence[Column]) -> dict[str, Any]:
     if atom.centre:
         return {"column": column.name, "centre": atom.centre}
     return {"column": column.name}
+
+
+def _encode_per_group(parameter: PerGroup, columns: Sequence[Column]) -> dict[str, Any]:
+    """Return a parameter's values. Those of a category follow its levels, and others follow their labels."""
+    column = columns[parameter.groups.column]
+    data = {"name": parameter.name, "by": column.name, "values": parameter.values, "shrinkage": parameter.shrinkage}
+    return data if column.levels else data | {"labels": parameter.groups.keys}
 
 
 def _convert_to_int_if_whole(exponent: float) -> float:
@@ -115,11 +127,31 @@ class TermDecoder:
         node.check_keys("shape", "operands", "numbers", "power")
         if depth == MAX_NESTING:
             raise node.build_error(f"a column, as shapes are nested at most {MAX_NESTING} deep")
-        operands = tuple(self._decode_term(item, depth + 1) for item in node["operands"].read_list(1, len(OPERANDS)))
-        parameters = tuple(decode_parameter(item) for item in node["numbers"].read_list(0, len(PARAMETERS)))
+        operands = tuple(self._decode_term(item, depth + 1) for item in node["operands"].read_list(0, len(OPERANDS)))
+        parameters = tuple(map(self._decode_atom_parameter, node["numbers"].read_list(0, len(PARAMETERS))))
+        if not (operands or any(isinstance(value, PerGroup) for value in parameters)):
+            raise node["operands"].build_error("a list of at least one term")
         symbols = {*OPERANDS[: len(operands)], *PARAMETERS[: len(parameters)]}
         shape = _decode_shape(node["shape"], symbols)
         return Atom(COMPOUND, shape, operands, parameters)
+
+    def _decode_atom_parameter(self, node: JsonNode) -> float:
+        if not (isinstance(node.value, dict) and "by" in node):
+            return decode_parameter(node)
+        index = self._column_indices[node["by"].read_choice(self._column_indices)]
+        levels = self._columns[index].levels
+        if levels:
+            node.check_keys("name", "by", "values", "shrinkage")
+            keys = tuple(map(float, range(len(levels))))
+        else:
+            node.check_keys("name", "by", "values", "shrinkage", "labels")
+            keys = tuple(item.read_number() for item in node["labels"].read_list(1, MAX_GROUPS))
+            if list(keys) != sorted(set(keys)):
+                raise node["labels"].build_error("numbers in increasing order")
+        values = [item.read_number() for item in node["values"].read_list(len(keys), len(keys))]
+        if not node["name"].read_text() or node["shrinkage"].read_number() < 0:
+            raise node.build_error("a parameter with a name, and a shrinkage of 0 or more")
+        return PerGroup(node["name"].read_text(), Groups(index, keys), values, node["shrinkage"].read_number())
 
     def _decode_column_atom(self, node: JsonNode) -> Atom:
         index = self._column_indices[node["column"].read_choice(self._column_indices)]
