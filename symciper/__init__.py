@@ -13,6 +13,7 @@ with quick_start():
     from symciper.algebra.language import Language
     from symciper.algebra.lattice import Lattice
     from symciper.api import ciper, discover, fit
+    from symciper.comparing import compare
     from symciper.data.files import read_table
     from symciper.dynamics.discovery import discover_dynamics
     from symciper.dynamics.parameter_estimation import fit_dynamics
@@ -21,6 +22,7 @@ with quick_start():
     from symciper.formula.parameters import Parameter
     from symciper.loading import load
     from symciper.plot import draw_lattice
+    from symciper.results.public.comparison import Comparison
     from symciper.results.public.model import Model
     from symciper.results.public.result import Result
     from symciper.results.public.summary import Summary
@@ -29,6 +31,7 @@ with quick_start():
 __version__ = "0.2.0"
 
 __all__ = [
+    "Comparison",
     "InputError",
     "Language",
     "Lattice",
@@ -42,6 +45,7 @@ __all__ = [
     "System",
     "Validation",
     "ciper",
+    "compare",
     "cross_validate",
     "discover",
     "discover_dynamics",

@@ -29,8 +29,6 @@ from symciper.export.pictures import (
 from symciper.export.pictures.effects import draw as draw_effect
 from symciper.export.pictures.plot_data import PlotData
 from symciper.export.pictures.search_trace import SearchTrace
-from symciper.request.options import Options
-from symciper.request.request import read_user_table
 from symciper.results.public.model import Model, unwrap_model
 from symciper.results.public.result import Result, unwrap_result
 
@@ -282,9 +280,4 @@ def _build_scene(source: Result | Model, X: Any, y: Any, options: Mapping[str, A
         return PlotData.from_outcome(unwrap_result(source))
     if X is None:
         raise InputError("Pass the rows to plot as X and y. A model keeps none, and a result's own take no options.")
-    checked = Options.from_keywords(options, ("sample_weight", "sigma", "missing"))
-    fitted = unwrap_model(model)
-    target = model.target if y is None else y
-    table = read_user_table(X, target, checked, like=fitted.training_columns)
-    total_rows = None if table.in_memory else table.rows
-    return PlotData(fitted, table.sample, total_rows)
+    return PlotData.from_table(unwrap_model(model), X, y, options)

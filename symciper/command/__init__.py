@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import symciper
-from symciper.command import discover, dynamics, export, fit, input_table, lattice, predict
+from symciper.command import compare, discover, dynamics, export, fit, input_table, lattice, predict
 from symciper.command.flags import rewrite_with_flags
 from symciper.command.terminal import print_message
 from symciper.errors import InputError, SymciperError, suggest_name
@@ -20,6 +20,7 @@ from symciper.errors import InputError, SymciperError, suggest_name
 COMMANDS = {
     "discover": discover,
     "fit": fit,
+    "compare": compare,
     "dynamics": dynamics,
     "predict": predict,
     "export": export,

@@ -7,18 +7,24 @@ examples:
   symciper fit enzyme.csv --target rate --formula "Vmax*conc/(Km + conc)" --parameters Vmax,Km
   symciper fit enzyme.csv --target rate --formula "Vmax*conc/(Km + conc)" --parameters Vmax,Km \\
       --by Vmax=state --bounds Km=0: --derive "Vmax[treated]/Km"
+  symciper fit fall.csv --target height --formula "time + time^2" --compare line.json --report fall.html
 """
 
 import argparse
+from pathlib import Path
 
 from symciper import api
 from symciper.command import flags, input_table, outputs, parameter_flags
-from symciper.command.records import build_model_record
+from symciper.command.compare import load_models
+from symciper.command.destinations import WEB_PAGE
+from symciper.command.records import build_comparison_record, build_model_record
 from symciper.command.terminal import format_json, print_result, write_data
+from symciper.comparing import compare
 from symciper.errors import InputError, silence_warnings
-from symciper.export.formats.tables import format_measurement
 from symciper.export.formats.text import make_printable
+from symciper.results.digits import format_ends, format_measurement
 from symciper.results.estimates import Estimate
+from symciper.results.public.comparison import Comparison
 from symciper.results.public.model import Model, unwrap_model
 
 # The options that a plot needs in order to read the rows as the fit did.
@@ -41,7 +47,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--derive", metavar="FORMULA", action="append", default=[], help="a function of them to estimate"
     )
     input_table.add_input_flags(parser)
-    outputs.add_arguments(parser)
+    output = outputs.add_arguments(parser)
+    output.add_argument("--report", metavar="PATH", type=Path, help="write a self-contained HTML page")
+    output.add_argument(
+        "--compare", metavar="MODEL", action="append", default=[], help="a saved model to compare this fit with"
+    )
     flags.add_options(
         parser,
         only=set(api.FIT_OPTIONS) - {"bounds"},
@@ -52,37 +62,54 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    outputs.check_arguments(arguments)
+    outputs.check_arguments(arguments, report=WEB_PAGE)
+    others = load_models(arguments.compare)
     parameters = parameter_flags.read_parameters(arguments)
     table, options = input_table.read_table_and_options(arguments)
     with silence_warnings():  # the notes say the same
         model = api.fit(table, arguments.target, arguments.formula, parameters=parameters, **options)
         model = outputs.rewrite_notes(model)
     derived = {formula: model.derive(formula) for formula in arguments.derive}
+    comparison = None
     try:
+        if others:
+            comparison = compare(others | {_name_fit(arguments, others): model})
         if arguments.json:
-            _print_json(model, derived)
+            _print_json(model, derived, comparison)
         else:
-            _print_text(model, derived)
+            _print_text(model, derived, comparison)
     finally:  # a reader that stops early, as `head` does, must not cost the files
         row_options = {name: options[name] for name in _ROW_OPTIONS if name in options}
         outputs.write_files(arguments, model, plot_arguments={"source": model, "X": table, **row_options})
+        if arguments.report:
+            model.report(arguments.report, table, derive=arguments.derive, comparison=comparison, **row_options)
     if not unwrap_model(model).statistics.converged:
         raise InputError("The fit did not converge. Give --start or --bounds, or simplify the formula.")
 
 
-def _print_json(model: Model, derived: dict[str, Estimate]) -> None:
+def _name_fit(arguments: argparse.Namespace, others: dict[str, Model]) -> str:
+    """Name the new fit in a comparison, by the file that it is saved to if that tells it from the others."""
+    name = arguments.save.stem if arguments.save else "this fit"
+    return f"{name} (new)" if name in others else name
+
+
+def _print_json(model: Model, derived: dict[str, Estimate], comparison: Comparison | None) -> None:
     record = build_model_record(model)
     if derived:
         record["derived"] = {formula: estimate._asdict() for formula, estimate in derived.items()}
+    if comparison is not None:
+        record["comparison"] = build_comparison_record(comparison)
     write_data(format_json(record))
 
 
-def _print_text(model: Model, derived: dict[str, Estimate]) -> None:
+def _print_text(model: Model, derived: dict[str, Estimate], comparison: Comparison | None) -> None:
     lines = [str(model.summary())]
     for formula, estimate in derived.items():
-        value, error, low, high = (format_measurement(number, estimate.standard_error) for number in estimate)
+        value, error = (format_measurement(number, estimate.standard_error) for number in estimate[:2])
+        low, high = format_ends(*estimate)
         lines.append(
             f"{make_printable(formula)} = {value} with standard error {error}, and 95% interval {low} to {high}"
         )
+    if comparison is not None:
+        lines += ["", str(comparison)]
     print_result("\n".join(lines))

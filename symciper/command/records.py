@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from symciper.export.formats import text
+from symciper.results.public.comparison import Comparison
 from symciper.results.public.model import Model, unwrap_model
 from symciper.results.public.result import Result
 
@@ -43,6 +44,11 @@ def build_result_record(result: Result) -> dict[str, Any]:
         "front": [_build_equation_record(model) for model in result.front],
         "rivals": [_build_equation_record(model) | _build_law_record(model) for model in result.rivals],
     }
+
+
+def build_comparison_record(comparison: Comparison) -> dict[str, Any]:
+    models = [row._asdict() for row in comparison.rows]
+    return {"rows": comparison.observations, "models": models, "notes": comparison.notes}
 
 
 def _build_law_record(model: Model) -> dict[str, Any]:

@@ -28,7 +28,8 @@ from symciper.fitting.problem import Problem
 from symciper.notes import Note
 from symciper.piecewise.breakpoints import compute_breakpoint_errors, fit_breakpoints
 from symciper.piecewise.paired_kinks import estimate_kink_pair_uncertainty
-from symciper.results.fitted_model import Bits, FitStatistics, FittedModel
+from symciper.results.comparison.likelihood import summarize_likelihood
+from symciper.results.fitted_model import Bits, FitStatistics, FittedModel, Profiles
 
 
 class _Conversion(NamedTuple):
@@ -110,6 +111,8 @@ def finish_fits(
         uncertainty = _estimate_uncertainty(problem, fit, sum_of_squares, effective_rows, examine_breakpoints)
         covariance_root = uncertainty.covariance_root * (conversion.signs / conversion.scales)[:, None]
         sensitivities = _compute_sensitivities(problem, fit) * conversion.scales
+        likelihood = summarize_likelihood(problem, fit)
+        is_profiled = table.in_memory and bool(fit.equation.fitted_atoms) and math.isfinite(likelihood.loss)
 
         statistics = FitStatistics(
             rows=table.rows,
@@ -131,6 +134,8 @@ def finish_fits(
             outliers=tuple(position for position, _ in table.outliers),
             has_requirements=bool(model_class.requirements),
             break_errors=uncertainty.breakpoint_errors,
+            likelihood=likelihood,
+            profiles=Profiles(table.sample if is_profiled else None),
         )
         models.append(FittedModel(conversion.equation, statistics))
     return models

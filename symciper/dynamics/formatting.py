@@ -16,6 +16,7 @@ from symciper.export.formats.python import PythonPrinter
 from symciper.export.latex_names import format_symbols
 from symciper.export.programs import ProgramPrinter
 from symciper.export.typeset import escape_html
+from symciper.results.digits import format_measurement
 
 _ESTIMATE_HEADINGS = ("parameter", "value", "std. error", "95% low", "95% high")
 # The characters of a LaTeX line that are set aside for the derivative on its left.
@@ -55,7 +56,7 @@ def _tabulate_estimates(system: FittedSystem) -> list[tuple[str, ...]]:
     """Return a row of cells for each named parameter, rounded to suit its standard error."""
     rows = []
     for name, estimate in (system.parameters or {}).items():
-        cells = [tables.format_measurement(value, estimate.standard_error) for value in estimate]
+        cells = [format_measurement(value, estimate.standard_error) for value in estimate]
         rows.append((text.make_printable(name), *cells))
     return rows
 

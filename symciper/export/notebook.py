@@ -83,7 +83,7 @@ def format_law(model: FittedModel) -> str:
     rows = []
     for row in tables.tabulate_law(model, law, results.LAW_LEVEL):
         interval = row.standard_error if row.low == "-" else f"{row.low} to {row.high}"
-        numbers = [escape_html(cell).replace("-", "−") for cell in (row.value, interval)]
+        numbers = [format_number(cell) for cell in (row.value, interval)]
         rows.append([typeset.HTML.format_name(row.name), *numbers])
     name = escape_html(tables.capitalize_name(law.name))
     formula = escape_html(f"{model.target} = {law.formula}")
@@ -128,6 +128,11 @@ def format_search_effort(outcome: SearchOutcome) -> str:
     return format_aside(
         f"The search made {stats.generated:,} refinements and fitted {stats.fitted:,}. Stop reason: {reason}."
     )
+
+
+def format_number(cell: str) -> str:
+    """Return the plain text of a number with a true minus sign, and the sign for infinity."""
+    return escape_html(cell).replace("-", "−").replace("inf", "∞")
 
 
 def format_aside(sentence: str) -> str:

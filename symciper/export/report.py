@@ -1,17 +1,17 @@
-"""The report on a search: one self-contained HTML page, which loads nothing and runs no script."""
+"""The report on a search or a fit: one self-contained HTML page, which loads nothing and runs no script."""
 
 from __future__ import annotations
 
 import base64
 import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from symciper.algebra.pieces import Fork
 from symciper.atomic import write_atomically
 from symciper.export import notebook, typeset
-from symciper.export.formats import results, tables
+from symciper.export.formats import comparison, results, tables
 from symciper.export.pictures import canvas, effects, lattice_file, plots, rival_curves, tree_picture
 from symciper.export.pictures.plot_data import PlotData
 from symciper.export.pictures.search_trace import SearchTrace
@@ -19,7 +19,10 @@ from symciper.export.rounding import round_equation
 from symciper.export.settings import EXPORT_SETTINGS
 from symciper.export.typeset import escape_html
 from symciper.results.coefficient_table import iterate_parameter_roles
+from symciper.results.comparison.table import ComparisonTable
+from symciper.results.estimates import Estimate
 from symciper.results.fitted_model import FittedModel
+from symciper.results.naming import name_formula
 from symciper.results.outcome import SearchOutcome
 
 if TYPE_CHECKING:
@@ -48,17 +51,11 @@ def write_report(outcome: SearchOutcome, path: str | os.PathLike[str]) -> None:
 
 
 def build_page(outcome: SearchOutcome) -> str:
-    """Return the HTML of the whole report."""
+    """Return the HTML of the whole report on a search."""
     best = outcome.best
     data = PlotData.from_outcome(outcome)
-    title = f"An equation for {escape_html(best.target)}"
     early_stop = results.format_early_stop(outcome)
     parts = [
-        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
-        f'<meta http-equiv="Content-Security-Policy" content="{_CONTENT_SECURITY_POLICY}">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"<title>{title}</title><style>{notebook.STYLE}{_STYLE}</style></head>",
-        f'<body><main class="symciper"><h1>{title}</h1>',
         notebook.format_equation(best),
         notebook.format_law(best),
         notebook.format_verdict(outcome),
@@ -72,9 +69,43 @@ def build_page(outcome: SearchOutcome) -> str:
         *_build_effect_section(data),
         *_build_front_section(outcome),
         *_build_lattice_section(outcome),
+    ]
+    return _wrap_in_page(f"An equation for {best.target}", parts)
+
+
+def build_fit_page(data: PlotData, derived: Mapping[str, Estimate], table: ComparisonTable) -> str:
+    """Return the HTML of the whole report on one model, with some functions of its parameters and a comparison."""
+    model = data.model
+    name = name_formula(model)
+    parts = [
+        notebook.format_equation(model),
+        notebook.format_law(model),
+        f"<p><b>{escape_html(tables.capitalize_name(name))}</b></p>" if name else "",
+        notebook.format_accuracy(model),
+        notebook.format_notes(model.statistics.notes),
+        *_build_tree_section(model),
+        *_build_fit_section(data, rivals=()),
+        *_build_coefficient_section(model),
+        *_build_derived_section(derived),
+        "<h2>Comparison</h2>" if len(table.rows) > 1 else "<h2>Goodness of fit</h2>",
+        comparison.format_html(table),
+        *_build_effect_section(data),
+    ]
+    return _wrap_in_page(f"A fit of {model.target}", parts)
+
+
+def _wrap_in_page(title: str, parts: Sequence[str]) -> str:
+    title = escape_html(title)
+    lines = [
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_CONTENT_SECURITY_POLICY}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{title}</title><style>{notebook.STYLE}{_STYLE}</style></head>",
+        f'<body><main class="symciper"><h1>{title}</h1>',
+        *(part for part in parts if part),
         "</main></body></html>\n",
     ]
-    return "\n".join(part for part in parts if part)
+    return "\n".join(lines)
 
 
 def _build_tree_section(model: FittedModel) -> list[str]:
@@ -97,20 +128,36 @@ def _build_fit_section(data: PlotData, rivals: Sequence[FittedModel]) -> list[st
 
 def _build_coefficient_section(model: FittedModel) -> list[str]:
     summary = tables.tabulate_model(model, 0.95)
-    rows = []
-    for row, location in zip(summary.rows, iterate_parameter_roles(round_equation(model)), strict=True):
-        term = typeset.format_term(model.equation, location.term, typeset.HTML)
-        _, *numbers = tables.format_cells(row)
-        cells = [escape_html(number).replace("-", "−") for number in numbers]
-        rows.append([tables.describe_parameter(location, term), *cells])
+    is_named = bool(model.statistics.named_parameters)
+    header, *grid = tables.format_grid(summary, is_named)
+    if is_named:
+        labels = [typeset.HTML.format_name(row.term) for row in summary.rows]
+    else:
+        labels = [
+            tables.describe_parameter(location, typeset.format_term(model.equation, location.term, typeset.HTML))
+            for location in iterate_parameter_roles(round_equation(model))
+        ]
+    rows = [[label, *map(notebook.format_number, cells[1:])] for label, cells in zip(labels, grid, strict=True)]
 
-    parts = ["<h2>Coefficients</h2>"]
+    parts = ["<h2>Parameters</h2>" if is_named else "<h2>Coefficients</h2>"]
     if rows:
-        parts.append(notebook.format_table(tables.build_header(summary), rows, words=0))
-    parts.extend(notebook.format_aside(f"{line}.") for line in tables.format_footer(summary))
+        parts.append(notebook.format_table(header, rows, words=0))
+    parts.extend(notebook.format_aside(f"{line}.") for line in tables.format_footer(summary, is_named))
     shown_above = [str(note) for note in model.statistics.notes]
     parts.append(notebook.format_notes(note for note in summary.notes if note not in shown_above))
     return parts
+
+
+def _build_derived_section(derived: Mapping[str, Estimate]) -> list[str]:
+    if not derived:
+        return []
+    rows = []
+    for formula, estimate in derived.items():
+        cells = tables.format_estimate(formula, estimate)
+        numbers = (cells.value, cells.standard_error, cells.low, cells.high)
+        rows.append([f"<code>{escape_html(formula)}</code>", *map(notebook.format_number, numbers)])
+    header = ("formula", "value", "std. error", "95% low", "95% high")
+    return ["<h2>Derived quantities</h2>", notebook.format_table(header, rows, words=0)]
 
 
 def _build_effect_section(data: PlotData) -> list[str]:

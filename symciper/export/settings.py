@@ -25,6 +25,8 @@ class ExportSettings:
     rivals_beside_front: int = 3
     # Characters that the names in a printed list of rivals keep, if the equations have to be cut for them.
     rival_name_width: int = 24
+    # The most characters of an equation that name a model in a comparison, which then fits a wide terminal.
+    compared_name_width: int = 44
     # Summands of an equation in a row of an HTML table. A longer equation is cut to its first few.
     max_table_summands: int = 11
     leading_table_summands: int = 3

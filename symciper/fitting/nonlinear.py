@@ -234,6 +234,11 @@ def request_factor(equation: Equation, parameters: Floats, prior: Prior | None =
     return prior.add_to_factor(factor, parameters)
 
 
+def compute_factor(equation: Equation, parameters: Floats, columns: DesignColumns) -> Floats | None:
+    """Return at once what `request_factor` would, without a prior, for rows that are at hand."""
+    return _prepare_factor(_factor_linearization(equation, parameters, False, columns))
+
+
 def _count_missing_constants(equation: Equation) -> int:
     """Return the index of an equation's first parameter in a factor, which always begins with a constant term."""
     return 1 if equation.intercept is None else 0

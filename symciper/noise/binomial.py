@@ -47,6 +47,9 @@ class Binomial(Noise):
     def compute_equivalent_squares(self, loss: Floats, rows: float) -> Floats:
         return np.asarray(rows * np.exp(loss / rows))
 
+    def compute_log_likelihood(self, loss: float, rows: float, typical_error: float) -> float:
+        return -loss / 2
+
     def estimate_information(self, loss: Floats, rows: float, mean: float) -> Floats:
         """The sum of p·(1 - p) is near a sixth of the deviance, whether the classes overlap much or little."""
         return np.maximum(loss, 0) / 6

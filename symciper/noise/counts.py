@@ -78,6 +78,10 @@ class Counts(Noise):
         variance = np.where(mean_deviance > 1, mean_deviance, np.exp(np.minimum(mean_deviance - 1, 0)))
         return np.asarray(rows * variance ** (1 / self.excess))
 
+    def compute_log_likelihood(self, loss: float, rows: float, typical_error: float) -> float:
+        """Return Poisson's, less that of a model which predicts every count exactly."""
+        return -loss / 2
+
     def estimate_information(self, loss: Floats, rows: float, mean: float) -> Floats:
         return np.asarray(rows * mean / self.excess / np.maximum(loss / rows, 1))
 

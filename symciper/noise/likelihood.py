@@ -128,6 +128,16 @@ class Noise:
         """Return the sum of squares at which normal noise would cost as many bits. Scores are given this value."""
         return loss
 
+    def compute_log_likelihood(self, loss: float, rows: float, typical_error: float) -> float:
+        """Return the natural logarithm of the likelihood, at the most likely size of the noise.
+
+        The loss is weighted relative to ``typical_error``, the geometric mean of any error bars. For a deviance this
+        is Nelder and Pregibon's extended quasi-likelihood.
+        """
+        if loss <= 0:
+            return math.inf
+        return -rows / 2 * (math.log(math.tau / rows) + math.log(loss) + 1)
+
     def estimate_information(self, loss: Floats, rows: float, mean: float) -> Floats:
         """For a model with a link, return the approximate sum of the rows' weights on the link's scale."""
         raise NotImplementedError

@@ -1,5 +1,7 @@
 """Normal noise, either of one unknown size or with an error bar for each row."""
 
+import math
+
 from symciper.arrays import Floats
 from symciper.data.block import Block
 from symciper.noise.likelihood import Noise
@@ -19,6 +21,9 @@ class ErrorBars(Noise):
 
     def compute_error_bars(self, block: Block) -> Floats | None:
         return block.sigma
+
+    def compute_log_likelihood(self, loss: float, rows: float, typical_error: float) -> float:
+        return -loss / typical_error**2 / 2 - rows * math.log(math.sqrt(math.tau) * typical_error)
 
     def describe(self, scatter: float) -> str:
         return f"Reduced chi-squared {scatter**2:.4g}"

@@ -83,6 +83,9 @@ class Robust(Noise):
         squares = rows * (normal_deviation * self.scale * np.exp(log_scale_ratio)) ** 2
         return np.asarray(np.where(np.isfinite(loss), squares, loss))
 
+    def compute_log_likelihood(self, loss: float, rows: float, typical_error: float) -> float:
+        return -loss / self.scale**2 / 2 - rows * (math.log(self.scale) + _compute_log_normalizer(self.tails))
+
     def estimate_scatter(self, squares: float, rows: float, freedom: float) -> float:
         """Return the fitted scale, corrected for the degrees of freedom that the equation used."""
         return super().estimate_scatter(rows * self.scale**2, rows, freedom)

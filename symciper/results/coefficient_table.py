@@ -15,6 +15,7 @@ from symciper.arrays import Floats
 from symciper.noise.likelihood import NOISES
 from symciper.results import significance
 from symciper.results.fitted_model import Bits, FitStatistics, FittedModel
+from symciper.results.profile.intervals import MISSED_ROWS, IntervalFinder
 from symciper.results.storage.noise import encode_noise_parameters
 
 CHI_SQUARED_TAIL = 0.001  # error bars are called wrong if chi-squared lies this far out in either tail
@@ -93,7 +94,11 @@ def build_coefficient_table(model: FittedModel, level: float, text: str, names: 
     """Build the table of a model. ``text`` is its printed equation, and ``names`` has a label for each parameter."""
     statistics = model.statistics
     test_count = _count_tests(model)
-    rows = _build_rows(model, level, names, test_count)
+    finder = IntervalFinder(model, level)
+    rows = _build_rows(model, level, names, test_count, finder)
+    cautions = list(_write_cautions(statistics))
+    if finder.has_missed_rows:
+        cautions.append(MISSED_ROWS)
     if statistics.named_parameters:
         rows = rows[1:]  # the coefficient of the user's own formula is always 1
     return CoefficientTable(
@@ -110,7 +115,7 @@ def build_coefficient_table(model: FittedModel, level: float, text: str, names: 
         noise=statistics.noise.name,
         scatter=statistics.sigma,
         code=statistics.bits,
-        notes=(*_write_cautions(statistics), *map(str, statistics.notes)),
+        notes=(*cautions, *map(str, statistics.notes)),
         noise_numbers=encode_noise_parameters(statistics.noise),
     )
 
@@ -135,15 +140,15 @@ def _count_tests(model: FittedModel) -> int:
     return max(statistics.candidate_count, model.size, len(free_parameters), 1)
 
 
-def _build_rows(model: FittedModel, level: float, names: Iterable[str], test_count: int) -> list[Coefficient]:
+def _build_rows(
+    model: FittedModel, level: float, names: Iterable[str], test_count: int, finder: IntervalFinder
+) -> list[Coefficient]:
     """Test each parameter against zero, and compute its confidence interval within its bounds."""
     equation, statistics = model.equation, model.statistics
     values = np.array(equation.parameters, dtype=float)
     standard_errors = np.array([math.hypot(*row) for row in statistics.covariance_root])
-    half_widths = significance.compute_critical_value(statistics, level) * standard_errors
     lower_bounds, upper_bounds = _collect_bounds(statistics, len(values))
-    lows = np.maximum(values - half_widths, lower_bounds)
-    highs = np.minimum(values + half_widths, upper_bounds)
+    intervals = [finder.find_for_parameter(index) for index in range(len(values))]
 
     t_values, p_values = significance.run_t_tests(statistics, values, standard_errors)
     if statistics.named_parameters:
@@ -163,8 +168,8 @@ def _build_rows(model: FittedModel, level: float, names: Iterable[str], test_cou
             term=name,
             value=value,  # not from the array, so that a snapped value stays exact
             standard_error=float(standard_errors[index]),
-            low=float(lows[index]),
-            high=float(highs[index]),
+            low=intervals[index][0],
+            high=intervals[index][1],
             t=float(t_values[index]),
             p=float(p_values[index]),
             bonferroni=bool(p_values[index] < bonferroni_threshold),

@@ -12,7 +12,10 @@ from symciper.algebra.shapes.shape import PARAMETERS, build_shape
 from symciper.algebra.terms import power
 from symciper.errors import InputError, warn
 from symciper.results import significance
+from symciper.results.digits import format_ends, format_measurement
 from symciper.results.fitted_model import FittedModel
+from symciper.results.profile.intervals import MISSED_ROWS, IntervalFinder
+from symciper.results.profile.refitting import Quantity
 
 BREAKPOINT_LEVEL = 0.95  # the confidence level of `Model.breaks`
 
@@ -25,7 +28,12 @@ class Estimate(NamedTuple):
     value, standard_error
         The estimate and its standard error, which is 0 for a parameter that is fixed.
     low, high
-        The ends of its confidence interval.
+        The ends of its confidence interval. An end that the rows do not bound is infinite.
+
+    Examples
+    --------
+    >>> print(Estimate(8.1372, 3.1337, 3.2218, 52.04))
+    8.1 ± 3.1 (3.2 to 52.0)
     """
 
     value: float
@@ -33,9 +41,20 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    def __str__(self) -> str:
+        if not 0 < self.standard_error < math.inf:
+            remark = "exact" if self.standard_error == 0 else "no standard error"
+            return f"{float(self.value):.6g} ({remark})"
+        value, error = (format_measurement(float(number), self.standard_error) for number in self[:2])
+        low, high = format_ends(*self)
+        return f"{value} ± {error} ({low} to {high})"
+
+    def __repr__(self) -> str:
+        return f"<Estimate {self}>"
+
 
 def estimate_function(model: FittedModel, names: Sequence[str], expr: sympy.Expr, level: float) -> Estimate:
-    """Estimate a function of the parameters by the delta method.
+    """Estimate a function of the parameters. Its standard error is by the delta method, and its interval by profiling.
 
     With g the function's gradient and R Rᵀ the parameters' covariance, the standard error is the length of gᵀR.
     ``names`` are those of the equation's last parameters, as the coefficient 1 of the user's own formula has none.
@@ -58,13 +77,13 @@ def estimate_function(model: FittedModel, names: Sequence[str], expr: sympy.Expr
         raise InputError(f"{expr} is undefined or too large at the fitted values.")
 
     standard_error = math.hypot(*(gradient @ statistics.covariance_root[indices]))
-    half_width = significance.compute_critical_value(statistics, level) * standard_error
-    interval = np.array([value - half_width, value + half_width])
-    if expr.is_Symbol and statistics.named_parameters:
-        parameter = statistics.named_parameters[indices[0]]
-        interval = np.clip(interval, parameter.low, parameter.high)
+    finder = IntervalFinder(model, level)
+    quantity = Quantity(function, [index + len(model.equation.parameters) for index in indices])
+    low, high = finder.find_for_function(quantity, standard_error)
     warn_if_not_converged(model)
-    return Estimate(value, standard_error, low=float(interval[0]), high=float(interval[1]))
+    if finder.has_missed_rows:
+        warn(MISSED_ROWS, stacklevel=3)
+    return Estimate(value, standard_error, low, high)
 
 
 def estimate_breakpoints(model: FittedModel) -> dict[str, tuple[Estimate, ...]]:

@@ -1,6 +1,7 @@
 """A fitted model: an equation in the user's units, with the statistics of its fit."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from symciper.algebra.equation import Equation
 from symciper.algebra.terms import list_columns
 from symciper.arrays import Floats
+from symciper.data.block import Block
 from symciper.data.layout import KnownColumns, read_new_inputs
 from symciper.errors import InputError
 from symciper.fitting.linearization import Linearization, evaluate
@@ -65,6 +67,50 @@ class MetTolerance(NamedTuple):
         return self.share + float(np.max(errors / allowed, initial=0))
 
 
+class LikelihoodSummary(NamedTuple):
+    """What a comparison of models needs of a fit's rows. Whatever is not known is NaN.
+
+    Attributes
+    ----------
+    weight
+        The number of rows, each counted by its weight.
+    checksum
+        A number from 0 to 1 that depends on the target's values, but not on their order.
+    log_likelihood
+        The natural logarithm of the likelihood at the fit.
+    loss
+        The sum of the squared residuals, in the target's units or in error bars, or else the deviance.
+    settings, pure_error
+        The number of distinct settings of the columns that the equation uses, and the loss of their own means.
+    """
+
+    weight: float = math.nan
+    checksum: float = math.nan
+    log_likelihood: float = math.nan
+    loss: float = math.nan
+    settings: float = math.nan
+    pure_error: float = math.nan
+
+
+WeightedSum = tuple[tuple[int, float], ...]  # the index of each of some parameters, and its weight
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    """The rows on which a model's likelihood is profiled, and the intervals that were found on them.
+
+    Attributes
+    ----------
+    rows
+        The table, if the model has parameters inside functions and the table is small. They are never saved.
+    ends
+        By confidence level and sum of parameters, the ends of an interval, or None if it is the symmetric one.
+    """
+
+    rows: Block | None = None
+    ends: dict[tuple[float, WeightedSum], tuple[float, float] | None] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, eq=False)
 class FitStatistics:
     """The statistics of a fit, which stand in for the training rows once those are gone.
@@ -104,6 +150,8 @@ class FitStatistics:
         Whether the parameters were chosen to meet requirements.
     tolerance
         The tolerance among those requirements, if there was one.
+    likelihood, profiles
+        What `compare` needs, and what the intervals from the profile of the likelihood need.
     """
 
     rows: int
@@ -128,6 +176,8 @@ class FitStatistics:
     break_errors: tuple[float, ...] = ()
     has_requirements: bool = False
     tolerance: MetTolerance | None = None
+    likelihood: LikelihoodSummary = field(default_factory=LikelihoodSummary)
+    profiles: Profiles = field(default_factory=Profiles)
 
 
 @dataclass(frozen=True, eq=False)

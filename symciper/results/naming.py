@@ -10,7 +10,7 @@ from symciper.algebra.links import IDENTITY
 from symciper.algebra.parser import quote_name
 from symciper.algebra.recognition import Match, find_match, match_formula
 from symciper.results.estimates import Estimate, estimate_function
-from symciper.results.fitted_model import FittedModel
+from symciper.results.fitted_model import FittedModel, WeightedSum
 
 BASELINE = "baseline"
 
@@ -78,6 +78,15 @@ def estimate_parameters(model: FittedModel, law: NamedLaw, level: float) -> dict
     """Return each parameter of a model's law with its confidence interval."""
     names = [symbol.name for symbol in list_symbols(model)]
     return {name: estimate_function(model, names, expr, level) for name, expr in law.parameters.items()}
+
+
+def list_weighted_sums(model: FittedModel, law: NamedLaw) -> list[WeightedSum]:
+    """Return each parameter of a model's law as the indices and the weights of some of the equation's parameters."""
+    indices = {symbol: index for index, symbol in enumerate(list_symbols(model))}
+    return [
+        tuple(sorted((indices[symbol], float(weight)) for symbol, weight in expr.as_coefficients_dict().items()))
+        for expr in law.parameters.values()
+    ]
 
 
 def list_symbols(model: FittedModel) -> list[sympy.Symbol]:

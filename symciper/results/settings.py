@@ -1,4 +1,4 @@
-"""The tuning numbers for snapping parameters and for inverting an equation."""
+"""The tuning numbers for snapping parameters, tracing profiles, comparing models and inverting an equation."""
 
 from dataclasses import dataclass
 
@@ -19,6 +19,52 @@ class ResultsSettings:
     min_snap_probability: float = 0.75
     # In an exact fit, the standard errors by which a parameter may be off, as round-off does not average out.
     round_off_margin: int = 50
+
+    # Tracing the profile of the likelihood.
+
+    # The most free parameters of a model that is profiled. The work grows with their cube.
+    max_profiled_parameters: int = 50
+    # The least RMSE of such a model, in units of round-off. Below it the loss is too rough, and a parabola anyway.
+    min_profiled_round_offs: float = 1e4
+    # The most, in variances, that a free refit may change the loss by. More shows that the fit minimised another.
+    max_loss_mismatch: float = 0.1
+    # The share of its distance to which an end is found. An end as near as this to the symmetric one is taken as that.
+    profile_tolerance: float = 0.01
+    # The most refits for one end. A bent profile takes about four, and a level one about six.
+    max_profile_points: int = 40
+    # The longest first step, in multiples of the estimate. An undetermined parameter has a vast standard error.
+    max_first_step: float = 100.0
+    # The factor by which a step may multiply the distance from the estimate. It compounds while the profile is level.
+    profile_step_growth: float = 4.0
+    # How many first steps away a level profile has to be, for the end to count as infinite.
+    min_unbounded_distance: float = 50.0
+    # The profile t above which a level profile on the way to 0 is taken to stay level.
+    min_plateau_t: float = 0.1
+    # The share of the estimate below which a value counts as 0.
+    vanishing_share: float = 1e-100
+    # The share of itself by which a parameter has to move in one step, for several starts to be tried.
+    long_step_share: float = 0.5
+    # The standard errors that it would cost a function to stay behind by a whole step. It then lags by about 0.5%.
+    penalty_stiffness: float = 30.0
+    # The gain, in variances, below which a refit ends. At the 95% level this moves an end by about 0.03%.
+    refit_gain: float = 2e-3
+    # The most steps of one refit, which starts near its minimum.
+    refit_steps: int = 50
+    # The least standard deviation of a combination of standardised parameters, for their covariance to be inverted.
+    min_independent_deviation: float = 1e-8
+    # The points on each side of an estimate at which a function of one parameter is tested for being monotonic.
+    monotonic_grid_points: int = 241
+
+    # Comparing models.
+
+    # The least number of points at which one model has to reproduce another, for that one to be nested in it.
+    nesting_points: int = 200
+    # The further points for each parameter, so that every level of a category gets some.
+    nesting_points_per_parameter: int = 10
+    # The root mean square that may be left, as a share of the predictions' spread. No measurement is as precise.
+    nesting_tolerance: float = 1e-7
+    # The least mean number of yes-or-no rows in a set of replicates, for their deviance to follow chi-squared.
+    min_binomial_replicates: float = 5.0
 
     # Inverting an equation.
 

@@ -23,7 +23,7 @@ from symciper.errors import InputError
 from symciper.fitting.linear import factor_matrix
 from symciper.notes import Note, Topic
 from symciper.results import significance
-from symciper.results.fitted_model import FitStatistics, FittedModel
+from symciper.results.fitted_model import FitStatistics, FittedModel, LikelihoodSummary, Profiles
 from symciper.results.settings import RESULTS_SETTINGS
 
 # The logarithm of an arbitrary parameter is uniform over an interval of this width, which the fractions span too.
@@ -230,6 +230,8 @@ def _update_statistics(statistics: FitStatistics, covariance_root: Floats, z_sco
         sigma=sigma,
         covariance_root=covariance_root,
         notes=tuple(notes_by_text.values()),
+        likelihood=LikelihoodSummary(statistics.likelihood.weight, statistics.likelihood.checksum),
+        profiles=Profiles(),
     )
 
 

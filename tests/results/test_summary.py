@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import symciper
-from symciper.export.formats.tables import format_measurement
+from symciper.results.digits import format_measurement
 from symciper.results.significance import compute_simes_limit
 from tests import paths, zoo
 

@@ -177,11 +177,11 @@ def format_front(outcome: SearchOutcome) -> str:
         star = r"{}^{\ast}" if is_best else ""
         max_lines = None if is_best else lines_each
         right_side = format_formula(rounding.round_equation(model), EXPORT_SETTINGS.latex_front_width, max_lines)
-        rmse = _typeset_number(f"{model.statistics.rmse:.4g}")
+        rmse = typeset_number(f"{model.statistics.rmse:.4g}")
         extra_bits = f"{model.bits - outcome.best.bits:.1f}"
         rows.append([star + str(model.size), rmse, extra_bits, r"\displaystyle " + right_side])
     target = LatexPrinter(outcome.best.equation.notation).target
-    return _build_tabular("rrrl", ["Terms", "RMSE", "Extra bits", f"Equation for ${target}$"], rows)
+    return build_tabular("rrrl", ["Terms", "RMSE", "Extra bits", f"Equation for ${target}$"], rows)
 
 
 def format_coefficients(model: FittedModel, level: float = 0.95) -> str:
@@ -204,18 +204,18 @@ def format_coefficients(model: FittedModel, level: float = 0.95) -> str:
         "$p$",
     ]
     caution = "A search chose these terms: errors and $p$-values are optimistic." if summary.searched else ""
-    return _build_tabular("lrrrr", header, rows, caution)
+    return build_tabular("lrrrr", header, rows, caution)
 
 
 def _format_estimate(printer: Printer, row: Coefficient) -> list[str]:
     """Return the cells for a parameter's value, standard error, interval and p-value."""
-    dash = _typeset_number("-")
+    dash = typeset_number("-")
     if isinstance(row.value, Exact):
         return [printer.render(printer.format_number(row.value)), r"\text{exact}", dash, dash]
     cells = tables.format_cells(row)
-    interval = dash if math.isnan(row.p) else f"[{_typeset_number(cells.low)}, {_typeset_number(cells.high)}]"
-    p_value = "< 10^{-12}" if row.p < 1e-12 else _typeset_number(cells.p_value)
-    return [_typeset_number(cells.value), _typeset_number(cells.standard_error), interval, p_value]
+    interval = dash if math.isnan(row.p) else f"[{typeset_number(cells.low)}, {typeset_number(cells.high)}]"
+    p_value = "< 10^{-12}" if row.p < 1e-12 else typeset_number(cells.p_value)
+    return [typeset_number(cells.value), typeset_number(cells.standard_error), interval, p_value]
 
 
 def _describe_parameter(printer: Printer, location: ParameterRole) -> str:
@@ -226,7 +226,7 @@ def _describe_parameter(printer: Printer, location: ParameterRole) -> str:
     return rf"\text{{{location.role} in }} {term}"
 
 
-def _build_tabular(alignment: str, header: Sequence[str], rows: Iterable[Sequence[str]], footnote: str = "") -> str:
+def build_tabular(alignment: str, header: Sequence[str], rows: Iterable[Sequence[str]], footnote: str = "") -> str:
     """Set rows of math under a header of text."""
     rule = r"\hline\noalign{\smallskip}"
     row_end = r" \\ \noalign{\smallskip}"
@@ -324,7 +324,7 @@ class LatexPrinter(Printer):
         return Piece(str(abs(exponent)), PRODUCT, negative=exponent < 0)
 
     def format_magnitude(self, magnitude: float) -> Piece:
-        number = _typeset_number(rounding.format_shortest(magnitude))
+        number = typeset_number(rounding.format_shortest(magnitude))
         return Piece(number, PRODUCT if "^" in number else PRIMARY)
 
     def format_constant(self, constant: sympy.NumberSymbol) -> Piece:
@@ -374,7 +374,7 @@ def _estimate_width(text: str) -> int:
     return len(text.replace("\\", ""))
 
 
-def _typeset_number(number: str) -> str:
+def typeset_number(number: str) -> str:
     """Typeset a number as Python writes it, or one of the words that stand for a number in a table."""
     if number == "fixed":
         return r"\text{fixed}"

@@ -173,7 +173,7 @@ def _format_rivals(outcome: SearchOutcome, width: int) -> list[str]:
 
 def _describe_rival(rival: FittedModel, best: FittedModel, width: int) -> str:
     """Write a rival's right-hand side. Of a long near copy of the best equation, write only what differs."""
-    right_side = _format_on_one_line(rival)
+    right_side = format_on_one_line(rival)
     if len(right_side) <= width or isinstance(rival.equation.tree, Fork):
         return text.truncate(right_side, width)
     added = _list_own_terms(rival, best)
@@ -196,7 +196,7 @@ def _list_own_terms(model: FittedModel, other: FittedModel) -> list[str]:
     return [text.format_term(equation, term) for term in equation.terms if erase_parameters(term) not in shared]
 
 
-def _format_on_one_line(model: FittedModel) -> str:
+def format_on_one_line(model: FittedModel) -> str:
     """Write a right-hand side, with the rules of a tree in a row."""
     return text.format_for_reader(round_equation(model)).replace("\n", "; ").replace("  if ", " if ")
 
@@ -223,7 +223,7 @@ def _format_front(outcome: SearchOutcome, width: int) -> list[str]:
         mark = ">" if model is outcome.best else " "
         extra_bits = model.bits - outcome.best.bits
         numbers = f"{mark} {model.size:5} {model.statistics.rmse:10.4g} {extra_bits:11,.1f}  "
-        lines.append(numbers + text.truncate(_format_on_one_line(model), width - len(numbers)))
+        lines.append(numbers + text.truncate(format_on_one_line(model), width - len(numbers)))
     return lines
 
 

@@ -19,6 +19,7 @@ from symciper.results.coefficient_table import (
     build_coefficient_table,
     iterate_parameter_roles,
 )
+from symciper.results.digits import format_ends, format_measurement
 from symciper.results.estimates import Estimate
 from symciper.results.fitted_model import FittedModel
 from symciper.results.naming import NamedLaw, estimate_parameters, name_law
@@ -40,6 +41,11 @@ class RowCells(NamedTuple):
 
 def tabulate_model(model: FittedModel, level: float) -> CoefficientTable:
     """Compute a model's table at a confidence level, with a name in plain text for each row."""
+    return build_coefficient_table(model, level, text.format_model(model), label_parameters(model))
+
+
+def label_parameters(model: FittedModel) -> list[str]:
+    """Return a name in plain text for each of an equation's parameters."""
     equation = round_equation(model)
     names = [
         describe_parameter(location, text.format_term(equation, location.term))
@@ -47,21 +53,20 @@ def tabulate_model(model: FittedModel, level: float) -> CoefficientTable:
     ]
     if model.statistics.named_parameters:
         names[1:] = [text.make_printable(parameter.name) for parameter in model.statistics.named_parameters]
-    return build_coefficient_table(model, level, text.format_model(model), names)
+    return names
 
 
 def format_summary(model: FittedModel, level: float = 0.95) -> str:
     """Write a model's summary: its equation, any familiar law, its table, the statistics of its fit, and its notes."""
     summary = tabulate_model(model, level)
-    row_noun = "parameter" if model.statistics.named_parameters else "term"
-    rows = [build_header(summary, row_noun), *map(format_cells, summary.rows)]
+    is_named = bool(model.statistics.named_parameters)
     lines = [
         text.wrap_equation(summary.equation),
         "",
         *format_law(model, level),
-        *align_columns(rows),
+        *align_columns(format_grid(summary, is_named)),
         "",
-        *format_footer(summary, row_noun),
+        *format_footer(summary, is_named),
         *text.format_notes(summary.notes),
     ]
     return "\n".join(lines)
@@ -92,20 +97,27 @@ def tabulate_law(model: FittedModel, law: NamedLaw, level: float) -> list[RowCel
     """Write each parameter of a model's familiar law, with its standard error and its interval."""
     with silence_warnings():  # the equation says so itself if its fit did not converge
         estimates = estimate_parameters(model, law, level)
-    return [_format_estimate(name, estimate) for name, estimate in estimates.items()]
+    return [format_estimate(name, estimate) for name, estimate in estimates.items()]
 
 
-def _format_estimate(name: str, estimate: Estimate) -> RowCells:
+def format_estimate(name: str, estimate: Estimate) -> RowCells:
     if not 0 < estimate.standard_error < math.inf or math.isnan(estimate.low):
         remark = "exact" if estimate.standard_error == 0 else "no interval"
         return RowCells(name, f"{estimate.value:.6g}", standard_error=remark)
-    value, error, low, high = (format_measurement(number, estimate.standard_error) for number in estimate)
-    return RowCells(name, value, error, low, high)
+    value, error = (format_measurement(number, estimate.standard_error) for number in estimate[:2])
+    return RowCells(name, value, error, *format_ends(*estimate))
 
 
 def capitalize_name(name: str) -> str:
     """Start a law's name with a capital. `str.capitalize` would take those of the people in it."""
     return name[:1].upper() + name[1:]
+
+
+def format_grid(summary: CoefficientTable, is_named: bool) -> list[Sequence[str]]:
+    """Write the headings and the rows. Nobody chooses among named parameters, so they have no multiple tests."""
+    rows = [build_header(summary, "parameter" if is_named else "term"), *map(format_cells, summary.rows)]
+    column_count = RowCells._fields.index("bonferroni") if is_named else len(RowCells._fields)
+    return [row[:column_count] for row in rows]
 
 
 def build_header(summary: CoefficientTable, row_noun: str = "term") -> RowCells:
@@ -133,12 +145,13 @@ def format_cells(row: Coefficient) -> RowCells:
         remark = "fixed" if row.low == row.high else "-"
         return RowCells(name=row.term, value=f"{row.value:.6g}", standard_error=remark)
     has_underflowed = row.p < 1e-300 and math.isfinite(row.t)
+    low, high = format_ends(row.value, row.standard_error, row.low, row.high)
     return RowCells(
         name=row.term,
         value=format_measurement(row.value, row.standard_error),
         standard_error=format_measurement(row.standard_error, row.standard_error),
-        low=format_measurement(row.low, row.standard_error),
-        high=format_measurement(row.high, row.standard_error),
+        low=low,
+        high=high,
         t_statistic=f"{row.t:.2f}" if abs(row.t) < 1e4 else f"{row.t:.2g}",
         p_value="<1e-300" if has_underflowed else f"{row.p:.2g}",
         bonferroni="yes" if row.bonferroni else "no",
@@ -146,26 +159,7 @@ def format_cells(row: Coefficient) -> RowCells:
     )
 
 
-def format_measurement(value: float, error: float) -> str:
-    """Write a number as far as the second digit of its error, but to no more than ten digits.
-
-    >>> format_measurement(2.99971, 0.013), format_measurement(-1234.5, 210.0)
-    ('3.000', '-1230')
-    >>> format_measurement(3.00012e-9, 4e-13), format_measurement(2.0, 1e-16)
-    ('3.00012e-09', '2')
-    """
-    if not value or not 1e-9 * abs(value) < error < math.inf:
-        return f"{value:.10g}"
-    # The powers of ten of the first and the last digit that are shown.
-    first = math.floor(math.log10(abs(value)))
-    last = min(math.floor(math.log10(error)) - 1, first)
-    if -5 < first < 6:
-        decimals = max(-last, 0)
-        return f"{round(value, -last):.{decimals}f}"
-    return f"{value:.{first - last}e}"
-
-
-def format_footer(summary: CoefficientTable, row_noun: str = "term") -> list[str]:
+def format_footer(summary: CoefficientTable, is_named: bool) -> list[str]:
     """Return the lines under the table: the accuracy, the noise, the bits, and the family of the multiple tests."""
     lines = [
         f"RMSE {summary.rmse:.4g}, largest error {summary.max_error:.4g} and R² {summary.r2:.6g} "
@@ -179,7 +173,9 @@ def format_footer(summary: CoefficientTable, row_noun: str = "term") -> list[str
         f"{sum(summary.code):,.1f} bits: "
         f"{structure_bits:,.1f} structure, {coefficient_bits:,.1f} coefficients, {residual_bits:,.1f} errors"
     )
-    family_size = format_count(summary.choices, row_noun)
+    if is_named:
+        return lines
+    family_size = format_count(summary.choices, "term")
     family = "that could have been chosen" if summary.searched else "given"
     lines.append(f"Bonferroni and Simes test at {1 - summary.level:.6g}, over the {family_size} {family}")
     return lines

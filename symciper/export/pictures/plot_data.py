@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,6 +19,8 @@ from symciper.export.formats.tables import format_count
 from symciper.export.pictures import canvas, date_axis
 from symciper.export.settings import EXPORT_SETTINGS
 from symciper.fitting.linearization import evaluate
+from symciper.request.options import Options
+from symciper.request.request import read_user_table
 from symciper.results.fitted_model import FittedModel
 from symciper.results.intervals import compute_prediction_interval
 from symciper.results.outcome import SearchOutcome
@@ -72,6 +74,13 @@ class PlotData:
             total_rows=outcome.best.statistics.rows if is_sample else None,
             outliers=outcome.outliers,
         )
+
+    @classmethod
+    def from_table(cls, model: FittedModel, X: Any, y: Any, options: Mapping[str, Any]) -> PlotData:
+        """Pair a model with the user's rows. By default ``y`` is the column named as before."""
+        checked = Options.from_keywords(options, ("sample_weight", "sigma", "missing"))
+        table = read_user_table(X, model.target if y is None else y, checked, like=model.training_columns)
+        return cls(model, table.sample, total_rows=None if table.in_memory else table.rows)
 
     @property
     def columns(self) -> tuple[Column, ...]:

@@ -10,16 +10,20 @@ import numpy as np
 import sympy
 
 from symciper.arrays import Array, Floats
+from symciper.atomic import write_atomically
 from symciper.data.frame import Frame, is_dask
 from symciper.data.partitions import map_rows
 from symciper.errors import InputError, warn
-from symciper.export import notebook
+from symciper.export import notebook, report
 from symciper.export.formats import excel, firmware, latex, python, tables, text
+from symciper.export.pictures.plot_data import PlotData
 from symciper.formula.parameters import read_expression
 from symciper.formula.terms import refit_model
 from symciper.results import intervals, inversion, naming, snapping
+from symciper.results.comparison.table import build_comparison_table
 from symciper.results.estimates import Estimate, estimate_breakpoints, estimate_function
 from symciper.results.fitted_model import Bits, FittedModel
+from symciper.results.public.comparison import Comparison
 from symciper.results.public.summary import Summary
 from symciper.results.storage import models
 
@@ -188,9 +192,12 @@ class Model:
         formula : str or SymPy expression
             Such as ``"Vmax/Km"``.
         level
-            The confidence level of the interval, which is symmetric because it comes from the delta method.
+            The confidence level of the interval, which comes from the profile of the likelihood. A loaded nonlinear
+            model has no rows to profile a function of several parameters on, and gives a symmetric interval.
         """
-        names = [row.term for row in self.summary().rows]
+        names = tables.label_parameters(self._fitted_model)
+        if self._statistics.named_parameters:
+            names = names[1:]  # the coefficient of the user's own formula is always 1
         law_parameters = {} if self._law is None else self._law.parameters
         expr = read_expression(formula, [*law_parameters, *names], "parameter")
         if law_parameters:
@@ -350,6 +357,37 @@ class Model:
             The cell of each input column, in order or by name. By default they are A2, B2, ...
         """
         return excel.generate_formula(self._fitted_model, cells)
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        X: Any,
+        y: Any = None,
+        *,
+        derive: Sequence[Any] = (),
+        comparison: Comparison | None = None,
+        **options: Any,
+    ) -> None:
+        """Write one self-contained HTML page: the equation, plots, the parameters and a comparison.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        X, y, **options
+            The rows to show, as for `symciper.plot.fit`.
+        derive
+            Functions of the parameters to estimate, as for `derive`.
+        comparison
+            The result of `compare`. By default the page has the model's own row of such a table.
+        """
+        if not isinstance(comparison, Comparison | None):
+            raise InputError("comparison must be what symciper.compare returns. Pass the models to that first.")
+        formulas = [derive] if isinstance(derive, str | sympy.Expr) else derive
+        derived = {str(formula): self.derive(formula) for formula in formulas}
+        table = comparison or build_comparison_table({"this fit": self._fitted_model})
+        data = PlotData.from_table(self._fitted_model, X, y, options)
+        write_atomically(path, report.build_fit_page(data, derived, table))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which `load` reads back."""

@@ -14,6 +14,7 @@ from symciper.noise.likelihood import NOISES
 from symciper.noise.normal import ABSOLUTE, ERROR_BARS
 from symciper.noise.relative import RELATIVE
 from symciper.results.fitted_model import FittedModel
+from symciper.results.storage.inference import collect_profile_intervals, has_likelihood
 
 PLAIN_NOISES = (ABSOLUTE.name, RELATIVE.name, ERROR_BARS.name)
 MAX_PLAIN_ATOM_PARAMETERS = 2
@@ -34,6 +35,8 @@ FEATURES: dict[str, Callable[[FittedModel], bool]] = {
     "dates": lambda model: any(column.epoch for column in model.equation.notation.columns),
     "fill": lambda model: any(column.fill is not None for column in model.equation.notation.columns),
     "number formats": lambda model: _has_number_formats(model),
+    "likelihood": has_likelihood,
+    "profiles": lambda model: bool(collect_profile_intervals(model)),
     "packed": lambda model: len(model.statistics.covariance_root) >= MIN_PACKED_PARAMETERS,
 }
 

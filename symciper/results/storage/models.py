@@ -29,6 +29,7 @@ from symciper.results.storage.columns import (
 )
 from symciper.results.storage.document import JsonNode, convert_to_json_types, format_json, parse_json
 from symciper.results.storage.features import FEATURES, list_features
+from symciper.results.storage.inference import decode_likelihood, decode_profiles, encode_profiles
 from symciper.results.storage.migration import INVERSE_LINKS, LAST_FORMAT_WITH_DENOMINATORS, migrate_law
 from symciper.results.storage.statistics import (
     decode_named_parameters,
@@ -123,6 +124,10 @@ def encode_model(model: FittedModel) -> dict[str, Any]:
         data["converged"] = statistics.converged
     if "classes" in features:
         data["classes"] = notation.classes
+    if "likelihood" in features:
+        data["likelihood"] = statistics.likelihood._asdict()
+    if "profiles" in features:
+        data["profiles"] = encode_profiles(model)
     if notation.target_format:
         data["target_format"] = encode_number_format(notation.target_format)
     return {key: convert_to_json_types(value) for key, value in data.items()}
@@ -142,6 +147,10 @@ def decode_model(data: Any, version: int, json_path: str = "") -> FittedModel:
     if "parameters" in features:
         named_parameters = decode_named_parameters(root["parameters"], saved.equation)
         statistics = replace(statistics, named_parameters=named_parameters, converged=root["converged"].read_boolean())
+    if "likelihood" in features:
+        statistics = replace(statistics, likelihood=decode_likelihood(root["likelihood"]))
+    if "profiles" in features:
+        statistics = replace(statistics, profiles=decode_profiles(root["profiles"], len(saved.equation.parameters)))
     _check_computable(saved.equation)
     model = FittedModel(saved.equation, statistics)
 
@@ -177,6 +186,8 @@ def _list_allowed_keys(features: list[str], is_old_format: bool) -> list[str]:
         keys.append("target_format")
     if is_old_format:
         keys.append("denominator")
+    else:
+        keys += [feature for feature in ("likelihood", "profiles") if feature in features]
     return keys
 
 
