@@ -55,12 +55,15 @@ class _Uncertainty(NamedTuple):
         A matrix R such that R Rᵀ is the covariance of the parameters.
     breakpoint_errors
         The standard error of each breakpoint that is held fixed, or NaN where there is none.
+    parameter_count
+        The number of parameters that the rows determine, with those breakpoints.
     """
 
     degrees_of_freedom: float
     scatter: float
     covariance_root: Floats
     breakpoint_errors: tuple[float, ...]
+    parameter_count: int
 
 
 def finish_fits(
@@ -111,7 +114,7 @@ def finish_fits(
         uncertainty = _estimate_uncertainty(problem, fit, sum_of_squares, effective_rows, examine_breakpoints)
         covariance_root = uncertainty.covariance_root * (conversion.signs / conversion.scales)[:, None]
         sensitivities = _compute_sensitivities(problem, fit) * conversion.scales
-        likelihood = summarize_likelihood(problem, fit)
+        likelihood = summarize_likelihood(problem, fit, uncertainty.parameter_count)
         is_profiled = table.in_memory and bool(fit.equation.fitted_atoms) and math.isfinite(likelihood.loss)
 
         statistics = FitStatistics(
@@ -135,7 +138,7 @@ def finish_fits(
             has_requirements=bool(model_class.requirements),
             break_errors=uncertainty.breakpoint_errors,
             likelihood=likelihood,
-            profiles=Profiles(table.sample if is_profiled else None),
+            profiles=Profiles(table.sample, model_class.noise) if is_profiled else Profiles(),
         )
         models.append(FittedModel(conversion.equation, statistics))
     return models
@@ -213,6 +216,7 @@ def _estimate_uncertainty(
         scatter=scatter,
         covariance_root=covariance_root,
         breakpoint_errors=tuple(errors.get(point, math.nan) for point in held_breakpoints),
+        parameter_count=rank + len(held_breakpoints),
     )
 
 

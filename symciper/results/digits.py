@@ -29,6 +29,7 @@ def format_ends(value: float, error: float, low: float, high: float) -> tuple[st
     (('-0.6', '16.8'), ('3.2', 'inf'))
     """
     if math.isclose(value - low, high - value, rel_tol=1e-3):
+        error = min(error, high - low)
         return format_measurement(low, error), format_measurement(high, error)
     # Each end is known to about a hundredth of its distance from the value, whatever the standard error.
     low_error, high_error = (

@@ -14,6 +14,7 @@ from symciper.data.layout import KnownColumns, read_new_inputs
 from symciper.errors import InputError
 from symciper.fitting.linearization import Linearization, evaluate
 from symciper.noise.likelihood import Noise
+from symciper.noise.normal import ABSOLUTE
 from symciper.notes import Note
 
 
@@ -76,6 +77,8 @@ class LikelihoodSummary(NamedTuple):
         The number of rows, each counted by its weight.
     checksum
         A number from 0 to 1 that depends on the target's values, but not on their order.
+    parameters
+        How many parameters were fitted, as far as the rows can tell them apart.
     log_likelihood
         The natural logarithm of the likelihood at the fit.
     loss
@@ -86,6 +89,7 @@ class LikelihoodSummary(NamedTuple):
 
     weight: float = math.nan
     checksum: float = math.nan
+    parameters: float = math.nan
     log_likelihood: float = math.nan
     loss: float = math.nan
     settings: float = math.nan
@@ -103,11 +107,14 @@ class Profiles:
     ----------
     rows
         The table, if the model has parameters inside functions and the table is small. They are never saved.
+    noise
+        The noise model that the rows were fitted under.
     ends
         By confidence level and sum of parameters, the ends of an interval, or None if it is the symmetric one.
     """
 
     rows: Block | None = None
+    noise: Noise = ABSOLUTE
     ends: dict[tuple[float, WeightedSum], tuple[float, float] | None] = field(default_factory=dict)
 
 

@@ -40,6 +40,8 @@ class ResultsSettings:
     min_unbounded_distance: float = 50.0
     # The profile t above which a level profile on the way to 0 is taken to stay level.
     min_plateau_t: float = 0.1
+    # The rise of the profile t below which a function that stays put is not being held back by the rows.
+    stalled_rise: float = 1e-3
     # The share of the estimate below which a value counts as 0.
     vanishing_share: float = 1e-100
     # The share of itself by which a parameter has to move in one step, for several starts to be tried.

@@ -29,6 +29,8 @@ def reloaded(model, path):
         before, after = (getattr(unwrap_model(each).statistics, field.name) for each in (model, loaded))
         if field.name == "notes":  # their text is saved, and their topics have served
             before, after = model.notes, loaded.notes
+        if field.name == "profiles":  # the rows are not saved, and the intervals are
+            before, after = (list(map(tuple, each.parameters.values())) for each in (model, loaded))
         np.testing.assert_equal(after, before)  # this tells -0.0 from 0.0, and takes NaN for NaN
         assert np.shape(after) == np.shape(before)
     return loaded
@@ -188,7 +190,7 @@ def test_a_long_model_is_packed_and_comes_back_exactly(degree, path):
     inputs = zoo.columns("abcdef", -1, 1, 600)
     model = symciper.fit(inputs, zoo.noisy(np.exp(sum(inputs.values()))), f"(a + b + c + d + e + f + 1)^{degree}")
     reloaded(model, path)
-    assert json.loads(path.read_text())["uses"] == ["packed"]
+    assert json.loads(path.read_text())["uses"] == ["likelihood", "packed"]
     assert path.stat().st_size < 5.4 * model.size**2 + 500 * model.size  # a triangle of 8-byte floats, in base64
 
 

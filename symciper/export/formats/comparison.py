@@ -1,6 +1,7 @@
 """A comparison of models as plain text, as LaTeX and as HTML. A column that is empty for all models is left out."""
 
 import math
+import re
 
 from symciper.export import notebook
 from symciper.export.formats import latex, tables, text
@@ -10,6 +11,7 @@ from symciper.results.comparison.table import ComparedModel, ComparisonTable
 
 EMPTY = "-"
 _CHI_SQUARED = "χ²"
+_PLAIN_WORDS = re.compile(r"[A-Za-z0-9 ,.:()'-]+")
 _LATEX_HEADINGS = {"p": "$p$", "F": "$F$", _CHI_SQUARED: r"$\chi^2$", "lack of fit": "Lack of fit ($p$)"}
 
 
@@ -28,8 +30,13 @@ def format_html(table: ComparisonTable) -> str:
 def format_latex(table: ComparisonTable) -> str:
     header, *rows = _format_grid(table)
     headings = [_LATEX_HEADINGS.get(heading, tables.capitalize_name(heading)) for heading in header]
-    cells = [[format_upright(name), *map(latex.typeset_number, numbers)] for name, *numbers in rows]
+    cells = [[_format_latex_name(name), *map(latex.typeset_number, numbers)] for name, *numbers in rows]
     return latex.build_tabular("l" + "r" * (len(header) - 1), headings, cells)
+
+
+def _format_latex_name(name: str) -> str:
+    """Leave plain words as they are, so that they can be read and edited, and escape any other name."""
+    return rf"\text{{{name}}}" if _PLAIN_WORDS.fullmatch(name) else format_upright(name)
 
 
 def _format_grid(table: ComparisonTable) -> list[list[str]]:

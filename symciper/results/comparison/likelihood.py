@@ -16,7 +16,7 @@ from symciper.results.fitted_model import LikelihoodSummary
 
 
 @np.errstate(all="ignore")
-def summarize_likelihood(problem: Problem, fit: Fit) -> LikelihoodSummary:
+def summarize_likelihood(problem: Problem, fit: Fit, parameter_count: int) -> LikelihoodSummary:
     """Sum up a fit without a pass over a large table, which therefore gets no checksum and no pure error."""
     table, noise = problem.table, problem.model_class.noise
     if table.stand_in_points is not None or table.sample.windows is not None:
@@ -28,6 +28,7 @@ def summarize_likelihood(problem: Problem, fit: Fit) -> LikelihoodSummary:
     typical_error = problem.scaling.typical_error
     summary = LikelihoodSummary(
         weight=float(problem.rows),
+        parameters=float(parameter_count),
         log_likelihood=noise.compute_log_likelihood(loss, problem.rows, typical_error),
         loss=loss / typical_error**2,
     )

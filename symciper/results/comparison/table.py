@@ -1,7 +1,7 @@
 """The table that compares models of the same rows: information criteria, tests of nested models, and lack of fit."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from symciper.noise.robust import Robust
 from symciper.results import significance
 from symciper.results.comparison.nesting import is_nested
 from symciper.results.fitted_model import FitStatistics, FittedModel
+from symciper.results.profile.refitting import collect_bounds
 from symciper.results.settings import RESULTS_SETTINGS
 
 SAME_ROWS_TOLERANCE = 1e-9  # relative, for sums whose order may differ
@@ -76,8 +77,8 @@ def build_comparison_table(models: Mapping[str, FittedModel]) -> ComparisonTable
         _check_same_rows(names[0], models[names[0]].statistics, name, models[name].statistics)
 
     all_statistics = [model.statistics for model in models.values()]
-    dispersion = _estimate_count_dispersion(all_statistics)
-    criteria = np.array([_compute_criteria(statistics, dispersion) for statistics in all_statistics])
+    dispersion = _estimate_count_dispersion(models.values())
+    criteria = np.array([_compute_criteria(model, dispersion) for model in models.values()])
     if _mixes_kinds_of_target(all_statistics):
         criteria[:] = math.nan
     weights = _compute_akaike_weights(criteria[:, 0])
@@ -89,7 +90,7 @@ def build_comparison_table(models: Mapping[str, FittedModel]) -> ComparisonTable
         rows.append(
             ComparedModel(
                 name=name,
-                parameters=_count_parameters(model.statistics),
+                parameters=_count_parameters(model),
                 rmse=model.statistics.rmse,
                 bits=model.bits,
                 aic=aic,
@@ -105,12 +106,13 @@ def build_comparison_table(models: Mapping[str, FittedModel]) -> ComparisonTable
     return ComparisonTable(tuple(rows), all_statistics[0].rows, tuple(_write_notes(models, dispersion)))
 
 
-def _count_parameters(statistics: FitStatistics) -> int:
-    """Count the fitted parameters that the rows can tell apart."""
-    if isinstance(statistics.noise, Counts):  # Rows with a mean near 0 are taken out of its degrees of freedom too.
-        return int(statistics.covariance_root.any(axis=1).sum()) + len(statistics.break_errors)
-    weight = statistics.likelihood.weight
-    return round((statistics.rows if math.isnan(weight) else weight) - statistics.degrees_of_freedom)
+def _count_parameters(model: FittedModel) -> int:
+    """Count the fitted parameters. A snapped model, and one from an earlier version, has no count of its own."""
+    count = model.statistics.likelihood.parameters
+    if not math.isnan(count):
+        return round(count)
+    low, high = collect_bounds(model)
+    return int((low < high).sum()) + len(model.statistics.break_errors)
 
 
 # The same rows
@@ -148,21 +150,22 @@ def _differ(first: float, second: float) -> bool:
 # Information criteria
 
 
-def _estimate_count_dispersion(all_statistics: list[FitStatistics]) -> float:
+def _estimate_count_dispersion(models: Iterable[FittedModel]) -> float:
     """Return how much more counts vary than Poisson's, about the largest model. It is 1 for any other target."""
-    of_counts = [statistics for statistics in all_statistics if isinstance(statistics.noise, Counts)]
+    of_counts = [model for model in models if isinstance(model.statistics.noise, Counts)]
     if not of_counts:
         return 1.0
-    largest = max(of_counts, key=lambda statistics: (_count_parameters(statistics), -statistics.sigma))
-    return float(np.fmax(largest.sigma**2, 1))
+    largest = max(of_counts, key=lambda model: (_count_parameters(model), -model.statistics.sigma))
+    return float(np.fmax(largest.statistics.sigma**2, 1))
 
 
-def _compute_criteria(statistics: FitStatistics, dispersion: float) -> tuple[float, float]:
+def _compute_criteria(model: FittedModel, dispersion: float) -> tuple[float, float]:
     """Return AIC and BIC. With a dispersion above 1, they are the quasi-likelihood's QAIC and QBIC."""
+    statistics = model.statistics
     if not statistics.converged or (statistics.degrees_of_freedom <= 0 and statistics.noise.has_estimated_size):
         return math.nan, math.nan
     noise, likelihood = statistics.noise, statistics.likelihood
-    count = _count_parameters(statistics)
+    count = _count_parameters(model)
     if noise.has_parameters:
         count += len(fields(noise))
     if noise.has_estimated_size and not isinstance(noise, Counts | Robust):  # Student's scale is among its fields.
@@ -192,8 +195,8 @@ def _test_nested(first: FittedModel, second: FittedModel) -> _Test:
     """Test the smaller of two models against the larger, if it is nested in that."""
     from scipy.special import chdtrc, fdtrc
 
-    smaller, larger = sorted((first, second), key=lambda model: _count_parameters(model.statistics))
-    extra = _count_parameters(larger.statistics) - _count_parameters(smaller.statistics)
+    smaller, larger = sorted((first, second), key=_count_parameters)
+    extra = _count_parameters(larger) - _count_parameters(smaller)
     if not extra or not _share_noise(smaller.statistics, larger.statistics) or not is_nested(smaller, larger):
         return _Test()
 
@@ -230,7 +233,7 @@ def _test_lack_of_fit(model: FittedModel) -> float:
 
     statistics = model.statistics
     noise, likelihood = statistics.noise, statistics.likelihood
-    extra = likelihood.settings - _count_parameters(statistics)
+    extra = likelihood.settings - _count_parameters(model)
     replicates = likelihood.weight - likelihood.settings
     if not (extra > 0 and replicates > 0 and statistics.converged) or math.isnan(likelihood.pure_error):
         return math.nan
@@ -262,12 +265,12 @@ def _write_notes(models: Mapping[str, FittedModel], dispersion: float) -> Iterat
     elif len({statistics.noise.name for statistics in all_statistics}) > 1:
         noises = ", ".join(f"{model.statistics.noise.name} for {name!r}" for name, model in models.items())
         yield f"The noise differs, and models of different noises are not tested against each other: {noises}."
-    if dispersion > 1:
+    if dispersion > 1 and not _mixes_kinds_of_target(all_statistics):
         yield f"The counts vary {dispersion:.3g} times as much as Poisson's, which AIC and BIC allow for (QAIC)."
-    column_names = {tuple(column.name for column in model.equation.notation.columns) for model in models.values()}
+    column_names = {frozenset(column.name for column in model.equation.notation.columns) for model in models.values()}
     if len({statistics.score for statistics in all_statistics}) > 1:
         yield "The models have different scores, so their bits do not compare."
-    elif len(set(map(frozenset, column_names))) > 1:
+    elif len(column_names) > 1:
         yield "The tables had different columns, which moves the bits for a structure by a few."
     if any(statistics.candidate_count for statistics in all_statistics):
         yield "A search chose terms on these same rows. Only the bits allow for that: the other columns are optimistic."

@@ -6,6 +6,7 @@ A profile is traced when its interval is first asked for, and the ends are then 
 import functools
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -166,7 +167,8 @@ class IntervalFinder:
         if not model.equation.fitted_atoms:
             return True
         is_fixed = self._low == self._high
-        return not model.statistics.noise.is_nonlinear and bool((mark_linear_parameters(model) | is_fixed).all())
+        is_least_squares = not (model.statistics.noise.is_nonlinear or model.statistics.profiles.noise.is_nonlinear)
+        return is_least_squares and bool((mark_linear_parameters(model) | is_fixed).all())
 
     @functools.cached_property
     @np.errstate(all="ignore")
@@ -181,13 +183,32 @@ class IntervalFinder:
         if has_kinks or (self._low < self._high).sum() > settings.max_profiled_parameters:
             return None
 
-        variance = statistics.sigma**2 if statistics.noise.has_estimated_size else 1.0
+        variance = self._estimate_variance()
         tolerance = settings.refit_gain * variance / max(statistics.likelihood.loss, variance)
-        refitter = build_refitter(model, rows, statistics.noise, tolerance)
+        refitter = build_refitter(model, rows, statistics.profiles.noise, tolerance)
         minimum = refitter.refit([self._estimates])
         if minimum is None or abs(minimum.loss - statistics.likelihood.loss) > settings.max_loss_mismatch * variance:
             return None  # The estimates are not at the minimum of this loss, so its profile is not theirs.
         return Profiler(refitter, self._estimates, statistics.covariance_root, minimum.loss, variance)
+
+    def _estimate_variance(self) -> float:
+        """Return the rise of the loss for a profile t of 1.
+
+        Parameters that have run off together count as one at the fit, but as several along the profile. The variance
+        is then widened, so that the critical value acts as the one for fewer degrees of freedom.
+        """
+        statistics = self._model.statistics
+        if not statistics.noise.has_estimated_size:
+            return 1.0
+        merged_count = (self._low < self._high).sum() - statistics.likelihood.parameters
+        freedom = statistics.degrees_of_freedom - merged_count
+        if not 0 < freedom < statistics.degrees_of_freedom:
+            return statistics.sigma**2
+        critical_value = significance.compute_critical_value(
+            replace(statistics, degrees_of_freedom=freedom), self._level
+        )
+        widening = statistics.degrees_of_freedom / freedom * (critical_value / self._critical_value) ** 2
+        return float(statistics.sigma**2 * widening)
 
 
 def _read_weighted_sum(quantity: Quantity) -> WeightedSum | None:

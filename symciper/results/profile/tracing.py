@@ -89,8 +89,8 @@ class _Walk:
                 self._outside = point
             elif target == self._bound:
                 return self._bound
-            elif (point.value - self._inside.value) / (target - self._inside.value) < settings.profile_tolerance:
-                return self._inside.value  # A function can go no further, as when a bound stops it.
+            elif self._has_stalled(point, target):
+                return self._inside.value
             else:
                 self._previous_inside, self._inside = self._inside, point
 
@@ -166,6 +166,11 @@ class _Walk:
         tolerance = 2 * RESULTS_SETTINGS.profile_tolerance
         is_small_step = abs(guess - point.value) <= tolerance * abs(point.value - self._origin.value)
         return is_small_step and abs(point.t - self._critical_value) <= tolerance * self._critical_value
+
+    def _has_stalled(self, point: Point, target: float) -> bool:
+        """Whether a function can go no further, although the rows would let it, as when a bound stops it."""
+        share = (point.value - self._inside.value) / (target - self._inside.value)
+        return share < RESULTS_SETTINGS.profile_tolerance and point.t - self._inside.t < RESULTS_SETTINGS.stalled_rise
 
     def _has_closed_in(self, outside: Point) -> bool:
         inside = self._inside.value

@@ -69,9 +69,12 @@ def decode_likelihood(node: JsonNode) -> LikelihoodSummary:
     node.check_keys(*LikelihoodSummary._fields)
     if not node["weight"].read_number() > 0:
         raise node["weight"].build_error("above 0")
+    if math.isinf(node["parameters"].read_statistic(0)):
+        raise node["parameters"].build_error("a count")
     return LikelihoodSummary(
         weight=node["weight"].read_number(),
         checksum=node["checksum"].read_statistic(0),
+        parameters=node["parameters"].read_statistic(0),
         log_likelihood=node["log_likelihood"].read_statistic(),
         loss=node["loss"].read_statistic(),
         settings=node["settings"].read_statistic(1),
