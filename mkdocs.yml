@@ -34,6 +34,7 @@ nav:
       - options.md
       - files.md
       - judging.md
+      - comparing.md
       - pictures.md
       - exporting.md
       - command-line.md

@@ -80,9 +80,10 @@ class _Walk:
             target = self._restrict(target)
             point = self._refit(target)
             guess = self._intersect(last, point)
-            if self._is_near_end(point, guess):
+            is_first = last is self._origin
+            if self._is_near_end(point, guess, is_first):
                 is_parabola = abs(guess - symmetric_end) <= settings.profile_tolerance * abs(half_width)
-                end = symmetric_end if is_parabola and last is self._origin else guess
+                end = symmetric_end if is_first and is_parabola else guess
                 return min(end, self._bound) if half_width > 0 else max(end, self._bound)
 
             if point.t > self._critical_value:
@@ -161,10 +162,13 @@ class _Walk:
 
     # Deciding when to stop
 
-    def _is_near_end(self, point: Point, guess: float) -> bool:
+    def _is_near_end(self, point: Point, guess: float, is_first: bool) -> bool:
         """Whether a point is so near the critical value that the secant's small correction can be trusted."""
         tolerance = 2 * RESULTS_SETTINGS.profile_tolerance
-        is_small_step = abs(guess - point.value) <= tolerance * abs(point.value - self._origin.value)
+        scale = abs(point.value - self._origin.value)
+        if not is_first:  # An end near 0 is wanted to a share of its own size.
+            scale = min(scale, max(abs(point.value), tolerance * scale))
+        is_small_step = abs(guess - point.value) <= tolerance * scale
         return is_small_step and abs(point.t - self._critical_value) <= tolerance * self._critical_value
 
     def _has_stalled(self, point: Point, target: float) -> bool:
