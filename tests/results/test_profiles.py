@@ -221,7 +221,7 @@ def test_named_parameters_have_no_multiple_tests():
 
 
 def measure_coverage(trials, noise="absolute"):
-    """Return the shares of simulated tables whose intervals hold K and V/K, and that of the symmetric one for K."""
+    """Return the shares of simulated tables whose intervals hold K and V/K."""
     generator = np.random.default_rng(0)
     truth = 10 * S / (8 + S)
     start = symciper.fit({"S": S}, RATE, "V*S/(K + S)", parameters={"V": None, "K": Parameter(low=0)}, noise=noise)
@@ -231,18 +231,17 @@ def measure_coverage(trials, noise="absolute"):
         with silence_warnings():
             model = start.refit({"S": S}, rate)
             K, slope = model.parameters["K"], model.derive("V/K")
-        is_symmetric_hit = abs(K.value - 8) <= stats.t.ppf(0.975, 4) * K.standard_error
-        hits.append([K.low <= 8 <= K.high, slope.low <= 1.25 <= slope.high, is_symmetric_hit])
+        hits.append([K.low <= 8 <= K.high, slope.low <= 1.25 <= slope.high])
     return np.mean(hits, axis=0)
 
 
 def test_intervals_cover_the_truth():
-    of_parameter, of_function, _ = measure_coverage(40)
+    of_parameter, of_function = measure_coverage(40)
     assert min(of_parameter, of_function) >= 0.85  # three standard errors below 0.95
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("noise", ["absolute", "relative"])
 def test_intervals_cover_the_truth_as_often_as_they_say(noise):
-    of_parameter, of_function, _ = measure_coverage(600, noise)
+    of_parameter, of_function = measure_coverage(600, noise)
     assert (of_parameter, of_function) == pytest.approx((0.95, 0.95), abs=0.025)
