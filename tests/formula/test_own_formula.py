@@ -225,7 +225,7 @@ def test_an_active_bound(name, low, high):
 def test_fixed_values():
     some, every = fitted({"c": fixed(2), "a": None, "k": None}), fitted({"c": fixed(2), "a": fixed(5), "k": fixed(0.5)})
     assert values(some)[1:] == pytest.approx(curve_fit(lambda x, a, k: decay(x, 2, a, k), X, Y, [5, 0.5])[0])
-    assert errors(some)[0] == 0 and some.summary().freedom == 38 and "2 parameters given" in str(some.summary())
+    assert errors(some)[0] == 0 and some.summary().freedom == 38 and some.summary().choices == 2
     assert every.rmse == pytest.approx(np.sqrt(np.mean((Y - decay(X, 2, 5, 0.5)) ** 2)))
 
 
