@@ -38,6 +38,7 @@ nav:
       - special-functions.md
       - files.md
       - judging.md
+      - comparing.md
       - pictures.md
       - exporting.md
       - command-line.md

@@ -28,7 +28,8 @@ from symciper.fitting.problem import Problem
 from symciper.notes import Note
 from symciper.piecewise.breakpoints import compute_breakpoint_errors, fit_breakpoints
 from symciper.piecewise.paired_kinks import estimate_kink_pair_uncertainty
-from symciper.results.fitted_model import Bits, FitStatistics, FittedModel
+from symciper.results.comparison.likelihood import summarize_likelihood
+from symciper.results.fitted_model import Bits, FitStatistics, FittedModel, Profiles
 
 
 class Conversion(NamedTuple):
@@ -54,12 +55,15 @@ class _Uncertainty(NamedTuple):
         A matrix R such that R Rᵀ is the covariance of the parameters.
     breakpoint_errors
         The standard error of each breakpoint that is held fixed, or NaN where there is none.
+    parameter_count
+        The number of parameters that the rows determine, with those breakpoints.
     """
 
     degrees_of_freedom: float
     scatter: float
     covariance_root: Floats
     breakpoint_errors: tuple[float, ...]
+    parameter_count: int
 
 
 def finish_fits(
@@ -110,6 +114,8 @@ def finish_fits(
         uncertainty = _estimate_uncertainty(problem, fit, sum_of_squares, effective_rows, examine_breakpoints)
         covariance_root = uncertainty.covariance_root * (conversion.signs / conversion.scales)[:, None]
         sensitivities = _compute_sensitivities(problem, fit) * conversion.scales
+        likelihood = summarize_likelihood(problem, fit, uncertainty.parameter_count)
+        is_profiled = table.in_memory and bool(fit.equation.fitted_atoms) and math.isfinite(likelihood.loss)
 
         statistics = FitStatistics(
             rows=table.rows,
@@ -131,6 +137,8 @@ def finish_fits(
             outliers=tuple(position for position, _ in table.outliers),
             has_requirements=bool(model_class.requirements),
             break_errors=uncertainty.breakpoint_errors,
+            likelihood=likelihood,
+            profiles=Profiles(table.sample, model_class.noise) if is_profiled else Profiles(),
         )
         models.append(FittedModel(conversion.equation, statistics))
     return models
@@ -208,6 +216,7 @@ def _estimate_uncertainty(
         scatter=scatter,
         covariance_root=covariance_root,
         breakpoint_errors=tuple(errors.get(point, math.nan) for point in held_breakpoints),
+        parameter_count=rank + len(held_breakpoints) + fit.group_parameter_count,
     )
 
 

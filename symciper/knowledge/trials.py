@@ -69,7 +69,7 @@ class Contest:
         self.lattice_builder = LatticeBuilder(self.get_problem(request.noises[0]).model_class.alphabet)
         self._root, _ = self.lattice_builder.add((), None)
         self._best_by_form: dict[Hashable, Trial] = {}
-        self._tried: set[Hashable] = set()
+        self._tried: dict[Hashable, float] = {}  # for each trial, the bits of the fit that it started from
         self._get_scorer = functools.cache(self._build_scorer)
         self._get_covariates = functools.cache(self._list_covariates)
         self._get_hole_request = functools.cache(self._build_hole_request)
@@ -119,13 +119,18 @@ class Contest:
         form = _identify_form(candidate)
         key = (form, tuple(candidate.equation.per_group), noise)
         self.stats.generated += 1
+        start_bits = math.inf if parent is None else parent.total_bits
+        if parent is not None and form == _identify_form(
+            parent.candidate
+        ):  # the earlier start may have been a poor one
+            again = again or start_bits < self._tried.get(key, math.inf) - KNOWLEDGE_SETTINGS.improved_bits
         if (key in self._tried and not again) or len(self._tried) >= KNOWLEDGE_SETTINGS.max_trials:
             self.stats.duplicates += 1
             return None
         self.clock.running = bool(self._best_by_form)
         self.clock.check()
-        self._tried.add(key)
         trial = self.fit(candidate, noise, patience)
+        self._tried[key] = start_bits if trial is None else min(start_bits, trial.total_bits)
         if trial is None or not (noise == self.request.noises[0] or trial.problem.is_credible(trial.fit)):
             return None
         if self._best_by_form and _has_idle_parameter(trial, len(self.template.formula.parameters)):

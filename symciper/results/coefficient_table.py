@@ -16,6 +16,9 @@ from symciper.noise.likelihood import NOISES
 from symciper.results import significance
 from symciper.results.fitted_model import Bits, FitStatistics, FittedModel
 from symciper.results.groups import ParameterValue, list_values
+from symciper.results.profile.expansion import expand_groups
+from symciper.results.profile.intervals import MISSED_ROWS, Interval, IntervalFinder
+from symciper.results.settings import RESULTS_SETTINGS
 from symciper.results.storage.noise import encode_noise_parameters
 
 CHI_SQUARED_TAIL = 0.001  # error bars are called wrong if chi-squared lies this far out in either tail
@@ -94,7 +97,11 @@ def build_coefficient_table(model: FittedModel, level: float, text: str, names: 
     """Build the table of a model. ``text`` is its printed equation, and ``names`` has a label for each parameter."""
     statistics = model.statistics
     test_count = _count_tests(model)
-    rows = _build_rows(model, level, names, test_count)
+    intervals, has_missed_rows = _find_intervals(model, level)
+    rows = _build_rows(model, level, names, test_count, intervals)
+    cautions = list(_write_cautions(statistics))
+    if has_missed_rows:
+        cautions.append(MISSED_ROWS)
     return CoefficientTable(
         equation=text,
         rows=tuple(rows),
@@ -109,7 +116,7 @@ def build_coefficient_table(model: FittedModel, level: float, text: str, names: 
         noise=statistics.noise.name,
         scatter=statistics.sigma,
         code=statistics.bits,
-        notes=(*_write_cautions(statistics), *map(str, statistics.notes)),
+        notes=(*cautions, *map(str, statistics.notes)),
         noise_numbers=encode_noise_parameters(statistics.noise),
     )
 
@@ -147,17 +154,38 @@ def _count_tests(model: FittedModel) -> int:
     return max(statistics.candidate_count, model.size, free_count, 1)
 
 
-def _build_rows(model: FittedModel, level: float, names: Sequence[str], test_count: int) -> list[Coefficient]:
-    """Test each value against zero, and compute its confidence interval within its bounds."""
+def _find_intervals(model: FittedModel, level: float) -> tuple[dict[tuple[int, int | None], Interval], bool]:
+    """Return each value's interval by its parameter and group, and whether one stayed symmetric for want of rows."""
+    values = list_values(model)
+    keys = [(entry.parameter_index, entry.group) for entry in values]
+    dense = expand_groups(model, RESULTS_SETTINGS.max_profiled_parameters)
+    if dense is not None:
+        finder = IntervalFinder(dense, level)
+        return {key: finder.find_for_parameter(index) for index, key in enumerate(keys)}, finder.has_missed_rows
+    critical_value = significance.compute_critical_value(model.statistics, level)
+    low, high = _collect_bounds(model.statistics, len(model.equation.parameters))
+    intervals = {}
+    for (index, group), entry in zip(keys, values, strict=True):
+        ends = entry.value + np.array([-1, 1]) * critical_value * entry.standard_error
+        lower, upper = np.clip(ends, low[index], high[index]).tolist()
+        intervals[index, group] = (lower, upper)
+    return intervals, False
+
+
+def _build_rows(
+    model: FittedModel,
+    level: float,
+    names: Sequence[str],
+    test_count: int,
+    intervals: dict[tuple[int, int | None], Interval],
+) -> list[Coefficient]:
+    """Test each value against zero."""
     equation, statistics = model.equation, model.statistics
     shown = list_shown_values(model)
     indices = np.array([entry.parameter_index for entry in shown], dtype=int)
     values = np.array([entry.value for entry in shown], dtype=float)
     standard_errors = np.array([entry.standard_error for entry in shown])
-    half_widths = significance.compute_critical_value(statistics, level) * standard_errors
     lower_bounds, upper_bounds = (bounds[indices] for bounds in _collect_bounds(statistics, len(equation.parameters)))
-    lows = np.maximum(values - half_widths, lower_bounds)
-    highs = np.minimum(values + half_widths, upper_bounds)
 
     by_value = replace(statistics, sensitivities=statistics.sensitivities[indices])
     t_values, p_values = significance.run_t_tests(by_value, values, standard_errors)
@@ -178,8 +206,8 @@ def _build_rows(model: FittedModel, level: float, names: Sequence[str], test_cou
             term=names[entry.parameter_index] + entry.suffix,
             value=entry.value,  # not from the array, so that a snapped value stays exact
             standard_error=float(standard_errors[index]),
-            low=float(lows[index]),
-            high=float(highs[index]),
+            low=intervals[entry.parameter_index, entry.group][0],
+            high=intervals[entry.parameter_index, entry.group][1],
             t=float(t_values[index]),
             p=float(p_values[index]),
             bonferroni=bool(p_values[index] < bonferroni_threshold),

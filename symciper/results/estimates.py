@@ -13,8 +13,13 @@ from symciper.algebra.terms import power
 from symciper.errors import InputError, warn
 from symciper.results import significance
 from symciper.results.coefficient_table import list_shown_values
+from symciper.results.digits import format_ends, format_measurement
 from symciper.results.fitted_model import FittedModel
 from symciper.results.groups import compute_standard_error, iterate_groups
+from symciper.results.profile.expansion import expand_groups
+from symciper.results.profile.intervals import MISSED_ROWS, IntervalFinder
+from symciper.results.profile.refitting import Quantity
+from symciper.results.settings import RESULTS_SETTINGS
 
 BREAKPOINT_LEVEL = 0.95  # the confidence level of `Model.breaks`
 
@@ -27,7 +32,12 @@ class Estimate(NamedTuple):
     value, standard_error
         The estimate and its standard error, which is 0 for a parameter that is fixed.
     low, high
-        The ends of its confidence interval.
+        The ends of its confidence interval. An end that the rows do not bound is infinite.
+
+    Examples
+    --------
+    >>> print(Estimate(8.1372, 3.1337, 3.2218, 52.04))
+    8.1 ± 3.1 (3.2 to 52.0)
     """
 
     value: float
@@ -35,9 +45,20 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    def __str__(self) -> str:
+        if not 0 < self.standard_error < math.inf:
+            remark = "exact" if self.standard_error == 0 else "no standard error"
+            return f"{float(self.value):.6g} ({remark})"
+        value, error = (format_measurement(float(number), self.standard_error) for number in self[:2])
+        low, high = format_ends(*self)
+        return f"{value} ± {error} ({low} to {high})"
+
+    def __repr__(self) -> str:
+        return f"<Estimate {self}>"
+
 
 def estimate_function(model: FittedModel, names: Sequence[str], expr: sympy.Expr, level: float) -> Estimate:
-    """Estimate a function of the parameters by the delta method.
+    """Estimate a function of the parameters. Its standard error is by the delta method, and its interval by profiling.
 
     With g the function's gradient and R Rᵀ the parameters' covariance, the standard error is the length of gᵀR.
     ``names`` are those of the equation's last parameters, as the coefficient 1 of the user's own formula has none.
@@ -60,13 +81,13 @@ def estimate_function(model: FittedModel, names: Sequence[str], expr: sympy.Expr
         raise InputError(f"{expr} is undefined or too large at the fitted values.")
 
     standard_error = math.hypot(*(gradient @ statistics.covariance_root[indices]))
-    half_width = significance.compute_critical_value(statistics, level) * standard_error
-    interval = np.array([value - half_width, value + half_width])
-    if expr.is_Symbol and statistics.named_parameters:
-        parameter = statistics.named_parameters[indices[0]]
-        interval = np.clip(interval, parameter.low, parameter.high)
+    finder = IntervalFinder(model, level)
+    quantity = Quantity(function, [index + len(model.equation.parameters) for index in indices])
+    low, high = finder.find_for_function(quantity, standard_error)
     warn_if_not_converged(model)
-    return Estimate(value, standard_error, low=float(interval[0]), high=float(interval[1]))
+    if finder.has_missed_rows:
+        warn(MISSED_ROWS, stacklevel=3)
+    return Estimate(value, standard_error, low, high)
 
 
 def estimate_breakpoints(model: FittedModel) -> dict[str, tuple[Estimate, ...]]:
@@ -95,7 +116,7 @@ def warn_if_not_converged(model: FittedModel) -> None:
 def estimate_in_groups(
     model: FittedModel, names: Sequence[str], expr: sympy.Expr, level: float
 ) -> Estimate | dict[str, Estimate]:
-    """Estimate a function of a grouped model's values by the delta method. ``names`` are those in its summary.
+    """Estimate a function of a grouped model's values. ``names`` are those in its summary.
 
     If the function has a parameter that differs between groups, and names no group for it, each group gets an estimate.
     """
@@ -110,7 +131,13 @@ def estimate_in_groups(
     bounds = dict(enumerate(model.statistics.named_parameters, start=1))
     by_position = {(entry.parameter_index, entry.group): entry for entry in shown}
 
+    dense = expand_groups(model, RESULTS_SETTINGS.max_profiled_parameters)
+
     def estimate(group: int | None) -> Estimate:
+        if dense is not None:
+            label = "" if group is None else labels[group]
+            own = {symbol: sympy.Symbol(f"{symbol.name}[{label}]") for symbol in symbols if symbol.name not in by_name}
+            return estimate_function(dense, names, expr.xreplace(own), level)
         entries = [
             by_name[symbol.name] if symbol.name in by_name else by_position[parameters[symbol.name][0], group]
             for symbol in symbols
@@ -126,12 +153,14 @@ def estimate_in_groups(
             low, high = max(low, parameter.low), min(high, parameter.high)
         return Estimate(value, standard_error, low, high)
 
-    warn_if_not_converged(model)
+    if dense is None:
+        warn_if_not_converged(model)
     groupings = {parameters[symbol.name][1].groups for symbol in symbols if symbol.name not in by_name}
     if len(groupings) > 1:
         raise InputError(f"The parameters of {expr} vary by different columns. Name a group for some of them.")
-    if groupings:
-        return {label: estimate(group) for group, label in iterate_groups(model.equation, *groupings)}
+    labels = dict(iterate_groups(model.equation, *groupings)) if groupings else {}
+    if labels:
+        return {label: estimate(group) for group, label in labels.items()}
     single = estimate(None)
     if not math.isfinite(single.value):
         raise InputError(f"{expr} is undefined or too large at the fitted values.")

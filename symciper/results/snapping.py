@@ -24,7 +24,7 @@ from symciper.errors import InputError
 from symciper.fitting.linear import factor_matrix
 from symciper.notes import Note, Topic
 from symciper.results import significance
-from symciper.results.fitted_model import FitStatistics, FittedModel
+from symciper.results.fitted_model import FitStatistics, FittedModel, LikelihoodSummary, Profiles
 from symciper.results.groups import follow_shared_parameters
 from symciper.results.settings import RESULTS_SETTINGS
 
@@ -236,6 +236,8 @@ def _update_statistics(statistics: FitStatistics, covariance_root: Floats, z_sco
         sigma=sigma,
         covariance_root=covariance_root,
         notes=tuple(notes_by_text.values()),
+        likelihood=LikelihoodSummary(statistics.likelihood.weight, statistics.likelihood.checksum),
+        profiles=Profiles(),
     )
 
 

@@ -39,7 +39,7 @@ def test_only_the_hole_is_priced():
     table = simulate(lambda x, u, w: np.sin(x) * np.exp(-w) + 2 * u)
     with_long_part = symciper.discover(table, "y", form="sin(x)*exp(-w) + ?(u)").best
     alone = symciper.discover(table.assign(y=table.y - np.sin(table.x) * np.exp(-table.w)), "y", form="?(u)").best
-    assert with_long_part.summary().bits.structure == approx(alone.summary().bits.structure)
+    assert with_long_part.summary().code.structure == approx(alone.summary().code.structure)
 
 
 def test_constraints_apply_to_the_hole():

@@ -6,6 +6,7 @@ from symciper.algebra.exact import Exact
 from symciper.export.formats import tables, text
 from symciper.export.printer import FORMATS
 from symciper.export.settings import EXPORT_SETTINGS
+from symciper.results.digits import format_measurement
 from symciper.results.fitted_model import FittedModel
 from symciper.results.groups import ParameterValue, list_groupings, list_values
 
@@ -94,7 +95,7 @@ def _format_value(entry: ParameterValue) -> Measurement:
     error = entry.standard_error
     if not error > 1e-9 * abs(entry.value):  # it is fixed, the fit is exact, or the fit has failed
         return Measurement(f"{entry.value:.6g}", "")
-    return Measurement(tables.format_measurement(entry.value, error), tables.format_measurement(error, error))
+    return Measurement(format_measurement(entry.value, error), format_measurement(error, error))
 
 
 FORMATS["text"] = (format_model, ())

@@ -3,23 +3,28 @@
 import functools
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
 import sympy
 
 from symciper.arrays import Array, Floats
+from symciper.atomic import write_atomically
 from symciper.data.frame import Frame, is_dask
 from symciper.data.partitions import map_rows
 from symciper.errors import InputError, warn
-from symciper.export import notebook
+from symciper.export import notebook, report
 from symciper.export.formats import excel, firmware, group_tables, latex, python, tables, text
+from symciper.export.pictures.plot_data import PlotData
 from symciper.formula.parameters import read_expression
 from symciper.formula.terms import refit_model
 from symciper.results import intervals, inversion, naming, snapping
+from symciper.results.coefficient_table import list_shown_values
+from symciper.results.comparison.table import build_comparison_table
 from symciper.results.estimates import Estimate, estimate_breakpoints, estimate_function, estimate_in_groups
 from symciper.results.fitted_model import Bits, FittedModel
+from symciper.results.public.comparison import Comparison
 from symciper.results.public.summary import Summary
 from symciper.results.storage import models
 
@@ -188,7 +193,8 @@ class Model:
         formula : str or SymPy expression
             Such as ``"Vmax/Km"``.
         level
-            The confidence level of the interval, which is symmetric because it comes from the delta method.
+            The confidence level of the interval, which comes from the profile of the likelihood. A loaded nonlinear
+            model has no rows to profile a function of several parameters on, and gives a symmetric interval.
 
         Returns
         -------
@@ -196,7 +202,8 @@ class Model:
             If the formula has a parameter that differs between groups, and names no group as ``Vmax[treated]`` does,
             this is a dict with an `Estimate` for each group's label.
         """
-        names = [row.term for row in self.summary().rows]
+        labels = tables.label_parameters(self._fitted_model)
+        names = [labels[entry.parameter_index] + entry.suffix for entry in list_shown_values(self._fitted_model)]
         if self._equation.per_group:
             stems = [parameter.name for parameter in self._equation.per_group.values()]
             expr = read_expression(formula, [*stems, *names], "parameter")
@@ -364,6 +371,37 @@ class Model:
         """
         return excel.generate_formula(self._fitted_model, cells)
 
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        X: Any,
+        y: Any = None,
+        *,
+        derive: Sequence[Any] = (),
+        comparison: Comparison | None = None,
+        **options: Any,
+    ) -> None:
+        """Write one self-contained HTML page: the equation, plots, the parameters and a comparison.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        X, y, **options
+            The rows to show, as for `symciper.plot.fit`.
+        derive
+            Functions of the parameters to estimate, as for `derive`.
+        comparison
+            The result of `compare`. By default the page has the model's own row of such a table.
+        """
+        if not isinstance(comparison, Comparison | None):
+            raise InputError("comparison must be what symciper.compare returns. Pass the models to that first.")
+        formulas = [derive] if isinstance(derive, str | sympy.Expr) else derive
+        derived = derive_all(self, formulas)
+        table = comparison or build_comparison_table({"this fit": self._fitted_model})
+        data = PlotData.from_table(self._fitted_model, X, y, options)
+        write_atomically(path, report.build_fit_page(data, derived, table))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which `load` reads back."""
         models.write_file(models.encode_model(self._fitted_model), path, models.decode_model)
@@ -379,6 +417,18 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._fitted_model,)  # a pickled expression would come back multiplied out
+
+
+def derive_all(model: Model, formulas: Iterable[Any]) -> dict[str, Estimate]:
+    """Estimate some formulas. One of a parameter that differs between groups gives an entry for each group."""
+    derived: dict[str, Estimate] = {}
+    for formula in formulas:
+        estimate = model.derive(formula)
+        if isinstance(estimate, dict):
+            derived |= {f"{formula} for {label}": value for label, value in estimate.items()}
+        else:
+            derived[str(formula)] = estimate
+    return derived
 
 
 def unwrap_model(model: Model) -> FittedModel:
