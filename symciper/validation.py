@@ -23,6 +23,7 @@ from symciper.data.passes import get_active_client, make_delayed, run_and_merge
 from symciper.errors import InputError, format_items
 from symciper.export.formats import tables, text
 from symciper.fitting.linearization import evaluate
+from symciper.request.noises import refuse_input_errors
 from symciper.request.options import Options
 from symciper.request.request import Request, read_user_table
 from symciper.results.intervals import read_inputs_with_new_levels
@@ -140,6 +141,8 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
     frame, labels = split_off_groups(as_frame(X, checked.names), groups)
     # Reading the whole table first reports a fault once, and by the user's own row numbers.
     table = read_user_table(frame, y, replace(checked, names=None))
+    refuse_input_errors(table)
+    request = Request(table, checked)
     split = split_into_folds(
         frame, table.notation, (y, checked.sample_weight, checked.sigma), labels, folds, checked.missing
     )
@@ -153,7 +156,7 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
     )
 
     predictions = np.full(len(frame), np.nan)
-    notes = [str(note) for note in Request(table, checked).table.collect_notes()]
+    notes = [str(note) for note in request.table.collect_notes()]
     notes += split.notes
     term_counts: Counter[str] = Counter()
     for fold, result in enumerate(results):
@@ -231,13 +234,16 @@ def _describe_problems(
 
 
 def _compute_errors(block: Block, predictions: Floats, fold_of_row: Array) -> tuple[float, float, tuple[float, ...]]:
-    """Return the weighted RMSE and R² of all predictions, and the RMSE of each fold."""
+    """Return the weighted RMSE and R² of all predictions, and the RMSE of each fold. Censored rows are left out."""
     weights, target = block.weights, block.target
+    if block.sides is not None:
+        weights = np.where(block.sides == 0, weights, 0)
     squares = weights * (predictions - target) ** 2
     rmse = math.sqrt(squares.sum() / weights.sum())
     total_squares = float(weights @ (target - np.average(target, weights=weights)) ** 2)
-    r2 = 1 - float(squares.sum()) / total_squares if np.ptp(target) else math.nan
-    fold_rmse = np.sqrt(np.bincount(fold_of_row, squares) / np.bincount(fold_of_row, weights))
+    r2 = 1 - float(squares.sum()) / total_squares if np.ptp(target[weights > 0]) else math.nan
+    with np.errstate(invalid="ignore"):  # a fold may hold only limits
+        fold_rmse = np.sqrt(np.bincount(fold_of_row, squares) / np.bincount(fold_of_row, weights))
     return rmse, r2, tuple(fold_rmse.tolist())
 
 

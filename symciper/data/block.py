@@ -36,6 +36,10 @@ class Block:
     row_indices
         The index of each row in the table, if the order of the rows matters. The indices of different partitions
         are far apart.
+    sides
+        If the target has censored values: -1 where the true value is below the target, 1 where it is above, and else 0.
+    input_sigma
+        The error bars of the inputs, if any has some. It has the shape of ``inputs``, with 0 for an exact cell.
     """
 
     inputs: Floats
@@ -44,6 +48,8 @@ class Block:
     sigma: Floats | None = None
     windows: Any = None
     row_indices: Array | None = None
+    sides: Floats | None = None
+    input_sigma: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.target)
@@ -58,12 +64,18 @@ class Block:
             counts=select_rows(self.counts, rows),
             sigma=select_rows(self.sigma, rows),
             row_indices=select_rows(self.row_indices, rows),
+            sides=select_rows(self.sides, rows),
+            input_sigma=None if self.input_sigma is None else self.input_sigma[:, rows],
         )
 
     @property
     def weights(self) -> Floats:
         """The counts, or ones if there are none."""
         return np.ones(len(self)) if self.counts is None else self.counts
+
+    def select_measured(self) -> "Block":
+        """Return the rows whose target is a measured value, and no limit."""
+        return self if self.sides is None else self[self.sides == 0]
 
     def split(self, rows: int) -> Iterator["Block"]:
         """Yield consecutive blocks of at most so many rows. A block with windows stays whole."""
@@ -75,12 +87,19 @@ class Block:
 
     def concatenate(self, other: "Block") -> "Block":
         """Return this block's rows followed by those of another."""
+        sides = None
+        if self.sides is not None or other.sides is not None:  # a partition without limits has no sides
+            sides = np.concatenate(
+                [np.zeros(len(part)) if part.sides is None else part.sides for part in (self, other)]
+            )
         return Block(
             inputs=np.hstack([self.inputs, other.inputs]),
             target=np.concatenate([self.target, other.target]),
             counts=np.concatenate([self.weights, other.weights]),
             sigma=_concatenate_optional(self.sigma, other.sigma),
             row_indices=_concatenate_optional(self.row_indices, other.row_indices),
+            sides=sides,
+            input_sigma=_concatenate_optional(self.input_sigma, other.input_sigma),
         )
 
     def compute_hashes(self) -> Array:
@@ -96,7 +115,13 @@ class Block:
         columns = [*self.inputs, self.target]
         if self.sigma is not None:
             columns.append(self.sigma)
-        return _hash_columns(columns)
+        if self.input_sigma is not None:
+            columns.extend(self.input_sigma)
+        hashes = _hash_columns(columns)
+        if self.sides is None:
+            return hashes
+        # A measured row has the same hash whether or not its block holds any limits.
+        return np.where(self.sides == 0, hashes, _hash_columns([hashes, self.sides]))
 
     def has_hash_in(self, hashes: Array) -> Array:
         """Return a mask of the rows whose hash is one of the given ones."""
@@ -111,7 +136,7 @@ def select_rows(values: Array | None, rows: Array | slice) -> Array | None:
 def _concatenate_optional(left: Array | None, right: Array | None) -> Array | None:
     if left is None or right is None:
         return None
-    return np.append(left, right)
+    return np.concatenate([left, right], axis=-1)
 
 
 def _hash_columns(columns: list[Array]) -> Array:

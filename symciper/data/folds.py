@@ -153,7 +153,8 @@ def _build_fold_layout(frame: Frame, roles: Roles, notation: Notation, categoric
 
 def _flag_usable_rows(frame: Frame, layout: Layout) -> Array:
     """Return a mask of the rows that have every cell, and count for something."""
-    is_usable = ~np.isnan(layout.read_target(frame))
+    target, _ = layout.read_target(frame)
+    is_usable = ~np.isnan(target)
     for index, position in layout.positions.items():
         column = layout.notation.columns[index]
         is_usable &= ~np.isnan(cells.fill_missing(cells.encode(frame, position, column), column))

@@ -5,7 +5,7 @@ A column's *position* is its index in the frame, and an input's *index* counts o
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.times import compute_plausible_range
 from symciper.arrays import Array, Floats
-from symciper.data import cells, dates
+from symciper.data import cells, dates, limits
 from symciper.data.block import BLOCK_ROWS, Block, select_rows
 from symciper.data.frame import Frame, as_frame
 from symciper.data.names import match_names
@@ -24,15 +24,23 @@ _MAX_EXAMPLES = 3  # dropped rows that a note names
 
 
 class Roles(NamedTuple):
-    """The positions in a frame of the target, the counts and the error bars. All other columns are inputs."""
+    """The positions in a frame of the target, the counts and the error bars. All other columns are inputs.
+
+    Attributes
+    ----------
+    input_sigmas
+        For each input that has error bars, its own position and theirs.
+    """
 
     target: int
     counts: int | None = None
     sigma: int | None = None
+    input_sigmas: tuple[tuple[int, int], ...] = ()
 
     def list_inputs(self, frame: Frame) -> list[int]:
         """Return the positions of the inputs."""
-        return [position for position in range(len(frame.names)) if position not in self]
+        taken = {self.target, self.counts, self.sigma, *(bars for _, bars in self.input_sigmas)}
+        return [position for position in range(len(frame.names)) if position not in taken]
 
 
 class KnownColumns(NamedTuple):
@@ -169,12 +177,15 @@ class Layout:
         """Check every cell of a frame, and return the rows that are used with a report on the others."""
         counts = self.read_counts(frame)
         inputs, input_gaps, fill_masks = self._check_inputs(frame)
+        target, sides = self.read_target(frame)
         block = Block(
             inputs=inputs,
-            target=self.read_target(frame),
+            target=target,
             counts=counts,
             sigma=self.read_sigma(frame),
             row_indices=self._number_rows(frame),
+            sides=sides,
+            input_sigma=self._read_input_sigma(frame),
         )
         gaps = input_gaps | self._check_roles(frame, block)
 
@@ -211,7 +222,8 @@ class Layout:
         for index, position in self.positions.items():
             values = cells.encode(frame, position, columns[index], lenient=True)
             inputs[index] = cells.fill_missing(values, columns[index])
-        target = self.read_target(frame)
+        target, sides = self.read_target(frame)
+        input_sigma = self._read_input_sigma(frame)
         counts = self.read_counts(frame)
         sigma = self.read_sigma(frame)
         row_indices = self._number_rows(frame)
@@ -227,18 +239,24 @@ class Layout:
                 counts=select_rows(counts, rows),
                 sigma=select_rows(sigma, rows),
                 row_indices=select_rows(row_indices, rows),
+                sides=select_rows(sides, rows),
+                input_sigma=None if input_sigma is None else input_sigma[:, rows],
             )
             block = self._remove_unused_rows(block)
             if len(block):
                 yield block
 
-    def read_target(self, frame: Frame) -> Floats:
-        """Read the target. Its classes, if it has any, may also come as 0 and 1."""
-        position = self.roles.target
-        is_numeric = frame.columns[position].dtype.kind in "biuf"
-        classes = None if is_numeric else self.notation.classes
-        column = Column(frame.names[position], levels=classes, number_format=self.notation.target_format)
-        return np.ascontiguousarray(cells.encode(frame, position, column))
+    def read_target(self, frame: Frame) -> tuple[Floats, Floats | None]:
+        """Read the target and, if it has censored values, each row's side. Classes may also come as 0 and 1."""
+        name = frame.names[self.roles.target]
+        values = frame.columns[self.roles.target]
+        classes = None if values.dtype.kind in "biuf" else self.notation.classes
+        sides = None
+        if classes is None:
+            values, sides = limits.split_limits(values)
+        column = Column(name, levels=classes, number_format=self.notation.target_format)
+        target = cells.encode(replace(frame, names=(name,), columns=(values,)), 0, column)
+        return np.ascontiguousarray(target), sides
 
     def read_counts(self, frame: Frame) -> Floats | None:
         """Read how many times each row counts, if that is given."""
@@ -254,6 +272,25 @@ class Layout:
             return None
         column = Column(frame.names[position], number_format=self.notation.target_format)
         return np.ascontiguousarray(cells.encode(frame, position, column))
+
+    def _read_input_sigma(self, frame: Frame) -> Floats | None:
+        """Read the error bars of the inputs, if any has some. Each may be written with its input's unit."""
+        if not self.roles.input_sigmas:
+            return None
+        bars_of = dict(self.roles.input_sigmas)
+        input_sigma = np.zeros((len(self.notation.columns), len(frame)))
+        for index, position in self.positions.items():
+            if position not in bars_of:
+                continue
+            column = self.notation.columns[index]
+            if column.levels is not None or column.epoch:
+                raise InputError(
+                    f"sigma gives error bars for {column.name!r}, which holds categories or dates. "
+                    "Leave it out of sigma, or turn it into numbers."
+                )
+            bars = Column(frame.names[bars_of[position]], number_format=column.number_format)
+            input_sigma[index] = cells.encode(frame, bars_of[position], bars)
+        return input_sigma
 
     @property
     def _missing_advice(self) -> str | None:
@@ -285,8 +322,16 @@ class Layout:
             _refuse_rows(frame, block.sigma <= 0, block.sigma, "sigma must be above 0")
         if block.counts is not None:
             _refuse_rows(frame, block.counts < 0, block.counts, "sample_weight must not be negative")
+        roles = self.roles
+        to_check = [(roles.target, block.target), (roles.counts, block.counts), (roles.sigma, block.sigma)]
+        bars_of = dict(roles.input_sigmas)
+        for index, input_position in self.positions.items():
+            if block.input_sigma is not None and input_position in bars_of:
+                bars = block.input_sigma[index]
+                _refuse_rows(frame, bars < 0, bars, f"sigma of {frame.names[input_position]!r} must not be negative")
+                to_check.append((bars_of[input_position], bars))
         gaps = {}
-        for position, values in zip(self.roles, (block.target, block.counts, block.sigma), strict=True):
+        for position, values in to_check:
             if position is None or values is None:
                 continue
             name = frame.names[position]
@@ -305,6 +350,8 @@ class Layout:
             row_sums = block.inputs.sum(axis=0) + block.target
             if block.sigma is not None:
                 row_sums += block.sigma
+            if block.input_sigma is not None:
+                row_sums += block.input_sigma.sum(axis=0)
             is_used &= ~np.isnan(row_sums)
         return block if is_used.all() else block[is_used]
 

@@ -14,6 +14,7 @@ from symciper.arrays import Array, Floats
 from symciper.data.block import BLOCK_ROWS, Block
 from symciper.data.frame import Frame
 from symciper.data.layout import Layout, ReadReport
+from symciper.data.limits import LimitCounts
 from symciper.data.settings import DATA_SETTINGS
 
 SAMPLE_ROWS = 5000  # a table with no more distinct rows than this is held in memory whole
@@ -69,6 +70,8 @@ class Profile:
         The target's weighted mean and sum of squares.
     first_rows
         The first rows, in the table's own order.
+    limits
+        How many values of the target are censored.
     """
 
     rows: int
@@ -81,6 +84,7 @@ class Profile:
     report: ReadReport
     moments: Moments
     first_rows: Block
+    limits: LimitCounts
 
     @property
     def is_complete(self) -> bool:
@@ -103,6 +107,7 @@ class Profile:
             report=self.report.merge(other.report),
             moments=self.moments.merge(other.moments),
             first_rows=self.first_rows.concatenate(other.first_rows)[: DATA_SETTINGS.first_rows],
+            limits=self.limits.merge(other.limits),
         )
 
 
@@ -134,6 +139,7 @@ def profile_block(block: Block, report: ReadReport, layout: Layout) -> Profile:
         report=report,
         moments=Moments.from_block(block),
         first_rows=block[np.arange(min(len(block), DATA_SETTINGS.first_rows))],
+        limits=LimitCounts.from_block(block),
     )
 
 

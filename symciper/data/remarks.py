@@ -44,6 +44,28 @@ def describe_classes(notation: Notation) -> Iterator[str]:
         yield f"The equation gives the probability that {notation.target!r} is {yes!r}, and not {no!r}."
 
 
+def describe_limits(profile: Profile, notation: Notation) -> Iterator[str]:
+    limits = profile.limits
+    if not limits.rows:
+        return
+    sides = [f"{count:,} {side}" for count, side in ((limits.below, "below"), (limits.above, "above")) if count]
+    yield (
+        f"{notation.target!r} is censored in {limits.rows:,} of {profile.rows:,} rows: {' and '.join(sides)} a limit. "
+        "The fit takes them as limits. RMSE, R² and the largest error are those of the measured rows."
+    )
+
+
+def describe_input_errors(profile: Profile, notation: Notation) -> Iterator[str]:
+    input_sigma = profile.sample.input_sigma
+    if input_sigma is None or not input_sigma.any():
+        return
+    names = [column.name for column, bars in zip(notation.columns, input_sigma, strict=True) if bars.any()]
+    yield (
+        f"The fit allows for the errors in {format_items(names)}, by orthogonal distance regression. "
+        "RMSE, R² and the largest error are taken at the inputs as they were measured."
+    )
+
+
 def describe_outliers(outliers: Sequence[tuple[int, str]]) -> Iterator[str]:
     count = len(outliers)
     if not count:

@@ -20,9 +20,11 @@ from symciper.data.block import Block, MemorySource, Source, never_cancel
 from symciper.data.cells import MIN_MAGNITUDE
 from symciper.data.frame import Frame, as_frame, is_dask
 from symciper.data.layout import KnownColumns, Layout, Roles, build_layout, find_inputs_to_survey
+from symciper.data.limits import LimitCounts, split_limits
 from symciper.data.partitions import Partitions
 from symciper.data.profile import Profile, profile_block
 from symciper.data.survey import (
+    Survey,
     describe_case_variants,
     describe_number_format,
     find_target_classes,
@@ -79,6 +81,8 @@ class Table:
         For rows that are windows of a time series: single points that resemble them.
     noise_loss
         For such rows: a loss that is known to be no more than noise.
+    limits
+        How many values of the target are censored.
     """
 
     notation: Notation
@@ -101,6 +105,17 @@ class Table:
     filled: Mapping[int, int] = field(default_factory=dict)
     stand_in_points: Block | None = None
     noise_loss: float = 0.0
+    limits: LimitCounts = LimitCounts()
+
+    @property
+    def is_censored(self) -> bool:
+        """Whether some values of the target are only limits."""
+        return self.limits.rows > 0
+
+    @property
+    def measured_weight(self) -> float:
+        """The sum of the counts of the rows that are not censored."""
+        return self.weight - self.limits.weight
 
     @property
     def points(self) -> Block:
@@ -126,7 +141,8 @@ class Table:
     def with_rows(self, block: Block) -> "Table":
         """Return a table of some of the sample's rows, with the same columns."""
         weight = float(block.weights.sum())
-        return replace(self, source=MemorySource(block), sample=block, in_memory=True, rows=len(block), weight=weight)
+        table = replace(self, source=MemorySource(block), sample=block, in_memory=True, rows=len(block), weight=weight)
+        return replace(table, limits=LimitCounts.from_block(block))
 
     def without_rows(self, rows: Block) -> "Table":
         """Read the table again, and set aside as outliers the rows that are equal to some given ones."""
@@ -209,7 +225,8 @@ def prepare_table(
     X
         An array, a dict of columns, a DataFrame, a Dask collection or `Partitions`.
     y, sample_weight, sigma
-        The target, the counts and the error bars. Each is a column's name or its values.
+        The target, the counts and the error bars. Each is a column's name or its values. ``sigma`` may also be a
+        dict of those, for the target and for some inputs.
     names
         Names that replace those of the columns of ``X``.
     categorical, groups
@@ -226,7 +243,8 @@ def prepare_table(
         Called often while partitions are read. It raises an exception to abandon the reading.
     """
     if is_dask(X):
-        X = Partitions.from_dask(X, names, is_alone=not any(map(is_dask, (y, sample_weight, sigma))))
+        error_bars = sigma.values() if isinstance(sigma, Mapping) else [sigma]
+        X = Partitions.from_dask(X, names, is_alone=not any(map(is_dask, (y, sample_weight, *error_bars))))
     raw: RawTable = replace(X, check=check) if isinstance(X, Partitions) else InMemoryTable(as_frame(X, names))
     if like and isinstance(y, str):
         y = like.find_names(raw.head.names).get(y, y)
@@ -260,6 +278,8 @@ def assign_roles(raw: RawTable, y: Any, sample_weight: Any, sigma: Any) -> tuple
     """Find the target, the counts and the error bars, and add a column for each that is given as values."""
     if y is None:
         raise InputError("Say what to explain: pass the target's values, or the name of its column.")
+    if isinstance(sigma, Mapping):
+        return _assign_error_bars_by_name(raw, y, sample_weight, {str(name): bars for name, bars in sigma.items()})
     positions: list[int | None] = []
     for role, given in zip(_ROLE_NAMES, (y, sample_weight, sigma), strict=True):
         if given is None:
@@ -279,6 +299,37 @@ def assign_roles(raw: RawTable, y: Any, sample_weight: Any, sigma: Any) -> tuple
     target_position, counts_position, sigma_position = positions
     assert target_position is not None
     return raw, Roles(target_position, counts_position, sigma_position)
+
+
+def _assign_error_bars_by_name(
+    raw: RawTable, y: Any, sample_weight: Any, sigma: dict[str, Any]
+) -> tuple[RawTable, Roles]:
+    """Assign the roles, where the error bars of the target and of some inputs are given under those columns' names."""
+    raw, roles = assign_roles(raw, y, sample_weight, None)
+    target = raw.head.names[roles.target]
+    for name in sigma:
+        raw.head.find_column(name, "sigma")
+    if sigma.get(target) is None:
+        raise InputError(f"sigma has no error bars for the target, {target!r}. Add them: the fit needs their size too.")
+    counts = None if roles.counts is None else raw.head.names[roles.counts]
+    raw, roles = assign_roles(raw, target, counts, sigma.pop(target))
+
+    input_sigmas = []
+    for name, bars in sigma.items():
+        if not isinstance(bars, str):
+            bars_name = _choose_free_name([f"sigma of {name}"], raw.head.names)
+            raw = raw.add_column(bars_name, bars, "sigma")
+            bars = bars_name
+        if bars in (target, counts):
+            raise InputError(f"Column {bars!r} cannot also be the error bars of {name!r}. Give those their own column.")
+        input_sigmas.append((raw.head.names.index(name), raw.head.find_column(bars, "sigma")))
+
+    roles = roles._replace(input_sigmas=tuple(input_sigmas))
+    inputs = roles.list_inputs(raw.head)
+    for position, _ in input_sigmas:
+        if position not in inputs:
+            raise InputError(f"sigma has an entry for {raw.head.names[position]!r}, which is no input. Leave it out.")
+    return raw, roles
 
 
 def _get_target_name(y: Any) -> str:
@@ -327,6 +378,7 @@ def _build_table(notation: Notation, source: Source, profile: Profile) -> Table:
         first_rows=profile.first_rows,
         outliers=profile.report.outliers,
         filled=profile.report.filled,
+        limits=profile.limits,
     )
 
 
@@ -342,6 +394,8 @@ def _annotate_table(
     texts = [*raw.head.notes, *layout.notes]
     texts += remarks.describe_dropped_rows(profile.report)
     texts += remarks.describe_classes(layout.notation)
+    texts += remarks.describe_limits(profile, layout.notation)
+    texts += remarks.describe_input_errors(profile, layout.notation)
     notes = [Note(Topic.TABLE, text) for text in texts]
     notes += [Note(Topic.REPEATS, text) for text in remarks.describe_copied_rows(profile, layout)]
     return replace(
@@ -386,13 +440,25 @@ def _infer_target(raw: RawTable, layout: Layout, allow_labels: bool) -> Layout:
     position = layout.roles.target
     if raw.head.columns[position].dtype.kind in "iufcmM" or notation.classes or notation.target_format:
         return layout
-    survey = raw.reduce(functools.partial(survey_columns, positions=[position]), merge_surveys)[0]
+    as_written, without_signs = raw.reduce(functools.partial(_survey_target, position), merge_surveys)
+    # Two labels such as "<=50K" and ">50K" are classes, and no limits.
+    has_two_labels = len(as_written.case_variants) == 2 and not as_written.number_count
+    survey = as_written if allow_labels and has_two_labels else without_signs
     classes = find_target_classes(notation.target, survey) if allow_labels else None
     notes = list(layout.notes)
     notes += describe_case_variants(notation.target, survey, classes)
     notes += describe_number_format(notation.target, survey.number_format)
     notation = replace(notation, classes=classes, target_format=survey.number_format)
     return replace(layout, notation=notation, notes=tuple(notes))
+
+
+def _survey_target(position: int, frame: Frame) -> list[Survey]:
+    """Survey the target as it is written, and again without the signs of its limits."""
+    as_written = Survey.from_column(frame, position, is_categorical=False)
+    values, sides = split_limits(frame.columns[position])
+    if sides is None:
+        return [as_written, as_written]
+    return [as_written, Survey.from_column(Frame((frame.names[position],), (values,)), 0, is_categorical=False)]
 
 
 def _find_possible_dates(layout: Layout, profile: Profile) -> list[int]:

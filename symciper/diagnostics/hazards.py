@@ -4,9 +4,11 @@ import numpy as np
 
 from symciper.algebra.terms import Term, list_columns
 from symciper.arrays import Floats
+from symciper.data.block import Block
 from symciper.diagnostics.poles import has_pole
 from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
 from symciper.fitting.columns import ColumnScaling, DesignColumns
+from symciper.fitting.identifiability import Identifiability
 from symciper.fitting.least_squares import invert_factor
 from symciper.fitting.linear import factor_matrix
 from symciper.fitting.linearization import Linearization, evaluate
@@ -27,6 +29,8 @@ def add_hazard_notes(problem: Problem, model: FittedModel) -> FittedModel:
     texts = [_describe_hazard_between_rows(sample.inputs, model)]
     if problem.table.in_memory:
         texts.append(_describe_term_on_one_row(problem, model))
+    if problem.table.is_censored:
+        texts.append(_describe_part_on_limits(sample, model))
     notes = [Note(Topic.HAZARD, text) for text in texts if text is not None]
     return model.with_notes(*model.statistics.notes, *notes)
 
@@ -121,6 +125,23 @@ def _describe_term_on_one_row(problem: Problem, model: FittedModel) -> str | Non
         f"The term {equation.notation.format_term(term)} rests on one row, at "
         f"{_format_point(model, block.inputs[:, row])}. "
         "Check that row, or measure more like it."
+    )
+
+
+def _describe_part_on_limits(rows: Block, model: FittedModel) -> str | None:
+    """Say so if some parameters act only on censored rows, as those of a group that is all below its limit do."""
+    is_free = model.statistics.covariance_root.any(axis=1)
+    jacobians = [
+        evaluate(model.equation, part.inputs).compute_jacobian()[is_free] for part in (rows, rows.select_measured())
+    ]
+    if not (is_free.any() and np.isfinite(jacobians[0]).all()):
+        return None
+    rank, measured_rank = (Identifiability(jacobian.T).rank for jacobian in jacobians)
+    if measured_rank >= rank:
+        return None
+    return (
+        "A part of the equation rests on limits alone, which may bound it on one side only. Do not rely on its "
+        "numbers or their standard errors. Add measured values there."
     )
 
 

@@ -16,9 +16,9 @@ from symciper.diagnostics import patterns
 from symciper.diagnostics.outliers import OutlierAnalysis
 from symciper.diagnostics.rivals import Competitor, Rivalry
 from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
+from symciper.fitting.censoring import impute_limits
 from symciper.fitting.columns import DesignColumns
 from symciper.fitting.linearization import Linearization, evaluate
-from symciper.fitting.problem import Problem
 from symciper.noise.relative import spans_decades
 from symciper.notes import Topic
 from symciper.results.fitted_model import FittedModel
@@ -97,7 +97,7 @@ def _explain_approximation(best: Competitor, model: FittedModel, searches: Searc
 
     table = best.problem.table
     if spans_decades(table):
-        error = _compute_median_relative_error(table.sample, model)
+        error = _compute_median_relative_error(table.sample.select_measured(), model)
         if error > DIAGNOSTICS_SETTINGS.max_median_relative_error:
             reason = f"The target spans decades, and it misses half of the rows by {error:.0%} of their value or more."
             return f"{reason} For a law, {searches.advice}."
@@ -121,41 +121,42 @@ def _describe_residual_flaws(best: Competitor, model: FittedModel) -> Iterator[s
     problem = best.problem
     table = problem.table
     noise = problem.model_class.noise
-    linearization = Linearization(problem.sample, best.fit.equation)
+    columns = impute_limits(problem.sample, best.fit.equation)
+    linearization = Linearization(columns, best.fit.equation)
     residuals = linearization.compute_weighted_residuals()
 
-    descriptions = [_describe_pattern(problem, residuals, linearization.value), _describe_serial_correlation(best)]
+    descriptions = [_describe_pattern(linearization, residuals), _describe_serial_correlation(best)]
     if any(descriptions):
         yield " ".join(text for text in descriptions if text is not None)
 
-    root_weights = problem.sample.root_weights
+    root_weights = columns.root_weights
     if root_weights is None:
         root_weights = np.ones(len(residuals))
-    inputs = table.sample.inputs
+    inputs = columns.block.inputs
     p_value = patterns.compute_lack_of_fit_p_value(residuals, root_weights, inputs, best.fit.parameter_count)
     if p_value < patterns.PATTERN_P_VALUE:
         yield "Its errors are larger than the scatter between repeated measurements."
 
     if noise.has_known_size:
-        size = problem.compute_rms_residual(best.fit) / problem.scaling.typical_error
-        p_value = patterns.compute_chi_squared_p_value(size**2 * problem.rows, model.statistics.degrees_of_freedom)
-        if p_value < patterns.PATTERN_P_VALUE:
-            yield f"Its errors are {size:.2g} times the error bars."
+        freedom = model.statistics.degrees_of_freedom
+        chi_squared = model.statistics.sigma**2 * freedom
+        if patterns.compute_chi_squared_p_value(chi_squared, freedom) < patterns.PATTERN_P_VALUE:
+            yield f"Its errors are {np.sqrt(chi_squared / table.measured_weight):.2g} times the error bars."
 
     if noise.link == IDENTITY and not noise.has_parameters:  # The other noise models expect large or skewed residuals.
         if _compute_quartile_ratio(residuals) > DIAGNOSTICS_SETTINGS.max_quartile_ratio:
             yield "Its errors differ in size by decades, as those of a series do. If they are noise, name its kind."
-        missed_signal = OutlierAnalysis(model.equation, noise, table, table.sample).describe_missed_signal()
+        missed_signal = OutlierAnalysis(model.equation, noise.plain, table, columns.block).describe_missed_signal()
         if missed_signal is not None:
             yield missed_signal
 
 
-def _describe_pattern(problem: Problem, residuals: Floats, predictions: Floats) -> str | None:
+def _describe_pattern(linearization: Linearization, residuals: Floats) -> str | None:
     """Say where the residuals have their most significant pattern, if they have one."""
-    p_values = patterns.compute_pattern_p_values(residuals, problem.table.sample.inputs, predictions)
+    p_values = patterns.compute_pattern_p_values(residuals, linearization.inputs, linearization.value)
     if not p_values.min() < patterns.PATTERN_P_VALUE:
         return None
-    directions = [f"along {column.name!r}" for column in problem.table.notation.columns]
+    directions = [f"along {column.name!r}" for column in linearization.equation.notation.columns]
     directions += ["along the prediction", "among nearby rows"]
     return f"Its errors have a pattern {directions[p_values.argmin()]}."
 
@@ -166,12 +167,13 @@ def _describe_serial_correlation(best: Competitor) -> str | None:
     first_rows = problem.table.first_rows
     if first_rows is None:
         return None
-    linearization = Linearization(DesignColumns(first_rows, problem.scaling), best.fit.equation)
+    columns = impute_limits(DesignColumns(first_rows, problem.scaling), best.fit.equation)
+    linearization = Linearization(columns, best.fit.equation)
     if not patterns.is_serial(linearization.compute_weighted_residuals(), first_rows.target):
         return None
     text = "Its errors are alike from row to row, which buys terms and narrows the errors."
     noise = problem.model_class.noise
-    if not noise.is_order_dependent and noise.link == IDENTITY:
+    if not noise.is_order_dependent and noise.link == IDENTITY and not problem.table.is_censored:
         text += ' Try noise="serial".'
     return text
 

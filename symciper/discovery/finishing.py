@@ -14,11 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.equation import Equation
+from symciper.algebra.links import IDENTITY
 from symciper.algebra.pieces import Breakpoint, is_fixed_break, list_breakpoints
 from symciper.algebra.terms import Term, erase_parameters
 from symciper.arrays import Floats
 from symciper.errors import InputError
-from symciper.fitting import polish
+from symciper.fitting import censoring, polish
 from symciper.fitting.columns import ColumnScaling, DesignColumns
 from symciper.fitting.identifiability import Identifiability
 from symciper.fitting.linear import compute_norms, factor_matrix
@@ -190,6 +191,8 @@ def _estimate_uncertainty(
         with_paired_kinks = estimate_kink_pair_uncertainty(problem, fit)
         if with_paired_kinks is not None:
             covariance_root, paired_kink_errors = with_paired_kinks
+    if problem.table.is_censored and problem.model_class.noise.has_estimated_size:
+        covariance_root = censoring.allow_for_estimated_scale(problem, fit.equation, covariance_root)
 
     held_breakpoints = list_breakpoints(fit.terms, is_fixed_break)
     degrees_of_freedom = problem.rows - rank - len(held_breakpoints)
@@ -217,9 +220,10 @@ def _estimate_scatter(
     """Return the scatter of the residuals, and its degrees of freedom.
 
     Under noise for counts, rows with a mean near 0 say little about the scatter, so there are fewer ``effective_rows``.
+    The same goes for censored rows.
     """
     effective_degrees = degrees_of_freedom - (problem.rows - effective_rows)
-    if effective_rows < problem.rows and effective_degrees < 1:
+    if problem.model_class.noise.link != IDENTITY and effective_rows < problem.rows and effective_degrees < 1:
         return 1.0, degrees_of_freedom  # too few rows have counts to show that they vary by more than Poisson's
     scatter = problem.model_class.noise.estimate_scatter(sum_of_squares, effective_rows, effective_degrees)
     if effective_rows == problem.rows:

@@ -39,10 +39,15 @@ def search_with_fitted_noise(request: Request, clock: Clock, stats: Stats | None
         if noise in tried:
             break
         tried.add(noise)
-        rules: list[Rule] = [functools.partial(_schedule_earlier_finalists, scheduler), *RULES]
-        scheduler = Scheduler(Request(scheduler.table, scheduler.options, noise), clock, rules, scheduler.stats)
-        outcome = run_and_report(scheduler)
+        scheduler, outcome = search_again(scheduler, noise)
     return outcome
+
+
+def search_again(earlier: Scheduler, noise: Noise) -> tuple[Scheduler, SearchOutcome]:
+    """Repeat a search under a noise with new parameters, starting from its finalists."""
+    rules: list[Rule] = [functools.partial(_schedule_earlier_finalists, earlier), *RULES]
+    scheduler = Scheduler(Request(earlier.table, earlier.options, noise), earlier.clock, rules, earlier.stats)
+    return scheduler, run_and_report(scheduler)
 
 
 @np.errstate(all="ignore")

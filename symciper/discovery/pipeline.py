@@ -6,11 +6,13 @@ rows are outliers. Where one of them is unknown, an outer loop estimates it from
 
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.refinement import OPERATORS
+from symciper.discovery.censoring import search_censored
 from symciper.discovery.conclusion import run_and_report
 from symciper.discovery.noise_parameters import search_with_fitted_noise
 from symciper.discovery.outliers import search_without_outliers
 from symciper.discovery.rules import RULES
 from symciper.discovery.tolerance import search_within_tolerance
+from symciper.request.noises import refuse_input_errors
 from symciper.request.request import Request
 from symciper.results.outcome import SearchOutcome
 from symciper.search.clock import Clock
@@ -21,6 +23,9 @@ def search_table(request: Request, clock: Clock) -> SearchOutcome:
     """Search a table, under whichever outer loop the request needs."""
     options = request.options
     noise = request.noises[0]
+    refuse_input_errors(request.table)
+    if request.table.is_censored:
+        return search_censored(request, clock)
     if options.has_tolerance:
         return search_within_tolerance(request, clock)
     if noise.has_parameters:

@@ -30,6 +30,15 @@ class DiscoverySettings:
     # How many equations from each end of the front serve as pilots for those searches. Each costs one more estimate.
     pilots_per_end: int = 3
 
+    # With censored values, the size of the noise is final once it moves by less than this many standard errors: the
+    # first number for a fit, and the second for a search, where each round costs far more.
+    fit_scale_change: float = 1e-3
+    search_scale_change: float = 0.25
+    # The most fits for that estimate. Four are usually enough.
+    max_scale_rounds: int = 12
+    # The most that the secant method lengthens a step of it. Raising it helps only if nearly all rows are censored.
+    max_scale_stretch: float = 5.0
+
     # How many runners-up a result keeps. Each costs a share of a pass over the rows.
     runners_up: int = 10
     # A pass over this many rows is too short to matter to a time limit.

@@ -11,6 +11,7 @@ from symciper.algebra.terms import Term
 from symciper.arrays import Floats
 from symciper.fitting.columns import ColumnScaling, DesignColumns, build_columns_at
 from symciper.fitting.compiled import CompiledEquation
+from symciper.fitting.orthogonal import find_nearest_points
 
 
 class Linearization:
@@ -22,6 +23,8 @@ class Linearization:
         The sum of the terms.
     value
         The prediction, which is that sum after the inverse of the link.
+    inputs
+        Where the derivatives are taken: at the samples or, if those have errors, at the equation's nearest points.
     """
 
     def __init__(self, columns: DesignColumns, equation: Equation, parameters: Floats | None = None) -> None:
@@ -34,13 +37,18 @@ class Linearization:
         self._forward_pass = self._compiled.evaluate(parameters)
         self.total = self._compiled.compute_sum(parameters, self._forward_pass, columns.sample_count)
         self.value = self.total if equation.link == IDENTITY else equation.link.inverse.value(self.total)
+        self.inputs = columns.block.inputs
+        if columns.scaling.noise.has_input_errors and columns.block.input_sigma is not None:
+            nearest = find_nearest_points(columns, equation, parameters)
+            self.inputs, self._compiled, self._forward_pass = nearest.inputs, nearest.compiled, nearest.forward_pass
+            self._noise_residuals = (nearest.residuals, nearest.slopes)
 
     @functools.cached_property
     def _noise_residuals(self) -> tuple[Floats, Floats] | None:
         """A nonlinear noise model's residuals, and how fast they fall as the prediction rises. None for the others."""
         noise = self.columns.scaling.noise
         if noise.is_nonlinear:
-            return noise.compute_residuals(self.columns.block.target, self.value)
+            return noise.compute_block_residuals(self.columns.block, self.value)
         return None
 
     @property
@@ -58,7 +66,7 @@ class Linearization:
 
     def compute_deviance(self) -> float | None:
         """Return the loss if it is a deviance, or None if it is the sum of the squared weighted residuals."""
-        deviances = self.columns.scaling.noise.compute_deviances(self.columns.block.target, self.value)
+        deviances = self.columns.scaling.noise.compute_block_deviances(self.columns.block, self.value)
         if deviances is None:
             return None
         root_weights = self.columns.root_weights

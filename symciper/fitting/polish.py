@@ -10,7 +10,7 @@ from symciper.algebra.equation import Equation
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.terms import ONE, Term
 from symciper.arrays import Floats
-from symciper.fitting import nonlinear
+from symciper.fitting import censoring, nonlinear
 from symciper.fitting.columns import DesignColumns
 from symciper.fitting.least_squares import invert_factor
 from symciper.fitting.linear import factor_matrix
@@ -55,14 +55,16 @@ def _polish_linear(problem: Problem, fit: Fit) -> Fit:
 def measure_residuals(problem: Problem, fits: Sequence[Fit]) -> tuple[Floats, Floats, float]:
     """Return each fit's mean squared and largest residual, and the target's variance.
 
-    All are in the target's own units: the rows' counts apply, but not the noise model's weights.
+    All are in the target's own units: the rows' counts apply, but not the noise model's weights. Censored rows
+    are left out.
     """
     # The variance comes from the residuals of one more equation, the sample's mean, so that it cancels no digits.
     mean_equation = Equation(problem.table.notation, (), (), problem.target_mean)
     equations = [fit.equation for fit in fits] + [mean_equation]
     sums, sums_of_squares, largest = problem.reduce(_summarize_block, _merge_summaries, equations)
-    mean_squares = sums_of_squares / problem.rows
-    variance = float(mean_squares[-1] - (sums[-1] / problem.rows) ** 2)
+    rows = problem.table.measured_weight
+    mean_squares = sums_of_squares / rows
+    variance = float(mean_squares[-1] - (sums[-1] / rows) ** 2)
     return mean_squares[:-1], largest[:-1], variance
 
 
@@ -73,6 +75,8 @@ def _summarize_block(columns: DesignColumns, equations: list[Equation]) -> Float
     if block.windows is not None:
         differences = (block.windows @ differences.T).T
     differences -= block.target
+    if block.sides is not None:
+        differences[:, block.sides != 0] = 0
     sums = differences @ block.weights
     squared = np.square(differences, out=differences)
     return np.array([sums, squared @ block.weights, np.sqrt(squared.max(axis=1))])
@@ -107,8 +111,13 @@ def compute_dispersion_sums(problem: Problem, fits: Sequence[Fit], rows: float) 
     """Return for each fit the sum of squares that estimates the noise, and the number of rows that it stands for.
 
     Mostly these are the loss and ``rows``, the size of the whole table. Where the noise model weights the squared
-    residuals, they are the weighted mean square times Kish's effective number of rows, and that number.
+    residuals, they are the weighted mean square times Kish's effective number of rows, and that number. With censored
+    values, only the measured rows count.
     """
+    if problem.table.is_censored:
+        table = problem.table
+        squares = censoring.sum_censored_squares(problem, [fit.equation for fit in fits]) * rows / table.weight
+        return [(each, table.measured_weight * (rows / table.weight)) for each in squares.tolist()]
     if not problem.model_class.noise.is_nonlinear:
         return [(fit.loss, rows) for fit in fits]
     sums = problem.reduce(_sum_dispersion_on_block, operator.add, [fit.equation for fit in fits])

@@ -73,7 +73,7 @@ class Problem:
         self.scaling = ColumnScaling(_choose_scales(table, model_class), model_class.noise)
         if model_class.noise.compute_error_bars(table.sample) is not None:
             log_error_bars = self._reduce_blocks(_sum_log_error_bars, operator.add, ())
-            self.scaling = replace(self.scaling, typical_error=math.exp(log_error_bars / table.weight))
+            self.scaling = replace(self.scaling, typical_error=math.exp(log_error_bars / table.measured_weight))
         self.sample = DesignColumns(table.sample, self.scaling)
 
         variance = _compute_target_variance(self.sample, table)
@@ -270,10 +270,11 @@ def _sum_costs_on_block(
 
 
 def _sum_log_error_bars(columns: DesignColumns) -> float:
-    error_bars = columns.scaling.noise.compute_error_bars(columns.block)
+    rows = columns.block.select_measured()  # the probability of a limit has no unit
+    error_bars = columns.scaling.noise.compute_error_bars(rows)
     if error_bars is None:
         return 0.0
-    return float(np.log(error_bars) @ columns.block.weights)
+    return float(np.log(error_bars) @ rows.weights)
 
 
 def _choose_scales(table: Table, model_class: ModelClass) -> dict[Atom, float]:

@@ -83,5 +83,8 @@ class FittingSettings:
     # The share of the points that lie at a breakpoint, in an input that has one. Extremes are common there too.
     box_breakpoint_share: float = 0.4
 
+    # For tests of residuals, a limit that is repeated becomes at most this many rows, each with a value of its own.
+    max_limit_copies: int = 100
+
 
 FITTING_SETTINGS = FittingSettings()

@@ -10,6 +10,7 @@ from symciper.algebra.terms import Atom, list_columns
 from symciper.arrays import Array, Floats
 from symciper.diagnostics.patterns import has_pattern
 from symciper.errors import format_items
+from symciper.fitting.censoring import impute_limits
 from symciper.fitting.identifiability import Identifiability
 from symciper.fitting.linearization import Linearization
 from symciper.fitting.model_class import Fit
@@ -115,8 +116,9 @@ def _find_patterned_columns(fit: Fit, problem: Problem) -> list[str]:
     if fit.loss <= max(1e4 * problem.round_off * problem.rows, 1e-16 * problem.constant_loss):
         return []  # residuals near round-off can follow anything
     columns = problem.table.notation.columns
-    inputs = problem.sample.block.inputs
-    residuals = Linearization(problem.sample, fit.equation).compute_weighted_residuals()
+    linearization = Linearization(impute_limits(problem.sample, fit.equation), fit.equation)
+    inputs = linearization.inputs
+    residuals = linearization.compute_weighted_residuals()
 
     used = list_columns(fit.terms)
     categories = [index for index in used if columns[index].levels]

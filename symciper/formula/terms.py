@@ -11,6 +11,7 @@ from symciper.algebra.terms import ONE, Term, list_columns
 from symciper.data.table import Table
 from symciper.diagnostics.hazards import add_hazard_notes
 from symciper.diagnostics.influence import build_influence_note
+from symciper.discovery.censoring import fit_censored_scale
 from symciper.discovery.finishing import finish_fits
 from symciper.discovery.noise_parameters import fit_noise_parameters
 from symciper.errors import InputError, warn
@@ -54,7 +55,7 @@ def refit_model(model: FittedModel, X: Any, y: Any, given: Mapping[str, Any]) ->
         options = replace(options, noise=statistics.noise.name)
     table = read_user_table(X, model.target if y is None else y, options, model.training_columns)
     has_floor = options.sigma is None and isinstance(statistics.noise, Relative) and statistics.noise.least > 0
-    request = Request(table, options, statistics.noise if has_floor else None)
+    request = Request(table, options, statistics.noise.plain if has_floor else None)
 
     if not statistics.named_parameters:
         equation = model.equation
@@ -69,6 +70,7 @@ def refit_model(model: FittedModel, X: Any, y: Any, given: Mapping[str, Any]) ->
 def fit_and_warn(request: Request, fit_model: Callable[[Request], FittedModel], stacklevel: int) -> FittedModel:
     """Fit under the noise parameters that suit the fit, look for a row that decides it, and warn of every doubt."""
     request = fit_noise_parameters(request, fit_model)
+    request = fit_censored_scale(request, fit_model)
     model = fit_model(request)
 
     def refit(table: Table) -> FittedModel:

@@ -64,7 +64,9 @@ def _choose_first_noise(scheduler: Scheduler) -> Noise:
 
 def _choose_space(scheduler: Scheduler, noise: Noise) -> LawSpace:
     """Return the space that searches for laws under a noise. Relative noise would make every fit iterate."""
-    return LawSpace(noise, approximates_noise=noise.proportional and scheduler.operator.is_extended)
+    # Fixed error bars would take a limit for a value.
+    may_approximate = scheduler.operator.is_extended and not scheduler.table.is_censored
+    return LawSpace(noise, approximates_noise=noise.proportional and may_approximate)
 
 
 def _choose_leading_space(scheduler: Scheduler) -> LawSpace:

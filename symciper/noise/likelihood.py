@@ -47,6 +47,8 @@ class Noise:
         prediction itself.
     proportional
         Whether the noise grows with the target.
+    has_input_errors
+        Whether the inputs have error bars too, so that a residual is a row's distance from the equation.
     link
         The link function, which gives the scale on which terms add up.
     prior_precision
@@ -57,6 +59,7 @@ class Noise:
     has_known_size: ClassVar[bool] = False
     has_implied_size: ClassVar[bool] = False
     proportional: ClassVar[bool] = False
+    has_input_errors: ClassVar[bool] = False
     link: ClassVar[Link] = IDENTITY
     prior_precision: ClassVar[float] = 0.0
 
@@ -89,6 +92,11 @@ class Noise:
         """A simpler noise model that is close enough for proposing terms and for starting their fits."""
         return self
 
+    @property
+    def plain(self) -> "Noise":
+        """The model for a row with a measured target and exact inputs. New rows are such, so this is what is saved."""
+        return self
+
     def explain_unsuitability(self, table: Table) -> str | None:
         """Return why a table cannot have this noise and what to do about it, or None if it can."""
         return None
@@ -119,6 +127,14 @@ class Noise:
         The derivative of a deviance by the prediction must be -2·residual·slope, as it is for a square.
         """
         return None
+
+    def compute_block_residuals(self, block: Block, predicted: Floats) -> tuple[Floats, Floats]:
+        """Return `compute_residuals` for a block. A model that reads more of a row than its target overrides this."""
+        return self.compute_residuals(block.target, predicted)
+
+    def compute_block_deviances(self, block: Block, predicted: Floats) -> Floats | None:
+        """Return `compute_deviances` for a block."""
+        return self.compute_deviances(block.target, predicted)
 
     def guess_predictions(self, target: Floats) -> Floats:
         """Return predictions to start from while there is no equation yet."""

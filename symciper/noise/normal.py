@@ -24,5 +24,24 @@ class ErrorBars(Noise):
         return f"Reduced chi-squared {scatter**2:.4g}"
 
 
+class InputErrors(ErrorBars):
+    """Error bars on some inputs as well as on the target. `fitting/orthogonal.py` computes the residuals."""
+
+    has_input_errors = True
+
+    @property
+    def is_nonlinear(self) -> bool:
+        return True
+
+    @property
+    def approximation(self) -> Noise:
+        return ERROR_BARS
+
+    @property
+    def plain(self) -> Noise:
+        return ERROR_BARS
+
+
 ABSOLUTE = Absolute()
 ERROR_BARS = ErrorBars()
+INPUT_ERRORS = InputErrors()

@@ -35,5 +35,9 @@ class NoiseSettings:
     min_explained_share: float = 0.1
     overfit_allowance: int = 3
 
+    # Starts and proposals take a limit for a value, with an error bar that is this many times a measured row's. The
+    # measured rows then decide, and the limits only say where the curve is low or high.
+    limit_error_ratio: float = 10.0
+
 
 NOISE_SETTINGS = NoiseSettings()

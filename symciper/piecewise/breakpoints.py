@@ -150,7 +150,7 @@ def _compute_step_profiles(problem: Problem, equation: Equation) -> dict[Breakpo
 
     def compute_row_losses(total: Floats) -> Floats:
         predicted = equation.link.inverse.value(total)
-        deviances = problem.model_class.noise.compute_deviances(target, predicted)
+        deviances = problem.model_class.noise.compute_block_deviances(columns.block, predicted)
         return np.square(target - predicted) if deviances is None else deviances
 
     profiles = {}

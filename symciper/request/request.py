@@ -31,6 +31,7 @@ from symciper.noise.binomial import BINOMIAL
 from symciper.noise.likelihood import Noise
 from symciper.noise.relative import RELATIVE, list_floored_noises, spans_decades
 from symciper.request.float_range import build_range_test
+from symciper.request.noises import adapt_noises
 from symciper.request.options import TERM_OPTIONS, Options, list_column_names
 from symciper.request.requirements import read_requirements
 from symciper.request.settings import REQUEST_SETTINGS
@@ -124,6 +125,7 @@ class Request:
         _check_noise(noises[0], table, options)
         if options.is_adaptive and noise is None and RELATIVE in noises:
             self.noises += list_floored_noises(table)
+        self.noises = adapt_noises(self.noises, table, options)
 
         self.options = options
         self.table = table
@@ -132,7 +134,7 @@ class Request:
             self._units = consistency.read_table_units(table, options.units, options.coefficient_units)
         if self._units and options.has_unitless_coefficients:
             self.table = consistency.restore_constant_columns(table, self._units)
-        self.max_terms = math.floor(min(table.weight, len(table.sample)) - 2)
+        self.max_terms = math.floor(min(table.measured_weight, len(table.sample)) - 2)
 
         self._named_terms = {option: self._read_terms(option) for option in TERM_OPTIONS}
         self.requirements = read_requirements(self.table, options)

@@ -316,7 +316,7 @@ class Scorer:
         """Convert losses to sums of squares in units of the target's variance, and add the facts of the problem."""
         problem = self.problem
         noise = problem.model_class.noise
-        rows = problem.rows
+        rows = problem.table.measured_weight  # a limit says too little of the noise to count as a row
 
         unit = problem.target_variance
         information = None

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symciper.arrays import Array
+from symciper.data.limits import split_limit
 from symciper.errors import InputError
 
 _MISSING_MARKERS = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none"})
@@ -88,6 +89,10 @@ def convert_column(
             return column
 
     counts = Counter(filled)
+    limits = _find_limits(counts)
+    if limits:
+        numbers = convert_column([limits.get(cell, cell) for cell in cells], lines, given_mark, default_mark)
+        return _restore_limits(cells, numbers, limits)
     if _are_codes(filled):
         return _map_cells(cells, {cell: cell for cell in counts}, missing=None)
     if all(cell.lower() in _BOOLEANS for cell in counts):
@@ -116,6 +121,30 @@ def convert_text_column(cells: Sequence[str]) -> Array:
         with_plain_spaces = cell.replace("\u00a0", " ")
         levels[cell] = unicodedata.normalize("NFC", with_plain_spaces if with_plain_spaces in distinct else cell)
     return _map_cells(cells, levels, missing=None)
+
+
+def _find_limits(counts: Counter[str]) -> dict[str, str]:
+    """Map each cell such as ``<0,5`` to its number, if the column holds plain numbers too and little else."""
+    limits = {}
+    for cell in counts:
+        sign, number = split_limit(cell)
+        if sign and is_number(number):
+            limits[cell] = number
+    if not limits:
+        return {}
+    number_count = sum(count for cell, count in counts.items() if is_number(cell))
+    limit_count = sum(counts[cell] for cell in limits)
+    return limits if number_count and 2 * (number_count + limit_count) >= counts.total() else {}
+
+
+def _restore_limits(cells: Sequence[str], numbers: Array, limits: Mapping[str, str]) -> Array:
+    """Put the signs back before the converted numbers of some limits, which then have a decimal point."""
+    column = numbers.astype(object if numbers.dtype.kind == "O" else float).astype(object)
+    for row, cell in enumerate(cells):
+        if cell in limits:
+            is_plain = isinstance(column[row], str) or _parse_plain_numbers([limits[cell]], ".") == column[row]
+            column[row] = cell if is_plain else f"{split_limit(cell)[0]}{column[row]:.15g}"
+    return column
 
 
 def _map_cells(cells: Sequence[str], values: Mapping[str, Any], missing: float | None) -> Array:

@@ -25,7 +25,7 @@ FEATURES: dict[str, Callable[[FittedModel], bool]] = {
     "nested atoms": lambda model: _has_nested_atoms(model),
     "parameters": lambda model: bool(model.statistics.named_parameters),
     "noise": lambda model: model.statistics.noise.name not in PLAIN_NOISES,
-    "noise numbers": lambda model: model.statistics.noise != NOISES[model.statistics.noise.name],
+    "noise numbers": lambda model: model.statistics.noise.plain != NOISES[model.statistics.noise.name],
     "outliers": lambda model: bool(model.statistics.outliers),
     "classes": lambda model: bool(model.equation.notation.classes) or model.equation.link == LOGIT,
     "breaks": lambda model: _has_kinks_or_steps(model.equation.terms),

@@ -15,7 +15,7 @@ NOISE_KEYS = {
 
 
 def encode_noise_parameters(noise: Noise) -> dict[str, float]:
-    return {key: getattr(noise, name) for key, name in _map_keys_to_fields(noise).items()}
+    return {key: getattr(noise, name) for key, name in _map_keys_to_fields(noise.plain).items()}
 
 
 def decode_noise_parameters(node: JsonNode, default: Noise) -> Noise:
