@@ -51,7 +51,7 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
         The table. Text, boolean and pandas categorical columns are categories. Dates are a column of time, which
         brings its weekdays and the phases of the day and the year.
     y : str or array
-        The name of the column to explain, or its values.
+        The name of the column to explain, or its values. A cell such as ``"<0.1"`` or ``"> 14"`` is a censored value.
     names : list of str, optional
         Names for the columns of ``X``. An array's are otherwise ``x0, x1, ...``.
     sample_weight, sigma : array or str, optional
@@ -194,6 +194,8 @@ def fit(X: Any, y: Any, formula: Any, *, parameters: Any = None, **options: Any)
         ``coefficients`` as for `discover`, and ``intercept``,
         which is True by default unless the units rule a constant out. With ``parameters``, ``language``,
         ``intercept``, the units and the requirements do not apply.
+        ``sigma`` may be a dict such as ``{"x": 1.5, "y": "error"}``, with error bars for inputs as well as for the
+        target. The fit is then an orthogonal distance regression.
 
     Returns
     -------

@@ -7,7 +7,7 @@ Each function draws on the Axes given as ``ax``, or else on a new pyplot figure,
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +26,8 @@ from symciper.export.pictures import (
     search_map,
     tree_picture,
 )
+from symciper.export.pictures.contour import Section
+from symciper.export.pictures.contour import draw as draw_contour
 from symciper.export.pictures.effects import draw as draw_effect
 from symciper.export.pictures.plot_data import PlotData
 from symciper.export.pictures.search_trace import SearchTrace
@@ -38,7 +40,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-__all__ = ["dynamics", "effect", "effects", "fit", "front", "lattice", "residuals", "tree"]
+__all__ = ["contour", "dynamics", "effect", "effects", "fit", "front", "lattice", "residuals", "tree"]
 
 
 def fit(
@@ -54,8 +56,8 @@ def fit(
 
     An equation in one numeric column is a curve through the rows, with its 95% band: that of a new
     measurement, or with error bars that of the curve itself. With categories too, each of up to twelve groups has
-    its own curve. Any other is shown as measured against predicted. A result's outliers are marked. The rows of a
-    yes-or-no target are shown as shares in bins, with bars of two standard errors.
+    its own curve. Any other is shown as measured against predicted. A result's outliers are marked, and so are
+    censored values. The rows of a yes-or-no target are shown as shares in bins, with bars of two standard errors.
 
     Parameters
     ----------
@@ -149,6 +151,37 @@ def effects(source: Result | Model, X: Any = None, y: Any = None, *, ax: Any = N
     for panel, index in zip(axes, scene.used_columns, strict=True):
         draw_effect(panel, scene, index)
     return axes
+
+
+def contour(
+    source: Result | Model,
+    X: Any = None,
+    y: Any = None,
+    *,
+    columns: Sequence[Any] | None = None,
+    fixed: Mapping[Any, Any] | None = None,
+    optimum: str | None = None,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Axes:
+    """Plot an equation's contours over two numeric columns, with the rows as dots.
+
+    Parameters
+    ----------
+    columns : pair of str, optional
+        The columns along x and y. By default they are the two that the prediction depends on most.
+    fixed : dict, optional
+        Values at which to hold other columns. The rest are at their medians or commonest levels.
+    optimum : {"max", "min"}, optional
+        Mark that `Model.optimum`, and hold the rest at its settings instead.
+    source, X, y, ax, **options
+        As for `fit`.
+    """
+    scene = _build_scene(source, X, y, options)
+    section = Section(scene, columns, fixed, optimum)
+    ax = _ensure_axes(ax)
+    draw_contour(ax, scene, section)
+    return ax
 
 
 def front(found: Result, *, ax: Axes | None = None) -> Axes:

@@ -5,7 +5,7 @@ examples:
   symciper discover enzyme.csv --target rate --plot rate.png --rivals
   symciper discover cars.xlsx --target mpg --ignore name --missing drop --report cars.html
   symciper discover sensor.csv --target celsius --max-error 0.1 --export celsius.c --dtype float --clamp
-  symciper discover runs.csv --target yield --hierarchy --summary
+  symciper discover runs.csv --target yield --hierarchy --summary --optimum max --contour yield.png
   symciper discover housing.arff --target class --published --json
   symciper discover logs/ --target power --scheduler tcp://127.0.0.1:8786
 """
@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import symciper
-from symciper.command import flags, input_table, outputs
+from symciper.command import flags, input_table, optimum, outputs
 from symciper.command.destinations import LATTICE, WEB_PAGE
 from symciper.command.records import build_result_record
 from symciper.command.terminal import format_json, print_message, print_result, write_data
@@ -59,11 +59,13 @@ def run(arguments: argparse.Namespace) -> None:
     result = _apply_selection(result, arguments)
     try:
         if arguments.json:
-            write_data(format_json(build_result_record(result)))
+            write_data(format_json(build_result_record(result) | optimum.build_record(arguments, result.best)))
         elif arguments.summary:
             print_result(f"{result}\n\n{result.summary()}")
         else:
             print_result(str(result))
+        if not arguments.json:
+            optimum.print_text(arguments, result.best)
     finally:  # a reader that stops early, as `head` does, must not cost the files
         outputs.write_files(arguments, result.best, plot_arguments=_build_plot_arguments(result, arguments))
         if arguments.report:

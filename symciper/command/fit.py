@@ -10,9 +10,10 @@ examples:
 """
 
 import argparse
+from typing import Any
 
 from symciper import api
-from symciper.command import flags, input_table, outputs, parameter_flags
+from symciper.command import flags, input_table, optimum, outputs, parameter_flags
 from symciper.command.records import build_model_record
 from symciper.command.terminal import format_json, print_result, write_data
 from symciper.errors import InputError, silence_warnings
@@ -41,6 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--derive", metavar="FORMULA", action="append", default=[], help="a function of them to estimate"
     )
     input_table.add_input_flags(parser)
+    parser.add_argument(
+        "--input-sigma",
+        metavar="INPUT=COLUMN",
+        action=flags.CollectPairs,
+        help="an input's error bars, as a column or a number; it needs --sigma for the target's",
+    )
     outputs.add_arguments(parser)
     flags.add_options(
         parser,
@@ -61,9 +68,10 @@ def run(arguments: argparse.Namespace) -> None:
     derived = {formula: model.derive(formula) for formula in arguments.derive}
     try:
         if arguments.json:
-            _print_json(model, derived)
+            _print_json(model, derived, optimum.build_record(arguments, model))
         else:
             _print_text(model, derived)
+            optimum.print_text(arguments, model)
     finally:  # a reader that stops early, as `head` does, must not cost the files
         row_options = {name: options[name] for name in _ROW_OPTIONS if name in options}
         outputs.write_files(arguments, model, plot_arguments={"source": model, "X": table, **row_options})
@@ -71,8 +79,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("The fit did not converge. Give --start or --bounds, or simplify the formula.")
 
 
-def _print_json(model: Model, derived: dict[str, Estimate]) -> None:
-    record = build_model_record(model)
+def _print_json(model: Model, derived: dict[str, Estimate], extra_entries: dict[str, Any]) -> None:
+    record = build_model_record(model) | extra_entries
     if derived:
         record["derived"] = {formula: estimate._asdict() for formula, estimate in derived.items()}
     write_data(format_json(record))

@@ -91,11 +91,25 @@ def read_table_and_options(arguments: argparse.Namespace) -> tuple[Any, dict[str
         elif kind == "column":
             options[option] = parse_column_or_number(value, FLAGS[option], names)
             required.append(options[option])
+    if getattr(arguments, "input_sigma", None):
+        options["sigma"] = _join_error_bars(arguments, options.get("sigma"), names)
+        required += [*options["sigma"], *options["sigma"].values()]
 
     used = select_columns(arguments, names, required)
     if isinstance(table, Frame):
         return table.select(used), options
     return table[used], options
+
+
+def _join_error_bars(arguments: argparse.Namespace, of_target: object, names: Sequence[str]) -> dict[str, Any]:
+    """Return the error bars of the inputs and of the target, as the dict that the library takes."""
+    if of_target is None or arguments.target in arguments.input_sigma:
+        raise InputError("--input-sigma is for inputs, and needs the target's error bars too. Give those with --sigma.")
+    error_bars = {
+        check_column(name, "--input-sigma", names): parse_column_or_number(text, "--input-sigma", names)
+        for name, text in arguments.input_sigma.items()
+    }
+    return {**error_bars, arguments.target: of_target}
 
 
 def select_columns(

@@ -9,6 +9,7 @@ from typing import Any
 from symciper import plot
 from symciper.algebra.terms import list_columns
 from symciper.atomic import write_atomically
+from symciper.command import optimum
 from symciper.command.destinations import MODEL, PICTURE, FileKind, check_destinations
 from symciper.command.flags import get_given_values, rewrite_with_flags
 from symciper.errors import InputError
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group.add_argument("--plot", metavar="PATH", type=Path, help="draw the fit and the effects as .svg, .png or .pdf")
     group.add_argument("--export", metavar="PATH", type=Path, help="write the equation as .c, .py or .tex")
     add_c_flags(group)
+    optimum.add_arguments(group)
     return group
 
 
@@ -41,7 +43,10 @@ def add_c_flags(group: argparse._ActionsContainer) -> None:
 
 def check_arguments(arguments: argparse.Namespace, **other_flags: FileKind) -> None:
     """Refuse a file that could not be written, before the work is done. ``other_flags`` are the command's own."""
-    check_destinations(arguments, [arguments.file], save=MODEL, plot=PICTURE, export=_EXPORT, **other_flags)
+    check_destinations(
+        arguments, [arguments.file], save=MODEL, plot=PICTURE, contour=PICTURE, export=_EXPORT, **other_flags
+    )
+    optimum.check_arguments(arguments)
     exports_c = arguments.export and arguments.export.suffix.lower() == ".c"
     if get_given_values(arguments, C_FLAGS) and not exports_c:
         raise InputError("--dtype and --clamp are for C. Add --export with a name that ends in .c, or drop them.")
@@ -66,6 +71,8 @@ def write_files(arguments: argparse.Namespace, model: Model, plot_arguments: Map
         write_atomically(arguments.export, code.rstrip("\n") + "\n")
     if arguments.plot:
         write_picture(arguments.plot, functools.partial(_draw_fit_and_effects, model, plot_arguments))
+    if arguments.contour:
+        write_picture(arguments.contour, functools.partial(optimum.draw_contour, arguments, plot_arguments))
 
 
 def write_picture(path: Path, draw: Callable[[Any], object]) -> None:

@@ -3,7 +3,7 @@
 examples:
   symciper predict model.json new.csv
   symciper predict model.json new.xlsx --interval 0.95 --output predictions.csv
-  symciper predict calibration.json samples.csv --invert
+  symciper predict calibration.json samples.csv --invert --interval 0.95
 """
 
 import argparse
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", metavar="PATH", type=Path, help="a .csv, .tsv or .json file (default: the screen)")
     parser.add_argument("--json", action="store_true", help="write only the new columns, as JSON")
     parser.add_argument("--column", metavar="NAME", default="predicted", help="the new column (default: predicted)")
-    parser.add_argument("--interval", metavar="LEVEL", type=float, help="add a prediction interval, such as 0.95")
+    parser.add_argument("--interval", metavar="LEVEL", type=float, help="add an interval to each result, such as 0.95")
     parser.add_argument("--sigma", metavar="COLUMN", help="for the interval: the error bars of new measurements")
     parser.add_argument("--invert", action="store_true", help="find the input that gives the target in each row")
     input_table.add_file_arguments(parser)
@@ -52,11 +52,9 @@ def run(arguments: argparse.Namespace) -> None:
     sigma = arguments.sigma
     if sigma:
         sigma = input_table.parse_column_or_number(sigma, "--sigma", list(table.columns))
-    if arguments.invert and arguments.interval is not None:
-        raise InputError("--interval is for predictions of the target, so it does not go with --invert. Drop one.")
 
     if arguments.invert:
-        new_columns = _invert_rows(model, table)
+        new_columns = _invert_rows(model, table, arguments.interval, sigma)
     else:
         new_columns = _predict_rows(model, table, arguments.interval, sigma)
     notes = [*table.attrs["notes"], *_summarise_row_notes(table, new_columns["note"])]
@@ -126,8 +124,8 @@ def _find_missing_inputs(model: Model, table: Any) -> tuple[Array, Array]:
     return is_complete, has_filled_input
 
 
-def _invert_rows(model: Model, table: Any) -> dict[str, Array]:
-    """Solve for the input that the file lacks, given its target. Return the columns "predicted" and "note"."""
+def _invert_rows(model: Model, table: Any, level: float | None, sigma: str | float | None) -> dict[str, Array]:
+    """Solve for the input that the file lacks, given its target. Return the same columns as `_predict_rows`."""
     layout = unwrap_model(model).training_columns
     model_name_of = {name_in_file: name for name, name_in_file in layout.find_names(table.columns).items()}
     table = table.rename(columns=model_name_of)
@@ -140,8 +138,15 @@ def _invert_rows(model: Model, table: Any) -> dict[str, Array]:
     is_complete = table[[target, *known_names]].notna().all(axis=1).to_numpy()
     rows = table[is_complete]
     solutions = np.full(len(table), np.nan)
+    interval = {}
     with silence_warnings():  # the notes say the same, by line
-        solutions[is_complete] = model.invert(rows[target], rows[known_names] if known_names else None)
+        others = rows[known_names] if known_names else None
+        solutions[is_complete] = model.invert(rows[target], others)
+        if level is not None:
+            error_bars = rows[sigma] if isinstance(sigma, str) else sigma
+            ends = np.full((2, len(table)), np.nan)
+            ends[:, is_complete] = model.invert_interval(rows[target], others, level, sigma=error_bars)
+            interval = {"low": ends[0], "high": ends[1]}
 
     solved = np.nan_to_num(solutions[is_complete])
     inputs = {name: rows[name] if name in known_names else solved for name in input_names}
@@ -152,7 +157,7 @@ def _invert_rows(model: Model, table: Any) -> dict[str, Array]:
         ["missing input", "no single solution", "outside the training range"],
         default="",
     )
-    return {"predicted": solutions, "note": notes}
+    return {"predicted": solutions, **interval, "note": notes}
 
 
 def _summarise_row_notes(table: Any, row_notes: Array) -> list[str]:

@@ -126,5 +126,12 @@ class ExportSettings:
     # Structures of one length that the picture of a complete lattice can list. With more it shows only counts.
     max_listed_structures: int = 60
 
+    # Contour plots.
+
+    # Points along each axis. More give smoother lines, and a larger file.
+    contour_points: int = 150
+    # The most bands of colour.
+    contour_levels: int = 14
+
 
 EXPORT_SETTINGS = ExportSettings()

@@ -77,7 +77,7 @@ def sum_censored_squares(problem: Problem, equations: Sequence[Equation]) -> Flo
     noise = problem.model_class.noise
     assert isinstance(noise, Censored)
     squares = problem.reduce(_sum_squares_on_columns, operator.add, equations)
-    return np.maximum(squares, 0) * (noise.scale * problem.scaling.typical_error) ** 2
+    return np.asarray(np.maximum(squares, 0) * (noise.scale * problem.scaling.typical_error) ** 2)
 
 
 def allow_for_estimated_scale(problem: Problem, equation: Equation, root: Floats) -> Floats:

@@ -91,8 +91,7 @@ class Guesser:
             spread = self._no_wish
 
         if expr.has(*self._linear):  # a linear parameter will set this part's size
-            for part in self._sort_varying_first(expr):
-                self._guess(part)
+            self._guess_beside_linear(expr, value)
         elif expr.is_Symbol:
             self._values[expr] = _take_first_finite(value, spread, self._draw_signs(0.8) * self._draw_sizes(0.1, 10))
         elif expr.is_Add:
@@ -107,6 +106,16 @@ class Guesser:
             self._guess_switch(expr, value)
         else:
             self._guess_function(expr, value, spread)
+
+    def _guess_beside_linear(self, expr: sympy.Expr, value: Floats) -> None:
+        """Guess around a linear parameter. It cannot set the size of another summand, such as x/E in x/E + a*x^n."""
+        for part in self._sort_varying_first(expr):
+            if not expr.is_Add:
+                self._guess(part)
+            elif part.has(*self._linear):
+                self._guess(part, value)
+            else:
+                self._guess(part, value * self._draw_signs(0.8) * self._draw_sizes(0.02, 1.5))
 
     def _guess_sum(self, expr: sympy.Expr, value: Floats, spread: Floats) -> None:
         """Guess the summands one at a time, each like the sum of those that are known by then."""
@@ -179,7 +188,9 @@ class Guesser:
     def _guess_free_power(self, base: sympy.Expr, exponent: sympy.Expr, value: Floats) -> None:
         """Guess the exponent and then the base, of a power law such as x^k or of an exponential such as k^x."""
         if self._varies(base):
-            self._guess(exponent, self._draw_signs(0.6) * self._draw_sizes(0.2, 6))
+            usual = self._draw_sizes(0.2, 6)
+            steep = self._draw_sizes(6, 40)
+            self._guess(exponent, self._draw_signs(0.6) * self._draw_among(usual, usual, usual, steep))
             root = np.abs(value) ** (1 / self._evaluate_at_anchors(exponent))
             self._guess(base, _take_first_finite(root, self._draw_sizes(0.3, 3)))
         else:

@@ -128,6 +128,7 @@ class _Multistart:
         else:
             residuals = best.factor[:, -1]
 
+        is_multiplied = _has_product_of_waves(shape.template)
         waves = {}
         for wave in shape.template.atoms(sympy.sin, sympy.cos):
             argument = wave.args[0]
@@ -135,10 +136,7 @@ class _Multistart:
             varying = [part for part in sympy.Add.make_args(argument) if part.has(*shape.operands)]
             x = np.broadcast_to(evaluate_expression(sympy.Add(*varying), values), (1, len(residuals)))[0]
             most_periods = periodogram.compute_max_cycles(x, surface.table_rows)
-            peaks = periodogram.find_peaks(x, residuals * surface.root_weights, most_periods)[0]
-            peaks = peaks[: FORMULA_SETTINGS.periodogram_peaks]
-            # The square or the absolute value of a wave repeats twice in its period, so half the top peak is tried too.
-            likely = np.append(peaks, peaks[:1] / 2)
+            likely = _list_likely_periods(x, residuals * surface.root_weights, most_periods, is_multiplied)
 
             # Guesses see only the first rows, which may span a part of the argument's range.
             share = np.nan_to_num(np.ptp(x[: FORMULA_SETTINGS.guessing_rows]) / np.ptp(x), nan=1.0)
@@ -210,6 +208,29 @@ class _Multistart:
         guesses[:, linear] = np.clip(np.nan_to_num(solution), self.surface.low[linear], self.surface.high[linear])
         fitted = ((guesses[:, None, linear] * norms.transpose(0, 2, 1)) @ design)[:, 0]
         return np.asarray(residuals - fitted)
+
+
+def _has_product_of_waves(expr: sympy.Expr) -> bool:
+    return any(
+        sum(factor.has(sympy.sin, sympy.cos) for factor in product.args) > 1 for product in expr.atoms(sympy.Mul)
+    )
+
+
+def _list_likely_periods(x: Floats, values: Floats, most_periods: float, is_multiplied: bool) -> Floats:
+    """Return the numbers of periods that a wave in ``x`` is likely to span, if it is to explain some values."""
+    peaks = periodogram.find_peaks(x, values, most_periods)[0][: FORMULA_SETTINGS.periodogram_peaks]
+    # The square or the absolute value of a wave repeats twice in its period, so half the top peak is tried too.
+    likely = np.append(peaks, peaks[:1] / 2)
+    if not is_multiplied or len(peaks) < 2:
+        return likely
+
+    # A product of waves has no peak at their own frequencies, but one at their sum and one at their difference.
+    first, second = peaks[:2]
+    beats = [(first + second) / 2, abs(first - second) / 2, abs(first - second)]
+    # If the other wave is in another column, nothing shows along x until the values are squared.
+    squares = np.square(values / np.abs(values).max())
+    doubled = periodogram.find_peaks(x, squares - squares.mean(), most_periods)[0][:2]
+    return np.concatenate([likely, beats, doubled / 2])
 
 
 def _choose_lowest(iterates: Iterable[Iterate | None]) -> Iterate | None:

@@ -122,10 +122,10 @@ class Request:
     def __init__(self, table: Table, options: Options, noise: Noise | None = None) -> None:
         noises = (BINOMIAL,) if table.notation.classes else options.noises
         self.noises = tuple(model.initialize(table) for model in noises) if noise is None else (noise,)
-        _check_noise(noises[0], table, options)
         if options.is_adaptive and noise is None and RELATIVE in noises:
             self.noises += list_floored_noises(table)
         self.noises = adapt_noises(self.noises, table, options)
+        _check_noise(noises[0], table, options)
 
         self.options = options
         self.table = table

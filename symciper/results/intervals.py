@@ -12,6 +12,7 @@ from symciper.data import cells
 from symciper.data.frame import Frame, as_frame
 from symciper.data.layout import KnownColumns, read_new_inputs
 from symciper.errors import InputError, warn
+from symciper.fitting.linearization import Linearization
 from symciper.noise.likelihood import Forecast
 from symciper.results import significance
 from symciper.results.fitted_model import FittedModel
@@ -23,30 +24,11 @@ def compute_prediction_interval(model: FittedModel, table: Any, level: float, si
     The range allows for the noise of the measurement and for the standard error of the prediction. By the delta
     method that is the length of Rᵀg, where g is the row's Jacobian and R Rᵀ is the parameters' covariance.
     """
-    statistics = model.statistics
-    critical_value = significance.compute_critical_value(statistics, level)
     frame = as_frame(table)
-    if not statistics.noise.has_known_size and sigma is not None:
-        raise InputError("This model was fitted without error bars and has its own estimate of the noise. Drop sigma.")
-    if not statistics.noise.has_known_size and statistics.degrees_of_freedom <= 0:
-        raise InputError(
-            "This model has as many numbers as it had rows, so its noise is unknown. "
-            "Fit more rows or fewer terms, or pass error bars as sigma when fitting."
-        )
-
+    check_interval_request(model, level, sigma)
     linearization = model.evaluate(frame)
-    low: Floats
-    high: Floats
-    with np.errstate(all="ignore"):
-        standard_errors = np.hypot.reduce(statistics.covariance_root.T @ linearization.compute_jacobian(), initial=0)
-        if statistics.noise.has_known_size:
-            error_bars = 0.0 if sigma is None else _read_error_bars(frame, sigma)
-            half_widths = critical_value * np.hypot(error_bars, standard_errors)
-            low = linearization.value - half_widths
-            high = linearization.value + half_widths
-        else:
-            forecast = Forecast(linearization.value, standard_errors, level, critical_value)
-            low, high = statistics.noise.compute_interval(statistics.sigma, forecast)
+    error_bars = 0.0 if sigma is None else read_error_bars(frame, sigma)
+    low, high = compute_band(model, linearization, level, error_bars)
 
     undefined_rows = np.flatnonzero(~(np.isfinite(low) & np.isfinite(high)))
     if len(undefined_rows):
@@ -58,6 +40,34 @@ def compute_prediction_interval(model: FittedModel, table: Any, level: float, si
         low[undefined_rows] = np.nan
         high[undefined_rows] = np.nan
     return low, high
+
+
+def check_interval_request(model: FittedModel, level: float, sigma: Any) -> None:
+    """Refuse a level or error bars that do not suit a model, and a model whose noise is unknown."""
+    statistics = model.statistics
+    significance.compute_critical_value(statistics, level)
+    if not statistics.noise.has_known_size and sigma is not None:
+        raise InputError("This model was fitted without error bars and has its own estimate of the noise. Drop sigma.")
+    if not statistics.noise.has_known_size and statistics.degrees_of_freedom <= 0:
+        raise InputError(
+            "This model has as many numbers as it had rows, so its noise is unknown. "
+            "Fit more rows or fewer terms, or pass error bars as sigma when fitting."
+        )
+
+
+@np.errstate(all="ignore")
+def compute_band(
+    model: FittedModel, linearization: Linearization, level: float, error_bars: Floats | float
+) -> tuple[Floats, Floats]:
+    """Return the ends of the prediction intervals at some points. Only a model with error bars uses ``error_bars``."""
+    statistics = model.statistics
+    critical_value = significance.compute_critical_value(statistics, level)
+    standard_errors = np.hypot.reduce(statistics.covariance_root.T @ linearization.compute_jacobian(), initial=0)
+    if statistics.noise.has_known_size:
+        half_widths = critical_value * np.hypot(error_bars, standard_errors)
+        return linearization.value - half_widths, linearization.value + half_widths
+    forecast = Forecast(linearization.value, standard_errors, level, critical_value)
+    return statistics.noise.compute_interval(statistics.sigma, forecast)
 
 
 def flag_extrapolations(model: FittedModel, table: Any) -> Array:
@@ -92,7 +102,7 @@ def _has_level(column: Column, level: Level) -> bool:
     return True
 
 
-def _read_error_bars(frame: Frame, sigma: Any) -> Floats:
+def read_error_bars(frame: Frame, sigma: Any) -> Floats:
     """Return the error bar of each new row. ``sigma`` is the name of a column, a number or an array."""
     if isinstance(sigma, str):
         position = frame.find_column(sigma, "sigma")

@@ -4,6 +4,9 @@ With all other inputs held, the equation is a curve in one input. The curve is e
 range, each cell of the grid that brackets a wanted value is bisected, and jumps and poles are discarded. If the range
 holds no solution, the curve is followed outwards from both ends for as long as it stays monotonic.
 
+The interval of a solution holds the inputs whose prediction interval holds the wanted value. For a straight line that
+is Fieller's interval.
+
 Bisection is written out because it handles all brackets in one array, which the root finders of SciPy 1.13 cannot.
 """
 
@@ -20,6 +23,7 @@ from symciper.data.frame import Frame, as_array, as_frame
 from symciper.data.layout import read_new_inputs
 from symciper.errors import InputError, format_items, warn
 from symciper.fitting.linearization import evaluate
+from symciper.results import intervals
 from symciper.results.estimates import warn_if_not_converged
 from symciper.results.fitted_model import FittedModel
 from symciper.results.settings import RESULTS_SETTINGS
@@ -30,6 +34,7 @@ ROOT_TOLERANCE = 1e-6  # the share of the curve's rise over a cell by which a so
 DISTINCT_ROOTS = 1e-7  # the relative distance from which two solutions count as different
 
 Curve = Callable[[Floats], Floats]
+Band = Callable[[Floats], tuple[Floats, Floats]]
 
 
 class Solutions(NamedTuple):
@@ -83,6 +88,45 @@ def invert(model: FittedModel, y: Any, others: Any) -> Floats:
     return np.where(counts == 1, roots, np.nan)
 
 
+def invert_interval(model: FittedModel, y: Any, others: Any, level: float, sigma: Any) -> tuple[Floats, Floats]:
+    """Return the least and the most input that is compatible with each value in ``y``. See `Model.invert_interval`."""
+    intervals.check_interval_request(model, level, sigma)
+    wanted = _read_wanted_values(model, y)
+    column, inputs = _read_other_inputs(model, others, len(wanted))
+    wanted = np.broadcast_to(wanted, inputs.shape[1])
+    error_bars: Floats = np.zeros(len(wanted))
+    if sigma is not None:
+        error_bars = intervals.read_error_bars(Frame((model.target,), (wanted,)), sigma)
+    warn_if_not_converged(model)
+    low = float(model.statistics.low[column])
+    high = float(model.statistics.high[column])
+
+    ends = np.full((2, len(wanted)), np.nan)
+    counts = np.zeros(len(wanted), int)
+    # Rows that agree in the other inputs and in the error bar share one band.
+    distinct, group_of_row = np.unique(np.column_stack([*inputs, error_bars]), axis=0, return_inverse=True)
+    with np.errstate(all="ignore"):
+        for group, held in enumerate(distinct):
+            rows = np.flatnonzero(group_of_row.ravel() == group)
+            curve = functools.partial(_evaluate_along, model, held[:-1], column)
+            band = functools.partial(_compute_band_along, model, held[:-1], column, level, held[-1])
+            roots, counts[rows], _ = _solve(curve, low, high, wanted[rows])
+            ends[:, rows] = _invert_band(band, low, high, wanted[rows], roots)
+
+    name = model.equation.notation.columns[column].name
+    is_unreached = np.isnan(ends[0]) & ~np.isnan(wanted)
+    _warn_about_values(
+        wanted, is_unreached, f"no {name!r} in the fitted range comes near the value, so the interval is NaN"
+    )
+    _warn_about_values(
+        wanted,
+        counts > 1,
+        f"more than one {name!r} gives the value, so the interval is NaN. Fit one branch of the curve",
+    )
+    ends[:, counts > 1] = np.nan
+    return ends[0], ends[1]
+
+
 def _warn_about_values(wanted: Floats, is_affected: Array, problem: str) -> None:
     if is_affected.any():
         first = wanted[is_affected.argmax()]
@@ -128,9 +172,60 @@ def _repeat_scalars(table: Mapping[Any, Any], default_length: int) -> dict[Any, 
 
 def _evaluate_along(model: FittedModel, held_inputs: Floats, column: int, x: Floats) -> Floats:
     """Evaluate the equation at the values ``x`` of one column, with the other columns held."""
+    return evaluate(model.equation, _vary_column(held_inputs, column, x)).value
+
+
+def _compute_band_along(
+    model: FittedModel, held_inputs: Floats, column: int, level: float, error_bar: float, x: Floats
+) -> tuple[Floats, Floats]:
+    """Return the prediction intervals at the values ``x`` of one column, with the other columns held."""
+    linearization = evaluate(model.equation, _vary_column(held_inputs, column, x))
+    return intervals.compute_band(model, linearization, level, error_bar)
+
+
+def _vary_column(held_inputs: Floats, column: int, x: Floats) -> Floats:
     inputs = np.repeat(held_inputs[:, None], len(x), axis=1)
     inputs[column] = x
-    return evaluate(model.equation, inputs).value
+    return inputs
+
+
+def _invert_band(band: Band, low: float, high: float, wanted: Floats, roots: Floats) -> Floats:
+    """Return two rows: where a band begins to hold each wanted value, and where it ceases to.
+
+    The stretch takes in the value's root, and every input from ``low`` to ``high`` at which the band holds it. Beyond
+    those it goes only as far as the band keeps holding it, since far from the data a band may widen to hold anything.
+    """
+    distances = (high - low) * np.geomspace(1e-6, RESULTS_SETTINGS.max_interval_reach, RESULTS_SETTINGS.low_end_points)
+    grid = np.unique(
+        [*(low - distances), *_build_inner_grid(low, high), *(high + distances), 0]
+    )  # many domains end at 0
+    is_inner = (low <= grid) & (grid <= high)
+    band_lows, band_highs = band(grid)
+
+    # For each end, a point at which the band holds the value, and the next one outwards at which it does not.
+    inside = np.full((2, len(wanted)), np.nan)
+    outside = inside.copy()
+    for row, (value, root) in enumerate(zip(wanted, roots, strict=True)):
+        is_held = (band_lows <= value) & (value <= band_highs)
+        known = grid[is_held & is_inner]
+        if not np.isnan(root):
+            known = np.append(known, root)
+        if not len(known):
+            continue
+        before = grid[~is_held & (grid < known.min())].max(initial=-np.inf)
+        after = grid[~is_held & (grid > known.max())].min(initial=np.inf)
+        outside[:, row] = before, after
+        inside[:, row] = grid[grid > before].min(initial=known.min()), grid[grid < after].max(initial=known.max())
+
+    both_wanted = np.tile(wanted, 2)
+
+    def measure_holding(x: Floats) -> Floats:
+        lows, highs = band(x)
+        return np.where((lows <= both_wanted) & (both_wanted <= highs), 1.0, 0.0)
+
+    is_rising = np.zeros(len(both_wanted), bool)
+    ends = _bisect(measure_holding, inside.ravel(), outside.ravel(), is_rising, np.full(len(both_wanted), 0.5))
+    return np.where(np.isfinite(outside), ends.reshape(2, -1), outside)
 
 
 def _solve(curve: Curve, low: float, high: float, wanted: Floats) -> Solutions:

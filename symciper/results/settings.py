@@ -1,4 +1,4 @@
-"""The tuning numbers for snapping parameters and for inverting an equation."""
+"""The tuning numbers for snapping parameters, for inverting an equation and for finding its optimum."""
 
 from dataclasses import dataclass
 
@@ -32,6 +32,19 @@ class ResultsSettings:
     cell_subdivisions: int = 8
     # Refining stops if more cells than this need it, which bounds the work. A turning point marks two cells.
     max_refined_cells: int = 200
+    # An interval that reaches this many times the range of the data beyond it is taken to have no end.
+    max_interval_reach: float = 1e6
+
+    # Finding an optimum.
+
+    # The random points from which each walk picks its start. More find narrower peaks.
+    optimum_probes_per_walk: int = 256
+    # The best ends of the walks that are refined. More help where several hills are almost equally high.
+    optimum_leaders: int = 4
+    # The most times that the numeric inputs are refined again, after a category has changed its level.
+    optimum_rounds: int = 5
+    # An optimum gets a note if it lies beyond the range of the target by more than this share of that range.
+    optimum_overshoot: float = 0.25
 
 
 RESULTS_SETTINGS = ResultsSettings()

@@ -20,6 +20,7 @@ from symciper.data.files.contents import NoRows
 from symciper.data.files.file_options import FileOptions
 from symciper.data.files.numerals import find_proven_marks, is_number, is_word
 from symciper.data.files.unit_rows import is_unit_row
+from symciper.data.limits import split_limit
 from symciper.errors import InputError, format_items
 
 TAIL_ROWS = 20  # the last rows of a file's head, which are past any title and show how wide a record is
@@ -83,6 +84,8 @@ def find_table_start(head: Sequence[Row], options: FileOptions, separator: str |
     records = _skip_to_first_record(past_settings, numeric)
     if header is None:
         header = _detect_header(head, rows, records, numeric, options, separator)
+    if header is None and not options.names:
+        header = _find_header_of_ranges(rows)
 
     body = _select_rows_below(header, rows) if header else _skip_title(rows, numeric)
     unit_row = None
@@ -225,6 +228,14 @@ def _detect_header(
         if lower.line == upper.line + 1 and _holds_units(lower, numeric) and is_perfect(upper):
             return upper
     return header
+
+
+def _find_header_of_ranges(rows: Sequence[Row]) -> Row | None:
+    """Return the first row if its only numbers are names such as ``<25``, and no row below it has a limit."""
+    if any(split_limit(cell)[0] for row in rows[1:] for cell in row.cells):
+        return None
+    numbers = [cell for cell in rows[0].cells if is_number(cell)]
+    return rows[0] if numbers and all(split_limit(cell)[0] for cell in numbers) else None
 
 
 def _has_settings_like_names(rows_above: Sequence[Row], used: set[int]) -> bool:

@@ -38,12 +38,13 @@ _BOOLEANS = {"true": True, "false": False}
 
 
 def is_number(cell: str) -> bool:
-    """Return whether a cell is a number under either decimal mark.
+    """Return whether a cell is a number under either decimal mark, or a limit such as ``<0.1``.
 
-    >>> [is_number(cell) for cell in ("1,5", "1 234.5", "1.2.3", "nan")]
-    [True, True, False, False]
+    >>> [is_number(cell) for cell in ("1,5", "1 234.5", "< 0,1", "1.2.3", "nan")]
+    [True, True, True, False, False]
     """
-    return bool(_NUMBER_PATTERNS["."].fullmatch(cell) or _NUMBER_PATTERNS[","].fullmatch(cell))
+    _, number = split_limit(cell)
+    return bool(_NUMBER_PATTERNS["."].fullmatch(number) or _NUMBER_PATTERNS[","].fullmatch(number))
 
 
 def is_word(cell: str) -> bool:
@@ -59,7 +60,7 @@ def find_proven_marks(cells: Iterable[str]) -> set[str]:
     """
     proven = set()
     for cell in cells:
-        marks = [mark for mark, pattern in _NUMBER_PATTERNS.items() if pattern.fullmatch(cell)]
+        marks = [mark for mark, pattern in _NUMBER_PATTERNS.items() if pattern.fullmatch(split_limit(cell)[1])]
         if len(marks) == 1:
             proven.add(marks[0])
     return proven
@@ -128,13 +129,13 @@ def _find_limits(counts: Counter[str]) -> dict[str, str]:
     limits = {}
     for cell in counts:
         sign, number = split_limit(cell)
-        if sign and is_number(number):
+        if sign and is_number(cell):
             limits[cell] = number
     if not limits:
         return {}
-    number_count = sum(count for cell, count in counts.items() if is_number(cell))
-    limit_count = sum(counts[cell] for cell in limits)
-    return limits if number_count and 2 * (number_count + limit_count) >= counts.total() else {}
+    numbers = set(filter(is_number, counts))
+    is_mostly_numbers = 2 * sum(counts[cell] for cell in numbers) >= counts.total()
+    return limits if is_mostly_numbers and len(numbers) > len(limits) else {}
 
 
 def _restore_limits(cells: Sequence[str], numbers: Array, limits: Mapping[str, str]) -> Array:

@@ -35,13 +35,14 @@ def draw(ax: Axes, data: PlotData, index: int) -> None:
     """Draw the effect of the column of some index."""
     column = data.columns[index]
     is_adjusted = _uses_other_columns(data, index)
-    typical = _compute_typical_row(data)
+    typical = compute_typical_row(data)
     grid = _set_up_grid(ax, data, index)
     inputs = _vary_column(typical, index, grid)
 
     locate = functools.partial(_compute_partial_residuals, typical, index)
     x, y = locate(data)
     dots = data.draw_rows(ax, x, y, data.rows.sigma)
+    data.draw_input_error_bars(ax, index, y)
     entries = [(dots, "measured, adjusted" if is_adjusted else "measured")]
 
     partner, partner_values = _find_interaction(data, index, inputs)
@@ -195,7 +196,7 @@ def _describe_value(column: Column, value: float) -> str:
     return f"at {name} = {number}"
 
 
-def _compute_typical_row(data: PlotData) -> Floats:
+def compute_typical_row(data: PlotData) -> Floats:
     """Return each numeric column's median, and each category's commonest level."""
     typical = np.empty(len(data.columns))
     for index, (column, values) in enumerate(zip(data.columns, data.rows.inputs, strict=True)):

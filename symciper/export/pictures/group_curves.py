@@ -95,6 +95,7 @@ def draw(ax: Axes, data: PlotData, grouping: Grouping) -> None:
         inputs = np.repeat(group.rows.inputs[:, :1], point_count, axis=1)
         inputs[column] = space_evenly(x.min(), x.max(), point_count)
         dots = group.draw_rows(ax, x, group.rows.target, group.rows.sigma, colour=style.colour, marker=style.marker)
+        group.draw_input_error_bars(ax, column, group.rows.target, colour=style.colour)
         (line,) = ax.plot(inputs[column], data.predict(inputs), style.line, color=style.colour, linewidth=1.5, zorder=4)
         entries.append(((dots, line), name))
 

@@ -13,6 +13,7 @@ from symciper.algebra.notation import Column
 from symciper.algebra.terms import list_columns
 from symciper.arrays import Floats
 from symciper.data.block import Block
+from symciper.data.limits import ABOVE, BELOW, MEASURED
 from symciper.data.profile import SAMPLE_ROWS
 from symciper.errors import silence_warnings
 from symciper.export.formats.tables import format_count
@@ -26,6 +27,9 @@ from symciper.results.outcome import SearchOutcome
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
+
+# For each side of a limit: Matplotlib's marker, and the words for it in a caption.
+_LIMIT_MARKS = {BELOW: ("v", "▽ below a limit"), ABOVE: ("^", "△ above a limit")}
 
 
 class Band(NamedTuple):
@@ -107,6 +111,8 @@ class PlotData:
             caption += ", in bins"
         elif has_counts:
             caption += ", sized by count"
+        if self.rows.sides is not None and self.rows.sides.any():
+            caption += "\n" + ", ".join(words for side, (_, words) in _LIMIT_MARKS.items() if side in self.rows.sides)
         if undefined := np.isnan(self.predicted).sum():
             caption += f"\n{undefined:,} outside the equation's domain"
         return caption
@@ -182,7 +188,10 @@ class PlotData:
         colour: str = canvas.BLUE,
         marker: Any = "o",
     ) -> Any:
-        """Draw a dot for each row or bin: smaller and fainter the more there are, and larger the more it counts."""
+        """Draw a dot for each row or bin: smaller and fainter the more there are, and larger the more it counts.
+
+        A censored row is an open triangle at its limit, which points to the side of its true value.
+        """
         if self.is_binned:
             dots = _average_in_bins(x, y, probabilities=self.predicted, counts=self.rows.weights)
         else:
@@ -192,11 +201,27 @@ class PlotData:
         alpha = max(0.9 * crowding**-0.22, 0.3)
         areas = max(20 * crowding**-0.35, 3) * np.clip(dots.weights / np.median(dots.weights), 0.2, 12)
         style: dict[str, Any] = {"color": colour, "rasterized": rasterized}
+        sides = np.full(len(dots.x), MEASURED) if self.rows.sides is None or self.is_binned else self.rows.sides
+        shown = sides == MEASURED
         if dots.error_bars is not None:
             low = dots.y - dots.error_bars
             high = dots.y + dots.error_bars
-            ax.vlines(dots.x, low, high, alpha=0.8 * alpha, linewidth=0.8, **style)
-        return ax.scatter(dots.x, dots.y, s=areas, marker=marker, alpha=alpha, linewidths=0, zorder=2, **style)
+            ax.vlines(dots.x[shown], low[shown], high[shown], alpha=0.8 * alpha, linewidth=0.8, **style)
+        style |= {"alpha": alpha, "zorder": 2}
+        measured = ax.scatter(dots.x[shown], dots.y[shown], s=areas[shown], marker=marker, linewidths=0, **style)
+        for side, (triangle, _) in _LIMIT_MARKS.items():
+            shown = sides == side
+            if shown.any():
+                ax.scatter(dots.x[shown], dots.y[shown], s=areas[shown], marker=triangle, facecolor="none", **style)
+        return measured
+
+    def draw_input_error_bars(self, ax: Axes, index: int, y: Floats, colour: str = canvas.BLUE) -> None:
+        """Draw the error bars of the input along the x axis, if it has any."""
+        if self.rows.input_sigma is None or not self.rows.input_sigma[index].any():
+            return
+        x, error_bars = self.rows.inputs[index], self.rows.input_sigma[index]
+        rasterized = len(x) > canvas.MAX_VECTOR_MARKS
+        ax.hlines(y, x - error_bars, x + error_bars, color=colour, alpha=0.5, linewidth=0.8, rasterized=rasterized)
 
     def draw_outliers(self, ax: Axes, locate: Callable[[PlotData], tuple[Floats, Floats]]) -> list[canvas.LegendEntry]:
         """Draw a cross for each outlier, or a diamond at the edge for one that is so far out as to flatten the plot.

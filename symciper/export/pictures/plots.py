@@ -61,6 +61,8 @@ def draw_residuals(ax: Axes, data: PlotData) -> None:
         return x, y
 
     x, y = locate(data)
+    if data.rows.sides is not None:
+        y = _pull_in_met_limits(y, data.rows.sides)
     if index is None:
         ax.set_xscale(data.choose_scale(x))
         x_label = f"predicted {data.model.target}"
@@ -78,6 +80,13 @@ def draw_residuals(ax: Axes, data: PlotData) -> None:
     canvas.label_axes(ax, x_label, y_label, data.caption)
     if outlier_entries := data.draw_outliers(ax, locate):
         canvas.add_legend(ax, outlier_entries)
+
+
+def _pull_in_met_limits(residuals: Floats, sides: Floats) -> Floats:
+    """Keep the limits that an equation meets within the range of the other residuals, which they would dwarf."""
+    is_met = sides * residuals < 0
+    largest = np.abs(residuals[~is_met & np.isfinite(residuals)]).max(initial=0)
+    return np.where(is_met, np.clip(residuals, -largest, largest), residuals)
 
 
 @np.errstate(all="ignore")

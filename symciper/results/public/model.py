@@ -20,6 +20,7 @@ from symciper.formula.terms import refit_model
 from symciper.results import intervals, inversion, naming, snapping
 from symciper.results.estimates import Estimate, estimate_breakpoints, estimate_function
 from symciper.results.fitted_model import Bits, FittedModel
+from symciper.results.optimum import Optimum, find_optimum
 from symciper.results.public.summary import Summary
 from symciper.results.storage import models
 
@@ -215,6 +216,55 @@ class Model:
             An input outside the fitted range is returned, with a warning, only if there is none inside.
         """
         return inversion.invert(self._fitted_model, y, others)
+
+    def invert_interval(
+        self, y: Any, others: Any = None, level: float = 0.95, *, sigma: Any = None
+    ) -> tuple[Floats, Floats]:
+        """Return the lower and upper ends of the interval of each input that `invert` reads from a measurement.
+
+        It holds the inputs whose `predict_interval` holds the measured value, so it allows for the noise of that
+        measurement and for the uncertainty of the equation.
+
+        Parameters
+        ----------
+        y, others
+            As for `invert`. Each value is one new measurement.
+        level
+            The confidence level.
+        sigma : float or array, optional
+            For a model fitted with error bars, those of ``y``. Without them the values are taken as exact.
+
+        Returns
+        -------
+        low, high : ndarray of shape (n,)
+            An end that the data do not bound, as on a plateau, is infinite. Where no input comes near a value, or more
+            than one gives it, both are NaN and a `SymciperWarning` says which.
+        """
+        return inversion.invert_interval(self._fitted_model, y, others, level, sigma)
+
+    def optimum(self, goal: str = "max", *, fixed: Mapping[Any, Any] | None = None) -> Optimum:
+        """Return the settings with the highest or the lowest prediction, with each column within its range in the data.
+
+        Parameters
+        ----------
+        goal : {"max", "min"}
+            Which of the two is wanted.
+        fixed : dict, optional
+            Values at which to hold some columns.
+
+        Returns
+        -------
+        Optimum
+            ``at`` has the settings, ``value`` the prediction, and ``edges`` the columns at an end of their range.
+
+        Examples
+        --------
+        >>> import symciper
+        >>> best = symciper.fit({"x": [0, 1, 3, 4]}, [0, 3, 3, 0], "x + x^2").optimum("max")
+        >>> round(best.at["x"], 6), round(best.value, 6), best.edges
+        (2.0, 4.0, {})
+        """
+        return find_optimum(self._fitted_model, goal, fixed)
 
     def predict(self, X: Any) -> Floats:
         """Compute the equation for some rows.
