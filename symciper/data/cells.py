@@ -17,6 +17,7 @@ from symciper.algebra.times import Epoch
 from symciper.arrays import Array, Floats
 from symciper.data import amounts, dates
 from symciper.data.frame import Frame
+from symciper.data.limits import split_limit
 from symciper.errors import InputError, format_items
 
 # Limits on the size of a column's values, within which their squares are still floats.
@@ -211,6 +212,8 @@ def _build_cell_error(column: Column, level: Level | None, row: str, categories:
         )
     if column.levels is None:
         advice = "Correct the cell"
+        if split_limit(level)[0]:
+            advice = "Only the target of fit or discover may hold limits. " + advice
         if categories:
             advice += " or, if this input is a category, name it in `categorical`"
         return InputError(f"Column {column.name!r} should hold numbers, but has the text {level!r} in {row}. {advice}.")

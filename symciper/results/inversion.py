@@ -196,9 +196,8 @@ def _invert_band(band: Band, low: float, high: float, wanted: Floats, roots: Flo
     those it goes only as far as the band keeps holding it, since far from the data a band may widen to hold anything.
     """
     distances = (high - low) * np.geomspace(1e-6, RESULTS_SETTINGS.max_interval_reach, RESULTS_SETTINGS.low_end_points)
-    grid = np.unique(
-        [*(low - distances), *_build_inner_grid(low, high), *(high + distances), 0]
-    )  # many domains end at 0
+    # Many domains end at 0, so the grid has that too.
+    grid = np.unique([*(low - distances), *_build_inner_grid(low, high), *(high + distances), 0])
     is_inner = (low <= grid) & (grid <= high)
     band_lows, band_highs = band(grid)
 

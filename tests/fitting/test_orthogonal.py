@@ -96,6 +96,14 @@ def test_saving_refitting_and_plotting(tmp_path):
     assert sorted(widths) == approx(sorted(2 * PEARSON["dx"]))
 
 
+def test_the_plotted_residuals_are_distances():
+    figure = pytest.importorskip("matplotlib.figure").Figure()
+    model = symciper.fit(PEARSON, "y", "x", sigma=BARS)
+    ax = symciper.plot.residuals(model, PEARSON, sigma=BARS, ax=figure.add_subplot())
+    expected = (PEARSON["y"] - model.predict(PEARSON)) / np.hypot(PEARSON["dy"], model.coefficients[0] * PEARSON["dx"])
+    assert sorted(ax.collections[0].get_offsets()[:, 1]) == approx(sorted(expected))
+
+
 def test_dask_and_a_missing_error_bar():
     dask_frame = pytest.importorskip("dask.dataframe")
     import pandas as pd
@@ -113,18 +121,7 @@ def test_dask_and_a_missing_error_bar():
 
 def test_the_command(tmp_path, capsys):
     np.savetxt(tmp_path / "a.csv", np.transpose([*PEARSON.values()]), delimiter=",", header="x,y,dx,dy", comments="")
-    words = [
-        "fit",
-        str(tmp_path / "a.csv"),
-        "--target",
-        "y",
-        "--formula",
-        "x",
-        "--inputs",
-        "x",
-        "--input-sigma",
-        "x=dx",
-    ]
+    words = ["fit", str(tmp_path / "a.csv"), "--target=y", "--formula=x", "--inputs=x", "--input-sigma", "x=dx"]
     assert main(words) == 2
     assert main([*words, "--sigma", "dy", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["coefficients"] == approx([-0.480533], rel=1e-5)

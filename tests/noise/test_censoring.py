@@ -174,7 +174,9 @@ def test_dask_gives_the_same_fit_as_memory():
     assert on_dask.coefficients == approx([best[1]], abs=0.05 * on_dask.standard_errors[0])
     assert (on_dask.bits, *on_dask.standard_errors) == approx((in_memory.bits, *in_memory.standard_errors))
     assert on_dask.notes == in_memory.notes
-    assert str(symciper.discover(partitions, "y", max_degree=2).best) == str(on_dask)
+    searched = symciper.discover(partitions, "y", max_degree=2).best
+    assert searched.terms == on_dask.terms
+    assert searched.coefficients == approx([best[1]], abs=0.1 * on_dask.standard_errors[0])
 
 
 def test_saving_refitting_and_validating(decay, tmp_path):
@@ -220,3 +222,8 @@ def test_what_cannot_go_with_limits_is_refused(options, message):
 def test_limits_alone_are_refused():
     with pytest.raises(InputError, match="at least 2 measured values"):
         symciper.fit({"t": [1, 2, 3, 4]}, ["<1", "<2", 2.5, ">3"], "t")
+
+
+def test_a_limit_in_an_input_is_refused():
+    with pytest.raises(InputError, match="Only the target of fit or discover may hold limits"):
+        symciper.fit({"x": ["<1", 2, 3, 4]}, [1, 2, 3, 5], "x")

@@ -11,6 +11,9 @@ from symciper.export import typeset
 from symciper.export.pictures import canvas, effects, group_curves
 from symciper.export.pictures.plot_data import PlotData
 from symciper.export.settings import EXPORT_SETTINGS
+from symciper.fitting.columns import ColumnScaling, DesignColumns
+from symciper.fitting.linearization import Linearization
+from symciper.noise.normal import INPUT_ERRORS
 from symciper.results.outcome import SearchOutcome
 
 if TYPE_CHECKING:
@@ -93,6 +96,9 @@ def _pull_in_met_limits(residuals: Floats, sides: Floats) -> Floats:
 def _compute_scaled_residuals(data: PlotData) -> tuple[Floats, str]:
     """Return the residuals on a scale where they should all have the same spread, and the label of that scale."""
     raw = data.rows.target - data.predicted
+    if data.rows.sigma is not None and data.rows.input_sigma is not None:
+        columns = DesignColumns(data.rows, ColumnScaling(noise=INPUT_ERRORS))
+        return Linearization(columns, data.model.equation).residuals / data.rows.sigma, "distance, in error bars"
     if data.rows.sigma is not None:
         return raw / data.rows.sigma, "residual, in error bars"
     if data.has_relative_noise:
