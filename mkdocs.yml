@@ -17,6 +17,7 @@ nav:
       - verdicts.md
       - units.md
       - error-bars.md
+      - censored.md
   - Fit your formula: own-formula.md
   - A table from a database:
       - database.md

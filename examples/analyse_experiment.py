@@ -1,4 +1,4 @@
-"""Analyse a factorial experiment: which factors and interactions move a reactor's yield, and how surely.
+"""Analyse a factorial experiment: which factors move a reactor's yield, how surely, and which settings are best.
 
 The runs are simulated: see data/simulate.py.
 
@@ -19,5 +19,5 @@ found = symciper.discover(table, "yield", **options)
 validation = symciper.cross_validate(table, "yield", **options)
 found.report(folder / "reactor.html")
 
-print(found.best.summary(), validation, sep="\n\n")
+print(found.best.summary(), validation, found.best.optimum("max"), sep="\n\n")
 print(f"\nWrote reactor.html in {folder.resolve()}")
