@@ -17,6 +17,7 @@ nav:
       - verdicts.md
       - units.md
       - error-bars.md
+      - censored.md
   - Use what you know:
       - groups.md
       - holes.md

@@ -12,9 +12,10 @@ examples:
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from symciper import api
-from symciper.command import flags, input_table, outputs, parameter_flags
+from symciper.command import flags, input_table, optimum, outputs, parameter_flags
 from symciper.command.compare import load_models
 from symciper.command.destinations import WEB_PAGE
 from symciper.command.records import build_comparison_record, build_model_record
@@ -52,6 +53,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument(
         "--compare", metavar="MODEL", action="append", default=[], help="a saved model to compare this fit with"
     )
+    parser.add_argument(
+        "--input-sigma",
+        metavar="INPUT=COLUMN",
+        action=flags.CollectPairs,
+        help="an input's error bars, as a column or a number; it needs --sigma for the target's",
+    )
     flags.add_options(
         parser,
         only=set(api.FIT_OPTIONS) - {"bounds"},
@@ -75,9 +82,10 @@ def run(arguments: argparse.Namespace) -> None:
         if others:
             comparison = compare(others | {_name_fit(arguments, others): model})
         if arguments.json:
-            _print_json(model, derived, comparison)
+            _print_json(model, derived, comparison, optimum.build_record(arguments, model))
         else:
             _print_text(model, derived, comparison)
+            optimum.print_text(arguments, model)
     finally:  # a reader that stops early, as `head` does, must not cost the files
         row_options = {name: options[name] for name in _ROW_OPTIONS if name in options}
         outputs.write_files(arguments, model, plot_arguments={"source": model, "X": table, **row_options})
@@ -93,8 +101,10 @@ def _name_fit(arguments: argparse.Namespace, others: dict[str, Model]) -> str:
     return f"{name} (new)" if name in others else name
 
 
-def _print_json(model: Model, derived: dict[str, Estimate], comparison: Comparison | None) -> None:
-    record = build_model_record(model)
+def _print_json(
+    model: Model, derived: dict[str, Estimate], comparison: Comparison | None, extra_entries: dict[str, Any]
+) -> None:
+    record = build_model_record(model) | extra_entries
     if derived:
         record["derived"] = {formula: estimate._asdict() for formula, estimate in derived.items()}
     if comparison is not None:

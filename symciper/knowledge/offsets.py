@@ -38,7 +38,7 @@ def offer_offsets(request: Request, clock: Clock, outcome: SearchOutcome) -> Sea
     noise = request.noises[0]
     if not options.tries_familiar_laws or options.has_intercept is False or outcome.is_cut_short:
         return outcome
-    if noise.link != IDENTITY or noise.has_parameters or is_exact(outcome.best.statistics):
+    if noise.link != IDENTITY or noise.has_parameters or request.table.is_censored or is_exact(outcome.best.statistics):
         return outcome
     table = request.table
     columns = [index for index in _list_label_columns(table) if _may_need_offsets(outcome, table.sample, index)]

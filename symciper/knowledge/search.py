@@ -9,6 +9,7 @@ from symciper.algebra.groups import PerGroup
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.shapes.shape import OPERANDS, build_shape
 from symciper.algebra.terms import Atom, power
+from symciper.discovery.censoring import fit_censored_scale
 from symciper.discovery.noise_parameters import fit_noise_parameters
 from symciper.discovery.rules import RULES
 from symciper.errors import InputError
@@ -28,6 +29,7 @@ from symciper.knowledge.views import (
     list_finalists,
     sample_groups,
 )
+from symciper.request.noises import refuse_input_errors
 from symciper.request.options import Options
 from symciper.request.request import Request
 from symciper.results.outcome import SearchOutcome, Stats
@@ -48,11 +50,15 @@ def list_group_columns(options: Options) -> list[str]:
 
 def search_with_knowledge(request: Request, clock: Clock) -> SearchOutcome:
     """Search under the options ``by`` and ``form``."""
+    refuse_input_errors(request.table)
     template = read_template(request)
     request = Request(template.table, request.options)
     outcome = conclude(*run_contest(request, template, clock))
-    if request.noises[0].has_parameters and not outcome.is_cut_short:
-        request = fit_noise_parameters(request, functools.partial(refit_formula, model=outcome.best))
+    noise = outcome.best.statistics.noise
+    if (noise.has_parameters or request.table.is_censored) and not outcome.is_cut_short:
+        refit = functools.partial(refit_formula, model=outcome.best)
+        request = fit_noise_parameters(Request(template.table, request.options, noise), refit)
+        request = fit_censored_scale(request, refit)
         outcome = conclude(*run_contest(request, template, clock, outcome.stats))
     return outcome
 

@@ -82,6 +82,10 @@ class LikelihoodSummary(NamedTuple):
         The sum of the squared residuals, in the target's units or in error bars, or else the deviance.
     settings, pure_error
         The number of distinct settings of the columns that the equation uses, and the loss of their own means.
+    limits
+        The part of ``weight`` that is censored.
+    input_errors
+        The sum over the inputs of their mean error bars, or 0 if they are exact.
     """
 
     weight: float = math.nan
@@ -91,6 +95,8 @@ class LikelihoodSummary(NamedTuple):
     loss: float = math.nan
     settings: float = math.nan
     pure_error: float = math.nan
+    limits: float = 0.0
+    input_errors: float = 0.0
 
 
 WeightedSum = tuple[tuple[int, float], ...]  # the index of each of some parameters, and its weight

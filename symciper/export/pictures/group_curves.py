@@ -140,6 +140,7 @@ def _draw_curve(ax: Axes, data: PlotData, column: int, mask: Array, style: canva
     if has_band and (band := data.compute_band(inputs)):
         ax.fill_between(inputs[column], band.low, band.high, color=style.colour, alpha=0.15, linewidth=0)
     dots = group.draw_rows(ax, x, group.rows.target, group.rows.sigma, colour=style.colour, marker=style.marker)
+    group.draw_input_error_bars(ax, column, group.rows.target, colour=style.colour)
     (line,) = ax.plot(inputs[column], data.predict(inputs), style.line, color=style.colour, linewidth=1.5, zorder=4)
     return dots, line
 

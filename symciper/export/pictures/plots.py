@@ -11,6 +11,9 @@ from symciper.export import typeset
 from symciper.export.pictures import canvas, effects, group_curves
 from symciper.export.pictures.plot_data import PlotData
 from symciper.export.settings import EXPORT_SETTINGS
+from symciper.fitting.columns import ColumnScaling, DesignColumns
+from symciper.fitting.linearization import Linearization
+from symciper.noise.normal import INPUT_ERRORS
 from symciper.results.outcome import SearchOutcome
 
 if TYPE_CHECKING:
@@ -61,6 +64,8 @@ def draw_residuals(ax: Axes, data: PlotData) -> None:
         return x, y
 
     x, y = locate(data)
+    if data.rows.sides is not None:
+        y = _pull_in_met_limits(y, data.rows.sides)
     if index is None:
         ax.set_xscale(data.choose_scale(x))
         x_label = f"predicted {data.model.target}"
@@ -80,10 +85,20 @@ def draw_residuals(ax: Axes, data: PlotData) -> None:
         canvas.add_legend(ax, outlier_entries)
 
 
+def _pull_in_met_limits(residuals: Floats, sides: Floats) -> Floats:
+    """Keep the limits that an equation meets within the range of the other residuals, which they would dwarf."""
+    is_met = sides * residuals < 0
+    largest = np.abs(residuals[~is_met & np.isfinite(residuals)]).max(initial=0)
+    return np.where(is_met, np.clip(residuals, -largest, largest), residuals)
+
+
 @np.errstate(all="ignore")
 def _compute_scaled_residuals(data: PlotData) -> tuple[Floats, str]:
     """Return the residuals on a scale where they should all have the same spread, and the label of that scale."""
     raw = data.rows.target - data.predicted
+    if data.rows.sigma is not None and data.rows.input_sigma is not None:
+        columns = DesignColumns(data.rows, ColumnScaling(noise=INPUT_ERRORS))
+        return Linearization(columns, data.model.equation).residuals / data.rows.sigma, "distance, in error bars"
     if data.rows.sigma is not None:
         return raw / data.rows.sigma, "residual, in error bars"
     if data.has_relative_noise:

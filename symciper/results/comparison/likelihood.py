@@ -29,8 +29,10 @@ def summarize_likelihood(problem: Problem, fit: Fit, parameter_count: int) -> Li
     summary = LikelihoodSummary(
         weight=float(problem.rows),
         parameters=float(parameter_count),
-        log_likelihood=noise.compute_log_likelihood(loss, problem.rows, typical_error),
+        log_likelihood=noise.compute_log_likelihood(loss, table.measured_weight, typical_error),
         loss=loss / typical_error**2,
+        limits=float(table.limits.weight),
+        input_errors=_sum_input_errors(table.sample),
     )
     if not table.in_memory:
         return summary
@@ -47,6 +49,12 @@ def _measure_loss(linearization: Linearization) -> float:
     return deviance
 
 
+def _sum_input_errors(rows: Block) -> float:
+    if rows.input_sigma is None:
+        return 0.0
+    return float(np.average(rows.input_sigma.sum(axis=0), weights=rows.weights))
+
+
 def _compute_checksum(table: Table) -> float:
     """Return the mean hash of the target. The inputs are left out, since two fits may read or transform others."""
     rows = table.sample
@@ -58,7 +66,8 @@ def _measure_pure_error(columns: DesignColumns, used: list[int]) -> tuple[int, f
     """Return the number of distinct settings of some inputs, and the loss if each were predicted by its own mean."""
     rows, noise = columns.block, columns.scaling.noise
     distinct, setting_of_row = np.unique(_hash_rows(rows.inputs[used], np.zeros(len(rows))), return_inverse=True)
-    if noise.has_parameters:  # Under heavy tails or serial correlation, the mean is not the best prediction.
+    # Under heavy tails, serial correlation, limits or errors in the inputs, the mean is not the best prediction.
+    if noise.has_parameters or noise != noise.plain:
         return len(distinct), math.nan
 
     weights = rows.weights if columns.root_weights is None else columns.root_weights**2

@@ -129,6 +129,9 @@ def _check_same_rows(first_name: str, first: FitStatistics, name: str, other: Fi
     elif _differ(first.likelihood.weight, other.likelihood.weight):
         difference = "their sample_weight differs"
         advice = "Give both the same."
+    elif _differ(first.likelihood.input_errors, other.likelihood.input_errors):
+        difference = "the error bars of their inputs differ"
+        advice = "Give both the same sigma."
     elif any(_differ(*pair) for pair in zip(_describe_target(first), _describe_target(other), strict=True)):
         difference = "the values of their targets differ"
         advice = "Fit both to the same column, on the same scale."
@@ -138,8 +141,9 @@ def _check_same_rows(first_name: str, first: FitStatistics, name: str, other: Fi
 
 
 def _describe_target(statistics: FitStatistics) -> list[float]:
-    """Return the target's range and checksum or, for a large table or an old file, what is known of them."""
-    return [float(statistics.low[-1]), float(statistics.high[-1]), statistics.likelihood.checksum]
+    """Return the target's range, checksum and count of limits. A large table or an old file has only some."""
+    likelihood = statistics.likelihood
+    return [float(statistics.low[-1]), float(statistics.high[-1]), likelihood.checksum, likelihood.limits]
 
 
 def _differ(first: float, second: float) -> bool:
@@ -202,7 +206,7 @@ def _test_nested(first: FittedModel, second: FittedModel) -> _Test:
 
     statistics = larger.statistics
     noise = statistics.noise
-    if noise.has_estimated_size and not noise.has_parameters:
+    if noise.has_estimated_size and not noise.has_parameters and not statistics.likelihood.limits:
         # The extra sum of squares. For a deviance, the dispersion is Pearson's, as in R's anova.glm.
         gain = max(smaller.statistics.likelihood.loss - statistics.likelihood.loss, 0)
         if significance.is_exact(smaller.statistics) or statistics.degrees_of_freedom <= 0:
@@ -224,7 +228,7 @@ def _share_noise(first: FitStatistics, second: FitStatistics) -> bool:
         return abs(constants[0] - constants[1]) < 1e-6 * (1 + first.likelihood.loss + second.likelihood.loss)
     if first.noise.has_parameters:  # Each model has fitted its own.
         return first.noise.name == second.noise.name
-    return first.noise == second.noise
+    return first.noise.plain == second.noise.plain
 
 
 def _test_lack_of_fit(model: FittedModel) -> float:

@@ -84,6 +84,8 @@ def decode_likelihood(node: JsonNode) -> LikelihoodSummary:
         loss=node["loss"].read_statistic(),
         settings=node["settings"].read_statistic(1),
         pure_error=node["pure_error"].read_statistic(),
+        limits=node["limits"].read_statistic(0),
+        input_errors=node["input_errors"].read_statistic(0),
     )
 
 
