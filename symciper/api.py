@@ -7,12 +7,13 @@ import numpy as np
 
 from symciper.algebra.term_reader import read_terms
 from symciper.algebra.terms import ONE
-from symciper.discovery.pipeline import search_table
+from symciper.discovery.pipeline import check_units, search_table
 from symciper.formula.fitting import fit_formula
 from symciper.formula.parameters import Parameter, read_formula, read_parameters
 from symciper.formula.terms import fit_and_warn, fit_terms
-from symciper.laws.space import get_law_alphabet
-from symciper.request.alphabets import build_polynomial_alphabet
+from symciper.lags.hint import add_lag_hint
+from symciper.lags.record import read_record
+from symciper.lags.search import search_record
 from symciper.request.options import REQUIREMENT_OPTIONS, Options
 from symciper.request.request import Request, read_user_table
 from symciper.results.public.model import Model
@@ -61,6 +62,10 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
     missing : {"raise", "drop", "fill"}
         Whether a missing cell is an error, its row is dropped, or it is filled with the column's mean or commonest
         level, here and in every prediction. A note says what was done. A row without a target is never filled.
+    lags : int, optional
+        How many earlier rows the equation may use: of the target and of every input, as in ``y[t-1]`` and ``u[t-4]``.
+        The rows must be in order and evenly spaced, and ``by`` names a column that tells several runs apart. The
+        equation is chosen so that it also does well in `Model.simulate`.
     max_size, max_length, max_degree : int, optional
         Limits on the number of terms (by default 60), the sum of their degrees, and the highest degree.
     sub_of, super_of : formula, optional
@@ -144,17 +149,15 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
     checked = Options.from_keywords(options)
     clock = Clock(checked.time_limit, checked.progress)
     with np.errstate(all="ignore"):  # candidates may overflow or be undefined, and such fits are refused
+        if checked.lags is not None:
+            return build_result(search_record(read_record(X, y, checked), checked, clock))
         try:
             table = read_user_table(X, y, checked, check=clock.report_reading)
             request = Request(table, checked)
         finally:
             clock.stop()  # otherwise an error about the table would be printed on the progress line
-        if checked.units is not None:
-            largest_alphabet = (
-                get_law_alphabet(request) if checked.laws else request.build_once(build_polynomial_alphabet)
-            )
-            request.check_units(largest_alphabet)
-        return build_result(search_table(request, clock))
+        check_units(request)
+        return build_result(add_lag_hint(table, search_table(request, clock)))
 
 
 def ciper(X: Any, y: Any = None, **options: Any) -> Result:

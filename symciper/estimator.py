@@ -18,6 +18,8 @@ from symciper.request.options import Options
 
 # These options have a value for each row, so they are arguments of `fit`.
 _ROW_OPTIONS = ("sample_weight", "sigma")
+# An equation with lags predicts from the target's earlier values, which scikit-learn's `predict` is not given.
+_RECORD_OPTIONS = ("lags",)
 _REGRESSION_ONLY_OPTIONS = ("noise", "precision", "max_error", "max_relative_error", "bounds")
 
 _OptionFields = dict[str, dataclasses.Field[Any]]
@@ -40,8 +42,8 @@ def _make_base_class(name: str, options: _OptionFields) -> Any:
     return dataclasses.make_dataclass(name, fields, kw_only=True, eq=False, repr=False)
 
 
-_REGRESSOR_OPTIONS = _select_options(excluded=_ROW_OPTIONS)
-_CLASSIFIER_OPTIONS = _select_options(excluded=_ROW_OPTIONS + _REGRESSION_ONLY_OPTIONS)
+_REGRESSOR_OPTIONS = _select_options(excluded=_ROW_OPTIONS + _RECORD_OPTIONS)
+_CLASSIFIER_OPTIONS = _select_options(excluded=_ROW_OPTIONS + _RECORD_OPTIONS + _REGRESSION_ONLY_OPTIONS)
 _RegressorParameters = _make_base_class("CiperRegressor", _REGRESSOR_OPTIONS)
 _ClassifierParameters = _make_base_class("CiperClassifier", _CLASSIFIER_OPTIONS)
 

@@ -29,6 +29,8 @@ from symciper.export.pictures import (
 from symciper.export.pictures.effects import draw as draw_effect
 from symciper.export.pictures.plot_data import PlotData
 from symciper.export.pictures.search_trace import SearchTrace
+from symciper.lags import picture as simulation_picture
+from symciper.lags.simulation import can_simulate
 from symciper.request.options import Options
 from symciper.request.request import read_user_table
 from symciper.results.public.model import Model, unwrap_model
@@ -55,7 +57,8 @@ def fit(
     An equation in one numeric column is a curve through the rows, with its 95% band: that of a new
     measurement, or with error bars that of the curve itself. With categories too, each of up to twelve groups has
     its own curve. Any other is shown as measured against predicted. A result's outliers are marked. The rows of a
-    yes-or-no target are shown as shares in bins, with bars of two standard errors.
+    yes-or-no target are shown as shares in bins, with bars of two standard errors. An equation with lags runs freely
+    beside the first 2,000 rows of the record.
 
     Parameters
     ----------
@@ -73,6 +76,11 @@ def fit(
         ``sample_weight``, ``sigma`` and ``missing`` for those rows, as for `discover`.
     """
     scene = _build_scene(source, X, y, options)
+    if scene.record is not None and can_simulate(scene.model) and not rivals:
+        if ax is None:
+            ax = canvas.add_single_axes(_create_figure(), simulation_picture.FIGURE_SIZE)
+        simulation_picture.draw_simulation(ax, scene)
+        return ax
     if not rivals:
         ax = _ensure_axes(ax)
         plots.draw_fit(ax, scene)
@@ -284,6 +292,8 @@ def _build_scene(source: Result | Model, X: Any, y: Any, options: Mapping[str, A
         raise InputError("Pass the rows to plot as X and y. A model keeps none, and a result's own take no options.")
     checked = Options.from_keywords(options, ("sample_weight", "sigma", "missing"))
     fitted = unwrap_model(model)
+    if fitted.equation.notation.lags:
+        return simulation_picture.read_plot_data(fitted, X, y, checked)
     target = model.target if y is None else y
     table = read_user_table(X, target, checked, like=fitted.training_columns)
     total_rows = None if table.in_memory else table.rows

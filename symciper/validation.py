@@ -6,7 +6,7 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,10 +23,14 @@ from symciper.data.passes import get_active_client, make_delayed, run_and_merge
 from symciper.errors import InputError, format_items
 from symciper.export.formats import tables, text
 from symciper.fitting.linearization import evaluate
+from symciper.lags.folds import describe_blocks, split_into_blocks, validate_block
+from symciper.lags.record import read_record
 from symciper.request.options import Options
 from symciper.request.request import Request, read_user_table
 from symciper.results.intervals import read_inputs_with_new_levels
 from symciper.results.public.model import Model, unwrap_model
+
+T = TypeVar("T")
 
 MAX_TERMS_SHOWN = 20
 # The characters that the table of folds needs to the left of its equations.
@@ -109,6 +113,8 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
     Folds come from a hash of the rows' values, so the order of the rows does not matter, and equal rows
     share a fold. With an active `distributed.Client`, the folds are searched on its workers.
 
+    With ``lags``, the folds are blocks in time. The errors are for one step, and a note has those of simulations.
+
     Parameters
     ----------
     X, y
@@ -132,6 +138,8 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
     {'x^2': 4}
     """
     checked = Options.from_keywords(options)
+    if checked.lags is not None:
+        return _validate_in_blocks(X, y, folds, groups, checked)
     if is_dask(X):
         raise InputError(
             "cross_validate keeps a prediction for each row, so it takes no Dask table. Pass a sample, such as "
@@ -181,15 +189,48 @@ def cross_validate(X: Any, y: Any = None, *, folds: int = 5, groups: Any = None,
     )
 
 
-def _run(tasks: Sequence[Callable[[], FoldResult]]) -> list[FoldResult]:
+def _validate_in_blocks(X: Any, y: Any, folds: int, groups: Any, options: Options) -> Validation:
+    """Cross-validate a search with lags."""
+    if groups is not None:
+        raise InputError("With `lags` the folds are blocks in time, so drop groups. Tell the runs apart with `by`.")
+    record = read_record(X, y, options)
+    if get_active_client():
+        options = replace(options, progress=False)
+    results = _run(
+        [functools.partial(validate_block, record, block, options) for block in split_into_blocks(record, folds)]
+    )
+
+    predictions = np.full(len(record.runs.frame), np.nan)
+    fold_of_row = np.full(len(predictions), -1)
+    term_counts: Counter[str] = Counter()
+    for fold, result in enumerate(results):
+        predictions[result.positions] = result.predictions
+        fold_of_row[result.positions] = fold
+        term_counts.update(dict.fromkeys(_name_terms(result.model.equation), 1))
+    rows = functools.reduce(Block.concatenate, (result.rows for result in results))
+    positions = np.concatenate([result.positions for result in results])
+    rmse, r2, fold_rmse = _compute_errors(rows, predictions[positions], fold_of_row[positions])
+    return Validation(
+        rmse=rmse,
+        r2=r2,
+        fold_rmse=fold_rmse,
+        models=tuple(Model(result.model) for result in results),
+        predictions=predictions,
+        folds=fold_of_row,
+        chosen=dict(term_counts.most_common()),
+        notes=(*record.notes, *describe_blocks(results)),
+    )
+
+
+def _run(tasks: Sequence[Callable[[], T]]) -> list[T]:
     """Run the folds' searches, in this process or on the active Dask client. Tasks and results can be pickled."""
     if not get_active_client():
         return _run_serially(tasks)
-    results: list[FoldResult] = run_and_merge([make_delayed(_run_serially, [task])() for task in tasks], operator.add)
+    results: list[T] = run_and_merge([make_delayed(_run_serially, [task])() for task in tasks], operator.add)
     return results
 
 
-def _run_serially(tasks: Sequence[Callable[[], FoldResult]]) -> list[FoldResult]:
+def _run_serially(tasks: Sequence[Callable[[], T]]) -> list[T]:
     return [task() for task in tasks]
 
 

@@ -33,7 +33,7 @@ def test_the_contract():
 
 def test_parameters_are_the_options():
     options = dataclasses.asdict(Options())
-    del options["sample_weight"], options["sigma"]
+    del options["sample_weight"], options["sigma"], options["lags"]
     options["criterion"] = options.pop("score")
     assert CiperRegressor().get_params() == options
     assert repr(CiperRegressor(max_size=3)) == "CiperRegressor(max_size=3)"

@@ -15,6 +15,7 @@ import sympy
 
 from symciper.algebra.exact import Exact
 from symciper.algebra.labels import BLANK, Label, Level
+from symciper.algebra.lagged_names import Lags
 from symciper.algebra.pieces import get_column_and_level, is_fixed_break, is_test
 from symciper.algebra.shapes.breaks import ABOVE, BELOW, IS, RISING
 from symciper.algebra.terms import COMPOUND, TARGET, Atom, Term, is_fitted, list_fitted_atoms
@@ -105,6 +106,8 @@ class Notation:
         The labels that the 0 and 1 of a yes-or-no target stand for.
     target_format
         How the target wrote its numbers, if they had a unit.
+    lags
+        How the rows were lagged, if the columns are earlier values such as ``u[t-4]``.
     """
 
     columns: tuple[Column, ...]
@@ -112,6 +115,7 @@ class Notation:
     named: bool = True
     classes: tuple[Level, ...] | None = None
     target_format: NumberFormat | None = None
+    lags: Lags | None = None
 
     def __getstate__(self) -> dict[str, object]:
         # The cached functions cannot be pickled, so only the fields are.

@@ -6,6 +6,7 @@ examples:
   symciper discover cars.xlsx --target mpg --ignore name --missing drop --report cars.html
   symciper discover sensor.csv --target celsius --max-error 0.1 --export celsius.c --dtype float --clamp
   symciper discover runs.csv --target yield --hierarchy --summary
+  symciper discover furnace.csv --target co2 --lags 6 --plot simulation.png
   symciper discover housing.arff --target class --published --json
   symciper discover logs/ --target power --scheduler tcp://127.0.0.1:8786
 """

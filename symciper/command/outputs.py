@@ -15,6 +15,7 @@ from symciper.errors import InputError
 from symciper.export.formats import firmware
 from symciper.export.pictures import canvas
 from symciper.export.printer import FORMATS
+from symciper.lags import picture as simulation_picture
 from symciper.notes import Note, Topic
 from symciper.results.public.model import Model, unwrap_model
 
@@ -79,7 +80,9 @@ def _draw_fit_and_effects(model: Model, plot_arguments: Mapping[str, Any], figur
     equation = unwrap_model(model).equation
     used = [equation.notation.columns[index] for index in list_columns(equation.terms)]
     numeric_count = sum(not column.levels for column in used)
-    if len(used) < 2 or numeric_count == 1:
+    if equation.notation.lags:
+        plot.fit(ax=canvas.add_single_axes(figure, simulation_picture.FIGURE_SIZE), **plot_arguments)
+    elif len(used) < 2 or numeric_count == 1:
         plot.fit(ax=canvas.add_single_axes(figure), **plot_arguments)
     else:
         fit_ax, *effect_axes = canvas.add_panels(figure, 1 + len(used))

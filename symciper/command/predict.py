@@ -4,6 +4,7 @@ examples:
   symciper predict model.json new.csv
   symciper predict model.json new.xlsx --interval 0.95 --output predictions.csv
   symciper predict calibration.json samples.csv --invert
+  symciper predict furnace.json tomorrow.csv --simulate
 """
 
 import argparse
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--interval", metavar="LEVEL", type=float, help="add a prediction interval, such as 0.95")
     parser.add_argument("--sigma", metavar="COLUMN", help="for the interval: the error bars of new measurements")
     parser.add_argument("--invert", action="store_true", help="find the input that gives the target in each row")
+    parser.add_argument("--simulate", action="store_true", help="run an equation with lags freely, from its first rows")
     input_table.add_file_arguments(parser)
 
 
@@ -55,7 +57,9 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.invert and arguments.interval is not None:
         raise InputError("--interval is for predictions of the target, so it does not go with --invert. Drop one.")
 
-    if arguments.invert:
+    if arguments.simulate or unwrap_model(model).equation.notation.lags:
+        new_columns = _predict_record(model, table, arguments, sigma)
+    elif arguments.invert:
         new_columns = _invert_rows(model, table)
     else:
         new_columns = _predict_rows(model, table, arguments.interval, sigma)
@@ -102,6 +106,27 @@ def _predict_rows(model: Model, table: Any, level: float | None, sigma: str | fl
     new_columns["note"][is_complete] = np.select(
         [np.isnan(predictions["predicted"]), model.outside(rows), has_filled_input[is_complete]],
         ["undefined", "outside the training range", "input filled"],
+        default="",
+    )
+    return new_columns
+
+
+def _predict_record(model: Model, table: Any, arguments: argparse.Namespace, sigma: Any) -> dict[str, Array]:
+    """Return the new columns for an equation with lags, which looks one step ahead or runs freely."""
+    if arguments.invert:
+        raise InputError("--invert does not go with --simulate, or with an equation that has lags. Leave it out.")
+    if arguments.simulate and arguments.interval is not None:
+        raise InputError("--interval is for one step ahead, so it does not go with --simulate. Drop one.")
+    if arguments.simulate:
+        values = model.simulate(table)
+        return {"predicted": values, "note": np.where(np.isnan(values), "no value", "")}
+
+    new_columns: dict[str, Array] = {"predicted": model.predict(table)}
+    if arguments.interval is not None:
+        new_columns["low"], new_columns["high"] = model.predict_interval(table, arguments.interval, sigma=sigma)
+    new_columns["note"] = np.select(
+        [np.isnan(new_columns["predicted"]), model.outside(table)],
+        ["no whole history", "outside the training range"],
         default="",
     )
     return new_columns

@@ -8,7 +8,7 @@ that are not plainly numbers are surveyed, which gives a `Layout`. One pass then
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -153,6 +153,7 @@ class Table:
         )
 
 
+@runtime_checkable
 class RawTable(Protocol):
     """A user's table before it is checked, either in memory or in partitions."""
 
@@ -207,7 +208,7 @@ def prepare_table(
     Parameters
     ----------
     X
-        An array, a dict of columns, a DataFrame, a Dask collection or `Partitions`.
+        An array, a dict of columns, a DataFrame, a Dask collection or a `RawTable`.
     y, sample_weight, sigma
         The target, the counts and the error bars. Each is a column's name or its values.
     names
@@ -227,7 +228,9 @@ def prepare_table(
     """
     if is_dask(X):
         X = Partitions.from_dask(X, names, is_alone=not any(map(is_dask, (y, sample_weight, sigma))))
-    raw: RawTable = replace(X, check=check) if isinstance(X, Partitions) else InMemoryTable(as_frame(X, names))
+    if isinstance(X, Partitions):
+        X = replace(X, check=check)
+    raw: RawTable = X if isinstance(X, RawTable) else InMemoryTable(as_frame(X, names))
     if like and isinstance(y, str):
         y = like.find_names(raw.head.names).get(y, y)
     raw, roles = assign_roles(raw, y, sample_weight, sigma)

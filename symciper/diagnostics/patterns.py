@@ -45,7 +45,7 @@ def compute_smoothness_p_value(residuals: Floats, coordinate: Floats) -> float:
     squared_z_scores = np.square(cosines @ ordered) / (squared_cosines @ np.square(ordered))
     chi_squared = np.cumsum(squared_z_scores)
     for count in {min(DIAGNOSTICS_SETTINGS.few_cosines, len(cosines)), len(cosines)}:
-        p_values.append(_compute_chi_squared_tail(chi_squared[count - 1], count))
+        p_values.append(compute_chi_squared_tail(chi_squared[count - 1], count))
     return min(1.0, len(p_values) * min(p_values))
 
 
@@ -65,7 +65,7 @@ def _build_slow_cosines(row_count: int) -> tuple[Floats, Floats]:
     return cosines, np.square(cosines)
 
 
-def _compute_chi_squared_tail(statistic: float, degrees_of_freedom: int) -> float:
+def compute_chi_squared_tail(statistic: float, degrees_of_freedom: int) -> float:
     """Return the upper tail of the chi-squared distribution, by its closed form for even degrees of freedom.
 
     Every search calls this, and importing `scipy.special` for ``chdtrc`` would take longer than a small search does.

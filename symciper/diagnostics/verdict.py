@@ -25,6 +25,7 @@ from symciper.results.fitted_model import FittedModel
 from symciper.results.outcome import Verdict
 
 SERIES_REASON = "Each further term adds a few digits, as in a series."
+SERIAL_ADVICE = ' Try noise="serial".'
 
 
 class SearchSummary(NamedTuple):
@@ -172,7 +173,7 @@ def _describe_serial_correlation(best: Competitor) -> str | None:
     text = "Its errors are alike from row to row, which buys terms and narrows the errors."
     noise = problem.model_class.noise
     if not noise.is_order_dependent and noise.link == IDENTITY:
-        text += ' Try noise="serial".'
+        text += SERIAL_ADVICE
     return text
 
 

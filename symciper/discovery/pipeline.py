@@ -11,6 +11,8 @@ from symciper.discovery.noise_parameters import search_with_fitted_noise
 from symciper.discovery.outliers import search_without_outliers
 from symciper.discovery.rules import RULES
 from symciper.discovery.tolerance import search_within_tolerance
+from symciper.laws.space import get_law_alphabet
+from symciper.request.alphabets import build_polynomial_alphabet
 from symciper.request.request import Request
 from symciper.results.outcome import SearchOutcome
 from symciper.search.clock import Clock
@@ -29,3 +31,11 @@ def search_table(request: Request, clock: Clock) -> SearchOutcome:
     if options.chooses_noise and noise.link == IDENTITY and OPERATORS[options.refinement].is_extended:
         return search_without_outliers(request, clock)
     return run_and_report(Scheduler(request, clock, RULES))
+
+
+def check_units(request: Request) -> None:
+    """Raise an error that names the cause if there are units, and they allow no equation."""
+    options = request.options
+    if options.units is not None:
+        largest_alphabet = get_law_alphabet(request) if options.laws else request.build_once(build_polynomial_alphabet)
+        request.check_units(largest_alphabet)

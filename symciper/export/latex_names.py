@@ -5,6 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from symciper.algebra.lagged_names import join_lag, split_lag
+
 _GREEK_WORDS = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon
     phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"""
 GREEK_NAMES = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _GREEK_WORDS.split(), strict=True))
@@ -54,6 +56,18 @@ def format_symbols(names: Sequence[str]) -> list[str]:
     symbol_of = {name: _format_symbol(name) for name in names}
     uses = Counter(symbol_of.values())
     return [symbol_of[name] if uses[symbol_of[name]] == 1 else format_upright(name) for name in names]
+
+
+def format_lagged_symbols(names: Sequence[str]) -> list[str]:
+    r"""Write the names of lagged columns, each as the symbol of its series with the time in brackets.
+
+    >>> print(*format_lagged_symbols(["theta[t]", "T_in[t-2]"]))
+    \theta[t] T_{\mathrm{in}}[t-2]
+    """
+    pairs = [split_lag(name) for name in names]
+    series = list(dict.fromkeys(name for name, _ in pairs))
+    symbol_of = dict(zip(series, format_symbols(series), strict=True))
+    return [join_lag(symbol_of[name], lag) for name, lag in pairs]
 
 
 def format_upright(text: str) -> str:

@@ -139,6 +139,8 @@ class Options:
     sigma: Any = _option(None, COLUMN, "data", "each row's error bar, in the target's units")
     categorical: Any = _option(None, NAMES, "data", "columns of numbers that stand for categories")
     missing: str = _option("raise", _choice(("raise", "drop", "fill")), "data", "what to do where a cell is missing")
+    by: str | None = _option(None, COLUMN, "data", "the column that tells the runs apart")
+    lags: int | None = _option(None, _whole_number(1), "data", "how many earlier rows an equation may use")
 
     max_size: int | None = _option(None, _whole_number(0), "constraints", "the most terms")
     max_length: int | None = _option(None, _whole_number(0), "constraints", "the largest sum of the terms' degrees")

@@ -40,7 +40,7 @@ def compute_prediction_interval(model: FittedModel, table: Any, level: float, si
     with np.errstate(all="ignore"):
         standard_errors = np.hypot.reduce(statistics.covariance_root.T @ linearization.compute_jacobian(), initial=0)
         if statistics.noise.has_known_size:
-            error_bars = 0.0 if sigma is None else _read_error_bars(frame, sigma)
+            error_bars = 0.0 if sigma is None else read_error_bars(frame, sigma)
             half_widths = critical_value * np.hypot(error_bars, standard_errors)
             low = linearization.value - half_widths
             high = linearization.value + half_widths
@@ -92,7 +92,7 @@ def _has_level(column: Column, level: Level) -> bool:
     return True
 
 
-def _read_error_bars(frame: Frame, sigma: Any) -> Floats:
+def read_error_bars(frame: Frame, sigma: Any) -> Floats:
     """Return the error bar of each new row. ``sigma`` is the name of a column, a number or an array."""
     if isinstance(sigma, str):
         position = frame.find_column(sigma, "sigma")

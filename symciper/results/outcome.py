@@ -64,6 +64,8 @@ class SearchOutcome:
         The verdict on the best model.
     outliers
         The rows that were set aside, if any were.
+    record
+        With lags, the rows that the equations were simulated on, in their order.
     """
 
     best: FittedModel
@@ -76,6 +78,7 @@ class SearchOutcome:
     sample: Block
     verdict: Verdict
     outliers: Block | None = None
+    record: Block | None = None
 
     @property
     def is_cut_short(self) -> bool:

@@ -216,6 +216,12 @@ def _quote_text(text: str) -> str:
 def _resolve_cells(equation: Equation, cells: Sequence[str] | Mapping[str, str] | None) -> list[str]:
     """Check the user's cells, and return one for each column. An unused column that has none gets ""."""
     names = [column.name for column in equation.notation.columns]
+    if cells is None and equation.notation.lags:
+        used = [names[index] for index in list_columns(equation.terms)]
+        raise InputError(
+            f"An equation with lags reads earlier rows, so it has no default cells. Pass `cells` with one for each of "
+            f"{format_items(used)}."
+        )
     if cells is None:
         return [f"{_name_sheet_column(index)}2" for index in range(len(names))]
 

@@ -25,7 +25,7 @@ from symciper.algebra.pieces import Fork, Summands
 from symciper.algebra.terms import ONE, Atom, Term, centred_column, list_columns, multiply, power
 from symciper.arrays import Floats
 from symciper.errors import InputError, warn
-from symciper.export.formats import c
+from symciper.export.formats import c, recursion
 from symciper.export.printer import CONTINUATION, FORMATS, SUM, Piece
 from symciper.export.programs import find_compared_columns
 from symciper.export.settings import EXPORT_SETTINGS
@@ -76,8 +76,9 @@ def generate_source(model: FittedModel, name: str = "predict", dtype: str = "dou
     model.check_exportable()
     if not isinstance(dtype, str) or dtype not in NUMPY_TYPES:
         raise InputError(f'dtype must be "double" or "float", not {dtype!r}.')
+    loop = recursion.write_c_loop(model.equation.notation, name, c.CPrinter, dtype)
     if dtype == "double" and not clamp:
-        return c.generate_source(model, name)
+        return c.generate_source(model, name) + loop
     _check_levels(model, dtype)
     scheme = _choose_scheme(model, dtype)
     columns = model.equation.notation.columns
@@ -102,7 +103,7 @@ def generate_source(model: FittedModel, name: str = "predict", dtype: str = "dou
     comment_lines = []
     for sentence in sentences:
         comment_lines += textwrap.wrap(sentence, _COMMENT_WIDTH)
-    return printer.build_file("\n   ".join(comment_lines), body)
+    return printer.build_file("\n   ".join(comment_lines), body) + loop
 
 
 def _describe_accuracy(model: FittedModel, scheme: Scheme, dtype: str) -> str:

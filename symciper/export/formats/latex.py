@@ -14,6 +14,7 @@ import sympy
 from symciper.algebra.equation import Equation
 from symciper.algebra.exact import Exact
 from symciper.algebra.labels import Level
+from symciper.algebra.lagged_names import split_lag
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.notation import Notation
 from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, build_shape
@@ -21,7 +22,7 @@ from symciper.algebra.terms import Atom, indicator, power
 from symciper.errors import InputError
 from symciper.export import rounding
 from symciper.export.formats import tables
-from symciper.export.latex_names import format_symbols, format_upright
+from symciper.export.latex_names import format_lagged_symbols, format_symbols, format_upright
 from symciper.export.printer import FORMATS, POWER, PRIMARY, PRODUCT, SUM, Piece, Printer
 from symciper.export.settings import EXPORT_SETTINGS
 from symciper.results.coefficient_table import Coefficient, ParameterRole, iterate_parameter_roles
@@ -261,7 +262,9 @@ class LatexPrinter(Printer):
         self, notation: Notation, width: float = math.inf, max_lines: int | None = None, hanging: bool = False
     ) -> None:
         column_names = [column.name for column in notation.columns]
-        self.target, *column_symbols = format_symbols([notation.target, *column_names])
+        format_names = format_lagged_symbols if notation.lags else format_symbols
+        self.target, *column_symbols = format_names([notation.target, *column_names])
+        self._has_lags = notation.lags is not None
         super().__init__(notation.columns, column_symbols)
         self.width = width
         self.max_lines = max_lines
@@ -271,6 +274,8 @@ class LatexPrinter(Printer):
         """Write a column. A name that looks like a sum, or is more than one word, needs brackets as those do."""
         name = self.columns[column].name
         symbol = self.names[column]
+        if self._has_lags:
+            name, _ = split_lag(name)
         if re.search(r"\+|(^| )[-−]", name):
             return Piece(symbol, SUM)
         if re.fullmatch(r"\w+", name) and "^" not in symbol:

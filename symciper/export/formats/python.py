@@ -11,7 +11,7 @@ from symciper.algebra.notation import Column
 from symciper.algebra.terms import Term, list_columns
 from symciper.algebra.times import SECONDS_PER_UNIT, compute_plausible_range
 from symciper.errors import InputError
-from symciper.export.formats import python_readers
+from symciper.export.formats import python_readers, recursion
 from symciper.export.printer import FORMATS, POWER, PRIMARY, Piece
 from symciper.export.programs import ProgramPrinter
 from symciper.results.fitted_model import FitStatistics, FittedModel
@@ -47,7 +47,7 @@ def generate_source(model: FittedModel, name: str = "predict") -> str:
         *printer.build_preamble(equation.terms, model.statistics),
         f"    return {value}",
     ]
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines) + "\n" + recursion.write_python_loop(equation.notation, name, PythonPrinter)
 
 
 class PythonPrinter(ProgramPrinter):

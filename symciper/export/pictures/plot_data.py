@@ -55,12 +55,15 @@ class PlotData:
         The number of rows in the table, if ``rows`` are only a sample of it.
     outliers
         The rows that were set aside.
+    record
+        For a model with lags, rows in their order, on which it can be simulated.
     """
 
     model: FittedModel
     rows: Block
     total_rows: int | None = None
     outliers: Block | None = None
+    record: Block | None = None
 
     @classmethod
     def from_outcome(cls, outcome: SearchOutcome) -> PlotData:
@@ -71,6 +74,7 @@ class PlotData:
             rows=outcome.sample,
             total_rows=outcome.best.statistics.rows if is_sample else None,
             outliers=outcome.outliers,
+            record=outcome.record,
         )
 
     @property

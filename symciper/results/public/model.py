@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 import sympy
 
+from symciper.algebra.lagged_names import split_lag
 from symciper.arrays import Array, Floats
 from symciper.data.frame import Frame, is_dask
 from symciper.data.partitions import map_rows
@@ -17,6 +18,7 @@ from symciper.export import notebook
 from symciper.export.formats import excel, firmware, latex, python, tables, text
 from symciper.formula.parameters import read_expression
 from symciper.formula.terms import refit_model
+from symciper.lags import prediction as lagged
 from symciper.results import intervals, inversion, naming, snapping
 from symciper.results.estimates import Estimate, estimate_breakpoints, estimate_function
 from symciper.results.fitted_model import Bits, FittedModel
@@ -44,6 +46,7 @@ class Model:
         self._fitted_model = model
         self._equation = model.equation
         self._statistics = model.statistics
+        self._has_lags = model.equation.notation.lags is not None
 
     @functools.cached_property
     def expr(self) -> sympy.Expr:
@@ -58,7 +61,8 @@ class Model:
     @property
     def target(self) -> str:
         """The name of the column that the equation explains."""
-        return self._equation.notation.target
+        name = self._equation.notation.target
+        return split_lag(name)[0] if self._has_lags else name
 
     @functools.cached_property
     def terms(self) -> tuple[sympy.Expr, ...]:
@@ -214,6 +218,8 @@ class Model:
             Where no input gives a value, or more than one does, it is NaN and a `SymciperWarning` says which.
             An input outside the fitted range is returned, with a warning, only if there is none inside.
         """
+        if self._has_lags:
+            raise InputError("An equation with lags cannot be inverted, as a value depends on the rows before it too.")
         return inversion.invert(self._fitted_model, y, others)
 
     def predict(self, X: Any) -> Floats:
@@ -230,7 +236,11 @@ class Model:
             Outside the equation's domain the value is NaN, and a `SymciperWarning` says where.
             For a yes-or-no target it is the probability of yes.
             A Dask DataFrame gives a Dask Series and a Dask array gives a Dask array, not yet computed.
+            An equation with lags looks one step ahead from the measured target, which the table must have. The value
+            is NaN in the first ``lags`` rows of each run, and where a cell that it needs is missing.
         """
+        if self._has_lags:
+            return lagged.predict_ahead(self._fitted_model, X)
         if is_dask(X):
             return cast(Floats, map_rows(self.predict, X, self.target))
         values = self._fitted_model.evaluate(X).value
@@ -244,6 +254,22 @@ class Model:
             )
             values[undefined_rows] = np.nan
         return values
+
+    def simulate(self, X: Any) -> Floats:
+        """Run an equation with lags freely: from the inputs, with its own results as the target's earlier values.
+
+        Parameters
+        ----------
+        X : dict of columns or DataFrame
+            A record with the inputs and the target. The target's first ``lags`` cells in each run are the start.
+            Its other cells are ignored, and may be NaN.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The start as given, and then the simulation. If that diverges, a `SymciperWarning` says where.
+        """
+        return lagged.simulate(self._fitted_model, X)
 
     def predict_interval(self, X: Any, level: float = 0.95, *, sigma: Any = None) -> tuple[Floats, Floats]:
         """Return the lower and upper ends of the range in which a new measurement should fall.
@@ -260,10 +286,14 @@ class Model:
             For a model fitted with error bars, those of the new measurements. Without them the range
             is that of the equation's own value.
         """
+        if self._has_lags:
+            return lagged.predict_interval_ahead(self._fitted_model, X, level, sigma)
         return intervals.compute_prediction_interval(self._fitted_model, X, level, sigma)
 
     def outside(self, X: Any) -> Array:
         """Return, for each row, whether a column that the equation uses is outside its training range."""
+        if self._has_lags:
+            return lagged.flag_extrapolations(self._fitted_model, X)
         return intervals.flag_extrapolations(self._fitted_model, X)
 
     def summary(self, level: float = 0.95) -> Summary:
@@ -285,6 +315,8 @@ class Model:
             ``sample_weight``, ``sigma``, ``missing``, ``score`` and ``precision``, as for `discover`. Requirements
             such as ``max_error`` and ``increasing`` hold only if they are given again.
         """
+        if self._has_lags:
+            return Model(lagged.refit_to_record(self._fitted_model, X, y, options))
         return Model(refit_model(self._fitted_model, X, y, options))
 
     def snapped(self, level: float = 0.99) -> "Model":

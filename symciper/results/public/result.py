@@ -20,7 +20,7 @@ class Result:
     Attributes
     ----------
     best : Model
-        The model with the shortest description.
+        The model with the shortest description. With ``lags``, another takes its place if that simulates better.
     front : tuple of Model
         The best model of each size, each more accurate than the one before.
     runners_up : tuple of Model
@@ -46,6 +46,7 @@ class Result:
     _sample: Block = field(kw_only=True)  # up to 5,001 of the rows, for pictures
     _verdict: Verdict = field(kw_only=True)
     _outliers: Block | None = field(default=None, kw_only=True)
+    _record: Block | None = field(default=None, kw_only=True)
 
     @property
     def verdict(self) -> str:
@@ -128,6 +129,7 @@ def build_result(outcome: SearchOutcome) -> Result:
         _sample=outcome.sample,
         _verdict=outcome.verdict,
         _outliers=outcome.outliers,
+        _record=outcome.record,
     )
 
 
@@ -144,4 +146,5 @@ def unwrap_result(result: Result) -> SearchOutcome:
         sample=result._sample,  # noqa: SLF001
         verdict=result._verdict,  # noqa: SLF001
         outliers=result._outliers,  # noqa: SLF001
+        record=result._record,  # noqa: SLF001
     )

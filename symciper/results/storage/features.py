@@ -34,6 +34,7 @@ FEATURES: dict[str, Callable[[FittedModel], bool]] = {
     "dates": lambda model: any(column.epoch for column in model.equation.notation.columns),
     "fill": lambda model: any(column.fill is not None for column in model.equation.notation.columns),
     "number formats": lambda model: _has_number_formats(model),
+    "lags": lambda model: model.equation.notation.lags is not None,
     "packed": lambda model: len(model.statistics.covariance_root) >= MIN_PACKED_PARAMETERS,
 }
 

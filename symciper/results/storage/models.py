@@ -29,6 +29,7 @@ from symciper.results.storage.columns import (
 )
 from symciper.results.storage.document import JsonNode, convert_to_json_types, format_json, parse_json
 from symciper.results.storage.features import FEATURES, list_features
+from symciper.results.storage.lags import decode_lags, encode_lags
 from symciper.results.storage.migration import INVERSE_LINKS, LAST_FORMAT_WITH_DENOMINATORS, migrate_law
 from symciper.results.storage.statistics import (
     decode_named_parameters,
@@ -125,6 +126,8 @@ def encode_model(model: FittedModel) -> dict[str, Any]:
         data["classes"] = notation.classes
     if notation.target_format:
         data["target_format"] = encode_number_format(notation.target_format)
+    if notation.lags:
+        data["lags"] = encode_lags(notation.lags)
     return {key: convert_to_json_types(value) for key, value in data.items()}
 
 
@@ -175,6 +178,8 @@ def _list_allowed_keys(features: list[str], is_old_format: bool) -> list[str]:
         keys.append("classes")
     if "number formats" in features:
         keys.append("target_format")
+    if "lags" in features:
+        keys.append("lags")
     if is_old_format:
         keys.append("denominator")
     return keys
@@ -201,6 +206,7 @@ def _decode_equation(root: JsonNode, features: list[str], is_old_format: bool) -
         named=root["named"].read_boolean(),
         classes=classes,
         target_format=decode_number_format(root, "target_format"),
+        lags=decode_lags(root["lags"], columns, root["target"].read_text()) if "lags" in features else None,
     )
     equation = Equation(
         notation=notation,
