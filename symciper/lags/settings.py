@@ -39,16 +39,19 @@ class LagSettings:
     # The one-step error, as a multiple of such an equation's, that is accepted from one which withstands that.
     max_robust_ratio: float = 1.03
 
-    # The hint tests so many lags of so many inputs, needs so many rows, and whitens by autoregressions of this order.
+    # The hint tests up to so many lags of so many inputs, and needs so many rows. Each input takes under a millisecond.
     hint_lags: int = 20
     hint_inputs: int = 20
     min_hint_rows: int = 40
-    whitening_order: int = 4
-    # The chance of a hint for a table whose rows are independent.
-    hint_p_value: float = 1e-4
-    # How many times more the residuals must follow earlier inputs than later ones. Rows that are only grouped or
-    # sorted follow both alike.
-    hint_asymmetry: float = 2.0
+    # The share of the residuals' variance that earlier values must explain, and its least ratio to that of later ones.
+    # Tables that are sorted into sweeps reach a fifth without any memory.
+    min_hint_share: float = 0.25
+    hint_asymmetry: float = 1.5
+    # The chance of a hint for a table whose rows are independent is below this.
+    hint_p_value: float = 1e-3
+    # The hint suggests the lags that give this much of that share, and a few more.
+    suggested_share: float = 0.9
+    spare_lags: int = 2
 
     # Rows that a picture shows. With more, the two lines are one band.
     plotted_rows: int = 2_000
