@@ -78,7 +78,9 @@ def _find_memory(table: Table, outcome: SearchOutcome) -> _Memory | None:
         if share > settings.hint_asymmetry * later_share and p_value < settings.hint_p_value:
             needed_lags = 1 + int(np.argmax(shares >= settings.suggested_share * share))
             memories.append(_Memory(share, needed_lags + settings.spare_lags, columns[index].name))
-    return max(memories, default=None)
+    if not memories:
+        return None
+    return max(memories)._replace(lags=max(memory.lags for memory in memories))
 
 
 def _is_sorted_by(values: Floats) -> bool:

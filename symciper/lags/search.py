@@ -29,12 +29,16 @@ from symciper.search.clock import Clock
 def search_record(record: Record, options: Options, clock: Clock, rows: Array | None = None) -> SearchOutcome:
     """Search some rows of a record, by default all that have a whole history."""
     lagged = LaggedTable(record, record.find_rows() if rows is None else rows)
-    options = translate_options(lagged, options)
-    table = read_lagged_table(lagged, options)
-    request = Request(table, options)
-    check_units(request)
-    outcome = search_table(request, clock)
+    request, outcome = _search_rows(lagged, options, clock)
 
+    # A wild value of the target is also an input of the next rows, where it would buy terms that only cancel it.
+    is_upset = _flag_rows_after_outliers(lagged, outcome.best.statistics.outliers)
+    if is_upset.any() and is_upset.mean() <= LAG_SETTINGS.max_upset_share and not outcome.is_cut_short:
+        note = f"The fit leaves out {format_count(int(is_upset.sum()), 'row')} whose history holds an outlier."
+        lagged = LaggedTable(replace(record, notes=(*record.notes, note)), lagged.rows[~is_upset])
+        request, outcome = _search_rows(lagged, options, clock)
+
+    table = request.table
     trial_rows = _select_trial_rows(lagged, outcome.best.statistics.outliers)
     usable_columns = list(range(len(table.notation.columns)))
     outcome = replace(outcome, record=LaggedTable(record, trial_rows).build_block(table.notation, usable_columns))
@@ -46,13 +50,25 @@ def search_record(record: Record, options: Options, clock: Clock, rows: Array | 
     return _renumber_outliers(outcome, record.runs.positions[lagged.rows])
 
 
+def _search_rows(lagged: LaggedTable, options: Options, clock: Clock) -> tuple[Request, SearchOutcome]:
+    options = translate_options(lagged, options)
+    request = Request(read_lagged_table(lagged, options), options)
+    check_units(request)
+    return request, search_table(request, clock)
+
+
+def _flag_rows_after_outliers(lagged: LaggedTable, outliers: tuple[int, ...]) -> Array:
+    """Flag the rows that have an outlier in their history, unless they are outliers themselves."""
+    outlier_rows = lagged.rows[list(outliers)]
+    later_rows = outlier_rows[:, None] + np.arange(1, lagged.record.lags.count + 1)
+    return np.isin(lagged.rows, np.setdiff1d(later_rows, outlier_rows))
+
+
 def _select_trial_rows(lagged: LaggedTable, outliers: tuple[int, ...]) -> Array:
     """Return the rows to simulate: none that an outlier would upset, and of a long record only a few stretches."""
-    rows = lagged.rows
-    upset_rows = rows[list(outliers), None] + np.arange(lagged.record.lags.count + 1)
-    calm_rows = rows[~np.isin(rows, upset_rows)]
-    if 2 * len(calm_rows) > len(rows):
-        rows = calm_rows
+    is_upset = _flag_rows_after_outliers(lagged, outliers)
+    is_upset[list(outliers)] = True
+    rows = lagged.rows[~is_upset] if is_upset.mean() <= LAG_SETTINGS.max_upset_share else lagged.rows
     if len(rows) <= LAG_SETTINGS.trial_rows:
         return rows
     length = LAG_SETTINGS.trial_rows // LAG_SETTINGS.trial_stretches

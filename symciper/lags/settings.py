@@ -16,6 +16,8 @@ class LagSettings:
     min_rows_per_lag: int = 2
     # Cells of the lagged table that exist at one time. They take 8 bytes each, and are copied a few times.
     piece_cells: int = 2_000_000
+    # The share of the rows that may be left out for an outlier in their history. With more, too little would be left.
+    max_upset_share: float = 0.5
 
     # Rows on which the equations are simulated, and the number of stretches that they form in a longer record. Each
     # row takes some microseconds for each equation.
