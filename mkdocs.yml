@@ -30,6 +30,7 @@ nav:
   - Differential equations:
       - dynamics.md
       - own-equations.md
+  - Equations with lags: lags.md
   - For every job:
       - options.md
       - files.md

@@ -1,15 +1,16 @@
 """Equations with lags, beside SysIdentPy's FROLS: the error of a free-running simulation of a new record, and the time.
 
-    python examples/benchmarks/lags.py [--seeds N] [SYSTEM ...] [--records FOLDER --lags N]
+    python examples/benchmarks/lags.py [--seeds N] [SYSTEM ...] [--records FOLDER --lags N] [--memory]
 
 Each simulated system gives one record to search and another to simulate. The error is the RMSE against the second
 record's output without noise, over that output's standard deviation. FROLS gets the same lags and degree 3, and chooses
 its size by AIC and by BIC, of which the better on the test record is shown, with the time of that one alone.
 
 With --records, each CSV file of a folder is a measured record, whose last column is the output. Its first half is
-searched, and its second half is simulated.
+searched, and its second half is simulated. With --memory, symciper alone searches a million rows with 10 lags.
 """
 
+import resource
 from pathlib import Path
 
 import numpy as np
@@ -90,14 +91,27 @@ def compare_methods(known, new, lags):
     return *ours, *min(run_frols(known, new, lags, criterion) for criterion in ("aic", "bic"))
 
 
+def measure_memory():
+    """Return a table's row for a long record: the equation, the seconds and the peak memory of the process."""
+    random = np.random.default_rng(0)
+    u = random.uniform(-1, 1, 1_000_000)
+    y = run_system(SYSTEMS["bilinear"][0], u, random.normal(0, 0.03, len(u)))
+    found, seconds = timed(symciper.discover, {"u": u, "y": y}, "y", lags=10, progress=False)
+    return found.best, f"{seconds:.1f}", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+
+
 def main():
     command = parser(__doc__)
     command.add_argument("systems", nargs="*", default=list(SYSTEMS), help="the systems to run (default: all)")
     command.add_argument("--seeds", type=int, default=3, help="records for each system (default: 3)")
     command.add_argument("--records", type=Path, help="a folder of measured records, in place of the systems")
     command.add_argument("--lags", type=int, default=LAGS, help=f"for measured records (default: {LAGS})")
+    command.add_argument("--memory", action="store_true", help="measure the memory for a million rows instead")
     arguments = command.parse_args()
 
+    if arguments.memory:
+        print_table(["Equation", "seconds", "MB"], run_all(measure_memory, [()], jobs=1))
+        return
     if arguments.records:
         tables = {path.stem: pd.read_csv(path).select_dtypes("number") for path in arguments.records.glob("*.csv")}
         names = sorted(tables)

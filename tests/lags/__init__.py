@@ -1,1 +1,1 @@
-"""Tests of symciper/units/."""
+"""Tests of symciper/lags/."""

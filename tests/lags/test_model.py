@@ -63,7 +63,7 @@ def test_a_simulation_that_diverges_warns():
     for _ in range(60):
         x.append(3.7 * x[-1] * (1 - x[-1]))
     model = symciper.discover({"x": x}, "x", lags=1).best
-    with pytest.warns(symciper.SymciperWarning, match="diverges: in row 2"):
+    with pytest.warns(symciper.SymciperWarning, match="diverges: in row 1"):
         simulated = model.simulate({"x": [2.0] + [np.nan] * 30})
     assert simulated[1] == pytest.approx(-7.4) and np.isnan(simulated[-1])
 

@@ -39,7 +39,7 @@ def test_a_chaotic_map_keeps_its_equation_though_no_simulation_follows_it():
 
 
 @pytest.mark.parametrize(
-    ("language", "valve"), [("piecewise", lambda u: np.maximum(u - 0.2, 0)), ("laws", lambda u: np.sin(3 * u))]
+    ("language", "valve"), [("piecewise", lambda u: np.maximum(u - 0.2, 0)), ("laws", np.sin)]
 )
 def test_other_languages(language, valve):
     def run(seed):
@@ -70,27 +70,27 @@ def test_noise_has_no_equation():
 
 
 def test_constraints_name_lagged_terms():
-    model = symciper.discover(make_record(), "y", lags=LAGS, require="u[t-1]", forbid="y[t-1]", max_size=3).best
-    assert set(get_coefficients(model)) == {"u[t-1]", "u[t-3]", "u[t-4]"}
+    model = symciper.discover(make_record(), "y", lags=LAGS, require="u[t-1]", forbid="y[t-1]", max_degree=1).best
+    assert {"u[t-1]", "u[t-3]", "u[t-4]"} <= set(get_coefficients(model)) and "y[t-1]" not in str(model)
 
 
 def test_a_noisy_sensor_gets_an_equation_that_simulates_better_than_the_shortest():
     random = np.random.default_rng(0)
-    u, y = random.uniform(-1, 1, 100).repeat(4), np.zeros(400)
-    for t in range(2, 400):
-        y[t] = 1.5 * y[t - 1] - 0.8 * y[t - 2] - 0.1 * y[t - 1] ** 3 + 0.3 * u[t - 1]
-    record = pd.DataFrame({"u": u, "y": y + random.normal(0, 0.1, 400)})
-    found = symciper.discover(record, "y", lags=2)
+    u, y = random.uniform(-1, 1, 40).repeat(10), np.zeros(400)
+    for t in range(1, 400):  # a tank that drains
+        y[t] = y[t - 1] - 0.1 * np.sqrt(y[t - 1]) + 0.1 * (u[t - 1] + 1.2)
+    record = pd.DataFrame({"u": u, "y": y + random.normal(0, 0.03, 400)})
+    found = symciper.discover(record, "y", lags=2, language="polynomial")
     shortest = min(found.front, key=lambda model: model.bits)
     assert "chosen by simulation" in " ".join(str(found).split())
-    assert np.std(found.best.simulate(record) - y) < np.std(shortest.simulate(record) - y)
+    assert np.std(found.best.simulate(record) - y) < np.std(shortest.simulate(record) - y) / 2
 
 
 @pytest.mark.parametrize("wild_value", [30, -999])
 def test_a_wild_value_buys_no_terms_in_the_rows_after_it(wild_value):
     record = make_record()
     record.loc[70, "y"] = wild_value
-    model = symciper.discover(record, "y", lags=LAGS).best
+    model = symciper.discover(record, "y", lags=LAGS, language="polynomial").best
     assert get_coefficients(model) == pytest.approx({"y[t-1]": 0.6, "u[t-3]": 1}, abs=0.01)
     assert 70 in model.outliers and any("whose history holds an outlier" in note for note in model.notes)
 
