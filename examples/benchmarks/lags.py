@@ -3,14 +3,15 @@
     python examples/benchmarks/lags.py [--seeds N] [SYSTEM ...] [--records FOLDER --lags N] [--memory]
 
 Each simulated system gives one record to search and another to simulate. The error is the RMSE against the second
-record's output without noise, over that output's standard deviation. FROLS gets the same lags and degree 3, and chooses
-its size by AIC and by BIC, of which the better on the test record is shown, with the time of that one alone.
+record's output without noise, over that output's standard deviation. FROLS gets the same lags. It is run at degrees 1
+to 3, choosing its size by AIC and by BIC. The best of those six on the second record is shown, with the time of all.
 
 With --records, each CSV file of a folder is a measured record, whose last column is the output. Its first half is
 searched, and its second half is simulated. With --memory, symciper alone searches a million rows with 10 lags.
 """
 
 import resource
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +66,7 @@ def measure_error(simulated, record, lags):
     return error if error < MAX_ERROR else MAX_ERROR
 
 
-def run_frols(known, new, lags, criterion):
+def run_frols(known, new, lags, degree, criterion):
     """Return the error, the number of terms and the seconds of one FROLS model."""
     from sysidentpy.basis_function import Polynomial
     from sysidentpy.model_structure_selection import FROLS
@@ -75,7 +76,7 @@ def run_frols(known, new, lags, criterion):
     model = FROLS(
         ylag=lags,
         xlag=lags if input_count == 1 else [list(range(1, lags + 1))] * input_count,
-        basis_function=Polynomial(degree=3),
+        basis_function=Polynomial(degree=degree),
         estimator=LeastSquares(),
         info_criteria=criterion,
         n_info_values=FROLS_TERMS,
@@ -88,7 +89,9 @@ def run_frols(known, new, lags, criterion):
 def compare_methods(known, new, lags):
     found, seconds = timed(symciper.discover, known, known.columns[-1], lags=lags, progress=False)
     ours = measure_error(found.best.simulate(new), new, lags), found.best.size, seconds
-    return *ours, *min(run_frols(known, new, lags, criterion) for criterion in ("aic", "bic"))
+    peers = [run_frols(known, new, lags, degree, criterion) for degree in (1, 2, 3) for criterion in ("aic", "bic")]
+    error, size, _ = min(peers)
+    return *ours, error, size, sum(seconds for _, _, seconds in peers)
 
 
 def measure_memory():
@@ -97,7 +100,8 @@ def measure_memory():
     u = random.uniform(-1, 1, 1_000_000)
     y = run_system(SYSTEMS["bilinear"][0], u, random.normal(0, 0.03, len(u)))
     found, seconds = timed(symciper.discover, {"u": u, "y": y}, "y", lags=10, progress=False)
-    return found.best, f"{seconds:.1f}", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return found.best, f"{seconds:.1f}", f"{peak / 1e6:,.0f}"
 
 
 def main():
