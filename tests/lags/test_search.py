@@ -38,9 +38,7 @@ def test_a_chaotic_map_keeps_its_equation_though_no_simulation_follows_it():
     assert get_coefficients(model) == pytest.approx({"x[t-2]": 0.3, "x[t-1]**2": -1.4}, abs=0.001)
 
 
-@pytest.mark.parametrize(
-    ("language", "valve"), [("piecewise", lambda u: np.maximum(u - 0.2, 0)), ("laws", np.sin)]
-)
+@pytest.mark.parametrize(("language", "valve"), [("piecewise", lambda u: np.maximum(u - 0.2, 0)), ("laws", np.sin)])
 def test_other_languages(language, valve):
     def run(seed):
         u, y = np.random.default_rng(seed).uniform(-1.5, 1.5, 150), np.zeros(150)
