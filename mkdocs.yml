@@ -34,6 +34,7 @@ nav:
   - Differential equations:
       - dynamics.md
       - own-equations.md
+  - Equations with lags: lags.md
   - For every job:
       - options.md
       - special-functions.md

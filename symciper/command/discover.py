@@ -8,6 +8,7 @@ examples:
   symciper discover subjects.csv --target conc --by subject --plot subjects.png
   symciper discover kinetics.csv --target rate --form "exp(-E/T)*?(c)" --parameters E
   symciper discover runs.csv --target yield --hierarchy --summary --optimum max --contour yield.png
+  symciper discover furnace.csv --target co2 --lags 6 --plot simulation.png
   symciper discover housing.arff --target class --published --json
   symciper discover logs/ --target power --scheduler tcp://127.0.0.1:8786
 """

@@ -80,7 +80,7 @@ def find_nearest_points(columns: DesignColumns, equation: Equation, parameters: 
         step_lengths[rows] = np.where(has_overshot, step_lengths[rows] / 2, np.minimum(step_lengths[rows] * 1.5, 1))
 
     inputs = surface.shift_inputs(shifts, all_rows)
-    compiled, forward_pass = surface.evaluate(inputs)
+    compiled, forward_pass = surface.evaluate(inputs, all_rows)
     signs = np.where(misses + np.sum(gradients * shifts, axis=0) < 0, -1, 1)
     residuals = signs * _compute_distances(shifts, misses) * block.sigma
     slopes = 1 / np.hypot.reduce(gradients, axis=0, initial=1)
@@ -110,13 +110,17 @@ class _Surface:
         inputs[self.uncertain] += shifts * self._input_sigma[:, rows]
         return inputs
 
-    def evaluate(self, inputs: Floats) -> tuple[CompiledEquation, ForwardPass]:
+    def select_parameters(self, rows: Array) -> Floats:
+        """Return the parameters, which have a column for each row if they differ between groups."""
+        return self._parameters if self._parameters.ndim == 1 else self._parameters[:, rows]
+
+    def evaluate(self, inputs: Floats, rows: Array) -> tuple[CompiledEquation, ForwardPass]:
         compiled = CompiledEquation(build_columns_at(inputs, self._scaling), self._equation)
-        return compiled, compiled.evaluate(self._parameters)
+        return compiled, compiled.evaluate(self.select_parameters(rows))
 
     def compute_misses(self, shifts: Floats, rows: Array) -> Floats:
-        compiled, forward_pass = self.evaluate(self.shift_inputs(shifts, rows))
-        values = compiled.compute_sum(self._parameters, forward_pass, len(rows))
+        compiled, forward_pass = self.evaluate(self.shift_inputs(shifts, rows), rows)
+        values = compiled.compute_sum(self.select_parameters(rows), forward_pass, len(rows))
         return np.asarray((self._block.target[rows] - values) / self._sigma[rows])
 
     def compute_gradients(self, shifts: Floats, rows: Array, misses: Floats) -> Floats:

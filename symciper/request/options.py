@@ -144,6 +144,7 @@ class Options:
     categorical: Any = _option(None, NAMES, "data", "columns of numbers that stand for categories")
     missing: str = _option("raise", _choice(("raise", "drop", "fill")), "data", "what to do where a cell is missing")
     by: str | None = _option(None, COLUMN_NAME, "data", "the column of groups that share a form, such as runs")
+    lags: int | None = _option(None, _whole_number(1), "data", "how many earlier rows an equation may use")
 
     max_size: int | None = _option(None, _whole_number(0), "constraints", "the most terms")
     max_length: int | None = _option(None, _whole_number(0), "constraints", "the largest sum of the terms' degrees")
@@ -358,7 +359,11 @@ class Options:
     def _check_form_conflicts(self) -> None:
         if self.parameters is not None and self.form is None:
             raise InputError("`parameters` names the numbers of a `form`. Pass that too, or drop them.")
-        if self.form is None and self.by is None:
+        if self.form is not None and self.lags is not None:
+            raise InputError(
+                "`form` cannot go with `lags`. Add the earlier values as columns, and name them in the form."
+            )
+        if self.form is None and (self.by is None or self.lags is not None):  # with lags, `by` only tells runs apart
             return
         option = "`by`" if self.form is None else "`form`"
         refused = [*REQUIREMENT_OPTIONS] if self.form is None else [*REQUIREMENT_OPTIONS, "units"]

@@ -13,7 +13,7 @@ from symciper.algebra.special import SpecialFunction
 from symciper.algebra.terms import Term, has_special_functions, list_columns, list_per_group
 from symciper.algebra.times import SECONDS_PER_UNIT, compute_plausible_range
 from symciper.errors import InputError
-from symciper.export.formats import python_readers
+from symciper.export.formats import python_readers, recursion
 from symciper.export.printer import FORMATS, POWER, PRIMARY, Piece
 from symciper.export.programs import ProgramPrinter
 from symciper.results.fitted_model import FitStatistics, FittedModel
@@ -49,7 +49,7 @@ def generate_source(model: FittedModel, name: str = "predict") -> str:
         *printer.build_preamble(equation.terms, model.statistics),
         f"    return {value}",
     ]
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines) + "\n" + recursion.write_python_loop(equation.notation, name, PythonPrinter)
 
 
 def format_imports(terms: Sequence[Term]) -> str:

@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 import sympy
 
+from symciper.algebra.lagged_names import split_lag
 from symciper.arrays import Array, Floats
 from symciper.atomic import write_atomically
 from symciper.data.frame import Frame, is_dask
@@ -19,6 +20,7 @@ from symciper.export.formats import excel, firmware, group_tables, latex, python
 from symciper.export.pictures.plot_data import PlotData
 from symciper.formula.parameters import read_expression
 from symciper.formula.terms import refit_model
+from symciper.lags import prediction as lagged
 from symciper.results import intervals, inversion, naming, snapping
 from symciper.results.coefficient_table import list_shown_values
 from symciper.results.comparison.table import build_comparison_table
@@ -50,6 +52,7 @@ class Model:
         self._fitted_model = model
         self._equation = model.equation
         self._statistics = model.statistics
+        self._has_lags = model.equation.notation.lags is not None
 
     @functools.cached_property
     def expr(self) -> sympy.Expr:
@@ -64,7 +67,8 @@ class Model:
     @property
     def target(self) -> str:
         """The name of the column that the equation explains."""
-        return self._equation.notation.target
+        name = self._equation.notation.target
+        return split_lag(name)[0] if self._has_lags else name
 
     @functools.cached_property
     def terms(self) -> tuple[sympy.Expr, ...]:
@@ -203,11 +207,11 @@ class Model:
             If the formula has a parameter that differs between groups, and names no group as ``Vmax[treated]`` does,
             this is a dict with an `Estimate` for each group's label.
         """
-        labels = tables.label_parameters(self._fitted_model)
-        names = [labels[entry.parameter_index] + entry.suffix for entry in list_shown_values(self._fitted_model)]
+        stems = tables.label_parameters(self._fitted_model)
+        names = [stems[entry.parameter_index] + entry.suffix for entry in list_shown_values(self._fitted_model)]
         if self._equation.per_group:
-            stems = [parameter.name for parameter in self._equation.per_group.values()]
-            expr = read_expression(formula, [*stems, *names], "parameter")
+            varying = [parameter.name for parameter in self._equation.per_group.values()]
+            expr = read_expression(formula, [*varying, *names], "parameter")
             return estimate_in_groups(self._fitted_model, names, expr, level)
         law_parameters = {} if self._law is None else self._law.parameters
         expr = read_expression(formula, [*law_parameters, *names], "parameter")
@@ -232,6 +236,8 @@ class Model:
             Where no input gives a value, or more than one does, it is NaN and a `SymciperWarning` says which.
             An input outside the fitted range is returned, with a warning, only if there is none inside.
         """
+        if self._has_lags:
+            raise InputError("An equation with lags cannot be inverted, as a value depends on the rows before it too.")
         return inversion.invert(self._fitted_model, y, others)
 
     def invert_interval(
@@ -297,7 +303,11 @@ class Model:
             Outside the equation's domain the value is NaN, and a `SymciperWarning` says where.
             For a yes-or-no target it is the probability of yes.
             A Dask DataFrame gives a Dask Series and a Dask array gives a Dask array, not yet computed.
+            An equation with lags looks one step ahead from the measured target, which the table must have. The value
+            is NaN in the first ``lags`` rows of each run, and where a cell that it needs is missing.
         """
+        if self._has_lags:
+            return lagged.predict_ahead(self._fitted_model, X)
         if is_dask(X):
             return cast(Floats, map_rows(self.predict, X, self.target))
         linearization = self._fitted_model.evaluate(X)
@@ -315,6 +325,22 @@ class Model:
             values[undefined_rows] = np.nan
         return values
 
+    def simulate(self, X: Any) -> Floats:
+        """Run an equation with lags freely: from the inputs, with its own results as the target's earlier values.
+
+        Parameters
+        ----------
+        X : dict of columns or DataFrame
+            A record with the inputs and the target. The target's first ``lags`` cells in each run are the start.
+            Its other cells are ignored, and may be NaN.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The start as given, and then the simulation. If that diverges, a `SymciperWarning` says where.
+        """
+        return lagged.simulate(self._fitted_model, X)
+
     def predict_interval(self, X: Any, level: float = 0.95, *, sigma: Any = None) -> tuple[Floats, Floats]:
         """Return the lower and upper ends of the range in which a new measurement should fall.
 
@@ -330,10 +356,14 @@ class Model:
             For a model fitted with error bars, those of the new measurements. Without them the range
             is that of the equation's own value.
         """
+        if self._has_lags:
+            return lagged.predict_interval_ahead(self._fitted_model, X, level, sigma)
         return intervals.compute_prediction_interval(self._fitted_model, X, level, sigma)
 
     def outside(self, X: Any) -> Array:
         """Return, for each row, whether a column that the equation uses is outside its training range."""
+        if self._has_lags:
+            return lagged.flag_extrapolations(self._fitted_model, X)
         return intervals.flag_extrapolations(self._fitted_model, X)
 
     def summary(self, level: float = 0.95) -> Summary:
@@ -355,6 +385,8 @@ class Model:
             ``sample_weight``, ``sigma``, ``missing``, ``score`` and ``precision``, as for `discover`. Requirements
             such as ``max_error`` and ``increasing`` hold only if they are given again.
         """
+        if self._has_lags:
+            return Model(lagged.refit_to_record(self._fitted_model, X, y, options))
         return Model(refit_model(self._fitted_model, X, y, options))
 
     def snapped(self, level: float = 0.99) -> "Model":
@@ -446,6 +478,8 @@ class Model:
         """
         if not isinstance(comparison, Comparison | None):
             raise InputError("comparison must be what symciper.compare returns. Pass the models to that first.")
+        if self._equation.notation.lags:
+            raise InputError("An equation with lags has no report of its own. Use that of the search: found.report.")
         formulas = [derive] if isinstance(derive, str | sympy.Expr) else derive
         derived = derive_all(self, formulas)
         table = comparison or build_comparison_table({"this fit": self._fitted_model})

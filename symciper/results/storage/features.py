@@ -39,6 +39,7 @@ FEATURES: dict[str, Callable[[FittedModel], bool]] = {
     "groups": lambda model: bool(model.equation.per_group),
     "likelihood": has_likelihood,
     "profiles": lambda model: bool(collect_profile_intervals(model)),
+    "lags": lambda model: model.equation.notation.lags is not None,
     "packed": lambda model: len(model.statistics.covariance_root) >= MIN_PACKED_PARAMETERS,
 }
 
