@@ -86,7 +86,7 @@ def _find_memory(table: Table, outcome: SearchOutcome) -> _Memory | None:
 def _is_sorted_by(values: Floats) -> bool:
     """Whether a column only rises or only falls, as a time or a sort key does. A single step is an experiment."""
     steps = np.diff(values)
-    return np.count_nonzero(steps) > 1 and bool((steps >= 0).all() or (steps <= 0).all())
+    return bool(np.count_nonzero(steps) > 1 and ((steps >= 0).all() or (steps <= 0).all()))
 
 
 def _compute_shares(residuals: Floats, values: Floats, max_lag: int) -> Floats:

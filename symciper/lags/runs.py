@@ -136,7 +136,8 @@ class Runs:
         if not isinstance(values, np.ndarray) or values.dtype.kind not in "mM" or not len(values):
             return None
         origin = np.zeros(1, values.dtype)
-        return Times(None, (values[self.positions] - origin) / np.timedelta64(1, "s"), in_seconds=True)
+        durations: Array = values[self.positions] - origin
+        return Times(None, durations / np.timedelta64(1, "s"), in_seconds=True)
 
     def check_times(self, times: Times) -> float | None:
         """Refuse times that are missing or uneven. Return their step, or None if no run has two rows."""

@@ -72,7 +72,7 @@ class Simulator:
     def flag_diverged(self, values: Floats) -> Array:
         """Flag the values that are undefined, or far outside the range of the target."""
         low, high = self._limits
-        return ~((low <= values) & (values <= high))
+        return np.asarray(~((low <= values) & (values <= high)))
 
     def _simulate_stretch(self, inputs: Floats) -> list[float]:
         depth = max(self.feedback.values(), default=0)

@@ -108,4 +108,4 @@ def test_noise_seldom_shows_a_pattern(uneven):
 def test_the_tail_of_chi_squared(freedom):
     from scipy.stats import chi2
 
-    assert patterns._compute_chi_squared_tail(23.4, freedom) == pytest.approx(chi2.sf(23.4, freedom))
+    assert patterns.compute_chi_squared_tail(23.4, freedom) == pytest.approx(chi2.sf(23.4, freedom))
