@@ -18,6 +18,8 @@ with quick_start():
     from symciper.dynamics.parameter_estimation import fit_dynamics
     from symciper.dynamics.system import System
     from symciper.errors import InputError, MissingExtraError, SymciperError, SymciperWarning
+    from symciper.fields.discovery import discover_pde
+    from symciper.fields.system import PDESystem
     from symciper.formula.parameters import Parameter
     from symciper.loading import load
     from symciper.plot import draw_lattice
@@ -34,6 +36,7 @@ __all__ = [
     "Lattice",
     "MissingExtraError",
     "Model",
+    "PDESystem",
     "Parameter",
     "Result",
     "Summary",
@@ -45,6 +48,7 @@ __all__ = [
     "cross_validate",
     "discover",
     "discover_dynamics",
+    "discover_pde",
     "draw_lattice",
     "fit",
     "fit_dynamics",

@@ -1,0 +1,207 @@
+"""The weak form: each candidate is integrated against each test function, which gives one cell of a table.
+
+The table comes with *replicas* of its own noise. A replica is the same integral with the test function multiplied by a
+*carrier*, a wave in time that is faster than anything in the fields. The fields then cancel. Noise that is independent
+from one time to the next does not, and comes out with the same size and the same correlations as in the table.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from symciper.algebra.terms import Term, list_columns
+from symciper.arrays import Floats
+from symciper.errors import InputError
+from symciper.fields.basis import Basis, build_bases
+from symciper.fields.grid import Grid, measure_size
+from symciper.fields.library import Candidate, Variable, Variables, is_monomial
+from symciper.fields.settings import FIELD_SETTINGS
+from symciper.fields.spectrum import Band, analyse_field
+from symciper.fitting.columns import ColumnScaling, build_columns_at
+
+
+class WeakForm(NamedTuple):
+    """The integrals of some candidates, in the user's units.
+
+    Attributes
+    ----------
+    values : ndarray of shape (candidates, rows)
+        A row is a test function.
+    replicas : ndarray of shape (candidates, replicas, rows)
+        Other draws of the noise in those values.
+    bases
+        The test functions of each axis. The rows are their products, with the last axis changing fastest.
+    noise
+        The standard deviation of each field's noise.
+    """
+
+    values: Floats
+    replicas: Floats
+    bases: list[Basis]
+    noise: dict[str, float]
+
+    @property
+    def mode_counts(self) -> list[int]:
+        """The number of test functions along each axis."""
+        return [len(basis.weights[0]) for basis in self.bases]
+
+
+def integrate(grid: Grid, variables: Variables, candidates: Sequence[Candidate]) -> WeakForm:
+    """Integrate the candidates in one pass over the fields, a slab of consecutive times after another."""
+    shape = [axis.size for axis in grid.axes]
+    noise_variances = {}
+    bands = np.zeros((len(shape), 2))
+    for name, field in grid.fields.items():
+        scale = measure_size(field) or 1.0
+        variance, field_bands = analyse_field(field, scale)
+        noise_variances[name] = variance * scale**2
+        bands = np.maximum(bands, field_bands)
+    bases = build_bases(shape, [Band(*band) for band in bands])
+
+    time_weights = bases[0].weights
+    time_orders = np.array([candidate.outer[0] for candidate in candidates])
+    carriers = _build_carriers(shape[0])
+    space_rows = math.prod(len(basis.weights[0]) for basis in bases[1:])
+    totals = np.zeros((len(candidates), len(carriers) * len(time_weights[0]), space_rows))
+
+    # A carrier does not cancel the edges of a test function entirely, so the part that never changes is left out.
+    initial = _Slab(grid, variables, bases, noise_variances, slice(1)).integrate_in_space(candidates)
+    slab_length = max(FIELD_SETTINGS.slab_values // math.prod(shape[1:]), 1)
+    batch_length = slab_length * math.ceil(len(carriers) / slab_length)  # long enough for a matrix product to be quick
+    for batch_start in range(0, shape[0], batch_length):
+        batch = slice(batch_start, min(batch_start + batch_length, shape[0]))
+        parts = []
+        for start in range(batch.start, batch.stop, slab_length):
+            slab = _Slab(grid, variables, bases, noise_variances, slice(start, start + slab_length))
+            parts.append(slab.integrate_in_space(candidates) - initial)
+        series = np.concatenate(parts, axis=1)
+        for order, weights in enumerate(time_weights):
+            modulated = (carriers[:, None, batch] * weights[:, batch]).reshape(totals.shape[1], -1)
+            for index in np.flatnonzero(time_orders == order):
+                totals[index] += modulated @ series[index]
+
+    totals = totals.reshape(len(candidates), len(carriers), -1)
+    for index, candidate in enumerate(candidates):
+        if not candidate.outer[0]:
+            totals[index, 0] += np.outer(time_weights[0].sum(axis=1), initial[index]).ravel()
+        # Dividing by the root of the number of points makes the norm of a column its root mean square on the grid.
+        totals[index] /= _compute_step_product(grid, candidate.outer) * math.sqrt(math.prod(shape))
+    noise = {name: math.sqrt(variance) for name, variance in noise_variances.items()}
+    return WeakForm(values=totals[:, 0], replicas=totals[:, 1:], bases=bases, noise=noise)
+
+
+def _build_carriers(size: int) -> Floats:
+    """Return a row of ones for the table itself, and then a wave of mean square 1 for each replica."""
+    frequencies = np.pi * np.linspace(FIELD_SETTINGS.lowest_carrier, 1, FIELD_SETTINGS.carriers, endpoint=False)
+    phases = np.outer(frequencies, np.arange(size))
+    return np.vstack([np.ones(size), math.sqrt(2) * np.cos(phases), math.sqrt(2) * np.sin(phases)])
+
+
+def _compute_step_product(grid: Grid, orders: Sequence[int]) -> float:
+    """Return what a derivative per step is divided by, to be in the user's units."""
+    return math.prod(axis.step**order for axis, order in zip(grid.axes, orders, strict=True))
+
+
+class _Slab:
+    """The fields at some consecutive times, with a cache of the factors that many terms share."""
+
+    def __init__(
+        self, grid: Grid, variables: Variables, bases: list[Basis], noise_variances: dict[str, float], times: slice
+    ) -> None:
+        self.grid = grid
+        self.variables = variables
+        self.bases = bases
+        self.noise_variances = noise_variances
+        self.fields = {name: np.ascontiguousarray(field[times], dtype=float) for name, field in grid.fields.items()}
+        self.shape = next(iter(self.fields.values())).shape
+        self._products: dict[tuple[Variable, ...], Floats] = {(): np.ones(self.shape)}
+        self._derivatives: dict[Variable, Floats] = {}
+
+    def integrate_in_space(self, candidates: Sequence[Candidate]) -> Floats:
+        """Return an array of shape (candidates, times, test functions of space)."""
+        indices_by_integrand: dict[Term, list[int]] = {}
+        for index, candidate in enumerate(candidates):
+            indices_by_integrand.setdefault(candidate.integrand, []).append(index)
+
+        integrals = {}
+        for integrand, indices in indices_by_integrand.items():
+            # The axes are summed from the last to the first, and candidates share the sums that they have in common.
+            partial_sums: dict[tuple[int, ...], Floats] = {(): self._evaluate(integrand)}
+            for index in indices:
+                outer = candidates[index].outer
+                for axis in range(len(outer) - 1, 0, -1):
+                    if outer[axis:] not in partial_sums:
+                        weights = self.bases[axis].weights[outer[axis]]
+                        partial_sums[outer[axis:]] = _sum_along(
+                            partial_sums[outer[axis + 1 :]], weights, self.shape[:axis]
+                        )
+                integrals[index] = partial_sums[outer[1:]].reshape(self.shape[0], -1)
+        return np.array([integrals[index] for index in range(len(candidates))])
+
+    def _evaluate(self, term: Term) -> Floats:
+        if is_monomial(term):
+            return self._multiply(tuple(self.variables.list_factors(term)))
+        points = np.zeros((max(list_columns([term])) + 1, math.prod(self.shape)))
+        for column in list_columns([term]):
+            points[column] = self._differentiate(self.variables.items[column]).ravel()
+        values = build_columns_at(points, ColumnScaling()).evaluate_term(term)
+        if not np.isfinite(values).all():
+            name = self.variables.notation.format_term(term)
+            raise InputError(f"require: {name} is undefined at some points of the grid. Leave it out.")
+        return values.reshape(self.shape)
+
+    def _multiply(self, factors: tuple[Variable, ...]) -> Floats:
+        """Return the Wick product of some variables, whose mean under normal noise is the product without noise.
+
+        The mean of a noisy u^3 is u^3 + 3σ²u, so the Hermite polynomial u^3 - 3σ²u takes its place. In general,
+        :P·a: = :P:·a - Σ cov(a, b)·:P/b:, where b runs over the factors of P.
+        """
+        if not factors:
+            return self._products[()]
+        others, last = factors[:-1], factors[-1]
+        product = self._get_product(others) * self._differentiate(last)
+        for other in dict.fromkeys(others):
+            if other.field == last.field:
+                position = others.index(other)
+                remaining = others[:position] + others[position + 1 :]
+                product -= others.count(other) * self._compute_covariance(other, last) * self._get_product(remaining)
+        return product
+
+    def _get_product(self, factors: tuple[Variable, ...]) -> Floats:
+        if factors not in self._products:
+            self._products[factors] = self._multiply(factors)
+        return self._products[factors]
+
+    def _compute_covariance(self, first: Variable, second: Variable) -> float:
+        """Return the covariance of the noise in two derivatives of one field, at one point."""
+        covariance = self.noise_variances[first.field]
+        for basis, first_order, second_order in zip(self.bases, first.orders, second.orders, strict=True):
+            covariance *= basis.filters[first_order] @ basis.filters[second_order]
+        return (
+            covariance
+            / _compute_step_product(self.grid, first.orders)
+            / _compute_step_product(self.grid, second.orders)
+        )
+
+    def _differentiate(self, variable: Variable) -> Floats:
+        """Return a field's derivative in space. It is wrong near the edges, where the test functions are 0."""
+        from scipy.ndimage import correlate1d
+
+        if variable not in self._derivatives:
+            values = self.fields[variable.field]
+            for axis, order in enumerate(variable.orders):
+                if order:
+                    stencil = self.bases[axis].filters[order] / self.grid.axes[axis].step ** order
+                    values = correlate1d(values, stencil, axis=axis)
+            self._derivatives[variable] = values
+        return self._derivatives[variable]
+
+
+def _sum_along(values: Floats, weights: Floats, leading_shape: tuple[int, ...]) -> Floats:
+    """Apply a matrix along the axis that follows some leading ones."""
+    stacked = values.reshape(math.prod(leading_shape), weights.shape[1], -1)
+    if stacked.shape[2] == 1:
+        return stacked[:, :, 0] @ weights.T  # one large product is quicker than many small ones
+    return weights @ stacked
