@@ -31,10 +31,13 @@ class Basis(NamedTuple):
         integral of their derivative against each test function.
     filters
         For each order, the stencil that estimates a derivative of the noisy data. That of order 0 changes nothing.
+    top_frequency
+        That of the fastest test function, as a share of the Nyquist frequency.
     """
 
     weights: list[Floats]
     filters: list[Floats]
+    top_frequency: float
 
 
 def build_bases(shape: Sequence[int], bands: Sequence[Band]) -> list[Basis]:
@@ -58,7 +61,7 @@ def build_bases(shape: Sequence[int], bands: Sequence[Band]) -> list[Basis]:
         weights = _build_weights(size, radii[axis], half_waves, taper, max_order)
         filters = [build_stencil(radii[axis], order) for order in range(max_order + 1)]
         filters[0] = np.eye(1, 2 * radii[axis] + 1, radii[axis])[0]
-        bases.append(Basis(weights, filters))
+        bases.append(Basis(weights, filters, top_frequency=(reaches[axis] + taper) / (size - 2 * radii[axis])))
     return bases
 
 

@@ -132,15 +132,19 @@ def _choose_order(by_order: Mapping[int, Mapping[str, Selection]]) -> int:
     """Return the order whose equations are short and miss little of their rates.
 
     Bits do not compare here, since the two orders explain different quantities. Every equation of the first order
-    implies one of the second, so a tie goes to the first.
+    implies one of the second, whose rate is noisier. So the first stands if it leaves only noise and is better tested.
     """
+    if len(by_order) == 1:
+        return next(iter(by_order))
     settings = FIELD_SETTINGS
+    costs = {}
+    bounds = {}
+    for order, selections in by_order.items():
+        misfits = [max(selection.misfit.high, settings.max_law_misfit) for selection in selections.values()]
+        term_count = sum(len(selection.best.columns) for selection in selections.values())
+        costs[order] = term_count + settings.terms_per_halving * sum(map(math.log2, misfits))
+        bounds[order] = max(misfits)
 
-    def compute_cost(order: int) -> float:
-        cost = 0.0
-        for selection in by_order[order].values():
-            misfit = max(selection.misfit.high, settings.max_law_misfit)
-            cost += len(selection.best.columns) + settings.terms_per_halving * math.log2(misfit)
-        return cost
-
-    return min(by_order, key=compute_cost)
+    first_fails = any(selection.misfit.low > settings.max_law_misfit for selection in by_order[1].values())
+    second_is_tested = bounds[2] <= bounds[1] or (first_fails and bounds[2] < 1)
+    return 2 if costs[2] < costs[1] and second_is_tested else 1

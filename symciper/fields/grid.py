@@ -199,7 +199,7 @@ def _find_step(name: str, coordinates: Array) -> float:
 
 def _check_values(name: str, array: Array, axes: Sequence[Axis]) -> None:
     """Refuse a field with a value that is not finite, or whose size is beyond the limits."""
-    size = measure_size(array)
+    size = _measure_size(array)
     if not np.isfinite(size):
         is_finite = np.isfinite(array)
         position = np.unravel_index(is_finite.argmin(), array.shape)
@@ -214,6 +214,6 @@ def _check_values(name: str, array: Array, axes: Sequence[Axis]) -> None:
         raise InputError(f"The field {name!r} reaches {size:.3g}. Use units in which that is from 1e-30 to 1e30.")
 
 
-def measure_size(array: Array) -> float:
+def _measure_size(array: Array) -> float:
     """Return the largest absolute value, or NaN if there is one, without a temporary array."""
     return float(np.maximum(abs(float(array.min())), abs(float(array.max()))))

@@ -106,6 +106,28 @@ class Regression:
         chi_squared = self.row_count / inverse_ratios[-1]
         return CorrectedFit(tuple(columns), coefficients, float(chi_squared * BITS_PER_CHI_SQUARED))
 
+    def subtract_noise(self, columns: Sequence[int]) -> Floats:
+        """Return some columns and the target, shrunk so that their cross products lack most of the noise's share.
+
+        Least squares on these is close to the corrected fit. Each principal direction keeps the share of its sum of
+        squares that is no noise, but never less than a little, since a sum of squares cannot be negative.
+        """
+        indices = [*columns, self.target]
+        values = self.values[indices]
+        squares, directions = np.linalg.eigh(values @ values.T)
+        is_kept = squares > squares[-1] / MAX_CONDITION
+        whitening = (directions[:, is_kept] / np.sqrt(squares[is_kept])).T
+
+        stride = math.ceil(self.form.replicas[0].size / FIELD_SETTINGS.search_noise_values)
+        replicas = self.form.replicas[indices, ::stride] * self.weights
+        noise = replicas.reshape(len(indices), -1) / self.scales[indices, None]
+        noise_products = noise @ noise.T / replicas.shape[1]
+        noise_shares, rotation = np.linalg.eigh(whitening @ noise_products @ whitening.T)
+
+        components = rotation.T @ whitening @ values
+        shrinkage = np.sqrt(np.maximum(1 - noise_shares, FIELD_SETTINGS.min_signal_share))
+        return np.asarray((values @ components.T * shrinkage) @ components)
+
     def compute_covariance_root(self, fit: CorrectedFit, misfit: float) -> Floats:
         """Return R such that R Rᵀ is the covariance of the coefficients, by the sandwich formula.
 
@@ -117,8 +139,12 @@ class Regression:
         ratio = fit.error_bits / BITS_PER_CHI_SQUARED / self.row_count
         inverse = np.linalg.pinv((products - ratio * noise_products)[:-1, :-1], hermitian=True)
         design = self.values[columns]
-        _, noise = self._compute_residuals(fit)
-        moves = inverse @ design @ noise.T / math.sqrt(len(noise))
+        residuals, noise = self._compute_residuals(fit)
+        # The product of the noise in a column and that in the residuals varies once more since the two are correlated,
+        # and twice more since the mean that is subtracted from it is only estimated from the replicas.
+        column_noise = self.form.replicas[columns] @ (residuals * self.weights) / self.scales[columns, None]
+        scores = np.hstack([design @ noise.T, column_noise * math.sqrt(1 + 2 / self.form.independent_replicas)])
+        moves = inverse @ scores / math.sqrt(len(noise))
         bias = np.linalg.pinv(np.linalg.qr(design.T, mode="r")) * misfit * self.scales[self.target]
         root = np.linalg.qr(np.hstack([moves, bias]).T, mode="r").T
         return np.asarray(root / self.scales[columns, None])

@@ -15,7 +15,7 @@ from symciper.algebra.terms import Atom, build_structure, list_columns, power
 from symciper.data.block import Block, MemorySource
 from symciper.data.table import Table
 from symciper.errors import InputError
-from symciper.fields.regression import CorrectedFit, Misfit, Regression
+from symciper.fields.regression import BITS_PER_CHI_SQUARED, CorrectedFit, Misfit, Regression
 from symciper.fields.settings import FIELD_SETTINGS
 from symciper.fields.weak_form import WeakForm
 from symciper.noise.normal import ABSOLUTE
@@ -48,7 +48,10 @@ class Choices(NamedTuple):
 
     def count_bits(self, fit: CorrectedFit) -> float:
         """Return the description length of a fit."""
-        return fit.error_bits + sum(self.bits[column] + FIELD_SETTINGS.coefficient_bits for column in fit.columns)
+        return fit.error_bits + sum(map(self.count_term_bits, fit.columns))
+
+    def count_term_bits(self, column: int) -> float:
+        return self.bits[column] + FIELD_SETTINGS.coefficient_bits
 
 
 class Selection(NamedTuple):
@@ -74,44 +77,53 @@ class Selection(NamedTuple):
 def select_terms(form: WeakForm, choices: Choices) -> Selection:
     """Search and weight the rows in turn, until the same terms win twice."""
     settings = FIELD_SETTINGS
-    pilot: CorrectedFit | None = None
-    min_share = settings.min_share
+    usable = [column for column in choices.bits if form.values[column].any()]
+    common_count = min(settings.first_round_candidates, form.values.shape[1] // 2)
+    common = sorted(usable, key=choices.bits.__getitem__)[:common_count]
+
     finalists = {choices.required}
+    pilot: CorrectedFit | None = None
     for _ in range(settings.max_rounds):
-        regression = Regression(form, choices.target, pilot, min_share)
-        finalists |= _search(regression, choices, min_share, start=() if pilot is None else pilot.columns)
-        ranked = _rank(regression, choices, finalists)
-        if not ranked:
-            raise InputError("The required terms cannot be told apart in these fields. Require fewer.")
-        best = ranked[0]
-        misfit = regression.measure_misfit(best)
-        # Where no equation explains the rate, a term has to explain a fair part of what is left.
-        next_share = max(settings.min_share, settings.misfit_share * misfit.low)
-        if pilot is not None and best.columns == pilot.columns and next_share < 2 * min_share:
+        regression = Regression(form, choices.target, pilot, settings.min_share)
+        if pilot is None:
+            finalists |= _search(regression, common, choices.required, start=common)
+        else:
+            finalists |= _search(regression, usable, choices.required, start=pilot.columns)
+        best, *near = _rank(regression, choices, finalists)
+        if pilot is not None and best.columns == pilot.columns:
             break
         pilot = best
-        min_share = next_share
-    return Selection(choices, regression, best, misfit, near=ranked[1:])
+
+    # Where no equation explains the rate, a term has to explain a fair part of what is left.
+    min_share = settings.misfit_share * regression.measure_misfit(best).low
+    if min_share > settings.min_share:
+        regression = Regression(form, choices.target, best, min_share)
+        best, *near = _rank(regression, choices, finalists)
+    return Selection(choices, regression, best, regression.measure_misfit(best), near)
 
 
-def _search(regression: Regression, choices: Choices, min_share: float, start: Sequence[int]) -> set[tuple[int, ...]]:
-    """Run the ordinary search, and return the candidates of its best few fits of each size."""
-    columns = [column for column in choices.bits if regression.values[column].any() or column in choices.required]
-    target = regression.values[choices.target]
+def _search(
+    regression: Regression, offered: Sequence[int], required: Sequence[int], start: Sequence[int]
+) -> set[tuple[int, ...]]:
+    """Run the ordinary search among some candidates, and return those of its best few fits of each size."""
+    columns = sorted({*offered, *required})
+    target = regression.values[regression.target]
     if not columns or not target.any():
         return set()
+    max_size = len(required) + FIELD_SETTINGS.max_size
     options = Options(
         language="polynomial",
         max_degree=1,
-        max_size=len(choices.required) + FIELD_SETTINGS.max_size,
+        max_size=max(max_size, len({*start, *required})),
         intercept=False,  # the constant is a candidate like any other, since its integrals differ from row to row
-        precision=_PRECISION_SHARE * min_share / len(target) ** 0.5,
-        require=[f"c{column}" for column in choices.required] or None,
+        precision=_PRECISION_SHARE * FIELD_SETTINGS.min_share / len(target) ** 0.5,
+        require=[f"c{column}" for column in required] or None,
     )
     request = Request(_build_table(regression, columns), options)
     structure = build_structure(power(Atom(columns.index(column))) for column in start)
-    task = SearchTask(SearchSpace(ABSOLUTE), starts=(structure,))
-    scheduler = Scheduler(request, Clock(None, progress=False), [lambda _: [task]])
+    # The start has a search of its own, or it would crowd the short equations out of the beam.
+    tasks = [SearchTask(SearchSpace(ABSOLUTE)), SearchTask(SearchSpace(ABSOLUTE, initial=structure))]
+    scheduler = Scheduler(request, Clock(None, progress=False), [lambda _: tasks])
     try:
         if scheduler.run() == "interrupted":
             raise KeyboardInterrupt
@@ -119,15 +131,16 @@ def _search(regression: Regression, choices: Choices, min_share: float, start: S
         return set()
 
     finalists = set()
-    for ranked in scheduler.searches[task.space].beam.hall_of_fame.by_size.values():
-        for scored in ranked[: FIELD_SETTINGS.finalists_per_size]:
-            finalists.add(tuple(columns[index] for index in list_columns(scored.fit.terms)))
+    for search in scheduler.searches.values():
+        for size in range(max_size + 1):
+            for scored in search.beam.hall_of_fame.by_size[size][: FIELD_SETTINGS.finalists_per_size]:
+                finalists.add(tuple(columns[index] for index in list_columns(scored.fit.terms)))
     return finalists
 
 
 def _build_table(regression: Regression, columns: list[int]) -> Table:
     """Present some columns of a regression as a table that the ordinary search can read."""
-    cells = regression.values[[*columns, regression.target]]
+    cells = regression.subtract_noise(columns)
     block = Block(cells[:-1], cells[-1])
     return Table(
         notation=Notation(tuple(Column(f"c{column}") for column in columns)),
@@ -148,15 +161,21 @@ def _rank(regression: Regression, choices: Choices, finalists: set[tuple[int, ..
     for fit in sorted(fits, key=choices.count_bits):
         if ranked and choices.count_bits(fit) > choices.count_bits(ranked[0]) + FIELD_SETTINGS.rival_bits:
             break
-        if _is_significant(regression, fit, choices.required):
+        if _is_significant(regression, choices, fit):
             ranked.append(fit)
+    if not ranked:
+        raise InputError("The required terms cannot be told apart in these fields. Require fewer.")
     return ranked
 
 
-def _is_significant(regression: Regression, fit: CorrectedFit, required: Sequence[int]) -> bool:
-    """Whether each free coefficient differs from 0. A column of mere noise can have few bits, but fails this test."""
-    is_free = [column not in required for column in fit.columns]
-    if not any(is_free):
+def _is_significant(regression: Regression, choices: Choices, fit: CorrectedFit) -> bool:
+    """Whether each free term also pays by Wald's test. A column of mere noise can lower the ratio, but fails this."""
+    free = [index for index, column in enumerate(fit.columns) if column not in choices.required]
+    if not free:
         return True
     standard_errors = np.linalg.norm(regression.compute_covariance_root(fit, misfit=0), axis=1)
-    return bool(np.all((np.abs(fit.coefficients) > FIELD_SETTINGS.min_t_value * standard_errors)[is_free]))
+    for index in free:
+        needed_chi_squared = choices.count_term_bits(fit.columns[index]) / BITS_PER_CHI_SQUARED
+        if not fit.coefficients[index] ** 2 > needed_chi_squared * standard_errors[index] ** 2:
+            return False
+    return True

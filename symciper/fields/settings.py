@@ -46,8 +46,10 @@ class FieldSettings:
     max_filter_share: float = 1 / 16
     # The number of carrier frequencies, each of which gives two replicas of the noise.
     carriers: int = 16
-    # The lowest of them, as a share of the Nyquist frequency. A resolved field has no power there.
-    lowest_carrier: float = 0.6
+    # They start so far above the fastest test function, but no higher than the limit. Both are shares of the Nyquist
+    # frequency. A carrier that came nearer to the fields' own frequencies would not cancel them.
+    carrier_gap: float = 0.4
+    max_lowest_carrier: float = 0.8
     # About how many values of a field are integrated at a time, so that they stay in the processor's cache.
     slab_values: int = 40_000
 
@@ -61,17 +63,22 @@ class FieldSettings:
     # The bits for the value of a coefficient, and about what a whole term costs.
     coefficient_bits: float = 6.0
     typical_term_bits: float = 12.0
-    # By how many standard errors each coefficient has to differ from 0.
-    min_t_value: float = 3.0
     # How often the rows are weighted anew, and how many of the search's fits of each size are corrected for noise.
     max_rounds: int = 4
     finalists_per_size: int = 24
+    # The search's table is corrected for noise from about so many values of each column's replicas, which bounds the
+    # time. No direction in it is taken to have less than this share of signal.
+    search_noise_values: int = 20_000
+    min_signal_share: float = 0.1
+    # The first round searches only so many of the cheapest candidates, and also starts from all of them together. That
+    # finds terms that pay only as a group.
+    first_round_candidates: int = 24
     # A misfit counts beyond so many standard deviations of the noise's loss, plus a share of that loss. The share
     # allows for the error of the noise's own estimate.
     misfit_deviations: float = 4.0
     misfit_allowance: float = 0.1
     # When the orders in time are compared, halving the misfit is worth so many terms.
-    terms_per_halving: float = 1.5
+    terms_per_halving: float = 3.0
 
     # The verdict.
     # A law may miss this share of the rate beyond the noise, as a coarse simulation does.

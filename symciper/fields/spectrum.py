@@ -1,6 +1,7 @@
 """Estimating a field's noise, and the frequencies along each axis at which it stands above that noise."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -26,12 +27,16 @@ class Band(NamedTuple):
     limit: float
 
 
-def analyse_field(field: Array, scale: float) -> tuple[float, list[Band]]:
-    """Return the variance of the noise in ``field / scale``, and the band along each axis."""
-    all_lines = [_sample_lines(field, axis) / scale for axis in range(field.ndim)]
-    # The field itself adds to each estimate, and least along the axis on which it is best resolved.
-    variance = min(map(_estimate_noise_variance, all_lines))
-    return variance, [_find_band(lines, variance) for lines in all_lines]
+def analyse_fields(fields: Mapping[str, Array]) -> tuple[dict[str, float], list[Band]]:
+    """Return the variance of each field's noise, and for each axis a band that covers all fields."""
+    variances = {}
+    bands = []
+    for name, field in fields.items():
+        all_lines = [_sample_lines(field, axis) for axis in range(field.ndim)]
+        # The field itself adds to each estimate, and least along the axis on which it is best resolved.
+        variances[name] = min(map(_estimate_noise_variance, all_lines))
+        bands.append([_find_band(lines, variances[name]) for lines in all_lines])
+    return variances, [Band(*widest) for widest in np.max(bands, axis=0).tolist()]
 
 
 def _sample_lines(field: Array, axis: int) -> Floats:

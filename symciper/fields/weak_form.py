@@ -15,11 +15,14 @@ from symciper.algebra.terms import Term, list_columns
 from symciper.arrays import Floats
 from symciper.errors import InputError
 from symciper.fields.basis import Basis, build_bases
-from symciper.fields.grid import Grid, measure_size
+from symciper.fields.grid import Grid
 from symciper.fields.library import Candidate, Variable, Variables, is_monomial
 from symciper.fields.settings import FIELD_SETTINGS
-from symciper.fields.spectrum import Band, analyse_field
+from symciper.fields.spectrum import analyse_fields
 from symciper.fitting.columns import ColumnScaling, build_columns_at
+
+MIN_BATCH_TIMES = 32  # are summed at once, so that the matrix products are quick
+HIGH_PASS_RADIUS = 2
 
 
 class WeakForm(NamedTuple):
@@ -31,6 +34,8 @@ class WeakForm(NamedTuple):
         A row is a test function.
     replicas : ndarray of shape (candidates, replicas, rows)
         Other draws of the noise in those values.
+    independent_replicas
+        How many independent draws they are worth.
     bases
         The test functions of each axis. The rows are their products, with the last axis changing fastest.
     noise
@@ -39,6 +44,7 @@ class WeakForm(NamedTuple):
 
     values: Floats
     replicas: Floats
+    independent_replicas: float
     bases: list[Basis]
     noise: dict[str, float]
 
@@ -49,54 +55,83 @@ class WeakForm(NamedTuple):
 
 
 def integrate(grid: Grid, variables: Variables, candidates: Sequence[Candidate]) -> WeakForm:
-    """Integrate the candidates in one pass over the fields, a slab of consecutive times after another."""
+    """Integrate the candidates in one pass over the fields, a batch of consecutive times after another."""
     shape = [axis.size for axis in grid.axes]
-    noise_variances = {}
-    bands = np.zeros((len(shape), 2))
-    for name, field in grid.fields.items():
-        scale = measure_size(field) or 1.0
-        variance, field_bands = analyse_field(field, scale)
-        noise_variances[name] = variance * scale**2
-        bands = np.maximum(bands, field_bands)
-    bases = build_bases(shape, [Band(*band) for band in bands])
+    noise_variances, bands = analyse_fields(grid.fields)
+    bases = build_bases(shape, bands)
+    integrator = _TimeIntegrator(bases, [candidate.outer[0] for candidate in candidates])
 
-    time_weights = bases[0].weights
-    time_orders = np.array([candidate.outer[0] for candidate in candidates])
-    carriers = _build_carriers(shape[0])
-    space_rows = math.prod(len(basis.weights[0]) for basis in bases[1:])
-    totals = np.zeros((len(candidates), len(carriers) * len(time_weights[0]), space_rows))
-
-    # A carrier does not cancel the edges of a test function entirely, so the part that never changes is left out.
-    initial = _Slab(grid, variables, bases, noise_variances, slice(1)).integrate_in_space(candidates)
     slab_length = max(FIELD_SETTINGS.slab_values // math.prod(shape[1:]), 1)
-    batch_length = slab_length * math.ceil(len(carriers) / slab_length)  # long enough for a matrix product to be quick
+    batch_length = slab_length * math.ceil(MIN_BATCH_TIMES / slab_length)
     for batch_start in range(0, shape[0], batch_length):
-        batch = slice(batch_start, min(batch_start + batch_length, shape[0]))
         parts = []
-        for start in range(batch.start, batch.stop, slab_length):
+        for start in range(batch_start, min(batch_start + batch_length, shape[0]), slab_length):
             slab = _Slab(grid, variables, bases, noise_variances, slice(start, start + slab_length))
-            parts.append(slab.integrate_in_space(candidates) - initial)
-        series = np.concatenate(parts, axis=1)
-        for order, weights in enumerate(time_weights):
-            modulated = (carriers[:, None, batch] * weights[:, batch]).reshape(totals.shape[1], -1)
-            for index in np.flatnonzero(time_orders == order):
-                totals[index] += modulated @ series[index]
+            parts.append(slab.integrate_in_space(candidates))
+        integrator.add(batch_start, np.concatenate(parts, axis=1))
 
-    totals = totals.reshape(len(candidates), len(carriers), -1)
+    totals = integrator.finish()
     for index, candidate in enumerate(candidates):
-        if not candidate.outer[0]:
-            totals[index, 0] += np.outer(time_weights[0].sum(axis=1), initial[index]).ravel()
         # Dividing by the root of the number of points makes the norm of a column its root mean square on the grid.
         totals[index] /= _compute_step_product(grid, candidate.outer) * math.sqrt(math.prod(shape))
-    noise = {name: math.sqrt(variance) for name, variance in noise_variances.items()}
-    return WeakForm(values=totals[:, 0], replicas=totals[:, 1:], bases=bases, noise=noise)
+    return WeakForm(
+        values=totals[:, 0],
+        replicas=totals[:, 1:],
+        independent_replicas=integrator.independent_replicas,
+        bases=bases,
+        noise={name: math.sqrt(variance) for name, variance in noise_variances.items()},
+    )
 
 
-def _build_carriers(size: int) -> Floats:
-    """Return a row of ones for the table itself, and then a wave of mean square 1 for each replica."""
-    frequencies = np.pi * np.linspace(FIELD_SETTINGS.lowest_carrier, 1, FIELD_SETTINGS.carriers, endpoint=False)
-    phases = np.outer(frequencies, np.arange(size))
-    return np.vstack([np.ones(size), math.sqrt(2) * np.cos(phases), math.sqrt(2) * np.sin(phases)])
+class _TimeIntegrator:
+    """Sums the integrals in space over time, against the test functions themselves and under each carrier.
+
+    Attributes
+    ----------
+    independent_replicas
+        About how many times the test functions' frequencies fit into the range of the carriers.
+    """
+
+    def __init__(self, bases: Sequence[Basis], orders: Sequence[int]) -> None:
+        settings = FIELD_SETTINGS
+        self._weights = bases[0].weights
+        self._orders = np.array(orders)
+        mode_count, size = self._weights[0].shape
+        lowest = min(bases[0].top_frequency + settings.carrier_gap, settings.max_lowest_carrier)
+        self._frequencies = np.pi * np.linspace(lowest, 1, settings.carriers, endpoint=False)
+        self.independent_replicas = min(1 + (1 - lowest) * size / mode_count, 2 * settings.carriers)
+
+        copy_count = 1 + 2 * settings.carriers
+        space_rows = math.prod(len(basis.weights[0]) for basis in bases[1:])
+        self._totals = np.zeros((len(orders), copy_count, mode_count, space_rows))
+        self._squares = np.zeros((len(self._weights), copy_count, mode_count))  # of the weights that were used
+
+    def add(self, start: int, series: Floats) -> None:
+        """Add the integrals at some consecutive times, which have the shape (candidates, times, rows of space)."""
+        for order, weights in enumerate(self._weights):
+            modulated = self._modulate(weights, start, start + series.shape[1])
+            self._squares[order] += np.einsum("ijk,ijk->ij", modulated, modulated)
+            matrix = modulated.reshape(-1, series.shape[1])
+            for index in np.flatnonzero(self._orders == order):
+                self._totals[index] += (matrix @ series[index]).reshape(self._totals.shape[1:])
+
+    def finish(self) -> Floats:
+        """Return an array of shape (candidates, 1 + replicas, rows), in which all copies have noise of one size."""
+        gains = np.sqrt(self._squares / self._squares[:, :1])
+        self._totals /= gains[self._orders, :, :, None]
+        return self._totals.reshape(*self._totals.shape[:2], -1)
+
+    def _modulate(self, weights: Floats, start: int, stop: int) -> Floats:
+        """Return the weights of some times, and then the same under a cosine and a sine of each frequency.
+
+        The ends of a test function would let some of the fields through. A fourth difference removes that.
+        """
+        times = np.arange(start - HIGH_PASS_RADIUS, stop + HIGH_PASS_RADIUS)
+        is_inside = (times >= HIGH_PASS_RADIUS) & (times < weights.shape[1] - HIGH_PASS_RADIUS)
+        phases = np.outer(self._frequencies, times)
+        carriers = np.vstack([np.cos(phases), np.sin(phases)]) * is_inside
+        modulated = carriers[:, None] * weights.take(times, axis=1, mode="clip")
+        return np.concatenate([weights[None, :, start:stop], np.diff(modulated, 2 * HIGH_PASS_RADIUS)])
 
 
 def _compute_step_product(grid: Grid, orders: Sequence[int]) -> float:
