@@ -5,12 +5,14 @@ from typing import Any
 
 from symciper.dynamics import saving
 from symciper.dynamics.system import System
+from symciper.fields.saving import decode_pde
+from symciper.fields.system import PDESystem
 from symciper.results.public.model import Model
 from symciper.results.storage import models
 
 
-def load(path: str | os.PathLike[str]) -> Model | System:
-    """Read what `Model.save` or `System.save` wrote. No code is run.
+def load(path: str | os.PathLike[str]) -> Model | System | PDESystem:
+    """Read what `Model.save`, `System.save` or `PDESystem.save` wrote. No code is run.
 
     Raises
     ------
@@ -20,7 +22,9 @@ def load(path: str | os.PathLike[str]) -> Model | System:
     return models.read_file(path, _decode_model_or_system)
 
 
-def _decode_model_or_system(data: dict[str, Any], version: int) -> Model | System:
+def _decode_model_or_system(data: dict[str, Any], version: int) -> Model | System | PDESystem:
+    if "axes" in data:
+        return PDESystem(decode_pde(data, version))
     if "states" in data:
         return System(saving.decode_system(data, version))
     return Model(models.decode_model(data, version))

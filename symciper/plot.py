@@ -1,7 +1,7 @@
 """Plots of a result or a model. They need the "plot" extra.
 
 Each function draws on the Axes given as ``ax``, or else on a new pyplot figure, and returns the Axes.
-`effects` takes and returns one for each column, and `dynamics` one for each state.
+`effects` takes and returns one for each column, `dynamics` one for each state, and `pde` three for each equation.
 """
 
 from __future__ import annotations
@@ -29,6 +29,8 @@ from symciper.export.pictures import (
 from symciper.export.pictures.effects import draw as draw_effect
 from symciper.export.pictures.plot_data import PlotData
 from symciper.export.pictures.search_trace import SearchTrace
+from symciper.fields import picture as field_picture
+from symciper.fields.system import PDESystem, unwrap_pde
 from symciper.request.options import Options
 from symciper.request.request import read_user_table
 from symciper.results.public.model import Model, unwrap_model
@@ -38,7 +40,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-__all__ = ["dynamics", "effect", "effects", "fit", "front", "lattice", "residuals", "tree"]
+__all__ = ["dynamics", "effect", "effects", "fit", "front", "lattice", "pde", "residuals", "tree"]
 
 
 def fit(
@@ -227,6 +229,33 @@ def dynamics(
     if len(axes) != count:
         raise InputError(f"ax must list {count} Axes, one for each state, but has {len(axes)}.")
     run_picture.draw_run(axes, fitted, runs[run])
+    return axes
+
+
+def pde(system: PDESystem, *, ax: Any = None) -> list[Axes]:
+    """Plot each field, its smoothed derivative in time, and what the equation leaves of that derivative.
+
+    With several axes of space, the pictures show the first two, at the middle of the others and of the time.
+
+    Parameters
+    ----------
+    system : PDESystem
+        The result of `discover_pde`. One that was loaded from a file has no fields to draw.
+    ax : list of matplotlib.axes.Axes, optional
+        Where to draw: three for each equation.
+    """
+    if not isinstance(system, PDESystem):
+        raise InputError(f"Pass the result of discover_pde, not a {type(system).__name__}.")
+    fitted = unwrap_pde(system)
+    if not fitted.sections:
+        raise InputError("A system that was loaded keeps no fields to draw. Pass the result of discover_pde.")
+    if ax is None:
+        ax = field_picture.create_panels(_create_figure(), len(fitted.models))
+    axes = list(np.ravel(ax))
+    count = field_picture.PANELS * len(fitted.models)
+    if len(axes) != count:
+        raise InputError(f"ax must list {count} Axes, three for each equation, but has {len(axes)}.")
+    field_picture.draw_system(axes, fitted)
     return axes
 
 

@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.dynamics.systems", "tests.export.readers", "tests.pictures")
 
-OPTIONAL = "dask distributed formulas matplotlib openpyxl pandas pint polars pyarrow sklearn statsmodels xlrd"
+OPTIONAL = "dask distributed formulas matplotlib openpyxl pandas pint polars pyarrow sklearn statsmodels xarray xlrd"
 ABSENT = {name for name in OPTIONAL.split() if importlib.util.find_spec(name) is None}
 
 

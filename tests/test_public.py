@@ -60,6 +60,7 @@ def members():
         found.lattice,
         symciper.cross_validate(table, "y", max_size=1),
         symciper.discover_dynamics({"y": table["y"]}, 1.0, max_size=1),
+        symciper.discover_pde([[0] * 16] * 16, 1.0, 1.0),
         symciper.Language(),
         symciper.Parameter(),
         symciper.scores.Penalized("bic"),

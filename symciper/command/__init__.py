@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import symciper
-from symciper.command import discover, dynamics, export, fit, input_table, lattice, predict
+from symciper.command import discover, dynamics, export, fit, input_table, lattice, pde, predict
 from symciper.command.flags import rewrite_with_flags
 from symciper.command.terminal import print_message
 from symciper.errors import InputError, SymciperError, suggest_name
@@ -21,6 +21,7 @@ COMMANDS = {
     "discover": discover,
     "fit": fit,
     "dynamics": dynamics,
+    "pde": pde,
     "predict": predict,
     "export": export,
     "lattice": lattice,

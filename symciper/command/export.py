@@ -18,6 +18,7 @@ from symciper.command.terminal import write_data
 from symciper.dynamics.system import System
 from symciper.errors import InputError, format_items
 from symciper.export.printer import FORMATS
+from symciper.fields.system import PDESystem
 from symciper.loading import load
 from symciper.results.public.model import Model, unwrap_model
 
@@ -69,6 +70,8 @@ def run(arguments: argparse.Namespace) -> None:
     saved = load(arguments.model)
     if isinstance(saved, Model):
         text = export(unwrap_model(saved), **options)
+    elif isinstance(saved, PDESystem):
+        text = _export_pde(saved, arguments.to)
     else:
         text = _export_system(saved, arguments.to, options)
     write_data(text.rstrip("\n") + "\n", arguments.output)
@@ -82,6 +85,12 @@ def _export_system(system: System, format_name: str, options: dict[str, Any]) ->
     if options.keys() - {"name"}:
         raise InputError("--dtype and --clamp do not apply to differential equations. Leave them out.")
     return _SYSTEM_FORMATS[format_name](system, **options)
+
+
+def _export_pde(system: PDESystem, format_name: str) -> str:
+    if format_name not in ("latex", "text"):
+        raise InputError("The file holds partial differential equations, so --to must be 'latex' or 'text'.")
+    return system.to_latex() if format_name == "latex" else str(system)
 
 
 def _split_cells(text: str) -> list[str]:

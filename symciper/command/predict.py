@@ -23,6 +23,7 @@ from symciper.data.cells import encode, to_label
 from symciper.data.files.numerals import is_number
 from symciper.data.frame import as_frame
 from symciper.errors import InputError, format_items, silence_warnings
+from symciper.fields.system import PDESystem
 from symciper.loading import load
 from symciper.results.public.model import Model, unwrap_model
 
@@ -46,6 +47,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.sigma is not None and arguments.interval is None:
         raise InputError("--sigma only widens an interval. Add --interval 0.95, or leave it out.")
     model = load(arguments.model)
+    if isinstance(model, PDESystem):
+        raise InputError(f"{arguments.model} holds partial differential equations, which need a solver. Use export.")
     table = input_table.read_dataframe(arguments)
     if not isinstance(model, Model):
         raise InputError(f"{arguments.model} holds differential equations. Solve them in Python, with simulate.")
