@@ -49,6 +49,19 @@ CASES = {
         *(5, 12, (60, 64, 64), 0, 0.6, 3),
     ),
     "drift and diffusion, 3D": Case("u_t = -u_x + 0.1*u_xx + 0.2*u_yy + 0.3*u_zz", 1, 6, (32, 32, 32, 32), waves=2),
+    "Gardner": Case("u_t = -3*u*u_x + 2*u**2*u_x - 0.5*u_xxx", 5, 30, (150, 128), size=0.5),
+    "KdV-Burgers": Case("u_t = -u*u_x + 0.05*u_xx - 0.05*u_xxx", 4, 15, (120, 128), size=0.7),
+    "Cahn-Hilliard": Case("u_t = -u_xx - 0.5*u_xxxx + 3*u**2*u_xx + 6*u*u_x**2", 5, 40, (100, 96), size=0.3, waves=8),
+    "Nagumo": Case("u_t = 0.1*u_xx - 0.3*u + 1.3*u**2 - u**3", 10, 20, (100, 128), mean=0.45, size=0.3, waves=5),
+    "Brusselator": Case(
+        "u_t = 0.1*u_xx + 1 - 4*u + u**2*v; v_t = 0.05*v_xx + 3*u - u**2*v", 12, 20, (200, 128), mean=1.5, size=0.4
+    ),
+    "Boussinesq": Case("u_tt = u_xx - 0.2*u_xxxx + u*u_xx + u_x**2", 15, 25, (200, 96), size=0.2, waves=6),
+    "damped membrane, 2D": Case("u_tt = 0.5*u_xx + u_yy - 0.3*u_t", 5, 10, (60, 40, 40), waves=3),
+    "predator and prey, 2D": Case(
+        "u_t = 0.1*u_xx + 0.1*u_yy + u - u*v; v_t = 0.05*v_xx + 0.05*v_yy + 0.8*u*v - 0.6*v",
+        *(6, 12, (60, 40, 40), 1, 0.25, 3),
+    ),
 }
 
 

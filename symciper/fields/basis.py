@@ -49,7 +49,10 @@ def build_bases(shape: Sequence[int], bands: Sequence[Band]) -> list[Basis]:
     for size, band, radius in zip(shape, bands, radii, strict=True):
         wanted = max(math.ceil(band.bulk * size / math.pi), settings.min_modes)
         reaches.append(min(wanted, max((size - 2 * radius) // settings.points_per_mode, 3)))
-    counts = [min(reach, settings.max_modes) for reach in reaches]
+    counts = []
+    for size, reach in zip(shape, reaches, strict=True):
+        affordable = max(settings.max_basis_values // size, settings.min_modes)
+        counts.append(min(reach, settings.max_modes, affordable))
     while math.prod(counts) > settings.max_rows:
         counts[counts.index(max(counts))] -= 1
 

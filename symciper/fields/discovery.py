@@ -1,11 +1,11 @@
 """`discover_pde`, which runs the stages that the package's docstring describes."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from symciper.fields.fitted_pde import FittedPDE
-from symciper.fields.grid import read_grid
+from symciper.fields.grid import MIN_POINTS, Grid, read_grid, thin_times
 from symciper.fields.library import Candidate, Variables, build_library, compute_naming_bits
 from symciper.fields.models import build_model
 from symciper.fields.options import TermRules, list_orders, list_states, read_term_rules
@@ -15,6 +15,15 @@ from symciper.fields.settings import FIELD_SETTINGS
 from symciper.fields.system import PDESystem
 from symciper.fields.verdict import decide_verdict
 from symciper.fields.weak_form import integrate
+
+
+class _Attempt(NamedTuple):
+    """The equations that were found on one grid, by field."""
+
+    grid: Grid
+    noise: dict[str, float]
+    order: int
+    selections: dict[str, Selection]
 
 
 def discover_pde(
@@ -79,16 +88,18 @@ def discover_pde(
     library = build_library(variables, [term for own in rules.values() for term in own.require])
     naming_bits = compute_naming_bits(variables, library)
     library += [variables.build_rate(state, 2) for state in states]  # these are never terms, and so have no bits
-    form = integrate(grid, variables, library)
+    choices = {
+        tried: {state: _list_choices(variables, library, naming_bits, state, tried, rules[state]) for state in states}
+        for tried in orders
+    }
 
-    by_order: dict[int, dict[str, Selection]] = {}
-    for tried in orders:
-        by_order[tried] = {
-            state: select_terms(form, _list_choices(variables, library, naming_bits, state, tried, rules[state]))
-            for state in states
-        }
-    best_order = _choose_order(by_order)
-    selections = by_order[best_order]
+    def search(grid: Grid) -> _Attempt:
+        form = integrate(grid, variables, library)
+        by_order = {tried: {state: select_terms(form, choices[tried][state]) for state in states} for tried in orders}
+        best_order = _choose_order(by_order)
+        return _Attempt(grid, form.noise, best_order, by_order[best_order])
+
+    grid, noise, best_order, selections = _search_with_strides(search, grid)
 
     by_rate = {variables.format_rate(state, best_order): selection for state, selection in selections.items()}
     verdict, reason = decide_verdict(variables, library, by_rate)
@@ -97,13 +108,31 @@ def discover_pde(
         axes=variables.axes,
         order=best_order,
         models={state: build_model(grid, variables, library, selections[state]) for state in states},
-        noise=form.noise,
+        noise=noise,
         verdict=verdict,
         reason=reason,
         notes=grid.notes,
         sections=tuple(build_section(grid, state, selections[state]) for state in states),
     )
     return PDESystem(fitted)
+
+
+def _search_with_strides(search: Callable[[Grid], _Attempt], grid: Grid) -> _Attempt:
+    """Search all times and, if more than noise is left, only every few.
+
+    Noise that lingers from one time to the next looks like a misfit, but is independent between times further apart. A
+    true misfit stays. So the fewer times count only if they rule out a misfit as large as the first search saw.
+    """
+    first = search(grid)
+    misfit = max(selection.misfit.low for selection in first.selections.values())
+    for stride in FIELD_SETTINGS.time_strides:
+        if misfit <= FIELD_SETTINGS.max_law_misfit or grid.axes[0].size < stride * MIN_POINTS:
+            break
+        thinned = search(thin_times(grid, stride))
+        misfits = [selection.misfit for selection in thinned.selections.values()]
+        if all(low <= FIELD_SETTINGS.max_law_misfit and high < misfit for low, high in misfits):
+            return thinned
+    return first
 
 
 def _list_choices(
@@ -136,6 +165,8 @@ def _choose_order(by_order: Mapping[int, Mapping[str, Selection]]) -> int:
     """
     if len(by_order) == 1:
         return next(iter(by_order))
+    if not any(selection.best.columns for selection in by_order[2].values()):
+        return 1
     settings = FIELD_SETTINGS
     costs = {}
     bounds = {}

@@ -78,6 +78,15 @@ def read_grid(fields: Any, coordinates: Mapping[str, Any]) -> Grid:
     return Grid(arrays, axes, tuple(notes))
 
 
+def thin_times(grid: Grid, stride: int) -> Grid:
+    """Return a view of a grid with only one time in ``stride``."""
+    time, *space = grid.axes
+    thinned = time._replace(step=time.step * stride, size=len(range(0, time.size, stride)))
+    fields = {name: field[::stride] for name, field in grid.fields.items()}
+    note = f"The noise lingers from one time to the next, so only one time in {stride} was used."
+    return Grid(fields, (thinned, *space), (*grid.notes, note))
+
+
 def _unpack_xarray(data: Any, given: dict[str, Any], notes: list[str]) -> tuple[dict[Any, Any], dict[str, Any]]:
     """Return the arrays of a Dataset or a DataArray with the time first, and the coordinates of each axis."""
     variables = dict(data.data_vars) if hasattr(data, "data_vars") else {data.name or "u": data}

@@ -91,6 +91,8 @@ class Regression:
 
     def fit(self, columns: Sequence[int]) -> CorrectedFit | None:
         """Return the fit of some candidates, or None if they cannot be told apart."""
+        if not self.values[self.target].any():
+            return CorrectedFit(tuple(columns), np.zeros(len(columns)), 0.0)
         products, noise_products = self._compute_products(columns)
         if columns and np.linalg.cond(products[:-1, :-1]) > MAX_CONDITION:
             return None
@@ -151,6 +153,8 @@ class Regression:
 
     def measure_misfit(self, fit: CorrectedFit) -> Misfit:
         """Compare a fit's residuals with the noise that it should leave."""
+        if not self.values[self.target].any():
+            return Misfit(0.0, 0.0)
         residuals, noise = self._compute_residuals(fit)
         variances = np.mean(noise**2, axis=0)
         excess = residuals @ residuals - variances.sum()

@@ -36,11 +36,13 @@ class FieldSettings:
     min_modes: int = 10
     max_modes: int = 48
     max_rows: int = 2500
+    # Along a very long axis there are fewer, down to the least, so that they hold about so many values together.
+    max_basis_values: int = 2_000_000
     # The fewest grid points in half a wave of a test function. With fewer, the stencils are inexact.
     points_per_mode: int = 3
     # The points on each side of a finite-difference stencil. Its polynomial has twice this degree.
     stencil_radius: int = 4
-    # A Savitzky-Golay filter of that degree is accurate while its radius times the frequency, in radians, is below this.
+    # A Savitzky-Golay filter of that degree is accurate while its radius times the frequency in radians is below this.
     filter_passband: float = 6.0
     # The largest share of an axis that the filter's radius may take from each end.
     max_filter_share: float = 1 / 16
@@ -79,12 +81,14 @@ class FieldSettings:
     misfit_allowance: float = 0.1
     # When the orders in time are compared, halving the misfit is worth so many terms.
     terms_per_halving: float = 3.0
+    # Equations that miss more than the noise are searched again with these strides in time, in case the noise lingers.
+    time_strides: tuple[int, ...] = (4, 8, 16)
 
     # The verdict.
     # A law may miss this share of the rate beyond the noise, as a coarse simulation does.
     max_law_misfit: float = 0.02
     # It is ambiguous if the noise could hide this share of the rate.
-    max_hidden_share: float = 0.25
+    max_hidden_share: float = 0.1
     # No error is stated as less than this share of the rate, since the grid's own error may not show in the residuals.
     min_error: float = 0.001
     # An equation of other terms is a rival if it is within so many bits.

@@ -60,9 +60,9 @@ class PDESystem:
     def verdict(self) -> str:
         """What the equations are. Unless they are a law, the last of the notes says why, and what to try.
 
-        - "law": they miss at most about 2% of the rates beyond the noise, and no rival is near.
-        - "ambiguous": they do, but other terms do about as well, or the noise could hide much.
-        - "approximation": they miss more, or an equation has as many terms as it may.
+        - "law": they leave only noise, which could hide at most 10% of a rate, and no rival is near.
+        - "ambiguous": they leave only noise, but it could hide more, or other terms do about as well.
+        - "approximation": they miss over 2% of a rate beyond the noise, or an equation has as many terms as it may.
         - "nothing": no term pays.
         """
         return self._fitted.verdict

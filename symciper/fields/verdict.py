@@ -9,7 +9,7 @@ from symciper.fields.regression import CorrectedFit
 from symciper.fields.selection import Selection
 from symciper.fields.settings import FIELD_SETTINGS
 
-_ADVICE = "A field or a kind of term may be missing, a coefficient may vary, or the grid may be too coarse."
+_ADVICE = "A field or a term may be missing, a coefficient may vary, the grid may be coarse or the noise smoothed."
 
 
 def decide_verdict(
@@ -17,9 +17,9 @@ def decide_verdict(
 ) -> tuple[str, str]:
     """Return the verdict and its reason. ``selections`` go by the name of the rate."""
     settings = FIELD_SETTINGS
+    if not any(selection.regression.values[selection.choices.target].any() for selection in selections.values()):
+        return "nothing", "The fields do not change in time."
     if not any(selection.best.columns for selection in selections.values()):
-        if not any(selection.regression.values[selection.choices.target].any() for selection in selections.values()):
-            return "nothing", "The fields do not change in time."
         return "nothing", "No term pays for itself. Record for longer or on a finer grid, or look for a missing field."
 
     rate, worst = max(selections.items(), key=lambda item: item[1].misfit.low)
@@ -38,7 +38,7 @@ def decide_verdict(
                     "Record from a richer start, or with less noise, or use require and forbid."
                 )
 
-    hidden = max(selection.misfit.high for selection in selections.values())
+    hidden = max(settings.min_error, *(selection.misfit.high for selection in selections.values()))
     if hidden > settings.max_hidden_share:
         return "ambiguous", f"The noise could hide other terms that make up {hidden:.0%} of a rate. Record more values."
     return "law", f"Beyond the noise it misses at most {100 * hidden:.2g}% of a rate, and no rival is near."

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.terms import Term, list_columns
-from symciper.arrays import Floats
+from symciper.arrays import Array, Floats
 from symciper.errors import InputError
 from symciper.fields.basis import Basis, build_bases
 from symciper.fields.grid import Grid
@@ -23,6 +23,8 @@ from symciper.fitting.columns import ColumnScaling, build_columns_at
 
 MIN_BATCH_TIMES = 32  # are summed at once, so that the matrix products are quick
 HIGH_PASS_RADIUS = 2
+MAX_DIRECT_STENCIL = 64  # points; a longer one is applied more quickly by Fourier transforms
+ROUND_OFF = 1e-12  # a field that varies by a smaller share of its size is constant
 
 
 class WeakForm(NamedTuple):
@@ -71,7 +73,10 @@ def integrate(grid: Grid, variables: Variables, candidates: Sequence[Candidate])
         integrator.add(batch_start, np.concatenate(parts, axis=1))
 
     totals = integrator.finish()
+    constant_axes = {name: _find_constant_axes(field) for name, field in grid.fields.items()}
     for index, candidate in enumerate(candidates):
+        if _vanishes(candidate, variables, constant_axes):
+            totals[index] = 0  # or its round-off would be scaled up, and taken for a signal
         # Dividing by the root of the number of points makes the norm of a column its root mean square on the grid.
         totals[index] /= _compute_step_product(grid, candidate.outer) * math.sqrt(math.prod(shape))
     return WeakForm(
@@ -81,6 +86,27 @@ def integrate(grid: Grid, variables: Variables, candidates: Sequence[Candidate])
         bases=bases,
         noise={name: math.sqrt(variance) for name, variance in noise_variances.items()},
     )
+
+
+def _find_constant_axes(field: Array) -> list[int]:
+    """Return the axes along which a field does not change."""
+    axes = []
+    for axis in range(field.ndim):
+        low, high = field.min(axis).astype(float), field.max(axis).astype(float)
+        if (high - low).max() <= ROUND_OFF * np.abs(high).max():
+            axes.append(axis)
+    return axes
+
+
+def _vanishes(candidate: Candidate, variables: Variables, constant_axes: dict[str, list[int]]) -> bool:
+    """Return whether a candidate takes a derivative of something along an axis on which that is constant."""
+    if not is_monomial(candidate.integrand):
+        return False
+    factors = variables.list_factors(candidate.integrand)
+    if any(orders[axis] for field, orders in factors for axis in constant_axes[field]):
+        return True
+    outer_axes = np.flatnonzero(candidate.outer)
+    return any(all(axis in constant_axes[field] for field, _ in factors) for axis in outer_axes)
 
 
 class _TimeIntegrator:
@@ -222,16 +248,24 @@ class _Slab:
 
     def _differentiate(self, variable: Variable) -> Floats:
         """Return a field's derivative in space. It is wrong near the edges, where the test functions are 0."""
-        from scipy.ndimage import correlate1d
-
         if variable not in self._derivatives:
             values = self.fields[variable.field]
             for axis, order in enumerate(variable.orders):
                 if order:
                     stencil = self.bases[axis].filters[order] / self.grid.axes[axis].step ** order
-                    values = correlate1d(values, stencil, axis=axis)
+                    values = _apply_stencil(values, stencil, axis)
             self._derivatives[variable] = values
         return self._derivatives[variable]
+
+
+def _apply_stencil(values: Floats, stencil: Floats, axis: int) -> Floats:
+    from scipy.ndimage import correlate1d
+    from scipy.signal import fftconvolve
+
+    if len(stencil) <= MAX_DIRECT_STENCIL:
+        return np.asarray(correlate1d(values, stencil, axis=axis))
+    kernel = np.expand_dims(stencil[::-1], [other for other in range(values.ndim) if other != axis])
+    return np.asarray(fftconvolve(values, kernel, mode="same", axes=axis))
 
 
 def _sum_along(values: Floats, weights: Floats, leading_shape: tuple[int, ...]) -> Floats:
