@@ -30,6 +30,7 @@ nav:
   - Differential equations:
       - dynamics.md
       - own-equations.md
+      - fields.md
   - For every job:
       - options.md
       - files.md
