@@ -7,7 +7,7 @@ exactly the true terms, with coefficients within 20%. Its error is the norm of t
 terms included, over the norm of the true ones.
 
 symciper has its defaults. PySINDy is told the order in time and the highest derivative, and that products are at most
-cubic. It is run with STLSQ on a grid of thresholds, with plain and with normalised columns, and of windows. The truth
+cubic. It is run with STLSQ on a grid of thresholds, ridges and windows, with plain and normalised columns. The truth
 then picks from the grid, which a user cannot do: once for each noise level ("one setting"), and once for each run
 ("best setting"). Its time is that of a single setting. It is left out where its library cannot write the truth.
 """
@@ -27,6 +27,7 @@ import symciper
 
 NOISES = 0, 0.01, 0.1, 0.2, 0.5
 THRESHOLDS = 0.003, 0.01, 0.02, 0.04, 0.08, 0.15, 0.3
+RIDGES = 1e-10, 1e-5, 0.05
 WINDOWS = 1 / 20, 1 / 10, 1 / 5  # half widths, as shares of each axis
 WINDOW_COUNT = 300
 
@@ -98,11 +99,11 @@ def run_pysindy(fields, axes, truth):
         terms = [read_term(name) for name in names]
         if any(term not in terms for _, term in truth):
             return None
-        for threshold, is_normalised in itertools.product(THRESHOLDS, (False, True)):
+        for threshold, ridge, is_normalised in itertools.product(THRESHOLDS, RIDGES, (False, True)):
             # The scales give the ridge the same weight in every case. Normalised, a threshold is a share of the rate.
             column_scales = np.linalg.norm(columns if is_normalised else columns[:, :1], axis=0)
             rate_scales = np.linalg.norm(rates, axis=0) if is_normalised else column_scales
-            optimizer = pysindy.STLSQ(threshold, alpha=1e-5)
+            optimizer = pysindy.STLSQ(threshold, alpha=ridge)
             fitted, solving = timed(optimizer.fit, columns / column_scales, rates / rate_scales)
             matrix = fitted.coef_ * rate_scales[:, None] / column_scales
             keys = itertools.product(fields, terms)

@@ -13,6 +13,7 @@ The *rate* is the left side of an equation: a field's first or second derivative
 4. `weak_form` integrates the candidates, and gets replicas of the noise in those integrals.
 5. `selection` searches the table for each field and each order in time. `regression` weights the rows, and fits with
    allowance for the noise in the columns.
+   If more than noise is left, stages 3 to 5 are tried on fewer times, whose noise may be independent.
 6. `models` writes the chosen fit in the fields' derivatives, and `verdict` judges it.
 
 The result is a `system.PDESystem`, the public wrapper of a `fitted_pde.FittedPDE`. `formatting` writes it as text and

@@ -207,7 +207,8 @@ class _Slab:
         points = np.zeros((max(list_columns([term])) + 1, math.prod(self.shape)))
         for column in list_columns([term]):
             points[column] = self._differentiate(self.variables.items[column]).ravel()
-        values = build_columns_at(points, ColumnScaling()).evaluate_term(term)
+        with np.errstate(all="ignore"):
+            values = build_columns_at(points, ColumnScaling()).evaluate_term(term)
         if not np.isfinite(values).all():
             name = self.variables.notation.format_term(term)
             raise InputError(f"require: {name} is undefined at some points of the grid. Leave it out.")

@@ -1,1 +1,1 @@
-"""Tests of symciper/dynamics/."""
+"""Tests of symciper/fields/."""

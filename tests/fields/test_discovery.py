@@ -61,7 +61,7 @@ def test_a_required_term_need_not_be_searched():
 def test_a_forbidden_term_leaves_an_approximation():
     system = discover_pde(burgers(), T, X, forbid="u*u_x", intercept=True)
     assert "u_t: u*u_x" not in system.parameters and system.models["u"].intercept
-    assert system.verdict == "approximation" and "misses at least" in system.notes[-1]
+    assert system.verdict == "approximation" and "may be missing" in system.notes[-1]
 
 
 def test_one_wave_is_ambiguous():
