@@ -59,7 +59,7 @@ def _format_verdict(system: FittedPDE) -> str:
 
 
 def _tabulate(estimates: dict[str, Estimate]) -> list[tuple[str, ...]]:
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for name, (value, error, _, _) in estimates.items():
         rows.append(
             (

@@ -57,11 +57,12 @@ def _read_rules(variables: Variables, options: Options) -> TermRules:
     forbid = _read_terms(variables, "forbid", options.forbid)
     if len(require) > MAX_REQUIRED_TERMS:
         raise InputError(f"require has {len(require)} terms, and the limit is {MAX_REQUIRED_TERMS}. Ask for fewer.")
+    rate_atoms = [variables.get_rate_atom(field) for field in variables.fields]
     for term in require:
         name = variables.notation.format_term(term)
         if term in forbid:
             raise InputError(f"require and forbid both name {name}. Drop it from one.")
-        if variables.has_rate(term) and get_sole_atom(term) not in map(variables.get_rate_atom, variables.fields):
+        if variables.has_rate(term) and get_sole_atom(term) not in rate_atoms:
             raise InputError(f"require names {name}, but a derivative in time can only be a term by itself.")
 
     if options.has_intercept is True:

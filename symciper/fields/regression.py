@@ -148,7 +148,7 @@ class Regression:
         scores = np.hstack([design @ noise.T, column_noise * math.sqrt(1 + 2 / self.form.independent_replicas)])
         moves = inverse @ scores / math.sqrt(len(noise))
         bias = np.linalg.pinv(np.linalg.qr(design.T, mode="r")) * misfit * self.scales[self.target]
-        root = np.linalg.qr(np.hstack([moves, bias]).T, mode="r").T
+        root = np.transpose(np.linalg.qr(np.hstack([moves, bias]).T, mode="r"))
         return np.asarray(root / self.scales[columns, None])
 
     def measure_misfit(self, fit: CorrectedFit) -> Misfit:

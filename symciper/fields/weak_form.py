@@ -240,7 +240,7 @@ class _Slab:
         """Return the covariance of the noise in two derivatives of one field, at one point."""
         covariance = self.noise_variances[first.field]
         for basis, first_order, second_order in zip(self.bases, first.orders, second.orders, strict=True):
-            covariance *= basis.filters[first_order] @ basis.filters[second_order]
+            covariance *= float(basis.filters[first_order] @ basis.filters[second_order])
         return (
             covariance
             / _compute_step_product(self.grid, first.orders)
