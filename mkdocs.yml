@@ -35,6 +35,7 @@ nav:
       - dynamics.md
       - own-equations.md
   - Equations with lags: lags.md
+      - fields.md
   - For every job:
       - options.md
       - special-functions.md
