@@ -54,7 +54,8 @@ def test_every_example_shows_or_writes_something(run, script):
 
 def test_the_data_files_are_what_their_script_writes(run):
     written = {path.name: path.read_text() for path in run("data/simulate.py").folder.iterdir()}
-    assert written == {path.name: path.read_text() for path in (EXAMPLES / "data").glob("*.csv")}
+    simulated = [path for path in (EXAMPLES / "data").glob("*.csv") if path.name != "orange.csv"]  # that is measured
+    assert written == {path.name: path.read_text() for path in simulated}
 
 
 def test_the_quickstart_finds_its_equation_with_no_extra():

@@ -98,7 +98,7 @@ def _format_groups(model: FittedModel) -> str:
     parts = []
     if model.statistics.named_parameters:
         name = tables.capitalize_name(name_formula(model) or "form")
-        parts.append(f"<p><b>{escape_html(name)}:</b> <code>{escape_html(text.format_with_names(model))}</code></p>")
+        parts.append(f"<p>{escape_html(name)}: <code>{escape_html(text.format_with_names(model))}</code></p>")
     if shared := group_tables.tabulate_shared(model):
         parts.append(format_aside("Shared: " + ", ".join(f"{name} = {value}" for name, value in shared.items())))
     for table in group_tables.tabulate_groups(model):

@@ -4,6 +4,7 @@ A covariance matrix of all the values would grow with the square of the groups. 
 root of it in which the last few columns are private to each group.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -39,7 +40,7 @@ class ParameterValue(NamedTuple):
 
     @property
     def standard_error(self) -> float:
-        return float(np.hypot.reduce(np.abs(self.root)))
+        return math.hypot(*self.root)
 
     @property
     def suffix(self) -> str:

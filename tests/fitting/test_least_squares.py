@@ -229,7 +229,7 @@ def test_a_nested_law_is_fitted_and_saved(tmp_path):
     model.save(path := tmp_path / "model.json")
     saved = json.loads(path.read_text())
     assert str(symciper.load(path)) == str(model) and model.rmse < 1e-12
-    assert (saved["format"], saved["uses"]) == (3, ["nested atoms"])
+    assert (saved["format"], saved["uses"]) == (3, ["nested atoms", "likelihood"])
     np.testing.assert_array_equal(symciper.load(path).predict(inputs), model.predict(inputs))
     path.write_text(json.dumps(saved | {"uses": ["time travel"]}))
     with pytest.raises(symciper.InputError, match="uses 'time travel'.*Upgrade"):

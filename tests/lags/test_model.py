@@ -99,7 +99,7 @@ def test_refit_follows_a_new_gain(model):
 def test_a_saved_model_simulates_the_same(model, tmp_path):
     model.save(tmp_path / "m.json")
     saved = json.loads((tmp_path / "m.json").read_text())
-    assert saved["uses"] == ["lags"] and saved["lags"] == {"count": LAGS}
+    assert saved["uses"] == ["likelihood", "lags"] and saved["lags"] == {"count": LAGS}
     np.testing.assert_array_equal(symciper.load(tmp_path / "m.json").simulate(FRESH), model.simulate(FRESH))
 
 
