@@ -29,7 +29,7 @@ FEATURES = [
     "tree",
     "laws",
 ]
-NOISES = {"sigma", "relative", "robust", "serial", "counts", "binomial"}
+NOISES = {"relative", "robust", "serial", "counts", "binomial"}
 LANGUAGES = {"piecewise", "tree", "laws"}
 NEW = {"groups", "holes", "lags", "censoring"}
 PAIRS = [pair for pair in itertools.combinations(FEATURES, 2) if NEW & set(pair)]
@@ -61,8 +61,10 @@ def build_job(features):
         y = (rng.random(ROWS) < mean).astype(float)
     table = pd.DataFrame({"x": x, "u": u, "y": y})
 
-    options = {"noise": noise for noise in NOISES & set(features) - {"sigma"}}
-    options |= {"language": language for language in LANGUAGES & set(features)}
+    options = {}
+    for feature in features:
+        if feature in NOISES or feature in LANGUAGES:
+            options["noise" if feature in NOISES else "language"] = feature
     if "groups" in features:
         table["run"] = run
         options["by"] = "run"

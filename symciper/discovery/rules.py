@@ -47,6 +47,8 @@ def _is_adaptive(scheduler: Scheduler) -> bool:
     return scheduler.options.is_adaptive and _is_measured(scheduler)
 
 
+OPEN_FORMS_RULE = _when(_is_adaptive, schedule_open_forms)
+
 RULES: tuple[Rule, ...] = (
     _when(_is_adaptive, exclude_false_growth),
     _when(_asks_for_laws, schedule_first_laws),
@@ -54,7 +56,7 @@ RULES: tuple[Rule, ...] = (
     schedule_polynomials,
     _when(_tries_familiar_laws, schedule_familiar_laws),
     _when(_is_adaptive, schedule_growing_noise),
-    _when(_is_adaptive, schedule_open_forms),
+    OPEN_FORMS_RULE,
     _when(_is_adaptive, pass_over_unusual_forms),
     _when(_asks_for_laws, schedule_laws),
     lambda scheduler: schedule_piecewise(scheduler, scheduler.options.break_languages),

@@ -44,7 +44,9 @@ def conclude(contest: Contest, stop_reason: str | None) -> SearchOutcome:
     )
     verdict = decide_verdict(competitors[0], finish(0), summary)
     if contest.request.options.form is None and not best.candidate.fillings[0].terms:
-        verdict = Verdict("nothing", f"No term pays for itself within the groups. Add rows, or {ADVICE}.")
+        verdict = Verdict(
+            "nothing", "No term pays for itself within the groups. Add rows, or look for a missing input."
+        )
 
     contest.stats.seconds = contest.clock.seconds
     return SearchOutcome(

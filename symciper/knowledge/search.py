@@ -11,7 +11,7 @@ from symciper.algebra.shapes.shape import OPERANDS, build_shape
 from symciper.algebra.terms import Atom, power
 from symciper.discovery.censoring import fit_censored_scale
 from symciper.discovery.noise_parameters import fit_noise_parameters
-from symciper.discovery.rules import RULES
+from symciper.discovery.rules import OPEN_FORMS_RULE, RULES
 from symciper.errors import InputError
 from symciper.formula.fitting import UNDEFINED_FORMULA, refit_formula
 from symciper.formula.groups import find_groups, hide_long_categories
@@ -178,7 +178,12 @@ def _start_from_pilot(contest: Contest) -> None:
 
 def _search_view(contest: Contest, view: Request, hole: int, parent: Trial | None) -> None:
     """Run the ordinary search on a view, and try its finalists in a hole."""
-    scheduler = Scheduler(view, contest.clock, RULES, contest.stats)
+    # Groups that are pooled always leave a pattern, and no other form would remove it.
+    is_pooled = (
+        parent is None and contest.template.groups is not None and view.table.rows == len(contest.request.table.sample)
+    )
+    rules = [rule for rule in RULES if not (is_pooled and rule is OPEN_FORMS_RULE)]
+    scheduler = Scheduler(view, contest.clock, rules, contest.stats)
     stop_reason = scheduler.run()
     for rank, filling in enumerate(list_finalists(scheduler)):
         contest.try_filling(filling, hole, parent, again=rank == 0 and bool(filling.fitted_atoms))

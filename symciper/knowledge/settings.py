@@ -46,6 +46,8 @@ class KnowledgeSettings:
     max_first_varying: int = 6
     # A parameter is shared at once if its values amount to fewer free parameters than this, with their mean as one.
     min_value_count: float = 1.3
+    # A law is refused if two of its parameters are within this many standard errors of 0. They have run off together.
+    min_t_value: float = 0.5
     # The best forms that are varied in each round, if they are within so many bits of the leader.
     improved_forms: int = 4
     improved_bits: float = 20

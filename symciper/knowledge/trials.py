@@ -17,11 +17,13 @@ from symciper.algebra.lattice import LatticeBuilder
 from symciper.algebra.terms import Atom, Structure, erase_parameters
 from symciper.errors import InputError
 from symciper.fitting.block_solver import GroupSolution
+from symciper.fitting.identifiability import Identifiability
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
 from symciper.formula.diagnosis import NEGLIGIBLE_EFFECT
 from symciper.formula.groups import Effort, build_unscaled_problem, price_solution, solve_groups, summarize_solution
 from symciper.formula.pricing import build_scorer, price_terms
+from symciper.formula.settings import FORMULA_SETTINGS
 from symciper.knowledge.covariates import generate_with_covariates, list_covariates
 from symciper.knowledge.settings import KNOWLEDGE_SETTINGS
 from symciper.knowledge.template import Candidate, Template
@@ -130,21 +132,25 @@ class Contest:
         self.clock.running = bool(self._best_by_form)
         self.clock.check()
         trial = self.fit(candidate, noise, patience)
+        if trial is not None and not trial.solution.converged and self._would_lead(trial):
+            trial = self.fit(trial.candidate, noise, max_steps=FORMULA_SETTINGS.solver_steps)  # it may be running off
         self._tried[key] = start_bits if trial is None else min(start_bits, trial.total_bits)
         if trial is None or not (noise == self.request.noises[0] or trial.problem.is_credible(trial.fit)):
             return None
-        if self._best_by_form and _has_idle_parameter(trial, len(self.template.formula.parameters)):
+        if self._best_by_form and _is_degenerate(trial, len(self.template.formula.parameters)):
             return None
         if form not in self._best_by_form or trial.total_bits < self._best_by_form[form].total_bits:
             self._best_by_form[form] = trial
             self._record_node(trial, parent)
         return trial
 
-    def fit(self, candidate: Candidate, noise: Noise, patience: int = 0) -> Trial | None:
+    def fit(
+        self, candidate: Candidate, noise: Noise, patience: int = 0, max_steps: int = KNOWLEDGE_SETTINGS.trial_steps
+    ) -> Trial | None:
         """Fit and price a candidate, without recording it. Return None if it is undefined on some rows."""
         problem = self.get_problem(noise)
         settings = KNOWLEDGE_SETTINGS
-        effort = Effort(settings.trial_steps, settings.trial_tolerance / problem.rows, patience, settings.trial_p_value)
+        effort = Effort(max_steps, settings.trial_tolerance / problem.rows, patience, settings.trial_p_value)
         solution = solve_groups(problem, candidate.equation, candidate.named, effort)
         self.stats.fitted += 1
         if solution is None or not math.isfinite(solution.loss + solution.penalty + solution.value_bits):
@@ -152,6 +158,9 @@ class Contest:
         fit = summarize_solution(problem, solution, candidate.named)
         bits = price_solution(solution, fit, functools.partial(self._price, candidate.fillings, noise))
         return Trial(candidate._replace(equation=solution.equation), problem, solution, fit, bits)
+
+    def _would_lead(self, trial: Trial) -> bool:
+        return all(trial.total_bits < other.total_bits for other in self._best_by_form.values())
 
     def _generate_neighbours(self, trial: Trial, change_terms: bool) -> Iterator[Trial | None]:
         """Yield the trials that differ in one thing: the noise, whether a parameter varies, or a term."""
@@ -225,13 +234,20 @@ class Contest:
         )
 
 
-def _has_idle_parameter(trial: Trial, user_count: int) -> bool:
-    """Whether a law has become a simpler one, because a parameter has reached 0 or has run off to infinity."""
+def _is_degenerate(trial: Trial, user_count: int) -> bool:
+    """Whether a law has become a simpler one: a parameter has lost its effect, or several have run off together."""
     fit = trial.fit
-    effects = np.linalg.norm(fit.factor[:, fit.columns[1:]], axis=0) * np.abs(fit.equation.parameters)
-    least = NEGLIGIBLE_EFFECT * trial.problem.compute_rms_residual(fit)
-    named = list(enumerate(trial.candidate.named, start=1))[user_count:]
-    return any(parameter.low == 0 and not effects[index] > least for index, parameter in named)
+    if not any(filling.fitted_atoms for filling in trial.candidate.fillings) or not trial.candidate.named:
+        return False
+    values = [np.abs(getattr(value, "values", value)).mean() for value in fit.equation.parameters]
+    sizes = np.array(values)[fit.free_indices]
+    is_found = np.array(fit.free_indices) > user_count  # the coefficient and the user's parameters come first
+    sigma = max(trial.problem.compute_rms_residual(fit), trial.problem.round_off**0.5)
+    identifiability = Identifiability(fit.design)
+    errors = sigma * np.linalg.norm(identifiability.compute_covariance_root(), axis=1)
+    is_loose = is_found & ~(KNOWLEDGE_SETTINGS.min_t_value * errors < sizes)
+    is_idle = is_found & ~(identifiability.column_norms * sizes > NEGLIGIBLE_EFFECT * sigma)
+    return bool(is_idle.any() or is_loose.sum() > 1)
 
 
 def _identify_form(candidate: Candidate) -> Hashable:

@@ -23,7 +23,7 @@ from symciper.fitting.linearization import evaluate
 from symciper.fitting.settings import FITTING_SETTINGS
 from symciper.results.estimates import warn_if_not_converged
 from symciper.results.fitted_model import FittedModel
-from symciper.results.groups import project_jacobian
+from symciper.results.groups import list_groupings, project_jacobian
 from symciper.results.settings import RESULTS_SETTINGS
 
 GOALS = {"max": -1.0, "min": 1.0}  # the sign that turns each goal into a minimisation
@@ -82,8 +82,9 @@ def find_optimum(model: FittedModel, goal: str, fixed: Mapping[Any, Any] | None)
     statistics = model.statistics
     columns = model.equation.notation.columns
     used = model.training_columns.used
+    labels = [groups.column for groups in list_groupings(model.equation)]
     edges = {}
-    for index in used:
+    for index in (index for index in used if index not in labels):
         if index not in held and not columns[index].levels and statistics.low[index] < statistics.high[index]:
             for name, ends in (("low", statistics.low), ("high", statistics.high)):
                 if point[index] == ends[index]:
@@ -138,13 +139,25 @@ def find_best_point(model: FittedModel, goal: str, held: Mapping[int, float]) ->
     for index, value in held.items():
         low[index] = high[index] = value
 
-    def compute_costs(points: Floats) -> Floats:
+    # Numbers that are labels are searched by their positions, as the levels of a category are.
+    labels = {groups.column: np.array(groups.keys) for groups in list_groupings(equation) if groups.column not in held}
+    for index, keys in labels.items():
+        low[index], high[index] = 0, len(keys) - 1
+
+    def build_inputs(points: Floats) -> Floats:
         inputs = np.repeat(low[:, None], points.shape[1], axis=1)
         inputs[used] = points
-        costs = GOALS[goal] * evaluate(equation, inputs).value
+        for index, keys in labels.items():
+            inputs[index] = keys[inputs[index].astype(int)]
+        return inputs
+
+    def compute_costs(points: Floats) -> Floats:
+        costs = GOALS[goal] * evaluate(equation, build_inputs(points)).value
         return np.where(np.isfinite(costs), costs, np.inf)
 
-    is_categorical = np.array([equation.notation.columns[index].levels is not None for index in used])
+    is_categorical = np.array(
+        [equation.notation.columns[index].levels is not None or index in labels for index in used]
+    )
     box = Box(low[used], high[used], is_categorical)
     breaks = [(used.index(column), value) for column, value in list_breakpoints(equation.terms)]
     probes = box.sample_points(FITTING_SETTINGS.box_walks * RESULTS_SETTINGS.optimum_probes_per_walk, breaks)
@@ -154,9 +167,7 @@ def find_best_point(model: FittedModel, goal: str, held: Mapping[int, float]) ->
 
     leaders = ends[:, np.argsort(costs, kind="stable")[: RESULTS_SETTINGS.optimum_leaders]]
     refined = np.column_stack([_refine(compute_costs, box, leader) for leader in leaders.T])
-    point = low.copy()
-    point[used] = refined[:, compute_costs(refined).argmin()]
-    return point
+    return build_inputs(refined)[:, compute_costs(refined).argmin()]
 
 
 def _refine(compute_costs: Cost, box: Box, point: Floats) -> Floats:

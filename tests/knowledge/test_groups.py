@@ -186,3 +186,9 @@ def test_the_command(tmp_path, capsys):
     simulate_decays(3, 10)[0].to_csv(tmp_path / "runs.csv", index=False)
     assert main(["discover", str(tmp_path / "runs.csv"), "--target", "y", "--by", "run"]) == 0
     assert capsys.readouterr().out.startswith("y = a[run]*exp(-k*t)")
+
+
+def test_the_optimum_is_at_the_best_label(offsets):
+    table, found = offsets
+    at_top_dose = found.best.predict({"subject": range(15), "dose": [table.dose.max()] * 15})
+    assert found.best.optimum("max").at == approx({"subject": at_top_dose.argmax(), "dose": table.dose.max()})

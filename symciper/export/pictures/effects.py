@@ -18,6 +18,7 @@ from symciper.export.pictures import canvas
 from symciper.export.pictures.canvas import CurveStyle, LegendEntry
 from symciper.export.pictures.plot_data import PlotData
 from symciper.export.settings import EXPORT_SETTINGS
+from symciper.results.groups import list_groupings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,6 +81,9 @@ def _set_up_grid(ax: Axes, data: PlotData, index: int) -> Floats:
     column = data.columns[index]
     if column.levels:
         return np.arange(len(column.levels), dtype=float)
+    for groups in list_groupings(data.model.equation):
+        if groups.column == index:  # nothing lies between labels
+            return np.array(groups.keys)
     point_count = EXPORT_SETTINGS.curve_points
     if column.epoch:
         point_count *= EXPORT_SETTINGS.date_curve_factor

@@ -95,7 +95,8 @@ def _find_own_curves(data: PlotData, categories: list[int], numeric: list[int]) 
 
     names = [", ".join(get_name(index, inputs[index, row]) for index in categories) for row in first_rows]
     shown = sort_naturally(names)[: EXPORT_SETTINGS.max_group_panels]
-    return Grouping(varying[0], categories, [(names[group], group_of_row == group) for group in shown], len(names))
+    count = max(len(names), *(len(groups.keys) for groups in list_groupings(data.model.equation)))
+    return Grouping(varying[0], categories, [(names[group], group_of_row == group) for group in shown], count)
 
 
 def _merge_equal_curves(data: PlotData, column: int, first_rows: Array) -> Array:
@@ -153,10 +154,12 @@ def _draw_panels(ax: Axes, data: PlotData, grouping: Grouping) -> None:
     ax.set(xticks=[], yticks=[], frame_on=False)
     ax.xaxis.labelpad = 18  # in points, which leaves room for the panels' ticks
     ax.yaxis.labelpad = 28
+    ends_high = data.predicted[data.rows.inputs[grouping.column].argmax()] > np.nanmedian(data.predicted)
+    corner = 0.05 if ends_high else 1 - 0.03 * row_count  # where the names are out of the curves' way
     first = None
     for position, (name, mask) in enumerate(grouping.curves):
         row, column = divmod(position, column_count)
-        bounds = (column / column_count, 1 - (row + 1) / row_count, 0.94 / column_count, 0.94 / row_count)
+        bounds = (column / column_count, 1 - (row + 1) / row_count, 0.9 / column_count, 0.94 / row_count)
         panel = ax.inset_axes(bounds, sharex=first, sharey=first)
         first = first or panel
         _draw_curve(panel, data, grouping.column, mask, _STYLES[0], has_band=True)
@@ -165,4 +168,4 @@ def _draw_panels(ax: Axes, data: PlotData, grouping: Grouping) -> None:
         panel.tick_params(labelsize=7, length=2, labelleft=column == 0, labelbottom=position + column_count >= count)
         panel.spines[["top", "right"]].set_visible(False)
         label = canvas.shorten_text(name, 14)
-        panel.text(0.97, 0.97, label, transform=panel.transAxes, size=7, ha="right", va="top", **canvas.LITERAL_TEXT)
+        panel.text(0.97, corner, label, transform=panel.transAxes, size=7, ha="right", **canvas.LITERAL_TEXT)
