@@ -86,8 +86,24 @@ class LawScreen:
         for choice, (loss, point) in best.items():
             if loss < np.inf:
                 values = {name: float(placed[0]) for name, placed in self._place(split, slot, point[None]).items()}
+                values = self._make_amplitude_positive(split, slot, values, choice)
                 starts.append(Start(values, choice, loss / self._constant_loss))
         return starts
+
+    def _make_amplitude_positive(
+        self, split: SplitLaw, slot: Slot, values: dict[str, float], has_intercept: bool
+    ) -> dict[str, float]:
+        """Move the origin of a wave by half a period, if the wave falls through it."""
+        names = {kind: name for name, kind in split.law.kinds.items()}
+        if "origin" not in names:
+            return values
+        basis, residuals = self._project((ONE, *slot.other_terms) if has_intercept else slot.other_terms)
+        (design,) = self._evaluate(split, slot, {name: np.array([value]) for name, value in values.items()})
+        coefficients = np.linalg.lstsq((design - design @ basis @ basis.T).T, residuals, rcond=None)[0]
+        is_wave = [any(names["origin"] in factor.parameters for factor in factors) for factors in split.terms]
+        if coefficients[is_wave.index(True)] > 0:
+            return values
+        return values | {names["origin"]: values[names["origin"]] - values[names["period"]] / 2}
 
     def _place(self, split: SplitLaw, slot: Slot, shares: Floats) -> dict[str, Floats]:
         """Map points of the unit cube to values of the nonlinear parameters."""

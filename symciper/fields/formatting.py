@@ -13,6 +13,7 @@ from symciper.export.printer import PRODUCT, Piece
 from symciper.export.typeset import escape_html
 from symciper.fields.fitted_pde import FittedPDE
 from symciper.fields.library import Variable, Variables
+from symciper.results.digits import format_measurement
 from symciper.results.estimates import Estimate
 
 _HEADINGS = ("term", "coefficient", "std. error")
@@ -64,8 +65,8 @@ def _tabulate(estimates: dict[str, Estimate]) -> list[tuple[str, ...]]:
         rows.append(
             (
                 text.make_printable(name),
-                tables.format_measurement(value, error),
-                tables.format_measurement(error, error),
+                format_measurement(value, error),
+                format_measurement(error, error),
             )
         )
     return rows

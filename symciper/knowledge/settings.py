@@ -19,7 +19,7 @@ class KnowledgeSettings:
     # A row is left out of a view if its error bar is this many times the median. The hole hardly matters there.
     max_error_bar_ratio: float = 30
     # Finalists that are taken from each of a view's searches, if they are within so many bits of the view's best.
-    finalists: int = 4
+    finalists: int = 5
     finalist_bits: float = 25
     # Terms of a finalist. A longer one is no law that groups would share, and would take long to fit.
     max_terms: int = 60
@@ -49,8 +49,8 @@ class KnowledgeSettings:
     # A law is refused if two of its parameters are within this many standard errors of 0. They have run off together.
     min_t_value: float = 0.5
     # The best forms that are varied in each round, if they are within so many bits of the leader.
-    improved_forms: int = 4
-    improved_bits: float = 20
+    improved_forms: int = 5
+    improved_bits: float = 30
     # Trials in all. A search that needs more is varying a long polynomial.
     max_trials: int = 400
 

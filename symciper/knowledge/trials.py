@@ -13,15 +13,22 @@ from typing import NamedTuple
 import numpy as np
 
 from symciper.algebra.equation import Equation
+from symciper.algebra.groups import PerGroup
 from symciper.algebra.lattice import LatticeBuilder
 from symciper.algebra.terms import Atom, Structure, erase_parameters
 from symciper.errors import InputError
-from symciper.fitting.block_solver import GroupSolution
-from symciper.fitting.identifiability import Identifiability
+from symciper.fitting.block_solver import BlockSolver, GroupSolution
 from symciper.fitting.model_class import Fit
 from symciper.fitting.problem import Problem
 from symciper.formula.diagnosis import NEGLIGIBLE_EFFECT
-from symciper.formula.groups import Effort, build_unscaled_problem, price_solution, solve_groups, summarize_solution
+from symciper.formula.groups import (
+    Effort,
+    build_unscaled_problem,
+    list_bounds,
+    price_solution,
+    solve_groups,
+    summarize_solution,
+)
 from symciper.formula.pricing import build_scorer, price_terms
 from symciper.formula.settings import FORMULA_SETTINGS
 from symciper.knowledge.covariates import generate_with_covariates, list_covariates
@@ -163,7 +170,7 @@ class Contest:
         return all(trial.total_bits < other.total_bits for other in self._best_by_form.values())
 
     def _generate_neighbours(self, trial: Trial, change_terms: bool) -> Iterator[Trial | None]:
-        """Yield the trials that differ in one thing: the noise, whether a parameter varies, or a term."""
+        """Yield the trials that differ in one thing: the noise, whether a parameter varies, the constant or a term."""
         template = self.template
         candidate = trial.candidate
         for noise in self.request.noises:
@@ -172,12 +179,15 @@ class Contest:
         varying = set(candidate.equation.per_group)
         for index in template.list_optional(candidate):
             yield self.enter(template.vary(candidate, varying ^ {index}), trial.noise, trial)
-        if change_terms:
-            for hole, filling in enumerate(candidate.fillings):
-                for changed in self._generate_changed_fillings(filling):
-                    yield self.try_filling(changed, hole, trial)
-                for changed in generate_with_covariates(filling, self._get_covariates(hole)):
-                    yield self.try_filling(changed, hole, trial)
+        for hole, filling in enumerate(candidate.fillings):
+            changes = []
+            if self.request.options.has_intercept is None:
+                changes.append(replace(filling, intercept=0.0 if filling.intercept is None else None))
+            if change_terms:
+                changes += self._generate_shorter(filling)
+                changes += generate_with_covariates(filling, self._get_covariates(hole))
+            for changed in changes:
+                yield self.try_filling(changed, hole, trial)
 
     def _list_covariates(self, hole: int) -> list[Atom]:
         options = self.request.options
@@ -186,10 +196,8 @@ class Contest:
             return []
         return list_covariates(self.request.table, self.template.groups, self.template.holes[hole])
 
-    def _generate_changed_fillings(self, filling: Equation) -> Iterator[Equation]:
+    def _generate_shorter(self, filling: Equation) -> Iterator[Equation]:
         options = self.request.options
-        if options.has_intercept is None:
-            yield replace(filling, intercept=0.0 if filling.intercept is None else None)
         if options.names_terms or options.hierarchy:
             return
         for dropped in filling.terms:
@@ -239,15 +247,16 @@ def _is_degenerate(trial: Trial, user_count: int) -> bool:
     fit = trial.fit
     if not any(filling.fitted_atoms for filling in trial.candidate.fillings) or not trial.candidate.named:
         return False
-    values = [np.abs(getattr(value, "values", value)).mean() for value in fit.equation.parameters]
-    sizes = np.array(values)[fit.free_indices]
-    is_found = np.array(fit.free_indices) > user_count  # the coefficient and the user's parameters come first
+    named = trial.candidate.named
+    roots = BlockSolver(trial.problem, fit.equation, *list_bounds(fit.equation, named)).compute_covariance_roots()
+    found = slice(1 + user_count, None)  # the coefficient and the user's parameters come first
     sigma = max(trial.problem.compute_rms_residual(fit), trial.problem.round_off**0.5)
-    identifiability = Identifiability(fit.design)
-    errors = sigma * np.linalg.norm(identifiability.compute_covariance_root(), axis=1)
-    is_loose = is_found & ~(KNOWLEDGE_SETTINGS.min_t_value * errors < sizes)
-    is_idle = is_found & ~(identifiability.column_norms * sizes > NEGLIGIBLE_EFFECT * sigma)
-    return bool(is_idle.any() or is_loose.sum() > 1)
+    errors = sigma * np.array([np.median(np.linalg.norm(rows, axis=1)) for rows in roots[found]])
+    parameters = fit.equation.parameters[found]
+    sizes = np.array([np.abs(value.values if isinstance(value, PerGroup) else value).mean() for value in parameters])
+    effects = np.linalg.norm(fit.factor[:, fit.columns[1:]], axis=0)[found] * sizes
+    is_loose = ~(KNOWLEDGE_SETTINGS.min_t_value * errors < sizes)
+    return bool(is_loose.sum() > 1 or not (effects > NEGLIGIBLE_EFFECT * sigma).all())
 
 
 def _identify_form(candidate: Candidate) -> Hashable:

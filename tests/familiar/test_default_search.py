@@ -179,3 +179,10 @@ def test_dynamics_go_on_to_laws():
     system = symciper.discover_dynamics({"s": run}, t)
     assert system.models["s"].predict({"s": [40]}) == pytest.approx([-80 / 41.5], rel=1e-3)
     assert symciper.discover_dynamics({"s": run}, t, language="polynomial").models["s"].expr.is_polynomial()
+
+
+@pytest.mark.parametrize("phase", [0, 1.5, 3, 4.5])
+def test_a_wave_has_a_positive_amplitude(phase):
+    t = np.linspace(0, 8, 120)
+    y = 2 * np.exp(-0.4 * t) * np.sin(3 * t + phase) + np.random.default_rng(0).normal(0, 0.01, 120)
+    assert symciper.discover({"t": t}, y).best.parameters["amplitude"].value == pytest.approx(2, rel=0.02)
