@@ -8,57 +8,40 @@ theme:
   highlightjs: false # it would be loaded from the network
 
 nav:
-  - index.md
-  - tutorial.md
-  - Find a law:
+  - Tutorial:
+      - index.md
+      - tutorial.md
+  - Jobs:
       - measurements.md
-      - gallery.md
       - laws.md
-      - verdicts.md
-      - units.md
-      - error-bars.md
-      - censored.md
-  - Use what you know:
-      - groups.md
-      - holes.md
       - own-formula.md
-  - A table from a database:
+      - error-bars.md
+      - groups.md
       - database.md
-      - noise.md
       - experiments.md
-      - large-tables.md
-  - Break points: breaks.md
-  - Firmware:
+      - breaks.md
       - calibration.md
-      - requirements.md
-  - Differential equations:
       - dynamics.md
-      - own-equations.md
-  - Equations with lags: lags.md
+      - lags.md
       - fields.md
-  - For every job:
-      - options.md
-      - special-functions.md
-      - files.md
+      - exporting.md
+  - Explanations:
       - judging.md
       - comparing.md
-      - pictures.md
-      - exporting.md
-      - command-line.md
-      - scikit-learn.md
-  - How it works:
+      - noise.md
       - search.md
-      - scores.md
-      - benchmarks.md
-      - paper.md
       - methods.md
       - architecture.md
-  - Look-up:
+  - Reference:
+      - options.md
+      - files.md
+      - command-line.md
+      - gallery.md
       - reference.md
       - saved-format.md
+      - benchmarks.md
       - limits.md
       - upgrading.md
-      - credits.md
 
 validation:
   omitted_files: warn

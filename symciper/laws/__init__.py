@@ -1,6 +1,6 @@
 """The search for laws: equations with any powers and with nested functions of sums.
 
-It is the ordinary search loop with an alphabet, a scorer, a beam and proposers of its own. docs/laws.md explains the
+It is the ordinary search loop with an alphabet, a scorer, a beam and proposers of its own. docs/search.md gives the
 method. Throughout this folder an equation is handled as a `Sum`, a dictionary from terms to coefficients, in which the
 key `ONE` holds the intercept.
 
