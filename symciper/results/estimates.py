@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
@@ -115,7 +115,7 @@ def warn_if_not_converged(model: FittedModel) -> None:
 
 def estimate_in_groups(
     model: FittedModel, names: Sequence[str], expr: sympy.Expr, level: float
-) -> Estimate | dict[str, Estimate]:
+) -> Estimate | dict[Any, Estimate]:
     """Estimate a function of a grouped model's values. ``names`` are those in its summary.
 
     If the function has a parameter that differs between groups, and names no group for it, each group gets an estimate.
@@ -160,8 +160,14 @@ def estimate_in_groups(
         raise InputError(f"The parameters of {expr} vary by different columns. Name a group for some of them.")
     labels = dict(iterate_groups(model.equation, *groupings)) if groupings else {}
     if labels:
-        return {label: estimate(group) for group, label in labels.items()}
+        ((column, keys),) = groupings
+        levels = model.equation.notation.columns[column].levels or keys
+        return {_simplify_label(levels[group]): estimate(group) for group in labels}
     single = estimate(None)
     if not math.isfinite(single.value):
         raise InputError(f"{expr} is undefined or too large at the fitted values.")
     return single
+
+
+def _simplify_label(label: Any) -> Any:
+    return int(label) if isinstance(label, float) and label.is_integer() else label

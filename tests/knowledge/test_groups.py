@@ -58,9 +58,9 @@ def test_an_unseen_group_is_an_error(decays):
 def test_derive_gives_each_group_a_value(decays):
     model = decays[2].best
     areas = model.derive("a/k")
-    assert list(areas) == [str(run) for run in range(8)]
-    assert areas["3"].value == approx(model.parameters["a[3]"].value / model.parameters["k"].value)
-    assert areas["3"].standard_error == approx(model.derive("a[3]/k").standard_error)
+    assert list(areas) == list(range(8))
+    assert areas[3].value == approx(model.parameters["a[3]"].value / model.parameters["k"].value)
+    assert areas[3].standard_error == approx(model.derive("a[3]/k").standard_error)
 
 
 @pytest.mark.parametrize("fixture", ["decays", "offsets"])
