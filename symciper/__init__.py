@@ -30,7 +30,7 @@ with quick_start():
     from symciper.results.public.summary import Summary
     from symciper.validation import Validation, cross_validate
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Comparison",
