@@ -13,6 +13,7 @@ Both searches:
 Piecewise equations use the ordinary beam search, with further proposers:
 
 - `proposers` adds breaks, moves them, and merges them.
+- `scorer` charges for a product with a kink that rests on few rows.
 - `break_screen` estimates the loss with every candidate break, in one pass over the rows.
 - `breakpoints` moves breakpoints to where the rows put them, and gives their standard errors.
 - `paired_kinks` does so for two opposite kinks that share one breakpoint, as those of |x - 12| do.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from symciper.fitting.model_class import ModelClass
 from symciper.piecewise.alphabet import build_piecewise_alphabet
 from symciper.piecewise.proposers import propose_breakpoints, propose_breaks, propose_kink_exchanges, propose_kink_pairs
+from symciper.piecewise.scorer import PiecewiseScorer
 from symciper.piecewise.settings import PIECEWISE_SETTINGS
 from symciper.piecewise.tree_proposer import TreeBeam, propose_trees
 from symciper.piecewise.tree_scorer import TreeScorer
@@ -23,6 +24,7 @@ class PiecewiseSpace(SearchSpace):
     """A search among polynomials with kinks and steps."""
 
     language = "piecewise"
+    scorer_class = PiecewiseScorer
 
     def build_model_class(self, request: Request) -> ModelClass:
         is_tree = False
