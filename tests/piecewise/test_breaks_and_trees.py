@@ -293,3 +293,20 @@ def test_a_vee_has_one_break_with_the_errors_of_least_squares(seed):
     assert [*sorted(model.standard_errors), place.standard_error] == pytest.approx(errors, rel=0.02)
     moved = model.refit({"x": x}, vee(x, 3, 2, 11.3))
     assert [one.value for one in moved.breaks["x"]] == pytest.approx([11.3])
+
+
+def test_a_few_noisy_rows_in_a_corner_buy_no_product_of_kinks():
+    rng = np.random.default_rng(4)
+    X = rng.lognormal(0, 0.4, (2120, 6))
+    truth = 3 * X[:, 0] + 8 * np.maximum(X[:, 1] - 1, 0) + 2 * X[:, 2]
+    y = truth + rng.normal(0, 0.004 * truth**2.5)
+    model = symciper.discover(X[:120], y[:120], language="piecewise", noise="absolute").best
+    assert np.sqrt(np.mean(np.square(model.predict(X[120:]) - truth[120:]))) < 1.5  # with a product it is 2.3
+
+
+def test_a_true_product_of_kinks_is_found_in_a_small_corner():
+    rng, X = table(150)
+    truth = X["c"] + np.maximum(X["a"] - 6, 0) * np.maximum(X["b"] - 6, 0)
+    model = symciper.discover(X, truth + rng.normal(0, 0.2, 150), language="piecewise").best
+    assert model.size == 2
+    assert model.predict({"a": [10], "b": [10], "c": [0]}) == pytest.approx([16], rel=0.05)
