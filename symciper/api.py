@@ -9,12 +9,12 @@ import numpy as np
 from symciper.algebra.notation import Notation
 from symciper.algebra.term_reader import read_terms
 from symciper.algebra.terms import ONE, list_columns
-from symciper.discovery.pipeline import check_units, search_table
+from symciper.discovery.pipeline import check_units
 from symciper.formula.fitting import fit_formula
 from symciper.formula.groups import hide_long_categories
 from symciper.formula.parameters import Parameter, read_formula, read_parameters
 from symciper.formula.terms import fit_and_warn, fit_terms
-from symciper.knowledge.offsets import offer_offsets
+from symciper.knowledge.offsets import search_with_offsets
 from symciper.knowledge.search import list_group_columns, search_with_knowledge
 from symciper.lags.hint import add_lag_hint
 from symciper.lags.record import read_record
@@ -177,7 +177,7 @@ def discover(X: Any, y: Any = None, **options: Any) -> Result:
         check_units(request)
         if checked.by is not None or checked.form is not None:
             return build_result(search_with_knowledge(request, clock))
-        return build_result(add_lag_hint(table, offer_offsets(request, clock, search_table(request, clock))))
+        return build_result(add_lag_hint(table, search_with_offsets(request, clock)))
 
 
 def ciper(X: Any, y: Any = None, **options: Any) -> Result:

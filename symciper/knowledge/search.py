@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from symciper.algebra.equation import Equation
 from symciper.algebra.groups import PerGroup
 from symciper.algebra.links import IDENTITY
@@ -20,7 +22,7 @@ from symciper.formula.pricing import check_columns_usable
 from symciper.knowledge.conclusion import conclude
 from symciper.knowledge.pilots import fit_pilot
 from symciper.knowledge.settings import KNOWLEDGE_SETTINGS
-from symciper.knowledge.template import Candidate, Template
+from symciper.knowledge.template import Candidate, OffsetTemplate, Template
 from symciper.knowledge.trials import Contest, Trial
 from symciper.knowledge.views import (
     build_hole_view,
@@ -141,6 +143,7 @@ def _search(contest: Contest, starts: Sequence[Equation]) -> None:
         _start_from_pilot(contest)
 
     searched = None
+    last_view = None
     for _ in range(KNOWLEDGE_SETTINGS.max_rounds):
         _improve_leaders(contest)
         if not contest.ranking or contest.ranking[0].candidate.fillings is searched:
@@ -148,9 +151,26 @@ def _search(contest: Contest, starts: Sequence[Equation]) -> None:
         searched = contest.ranking[0].candidate.fillings
         for hole in range(len(template.holes)):
             leader = contest.ranking[0]
-            if hole_view := build_hole_view(request, template, leader, hole):
-                _search_view(contest, hole_view, hole, leader)
+            hole_view = build_hole_view(request, template, leader, hole)
+            if hole_view is None:
+                continue
+            # The view beside offsets is the target less the offsets, which seldom move much.
+            if isinstance(template, OffsetTemplate) and last_view and _is_same_view(last_view, hole_view, leader):
+                return
+            _search_view(contest, hole_view, hole, leader)
+            last_view = hole_view
     _improve_leaders(contest)
+
+
+def _is_same_view(earlier: Request, later: Request, leader: Trial) -> bool:
+    """Whether two views differ by little more than a constant, in units of the leader's noise."""
+    before = earlier.table.sample
+    after = later.table.sample
+    if len(before) != len(after) or earlier.noises != later.noises:
+        return False
+    variance = leader.solution.loss / leader.problem.rows if after.sigma is None else np.square(after.sigma)
+    change = after.target - before.target
+    return bool(np.mean(np.square(change - change.mean()) / variance) < KNOWLEDGE_SETTINGS.min_view_change)
 
 
 def _start_from_pilot(contest: Contest) -> None:

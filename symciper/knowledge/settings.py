@@ -63,6 +63,9 @@ class KnowledgeSettings:
     offset_terms: int = 2
     # Holes are searched only if the first trial of offsets is within so many bits of the equation without them.
     offset_trial_bits: float = 10
+    # The terms beside offsets are searched again only if the view has changed by this share of the leader's loss.
+    # Lowering it repeats searches on nearly the same rows.
+    min_view_change: float = 0.1
     # Whole numbers are far more often a quantity than a label, so to call them labels costs this many bits.
     numeric_label_bits: float = 4
     # They are a quantity if the offsets follow them smoothly: von Neumann's ratio, which is 1 for noise, is below this.

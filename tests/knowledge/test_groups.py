@@ -7,6 +7,7 @@ from pytest import approx
 
 import symciper
 from symciper.command import main
+from symciper.search.scheduler import Scheduler
 
 
 def simulate_decays(groups, rows, seed=0):
@@ -186,3 +187,33 @@ def test_the_command(tmp_path, capsys):
     simulate_decays(3, 10)[0].to_csv(tmp_path / "runs.csv", index=False)
     assert main(["discover", str(tmp_path / "runs.csv"), "--target", "y", "--by", "run"]) == 0
     assert capsys.readouterr().out.startswith("y = a[run]*exp(-k*t)")
+
+
+def simulate_sites(effects):
+    rng = np.random.default_rng(0)
+    x, site = rng.uniform(1, 5, 240), rng.integers(0, len(effects), 240)
+    y = 6 * np.exp(-0.7 * x) + effects[site] + rng.normal(0, 0.05, len(x))
+    return {"x": x, "site": [f"S{level}" for level in site], "y": y}
+
+
+def test_laws_are_searched_once_beside_offsets_that_are_plainly_needed(monkeypatch):
+    law_searches = []
+    run = Scheduler.run
+
+    def record(scheduler):
+        if scheduler.options.laws:
+            law_searches.append(scheduler.table.unused)
+        return run(scheduler)
+
+    monkeypatch.setattr(Scheduler, "run", record)
+    rows = simulate_sites(np.random.default_rng(1).normal(0, 2, 12))
+    model = symciper.discover(rows, "y", language="laws").best
+    assert "offset[site]" in str(model) and "exp(" in str(model)
+    assert model.rmse == approx(0.05, rel=0.15)
+    assert len(law_searches) == 1 and 1 in law_searches[0]  # and that search did not see the sites
+
+
+def test_one_odd_level_of_many_gets_a_term_and_no_offsets():
+    model = symciper.discover(simulate_sites(3.0 * (np.arange(12) == 4)), "y").best
+    assert "site[S4]" in str(model) and "offset" not in str(model)
+    assert model.rmse == approx(0.05, rel=0.15)
