@@ -29,13 +29,24 @@ class PiecewiseScorer(Scorer):
     def _get_corner_bits(self) -> Callable[[Term], float]:
         return functools.cache(self._compute_corner_bits)
 
+    @functools.cached_property
+    def _open_columns(self) -> set[int]:
+        """The columns in which a new row may lie further out. A flag or a set level has many rows at both its ends."""
+        sample = self.problem.table.sample
+        rows_at_ends = [
+            (sample.inputs == end(sample.inputs, axis=1, keepdims=True)) @ sample.weights for end in (np.min, np.max)
+        ]
+        return set(np.flatnonzero(np.minimum(*rows_at_ends) < PIECEWISE_SETTINGS.min_piece_rows).tolist())
+
     def _compute_corner_bits(self, term: Term) -> float:
-        """Return the bits for each further factor that grows with a kink, divided by the rows that carry the term."""
-        growing = [(atom, exponent) for atom, exponent in term if not is_test(atom)]
-        further_factors = sum(exponent for _, exponent in growing) - 1
-        if further_factors < 1 or not any(is_fixed_break(atom) for atom, _ in growing):
+        """Return the bits for each further column that grows with a kink, divided by the rows that carry the term."""
+        growing = [
+            atom for atom, _ in term if atom.column in self._open_columns and atom.level is None and not is_test(atom)
+        ]
+        further_columns = len({atom.column for atom in growing}) - 1
+        if further_columns < 1 or not any(map(is_fixed_break, growing)):
             return 0.0
-        return PIECEWISE_SETTINGS.corner_bits * further_factors / self._count_carrying_rows(term)
+        return PIECEWISE_SETTINGS.corner_bits * further_columns / self._count_carrying_rows(term)
 
     def _count_carrying_rows(self, term: Term) -> float:
         """Return Kish's effective number of rows, (Σt²)² / Σt⁴, as a row's weight in the coefficient is t²."""

@@ -18,7 +18,7 @@ class PiecewiseSettings:
     additive_size: int = 8
     # The most breaks in one term. More mark off a corner that has hardly any rows.
     max_breaks_per_term: int = 3
-    # The bits that each further factor of a kink costs, times the rows that carry their product. A product on four rows
+    # The bits for each further column in a product with a kink, times the rows that carry it. A product on four rows
     # then has to save 10 more bits, and one on hundreds next to none. Raising it favours sums over products.
     corner_bits: float = 40.0
     # The rows that each side of a break needs. Fewer are outliers, and no regime.
