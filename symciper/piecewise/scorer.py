@@ -40,11 +40,10 @@ class PiecewiseScorer(Scorer):
 
     def _compute_corner_bits(self, term: Term) -> float:
         """Return the bits for each further column that grows with a kink, divided by the rows that carry the term."""
-        growing = [
-            atom for atom, _ in term if atom.column in self._open_columns and atom.level is None and not is_test(atom)
-        ]
-        further_columns = len({atom.column for atom in growing}) - 1
-        if further_columns < 1 or not any(map(is_fixed_break, growing)):
+        growing = [atom for atom, _ in term if atom.level is None and not is_test(atom)]
+        columns = {atom.column for atom in growing}
+        further_columns = len(columns) - 1
+        if further_columns < 1 or not any(map(is_fixed_break, growing)) or columns.isdisjoint(self._open_columns):
             return 0.0
         return PIECEWISE_SETTINGS.corner_bits * further_columns / self._count_carrying_rows(term)
 

@@ -18,6 +18,7 @@ from symciper.fitting.screen import compute_move_losses
 from symciper.piecewise.break_screen import ColumnBreakpoints, screen_breaks
 from symciper.piecewise.breakpoints import StepProfile, choose_round_between
 from symciper.piecewise.leaves import TreeData
+from symciper.piecewise.settings import PiecewiseSettings
 from symciper.piecewise.space import PiecewiseSpace
 from symciper.request.options import Options
 from symciper.request.request import Request, read_user_table
@@ -310,3 +311,12 @@ def test_a_true_product_of_kinks_is_found_in_a_small_corner():
     model = symciper.discover(X, truth + rng.normal(0, 0.2, 150), language="piecewise").best
     assert model.size == 2
     assert model.predict({"a": [10], "b": [10], "c": [0]}) == pytest.approx([16], rel=0.05)
+
+
+def test_a_product_of_kinks_on_a_grid_pays_nothing_for_its_corner(monkeypatch):
+    a, b = np.array(list(itertools.product(range(12), repeat=2)), dtype=float).T
+    y = np.maximum(a - 6.5, 0) * np.maximum(b - 6.5, 0) + np.random.default_rng(0).normal(0, 0.2, len(a))
+    charged = symciper.discover({"a": a, "b": b}, y, language="piecewise").best
+    monkeypatch.setattr("symciper.piecewise.scorer.PIECEWISE_SETTINGS", PiecewiseSettings(corner_bits=0))
+    free = symciper.discover({"a": a, "b": b}, y, language="piecewise").best
+    assert len(charged.breaks) == 2 and charged.bits == pytest.approx(free.bits)
