@@ -18,6 +18,7 @@ from symciper.fitting.screen import compute_move_losses
 from symciper.piecewise.break_screen import ColumnBreakpoints, screen_breaks
 from symciper.piecewise.breakpoints import StepProfile, choose_round_between
 from symciper.piecewise.leaves import TreeData
+from symciper.piecewise.settings import PiecewiseSettings
 from symciper.piecewise.space import PiecewiseSpace
 from symciper.request.options import Options
 from symciper.request.request import Request, read_user_table
@@ -293,3 +294,29 @@ def test_a_vee_has_one_break_with_the_errors_of_least_squares(seed):
     assert [*sorted(model.standard_errors), place.standard_error] == pytest.approx(errors, rel=0.02)
     moved = model.refit({"x": x}, vee(x, 3, 2, 11.3))
     assert [one.value for one in moved.breaks["x"]] == pytest.approx([11.3])
+
+
+def test_a_few_noisy_rows_in_a_corner_buy_no_product_of_kinks():
+    rng = np.random.default_rng(4)
+    X = rng.lognormal(0, 0.4, (2120, 6))
+    truth = 3 * X[:, 0] + 8 * np.maximum(X[:, 1] - 1, 0) + 2 * X[:, 2]
+    y = truth + rng.normal(0, 0.004 * truth**2.5)
+    model = symciper.discover(X[:120], y[:120], language="piecewise", noise="absolute").best
+    assert np.sqrt(np.mean(np.square(model.predict(X[120:]) - truth[120:]))) < 1.5  # with a product it is 2.3
+
+
+def test_a_true_product_of_kinks_is_found_in_a_small_corner():
+    rng, X = table(150)
+    truth = X["c"] + np.maximum(X["a"] - 6, 0) * np.maximum(X["b"] - 6, 0)
+    model = symciper.discover(X, truth + rng.normal(0, 0.2, 150), language="piecewise").best
+    assert model.size == 2
+    assert model.predict({"a": [10], "b": [10], "c": [0]}) == pytest.approx([16], rel=0.05)
+
+
+def test_a_product_of_kinks_on_a_grid_pays_nothing_for_its_corner(monkeypatch):
+    a, b = np.array(list(itertools.product(range(12), repeat=2)), dtype=float).T
+    y = np.maximum(a - 6.5, 0) * np.maximum(b - 6.5, 0) + np.random.default_rng(0).normal(0, 0.2, len(a))
+    charged = symciper.discover({"a": a, "b": b}, y, language="piecewise").best
+    monkeypatch.setattr("symciper.piecewise.scorer.PIECEWISE_SETTINGS", PiecewiseSettings(corner_bits=0))
+    free = symciper.discover({"a": a, "b": b}, y, language="piecewise").best
+    assert len(charged.breaks) == 2 and charged.bits == pytest.approx(free.bits)
