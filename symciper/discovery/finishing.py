@@ -29,7 +29,7 @@ from symciper.fitting.problem import Problem
 from symciper.notes import Note
 from symciper.piecewise.breakpoints import compute_breakpoint_errors, fit_breakpoints
 from symciper.piecewise.paired_kinks import estimate_kink_pair_uncertainty
-from symciper.results.comparison.likelihood import summarize_likelihood
+from symciper.results.comparison.likelihood import LikelihoodSummarizer
 from symciper.results.fitted_model import Bits, FitStatistics, FittedModel, Profiles
 
 
@@ -105,6 +105,7 @@ def finish_fits(
     model_class = problem.model_class
     positions = {erase_parameters(term): position for position, term in enumerate(order)}
 
+    summarizer = LikelihoodSummarizer(problem)
     models = []
     for index, fit in enumerate(final_fits):
         _, bits = fits[index]
@@ -115,7 +116,7 @@ def finish_fits(
         uncertainty = _estimate_uncertainty(problem, fit, sum_of_squares, effective_rows, examine_breakpoints)
         covariance_root = uncertainty.covariance_root * (conversion.signs / conversion.scales)[:, None]
         sensitivities = _compute_sensitivities(problem, fit) * conversion.scales
-        likelihood = summarize_likelihood(problem, fit, uncertainty.parameter_count)
+        likelihood = summarizer.summarize(fit, uncertainty.parameter_count)
         is_profiled = table.in_memory and bool(fit.equation.fitted_atoms) and math.isfinite(likelihood.loss)
 
         statistics = FitStatistics(

@@ -1,5 +1,6 @@
 """Summing up, at the end of a fit, what a comparison of models needs to know of its rows."""
 
+import functools
 import math
 
 import numpy as np
@@ -15,31 +16,40 @@ from symciper.fitting.problem import Problem
 from symciper.results.fitted_model import LikelihoodSummary
 
 
-@np.errstate(all="ignore")
-def summarize_likelihood(problem: Problem, fit: Fit, parameter_count: int) -> LikelihoodSummary:
-    """Sum up a fit without a pass over a large table, which therefore gets no checksum and no pure error."""
-    table, noise = problem.table, problem.model_class.noise
-    if table.stand_in_points is not None or table.sample.windows is not None:
-        return LikelihoodSummary()  # the rows of a differential equation are not measurements
-    loss = fit.loss
-    if table.in_memory and (noise.is_nonlinear or problem.model_class.requirements):
-        loss = _measure_loss(Linearization(problem.sample, fit.equation))  # the fit's own may include a prior
+class LikelihoodSummarizer:
+    """Sums up the fits of one problem, which share the work on its rows."""
 
-    typical_error = problem.scaling.typical_error
-    summary = LikelihoodSummary(
-        weight=float(problem.rows),
-        parameters=float(parameter_count),
-        log_likelihood=noise.compute_log_likelihood(loss, table.measured_weight, typical_error),
-        loss=loss / typical_error**2,
-        limits=float(table.limits.weight),
-        input_errors=_sum_input_errors(table.sample),
-    )
-    if not table.in_memory:
-        return summary
-    settings, pure_error = _measure_pure_error(problem.sample, list_columns(fit.terms))
-    return summary._replace(
-        checksum=_compute_checksum(table), settings=float(settings), pure_error=pure_error / typical_error**2
-    )
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._get_checksum = functools.cache(functools.partial(_compute_checksum, problem.table))
+        self._get_pure_error = functools.cache(lambda used: _measure_pure_error(problem.sample, list(used)))
+
+    @np.errstate(all="ignore")
+    def summarize(self, fit: Fit, parameter_count: int) -> LikelihoodSummary:
+        """Sum up a fit without a pass over a large table, which therefore gets no checksum and no pure error."""
+        problem = self._problem
+        table, noise = problem.table, problem.model_class.noise
+        if table.stand_in_points is not None or table.sample.windows is not None:
+            return LikelihoodSummary()  # the rows of a differential equation are not measurements
+        loss = fit.loss
+        if table.in_memory and (noise.is_nonlinear or problem.model_class.requirements):
+            loss = _measure_loss(Linearization(problem.sample, fit.equation))  # the fit's own may include a prior
+
+        typical_error = problem.scaling.typical_error
+        summary = LikelihoodSummary(
+            weight=float(problem.rows),
+            parameters=float(parameter_count),
+            log_likelihood=noise.compute_log_likelihood(loss, table.measured_weight, typical_error),
+            loss=loss / typical_error**2,
+            limits=float(table.limits.weight),
+            input_errors=_sum_input_errors(table.sample),
+        )
+        if not table.in_memory:
+            return summary
+        settings, pure_error = self._get_pure_error(tuple(list_columns(fit.terms)))
+        return summary._replace(
+            checksum=self._get_checksum(), settings=float(settings), pure_error=pure_error / typical_error**2
+        )
 
 
 def _measure_loss(linearization: Linearization) -> float:
