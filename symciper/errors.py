@@ -48,7 +48,7 @@ def format_items(items: Iterable[object], most: int = 12) -> str:
     >>> format_items("abc", most=2)
     "'a', 'b' and 1 more"
     """
-    quoted_items = [repr(item) for item in items]
+    quoted_items = [repr(str(item) if isinstance(item, str) else item) for item in items]  # not as np.str_('a')
     text = ", ".join(quoted_items[:most])
     if len(quoted_items) > most:
         text += f" and {len(quoted_items) - most} more"

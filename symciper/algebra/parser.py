@@ -353,6 +353,8 @@ class _Parser:
             name = self.advance()
             if name.kind not in ("word", "quoted"):
                 raise self.build_error(name, advice)
+            if name.text in CONSTANTS and name.text not in self.symbols:
+                raise self.build_error(name, advice)
             columns.append(self.resolve_name(name))
         self.expect(")", "a comma or ')' after a column of the hole")
         return Hole(mark.position, *columns)

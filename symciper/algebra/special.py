@@ -153,6 +153,18 @@ def _compute_lambertw(x: Any) -> Any:
     return np.where(value.imag == 0, value.real, np.nan)
 
 
+def _compute_polygamma(n: Any, x: Any) -> Any:
+    """Return the function by reflection below 0, where SciPy would add one term for each unit of x, for hours."""
+    polygamma = _from_scipy("polygamma")
+    is_negative = np.less(x, 0)
+    if not is_negative.any():
+        return polygamma(n, x)
+    with np.errstate(invalid="ignore"):  # at a pole
+        fraction = np.where(is_negative, x - np.floor(x), x)
+        mirrored = polygamma(n, np.abs(1 - fraction)) - polygamma(n, np.abs(1 - x))
+        return polygamma(n, fraction) - np.where(is_negative, (-1.0) ** n * mirrored, 0)
+
+
 def _compute_voigt(x: Any, sigma: Any, gamma: Any) -> Any:
     """Return the profile. It is made even in sigma, so that a fit can pass smoothly through a pure Lorentzian."""
     return _from_scipy("voigt_profile")(x, np.abs(sigma), gamma)
@@ -274,7 +286,7 @@ SPECIAL_FUNCTIONS = (
     SpecialFunction(
         name="polygamma",
         arguments=("n", "x"),
-        compute=_from_scipy("polygamma"),
+        compute=_compute_polygamma,
         differentiate=lambda n, x: [sympy.S.Zero, call("polygamma", n + 1, x)],
         kind="positive",
         latex=r"\psi",

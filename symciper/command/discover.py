@@ -24,6 +24,7 @@ from symciper.command.destinations import LATTICE, WEB_PAGE
 from symciper.command.records import build_result_record
 from symciper.command.terminal import format_json, print_message, print_result, write_data
 from symciper.errors import InputError
+from symciper.export.formats.results import format_summary, needs_front
 from symciper.export.pictures import plots
 from symciper.export.pictures.plot_data import PlotData
 from symciper.results.outcome import Verdict
@@ -67,7 +68,8 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.json:
             write_data(format_json(build_result_record(result) | optimum.build_record(arguments, result.best)))
         elif arguments.summary:
-            print_result(f"{result}\n\n{result.summary()}")
+            outcome = unwrap_result(result)
+            print_result(f"{result}\n\n{format_summary(outcome, level=0.95, has_front=not needs_front(outcome))}")
         else:
             print_result(str(result))
         if not arguments.json:

@@ -13,7 +13,7 @@ from typing import Any
 
 from symciper.command import outputs
 from symciper.command.destinations import FileKind, check_destinations
-from symciper.command.flags import get_given_values
+from symciper.command.flags import get_given_values, rewrite_with_flags
 from symciper.command.terminal import write_data
 from symciper.dynamics.system import System
 from symciper.errors import InputError, format_items
@@ -69,7 +69,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     saved = load(arguments.model)
     if isinstance(saved, Model):
-        text = export(unwrap_model(saved), **options)
+        try:
+            text = export(unwrap_model(saved), **options)
+        except InputError as error:
+            raise InputError(rewrite_with_flags(str(error), {name: f"--{name}" for name in accepted_options})) from None
     elif isinstance(saved, PDESystem):
         text = _export_pde(saved, arguments.to)
     else:

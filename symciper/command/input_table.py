@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -145,4 +146,7 @@ def parse_column_lists(lists: Iterable[str], flag: str, names: Sequence[str]) ->
 
 
 def _build_file_options(arguments: argparse.Namespace) -> FileOptions:
-    return FileOptions.from_arguments(**{name: getattr(arguments, name) for name in _READING_FLAGS})
+    options = FileOptions.from_arguments(**{name: getattr(arguments, name) for name in _READING_FLAGS})
+    given = vars(arguments)
+    label_columns = [given.get("by"), given.get("run"), *(given.get("parameter_by") or {}).values()]
+    return replace(options, label_columns=frozenset(filter(None, label_columns)))

@@ -12,7 +12,7 @@ from symciper.command.flags import CollectPairs
 from symciper.command.terminal import print_result
 from symciper.errors import InputError, silence_warnings
 from symciper.export.pictures import canvas
-from symciper.results.optimum import GOALS
+from symciper.results.optimum import GOALS, LAGS_HAVE_NO_OPTIMUM
 from symciper.results.public.model import Model
 
 
@@ -25,6 +25,8 @@ def add_arguments(group: argparse._ActionsContainer) -> None:
 def check_arguments(arguments: argparse.Namespace) -> None:
     if arguments.hold and not (arguments.optimum or arguments.contour):
         raise InputError("--hold is for --optimum and --contour. Add one of them, or drop it.")
+    if arguments.optimum and getattr(arguments, "lags", None):
+        raise InputError(LAGS_HAVE_NO_OPTIMUM)
 
 
 def print_text(arguments: argparse.Namespace, model: Model) -> None:

@@ -197,7 +197,7 @@ def _summarise_row_notes(table: Any, row_notes: Array) -> list[str]:
     if len(before_skips):
         first_skipped = line_numbers[before_skips[0]] + 1
         summaries.append(f"Some lines, first {line_noun} {first_skipped}, start no row. The output has none for them.")
-    for note in dict.fromkeys(row_notes):
+    for note in dict.fromkeys(map(str, row_notes)):
         if note:
             marked = line_numbers[row_notes == note]
             summaries.append(

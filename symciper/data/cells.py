@@ -88,7 +88,14 @@ def fill_missing(values: Floats, column: Column) -> Floats:
     return np.where(np.isnan(values), fill_value, values)
 
 
-def encode(frame: Frame, position: int, column: Column, lenient: bool = False, categories: bool = True) -> Floats:
+def encode(
+    frame: Frame,
+    position: int,
+    column: Column,
+    lenient: bool = False,
+    categories: bool = True,
+    as_written: Array | None = None,
+) -> Floats:
     """Convert one of a frame's columns to floats, with NaN where a cell is missing.
 
     Parameters
@@ -101,6 +108,8 @@ def encode(frame: Frame, position: int, column: Column, lenient: bool = False, c
         Whether an unknown level becomes `UNSEEN`, and is not refused.
     categories
         Whether the caller accepts categories, so that an error may suggest declaring one.
+    as_written
+        For a target: its cells with the signs of any limits, which is how an error quotes them.
     """
     values = frame.columns[position]
     if column.epoch and values.dtype.kind not in "cm":
@@ -119,6 +128,12 @@ def encode(frame: Frame, position: int, column: Column, lenient: bool = False, c
         codes = {cell: UNSEEN if code is None else code for cell, code in codes.items()}
     if None in codes.values():
         row = next(row for row, cell in enumerate(cells) if codes[cell] is None)
+        if as_written is not None and column.levels is None and not column.number_format:
+            raise InputError(
+                f"Column {column.name!r} should hold numbers, but has the text {to_label(as_written[row])!r} in "
+                f"{frame.describe_row(row)}. Correct the cell. Write a limit with its number, as in <0.1, and with "
+                "the decimal mark of the other cells."
+            )
         raise _build_cell_error(column, to_label(cells[row]), frame.describe_row(row), categories)
     return np.fromiter(map(codes.__getitem__, cells), float, len(cells))
 
@@ -217,7 +232,12 @@ def _build_cell_error(column: Column, level: Level | None, row: str, categories:
         if categories:
             advice += " or, if this input is a category, name it in `categorical`"
         return InputError(f"Column {column.name!r} should hold numbers, but has the text {level!r} in {row}. {advice}.")
+    known = format_items(map(_drop_decimal_point, column.levels))
     return InputError(
-        f"Column {column.name!r} has the category {level!r} in {row}, which the model has not seen. "
-        f"It knows {format_items(column.levels)}."
+        f"Column {column.name!r} has the category {_drop_decimal_point(level)!r} in {row}, which the model has not "
+        f"seen. It knows {known}."
     )
+
+
+def _drop_decimal_point(level: Level | None) -> Level | None:
+    return int(level) if isinstance(level, float) and level.is_integer() and abs(level) < 1e15 else level

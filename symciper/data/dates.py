@@ -43,6 +43,8 @@ _MONTHS = {
 
 _DATE_AND_TIME = re.compile(r"([^:]{6,30}?)(?:[T ,]+(\d\d?:\d\d.{0,20}))?", re.ASCII)
 _TWELVE_HOURS = re.compile(r"(0?[1-9]|1[0-2])(:[\d:.]+)\s*([ap])m", re.IGNORECASE)
+_CLOCK = re.compile(r"(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", re.ASCII)
+_ZONE = re.compile(r":\d\d(?:\.\d+)?([-+])(\d\d):?(\d\d)?$", re.ASCII)
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _RECENT_YEAR = r"(?P<year>(19|20)\d\d)"
 _DATE_FORMATS = [
@@ -186,6 +188,36 @@ def read_both_orders(values: Array, first_year: int = FIRST_YEAR) -> Floats:
     """Return the cells' readings in both orders. Two-digit years fall in the century from ``first_year``."""
     seconds, _ = _read_cells(values, first_year)
     return seconds
+
+
+def read_clock_times(values: Array) -> Floats | None:
+    """Return the seconds in cells such as 14:05 or 2:05:30 PM, or None unless the first cell is one. Others are NaN.
+
+    >>> read_clock_times(np.array(["0:01", "1:00:30 PM", "25:00", "soon"], object)).tolist()
+    [60.0, 46830.0, 90000.0, nan]
+    """
+    if values.dtype.kind != "O" or not len(values) or math.isnan(_read_clock_time(values[0])):
+        return None
+    return np.array([_read_clock_time(cell) for cell in values.tolist()])
+
+
+def read_zone_offsets(values: Array) -> Floats:
+    """Return the seconds by which each cell's zone, such as +02:00, is ahead of UTC. A cell without one gets 0."""
+    offsets = np.zeros(len(values))
+    if values.dtype.kind == "O":
+        for row, cell in enumerate(values.tolist()):
+            if match := _ZONE.search(str(cell).strip()):
+                sign, hours, minutes = match.groups("0")
+                offsets[row] = int(f"{sign}1") * (3600 * int(hours) + 60 * int(minutes))
+    return offsets
+
+
+def _read_clock_time(cell: Any) -> float:
+    text = str(cell).strip()
+    if match := _CLOCK.fullmatch(text):
+        hours, minutes, seconds = map(float, match.groups("0"))
+        return 3600 * hours + 60 * minutes + seconds
+    return _read_time(text) if _TWELVE_HOURS.fullmatch(text) else math.nan
 
 
 def compute_elapsed(values: Array, epoch: Epoch, name: str) -> Floats:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from symciper.algebra.labels import BLANK
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.times import compute_plausible_range
 from symciper.arrays import Array, Floats
@@ -162,6 +163,8 @@ class Layout:
         The hashes of the rows to set aside.
     notes
         What the user should know about how the columns are read.
+    groups
+        The names of the inputs that divide the rows into groups. Their missing cells are never filled.
     """
 
     notation: Notation
@@ -172,6 +175,7 @@ class Layout:
     ordered: bool = False
     outlier_hashes: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
+    groups: frozenset[str] = frozenset()
 
     def encode(self, frame: Frame) -> tuple[Block, ReadReport]:
         """Check every cell of a frame, and return the rows that are used with a report on the others."""
@@ -249,13 +253,13 @@ class Layout:
     def read_target(self, frame: Frame) -> tuple[Floats, Floats | None]:
         """Read the target and, if it has censored values, each row's side. Classes may also come as 0 and 1."""
         name = frame.names[self.roles.target]
-        values = frame.columns[self.roles.target]
+        values = as_written = frame.columns[self.roles.target]
         classes = None if values.dtype.kind in "biuf" else self.notation.classes
         sides = None
         if classes is None:
             values, sides = limits.split_limits(values)
         column = Column(name, levels=classes, number_format=self.notation.target_format)
-        target = cells.encode(replace(frame, names=(name,), columns=(values,)), 0, column)
+        target = cells.encode(replace(frame, names=(name,), columns=(values,)), 0, column, as_written=as_written)
         return np.ascontiguousarray(target), sides
 
     def read_counts(self, frame: Frame) -> Floats | None:
@@ -297,11 +301,16 @@ class Layout:
         """What the error for a missing cell advises, or None if a missing cell is no error."""
         return None if self.drop_missing else 'Fill it in, or pass missing="drop" to leave such rows out.'
 
+    def _advise_on_input(self, name: str) -> str | None:
+        """Return the advice for a missing cell of an input."""
+        if self._missing_advice is None:
+            return None
+        if name in self.groups:
+            return f"Every row needs the label of its group, also under a merged cell. {self._missing_advice}"
+        return f'{self._missing_advice} To keep them, pass missing="fill".'
+
     def _check_inputs(self, frame: Frame) -> tuple[Floats, dict[str, Array], dict[int, Array]]:
         """Return the inputs, masks of their missing cells by name, and masks of their filled cells by index."""
-        advice = self._missing_advice
-        if advice is not None:
-            advice += ' To keep them, pass missing="fill".'
         inputs = np.zeros((len(self.notation.columns), len(frame)))
         gaps = {}
         fill_masks = {}
@@ -311,7 +320,7 @@ class Layout:
             if column.fill is not None and not column.is_flag:
                 fill_masks[index] = np.isnan(values)
             inputs[index] = cells.fill_missing(values, column)
-            is_missing = cells.check_finite(frame, column.name, inputs[index], advice)
+            is_missing = cells.check_finite(frame, column.name, inputs[index], self._advise_on_input(column.name))
             if is_missing is not None:
                 gaps[column.name] = is_missing
         return inputs, gaps, fill_masks
@@ -401,6 +410,8 @@ def build_layout(
         if survey is not None:
             labels = survey if name in categorical else survey.merge_case_variants()
             column_or_reason = labels.infer_column(name, name in categorical or name in groups, missing)
+            if name in groups:
+                column_or_reason = _check_groups(name, column_or_reason, labels)
             if isinstance(column_or_reason, str):
                 unread[index] = column_or_reason
             else:
@@ -418,7 +429,18 @@ def build_layout(
         unread=unread,
         drop_missing=missing != "raise",
         notes=tuple(notes),
+        groups=frozenset(groups),
     )
+
+
+def _check_groups(name: str, column_or_reason: Column | str, survey: Survey) -> Column:
+    """Refuse a column of groups that cannot be read. Its empty cells are a group only beside a single label."""
+    if isinstance(column_or_reason, str):
+        raise InputError(f"Column {name!r} cannot give the groups for `by`: it {column_or_reason}.")
+    column = column_or_reason
+    if column.is_flag and (len(survey.label_counts) == 1 or BLANK in survey.label_counts):
+        return column
+    return replace(column, levels=tuple(level for level in column.levels or () if level != BLANK), fill=None)
 
 
 def read_new_inputs(table: object, like: KnownColumns) -> Floats:

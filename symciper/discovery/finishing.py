@@ -273,5 +273,6 @@ def _compute_sensitivities(problem: Problem, fit: Fit) -> Floats:
 def _compute_r2(mean_square: float, target_variance: float, round_off: float) -> float:
     """Return R². For a constant target it is 1 if the fit is exact, and otherwise 0."""
     if target_variance > round_off:
-        return 1 - mean_square / target_variance
+        r2 = 1 - mean_square / target_variance
+        return 0.0 if abs(r2) < 1e-12 else r2  # which is round-off in the fit of a constant
     return 1.0 if mean_square <= round_off else 0.0

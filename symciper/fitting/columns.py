@@ -165,7 +165,8 @@ class DesignColumns:
     def evaluate_unscaled(self, atom: Atom) -> Floats:
         """Return an atom's values in the user's units."""
         if atom.column == COMPOUND:
-            return atom.shape.value(*self.evaluate_arguments(atom))
+            result = atom.shape.value(*self.evaluate_arguments(atom))
+            return result if atom.operands else np.full(self.block.inputs.shape[1], result)
         if atom == TARGET:
             return self.block.target
         values: Floats = self.block.inputs[atom.column]

@@ -157,6 +157,9 @@ def read_formula(
     if not (used or holes) or len(used) > MAX_COLUMNS:
         raise InputError(f"A formula has to read from 1 to {MAX_COLUMNS} columns, not {len(used)}.")
 
+    if allow_holes and not (holes or parameters):
+        raise InputError("The form has no hole and no parameter. Mark what is unknown, as in ?(x).")
+
     internal = dict(zip([*(symbols[name] for name in used), *hole_symbols.values()], OPERANDS, strict=False))
     internal |= dict(zip((symbols[name] for name in parameters), PARAMETERS, strict=False))
     shape = build_shape(expr.xreplace(internal))

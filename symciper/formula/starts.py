@@ -42,9 +42,10 @@ def build_surface(
     problem: Problem, columns: DesignColumns, rows: Array, atom: Atom, low: Floats, high: Floats
 ) -> LossSurface:
     """Return the loss of a formula on some rows of a block."""
+    operands = [columns.evaluate_operand(term)[rows] for term in atom.operands]
     return LossSurface(
         shape=atom.shape,
-        operands=np.array([columns.evaluate_operand(term)[rows] for term in atom.operands]),
+        operands=np.reshape(operands, (len(operands), len(rows))),  # a form whose holes are constants has none
         target=columns.block.target[rows],
         root_weights=np.ones(len(rows)) if columns.root_weights is None else columns.root_weights[rows],
         low=low,

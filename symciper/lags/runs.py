@@ -1,5 +1,6 @@
 """Sorting a record's rows into runs, and checking that the rows of each run are evenly spaced in time."""
 
+import functools
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -109,20 +110,30 @@ class Runs:
         found = []
         for name in names:
             times = self.read_times(name)
-            if times is not None and (times.in_seconds or _TIME_NAME.fullmatch(name) or self._rises_evenly(times)):
+            if times is not None and (
+                times.in_seconds or _TIME_NAME.fullmatch(name) or self._rises_evenly(times.values)
+            ):
                 found.append(times)
-        return found
+        if found:
+            return found
+        # Numbers that fall evenly, with no other time, are most likely years or days with the newest first.
+        columns = filter(None, map(self.read_times, names))
+        return [times for times in columns if self._rises_evenly(-times.values)]
 
     def read_times(self, name: str) -> Times | None:
-        """Read a column as times, or return None if it holds neither dates, durations nor numbers."""
+        """Read a column as times, or return None if it holds neither dates, durations nor numbers.
+
+        If the days and the times of day stand in two columns, each of them reads as their sum.
+        """
         values = self.frame.columns[self.frame.names.index(name)]
         if values.dtype.kind == "m":
             return Times(name, values[self.positions] / np.timedelta64(1, "s"), in_seconds=True)
-        if dates.may_be_dates(values):
-            # A date such as 03/04/2024 is read in the order, day first or month first, that has the fewer faults.
-            seconds = min(dates.read_both_orders(values[self.positions]), key=self._count_faults)
-            if np.isfinite(seconds).mean() >= DATA_SETTINGS.min_agreement:
-                return Times(name, seconds, in_seconds=True)
+        if (seconds := self._read_dates(name)) is not None:
+            return Times(name, seconds, in_seconds=True)
+        if self._clock is not None and name == self._clock.name:
+            with_dates = (self._read_dates(other) for other in self.frame.names)
+            seconds = next((found for found in with_dates if found is not None), _unwrap_days(self._clock.values))
+            return Times(name, seconds, in_seconds=True)
         if values.dtype.kind in "iuf":
             return Times(name, values[self.positions].astype(float), in_seconds=False)
         return None
@@ -144,7 +155,9 @@ class Runs:
         is_unreadable = ~np.isfinite(times.values)
         if is_unreadable.any():
             place = self.describe_row(int(is_unreadable.argmax()))
-            raise InputError(f"{times.label} has no time in {place}. Lags need evenly spaced rows: fill it in.")
+            raise InputError(
+                f"{times.label} has no time in {place}. Lags need evenly spaced rows: fill in or correct that cell."
+            )
         steps = self.compute_steps(times.values)
         if not len(steps):
             return None
@@ -164,6 +177,8 @@ class Runs:
                 f"{times.format_step(usual_step)}"
             )
             advice = 'Resample the record, add empty rows and pass missing="drop", or start a new run there with `by`'
+        if times.in_seconds and abs(steps[first] - usual_step) == _SECONDS_PER_UNIT["hours"]:
+            advice += ". If the clocks changed there, give the times in UTC"
         raise InputError(
             f"Lags need rows that are in order and evenly spaced. {times.label} {fault}. {advice}. "
             f"If it is not the time of the rows, {'reset it' if times.name is None else 'leave it out'}."
@@ -191,8 +206,33 @@ class Runs:
         place = self.describe_row(int(np.flatnonzero(self.ages)[is_uneven.argmax()]))
         return [f"The rows' numbers jump before {place}. The rows were taken as evenly spaced all the same."]
 
-    def _rises_evenly(self, times: Times) -> bool:
-        steps = self.compute_steps(times.values)
+    @functools.cached_property
+    def _clock(self) -> Times | None:
+        """The first column of times of day that is named or behaves as the time of the rows."""
+        for name, values in zip(self.frame.names, self.frame.columns, strict=True):
+            seconds = dates.read_clock_times(values[self.positions])
+            if seconds is None:
+                continue
+            unwrapped = _unwrap_days(seconds)
+            if _TIME_NAME.fullmatch(name) or self._rises_evenly(unwrapped) or self._rises_evenly(-unwrapped):
+                return Times(name, seconds, in_seconds=True)
+        return None
+
+    def _read_dates(self, name: str) -> Floats | None:
+        """Return a column's dates in seconds, and in UTC if they name their zone, or None if it holds no dates."""
+        values = self.frame.columns[self.frame.names.index(name)][self.positions]
+        if not dates.may_be_dates(values):
+            return None
+        readings = dates.read_both_orders(values) - dates.read_zone_offsets(values)
+        is_date = np.isfinite(readings)
+        if self._clock is not None and not (readings[is_date] % _SECONDS_PER_UNIT["days"]).any():
+            readings = readings + self._clock.values
+        # A date such as 03/04/2024 is read in the order, day first or month first, that has the fewer faults.
+        order = min((0, 1), key=lambda order: self._count_faults(readings[order]))
+        return np.asarray(readings[order]) if is_date[order].mean() >= DATA_SETTINGS.min_agreement else None
+
+    def _rises_evenly(self, values: Floats) -> bool:
+        steps = self.compute_steps(values)
         if not len(steps) or not (steps >= 0).all():
             return False
         return bool(np.mean(~_flag_uneven(steps)) >= LAG_SETTINGS.min_even_share)
@@ -210,6 +250,14 @@ def _number_runs(frame: Frame, by: str) -> Array:
         row = next(row for row, cell in enumerate(frame.columns[position].tolist()) if cells.to_label(cell) is None)
         raise InputError(f"Column {by!r} names no run in {frame.describe_row(row)}. Fill it in.")
     return cells.encode(frame, position, Column(by, levels=tuple(labels)))
+
+
+def _unwrap_days(seconds: Floats) -> Floats:
+    """Add a day to times of day at each midnight that they pass."""
+    is_known = np.isfinite(seconds)
+    unwrapped = seconds.copy()
+    unwrapped[is_known] = np.unwrap(seconds[is_known], period=_SECONDS_PER_UNIT["days"])
+    return unwrapped
 
 
 def _find_usual_step(steps: Floats) -> float:

@@ -242,7 +242,7 @@ def _write_cautions(statistics: FitStatistics) -> Iterator[str]:
     if statistics.degrees_of_freedom <= 0:
         yield "There are as many numbers as rows, so no scatter is left to judge the fit by. Add rows, or drop terms."
     elif statistics.noise.has_known_size:
-        chi_squared = statistics.sigma**2 * statistics.degrees_of_freedom
+        chi_squared = np.square(statistics.sigma) * statistics.degrees_of_freedom
         p_value = chdtrc(statistics.degrees_of_freedom, chi_squared)
         if not CHI_SQUARED_TAIL < p_value < 1 - CHI_SQUARED_TAIL:
             cause = "they are too small, or the equation misses something" if p_value < 0.5 else "they are too large"

@@ -26,6 +26,10 @@ from symciper.results.fitted_model import FittedModel
 from symciper.results.groups import project_jacobian
 from symciper.results.settings import RESULTS_SETTINGS
 
+LAGS_HAVE_NO_OPTIMUM = (
+    "An equation with lags has no best settings, since earlier values cannot be set freely. "
+    "Simulate the plans that you want to compare."
+)
 GOALS = {"max": -1.0, "min": 1.0}  # the sign that turns each goal into a minimisation
 _LINE_WIDTH = 100
 
@@ -130,6 +134,8 @@ def find_best_point(model: FittedModel, goal: str, held: Mapping[int, float]) ->
     if not isinstance(goal, str) or goal not in GOALS:
         raise InputError(f'The goal of an optimum must be "max" or "min", not {goal!r}.')
     equation = model.equation
+    if equation.notation.lags:
+        raise InputError(LAGS_HAVE_NO_OPTIMUM)
     used = list(model.training_columns.used)
     if not used:
         raise InputError("The equation is a constant, so no settings are better than any others.")

@@ -211,7 +211,7 @@ def _update_statistics(statistics: FitStatistics, covariance_root: Floats, z_sco
     added_chi_squared = math.fsum(z_score**2 for z_score in z_scores)
     degrees_of_freedom = statistics.degrees_of_freedom + len(z_scores)
     if statistics.noise.has_known_size:
-        chi_squared = np.nan_to_num(statistics.sigma**2 * statistics.degrees_of_freedom)
+        chi_squared = np.nan_to_num(np.square(statistics.sigma) * statistics.degrees_of_freedom)
         sigma = math.sqrt((chi_squared + added_chi_squared) / degrees_of_freedom)
     else:
         widening = math.sqrt((statistics.degrees_of_freedom + added_chi_squared) / degrees_of_freedom)

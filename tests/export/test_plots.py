@@ -253,3 +253,14 @@ def test_ticks_do_not_collide(ends, width):
     (ax := drawn(symciper.discover(x, np.arange(20.0)), figsize=(width, 3))).figure.draw_without_rendering()
     boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
     assert len(boxes) > 1 and all(left.x1 < right.x0 for left, right in zip(boxes, boxes[1:], strict=False))
+
+
+def test_the_name_of_each_small_panel_is_whole_and_clear_of_all_panels():
+    age, names = np.tile(np.arange(1.0, 7), 14), np.repeat([f"Seed {300 + index}" for index in range(14)], 6)
+    table = {"age": age, "seed": names, "y": age * np.random.default_rng(0).normal(3, 0.05, 84)}
+    model = symciper.fit(table, "y", "k*age", parameters={"k": symciper.Parameter(by="seed")})
+    ax = symciper.plot.fit(model, table)
+    ax.figure.draw_without_rendering()
+    labels = [panel.texts[0] for panel in ax.child_axes]
+    assert [label.get_text() for label in labels] == sorted(set(names))
+    assert not any(label.get_window_extent().overlaps(panel.bbox) for label in labels for panel in ax.child_axes)

@@ -8,16 +8,40 @@ import symciper
 from tests.lags.records import LAGS, TERMS, get_coefficients, make_record, make_runs
 
 DAYS = pd.date_range("2024-01-01", periods=200)
+HOURS = pd.date_range("2024-03-28", periods=200, freq="h", tz="Europe/Berlin")  # the clocks change on the 31st
+MINUTES = pd.date_range("2024-01-01 23:00", periods=200, freq="min")
 RECORD = make_record()
 
 
 @pytest.mark.parametrize(
-    "times", [DAYS, DAYS.strftime("%d/%m/%Y"), pd.date_range("2000", periods=200, freq="MS"), np.arange(200) / 10]
+    "times",
+    [
+        *(DAYS, DAYS.strftime("%d/%m/%Y"), pd.date_range("2000", periods=200, freq="MS"), np.arange(200) / 10),
+        *(HOURS.astype(str), MINUTES.strftime("%H:%M"), MINUTES.strftime("%I:%M:%S %p"), MINUTES.time),
+    ],
 )
 def test_a_column_of_times_is_no_input(times):
     found = symciper.discover(RECORD.assign(when=times), "y", lags=LAGS)
     assert set(get_coefficients(found.best)) == TERMS
     assert "Column 'when' was taken for the time of the rows, and is no input." in found.notes
+
+
+def test_days_and_times_of_day_in_two_columns_are_one_time():
+    hours = pd.date_range("2024-01-01", periods=200, freq="h")
+    table = RECORD.assign(Date=hours.strftime("%d/%m/%Y"), Time=hours.strftime("%H:%M"))
+    model = symciper.discover(table, "y", lags=LAGS).best
+    assert set(get_coefficients(model)) == TERMS
+    np.testing.assert_array_equal(model.predict(table), model.predict(RECORD))
+    with pytest.raises(symciper.InputError, match="before row 72"):
+        model.predict(table.drop(range(48, 72)))  # a whole day, which the times of day do not show
+    with pytest.raises(symciper.InputError, match="lags has no best settings"):
+        model.optimum("max")
+
+
+def test_times_of_day_that_are_a_measurement_are_not_the_time_of_the_rows():
+    woke = [f"{hour}:30" for hour in np.random.default_rng(0).integers(5, 10, 200)]
+    found = symciper.discover(RECORD.assign(day=DAYS, woke=woke), "y", lags=LAGS)
+    assert set(get_coefficients(found.best)) == TERMS
 
 
 @pytest.mark.parametrize(
@@ -30,6 +54,10 @@ def test_a_column_of_times_is_no_input(times):
         (RECORD.assign(time=np.r_[0:100, 0:100]), {}, "tell several runs apart with `by`"),
         (RECORD.assign(day=DAYS.where(RECORD.index != 7)), {}, "'day' has no time in row 7"),
         (RECORD.assign(u=RECORD.u.mask(RECORD.index == 40)), {}, "'u' has a missing value .* row 40"),
+        (RECORD.assign(at=MINUTES.strftime("%H:%M")).drop(90), {}, "'at' has a step of 2 minutes before row 91"),
+        (RECORD.assign(at=MINUTES.strftime("%H:%M"))[::-1], {}, "'at' goes back in row 198"),
+        (RECORD.assign(year=np.arange(1800, 2000))[::-1], {}, "'year' goes back in row 198"),
+        (RECORD.assign(at=HOURS), {}, "If the clocks changed there, give the times in UTC"),
         (RECORD[:10], {}, "too few rows for lags=4: 6 of the 10"),
         (make_runs()[:123], {"by": "run"}, "starts in row 120 .* has too few rows: 3"),
         (RECORD.assign(run=np.repeat(["a", "b", "a", "b"], 50)), {"by": "run"}, "breaks off, and goes on in row 100"),

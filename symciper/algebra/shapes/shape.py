@@ -285,7 +285,8 @@ def _differentiate(expr: sympy.Expr, symbols: Sequence[sympy.Symbol]) -> list[sy
             derivative = outer.diff(symbol_dummies[symbol]).xreplace(originals)
         for part, outer_derivative in by_sum.items():
             derivative += outer_derivative * sum_derivatives[part][index]
-        derivatives.append(derivative)
+        # A power of a negative number, as in (-1)^u, is real only at whole exponents, and has no slope along them.
+        derivatives.append(sympy.nan if derivative.has(sympy.I) else derivative)
     return derivatives
 
 

@@ -14,6 +14,7 @@ class FileOptions:
     """The options of `read_table`. An option that is None is detected from the file.
 
     ``text_columns`` is not the user's: it names the columns that other files of the same table have shown to be text.
+    Nor is ``label_columns``, which names those whose cells are known to be labels, even if they look like numbers.
     """
 
     separator: str | None
@@ -23,6 +24,7 @@ class FileOptions:
     encoding: str | None
     names: tuple[str, ...] | None
     text_columns: frozenset[str] = frozenset()
+    label_columns: frozenset[str] = frozenset()
 
     @classmethod
     def from_arguments(

@@ -13,8 +13,9 @@ from symciper.data.files.contents import FileContents, explain_decoding_errors
 from symciper.data.files.file_options import FileOptions
 from symciper.data.files.grid import convert_grid
 from symciper.data.files.header import Row, find_table_start
-from symciper.data.files.numerals import AMBIGUOUS_NUMBER, is_number
+from symciper.data.files.numerals import AMBIGUOUS_NUMBER, find_proven_marks, is_number
 from symciper.data.files.settings import FILE_SETTINGS
+from symciper.data.limits import split_limit
 from symciper.errors import InputError, format_items, suggest_name
 from symciper.extras import require
 
@@ -26,7 +27,7 @@ def read_workbook(file: Path, options: FileOptions) -> FileContents:
     content = file.read_bytes()
     with explain_decoding_errors("an Excel workbook"):
         grids = _load_xls(content) if file.suffix.lower() == ".xls" else _load_xlsx(content)
-    sheets = {name: _format_rows(grid, options.decimal or ".") for name, grid in grids.items()}
+    sheets = {name: _format_rows(grid, options.decimal or _find_mark_of_limits(grid)) for name, grid in grids.items()}
     name = _choose_sheet(sheets, options.sheet)
     notes = []
     skipped = [other for other, rows in sheets.items() if other != name and rows]
@@ -74,6 +75,12 @@ def _load_xls(content: bytes) -> dict[str, Grid]:
     for sheet in book.sheets():
         grids[sheet.name] = [list(map(decode, row)) for row in sheet.get_rows()]
     return grids
+
+
+def _find_mark_of_limits(grid: Grid) -> str:
+    """Return the decimal mark that limits such as ``<0,5`` were typed with. Stored numbers have none of their own."""
+    limits = {value.strip() for row in grid for value in row if isinstance(value, str) and split_limit(value)[0]}
+    return "," if find_proven_marks(limits) == {","} else "."
 
 
 def _format_rows(grid: Grid, mark: str) -> list[Row]:

@@ -56,10 +56,10 @@ def format_result(outcome: SearchOutcome) -> str:
     return "\n".join(lines)
 
 
-def format_summary(outcome: SearchOutcome, level: float) -> str:
+def format_summary(outcome: SearchOutcome, level: float, has_front: bool = True) -> str:
     """Write the details of a search: its front, its work, and the summary of its best model."""
-    front = _format_front(outcome, _measure_width())
-    return "\n".join([*front, "", format_effort(outcome), "", tables.format_summary(outcome.best, level)])
+    front = [*_format_front(outcome, _measure_width()), ""] if has_front else []
+    return "\n".join([*front, format_effort(outcome), "", tables.format_summary(outcome.best, level)])
 
 
 # What every format says.

@@ -23,6 +23,7 @@ from symciper.results.groups import list_groupings
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_PANEL_FONT = 7  # in points
 _COLOURS = (canvas.BLUE, canvas.RED, canvas.GREEN, canvas.PURPLE, canvas.SKY_BLUE, canvas.BLACK)
 _STYLES = [
     canvas.CurveStyle(colour, line, marker)
@@ -153,16 +154,20 @@ def _draw_panels(ax: Axes, data: PlotData, grouping: Grouping) -> None:
     ax.set(xticks=[], yticks=[], frame_on=False)
     ax.xaxis.labelpad = 18  # in points, which leaves room for the panels' ticks
     ax.yaxis.labelpad = 28
+    width, height = ax.bbox.size * 72 / ax.figure.dpi  # in points
+    panel_height = max(1 / row_count - 2 * _PANEL_FONT / height, 0.5 / row_count)  # the rest is for the name
     first = None
     for position, (name, mask) in enumerate(grouping.curves):
         row, column = divmod(position, column_count)
-        bounds = (column / column_count, 1 - (row + 1) / row_count, 0.94 / column_count, 0.94 / row_count)
+        bounds = (column / column_count, 1 - (row + 1) / row_count, 0.94 / column_count, panel_height)
         panel = ax.inset_axes(bounds, sharex=first, sharey=first)
         first = first or panel
         _draw_curve(panel, data, grouping.column, mask, _STYLES[0], has_band=True)
         data.set_target_scale(panel, data.rows.target, data.predicted)
         panel.set_in_layout(False)
-        panel.tick_params(labelsize=7, length=2, labelleft=column == 0, labelbottom=position + column_count >= count)
+        is_lowest = position + column_count >= count
+        panel.tick_params(labelsize=_PANEL_FONT, length=2, labelleft=column == 0, labelbottom=is_lowest)
         panel.spines[["top", "right"]].set_visible(False)
-        label = canvas.shorten_text(name, 14)
-        panel.text(0.97, 0.97, label, transform=panel.transAxes, size=7, ha="right", va="top", **canvas.LITERAL_TEXT)
+        label = canvas.shorten_text(name, 0.94 * width / column_count, _PANEL_FONT)
+        place = {"transform": panel.transAxes, "ha": "center", "va": "bottom"}
+        panel.text(0.5, 1.01, label, size=_PANEL_FONT, **place, **canvas.LITERAL_TEXT)

@@ -160,7 +160,7 @@ def _estimate_count_dispersion(models: Iterable[FittedModel]) -> float:
     if not of_counts:
         return 1.0
     largest = max(of_counts, key=lambda model: (_count_parameters(model), -model.statistics.sigma))
-    return float(np.fmax(largest.statistics.sigma**2, 1))
+    return float(np.fmax(np.square(largest.statistics.sigma), 1))
 
 
 def _compute_criteria(model: FittedModel, dispersion: float) -> tuple[float, float]:
@@ -211,7 +211,7 @@ def _test_nested(first: FittedModel, second: FittedModel) -> _Test:
         gain = max(smaller.statistics.likelihood.loss - statistics.likelihood.loss, 0)
         if significance.is_exact(smaller.statistics) or statistics.degrees_of_freedom <= 0:
             return _Test()
-        f = gain / extra / statistics.sigma**2 if statistics.sigma else math.inf
+        f = gain / extra / np.square(statistics.sigma) if statistics.sigma else math.inf
         return _Test("F", f, float(fdtrc(extra, statistics.degrees_of_freedom, f)))
     ratio = max(2 * (statistics.likelihood.log_likelihood - smaller.statistics.likelihood.log_likelihood), 0)
     return _Test("chi-squared", ratio, float(chdtrc(extra, ratio)))

@@ -203,12 +203,12 @@ class IntervalFinder:
         merged_count = (self._low < self._high).sum() - statistics.likelihood.parameters
         freedom = statistics.degrees_of_freedom - merged_count
         if not 0 < freedom < statistics.degrees_of_freedom:
-            return statistics.sigma**2
+            return float(np.square(statistics.sigma))
         critical_value = significance.compute_critical_value(
             replace(statistics, degrees_of_freedom=freedom), self._level
         )
         widening = statistics.degrees_of_freedom / freedom * (critical_value / self._critical_value) ** 2
-        return float(statistics.sigma**2 * widening)
+        return float(np.square(statistics.sigma) * widening)
 
 
 def _read_weighted_sum(quantity: Quantity) -> WeightedSum | None:
