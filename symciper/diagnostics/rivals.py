@@ -111,15 +111,15 @@ class Rivalry:
         close = [other for other in competitors if abs(other.bits - best.bits) < window]
         close = [other for other in close if not (_extends(other, best) or _only_moves_breaks(other, best))]
         close.sort(key=lambda other: other.bits)
-        better = [Rival(best, self._predictions)]
+        # Finishing may refit the winner, which must not then count as a rival of itself as the search left it.
+        better = [Rival(best, self._predictions), Rival(best, self._predict(best))]
         for competitor in close[: settings.max_rivals]:
             if any(_extends(competitor, other.competitor) for other in better[1:]):
                 continue
             if any(_only_changes_noise(competitor, other.competitor) for other in better):
                 continue
+            predictions = self._predict(competitor)
             with np.errstate(all="ignore"):
-                columns = DesignColumns(Block(self._probes, self._predictions), competitor.problem.scaling)
-                predictions = Linearization(columns, competitor.fit.equation).value
                 gaps = (np.abs(predictions - other.predictions) / self._uncertainties for other in better)
                 is_new = all(np.nan_to_num(gap, posinf=0).max() > settings.same_function_gap for gap in gaps)
             has_more_parameters = len(competitor.fit.equation.parameters) > len(best.fit.equation.parameters)
@@ -128,6 +128,11 @@ class Rivalry:
             if is_new and not only_imitates:
                 better.append(Rival(competitor, predictions))
                 yield better[-1]
+
+    @np.errstate(all="ignore")
+    def _predict(self, competitor: Competitor) -> Floats:
+        columns = DesignColumns(Block(self._probes, self._predictions), competitor.problem.scaling)
+        return Linearization(columns, competitor.fit.equation).value
 
     def _is_contender(self, rival: Rival) -> bool:
         """Whether a rival leaves the winner in doubt."""

@@ -26,7 +26,7 @@ class ErrorBars(Noise):
         return -loss / typical_error**2 / 2 - rows * math.log(math.sqrt(math.tau) * typical_error)
 
     def describe(self, scatter: float) -> str:
-        return f"Reduced chi-squared {scatter**2:.4g}"
+        return f"Reduced chi-squared {scatter * scatter:.4g}"
 
 
 class InputErrors(ErrorBars):

@@ -1,5 +1,6 @@
 """A result says whether it is a law. All data is simulated."""
 
+import itertools
 import json
 import re
 
@@ -109,3 +110,11 @@ def test_the_tail_of_chi_squared(freedom):
     from scipy.stats import chi2
 
     assert patterns.compute_chi_squared_tail(23.4, freedom) == pytest.approx(chi2.sf(23.4, freedom))
+
+
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_a_law_that_is_refitted_at_the_end_is_not_its_own_rival(seed):
+    runs = np.array(list(itertools.product((250, 300, 350), (8, 9, 10), (40, 45, 50))), float)
+    life = 30 * np.prod(runs ** [5.2, -5.7, -3.3], axis=1) * np.random.default_rng(seed).lognormal(0, 0.2, 27)
+    found = symciper.discover(runs, life)
+    assert found.verdict == "law" and str(found.best) not in map(str, found.rivals)

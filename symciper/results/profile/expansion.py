@@ -25,6 +25,9 @@ def expand_groups(model: FittedModel, max_values: int) -> FittedModel | None:
     values = list_values(model)
     if len(values) - 1 > max_values or any(parameter.shrinkage for parameter in equation.per_group.values()):
         return None
+    columns = [equation.notation.columns[parameter.groups.column] for parameter in equation.per_group.values()]
+    if not statistics.named_parameters or not all(column.levels for column in columns):
+        return None  # these are a search's offsets, and no formula by a category
 
     (atom,) = equation.fitted_atoms
     operands = list(atom.operands)

@@ -9,7 +9,7 @@ from symciper.results.naming import estimate_parameters, list_weighted_sums, nam
 from symciper.results.profile.expansion import expand_groups
 from symciper.results.profile.intervals import SAVED_LEVEL, Interval, IntervalFinder
 from symciper.results.settings import RESULTS_SETTINGS
-from symciper.results.storage.document import JsonNode
+from symciper.results.storage.document import MAX_INTEGER, JsonNode
 
 
 def collect_profile_intervals(model: FittedModel) -> dict[WeightedSum, Interval]:
@@ -74,7 +74,7 @@ def decode_likelihood(node: JsonNode) -> LikelihoodSummary:
     node.check_keys(*LikelihoodSummary._fields)
     if not node["weight"].read_number() > 0:
         raise node["weight"].build_error("above 0")
-    if math.isinf(node["parameters"].read_statistic(0)):
+    if node["parameters"].read_statistic(0) > MAX_INTEGER:
         raise node["parameters"].build_error("a count")
     return LikelihoodSummary(
         weight=node["weight"].read_number(),
