@@ -159,7 +159,7 @@ def formulas(rng, path):
 
 
 def forms(rng, path):
-    path.write_text(written := text(rng, LEAVES + HOLES))
+    path.write_text(written := rng.choice(["", "?(a)*", "?(a, b) + "]) + text(rng, LEAVES + HOLES))
     options = {"parameters": "k" if "k" in written else None, "by": rng.choice([None, None, None, "g"])}
     found = symciper.discover(TABLE, "y", form=written, language="polynomial", max_size=1, max_degree=1, **options)
     assert str(found)

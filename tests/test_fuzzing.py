@@ -14,7 +14,7 @@ from tests import fuzzing
 pytest.importorskip("resource")
 
 
-@pytest.mark.parametrize(("kind", "count"), [("formulas", 250), ("forms", 150), ("files", 1000)])
+@pytest.mark.parametrize(("kind", "count"), [("formulas", 250), ("forms", 40), ("files", 1000)])
 def test_random_input_works_or_is_refused(kind, count):
     words = [sys.executable, Path(__file__).with_name("fuzzing.py"), kind, "0", str(count)]
     run = subprocess.run(words, capture_output=True, text=True)

@@ -74,7 +74,7 @@ class Guesser:
         self._waves = waves
         self._random = random
         self._operands = [symbol for symbol, array in values.items() if array.shape[1] > 1]
-        self._sample_count = max(array.shape[1] for array in values.values())
+        self._sample_count = max((array.shape[1] for array in values.values()), default=1)
         self._anchors = random.integers(self._sample_count, size=count)
         self._no_wish = np.full((count, 1), np.nan)
 

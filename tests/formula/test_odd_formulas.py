@@ -22,7 +22,7 @@ def test_polygamma_is_right_far_below_zero(order):
     assert compute(1, -1e15 - 0.25) == pytest.approx(2 * np.pi**2)
 
 
-@pytest.mark.parametrize("form", ["cos(?(a))", "cos(?(a, g))", "erf(?(a))"])
+@pytest.mark.parametrize("form", ["cos(?(a))", "cos(?(a, g))", "erf(?(a))", "sqrt(?(a))*exp(?(a))"])
 def test_a_hole_inside_a_function_may_be_tried_as_a_constant(form):
     assert symciper.discover(TABLE, "y", form=form, language="polynomial").best.rmse < 0.02
 
