@@ -58,9 +58,9 @@ def test_an_unseen_group_is_an_error(decays):
 def test_derive_gives_each_group_a_value(decays):
     model = decays[2].best
     areas = model.derive("a/k")
-    assert list(areas) == [str(run) for run in range(8)]
-    assert areas["3"].value == approx(model.parameters["a[3]"].value / model.parameters["k"].value)
-    assert areas["3"].standard_error == approx(model.derive("a[3]/k").standard_error)
+    assert list(areas) == list(range(8))
+    assert areas[3].value == approx(model.parameters["a[3]"].value / model.parameters["k"].value)
+    assert areas[3].standard_error == approx(model.derive("a[3]/k").standard_error)
 
 
 @pytest.mark.parametrize("fixture", ["decays", "offsets"])
@@ -186,3 +186,9 @@ def test_the_command(tmp_path, capsys):
     simulate_decays(3, 10)[0].to_csv(tmp_path / "runs.csv", index=False)
     assert main(["discover", str(tmp_path / "runs.csv"), "--target", "y", "--by", "run"]) == 0
     assert capsys.readouterr().out.startswith("y = a[run]*exp(-k*t)")
+
+
+def test_the_optimum_is_at_the_best_label(offsets):
+    table, found = offsets
+    at_top_dose = found.best.predict({"subject": range(15), "dose": [table.dose.max()] * 15})
+    assert found.best.optimum("max").at == approx({"subject": at_top_dose.argmax(), "dose": table.dose.max()})

@@ -96,7 +96,8 @@ def _find_own_curves(data: PlotData, categories: list[int], numeric: list[int]) 
 
     names = [", ".join(get_name(index, inputs[index, row]) for index in categories) for row in first_rows]
     shown = sort_naturally(names)[: EXPORT_SETTINGS.max_group_panels]
-    return Grouping(varying[0], categories, [(names[group], group_of_row == group) for group in shown], len(names))
+    count = max(len(names), *(len(groups.keys) for groups in list_groupings(data.model.equation)))
+    return Grouping(varying[0], categories, [(names[group], group_of_row == group) for group in shown], count)
 
 
 def _merge_equal_curves(data: PlotData, column: int, first_rows: Array) -> Array:
@@ -159,7 +160,7 @@ def _draw_panels(ax: Axes, data: PlotData, grouping: Grouping) -> None:
     first = None
     for position, (name, mask) in enumerate(grouping.curves):
         row, column = divmod(position, column_count)
-        bounds = (column / column_count, 1 - (row + 1) / row_count, 0.94 / column_count, panel_height)
+        bounds = (column / column_count, 1 - (row + 1) / row_count, 0.9 / column_count, panel_height)
         panel = ax.inset_axes(bounds, sharex=first, sharey=first)
         first = first or panel
         _draw_curve(panel, data, grouping.column, mask, _STYLES[0], has_band=True)
@@ -168,6 +169,6 @@ def _draw_panels(ax: Axes, data: PlotData, grouping: Grouping) -> None:
         is_lowest = position + column_count >= count
         panel.tick_params(labelsize=_PANEL_FONT, length=2, labelleft=column == 0, labelbottom=is_lowest)
         panel.spines[["top", "right"]].set_visible(False)
-        label = canvas.shorten_text(name, 0.94 * width / column_count, _PANEL_FONT)
+        label = canvas.shorten_text(name, 0.9 * width / column_count, _PANEL_FONT)
         place = {"transform": panel.transAxes, "ha": "center", "va": "bottom"}
         panel.text(0.5, 1.01, label, size=_PANEL_FONT, **place, **canvas.LITERAL_TEXT)
