@@ -155,7 +155,7 @@ def _draw_panels(ax: Axes, data: PlotData, grouping: Grouping) -> None:
     ax.set(xticks=[], yticks=[], frame_on=False)
     ax.xaxis.labelpad = 18  # in points, which leaves room for the panels' ticks
     ax.yaxis.labelpad = 28
-    width, height = ax.bbox.size * 72 / ax.figure.dpi  # in points
+    width, height = np.array(ax.bbox.size) * 72 / ax.figure.dpi  # in points
     panel_height = max(1 / row_count - 2 * _PANEL_FONT / height, 0.5 / row_count)  # the rest is for the name
     first = None
     for position, (name, mask) in enumerate(grouping.curves):
@@ -170,5 +170,5 @@ def _draw_panels(ax: Axes, data: PlotData, grouping: Grouping) -> None:
         panel.tick_params(labelsize=_PANEL_FONT, length=2, labelleft=column == 0, labelbottom=is_lowest)
         panel.spines[["top", "right"]].set_visible(False)
         label = canvas.shorten_text(name, 0.9 * width / column_count, _PANEL_FONT)
-        place = {"transform": panel.transAxes, "ha": "center", "va": "bottom"}
+        place: dict[str, Any] = {"transform": panel.transAxes, "ha": "center", "va": "bottom"}
         panel.text(0.5, 1.01, label, size=_PANEL_FONT, **place, **canvas.LITERAL_TEXT)
