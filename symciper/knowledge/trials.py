@@ -210,7 +210,7 @@ class Contest:
         node, _ = builder.add(trial.fit.terms, parent_node if parent_node in builder.nodes else self._root)
         builder.nodes[node].update(bits=trial.total_bits, state="fitted")
         if "bits" not in builder.nodes[self._root]:
-            scorer = self._get_scorer(0, (), trial.noise)
+            scorer = self._get_scorer(None, (), trial.noise)
             constant = price_terms(scorer, (), True, 1, scorer.problem.constant_loss)
             builder.nodes[self._root].update(bits=sum(constant), state="fitted")
 
@@ -220,7 +220,7 @@ class Contest:
         """Price the parameters and residuals, and add what each filling costs beyond its number of parameters."""
         count = len(fit.free_indices or ()) + fit.group_parameter_count
         has_intercept = count > 0 and any(filling.intercept is not None for filling in fillings)
-        total = price_terms(self._get_scorer(0, (), noise), (), has_intercept, count, fit.loss)
+        total = price_terms(self._get_scorer(None, (), noise), (), has_intercept, count, fit.loss)
         structure_bits = 0.0
         parameter_bits = total.coefficients
         for hole, filling in enumerate(fillings):
@@ -231,8 +231,11 @@ class Contest:
             parameter_bits += own.coefficients - plain.coefficients
         return Bits(structure_bits, parameter_bits, total.errors)
 
-    def _build_scorer(self, hole: int, terms: Structure, noise: Noise) -> Scorer:
-        return build_scorer(self._get_hole_request(hole), terms, noise, intercept=None)
+    def _build_scorer(self, hole: int | None, terms: Structure, noise: Noise) -> Scorer:
+        """Return the scorer of a hole's search or, with None, that of the whole table."""
+        return build_scorer(
+            self.request if hole is None else self._get_hole_request(hole), terms, noise, intercept=None
+        )
 
     def _build_hole_request(self, hole: int) -> Request:
         table = self.request.table

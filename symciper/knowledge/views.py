@@ -16,6 +16,7 @@ from symciper.algebra.equation import Equation
 from symciper.algebra.groups import Groups
 from symciper.algebra.links import IDENTITY
 from symciper.data.block import Block, never_cancel
+from symciper.data.cells import MAX_MAGNITUDE
 from symciper.data.profile import SAMPLE_ROWS
 from symciper.data.table import Table
 from symciper.discovery.finishing import convert_to_user_units
@@ -66,7 +67,8 @@ def build_hole_view(request: Request, template: Template, trial: Trial, hole: in
     gains = columns.whiten(linearization.apply_gain(derivative))
     target = typical + linearization.compute_weighted_residuals() / gains
     error_bars = 1 / np.abs(gains)
-    is_usable = np.isfinite(target) & np.isfinite(error_bars) & (error_bars > 0)
+    scatter = math.sqrt(max(trial.solution.loss / trial.problem.rows, trial.problem.round_off))
+    is_usable = (np.abs(target) < MAX_MAGNITUDE) & (np.abs(np.log(scatter * error_bars)) < math.log(MAX_MAGNITUDE))
     if is_usable.sum() < 3:
         return None
     is_usable &= error_bars < KNOWLEDGE_SETTINGS.max_error_bar_ratio * np.median(error_bars[is_usable])
@@ -74,7 +76,6 @@ def build_hole_view(request: Request, template: Template, trial: Trial, hole: in
     block = Block(rows.inputs, target)
     is_uniform = np.ptp(error_bars[is_usable]) < 1e-9 * error_bars[is_usable].max()
     if not is_uniform:
-        scatter = math.sqrt(max(trial.solution.loss / trial.problem.rows, trial.problem.round_off))
         block = replace(block, sigma=scatter * error_bars)
     view = _build_view(request.table, block[np.flatnonzero(is_usable)], template.holes[hole])
     view = replace(view, notation=replace(view.notation, classes=None))

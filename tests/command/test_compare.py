@@ -62,10 +62,10 @@ def test_the_report_of_a_fit_has_the_figures_the_parameters_and_the_comparison(t
 def test_the_report_of_a_loaded_model_keeps_names_as_text(tmp_path):
     pytest.importorskip("matplotlib")
     table = {"<u>x</u>": X, "<i>y</i>": Y}
-    symciper.fit(table, "<i>y</i>", "`<b>`*sqrt(`<u>x</u>`) + c", parameters=["<b>", "c"]).save("model.json")
+    symciper.fit(table, "<i>y</i>", "`<s>`*sqrt(`<u>x</u>`) + c", parameters=["<s>", "c"]).save("model.json")
     model = symciper.load("model.json")
-    model.report("fit.html", table, derive="2*`<b>`")
+    model.report("fit.html", table, derive="2*`<s>`")
     page = (tmp_path / "fit.html").read_text(encoding="utf-8")
-    assert "Goodness of fit" in page and not any(tag in page for tag in ("<u>", "<i>", "<b>"))
+    assert "Goodness of fit" in page and not any(tag in page for tag in ("<u>", "<i>", "<s>"))
     with pytest.raises(symciper.InputError, match="symciper.compare"):
         model.report("fit.html", table, comparison=[model])

@@ -107,3 +107,10 @@ def test_a_known_coefficient_in_a_second_order_equation(oscillator):
 def test_a_form_for_an_unknown_state_is_refused(oscillator):
     with pytest.raises(symciper.InputError, match="Did you mean 'v'"):
         symciper.discover_dynamics(oscillator, "t", form={"vv": "?(x)"})
+
+
+def test_a_form_without_a_hole_lets_bits_decide_what_varies():
+    table = simulate(lambda x, u, w: np.tile([2, 4, 6], 40) * np.exp(-0.5 * x)).assign(run=list("abc") * 40)
+    model = symciper.discover(table, "y", form="h*exp(-k*x)", parameters="h,k", by="run").best
+    values = {name: estimate.value for name, estimate in model.parameters.items()}
+    assert values == approx({"h[a]": 2, "h[b]": 4, "h[c]": 6, "k": 0.5}, rel=0.01)
