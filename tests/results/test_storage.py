@@ -197,3 +197,19 @@ def test_a_long_model_is_packed_and_comes_back_exactly(degree, path):
 def test_a_term_may_have_as_many_factors_as_there_are_columns(path):
     inputs = zoo.columns([f"v{index}" for index in range(150)], 0.9, 1.1, 20)
     assert reloaded(symciper.fit(inputs, np.prod(list(inputs.values()), axis=0), "*".join(inputs)), path).degree == 150
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("groups", [3.2905434, 3.4143896, 0.40320097]),
+        ("offsets", [13.995853, 14.158343, 10.074516]),
+        ("profiles", [3.4835247, 4.0322872, 5.0869015]),
+        ("special", [2.27193, 2.4375362, 3.1422373]),
+    ],
+)
+def test_format_3_opens_with_its_prediction_and_intervals(name, expected):
+    model = symciper.load(paths.FIXTURES / f"{name}-3.json")
+    row = {"g": [2], "x": [2.5]}
+    *_, last = model.parameters.values()
+    assert [model.predict(row)[0], model.predict_interval(row)[1][0], last.high] == pytest.approx(expected)
