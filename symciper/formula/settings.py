@@ -57,8 +57,9 @@ class FormulaSettings:
     good_group_share: float = 0.2
     # The share of the loss that a step of a grouped fit must promise.
     group_tolerance: float = 1e-13
-    # The bits for the spread of a parameter's values about their mean, beside ½ log2 of the number of groups.
-    spread_bits: float = 2
+    # The bits for saying that a parameter varies, and for its spread, which may lie anywhere in several decades. To
+    # them is added ½ log2 of the number of groups.
+    spread_bits: float = 5
 
     # The most reweightings of a start for counts. Each lowers the least variance tenfold.
     max_reweightings: int = 15

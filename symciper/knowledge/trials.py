@@ -107,10 +107,17 @@ class Contest:
         trial = self.enter(candidate, noise, parent, KNOWLEDGE_SETTINGS.trial_patience, again)
         if trial is None:
             return None
+        # Share the parameters whose values hardly differ, and then the others in that order, while that saves bits.
         counts = trial.solution.value_counts
-        varying = [index for index, count in counts.items() if count >= KNOWLEDGE_SETTINGS.min_value_count]
-        simpler = self.enter(template.vary(trial.candidate, varying), noise, trial)
-        return simpler if simpler is not None and simpler.total_bits < trial.total_bits else trial
+        varying = sorted(counts, key=counts.__getitem__, reverse=True)
+        size = min(sum(count >= KNOWLEDGE_SETTINGS.min_value_count for count in counts.values()), len(varying) - 1)
+        while size >= 0:
+            simpler = self.enter(template.vary(trial.candidate, varying[:size]), noise, trial)
+            if simpler is None or simpler.total_bits >= trial.total_bits:
+                break
+            trial = simpler
+            size -= 1
+        return trial
 
     def improve(self, trial: Trial, change_terms: bool) -> None:
         """Move to the best neighbour of a trial, for as long as that saves bits."""
