@@ -88,6 +88,12 @@ class Equation:
         """The parameters that have a value for each group, by their index in `parameters`."""
         return {index: value for index, value in enumerate(self.parameters) if isinstance(value, PerGroup)}
 
+    def with_summands(self, summands: list[Summand]) -> "Equation":
+        """Return the equation with other `summands`, and the same intercept."""
+        coefficients = tuple(coefficient for coefficient, _ in summands)
+        terms = tuple(term for _, term in summands)
+        return replace(self, terms=terms, coefficients=coefficients)
+
     def with_parameters(self, parameters: Iterable[float]) -> "Equation":
         """Return the equation with other values for its `parameters`."""
         equation, _ = self.rearrange(parameters)

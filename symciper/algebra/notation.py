@@ -85,10 +85,14 @@ class Column:
 
     def format_level(self, level: int) -> str:
         """Return the name of the indicator of one level, such as ``supplier[south]``, or of one weekday."""
+        return f"{self.name}[{self.format_label(level)}]"
+
+    def format_label(self, level: int) -> str:
+        """Return one level or weekday as text, without the column's name."""
         if self.epoch and not self.levels:
-            return f"{self.name}[{self.epoch.get_weekday_name(level)}]"
+            return self.epoch.get_weekday_name(level)
         value = (self.levels or ())[level]
-        return f"{self.name}[{value:.15g}]" if isinstance(value, float) else f"{self.name}[{value}]"
+        return f"{value:.15g}" if isinstance(value, float) else f"{value}"
 
 
 @dataclass(frozen=True)
@@ -194,7 +198,7 @@ class Notation:
         """Return the label of each group as text."""
         column = self.columns[groups.column]
         if column.levels:
-            return [column.format_level(int(key))[len(column.name) + 1 : -1] for key in groups.keys]
+            return [column.format_label(int(key)) for key in groups.keys]
         return [f"{key:.15g}" for key in groups.keys]
 
     def build_condition(self, test: Atom) -> sympy.Basic:
@@ -236,7 +240,7 @@ class Notation:
             column = self.columns[index]
             value = f"{row[index]:.4g}"
             if column.levels:
-                value = column.format_level(int(row[index]))[len(column.name) + 1 : -1]
+                value = column.format_label(int(row[index]))
             assignments.append(f"{column.name} = {value}")
         return ", ".join(assignments)
 

@@ -21,7 +21,6 @@ from symciper.algebra.catalog import LAWS, POSITIVE_KINDS, FamiliarLaw
 from symciper.algebra.parser import parse
 from symciper.algebra.shapes.shape import OPERANDS, PARAMETERS, SHAPE_REGISTRY, Shape, get_shape
 from symciper.algebra.terms import (
-    COMPOUND,
     ONE,
     Atom,
     Term,
@@ -31,6 +30,7 @@ from symciper.algebra.terms import (
     list_columns,
     list_fitted_atoms,
     power,
+    renumber_columns,
 )
 from symciper.arrays import Floats
 
@@ -288,18 +288,7 @@ def _select_cofactor(term: Term, columns: list[int]) -> Term:
 
 def _build_key(terms: Sequence[Term], columns: Sequence[int]) -> tuple[Term, ...]:
     """Return some terms without their parameters, and with the given columns numbered from 0."""
-    numbers = {column: number for number, column in enumerate(columns)}
-
-    def renumber(term: Term) -> Term:
-        factors = []
-        for atom, exponent in term:
-            if atom.column == COMPOUND:
-                factors.append((atom._replace(operands=tuple(map(renumber, atom.operands))), exponent))
-            else:
-                factors.append((atom._replace(column=numbers.get(atom.column, -1)), exponent))
-        return tuple(sorted(factors))
-
-    return tuple(sorted(erase_parameters(renumber(term)) for term in terms))
+    return tuple(sorted(erase_parameters(renumber_columns(term, columns)) for term in terms))
 
 
 @functools.cache

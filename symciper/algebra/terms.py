@@ -13,7 +13,7 @@ Terms and structures are sorted, so equal ones compare equal, hash alike and lis
 
 import functools
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from symciper.algebra.groups import PerGroup
@@ -195,6 +195,18 @@ def list_fitted_atoms(terms: Iterable[Term]) -> list[Atom]:
                 atoms.add(atom)
                 pending_terms.extend(atom.operands)
     return sorted(atoms)
+
+
+def renumber_columns(term: Term, columns: Sequence[int]) -> Term:
+    """Return a term in which each column has its position among some columns, or -1 if it is none of them."""
+    factors = []
+    for atom, exponent in term:
+        if atom.column == COMPOUND:
+            renumbered = atom._replace(operands=tuple(renumber_columns(operand, columns) for operand in atom.operands))
+        else:
+            renumbered = atom._replace(column=columns.index(atom.column) if atom.column in columns else -1)
+        factors.append((renumbered, exponent))
+    return tuple(sorted(factors))
 
 
 def list_per_group(terms: Iterable[Term]) -> list[PerGroup]:

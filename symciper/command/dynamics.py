@@ -14,10 +14,9 @@ from typing import Any
 
 import symciper
 from symciper import plot
-from symciper.command import flags, input_table, outputs, parameter_flags
+from symciper.command import flags, input_table, parameter_flags
 from symciper.command.destinations import MODEL, PICTURE, check_destinations
-from symciper.command.records import build_model_record
-from symciper.command.terminal import format_json, print_result, write_data
+from symciper.command.system_outputs import write_system
 from symciper.data.cells import parse_number
 from symciper.dynamics.run_picture import create_panels
 from symciper.dynamics.state_options import PER_STATE_OPTIONS, SHARED_OPTIONS
@@ -68,19 +67,12 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--parameters, --start, --bounds and --fix are for equations of your own. Add --equation.")
     else:
         system = symciper.discover_dynamics(runs, arguments.time, controls=controls, order=arguments.order, **options)
-    try:
-        if arguments.json:
-            write_data(format_json(_build_system_record(system)))
-        else:
-            print_result(str(system))
-    finally:  # a reader that stops early, as `head` does, must not cost the files
-        if arguments.save:
-            system.save(arguments.save)
-        if arguments.plot:
-            state_count = len(system.models)
-            outputs.write_picture(
-                arguments.plot, lambda figure: plot.dynamics(system, ax=create_panels(figure, state_count))
-            )
+    header = {"time": system.time, "controls": system.controls, "order": system.order, "rows": system.rows}
+
+    def draw(figure: Any) -> None:
+        plot.dynamics(system, ax=create_panels(figure, len(system.models)))
+
+    write_system(arguments, system, header, draw)
 
 
 def _read_runs_and_controls(arguments: argparse.Namespace) -> tuple[Any, list[str]]:
@@ -126,16 +118,3 @@ def _fit_given_equations(arguments: argparse.Namespace, runs: Any, options: dict
         return symciper.fit_dynamics(
             runs, arguments.time, arguments.equation, parameters=parameters, start=initial_values, **options
         )
-
-
-def _build_system_record(system: System) -> dict[str, Any]:
-    return {
-        "time": system.time,
-        "controls": system.controls,
-        "order": system.order,
-        "rows": system.rows,
-        "models": {state: build_model_record(model) for state, model in system.models.items()},
-        "parameters": {name: estimate._asdict() for name, estimate in system.parameters.items()},
-        "verdict": system.verdict,
-        "notes": system.notes,
-    }

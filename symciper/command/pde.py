@@ -12,10 +12,9 @@ from typing import Any
 
 import symciper
 from symciper import plot
-from symciper.command import flags, outputs
+from symciper.command import flags
 from symciper.command.destinations import MODEL, PICTURE, check_destinations
-from symciper.command.records import build_model_record
-from symciper.command.terminal import format_json, print_result, write_data
+from symciper.command.system_outputs import write_system
 from symciper.errors import InputError
 from symciper.fields.files import read_field_file
 from symciper.fields.grid import AXES
@@ -51,17 +50,12 @@ def run(arguments: argparse.Namespace) -> None:
         symciper.discover_pde(file.fields, **file.axes, controls=controls, order=arguments.order, **options)
     )
     system = PDESystem(fitted._replace(notes=(*file.notes, *fitted.notes)))
-    try:
-        if arguments.json:
-            write_data(format_json(_build_record(system)))
-        else:
-            print_result(str(system))
-    finally:  # a reader that stops early, as `head` does, must not cost the files
-        if arguments.save:
-            system.save(arguments.save)
-        if arguments.plot:
-            count = len(system.models)
-            outputs.write_picture(arguments.plot, lambda figure: plot.pde(system, ax=create_panels(figure, count)))
+    header = {"axes": system.axes, "controls": system.controls, "order": system.order, "noise": system.noise}
+
+    def draw(figure: Any) -> None:
+        plot.pde(system, ax=create_panels(figure, len(system.models)))
+
+    write_system(arguments, system, header, draw)
 
 
 def _split_lists(lists: list[str] | None) -> list[str]:
@@ -77,16 +71,3 @@ def _read_sources(items: list[str]) -> dict[str, str]:
             raise InputError(f"--fields names {name!r} twice. Name each field once.")
         sources[name] = source or name
     return sources
-
-
-def _build_record(system: PDESystem) -> dict[str, Any]:
-    return {
-        "axes": system.axes,
-        "controls": system.controls,
-        "order": system.order,
-        "noise": system.noise,
-        "models": {state: build_model_record(model) for state, model in system.models.items()},
-        "parameters": {name: estimate._asdict() for name, estimate in system.parameters.items()},
-        "verdict": system.verdict,
-        "notes": system.notes,
-    }

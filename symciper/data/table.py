@@ -110,6 +110,21 @@ class Table:
     noise_loss: float = 0.0
     limits: LimitCounts = LimitCounts()
 
+    @classmethod
+    def from_block(cls, notation: Notation, block: Block) -> "Table":
+        """Return a table of rows that were computed, and so need no checks. Each row counts once."""
+        cells = np.vstack([block.inputs, block.target])
+        return cls(
+            notation=notation,
+            source=MemorySource(block),
+            sample=block,
+            in_memory=True,
+            rows=len(block),
+            weight=float(len(block)),
+            low=cells.min(axis=1),
+            high=cells.max(axis=1),
+        )
+
     @property
     def is_censored(self) -> bool:
         """Whether some values of the target are only limits."""
@@ -264,15 +279,15 @@ def prepare_table(
     check
         Called often while partitions are read. It raises an exception to abandon the reading.
     """
+    error_bars = sigma.values() if isinstance(sigma, Mapping) else [sigma]
     if is_dask(X):
-        error_bars = sigma.values() if isinstance(sigma, Mapping) else [sigma]
         X = Partitions.from_dask(X, names, is_alone=not any(map(is_dask, (y, sample_weight, *error_bars))))
     if isinstance(X, Partitions):
         X = replace(X, check=check)
     raw: RawTable = X if isinstance(X, RawTable) else InMemoryTable(as_frame(X, names))
     if inputs is not None:
-        sigmas = sigma.values() if isinstance(sigma, Mapping) else [sigma]
-        others = [*zip(ROLE_NAMES, (y, sample_weight), strict=False), *(("sigma", given) for given in sigmas)]
+        others = list(zip(ROLE_NAMES, (y, sample_weight), strict=False))
+        others += [("sigma", given) for given in error_bars]
         others += [("by", name) for name in groups]
         raw = raw.select(raw.head.choose_columns(inputs, others))
     if like and isinstance(y, str):

@@ -18,7 +18,7 @@ import sympy
 from symciper.algebra.notation import Notation
 from symciper.algebra.parser import Hole
 from symciper.algebra.shapes.shape import OPERANDS, build_shape
-from symciper.data.block import Block, MemorySource, never_cancel
+from symciper.data.block import Block, never_cancel
 from symciper.data.table import Table
 from symciper.diagnostics.settings import DIAGNOSTICS_SETTINGS
 from symciper.dynamics.fitted_system import FittedSystem
@@ -114,10 +114,8 @@ def _tabulate_derivatives(segments: Sequence[Run], variables: Variables) -> list
     for state, target in zip(variables.states, np.hstack(derivatives), strict=True):
         block = Block(np.hstack(inputs), target)
         block = block[np.argsort(block.compute_hashes(), kind="stable")[: DYNAMICS_SETTINGS.max_form_rows]]
-        values = np.vstack([block.inputs, block.target])
         notation = Notation(variables.columns, variables.format_derivative(state))
-        size = len(block)
-        tables.append(Table(notation, MemorySource(block), block, True, size, size, values.min(1), values.max(1)))
+        tables.append(Table.from_block(notation, block))
     return tables
 
 
@@ -136,9 +134,8 @@ def _propose(
         formula = UserFormula(build_shape(OPERANDS[0]), (), {}, holes=(tuple(range(len(notation.columns))),))
     else:
         names = [*(column.name for column in notation.columns), *declared]
-        expr = read_expression(
-            text if isinstance(text, sympy.Expr) else str(text), names, "state or parameter", None, True
-        )
+        given = text if isinstance(text, sympy.Expr) else str(text)
+        expr = read_expression(given, names, "state or parameter", allow_holes=True)
         own = {name: parameter for name, parameter in declared.items() if sympy.Symbol(name) in expr.free_symbols}
         if not expr.has(Hole):
             return [Rate(expr, own)]

@@ -3,13 +3,11 @@
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from symciper.algebra.equation import Equation
-from symciper.algebra.exact import Exact
 from symciper.algebra.notation import Notation
 from symciper.algebra.terms import Atom, compound, power
 from symciper.arrays import Floats
@@ -26,7 +24,7 @@ from symciper.dynamics.verdict import describe_lack_of_fit
 from symciper.errors import InputError, format_items, warn
 from symciper.fitting.identifiability import Identifiability
 from symciper.fitting.linear import compute_norms, factor_matrix
-from symciper.formula.parameters import get_bounds
+from symciper.formula.parameters import build_formula_equation, get_bounds
 from symciper.noise.normal import ABSOLUTE
 from symciper.notes import Note, Topic
 from symciper.request.options import Options
@@ -316,7 +314,7 @@ def _build_model(system: UserSystem, fit: WhitenedResiduals, state: int, covaria
         # The whole formula is one atom, whose coefficient is exactly 1 and has no error.
         operands = [power(Atom(index)) for index in formula.input_indices]
         atom = compound(formula.shape, *operands, parameters=ode.parameters[indices])
-        equation = Equation(notation, terms=(power(atom),), coefficients=(Exact(Fraction(1)),), intercept=None)
+        equation = build_formula_equation(notation, atom)
         square_root = factor_matrix(covariance_root[indices].T).T.reshape(len(indices), len(indices))
         model_root = np.pad(square_root, (1, 0))
         sensitivities = np.sqrt(np.square([rates.ravel(), *jacobian[indices]]).mean(axis=1))

@@ -7,7 +7,7 @@ import numpy as np
 
 from symciper.algebra.equation import Equation
 from symciper.algebra.notation import Column, Notation
-from symciper.algebra.terms import COMPOUND, ONE, Term, list_columns
+from symciper.algebra.terms import ONE, Term, list_columns, renumber_columns
 from symciper.arrays import Floats
 from symciper.fields.grid import Grid
 from symciper.fields.library import Candidate, Variable, Variables
@@ -43,7 +43,7 @@ def build_model(grid: Grid, variables: Variables, library: Sequence[Candidate], 
     start = 1 if ONE in terms else 0
     equation = Equation(
         notation=Notation(tuple(Column(variables.names[column]) for column in columns), variables.format_name(rate)),
-        terms=tuple(_renumber(term, columns) for term in terms[start:]),
+        terms=tuple(renumber_columns(term, columns) for term in terms[start:]),
         coefficients=tuple(coefficients[start:]),
         intercept=coefficients[0] if start else None,
     )
@@ -81,18 +81,6 @@ def build_model(grid: Grid, variables: Variables, library: Sequence[Candidate], 
         candidate_count=len(selection.choices.bits),
     )
     return FittedModel(equation, statistics)
-
-
-def _renumber(term: Term, columns: list[int]) -> Term:
-    """Return a term whose atoms count among some of the variables, in place of all."""
-    factors = []
-    for atom, exponent in term:
-        if atom.column == COMPOUND:
-            renumbered = atom._replace(operands=tuple(_renumber(operand, columns) for operand in atom.operands))
-        else:
-            renumbered = atom._replace(column=columns.index(atom.column))
-        factors.append((renumbered, exponent))
-    return tuple(factors)
 
 
 def _measure_range(grid: Grid, variable: Variable) -> tuple[float, float]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from symciper.algebra.notation import Column, Notation
 from symciper.algebra.terms import Atom, build_structure, list_columns, power
-from symciper.data.block import Block, MemorySource
+from symciper.data.block import Block
 from symciper.data.table import Table
 from symciper.errors import InputError
 from symciper.fields.regression import BITS_PER_CHI_SQUARED, CorrectedFit, Misfit, Regression
@@ -141,17 +141,8 @@ def _search(
 def _build_table(regression: Regression, columns: list[int]) -> Table:
     """Present some columns of a regression as a table that the ordinary search can read."""
     cells = regression.subtract_noise(columns)
-    block = Block(cells[:-1], cells[-1])
-    return Table(
-        notation=Notation(tuple(Column(f"c{column}") for column in columns)),
-        source=MemorySource(block),
-        sample=block,
-        in_memory=True,
-        rows=len(block),
-        weight=float(len(block)),
-        low=cells.min(axis=1),
-        high=cells.max(axis=1),
-    )
+    notation = Notation(tuple(Column(f"c{column}") for column in columns))
+    return Table.from_block(notation, Block(cells[:-1], cells[-1]))
 
 
 def _rank(regression: Regression, choices: Choices, finalists: set[tuple[int, ...]]) -> list[CorrectedFit]:

@@ -2,5 +2,5 @@
 
 `terms.py` fits a list of terms. `fitting.py` fits a formula with named parameters, and `multistart.py` finds the
 starting values for those. `groups.py` fits parameters that differ between groups. `pricing.py` gives
-every kind of fit the bits that a search would have given them.
+each fit the bits that a search would have given it.
 """

@@ -161,7 +161,9 @@ def _fit_under_best_noise(
             continue
         start = atom._replace(parameters=tuple(pooled.parameters.tolist()))
         if any(parameter.by is not None for parameter in formula.parameters.values()):
-            start = assign_groups(prepare_start(problem, start, low, high), formula.parameters, request.table.notation)
+            start = prepare_start(problem, start, low, high)
+            values = assign_groups(start.parameters, formula.parameters, request.table.notation)
+            start = start._replace(parameters=tuple(values))
         model = fit_from_start(request, problem, start, named)
         if model is not None and (is_default or model.statistics.noise.is_credible(model.statistics.sigma)):
             models.append(model)

@@ -13,10 +13,9 @@ import numpy as np
 
 from symciper.algebra.alphabet import Alphabet
 from symciper.algebra.equation import Equation
-from symciper.algebra.exact import Exact
 from symciper.algebra.groups import Groups, PerGroup
 from symciper.algebra.notation import Notation
-from symciper.algebra.terms import Atom, list_columns
+from symciper.algebra.terms import list_columns
 from symciper.arrays import Floats
 from symciper.data.survey import MAX_LEVELS
 from symciper.data.table import Table
@@ -35,7 +34,7 @@ from symciper.formula.starts import build_surface
 from symciper.formula.thresholds import solve_for_thresholds
 from symciper.noise.likelihood import Noise
 from symciper.notes import Note, Topic
-from symciper.results.fitted_model import Bits, FittedModel, NamedParameter
+from symciper.results.fitted_model import Bits, FittedModel, NamedParameter, collect_bounds
 from symciper.results.groups import compute_typical_root, iterate_groups
 
 Named = Sequence[NamedParameter]
@@ -79,29 +78,19 @@ def build_unscaled_problem(table: Table, noise: Noise) -> Problem:
     return Problem(table, ModelClass(Alphabet(table.notation, {}), intercept=False, noise=noise))
 
 
-def assign_groups(atom: Atom, parameters: dict[str, Parameter], notation: Notation) -> Atom:
+def assign_groups(values: Sequence[float], parameters: dict[str, Parameter], notation: Notation) -> list[float]:
     """Give each group the present value of each parameter that the user lets vary."""
-    values = [
+    return [
         value if parameter.by is None else PerGroup(name, find_groups(notation, parameter.by), value)
-        for value, (name, parameter) in zip(atom.parameters, parameters.items(), strict=True)
+        for value, (name, parameter) in zip(values, parameters.items(), strict=True)
     ]
-    return atom._replace(parameters=tuple(values))
-
-
-def list_bounds(equation: Equation, named: Named) -> tuple[Floats, Floats]:
-    """Return the bounds of all an equation's parameters. An exact one, such as a formula's coefficient, is fixed."""
-    bounds = [(value, value) if isinstance(value, Exact) else (-math.inf, math.inf) for value in equation.parameters]
-    if named:
-        bounds[1:] = [(parameter.low, parameter.high) for parameter in named]
-    low, high = np.array(bounds, float).reshape(-1, 2).T
-    return low, high
 
 
 def solve_groups(
     problem: Problem, equation: Equation, named: Named, effort: Effort = FULL_EFFORT
 ) -> GroupSolution | None:
     """Descend from an equation's parameters, and start the worst groups again. Return None if it is undefined."""
-    low, high = list_bounds(equation, named)
+    low, high = collect_bounds(equation, named)
     solver = BlockSolver(problem, equation, low, high)
     solution = solver.solve(effort.max_steps, effort.tolerance)
     if solution is None or not (named and solver.layout.own and effort.patience):
@@ -175,7 +164,7 @@ def _list_worst_groups(losses: Floats, rows: float, own_count: int, p_value: flo
 def summarize_solution(problem: Problem, solution: GroupSolution, named: Named) -> Fit:
     """Return a fit in which each parameter counts once, as if all its values moved together."""
     equation = solution.equation
-    low, high = list_bounds(equation, named)
+    low, high = collect_bounds(equation, named)
     columns = problem.sample
     linearization = Linearization(columns, equation)
     jacobian = columns.whiten(linearization.compute_jacobian(constant=True))
@@ -209,7 +198,7 @@ def finish_groups(
     """Return the fitted model of a grouped fit, with the uncertainty of every value and the notes on them."""
     all_notes = (*problem.table.collect_notes(list_columns(fit.terms)), *notes)
     (model,) = finish_fits(problem, [(fit, bits)], score, candidate_count=0, notes=all_notes)
-    solver = BlockSolver(problem, model.equation, *list_bounds(model.equation, named))
+    solver = BlockSolver(problem, model.equation, *collect_bounds(model.equation, named))
     unit_roots = solver.compute_covariance_roots()
     sigma = problem.scaling.typical_error * (1 if model.statistics.noise.has_known_size else model.statistics.sigma)
     roots = tuple(sigma * rows for rows in unit_roots)
@@ -227,7 +216,7 @@ def finish_groups(
 def _diagnose_groups(model: FittedModel, named: Named, unit_roots: tuple[Floats, ...]) -> Iterator[Note]:
     """Yield notes on the groups' values that sit on a bound, and on those that the rows do not determine."""
     equation = model.equation
-    low, high = list_bounds(equation, named)
+    low, high = collect_bounds(equation, named)
     bounded = []
     undetermined = []
     for index, parameter in equation.per_group.items():

@@ -84,8 +84,11 @@ def _extends(trial: Trial, best: Trial) -> bool:
     """Whether a trial's fillings have all that the best one's have and more, which has been found not to pay."""
 
     def count_terms(counted: Trial) -> Counter[object]:
-        fillings = enumerate(counted.candidate.fillings)
-        return Counter((hole, erase_parameters(t)) for hole, f in fillings for _, t in f.summands_with_constant)
+        counts: Counter[object] = Counter()
+        for hole, filling in enumerate(counted.candidate.fillings):
+            for _, term in filling.summands_with_constant:
+                counts[hole, erase_parameters(term)] += 1
+        return counts
 
     return count_terms(best) < count_terms(trial)
 

@@ -84,12 +84,12 @@ def _search_from_polynomial(request: Request, clock: Clock) -> SearchOutcome | N
     first = _try_offsets(request, clock, polynomial)
     if first is None or first.bits >= polynomial.best.bits:
         return None
-    if not _is_category(first.template) or _may_drift(first):
+    if not _is_category(first.template) or _may_have_serial_noise(first):
         return None
     return _search_beside_offsets(first, clock, polynomial)
 
 
-def _may_drift(first: _FirstTrial) -> bool:
+def _may_have_serial_noise(first: _FirstTrial) -> bool:
     """Whether serial noise could compete, which it does only in the full default search."""
     rows = first.request.table.first_rows
     if rows is None or not first.request.options.is_adaptive:
@@ -210,7 +210,7 @@ def _drop_group_terms(equation: Equation, rows: Block, column: int) -> Equation:
         for coefficient, term in equation.summands
         if column not in list_columns([term]) and not is_constant_within(columns.evaluate_term(term), group_of_row)
     ]
-    return replace(equation, terms=tuple(term for _, term in kept), coefficients=tuple(value for value, _ in kept))
+    return equation.with_summands(kept)
 
 
 def _is_category(template: OffsetTemplate) -> bool:

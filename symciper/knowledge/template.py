@@ -21,14 +21,14 @@ from symciper.data.table import Table
 from symciper.errors import InputError
 from symciper.fitting.columns import ColumnScaling, build_columns_at
 from symciper.fitting.linearization import evaluate
-from symciper.formula.groups import find_groups
+from symciper.formula.groups import assign_groups
 from symciper.formula.guesses import evaluate_expression
 from symciper.formula.parameters import UserFormula, build_formula_equation, name_parameters
 from symciper.knowledge.parts import Part, write_part
 from symciper.results.fitted_model import NamedParameter
 
 PROBE_ROWS = 200  # on which redundant parameters are looked for
-RANK_TOLERANCE = 1e-9  # of a Jacobian whose columns have norm 1
+RANK_TOLERANCE = 1e-9  # of a Jacobian in which the largest entry of each column is 1
 
 
 class Candidate(NamedTuple):
@@ -152,10 +152,7 @@ class Template:
         used = [term for part in parts for term, symbol in part.operands.items() if part.expr.has(symbol)]
         operands = list(dict.fromkeys([*formula.operands, *used]))
         named = list(name_parameters(formula.parameters))
-        parameters = [
-            value if parameter.by is None else PerGroup(name, find_groups(notation, parameter.by), value)
-            for value, (name, parameter) in zip(values, formula.parameters.items(), strict=True)
-        ]
+        parameters = assign_groups(values, formula.parameters, notation)
         if len(named) + sum(len(part.values) for part in parts) > len(PARAMETERS) or len(operands) > len(OPERANDS):
             raise InputError("The formula is too long.")
 

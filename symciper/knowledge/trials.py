@@ -24,7 +24,6 @@ from symciper.formula.diagnosis import NEGLIGIBLE_EFFECT
 from symciper.formula.groups import (
     Effort,
     build_unscaled_problem,
-    list_bounds,
     price_solution,
     solve_groups,
     summarize_solution,
@@ -36,7 +35,7 @@ from symciper.knowledge.settings import KNOWLEDGE_SETTINGS
 from symciper.knowledge.template import Candidate, Template
 from symciper.noise.likelihood import Noise
 from symciper.request.request import Request
-from symciper.results.fitted_model import Bits
+from symciper.results.fitted_model import Bits, collect_bounds
 from symciper.results.outcome import Stats
 from symciper.search.clock import Clock
 from symciper.search.scorer import Scorer
@@ -78,7 +77,7 @@ class Contest:
         self.lattice_builder = LatticeBuilder(self.get_problem(request.noises[0]).model_class.alphabet)
         self._root, _ = self.lattice_builder.add((), None)
         self._best_by_form: dict[Hashable, Trial] = {}
-        self._tried: dict[Hashable, float] = {}  # for each trial, the bits of the fit that it started from
+        self._tried: dict[Hashable, float] = {}  # for each trial, the lesser of its own bits and its parent's
         self._get_scorer = functools.cache(self._build_scorer)
         self._get_covariates = functools.cache(self._list_covariates)
         self._get_hole_request = functools.cache(self._build_hole_request)
@@ -136,9 +135,8 @@ class Contest:
         key = (form, tuple(candidate.equation.per_group), noise)
         self.stats.generated += 1
         start_bits = math.inf if parent is None else parent.total_bits
-        if parent is not None and form == _identify_form(
-            parent.candidate
-        ):  # the earlier start may have been a poor one
+        if parent is not None and form == _identify_form(parent.candidate):
+            # An earlier fit of this form may have had a poor start.
             again = again or start_bits < self._tried.get(key, math.inf) - KNOWLEDGE_SETTINGS.improved_bits
         if (key in self._tried and not again) or len(self._tried) >= KNOWLEDGE_SETTINGS.max_trials:
             self.stats.duplicates += 1
@@ -209,7 +207,7 @@ class Contest:
             return
         for dropped in filling.terms:
             kept = [(coefficient, term) for coefficient, term in filling.summands if term != dropped]
-            yield replace(filling, terms=tuple(term for _, term in kept), coefficients=tuple(c for c, _ in kept))
+            yield filling.with_summands(kept)
 
     def _record_node(self, trial: Trial, parent: Trial | None) -> None:
         builder = self.lattice_builder
@@ -258,7 +256,7 @@ def _is_degenerate(trial: Trial, user_count: int) -> bool:
     if not any(filling.fitted_atoms for filling in trial.candidate.fillings) or not trial.candidate.named:
         return False
     named = trial.candidate.named
-    roots = BlockSolver(trial.problem, fit.equation, *list_bounds(fit.equation, named)).compute_covariance_roots()
+    roots = BlockSolver(trial.problem, fit.equation, *collect_bounds(fit.equation, named)).compute_covariance_roots()
     found = slice(1 + user_count, None)  # the coefficient and the user's parameters come first
     sigma = max(trial.problem.compute_rms_residual(fit), trial.problem.round_off**0.5)
     errors = sigma * np.array([np.median(np.linalg.norm(rows, axis=1)) for rows in roots[found]])

@@ -144,9 +144,9 @@ class Relative(ByMeasured):
         if self.least:
             return low, high
         # Noise in proportion cannot take a value across 0.
-        return np.where(forecast.values > 0, np.maximum(low, 0), low), np.where(
-            forecast.values < 0, np.minimum(high, 0), high
-        )
+        low = np.where(forecast.values > 0, np.maximum(low, 0), low)
+        high = np.where(forecast.values < 0, np.minimum(high, 0), high)
+        return low, high
 
     def describe(self, scatter: float) -> str:
         floor = f", with a floor of {scatter * self.least:.3g}" if self.least else ""

@@ -1,12 +1,14 @@
 """A fitted model: an equation in the user's units, with the statistics of its fit."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from symciper.algebra.equation import Equation
+from symciper.algebra.exact import Exact
 from symciper.algebra.terms import list_columns
 from symciper.arrays import Floats
 from symciper.data.block import Block
@@ -42,6 +44,20 @@ class NamedParameter(NamedTuple):
     name: str
     low: float
     high: float
+
+
+def collect_bounds(equation: Equation, named: Sequence[NamedParameter]) -> tuple[Floats, Floats]:
+    """Return the bounds of an equation's parameters. Only the named ones have any, and exact ones are fixed."""
+    values = equation.parameters
+    low = np.full(len(values), -np.inf)
+    high = np.full(len(values), np.inf)
+    for index, parameter in enumerate(named, start=len(values) - len(named)):
+        low[index] = parameter.low
+        high[index] = parameter.high
+    for index, value in enumerate(values):
+        if isinstance(value, Exact):
+            low[index] = high[index] = value
+    return low, high
 
 
 class MetTolerance(NamedTuple):

@@ -67,11 +67,6 @@ def draw(ax: Axes, data: PlotData, index: int) -> None:
     canvas.add_legend(ax, entries)
 
 
-def get_level_name(column: Column, level: int) -> str:
-    """Return "south" for the level whose label is "site[south]"."""
-    return column.format_level(level)[len(column.name) + 1 : -1]
-
-
 def _uses_other_columns(data: PlotData, index: int) -> bool:
     return any(other != index for other in data.used_columns)
 
@@ -195,7 +190,7 @@ def _choose_contrasting_values(data: PlotData, index: int) -> list[float]:
 def _describe_value(column: Column, value: float) -> str:
     name = canvas.shorten_text(column.name, 90)
     if column.levels:
-        return f"at {name} = {canvas.shorten_text(get_level_name(column, int(value)), 70)}"
+        return f"at {name} = {canvas.shorten_text(column.format_label(int(value)), 70)}"
     number = f"{value:.4g}".replace("-", "−")
     return f"at {name} = {number}"
 
@@ -250,7 +245,7 @@ def _label_levels(ax: Axes, column: Column, used_levels: set[int]) -> None:
         if all(abs(level - other) >= min_spacing for other in labelled):
             labelled.add(level)
     ticks = sorted(labelled)
-    names = [canvas.shorten_text(get_level_name(column, level), 100) for level in ticks]
+    names = [canvas.shorten_text(column.format_label(level), 100) for level in ticks]
 
     axes_width, _ = canvas.measure_axes(ax)
     is_crowded = max(canvas.measure_text(name, size=10) for name in names) > 0.9 * axes_width / len(names)

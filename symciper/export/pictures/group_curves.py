@@ -15,7 +15,6 @@ import numpy as np
 from symciper.algebra.groups import sort_naturally
 from symciper.arrays import Array
 from symciper.export.pictures import canvas
-from symciper.export.pictures.effects import get_level_name
 from symciper.export.pictures.plot_data import PlotData
 from symciper.export.settings import EXPORT_SETTINGS
 from symciper.results.groups import list_groupings
@@ -75,7 +74,7 @@ def find_grouping(data: PlotData) -> Grouping | None:
     curves = []
     for curve in np.unique(curve_of_group):
         row, *rows_of_other_groups = first_rows[curve_of_group == curve]
-        name = ", ".join(get_level_name(data.columns[index], int(inputs[index, row])) for index in categories)
+        name = ", ".join(data.columns[index].format_label(int(inputs[index, row])) for index in categories)
         if rows_of_other_groups:
             name += f" and {len(rows_of_other_groups)} more"
         curves.append((name, curve_of_row == curve))
@@ -92,7 +91,7 @@ def _find_own_curves(data: PlotData, categories: list[int], numeric: list[int]) 
         return None
 
     def get_name(index: int, value: float) -> str:
-        return get_level_name(data.columns[index], int(value)) if data.columns[index].levels else f"{value:.15g}"
+        return data.columns[index].format_label(int(value)) if data.columns[index].levels else f"{value:.15g}"
 
     names = [", ".join(get_name(index, inputs[index, row]) for index in categories) for row in first_rows]
     shown = sort_naturally(names)[: EXPORT_SETTINGS.max_group_panels]

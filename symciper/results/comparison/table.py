@@ -13,8 +13,7 @@ from symciper.noise.counts import Counts
 from symciper.noise.robust import Robust
 from symciper.results import significance
 from symciper.results.comparison.nesting import is_nested
-from symciper.results.fitted_model import FitStatistics, FittedModel
-from symciper.results.profile.refitting import collect_bounds
+from symciper.results.fitted_model import FitStatistics, FittedModel, collect_bounds
 from symciper.results.settings import RESULTS_SETTINGS
 
 SAME_ROWS_TOLERANCE = 1e-9  # relative, for sums whose order may differ
@@ -111,7 +110,7 @@ def _count_parameters(model: FittedModel) -> int:
     count = model.statistics.likelihood.parameters
     if not math.isnan(count):
         return round(count)
-    low, high = collect_bounds(model)
+    low, high = collect_bounds(model.equation, model.statistics.named_parameters)
     return int((low < high).sum()) + len(model.statistics.break_errors)
 
 

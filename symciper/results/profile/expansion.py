@@ -15,13 +15,17 @@ from symciper.results.fitted_model import FittedModel
 from symciper.results.groups import list_values
 
 
-@functools.lru_cache(maxsize=8)
 def expand_groups(model: FittedModel, max_values: int) -> FittedModel | None:
     """Return the model without groups, or None if it has too many values or they are draws about a mean."""
+    if not model.equation.per_group:
+        return model
+    return _expand_grouped_model(model, max_values)
+
+
+@functools.lru_cache(maxsize=8)
+def _expand_grouped_model(model: FittedModel, max_values: int) -> FittedModel | None:
     equation = model.equation
     statistics = model.statistics
-    if not equation.per_group:
-        return model
     values = list_values(model)
     if len(values) - 1 > max_values or any(parameter.shrinkage for parameter in equation.per_group.values()):
         return None

@@ -13,12 +13,11 @@ import numpy as np
 from symciper.algebra.pieces import list_breakpoints
 from symciper.algebra.shapes.shape import PARAMETERS, get_shape
 from symciper.results import significance
-from symciper.results.fitted_model import FittedModel, WeightedSum
+from symciper.results.fitted_model import FittedModel, WeightedSum, collect_bounds
 from symciper.results.profile.refitting import (
     Quantity,
     build_quadratic_refitter,
     build_refitter,
-    collect_bounds,
     mark_linear_parameters,
 )
 from symciper.results.profile.tracing import Profiler
@@ -47,7 +46,7 @@ class IntervalFinder:
         self._level = level
         self._critical_value = significance.compute_critical_value(model.statistics, level)
         self._estimates = np.array(model.equation.parameters, dtype=float)
-        self._low, self._high = collect_bounds(model)
+        self._low, self._high = collect_bounds(model.equation, model.statistics.named_parameters)
         self.has_missed_rows = False
 
     def find_for_parameter(self, index: int) -> Interval:

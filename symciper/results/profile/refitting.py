@@ -8,7 +8,6 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from symciper.algebra.equation import Equation
-from symciper.algebra.exact import Exact
 from symciper.algebra.links import IDENTITY
 from symciper.algebra.shapes.shape import Shape
 from symciper.arrays import Array, Floats
@@ -17,7 +16,7 @@ from symciper.fitting import nonlinear
 from symciper.fitting.columns import ColumnScaling, DesignColumns
 from symciper.fitting.solver import Iterate, Solver
 from symciper.noise.likelihood import Noise
-from symciper.results.fitted_model import FittedModel
+from symciper.results.fitted_model import FittedModel, collect_bounds
 from symciper.results.settings import RESULTS_SETTINGS
 
 
@@ -155,7 +154,7 @@ class DenseRefitter:
 def build_refitter(model: FittedModel, rows: Block, noise: Noise, tolerance: float) -> Refitter:
     """Return a refitter of a model on some rows. Its loss is in the target's units or in error bars, squared."""
     equation = model.equation
-    low, high = collect_bounds(model)
+    low, high = collect_bounds(model.equation, model.statistics.named_parameters)
     columns = DesignColumns(rows, ColumnScaling(noise=noise))
     is_linear = mark_linear_parameters(model)
     if noise.is_nonlinear or equation.link != IDENTITY:
@@ -185,25 +184,10 @@ def build_quadratic_refitter(estimates: Floats, covariance_root: Floats, toleran
     return DenseRefitter(compute_factor, low, high, is_free, tolerance)
 
 
-def collect_bounds(model: FittedModel) -> tuple[Floats, Floats]:
-    """Return the bounds of an equation's parameters. Only the named ones have any, and exact ones are fixed."""
-    values = model.equation.parameters
-    named = model.statistics.named_parameters
-    low = np.full(len(values), -np.inf)
-    high = np.full(len(values), np.inf)
-    for index, parameter in enumerate(named, start=len(values) - len(named)):
-        low[index] = parameter.low
-        high[index] = parameter.high
-    for index, value in enumerate(values):
-        if isinstance(value, Exact):
-            low[index] = high[index] = value
-    return low, high
-
-
 def mark_linear_parameters(model: FittedModel) -> Array:
     """Mark a set of unbounded parameters in which the sum of an equation's terms is linear."""
     equation = model.equation
-    low, high = collect_bounds(model)
+    low, high = collect_bounds(model.equation, model.statistics.named_parameters)
     is_unbounded = np.isinf(low) & np.isinf(high)
     is_linear = np.zeros(len(low), bool)
     if model.statistics.named_parameters:

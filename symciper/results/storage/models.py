@@ -153,9 +153,8 @@ def decode_model(data: Any, version: int, json_path: str = "") -> FittedModel:
     if "likelihood" in features:
         statistics = replace(statistics, likelihood=decode_likelihood(root["likelihood"]))
     if "profiles" in features:
-        count = len(saved.equation.parameters) + sum(
-            len(value.values) - 1 for value in saved.equation.per_group.values()
-        )
+        further_values = sum(len(parameter.values) - 1 for parameter in saved.equation.per_group.values())
+        count = len(saved.equation.parameters) + further_values
         statistics = replace(statistics, profiles=decode_profiles(root["profiles"], count))
     _check_computable(saved.equation)
     model = FittedModel(saved.equation, statistics)
